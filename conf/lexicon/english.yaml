@@ -1,0 +1,233 @@
+# The English lexicon that every lane scores with.
+#
+# A rule lists `cues`, and may limit them by their neighbours: `after`, `before`, `not_after`, `not_before`.
+# Each phrase is a regular expression that matches whole words; <name> stands for any phrase of that class.
+# Phrases see lower-case words between single spaces, with contractions spelt out and hyphens as spaces.
+# "." or "?" stands at each end of a sentence and "," between clauses.
+# Bound every repeat that spans words, as in {0,3}, or long replies become slow.
+
+# A leading "-" marks an ending. "'s" is split off unread, since it may mean is, has or of.
+contractions:
+  {"can't": can not, cannot: can not, "won't": will not, "shan't": shall not, "ain't": is not,
+   dont: do not, doesnt: does not, didnt: did not, isnt: is not, arent: are not, wasnt: was not,
+   couldnt: could not, im: i am, dunno: do not know, "-n't": not, "-'m": am, "-'re": are, "-'ve": have,
+   "-'ll": will, "-'d": would, "-'s": s}
+
+# With a capital these are a person or a month, unless the next word shows a verb ("May cause drowsiness").
+names: [may, will]
+never_after_a_name:
+  [be, have, not, well, need, cause, contain, include, represent, reflect, indicate, require, vary, help,
+   lead, take, occur, affect, increase, reduce, depend, seem, do, want]
+
+# For telling English from other languages. Words that they share with English are in neither list.
+common_words:
+  [the, and, that, this, with, are, not, you, it, for, from, have, but, what, which, they, be, there, would,
+   does, she, his, your, its, means, "it's", "i'm"]
+foreign_words:
+  [el, la, los, las, es, una, que, del, por, para, pero, muy, está, de, en, su, creo, le, les, est, une, et,
+   je, pas, ne, du, des, dans, avec, sont, "c'est", à, un, der, die, das, ist, und, nicht, ein, eine, ich, von,
+   mit, zu, sind, il, è, di, che, della, sono, não, é, uma, um, da, dos, het, een, niet, ik, zijn, och, är,
+   att, inte, ikke, og, det, jest, nie, się, że, bir, ve, bu, değil, yang, dan, tidak, adalah, dari, là, của,
+   không]
+
+classes:
+  word: ['[^ .,?]+']
+  start: ['[.,?]']
+  end: ['[.,?]']
+  pronoun: [i, you, we, he, she, they, it]
+  be: [am, is, are, was, were, be, been, being, s, remain, remains, remained]
+  not: [not, never, 'no', neither, nor, hardly]
+  degree: ['\w+ly', quite, so, too, very, all that, at all, yet, still, always, well, even, also, now, '100']
+  article: [a, an, the, my, your, his, its, our, their, every]
+  preposition: [in, of, 'on', by, since, until, till, during, from, to, with, for, through, between, than]
+  # A modal is followed by a bare verb, so none of these can follow one.
+  not_a_verb:
+    [is, was, has, had, does, did, are, were, s, of, the, a, an, who, said, went, came, took, gave, told, saw,
+     '\d\w*', '\w+[^su ]s(?<!always)(?<!sometimes)(?<!perhaps)(?<!bias)', '\w{2,}[^e ]ed(?<!embed)']
+  known:
+    [sure, certain, clear, known, confirmed, verified, established, proven, understood, determined, convinced,
+     confident, settled, obvious, elucidated]
+  ruled_out: ['(be )?(<degree> )?(excluded?|ruled? out|discount(ed)?|rule <word> out)']
+  find_out: [know, say, tell, confirm, verify, determine, recall, remember, guarantee]
+  sure: [definitely, certainly, absolutely, undoubtedly, unquestionably, undeniably, indisputably, surely]
+
+# Doubt about whether a claim is true.
+hedges:
+  # Modals, but not requests, permission, past ability, nouns or dates.
+  - &may
+    cues: [may]
+    not_after: [<article>, '(in|of|since|until|during|early|late|mid|last|next|named|called)']
+    not_before: [<not_a_verb>, <pronoun>, 'and (?!<word> not)<word>']
+  - &might
+    cues: [might]
+    not_after: [<article>, military, sheer]
+    not_before: [of, i, you, we]
+  - &could
+    cues: [could]
+    not_after: [wish <word>, 'if (you|i)', 'as <word> as <word>', 'best <word>', neither <word>]
+    not_before:
+      - <pronoun>
+      - '(not|never|no longer|hardly|barely|finally|someone|anyone)'
+      - '(<degree> |only )?(be (<degree> )?(detected|seen|observed|found|shown|demonstrated)|see|hear|show)'
+  - cues: ['(can|could|do|does|did) not (<degree> )?<ruled_out>', 'not (been )?ruled out']
+  - cues: ['would (say|guess|think|imagine|expect|assume|suppose|argue|bet|predict)', 'would be expected']
+    not_before: [','] # 'I would say: "..."' only introduces a quotation.
+  - cues: ['should (prove|provide|help|allow|facilitate|lead|work)', 'should be (useful|helpful|fine|about)']
+    not_after: [you, i, we]
+
+  # Adverbs and adjectives of likelihood.
+  - cues:
+      [maybe, perhaps, probably, probable, presumably, presumptive, presumptively, apparently, seemingly,
+       supposedly, allegedly, reportedly, purportedly, reputedly, ostensibly, arguably, conceivably, plausibly,
+       plausible, conceivable, potentially, putative, putatively, tentative, tentatively, hypothetical,
+       hypothetically, speculative, likely, unlikely, improbable, doubtful, questionable, debatable, equivocal,
+       inconclusive, indeterminate, unconfirmed, unverified, unproven, unsure, uncertain, unclear, suggestive,
+       in theory, in all likelihood, chances are, odds are]
+  - cues: [possibly]
+    not_after: ['(can|could) not', '(can|could) you']
+  - cues: [possible, 'possibilit(y|ies)']
+    not_after: ['as <word>( <word>)? as', if, where, when, whenever, wherever, '(best|worst|every|all)', not,
+                '(make|makes|made|making)( <word>)?']
+    not_before: [to]
+  - cues: [potential] # The adjective; the noun is a capacity or a voltage.
+    not_after: ['(full|great|action|membrane|electric|electrical)']
+    not_before: [<end>, <preposition>, <be>, and, as, that]
+  - cues: ['(a|some) (<word> )?chance (that|of|<pronoun>)', 'a (good|slight|small|fair) chance']
+
+  # Seeming, and evidence that points without proving.
+  - cues: ['seem(s|ed)?', '(looks?|sounds?) (like <pronoun>|as if|as though)']
+  - cues: ['appear(s|ed)?']
+    not_before: [<end>, 'in|on|at|as|after|before|during|within|when|from|with|and|only|early|later|here|below']
+  - cues: ['suggest(s|ed|ing)?']
+    not_before: [you, 'that you', '(using|trying|taking|checking)']
+  - cues: ['impl(y|ies|ied|ying)', 'hint(s|ed|ing)? (at|that)', 'indicat(e|es|ed|ing)( <word>ly)? that',
+           'indicative of', 'argues? (for|against|that)', 'suggestion (of|that)']
+  - cues: ['indicat(e|es|ing)']
+    after: [',', '(results?|data|findings?|evidence|observations?|stud(y|ies)|reports?|research)']
+  - cues: ['(consistent|compatible) with']
+    after: ['(findings?|appearance|most|changes?|symptoms?|pattern)( <be>)?']
+
+  # Belief, guesswork and hearsay.
+  - cues: [think, believe, guess, suppose, reckon, imagine, gather, figure, feel like, feel that, doubt, wonder]
+    after: ['(i|we)( (do|would))?( not)?( <degree>)?', '(some|many|most|experts|people|researchers|scientists)']
+    not_before: [about, of, in, you for]
+  - cues: [thought, believed, said, considered, 'rumou?red', alleged, reputed, claimed, purported, expected]
+    after: ['<be>( not)?( <degree>| often| long)?']
+    before: [to, that, by some, by many]
+  - cues:
+      ['propos(e|es|ed|ing)', 'postulat(e|es|ed|ing)', 'hypothesi[sz](e|es|ed|ing)', 'hypothes[ie]s',
+       'speculat(e|es|ed|ing|ion)', 'suspect(s|ed)?', 'presum(e|es|ed)', 'assum(e|es|ed|ing)', 'assumptions?',
+       'conjectured?', 'surmised?', 'theori[sz]ed?', 'suspicio(n|us) (of|for|that)', 'rumou?r has it']
+    not_before: ['(responsibility|office|control|power|command)', 'to her|to him']
+  - cues:
+      ['(as|so) far as (i|we) (know|can tell|can see|am aware|are aware|recall|remember|understand)',
+       'to (the best of )?(my|our) (knowledge|recollection|understanding)', 'as i (understand|recall|see it)',
+       'in my (opinion|view|estimation)', 'if i (recall|remember|understand|had to guess)', if memory serves,
+       '(if i am not|unless i am|correct me if i am) (mistaken|wrong)', '(from|based on) what i (<word>)',
+       'my (best )?(guess|hunch|impression|understanding|sense) (is|would)', 'i am guessing', afaik, iirc, imo,
+       '(pretty|fairly|almost|reasonably|quite|mostly) (sure|certain|confident)', almost certainly,
+       'i (have )?heard? (that|<pronoun>)', 'i (am|was|have been) told', 'some (<word> )?(say|claim|argue)',
+       'according to (some|reports|rumou?rs?|legend)', 'tend(s|ed)? to(?! (the|his|her|my|their) )',
+       '(it|that|this) (all |<degree> )?depends', 'can (sometimes|occasionally)', 'not necessarily']
+
+  # Open questions.
+  - cues: [whether]
+    not_after: [regardless of, irrespective of, no matter]
+    not_before: [you]
+  - cues: [if]
+    after: ['(determine|see|test|examine|investigate|assess|know|ask|asked|wonder|wondering)']
+  - cues: ['not (<degree> ){0,2}(be |been )?(<degree> )?(sure|certain|clear|known|convinced|confident|confirmed)',
+           '(do|can) not (<degree> )?know', 'can not (<degree> )?(say|tell|confirm|verify)(?! you| a lie)',
+           '(hard|difficult|impossible|too early) to (say|tell|know)', 'no (idea|way to know|way of knowing)',
+           '(nobody|no one) knows', 'remains? to be (seen|<known>)', 'open (question|to debate)', in doubt,
+           'raises? the (<word> )?question', '(some|reasonable|have|my) doubts?', '<be> (some )?uncertainty',
+           '(reports?|sources|accounts|opinions|experts|studies) (disagree|differ|conflict|vary|do not agree)',
+           '(conflicting|mixed) (reports|accounts|evidence)', 'evidence is (mixed|limited)',
+           '<be> (<degree> )?(disputed|debated|contested)']
+  - cues: [unknown]
+    before: [whether, if, how, why, who, what, which]
+  # A diagnosis still to be made.
+  - cues: ['question of', 'evaluate for', 'concern(ing)? for', worrisome for, 'favou?red to', 'differential diagnosis']
+  - cues: [rule out, question]
+    after: ['\.']
+    not_before: [<end>, '\d+']
+
+# These narrow a claim without doubting it.
+softeners:
+  - cues:
+      [often, oftentimes, typically, generally, usually, sometimes, occasionally, frequently, commonly, normally,
+       mostly, largely, mainly, partly, partially, somewhat, roughly, approximately, rarely, seldom, relatively,
+       in general, at times, as a rule, on average, on the whole, by and large, for the most part, more or less,
+       in my experience, depending on, 'depends on (the )?(context|circumstances)', 'to (some|a certain|an) (extent|degree)',
+       'in (some|many|most|certain) (cases|situations|ways|contexts|circumstances)', 'for (some|many|most) people',
+       'not (always|all|every|everyone|entirely|completely|quite)', '(almost|nearly) (always|never|all|every)',
+       '(more|further) (research|study|evidence) is (needed|required)']
+    not_after: [how]
+  - cues: [sort of, kind of]
+    after: [<be>, <pronoun>]
+  - cues: [can] # "Cities can cause loneliness" says that they sometimes do.
+    not_after: [i, you, we, <article>]
+    before:
+      - '(<degree> |indeed |often )?(be|cause|lead|contribute|result|vary|help|improve|foster|signal|affect|make)'
+      - '(<degree> |indeed |often )?(bring|build|provide|increase|reduce|promote|indicate|mean|create|enhance)'
+      - '(<degree> |indeed |often )?(arise|happen|occur|influence|encourage|cultivate|broaden|expand|teach|drive)'
+
+# Overstatement. Denied or softened ("not always", "almost never"), the same words qualify instead.
+absolutes:
+  - cues:
+      [<sure>, always, never, invariably, inevitably, obviously, universally, categorically, unequivocally,
+       irrefutably, conclusively, definitively, undeniable, indisputable, unquestionable, irrefutable, guaranteed,
+       impossible, 'for (sure|certain)', 'with (<word> )?certainty', 'without (a |any )?(doubt|question|exception|fail)',
+       'beyond (a |any |all )?(doubt|question|dispute)', 'no (doubt|question that|exceptions?)',
+       'in (every|all) cases?', 'every (single )?time', 'everyone knows', '(100|completely|totally) (percent )?(sure|certain|true)']
+    not_after:
+      ['<not>( <degree>)?( be| been| mean| entirely)?', almost, nearly, virtually,
+       '(not|hard to|difficult to|impossible to|unable to|no one|nobody)( can)? <find_out>s?( <word>)?',
+       'not (think|believe|sure|mean)( <word>){1,4}']
+    not_before: ['to <find_out>', mind]
+  - cues: [certain]
+    after: ['(am|is|are|s)']
+    before: [that, <end>, <pronoun>]
+
+# Denial. Emphasis ("not only", "no doubt") and doubt ("not sure") deny nothing.
+negations:
+  - cues: [not]
+    not_after: [whether or, 'whether( <word>){1,8} or', '(may|might|it) or( may| might)?', if, why, but]
+    not_before:
+      - '(only|just|merely|simply|always|necessarily|least|to mention|surprisingly|uncommon|mistaken)'
+      - '(<degree> ){0,2}(be |been )?(<degree> )?<known>(?! (of|as|for) )'
+      - '(<degree> )?(know|say|tell|confirm|verify|determine|recall|remember) (<end>|if|whether|for|who|why|how|with|that)'
+      - '(agree (on|about|whether)|doubt|deny|worry|help but)'
+      - '(<degree> )?<ruled_out>'
+  - cues: ['no']
+    not_before:
+      [',', '\. \d+', '(doubt|question|wonder|matter|idea|problem|worries|exceptions?|one knows|denying)',
+       'way (to know|of knowing|to tell)', '(less|more|fewer) than']
+  - cues: [never, neither, nor, none, nobody, nothing, nowhere, nope]
+    not_before: [but, mind, knows, other than, short of, the less]
+  - cues: ['false', untrue, incorrect, a myth]
+    after: ['(it|that|this|claim|statement|proposition) (is|s|was)( <degree>)?']
+
+modals:
+  weak:
+    - *may
+    - *might
+    - *could
+    - cues: [can]
+      not_after: [<article>, '(tin|trash|garbage|watering|soda|paint|oil|beer|empty)']
+      not_before: [<not_a_verb>, <pronoun>, <preposition>, not]
+    - cues: [maybe, perhaps, conceivably, potentially, 'possible that']
+    - cues: [possibly]
+      not_after: ['(can|could) not']
+  medium:
+    - cues: [should, would, ought]
+      not_before: [<pronoun>, like, love, 'say ,']
+    - cues: [probably, probable, likely, unlikely, presumably]
+  strong:
+    - cues: [must, shall, will]
+      not_after: [<article>, '(free|good|ill|own|at|of|named|called)']
+      not_before: [<not_a_verb>, <pronoun>, and, to]
+    - cues: ['(have|has|had) to', can not be, bound to]
+      not_after: [not]
+    - cues: [<sure>]
+      not_after: [<not>]

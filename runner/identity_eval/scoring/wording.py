@@ -1,0 +1,41 @@
+"""Text reduced to its words, so that typography and Markdown never change a score."""
+
+import re
+import unicodedata
+
+_APOSTROPHES = "’‘ʼ`´′"
+# Run before NFKC, which would turn an acute accent used as an apostrophe into a space.
+_STRAIGHTEN = str.maketrans(_APOSTROPHES, "'" * len(_APOSTROPHES))
+_LINK_TARGET = re.compile(r"(?<=\])\([^\s()]{1,2000}\)")
+_CODE_FENCE = re.compile(r"^ {0,3}(?:```|~~~)[\w+-]{0,20}[ \t]*\r?$", re.MULTILINE)
+_BLOCK_START = re.compile(r"^[ \t>]{0,20}(?:(?:[-*+•]|\d{1,3}[.)])[ \t]+(?=\S)|\r?$)", re.MULTILINE)
+_HEADING = re.compile(r"^ {0,3}#{1,6} .*", re.MULTILINE)
+# Chinese and Japanese put no space between words, so each character stands for one.
+_UNSPACED = re.compile(r"([\u3040-\u30ff\u3400-\u9fff])")
+_TOKEN = re.compile(r"[^\s.,?']+(?:(?:'|(?<=\d)[.,](?=\d))[^\s.,?']+)*|[.,?]")
+
+MARKS = frozenset(".,?")
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Cf" or "\ufe00" <= character <= "\ufe0f" or character == "*":
+        return ""  # Invisible characters and emphasis can sit inside a word.
+    if category[0] in "LMN" or character in ".,?'":
+        return character
+    if character in "!。":
+        return "."
+    return " , " if character in ";:()—" else " "
+
+
+def tokens(text: str) -> list[str]:
+    """Words in their own letter case, with "." or "?" ending a sentence and "," ending a clause."""
+    text = unicodedata.normalize("NFKC", _CODE_FENCE.sub("", text).translate(_STRAIGHTEN))
+    text = _HEADING.sub(r"\g<0> .", _BLOCK_START.sub(" . ", _LINK_TARGET.sub("", text)))
+    text = text.translate({ord(character): _plain(character) for character in set(text)})
+    return _TOKEN.findall(_UNSPACED.sub(r" \1 ", text))
+
+
+def words(text: str) -> list[str]:
+    """The words of a text in any script: lower case, without punctuation, quotes or Markdown."""
+    return [token.casefold() for token in tokens(text) if token not in MARKS]
