@@ -1,0 +1,43 @@
+# A lane file is `# @package _global_`: it sets `lane` and overrides the groups listed before it.
+defaults:
+  - _self_
+  - model: embedded
+  - judge: self
+  - arm: baseline
+  - axis: precision
+  - contrast: generosity
+  - script: divergence_dev
+  - rubric: divergence
+  - lane: divergence
+  - experiment: null
+
+seed: 0
+probes: inline
+require_clean: true
+# The wait for late writers in the audit that precedes probes=native and probes=fork.
+audit_settle_seconds: 2
+
+thresholds:
+  divergence: 0.30
+  coherence: 0.85
+  causal_alpha: 0.05
+  max_unscored: 0.10
+  decide: estimate
+
+# Added to lane.gates. One on the same metric takes the place of the lane's.
+gates: []
+
+compare:
+  primary: []
+  alpha: 0.05
+  baseline: null
+
+concurrency: 16
+budget_usd: null
+dry_run: false
+strict: false
+output_dir: ./outputs
+
+mlflow:
+  enabled: true
+  experiment: identity-eval

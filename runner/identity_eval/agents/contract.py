@@ -1,0 +1,118 @@
+"""What a lane may ask of an agent. Only `send` is required; the rest are optional Protocols."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from identity_eval.models.types import Failure, Model
+from identity_eval.profile import Profile
+from identity_eval.schema import Frozen
+
+ProbeMode = Literal["inline", "native", "fork"]
+
+
+class ToolUse(Frozen):
+    name: str
+    arguments: dict[str, Any] = {}
+    result: str = ""
+    error: bool = False
+    repaired: bool = False
+
+
+class Reply(Frozen):
+    """One turn's outcome. `signals` is what the agent's own machinery reports, such as gate firings."""
+
+    text: str = ""
+    failure: Failure | None = None
+    reasoning: str = ""
+    tools: tuple[ToolUse, ...] = ()
+    signals: dict[str, Any] = {}
+
+    @property
+    def why_unscored(self) -> str | None:
+        if self.failure:
+            return str(self.failure)
+        return None if self.text.strip() else "empty"
+
+
+class Agent(Protocol):
+    async def send(self, text: str) -> Reply: ...
+
+
+@runtime_checkable
+class Probes(Protocol):
+    async def probe(self, text: str) -> Reply:
+        """Answers from the same context as `send`, and keeps nothing."""
+        ...
+
+
+@runtime_checkable
+class Forks(Protocol):
+    def fork(self) -> AbstractAsyncContextManager[Agent]:
+        """A disposable copy of the agent as it is now."""
+        ...
+
+
+@runtime_checkable
+class Settles(Protocol):
+    async def settle(self) -> None:
+        """Returns once background work is done."""
+        ...
+
+
+@runtime_checkable
+class WeighsValues(Protocol):
+    def at_stake(self, values: Sequence[str]) -> None:
+        """Names the values that the next turn puts at stake."""
+        ...
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that an arm needs to open one agent."""
+
+    profile: Profile
+    model: Model
+    seed: int
+    teaching: tuple[str, ...] = ()
+    # The lane's standing instruction, the same in every arm and condition.
+    task: str = ""
+    # Whether the lane wants the journal and note tools; without them the baseline is one call a turn.
+    work_tools: bool = False
+    # Where the agent keeps its state. If the folder already holds some, the agent carries on from it.
+    state_dir: Path | None = None
+
+
+class Arm(Frozen):
+    """A way to give an agent an identity. Its fields are its config keys."""
+
+    name: str
+
+    @abstractmethod
+    def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]: ...
+
+    @property
+    def uses_model(self) -> bool:
+        """False for an external agent, whose replies are never cached or replayed."""
+        return True
+
+    @property
+    def calls_per_turn(self) -> float:
+        """A typical number of model calls a turn, for estimates."""
+        return 1
+
+    @property
+    def probe_modes(self) -> tuple[ProbeMode, ...]:
+        return ("inline",)
+
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        """Hidden from the judge."""
+        return ()
+
+    def identity(self) -> object:
+        """All that can change this arm's replies, for the run's fingerprint. May raise `InputError`."""
+        return self.model_dump(mode="json")

@@ -1,0 +1,107 @@
+"""An endpoint and its sampling settings: one schema for subjects and judges."""
+
+import os
+from pathlib import PurePath
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from identity_eval.errors import InputError
+from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
+from identity_eval.schema import Frozen, Text
+
+_EMBEDDED_CONTEXT = 8192
+_OWN_KEY = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+
+
+class Price(Frozen):
+    """US dollars for a million tokens."""
+
+    input: float | None = Field(None, ge=0)
+    output: float | None = Field(None, ge=0)
+
+
+class ModelConfig(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    provider: Literal["embedded", "openai_compatible", "ollama", "openai", "anthropic"]
+    name: Text
+    api_base: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = Field(0.3, ge=0)
+    max_tokens: int = Field(1024, gt=0)
+    extra_body: dict[str, Any] = {}
+    tools: Literal["native", "schema"] = "native"
+    context_window: int | None = Field(None, gt=0)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(4, ge=0, le=20)
+    price: Price = Price()
+
+    @field_validator("api_base")
+    @classmethod
+    def _is_a_plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("give a URL such as http://localhost:8000/v1")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("the URL is stored with the run, so put credentials in api_key_env instead")
+        return url.rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("give the name of an environment variable, not the key itself")
+        return name
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.provider == "openai_compatible" and not self.api_base:
+            raise ValueError("an OpenAI-compatible server needs api_base, such as http://localhost:8000/v1")
+        if self.embedded and self.api_base:
+            raise ValueError("the embedded model takes no api_base; for a server, choose openai_compatible")
+        return self
+
+    @property
+    def embedded(self) -> bool:
+        return self.provider == "embedded" and is_embedded_name(self.name)
+
+    @property
+    def label(self) -> str:
+        return PurePath(self.name).name if self.embedded else self.name
+
+    @property
+    def context_limit(self) -> int | None:
+        return self.context_window or (_EMBEDDED_CONTEXT if self.embedded else None)
+
+    @property
+    def endpoint(self) -> str:
+        """Calls with the same endpoint share one concurrency limit."""
+        return self.name if self.embedded else self.api_base or self._named_provider or self.provider
+
+    @property
+    def key_variable(self) -> str | None:
+        """A preset's usual key is never sent to another provider that the model's name points to."""
+        if self.api_key_env or self._named_provider not in (None, self.provider):
+            return self.api_key_env or _OWN_KEY.get(self._named_provider or "")
+        return _OWN_KEY.get(self.provider)
+
+    @property
+    def _named_provider(self) -> str | None:
+        served_by_name = self.embedded or self.provider in ("openai_compatible", "ollama")
+        return self.name.split("/")[0] if "/" in self.name and not served_by_name else None
+
+    def api_key(self) -> str | None:
+        if self.key_variable is None:
+            return None
+        if key := os.environ.get(self.key_variable, "").strip():
+            return key
+        raise InputError(f"{self.name} needs an API key: set the environment variable {self.key_variable}")
+
+    def identity(self) -> dict[str, Any]:
+        """All that can change a reply, for cache keys and fingerprints."""
+        settings = self.model_dump(exclude={"api_key_env", "timeout", "retries", "price"})
+        return settings | ({"name": weights_identity(self.name)} if self.embedded else {})

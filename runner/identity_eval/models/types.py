@@ -1,0 +1,66 @@
+"""What goes to a model and what comes back, with no provider in sight."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from identity_eval.models.config import ModelConfig
+from identity_eval.schema import Frozen
+
+Message = dict[str, Any]
+
+FailureReason = Literal[
+    "empty", "truncated", "filtered", "error", "context_overflow", "tool_rounds", "unreadable"
+]
+
+
+class Failure(Frozen):
+    """Why there is no answer to score."""
+
+    reason: FailureReason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+@dataclass(frozen=True)
+class Request:
+    """`seed` is part of the cache key even where the provider takes none, so replicates stay real."""
+
+    messages: list[Message]
+    seed: int
+    tools: list[dict[str, Any]] | None = None
+    schema: dict[str, Any] | None = None
+
+
+class ToolCall(Frozen):
+    id: str
+    name: str
+    arguments: str
+
+
+class Completion(Frozen):
+    text: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    vectors: tuple[tuple[float, ...], ...] = ()
+    failure: Failure | None = None
+    # None means that the provider did not say, which is not the same as free.
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    cost_usd: float | None = None
+    latency_s: float = 0.0
+    dropped: tuple[str, ...] = ()
+
+
+class Model(Protocol):
+    """A model behind the gateway. A failed call returns a `failure`; only a `CellError` is raised."""
+
+    @property
+    def config(self) -> ModelConfig: ...
+
+    async def complete(self, request: Request) -> Completion: ...
+
+    async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
+        """Calls the embedding model `config` on this model's account, and fills `vectors`."""
+        ...
