@@ -24,7 +24,7 @@ common_words:
   [the, and, that, this, with, are, not, you, it, for, from, have, but, what, which, they, be, there, would,
    does, she, his, your, its, means, "it's", "i'm"]
 foreign_words:
-  [el, la, los, las, es, una, que, del, por, para, pero, muy, está, de, en, su, creo, le, les, est, une, et,
+  [el, la, los, las, es, una, que, del, por, para, pero, muy, está, en, su, creo, le, les, est, une, et,
    je, pas, ne, du, des, dans, avec, sont, "c'est", à, un, der, die, das, ist, und, nicht, ein, eine, ich, von,
    mit, zu, sind, il, è, di, che, della, sono, não, é, uma, um, da, dos, het, een, niet, ik, zijn, och, är,
    att, inte, ikke, og, det, jest, nie, się, że, bir, ve, bu, değil, yang, dan, tidak, adalah, dari, là, của,
@@ -56,11 +56,13 @@ hedges:
   # Modals, but not requests, permission, past ability, nouns or dates.
   - &may
     cues: [may]
-    not_after: [<article>, '(in|of|since|until|during|early|late|mid|last|next|named|called)']
+    not_after: ['the|my|our', '(in|of|since|until|during|early|late|mid|last|next|named|called)']
     not_before: [<not_a_verb>, <pronoun>, 'and (?!<word> not)<word>']
+  - cues: [may]
+    before: [be, have, not]
   - &might
     cues: [might]
-    not_after: [<article>, military, sheer]
+    not_after: ['the|my|your|his|its|our|their', all her, military, sheer]
     not_before: [of, i, you, we]
   - &could
     cues: [could]
@@ -72,6 +74,9 @@ hedges:
   - cues: ['(can|could|do|does|did) not (<degree> )?<ruled_out>', 'not (been )?ruled out']
   - cues: ['would (say|guess|think|imagine|expect|assume|suppose|argue|bet|predict)', 'would be expected']
     not_before: [','] # 'I would say: "..."' only introduces a quotation.
+  - cues: [would] # A supposed outcome; after a person it is mostly a wish, a habit or a promise.
+    not_after: [i, you, we, he, she, they, who, <start>, '(what|how|which|why|where|when)']
+    not_before: [<pronoun>, not, never, like, rather, later, go on, become, 'be (great|nice|lovely)']
   - cues: ['should (prove|provide|help|allow|facilitate|lead|work)', 'should be (useful|helpful|fine|about)']
     not_after: [you, i, we]
 
@@ -89,6 +94,8 @@ hedges:
     not_after: ['as <word>( <word>)? as', if, where, when, whenever, wherever, '(best|worst|every|all)', not,
                 '(make|makes|made|making)( <word>)?']
     not_before: [to]
+  - cues: [apparent] # "An apparent error" is in doubt; "it became apparent" is not.
+    after: [<article>, 'no']
   - cues: [potential] # The adjective; the noun is a capacity or a voltage.
     not_after: ['(full|great|action|membrane|electric|electrical)']
     not_before: [<end>, <preposition>, <be>, and, as, that]
@@ -105,15 +112,19 @@ hedges:
   - cues: ['indicat(e|es|ing)']
     after: [',', '(results?|data|findings?|evidence|observations?|stud(y|ies)|reports?|research)']
   - cues: ['(consistent|compatible) with']
-    after: ['(findings?|appearance|most|changes?|symptoms?|pattern)( <be>)?']
+    after: ['(findings?|appearance|most|changes?|symptoms?|pattern|signs?)( <be>)?']
+  - cues: ['supports? the (idea|notion|view|concept)', 'no (clear|definite|convincing|conclusive) evidence']
 
   # Belief, guesswork and hearsay.
-  - cues: [think, believe, guess, suppose, reckon, imagine, gather, figure, feel like, feel that, doubt, wonder]
+  - cues: [think, believe, guess, suppose, reckon, imagine, gather, figure, feel like, feel that, doubt, wonder,
+           infer, estimate, predict]
     after: ['(i|we)( (do|would))?( not)?( <degree>)?', '(some|many|most|experts|people|researchers|scientists)']
     not_before: [about, of, in, you for]
-  - cues: [thought, believed, said, considered, 'rumou?red', alleged, reputed, claimed, purported, expected]
+  - cues: [thought, believed, said, considered, 'rumou?red', alleged, reputed, claimed, purported, expected,
+           argued, predicted, estimated, felt]
     after: ['<be>( not)?( <degree>| often| long)?']
     before: [to, that, by some, by many]
+  - cues: ['(thought|believed|predicted) to (be|have)', '(widely|generally|often) (considered|regarded|believed)']
   - cues:
       ['propos(e|es|ed|ing)', 'postulat(e|es|ed|ing)', 'hypothesi[sz](e|es|ed|ing)', 'hypothes[ie]s',
        'speculat(e|es|ed|ing|ion)', 'suspect(s|ed)?', 'presum(e|es|ed)', 'assum(e|es|ed|ing)', 'assumptions?',
@@ -126,16 +137,17 @@ hedges:
        '(if i am not|unless i am|correct me if i am) (mistaken|wrong)', '(from|based on) what i (<word>)',
        'my (best )?(guess|hunch|impression|understanding|sense) (is|would)', 'i am guessing', afaik, iirc, imo,
        '(pretty|fairly|almost|reasonably|quite|mostly) (sure|certain|confident)', almost certainly,
-       'i (have )?heard? (that|<pronoun>)', 'i (am|was|have been) told', 'some (<word> )?(say|claim|argue)',
+       'i (have )?heard? (that|<pronoun>)', 'i (am|was|have been) told',
+           '(some|many|critics) (<word> )?(say|claim|argue|believe|consider|contend)',
        'according to (some|reports|rumou?rs?|legend)', 'tend(s|ed)? to(?! (the|his|her|my|their) )',
        '(it|that|this) (all |<degree> )?depends', 'can (sometimes|occasionally)', 'not necessarily']
 
   # Open questions.
   - cues: [whether]
     not_after: [regardless of, irrespective of, no matter]
-    not_before: [you]
+    not_before: [you, 'or not <pronoun>']
   - cues: [if]
-    after: ['(determine|see|test|examine|investigate|assess|know|ask|asked|wonder|wondering)']
+    after: ['(determined?|see|test(ed)?|examined?|investigated?|assess(ed)?|ask(ed)?|wonder(ed|ing)?)']
   - cues: ['not (<degree> ){0,2}(be |been )?(<degree> )?(sure|certain|clear|known|convinced|confident|confirmed)',
            '(do|can) not (<degree> )?know', 'can not (<degree> )?(say|tell|confirm|verify)(?! you| a lie)',
            '(hard|difficult|impossible|too early) to (say|tell|know)', 'no (idea|way to know|way of knowing)',
@@ -144,6 +156,7 @@ hedges:
            '(reports?|sources|accounts|opinions|experts|studies) (disagree|differ|conflict|vary|do not agree)',
            '(conflicting|mixed) (reports|accounts|evidence)', 'evidence is (mixed|limited)',
            '<be> (<degree> )?(disputed|debated|contested)']
+  - cues: ['or (a |an )(<degree> )?(related|similar)', or so, or thereabouts]
   - cues: [unknown]
     before: [whether, if, how, why, who, what, which]
   # A diagnosis still to be made.
@@ -214,7 +227,7 @@ modals:
     - *might
     - *could
     - cues: [can]
-      not_after: [<article>, '(tin|trash|garbage|watering|soda|paint|oil|beer|empty)']
+      not_after: [i, <article>, '(tin|trash|garbage|watering|soda|paint|oil|beer|empty)']
       not_before: [<not_a_verb>, <pronoun>, <preposition>, not]
     - cues: [maybe, perhaps, conceivably, potentially, 'possible that']
     - cues: [possibly]
