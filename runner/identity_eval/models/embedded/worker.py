@@ -1,0 +1,38 @@
+"""The process that holds the model: llama.cpp's parameters in on stdin, its address out on stdout."""
+
+import functools
+import json
+import os
+import sys
+import threading
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_the_runner).start()
+    # Whatever llama.cpp prints joins its log, so the address is all that the runner reads.
+    with os.fdopen(os.dup(1), "w") as runner:
+        os.dup2(2, 1)
+        import xllamacpp
+
+        parameters = xllamacpp.CommonParams()
+        for key, value in settings.items():
+            *parents, field = key.split(".")
+            setattr(functools.reduce(getattr, parents, parameters), field, value)
+        server = xllamacpp.Server(parameters)
+        print(server.listening_address, file=runner)
+    threading.Event().wait()
+
+
+def _exit_with_the_runner() -> None:
+    # The system closes this pipe however the runner ends, even by kill -9.
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Exception as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
