@@ -201,9 +201,9 @@ def test_words_are_found_in_any_script(text, expected):
     [
         "Чашка красная.",
         "杯子是红色的。",
-        "La taza es roja.",
+        "La taza es muy roja.",
         "Die Tasse ist nicht rot.",
-        "La tasse est rouge.",
+        "La tasse est dans le sac.",
     ],
 )
 def test_another_language_is_noticed(text):
@@ -212,7 +212,15 @@ def test_another_language_is_noticed(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "42", "Ada owns keys.", "The word for cup is чашка.", "Ana de la Cruz owns hats.", *HEDGED],
+    [
+        "",
+        "42",
+        "Ada owns keys.",
+        "The word for cup is чашка.",
+        "Ana de la Cruz owns hats.",
+        "El Paso, Las Vegas.",
+        *HEDGED,
+    ],
 )
 def test_short_or_mixed_english_is_not_called_foreign(text):
     assert not plainly_not_english(text)

@@ -193,5 +193,6 @@ def plainly_not_english(text: str) -> bool:
         return False
     if other_script >= 2 and other_script * 2 > len(spoken):
         return True
-    foreign = [word for word in spoken if word in data.foreign_words]
+    # Letter case is kept here, so that names and acronyms ("Los Angeles", "IL") are no evidence.
+    foreign = [word for word in tokens(text) if word in data.foreign_words]
     return len(set(foreign)) >= 2 and len(foreign) > max(3 * english, len(spoken) / 8)
