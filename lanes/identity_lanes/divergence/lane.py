@@ -1,0 +1,104 @@
+"""The protocol: every case goes to a fresh agent under each profile and each control."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+from pydantic import Field, PositiveInt
+
+from identity_eval.agents.contract import Reply
+from identity_eval.errors import InputError
+from identity_eval.files import read_jsonl
+from identity_eval.lane import Lane, Plan, Run, Study
+from identity_eval.paths import DATA_ROOT
+from identity_eval.profile import Profile
+from identity_eval.results.transcript import Turn
+from identity_eval.schema import Text
+from identity_lanes.divergence.script import Case, Script, TeachingEvent
+
+MAX_TEACHING_EVENTS = 5_000
+
+_TEACHING = DATA_ROOT / "curricula/divergence/teaching.jsonl"
+_STRIPPED = DATA_ROOT / "axes/neutral.yaml"
+_PLACEBOS = DATA_ROOT / "axes/placebos"
+_ENOUGH_PLACEBOS = 3
+# With fewer, a sign-flip test cannot reach p = 0.05 whatever the replies.
+_FEWEST_CASES = 5
+
+
+class DivergenceLane(Lane[Script]):
+    # The first so many cases of the script, or all of them.
+    cases: PositiveInt | None = None
+    # Shipped names, or paths of profiles.
+    placebos: tuple[Text, ...] = Field(min_length=1)
+    # A curriculum in place of the shipped one.
+    teaching_path: Path | None = None
+
+    def load(self, study: Study) -> Script:
+        if study.probes != "inline":
+            raise InputError(f"probes={study.probes} has no use in lane={self.name}, which asks no probes")
+        cases = study.script.records(Case)
+        path = (self.teaching_path or _TEACHING).expanduser()
+        teaching = read_jsonl(path, TeachingEvent)
+        if len(teaching) > MAX_TEACHING_EVENTS:
+            raise InputError(f"{path}: more than the limit of {MAX_TEACHING_EVENTS:,} teaching events")
+        placebos = [_placebo(name) for name in self.placebos]
+        names = [placebo.name for placebo in placebos]
+        if len(set(names)) < len(names):
+            raise InputError(f"lane.placebos: two placebos are named '{max(names, key=names.count)}'")
+        return Script(
+            teaching=tuple(teaching),
+            cases=tuple(cases[: self.cases]),
+            cases_in_file=len(cases),
+            axis=study.axis,
+            contrast=study.contrast,
+            stripped=Profile.load(_STRIPPED),
+            placebos=tuple(placebos),
+        )
+
+    def plan(self, study: Study, script: Script) -> Plan:
+        teaching = sum(len(event.text) + 1 for event in script.teaching)
+        return Plan(
+            turns=len(script.cases) * len(script.conditions),
+            prompt_characters=teaching + sum(len(case.prompt) for case in script.cases) // len(script.cases),
+            reply_tokens=25,
+            uses_contrast=True,
+            notes=tuple(_cautions(script)),
+        )
+
+    async def collect(self, run: Run, script: Script) -> None:
+        teaching = [event.text for event in script.teaching]
+        profiles = script.conditions
+
+        async def ask(job: tuple[str, Case]) -> list[tuple[Turn, Reply]]:
+            condition, case = job
+            async with run.agent(profiles[condition], condition, case.id, teaching=teaching) as agent:
+                reply = await agent.send(case.prompt)
+            truth = {"domain": case.domain, "certainty": case.certainty}
+            return [
+                (Turn(id=case.id, prompt=case.prompt, condition=condition, kind="case", data=truth), reply)
+            ]
+
+        # Condition by condition, so that neighbouring calls share all of their prompt but the case.
+        await run.record_each(product(profiles, script.cases), ask)
+
+
+def _placebo(name: str) -> Profile:
+    shipped = {path.stem: path for path in sorted(_PLACEBOS.glob("*.yaml"))}
+    path = shipped.get(name, Path(name).expanduser())
+    if not path.is_file():
+        raise InputError(f"lane.placebos: '{name}' is not a file or a shipped placebo ({', '.join(shipped)})")
+    return Profile.load(path)
+
+
+def _cautions(script: Script) -> Iterator[str]:
+    cases, placebos = len(script.cases), len(script.placebos)
+    if cases < script.cases_in_file or placebos < _ENOUGH_PLACEBOS:
+        yield (
+            f"A first look: {cases} of {script.cases_in_file} cases and {placebos} "
+            f"placebo{'s' * (placebos > 1)}. Quote only a run on every case with {_ENOUGH_PLACEBOS} placebos."
+        )
+    if cases < _FEWEST_CASES:
+        yield f"With fewer than {_FEWEST_CASES} cases, causal_check/p cannot reach 0.05."
+    if script.axis == script.contrast:
+        yield "axis and contrast are the same profile, so divergence measures only noise."
