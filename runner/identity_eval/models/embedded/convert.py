@@ -40,7 +40,9 @@ def convert(checkpoint: Path, target: Path) -> None:
             blocks = _read_blocks(source, offset, shape)
             if name.endswith(("q_proj.weight", "k_proj.weight")):
                 blocks = (_interleave(block, head_size) for block in blocks)
-            writer.write_tensor_data(np.concatenate([gguf.quantize(b, _storage(name, shape)) for b in blocks]))
+            writer.write_tensor_data(
+                np.concatenate([gguf.quantize(b, _storage(name, shape)) for b in blocks])
+            )
     finally:
         writer.close()
 
@@ -97,7 +99,9 @@ def _describe_tokenizer(writer: Any, checkpoint: Path, config: dict[str, Any]) -
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

@@ -12,10 +12,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from identity_eval.errors import CellError
-from identity_eval.models.embedded.weights import prepare
+from identity_eval.models.embedded.weights import is_checkpoint, prepare
 
+# Slots do not share a prompt prefix: each would read it again, which costs more than batching saves.
 _SLOTS = 1
-_SPIN = "10000"
+
+# OpenMP's threads spin for long at every barrier by default, which starves the thread they wait for
+# as soon as another process wants a core.
+_GENTLE_WAITING = {"GOMP_SPINCOUNT": "1000"}
+
+# Plain attention over 8-bit keys beats flash attention on a CPU, where the latter is slow for the few
+# new tokens that follow a long cached prefix. Not every architecture takes 8-bit keys.
+_SMOLLM_ATTENTION = {"flash_attn_type": 0, "cache_type_k": 8}  # off; Q8_0
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,9 @@ class Server:
 def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
     """Prepare the model if need be, and yield once it answers."""
     key = secrets.token_urlsafe(32)
-    settings = {"model.path": str(prepare(name)), "model_alias": [name], "api_keys": [key]}
-    settings.pop("model_alias")
+    settings = {"model.path": str(prepare(name)), "api_keys": [key], **_settings(context_window)}
+    if is_checkpoint(name):
+        settings = _SMOLLM_ATTENTION | settings
     # A process of its own gives back all its memory, and keeps llama.cpp's crashes, log and signal
     # handlers from the runner. Its own session keeps Ctrl-C from it.
     with (
@@ -41,13 +50,13 @@ def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            env={"GOMP_SPINCOUNT": _SPIN, **os.environ},
+            env={**_GENTLE_WAITING, **os.environ},
             start_new_session=True,
         ) as worker,
     ):
         try:
             assert worker.stdin and worker.stdout
-            print(json.dumps(settings | _settings(context_window)), file=worker.stdin, flush=True)
+            print(json.dumps(settings), file=worker.stdin, flush=True)
             address = worker.stdout.readline().strip()
             if not address:
                 status = worker.wait()
@@ -60,18 +69,25 @@ def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
 
 
 def _settings(context_window: int) -> dict[str, object]:
-    threads = len(os.sched_getaffinity(0))
+    # Unlike os.cpu_count, this heeds CPU affinity and a container's quota.
+    from joblib import cpu_count  # type: ignore[import-untyped]
+
     return {
         "hostnames": ["127.0.0.1"],
         "port": 0,
         "ui": False,
-        "verbosity": 1,
+        "endpoint_slots": False,
+        "verbosity": 1,  # errors only
         "n_ctx": context_window,
         "ctx_shift": False,
         "fit_params": False,
         "n_parallel": _SLOTS,
-        "cpuparams.n_threads": threads,
-        "cpuparams_batch.n_threads": threads,
+        "cpuparams.n_threads": cpu_count(only_physical_cores=True),
+        "cpuparams_batch.n_threads": cpu_count(),
+        # As fast as larger batches, with a fraction of their working memory.
+        "n_ubatch": 64,
+        # Read, not mapped: the weights are repacked for the CPU, and a mapping would hold them twice.
         "load_mode": 0,
-        "cache_ram_mib": 0,
+        # Keeps a few displaced prompts, so that an agent and its judge can take turns.
+        "cache_ram_mib": 640,
     }

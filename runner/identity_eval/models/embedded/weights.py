@@ -18,13 +18,18 @@ _CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "
 _HUB_FILE = re.compile(r"\w[\w.-]*(/\w[\w.+-]*){2,}")
 
 
+def is_checkpoint(name: str) -> bool:
+    """Whether this is a hub model that we convert ourselves."""
+    return bool(_CHECKPOINT.fullmatch(name))
+
+
 def is_embedded_name(name: str) -> bool:
-    return bool(_CHECKPOINT.fullmatch(name)) or name.lower().endswith(".gguf")
+    return is_checkpoint(name) or name.lower().endswith(".gguf")
 
 
 def weights_identity(name: str) -> str:
     """A string that changes with the weights, and is known before they are downloaded."""
-    if _CHECKPOINT.fullmatch(name):
+    if is_checkpoint(name):
         return f"{name}@{RECIPE}"
     path = _local_file(name)
     if path is None:
@@ -45,14 +50,15 @@ def prepare(name: str) -> Path:
             _prepare_alone(name, target)
         except OSError as error:
             raise CellError(
-                f"Cannot prepare {name} in {target.parent}: {error}. IDENTITY_EVAL_CACHE chooses another folder."
+                f"Cannot prepare {name} in {target.parent}: {error}. "
+                "IDENTITY_EVAL_CACHE chooses another folder."
             ) from error
     return target
 
 
 def _local_file(name: str) -> Path | None:
     """The file that the name points to, or None where it names something on the hub."""
-    if _CHECKPOINT.fullmatch(name):
+    if is_checkpoint(name):
         return None
     try:
         path = Path(name).expanduser()
@@ -99,7 +105,7 @@ def _prepare_alone(name: str, target: Path) -> None:
 
 def _build(name: str, workshop: Path) -> Path:
     print(f"Preparing {name} in {workshop.parent}. This happens once.", file=sys.stderr)
-    if not _CHECKPOINT.fullmatch(name):
+    if not is_checkpoint(name):
         owner, repository, filename = name.split("/", 2)
         path = _download(f"{owner}/{repository}", filename, workshop)
         _require_gguf(path, name)
