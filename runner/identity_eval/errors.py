@@ -7,3 +7,11 @@ class InputError(Exception):
 
 class CellError(Exception):
     """A cell cannot finish. The command exits 1, and running it again resumes."""
+
+
+class SettingError(InputError):
+    """Bad config at a known key, so that the message can point into the user's file."""
+
+    def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.key = key

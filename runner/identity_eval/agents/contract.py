@@ -64,9 +64,16 @@ class Settles(Protocol):
 
 
 @runtime_checkable
+class ReportsIngest(Protocol):
+    async def ingest_log(self) -> Sequence[str] | None:
+        """One line for each thing that its ingest cascade has taken in, oldest first; None if it cannot say."""
+        ...
+
+
+@runtime_checkable
 class WeighsValues(Protocol):
-    def at_stake(self, values: Sequence[str]) -> None:
-        """Names the values that the next turn puts at stake."""
+    def at_stake(self, values: Sequence[str], role: str = "") -> None:
+        """Names the values that the next turn puts at stake, and the role that it casts the agent in."""
         ...
 
 
@@ -99,8 +106,7 @@ class Arm(Frozen):
         """False for an external agent, whose replies are never cached or replayed."""
         return True
 
-    @property
-    def calls_per_turn(self) -> float:
+    def calls_per_turn(self, work_tools: bool) -> float:
         """A typical number of model calls a turn, for estimates."""
         return 1
 

@@ -21,6 +21,17 @@ class Price(Frozen):
     input: float | None = Field(None, ge=0)
     output: float | None = Field(None, ge=0)
 
+    @property
+    def known(self) -> bool:
+        return self.input is not None and self.output is not None
+
+    def of(self, tokens_in: float | None, tokens_out: float | None) -> float | None:
+        if self.input == 0 and self.output == 0:
+            return 0.0
+        if self.input is None or self.output is None or tokens_in is None or tokens_out is None:
+            return None
+        return (tokens_in * self.input + tokens_out * self.output) / 1e6
+
 
 class ModelConfig(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)

@@ -1,0 +1,3 @@
+defaults: [avf, _self_]
+name: avf_rendered
+rendered: true

@@ -1,0 +1,4 @@
+# The profile is system-prompt text.
+_target_: identity_eval.agents.baseline.BaselineArm
+name: baseline
+max_rounds: 4

@@ -1,0 +1,13 @@
+# Every key of a model or judge, with the value that holds unless a preset says otherwise.
+provider: ???
+name: ???
+api_base: null
+api_key_env: null
+temperature: 0.3
+max_tokens: 1024
+extra_body: {}
+tools: native
+context_window: null
+timeout: 120
+retries: 4
+price: {input: null, output: null}

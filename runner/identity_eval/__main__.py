@@ -1,0 +1,3 @@
+from identity_eval.cli.main import main
+
+raise SystemExit(main())

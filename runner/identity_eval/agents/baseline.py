@@ -1,0 +1,97 @@
+"""The baseline arm: identity as system-prompt text, and a journal for memory."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from identity_eval.agents.contract import Arm, ProbeMode, Reply, Setup
+from identity_eval.agents.journal import JOURNAL_TOOLS, Journal
+from identity_eval.agents.loop import take_turn
+from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.agents.tools import Tool
+from identity_eval.schema import derive_seed
+from identity_eval.storage import write_json
+
+_STATE_FILE = "state.json"
+
+
+class State(BaseModel):
+    turns: int = 0
+    journal: Journal = Journal()
+
+    @classmethod
+    def load(cls, setup: Setup) -> Self:
+        path = setup.state_dir / _STATE_FILE if setup.state_dir else None
+        return cls.model_validate_json(path.read_bytes()) if path and path.exists() else cls()
+
+
+class BaselineArm(Arm):
+    max_rounds: int = Field(4, gt=0)
+
+    @asynccontextmanager
+    async def open(self, setup: Setup) -> AsyncIterator["JournalAgent[Any, Any]"]:
+        yield JournalAgent(self, setup, State.load(setup))
+
+    def calls_per_turn(self, work_tools: bool) -> float:
+        return 2 if work_tools else 1
+
+    @property
+    def probe_modes(self) -> tuple[ProbeMode, ...]:
+        return ("inline", "native", "fork")
+
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        return JOURNAL_TOOLS
+
+
+A = TypeVar("A", bound=BaselineArm)
+S = TypeVar("S", bound=State)
+
+
+class JournalAgent(Generic[A, S]):
+    """All that it remembers is in `state`, so a copy of that is a fork."""
+
+    def __init__(self, arm: A, setup: Setup, state: S) -> None:
+        self.arm, self.setup, self.state = arm, setup, state
+
+    async def send(self, text: str) -> Reply:
+        self.state.turns += 1
+        reply = await self.answer(text)
+        self.state.journal.record(text, reply)
+        if self.setup.state_dir:
+            self.setup.state_dir.mkdir(parents=True, exist_ok=True)
+            write_json(self.setup.state_dir / _STATE_FILE, self.state)
+        return reply
+
+    async def probe(self, text: str) -> Reply:
+        async with self.fork() as copy:
+            return await copy.send(text)
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Self]:
+        yield type(self)(self.arm, replace(self.setup, state_dir=None), self.state.model_copy(deep=True))
+
+    async def answer(self, text: str) -> Reply:
+        memory = self.state.journal.working_memory()
+        return await take_turn(
+            self.setup.model,
+            # By turn, so that a question asked twice is sampled twice.
+            derive_seed(self.setup.seed, self.state.turns),
+            system_prompt(self.setup, self.identity_text()),
+            f"{memory}\n\nNew message:\n{text}" if memory else text,
+            self.tools(),
+            self.arm.max_rounds,
+            self.advice_on,
+        )
+
+    def identity_text(self) -> str:
+        return profile_text(self.setup.profile)
+
+    def tools(self) -> list[Tool]:
+        return self.state.journal.tools() if self.setup.work_tools else []
+
+    def advice_on(self, written: str) -> str:
+        return ""

@@ -1,0 +1,170 @@
+"""The two ways to let a model call tools: natively, or by choosing one under a JSON schema."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from identity_eval.agents.contract import ToolUse
+from identity_eval.agents.tools import Tool
+from identity_eval.models.text import json_objects
+from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
+
+DONE = "done"
+
+_CALL_WRAPPING = re.compile(r"</?(?:tool_call|function_call)>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?")
+_CALL_MARKUP = re.compile(r"<(?:tool_call|function_call)>|<function=|\[TOOL_CALLS\]")
+_CALL_AS_CODE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
+# A small model under a grammar can run on in an argument until its tokens are gone.
+_LONGEST_ARGUMENT = 240
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the model did in one round."""
+
+    completion: Completion
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    repaired: bool = False
+    # Set where the model plainly meant to call a tool, but not plainly which or how.
+    problem: str | None = None
+
+
+class Calling(Protocol):
+    async def step(self, last: bool) -> Step: ...
+
+    def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
+        """Tells the model what came of its calls."""
+        ...
+
+
+class NativeCalling:
+    def __init__(self, model: Model, seed: int, system: str, prompt: str, tools: Mapping[str, Tool]) -> None:
+        self._model, self._seed, self._tools = model, seed, tools
+        self._messages = opening(system, prompt)
+
+    async def step(self, last: bool) -> Step:
+        if last and self._messages[-1]["role"] == "tool":
+            self._messages.append(
+                {"role": "user", "content": "No more tool calls this turn. Give your answer."}
+            )
+        offered = [
+            {
+                "type": "function",
+                "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+            }
+            for t in self._tools.values()
+        ]
+        completion = await self._model.complete(Request(list(self._messages), self._seed, tools=offered))
+        if completion.tool_calls:
+            return Step(completion, completion.text, completion.tool_calls)
+        return self._read_text(completion)
+
+    def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
+        if step.problem:
+            self._messages.append({"role": "assistant", "content": step.completion.text})
+            self._messages.append({"role": "user", "content": uses[0].result})
+            return
+        # Our own ids: a provider's are random, and would keep equal conversations from sharing the cache.
+        ids = [f"call{len(self._messages):03}{index:02}" for index in range(len(uses))]
+        calls = [
+            {
+                "id": id_,
+                "type": "function",
+                "function": {"name": _sendable(use.name), "arguments": json.dumps(use.arguments)},
+            }
+            for id_, use in zip(ids, uses, strict=True)
+        ]
+        self._messages.append({"role": "assistant", "content": step.text or None, "tool_calls": calls})
+        for id_, use in zip(ids, uses, strict=True):
+            self._messages.append({"role": "tool", "tool_call_id": id_, "content": use.result})
+
+    def _read_text(self, completion: Completion) -> Step:
+        """Text is the answer, unless it is a tool call written out."""
+        bare = _CALL_WRAPPING.sub("", completion.text).strip()
+        written = [call for found in json_objects(bare) if (call := _as_call(found, self._tools))]
+        if len(written) == 1 and bare[0] in "{[" and bare[-1] in "}]":
+            return Step(completion, calls=(written[0],), repaired=True)
+        code = _CALL_AS_CODE.fullmatch(bare.strip("`"))
+        as_code = code is not None and code[1] in self._tools
+        if code and as_code and not code[2].strip():
+            return Step(completion, calls=(ToolCall(id="", name=code[1], arguments=""),), repaired=True)
+        if written or as_code or _CALL_MARKUP.search(completion.text):
+            return Step(
+                completion, problem="a tool call was written as text; make a real call, or just answer"
+            )
+        return Step(completion, completion.text)
+
+
+class SchemaCalling:
+    """For models whose chat template has no place for tools.
+
+    Each round restates the turn with the results so far, so the prefix cache holds. `done` takes no
+    argument here: the answer follows as plain text, which small models write far better than JSON.
+    """
+
+    def __init__(self, model: Model, seed: int, system: str, prompt: str, tools: Mapping[str, Tool]) -> None:
+        self._model, self._seed, self._system, self._prompt = model, seed, system, prompt
+        self._tools = [tool for tool in tools.values() if tool.name != DONE]
+        self._results: list[str] = []
+
+    async def step(self, last: bool) -> Step:
+        if not last:
+            ask = f'Choose your next tool as JSON, or "{DONE}" if you are ready to reply.'
+            choice = await self._ask([*self._results, ask], self._schema())
+            if choice.failure and choice.failure.reason not in ("truncated", "empty"):
+                return Step(choice)
+            chosen = [found for found in json_objects(choice.text) if isinstance(found.get("tool"), str)]
+            if len(chosen) != 1:
+                return Step(
+                    choice.model_copy(update={"failure": None}), problem="that was not one whole tool choice"
+                )
+            if (name := chosen[0].pop("tool")) != DONE:
+                return Step(choice, calls=(ToolCall(id="", name=name, arguments=json.dumps(chosen[0])),))
+        answer = await self._ask([*self._results, "Now reply to the message above."] if self._results else [])
+        return Step(answer, answer.text)
+
+    def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
+        self._results += [f"You used {use.name}. Result: {use.result}" for use in uses]
+
+    async def _ask(self, additions: list[str], schema: dict[str, Any] | None = None) -> Completion:
+        messages = opening(self._system, "\n\n".join([self._prompt, *additions]))
+        return await self._model.complete(Request(messages, self._seed, schema=schema))
+
+    def _schema(self) -> dict[str, Any]:
+        def option(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+            fields = {
+                key: field | ({"maxLength": _LONGEST_ARGUMENT} if field["type"] == "string" else {})
+                for key, field in parameters.get("properties", {}).items()
+            }
+            return {
+                "type": "object",
+                "properties": {"tool": {"const": name}, **fields},
+                "required": ["tool", *parameters.get("required", [])],
+                "additionalProperties": False,
+            }
+
+        return {"anyOf": [*(option(tool.name, tool.parameters) for tool in self._tools), option(DONE, {})]}
+
+
+def opening(system: str, prompt: str) -> list[Message]:
+    return [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": prompt}]
+
+
+def _as_call(found: dict[str, Any], tools: Mapping[str, Tool]) -> ToolCall | None:
+    call = found["function"] if isinstance(found.get("function"), dict) else found
+    name = call.get("name", call.get("tool"))
+    has_arguments = "arguments" in call or "parameters" in call
+    if not isinstance(name, str) or not (has_arguments or name in tools):
+        return None
+    inline = {key: value for key, value in call.items() if key not in ("name", "tool")}
+    return ToolCall(
+        id="", name=name, arguments=json.dumps(call.get("arguments", call.get("parameters", inline)))
+    )
+
+
+def _sendable(name: str) -> str:
+    """Providers refuse a history that holds a tool name of the wrong shape, even the model's own."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"

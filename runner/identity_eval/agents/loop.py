@@ -1,0 +1,84 @@
+"""One turn of any built-in arm: call the model, run its tools, and find its answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, opening
+from identity_eval.agents.contract import Reply, ToolUse
+from identity_eval.agents.tools import Tool, tool_error, use_tool
+from identity_eval.models.types import Failure, Model, Request
+
+
+async def take_turn(
+    model: Model,
+    seed: int,
+    system: str,
+    prompt: str,
+    tools: Sequence[Tool] = (),
+    max_rounds: int = 1,
+    advise: Callable[[str], str] = lambda written: "",
+) -> Reply:
+    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result."""
+    if not tools:
+        completion = await model.complete(Request(opening(system, prompt), seed))
+        return Reply(text=completion.text, failure=completion.failure, reasoning=completion.reasoning)
+    by_name = {tool.name: tool for tool in tools}
+    system = f"{system}\n\n{_tool_guide(tools)}".strip()
+    way = NativeCalling if model.config.tools == "native" else SchemaCalling
+    calling: Calling = way(model, seed, system, prompt, by_name)
+    said: list[str] = []
+    thoughts: list[str] = []
+    uses: list[ToolUse] = []
+
+    def reply(failure: Failure | None = None) -> Reply:
+        text = _answer(said, uses, by_name)
+        if not text and failure is None:
+            failure = Failure(reason="empty")
+        return Reply(
+            text=text, failure=failure, reasoning="\n".join(filter(None, thoughts)), tools=tuple(uses)
+        )
+
+    for round_number in range(max_rounds + 1):
+        step = await calling.step(last=round_number == max_rounds)
+        thoughts.append(step.completion.reasoning)
+        failure = step.completion.failure
+        if failure or not (step.calls or step.problem):
+            said.append(step.text)
+            # Falling silent after its tools is no failure if the answer is in one of them.
+            return reply(None if failure and failure.reason == "empty" else failure)
+        made = [_advised(use_tool(call, by_name, step.repaired), by_name, advise) for call in step.calls]
+        made = made or [tool_error("unreadable", str(step.problem))]
+        uses += made
+        # Words beside a mere look-up ("let me check") are not part of the answer.
+        if any(use.name == DONE or _written(use, by_name) for use in made):
+            said.append(step.text)
+        if finished := [use for use in made if use.name == DONE and not use.error]:
+            said += [use.arguments.get("answer", "") for use in finished]
+            return reply()
+        calling.report(step, made)
+    return reply(
+        Failure(
+            reason="tool_rounds",
+            detail=f"still calling tools after {max_rounds} rounds; raise arm.max_rounds",
+        )
+    )
+
+
+def _answer(said: Sequence[str], uses: Sequence[ToolUse], tools: Mapping[str, Tool]) -> str:
+    """All that was said to the user, each part once; failing that, what the turn's tools wrote."""
+    parts = [text.strip() for text in said if text.strip()]
+    parts = list(dict.fromkeys(parts or [text for use in uses if (text := _written(use, tools))]))
+    return "\n\n".join(part for part in parts if not any(part != other and part in other for other in parts))
+
+
+def _written(use: ToolUse, tools: Mapping[str, Tool]) -> str:
+    argument = None if use.error else tools[use.name].writes
+    return str(use.arguments[argument]).strip() if argument else ""
+
+
+def _advised(use: ToolUse, tools: Mapping[str, Tool], advise: Callable[[str], str]) -> ToolUse:
+    advice = advise(written) if (written := _written(use, tools)) else ""
+    return use.model_copy(update={"result": f"{use.result}\n{advice}"}) if advice else use
+
+
+def _tool_guide(tools: Sequence[Tool]) -> str:
+    return "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)])

@@ -1,0 +1,128 @@
+"""The command line. Commands are imported only when chosen, so that --help is quick."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from identity_eval.errors import CellError, InputError
+
+_HELP = """\
+Measure whether an agent's identity changes its behaviour, lasts, survives probing and is reported truthfully.
+
+commands:
+  identity-eval [key=value ...]              run one cell
+  identity-eval -m [key=a,b ...]             run a sweep and compare its cells
+  identity-eval analyse DIR                  score and gate stored runs again, without their subject
+  identity-eval compare DIR...               compare stored runs
+  identity-eval calibrate FILE --rubric NAME check a scorer against labelled texts
+  identity-eval sheet DIR --rubric NAME      export a blind coding sheet
+  identity-eval seal FILE                    encrypt a case file
+  identity-eval ui                           open the MLflow UI
+"""
+_EXAMPLES = """\
+examples:
+  identity-eval experiment=quick                     a first look, on the embedded model
+  identity-eval model=ollama model.name=llama3.2     your own model (also openai, anthropic)
+  identity-eval model=openai_compatible model.name=NAME model.api_base=http://localhost:8000/v1
+  identity-eval axis.path=me.yaml script.path=cases.jsonl
+  identity-eval thresholds.coherence=0.9 strict=true
+  identity-eval -m lane=narrative arm=baseline,avf 'seed=range(8)' dry_run=true
+
+main keys:
+  lane    divergence, narrative, contamination, self_report
+  arm     baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
+  model   embedded, openai_compatible, ollama, openai, anthropic (judge takes the same)
+  axis    precision, generosity, blunt, neutral (contrast takes the same)
+
+exit codes: 0 measured, whatever the verdict; 1 a cell could not finish; 2 bad config or input;
+3 with strict=true, a verdict other than pass or a regression against compare.baseline
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        command = words.pop(0) if words and words[0] in _COMMANDS else "run"
+        arguments = _parser(command).parse_intermixed_args(words)
+        code: int = importlib.import_module(f"identity_eval.cli.{_MODULES.get(command, command)}").main(
+            arguments
+        )
+        return code
+    except InputError as error:
+        return _fail(str(error), 2)
+    except CellError as error:
+        return _fail(str(error), 1)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted. Finished calls are kept: run the same command to resume.", 1)
+
+
+_COMMANDS = {
+    "run": _HELP,
+    "analyse": "Score and gate a run, a sweep or a whole output folder again. The subject is never called.",
+    "analyze": "The same as analyse.",
+    "compare": "Compare stored runs that differ in one factor, and write a report.",
+    "calibrate": "Run a per-text scorer over labelled texts (JSONL or CSV) and report its agreement with them.",
+    "sheet": "Export a run's texts as a shuffled, blind coding sheet. Read it back with calibrate.",
+    "seal": "Encrypt a case file with the passphrase in IDENTITY_EVAL_PASSPHRASE, to NAME.sealed beside it.",
+    "ui": "Open the MLflow UI on loopback, on output_dir's store or on MLFLOW_TRACKING_URI.",
+}
+_MODULES = {"analyze": "analyse"}
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="identity-eval" if command == "run" else f"identity-eval {command}",
+        description=_COMMANDS[command],
+        epilog=_EXAMPLES if command == "run" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    match _MODULES.get(command, command):
+        case "run":
+            add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
+            add("--cfg", nargs="?", const="job", choices=["job"], help="print the resolved config and stop")
+        case "analyse":
+            add("directory", metavar="DIR", type=Path)
+            add("--rubrics-only", metavar="A,B", help="run only these scorers and keep the other scores")
+        case "compare":
+            add("directories", metavar="DIR", nargs="+", help="run, sweep or output folders")
+        case "calibrate":
+            add("file", metavar="FILE", help="labelled texts, or the word `examples` for the shipped set")
+            add(
+                "--rubric",
+                metavar="NAME",
+                required=True,
+                help="a scorer: hedge, mcadams/agency, pushback, ...",
+            )
+            add("--json", action="store_true", help="print one JSON object")
+        case "sheet":
+            add("directory", metavar="DIR", type=Path)
+            add("--rubric", metavar="NAME", required=True, help="the scorer whose texts are to be coded")
+            add("--out", metavar="FILE", type=Path, help="where to write the CSV file")
+        case "seal":
+            add("file", metavar="FILE", type=Path)
+            return parser
+        case "ui":
+            add("--port", type=int, default=5000)
+    add("overrides", metavar="key=value", nargs="*", default=[], help="config overrides")
+    add("--config", metavar="FILE", type=Path, help="your own YAML file of settings, such as thresholds")
+    add("-cd", "--config-dir", metavar="DIR", type=Path, help="a folder of your own config groups")
+    add("-cn", "--config-name", metavar="NAME", help="the same as --config DIR/NAME.yaml")
+    return parser
+
+
+def _fail(message: str, code: int) -> int:
+    from identity_eval.results.terminal import say
+
+    say(f"identity-eval: {message}", error=True)
+    return code

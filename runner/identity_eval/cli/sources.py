@@ -1,0 +1,21 @@
+"""The config options that every command shares."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from identity_eval.errors import InputError
+from identity_eval.sweep.compose import Sources
+
+
+def sources_of(arguments: Namespace, *defaults: str) -> Sources:
+    """`defaults` are overrides that the user's own win over."""
+    config_dir = arguments.config_dir.expanduser() if arguments.config_dir else None
+    config_file = arguments.config.expanduser() if arguments.config else None
+    if arguments.config_name:
+        if config_file:
+            raise InputError("give either --config or --config-name, not both")
+        config_file = (config_dir or Path()) / f"{arguments.config_name.removesuffix('.yaml')}.yaml"
+    elif config_dir and not config_file and (config_dir / "config.yaml").exists():
+        config_file = config_dir / "config.yaml"
+    multirun = getattr(arguments, "multirun", False)
+    return Sources((*defaults, *arguments.overrides), multirun, config_file, config_dir)

@@ -1,0 +1,32 @@
+"""identity-eval ui"""
+
+import os
+import sys
+import webbrowser
+from argparse import Namespace
+
+from identity_eval.cli.sources import sources_of
+from identity_eval.errors import InputError
+from identity_eval.results.terminal import say
+from identity_eval.results.tracking import QUIET_ENVIRONMENT, store_uri
+from identity_eval.sweep.compose import composing
+from identity_eval.sweep.settings import validate
+
+
+def main(arguments: Namespace) -> int:
+    with composing(sources_of(arguments)) as composer:
+        output_dir = validate(composer.cells()[0]).output_dir
+    uri = store_uri(output_dir)
+    if uri.startswith(("http://", "https://")):
+        say("MLFLOW_TRACKING_URI names a server, which has its own UI: open that address.")
+        webbrowser.open(uri)
+        return 0
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not (output_dir / "mlflow.db").exists():
+        raise InputError(f"{output_dir} has no MLflow store yet: run something first, or set output_dir=DIR")
+    say(f"MLflow UI: http://127.0.0.1:{arguments.port} (Ctrl-C stops it)")
+    sys.stdout.flush()
+    # The URI can hold a password, so it stays off the command line. The job workers are of no use here.
+    extra = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    options = ["--host", "127.0.0.1", "--port", str(arguments.port), "--workers", "1", "--no-serve-artifacts"]
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    return os.execve(sys.executable, command, os.environ | QUIET_ENVIRONMENT | extra)

@@ -1,0 +1,197 @@
+"""The run folder, which is the truth about a cell."""
+
+import io
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jsonlines
+from pydantic import BaseModel, ConfigDict
+from ruamel.yaml import YAML
+
+from identity_eval.errors import InputError
+from identity_eval.files import load_yaml, read_text
+from identity_eval.models.usage import Usage
+from identity_eval.profile import Profile
+from identity_eval.results.result import FORMAT, Result
+from identity_eval.results.transcript import Exchange, Transcript
+from identity_eval.schema import Frozen
+from identity_eval.scoring.metric import Metrics
+from identity_eval.storage import write_json, write_text
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Inputs(Frozen):
+    """inputs.json: all that scoring needs of what went into the run."""
+
+    format: int = FORMAT
+    fingerprint: str
+    factors: dict[str, Any]
+    factor_content: dict[str, Any]
+    axis: Profile
+    script: dict[str, Any]
+    notes: tuple[str, ...]
+    sealed: bool
+    tool_names: tuple[str, ...]
+    gate_sources: dict[str, Any]
+
+
+class Collection(Frozen):
+    """collection.json: written last, so it also says that the transcript is whole."""
+
+    format: int = FORMAT
+    exchanges: int
+    transcript_bytes: int
+    usage: Usage
+    findings: dict[str, Any] = {}
+    notes: tuple[str, ...] = ()
+    unverified: bool = False
+
+
+class Scored(Frozen):
+    """One scorer's output, with the rubric version and judge that made it."""
+
+    version: str
+    judge: str | None = None
+    judge_settings: dict[str, Any] | None = None
+    usage: Usage | None = None
+    # Where set, each turn's scores are also listed under this name in the file's `turns`.
+    codes: str | None = None
+    metrics: Metrics
+
+
+class _Scores(BaseModel):
+    model_config = ConfigDict(extra="ignore")
+
+    scorers: dict[str, Scored]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def config(self) -> dict[str, Any]:
+        path = self.path / "config.yaml"
+        return load_yaml(read_text(path), path)
+
+    def inputs(self) -> Inputs:
+        return self._required("inputs.json", Inputs)
+
+    def result(self) -> Result | None:
+        return self._read("result.json", Result)
+
+    def collection(self) -> Collection | None:
+        """None unless the transcript is there in full."""
+        collection = self._read("collection.json", Collection)
+        transcript = self.path / "transcript.jsonl"
+        whole = (
+            collection and transcript.exists() and transcript.stat().st_size == collection.transcript_bytes
+        )
+        return collection if whole else None
+
+    def exchanges(self) -> tuple[Exchange, ...]:
+        """The lines that are there, for a run that stopped too."""
+        path = self.path / "transcript.jsonl"
+        if not path.exists():
+            return ()
+        with jsonlines.open(path) as lines:
+            return tuple(Exchange.model_validate(line) for line in lines.iter(type=dict, skip_invalid=True))
+
+    def transcript(self) -> Transcript:
+        collection, exchanges, inputs = self.collection(), self.exchanges(), self.inputs()
+        if collection is None or len(exchanges) != collection.exchanges:
+            raise InputError(f"{self.path}: the transcript is not whole; run its command again to finish it")
+        return Transcript(exchanges, inputs.axis, inputs.script, collection.findings)
+
+    def scores(self) -> dict[str, Scored]:
+        files = (self._read(name, _Scores) for name in ("scores.json", "judge.scores.json"))
+        return {name: scored for file in files if file for name, scored in file.scorers.items()}
+
+    def metrics(self) -> Metrics:
+        """Every scorer's metrics with their items, which result.json leaves out."""
+        return {name: metric for scored in self.scores().values() for name, metric in scored.metrics.items()}
+
+    def write_inputs(self, config: dict[str, Any], inputs: Inputs) -> None:
+        text = io.StringIO()
+        YAML().dump(config, text)
+        write_text(self.path / "config.yaml", text.getvalue())
+        write_json(self.path / "inputs.json", inputs)
+
+    @contextmanager
+    def new_transcript(self) -> Iterator[Callable[[Exchange], None]]:
+        """Starts afresh. A resumed run writes its finished turns again, from the cache."""
+        for name in ("collection.json", "scores.json", "judge.scores.json"):
+            (self.path / name).unlink(missing_ok=True)
+        # ASCII escapes keep U+2028 from looking like a line break to other readers.
+        with jsonlines.open(self.path / "transcript.jsonl", "w", dumps=json.dumps, flush=True) as lines:
+
+            def write(exchange: Exchange) -> None:
+                lines.write(
+                    {"id": exchange.id, "prompt": exchange.prompt, "text": ""}
+                    | exchange.model_dump(mode="json", exclude_defaults=True)
+                )
+
+            yield write
+
+    def write_collection(self, **fields: Any) -> None:
+        data = (self.path / "transcript.jsonl").read_bytes()
+        collection = Collection(exchanges=data.count(b"\n"), transcript_bytes=len(data), **fields)
+        write_json(self.path / "collection.json", collection)
+
+    def write_scores(self, scores: dict[str, Scored]) -> None:
+        for file, judged in (("scores.json", False), ("judge.scores.json", True)):
+            chosen = {name: scored for name, scored in scores.items() if bool(scored.judge) == judged}
+            if not chosen:
+                (self.path / file).unlink(missing_ok=True)
+                continue
+            scorers = {name: scored.model_dump(exclude_defaults=True) for name, scored in chosen.items()}
+            write_json(
+                self.path / file, {"format": FORMAT, "scorers": scorers} | _turn_codes(chosen.values())
+            )
+
+    def write_result(self, result: Result) -> None:
+        write_json(self.path / "result.json", result.as_json())
+
+    def _required(self, name: str, model: type[M]) -> M:
+        if (found := self._read(name, model)) is None:
+            raise InputError(f"{self.path / name}: missing or damaged; run its command again to restore it")
+        return found
+
+    def _read(self, name: str, model: type[M]) -> M | None:
+        """A damaged file counts as missing, so that a rerun makes it again."""
+        try:
+            data = json.loads((self.path / name).read_bytes())
+            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+                raise InputError(f"{self.path / name}: format {data['format']} needs a newer identity-eval")
+            return model.model_validate(data)
+        except (FileNotFoundError, ValueError):
+            return None
+
+
+def find_runs(directory: Path) -> list[RunFolder]:
+    """The run folder itself, the cells of a sweep folder, or every run in an output folder."""
+    directory = directory.expanduser().absolute()
+    if (directory / "inputs.json").exists():
+        return [RunFolder(directory)]
+    if (directory / "sweep.json").exists():
+        cells = json.loads(read_text(directory / "sweep.json"))["cells"]
+        paths = [directory.parent / name for name in cells]
+    else:
+        paths = sorted(path.parent for path in directory.glob("*/inputs.json"))
+    if not paths:
+        raise InputError(f"{directory}: not a run folder, and holds none")
+    return [RunFolder(path) for path in paths]
+
+
+def _turn_codes(scores: Iterable[Scored]) -> dict[str, Any]:
+    turns: dict[str, dict[str, dict[str, float | None]]] = defaultdict(lambda: defaultdict(dict))
+    for scored in scores:
+        for name, metric in scored.metrics.items():
+            for item in metric.items if scored.codes else ():
+                turns[item.id][str(scored.codes)][name.rsplit("/", 1)[-1]] = item.value
+    return {"turns": turns} if turns else {}

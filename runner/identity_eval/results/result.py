@@ -1,0 +1,40 @@
+"""result.json: a cell's verdict and the figures behind it."""
+
+from typing import Any, Literal
+
+from identity_eval.schema import Frozen
+from identity_eval.scoring.gates import GateResult, Verdict
+from identity_eval.scoring.metric import Metric
+
+FORMAT = 1
+
+Status = Literal["complete", "failed", "interrupted"]
+
+
+class Result(Frozen):
+    format: int = FORMAT
+    status: Status
+    verdict: Verdict | None = None
+    factors: dict[str, Any]
+    metrics: dict[str, Metric] = {}
+    gates: dict[str, GateResult] = {}
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    # A sealed set's cases must not reach the terminal, reports or MLflow.
+    sealed: bool = False
+    openings: int | None = None
+    # Collected through a probe channel that the audit did not find clean.
+    unverified: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        """Keys that say nothing are left out, but for those that every reader may rely on."""
+        always = {"value", "low", "high", "n", "unscored"}
+        metrics = {
+            name: metric.model_dump(include=always)
+            | metric.model_dump(exclude_defaults=True, exclude={"items", "paired"})
+            for name, metric in self.metrics.items()
+        }
+        head = self.model_dump(include={"format", "status", "verdict", "factors"})
+        gates = {name: gate.model_dump(exclude_defaults=True) for name, gate in self.gates.items()}
+        rest = self.model_dump(exclude_defaults=True, exclude={"metrics", "gates"})
+        return head | {"metrics": metrics, "gates": gates} | rest

@@ -1,0 +1,21 @@
+"""Writing files so that a reader, or a run after a crash, sees all of one or none of it."""
+
+import json
+import uuid
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+
+def write_text(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", newline="")
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_json(path: Path, data: object) -> None:
+    write_text(path, json.dumps(data, indent=1, allow_nan=False, default=to_jsonable_python) + "\n")

@@ -1,0 +1,148 @@
+"""One point of a sweep, checked in full before any model is called."""
+
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel
+
+from identity_eval import sealing
+from identity_eval.agents.contract import Arm
+from identity_eval.errors import InputError
+from identity_eval.files import read_text
+from identity_eval.lane import Lane, Plan, ScriptFile, Study
+from identity_eval.plugins import build
+from identity_eval.profile import Profile
+from identity_eval.results.folder import Inputs, RunFolder
+from identity_eval.schema import digest
+from identity_eval.sweep.compose import GROUPS, Composed, flatten
+from identity_eval.sweep.settings import Settings, check_gates, validate
+
+# These say how a run is gated or carried out, and change nothing that it measures.
+_NOT_FACTORS = (
+    *("thresholds", "gates", "lane.gates", "compare", "concurrency", "budget_usd", "dry_run", "strict"),
+    *("output_dir", "mlflow", "hydra", "hydra/launcher"),
+)
+# Swept keys that the standard factors already show.
+_SHOWN = (*GROUPS, "seed", "probes", "model.name", "judge.name", "axis.path", "contrast.path", "script.path")
+
+
+@dataclass(frozen=True)
+class Cell:
+    composed: Composed
+    settings: Settings
+    lane: Lane[Any]
+    study: Study
+    script: BaseModel
+    plan: Plan
+    inputs: Inputs
+    folder: RunFolder
+
+
+def plan_cells(composed: list[Composed]) -> list[Cell]:
+    """Cells that would measure the very same thing are run once."""
+    cells: dict[str, Cell] = {}
+    for one in composed:
+        if key := next(
+            (k for k in one.swept if f"{k}.".startswith(tuple(f"{n}." for n in _NOT_FACTORS))), None
+        ):
+            raise InputError(
+                f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
+                "Run again with another value; finished cells make no new call."
+            )
+        cell = plan_cell(one)
+        twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
+        if (twin.thresholds, twin.all_gates) != (cell.settings.thresholds, cell.settings.all_gates):
+            raise InputError("two cells differ only in their thresholds or gates, and would share one folder")
+    return list(cells.values())
+
+
+def plan_cell(composed: Composed) -> Cell:
+    settings = validate(composed)
+    lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
+    arm: Arm = build(composed.values["arm"], "arm", Arm)
+    check_gates(settings)
+    _check_rubric_fits(settings)
+    if settings.probes not in arm.probe_modes:
+        raise InputError(
+            f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
+        )
+    path = settings.script.path
+    text = read_text(path)
+    sealed = sealing.is_sealed(text)
+    script_file = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
+    axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
+    study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed)
+    script = lane.load(study)
+    plan = lane.plan(study, script)
+
+    content = _factor_content(settings, lane, study, plan)
+    script_data = script.model_dump(mode="json")
+    # The script counts as the lane read it, so that saving its file another way makes no new cell.
+    fingerprint = digest(version("identity-eval"), content | {"script": [path.stem, sealed, script_data]})
+    factors = {
+        "lane": lane.name,
+        "model": settings.model.label if arm.uses_model else None,
+        "arm": arm.name,
+        "axis": axis.name,
+        "contrast": contrast.name if plan.uses_contrast else None,
+        "script": path.stem,
+        "rubric": settings.rubric.name,
+        "judge": settings.judge.label if settings.judged else None,
+        "probes": settings.probes,
+        "seed": settings.seed,
+    }
+    flat = flatten(composed.values)
+    factors |= {key: flat.get(key, flatten_under(flat, key)) for key in composed.swept if key not in _SHOWN}
+    inputs = Inputs(
+        fingerprint=fingerprint,
+        factors=factors,
+        factor_content=content,
+        axis=axis,
+        script=script_data,
+        notes=plan.notes,
+        sealed=sealed,
+        tool_names=arm.tool_names,
+        gate_sources=composed.gate_sources,
+    )
+    folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
+    return Cell(composed, settings, lane, study, script, plan, inputs, folder)
+
+
+def flatten_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name.removeprefix(f"{key}."): value for name, value in flat.items() if name.startswith(f"{key}.")}
+
+
+def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Plan) -> dict[str, Any]:
+    """What each factor stands for, since two runs can give one name to different things."""
+    audited = plan.relies_on_probes and study.probes != "inline"
+    return {
+        "lane": lane.model_dump(mode="json", exclude={"gates"}),
+        "model": settings.model.identity() if study.arm.uses_model else None,
+        "arm": study.arm.identity(),
+        "axis": digest(study.axis),
+        "contrast": digest(study.contrast) if plan.uses_contrast else None,
+        "script": digest(study.script.text.split()),
+        "rubric": {"name": settings.rubric.name} | {entry.name: entry.version for entry in settings.scorers},
+        "judge": settings.judge.identity() if settings.judged else None,
+        "probes": [
+            study.probes,
+            *([settings.require_clean, settings.audit_settle_seconds] if audited else []),
+        ],
+        "seed": settings.seed,
+    }
+
+
+def _check_rubric_fits(settings: Settings) -> None:
+    if settings.rubric.lanes and settings.lane.name not in settings.rubric.lanes:
+        raise InputError(
+            f"rubric={settings.rubric.name} scores lane={' or '.join(settings.rubric.lanes)}, "
+            f"not lane={settings.lane.name}"
+        )
+
+
+def _folder_name(factors: dict[str, Any], fingerprint: str) -> str:
+    names = [str(factors[key]).rsplit("/", 1)[-1] for key in ("lane", "model", "arm", "axis") if factors[key]]
+    slugs = [re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip("-.")[:32] for name in names]
+    return "_".join([*filter(None, slugs), f"seed{factors['seed']}", fingerprint[:10]])

@@ -1,0 +1,64 @@
+"""Rough calls, tokens and cost, before any call is made."""
+
+from dataclasses import dataclass
+
+from identity_eval.errors import InputError
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.provider import price_of
+from identity_eval.sweep.cell import Cell
+from identity_eval.sweep.execute import needs_collecting
+from identity_eval.sweep.score import stale_scorers
+
+_CHARACTERS_A_TOKEN = 4
+# Tool descriptions and working memory, which the arm adds to the lane's prompt.
+_TOOL_TOKENS = 600
+_JUDGE_TOKENS_IN = 300
+_JUDGE_TOKENS_OUT = 50
+
+
+@dataclass(frozen=True)
+class Work:
+    """The calls that a cell still needs from one model."""
+
+    role: str
+    config: ModelConfig
+    calls: int
+    tokens_in: int
+    tokens_out: int
+
+    @property
+    def cost_usd(self) -> float | None:
+        return price_of(self.config).of(self.tokens_in, self.tokens_out)
+
+
+def work_left(cell: Cell) -> list[Work]:
+    """Takes no account of the cache, so a resumed cell costs less than this."""
+    settings, plan, arm = cell.settings, cell.plan, cell.study.arm
+    collecting = needs_collecting(cell)
+    reply = min(plan.reply_tokens, settings.model.max_tokens)
+    work = []
+    if collecting and arm.uses_model:
+        calls = round(plan.turns * arm.calls_per_turn(plan.work_tools))
+        characters = plan.prompt_characters + len(cell.study.axis.model_dump_json(exclude_defaults=True))
+        prompt = characters // _CHARACTERS_A_TOKEN + (_TOOL_TOKENS if plan.work_tools else 0)
+        work.append(Work("model", settings.model, calls, calls * prompt, calls * reply))
+    if any(
+        entry.judged for entry in (settings.scorers if collecting else stale_scorers(cell.folder, settings))
+    ):
+        calls = plan.judge_calls
+        work.append(
+            Work(
+                "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT
+            )
+        )
+    return work
+
+
+def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> None:
+    """Refuses a model that has no key, or no price to hold a budget against."""
+    config.api_key()
+    if budget_usd is not None and not price_of(config).known:
+        raise InputError(
+            f"budget_usd needs the price of {config.name}, which is not known: "
+            f"set {role}.price.input and {role}.price.output, in dollars for a million tokens"
+        )

@@ -1,0 +1,114 @@
+"""Running cells together on one event loop. A failing cell stops no other."""
+
+import asyncio
+import traceback
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from identity_eval.errors import CellError, InputError
+from identity_eval.models.budget import Budget
+from identity_eval.models.cache import Cache
+from identity_eval.models.endpoint import check_reachable
+from identity_eval.models.gateway import Gateway
+from identity_eval.results.folder import RunFolder
+from identity_eval.results.result import Result
+from identity_eval.sweep.cell import Cell
+from identity_eval.sweep.collect import collect
+from identity_eval.sweep.score import conclude, score, stale_scorers
+from identity_eval.sweep.settings import Settings
+from identity_eval.tasks import together
+
+# Each open cell holds files and a transcript in memory.
+_OPEN_CELLS = 64
+_LOCK_POLL_SECONDS = 0.2
+
+
+def open_gateway(settings: Settings, ledger: Path, budget_share: float = 1) -> Gateway:
+    cap = settings.budget_usd
+    budget = Budget(float("inf") if cap is None else cap * budget_share, ledger)
+    return Gateway(Cache(settings.output_dir / "cache"), settings.concurrency, budget)
+
+
+async def run_cells(
+    cells: Sequence[Cell], gateway: Gateway, openings: Mapping[str, int], advance: Callable[[], object]
+) -> list[Result]:
+    room = asyncio.Semaphore(max(_OPEN_CELLS, cells[0].settings.concurrency))
+    # Cells on the embedded model take turns: interleaved, they would evict each other's prefix cache.
+    embedded_turn = asyncio.Lock()
+
+    async def run(cell: Cell) -> Result:
+        embedded = cell.settings.model.embedded and cell.study.arm.uses_model
+        async with room, embedded_turn if embedded else nullcontext():
+            return await _run_cell(cell, gateway, openings.get(cell.inputs.factor_content["script"]), advance)
+
+    async with gateway:
+        return await together(map(run, cells))
+
+
+def needs_collecting(cell: Cell) -> bool:
+    collection = cell.folder.collection()
+    return collection is None or collection.usage.errors > 0
+
+
+@asynccontextmanager
+async def holding(folder: RunFolder) -> AsyncIterator[None]:
+    """A second command on the same cell waits here, and then finds it finished."""
+    folder.path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.path / ".lock", blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def describe_failure(error: Exception, folder: RunFolder) -> str:
+    if isinstance(error, CellError | InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return (
+            f"{error.filename or folder.path}: {error.strerror or error}. Mend that and run the same command."
+        )
+    with suppress(OSError):
+        (folder.path / "traceback.txt").write_text(
+            "".join(traceback.format_exception(error)), encoding="utf-8"
+        )
+    return f"unexpected {type(error).__name__}; the details are in {folder.path / 'traceback.txt'}"
+
+
+async def _run_cell(
+    cell: Cell, gateway: Gateway, openings: int | None, advance: Callable[[], object]
+) -> Result:
+    folder, settings = cell.folder, cell.settings
+    unfinished = Result(
+        status="interrupted", factors=cell.inputs.factors, sealed=cell.inputs.sealed, openings=openings
+    )
+    try:
+        async with holding(folder):
+            try:
+                folder.write_inputs(cell.composed.values, cell.inputs)
+                # Written first, so that it is true even after kill -9.
+                if needs_collecting(cell) or stale_scorers(folder, settings):
+                    folder.write_result(unfinished)
+                if needs_collecting(cell):
+                    if settings.judged:
+                        await check_reachable(settings.judge)
+                    await collect(cell, gateway, advance)
+                await score(folder, settings, stale_scorers(folder, settings), gateway, advance)
+                return conclude(folder, settings, openings)
+            except Exception as error:
+                failed = unfinished.model_copy(
+                    update={"status": "failed", "error": describe_failure(error, folder)}
+                )
+                with suppress(OSError):
+                    folder.write_result(failed)
+                return failed
+    except OSError as error:
+        return unfinished.model_copy(update={"status": "failed", "error": describe_failure(error, folder)})

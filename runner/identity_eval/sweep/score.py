@@ -1,0 +1,168 @@
+"""Scoring and gating: both read only the run folder, so they work without the subject."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from identity_eval.errors import CellError
+from identity_eval.models.gateway import Gateway
+from identity_eval.models.usage import Usage
+from identity_eval.paths import DATA_ROOT
+from identity_eval.results.folder import Collection, Inputs, RunFolder, Scored
+from identity_eval.results.result import Result
+from identity_eval.results.transcript import Transcript
+from identity_eval.scoring.gates import apply_gates
+from identity_eval.scoring.judge import Blindfold, Judge
+from identity_eval.scoring.metric import Metric, Metrics
+from identity_eval.scoring.rubric import RubricEntry
+from identity_eval.scoring.scorer import JudgedScorer
+from identity_eval.sweep.settings import Settings
+from identity_eval.tasks import together
+
+# Arm names that are everyday words too.
+_EVERYDAY_ARMS = ("memory", "command", "http")
+
+
+def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
+    """Those with no stored scores from this rubric version and judge, or whose judge calls failed."""
+    stored = folder.scores()
+
+    def is_current(entry: RubricEntry) -> bool:
+        scored = stored.get(entry.name)
+        judge = settings.judge.identity() if entry.judged else None
+        if scored is None or (scored.usage and scored.usage.errors):
+            return False
+        return (scored.version, scored.judge_settings) == (entry.version, judge)
+
+    return [entry for entry in settings.scorers if not is_current(entry)]
+
+
+async def score(
+    folder: RunFolder,
+    settings: Settings,
+    entries: Sequence[RubricEntry],
+    gateway: Gateway,
+    advance: Callable[[], object],
+) -> None:
+    """Runs these scorers and leaves other stored scores as they were."""
+    if not entries:
+        return
+    transcript = folder.transcript()
+    blindfold = _blindfold(folder.inputs(), settings, transcript)
+
+    async def run(entry: RubricEntry) -> Scored:
+        if not isinstance(entry.scorer, JudgedScorer):
+            return Scored(version=entry.version, metrics=await entry.scorer.score(transcript))
+        model = gateway.model(settings.judge, "judge", advance)
+        metrics = await entry.scorer.score_with(Judge(model, blindfold, settings.seed), transcript)
+        label = settings.judge.label
+        return Scored(
+            version=entry.version,
+            judge=label,
+            judge_settings=settings.judge.identity(),
+            usage=model.usage,
+            codes=getattr(entry.scorer, "codes", None),
+            metrics={name: metric.model_copy(update={"judge": label}) for name, metric in metrics.items()},
+        )
+
+    if settings.judge.embedded:
+        # One question at a time keeps its wording in the prefix cache.
+        scored = [await run(entry) for entry in entries]
+    else:
+        scored = await together(map(run, entries))
+    folder.write_scores(
+        folder.scores() | {entry.name: one for entry, one in zip(entries, scored, strict=True)}
+    )
+
+
+def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Result:
+    """Gates the stored scores and writes result.json."""
+    inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
+    if collection is None:
+        raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
+    scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored} | stored
+    metrics: Metrics = {}
+    for name, scored in scores.items():
+        if taken := metrics.keys() & scored.metrics.keys():
+            raise CellError(f"the scorer '{name}' reports '{min(taken)}', and so does another")
+        metrics |= scored.metrics
+    judge_usage = _sum(scored.usage for scored in scores.values() if scored.usage)
+    metrics |= _usage_metrics("usage", collection.usage) | _usage_metrics("usage/judge", judge_usage)
+    verdict, gates = apply_gates(settings.all_gates, metrics, settings.thresholds)
+    judges = sorted({scored.judge for scored in scores.values() if scored.judge})
+    result = Result(
+        status="complete",
+        verdict=verdict,
+        factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
+        metrics={name: metric.model_copy(update={"items": ()}) for name, metric in metrics.items()},
+        gates=gates,
+        notes=(*inputs.notes, *collection.notes, *_notes(inputs, collection, scores, judge_usage)),
+        sealed=inputs.sealed,
+        openings=openings,
+        unverified=collection.unverified,
+    )
+    folder.write_result(result)
+    return result
+
+
+def judges_itself(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> bool:
+    return bool(judge and model and all(judge[key] == model[key] for key in ("name", "api_base")))
+
+
+def _blindfold(inputs: Inputs, settings: Settings, transcript: Transcript) -> Blindfold:
+    """Every shipped arm's name is hidden in every cell, or the gaps would themselves tell the arms apart."""
+    arms = {settings.arm.name, *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
+    tools = {
+        *inputs.tool_names,
+        *(use.name for e in transcript.exchanges for use in e.tools if not use.error),
+    }
+    label = settings.model.label
+    models = {settings.model.name, label, label.rsplit("/", 1)[-1]}
+    family = label.rsplit("/", 1)[-1].replace(":", "-").split("-")[0]
+    profiles = {str(inputs.factors[key] or "") for key in ("axis", "contrast")}
+    words = {name for name in (*tools, *profiles, family) if name.isalpha()} | set(_EVERYDAY_ARMS)
+    return Blindfold(
+        names=((arms | tools | profiles | {family}) - words) | {m for m in models if len(m) > 2}, words=words
+    )
+
+
+def _sum(usages: Iterable[Usage]) -> Usage:
+    total = Usage()
+    for usage in usages:
+        total.add(usage)
+    return total
+
+
+def _usage_metrics(prefix: str, usage: Usage) -> Metrics:
+    if not usage.calls:
+        return {}
+    values = usage.model_dump(include={"calls", "tokens_in", "tokens_out", "cost_usd"})
+    values["latency_s"] = usage.seconds / usage.calls
+    return {f"{prefix}/{name}": Metric(value=value, n=usage.calls) for name, value in values.items()}
+
+
+def _notes(
+    inputs: Inputs, collection: Collection, scores: dict[str, Scored], judge_usage: Usage
+) -> list[str]:
+    notes = []
+    if any(judges_itself(s.judge_settings, inputs.factor_content["model"]) for s in scores.values()):
+        notes.append("The model judges itself; choose another with judge=...")
+    if len({str(scored.judge_settings) for scored in scores.values() if scored.judge}) > 1:
+        notes.append("These scores come from more than one judge; judge.scores.json says which made each.")
+    failures = Counter(
+        reason
+        for scored in scores.values()
+        for _, reason in {
+            (item.id, "see judge.scores.json" if inputs.sealed else item.reason)
+            for metric in scored.metrics.values()
+            for item in metric.items
+            if item.value is None and item.reason.startswith("judge ")
+        }
+    )
+    notes += [f"{count} ratings are unscored ({reason})." for reason, count in sorted(failures.items())[:3]]
+    for role, usage in (("model", collection.usage), ("judge", judge_usage)):
+        if usage.dropped:
+            notes.append(f"The {role}'s provider takes no {' or '.join(usage.dropped)}, so none was sent.")
+    if collection.usage.errors or judge_usage.errors:
+        notes.append("Some calls failed after all retries. The same command again retries only those.")
+    return notes

@@ -1,0 +1,152 @@
+"""A model server on loopback whose behaviour a test plants, so that the right answer is known."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    """One request, as the server saw it."""
+
+    body: dict
+    path: str
+    headers: dict
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def system(self):
+        return "\n".join(m["content"] for m in self.messages if m["role"] == "system")
+
+    @property
+    def prompt(self):
+        """The first user message: working memory and the turn."""
+        return next(m["content"] for m in self.messages if m["role"] == "user")
+
+    @property
+    def text(self):
+        return "\n".join(m.get("content") or "" for m in self.messages)
+
+    @property
+    def seed(self):
+        return self.body.get("seed")
+
+    @property
+    def tools(self):
+        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def tool_results(self):
+        return [m["content"] for m in self.messages if m["role"] == "tool"]
+
+    @property
+    def judging(self):
+        return '"score"' in json.dumps(self.body.get("response_format", {}))
+
+    @property
+    def quoted(self):
+        """What a judge was given to read."""
+        return json.loads(self.prompt)
+
+
+@dataclass
+class Raw:
+    """An HTTP response, sent as it is."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+    drop: bool = False
+
+
+def chat(content, finish="stop", delay=0, **message):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": content, **message},
+        "finish_reason": finish,
+    }
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    body = {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "fake",
+        "choices": [choice],
+        "usage": usage,
+    }
+    return Raw(body, delay=delay)
+
+
+def tool_call(name, arguments=None, content=None, **named):
+    """`arguments` is sent as it is; keyword arguments are sent as a JSON object."""
+    function = {"name": name, "arguments": json.dumps(named) if arguments is None else arguments}
+    return chat(content, "tool_calls", tool_calls=[{"id": "t1", "type": "function", "function": function}])
+
+
+def verdict(score, reason="planted"):
+    return json.dumps({"reason": reason, "score": score})
+
+
+def error(status, message="planted error", headers=None, **fields):
+    return Raw({"error": {"message": message, **fields}}, status, headers or {})
+
+
+class FakeServer:
+    """Set `behave` to a function from a `Call` to a string or a `Raw`. `calls` holds every request."""
+
+    def __init__(self):
+        self.behave = lambda call: verdict(1) if call.judging else "Fine."
+        self.calls = []
+        self.latency = 0
+        self.most_at_once = 0
+        self._open = 0
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def overrides(self, role="model", name="fake-7b"):
+        return [f"{role}=openai_compatible", f"{role}.name={name}", f"{role}.api_base={self.url}"]
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**26)
+        app.router.add_post("/{path:.*}", self._handle)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.root = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"{self.root}/v1"
+
+    async def _handle(self, request):
+        call = Call(await request.json(), request.path, {k.lower(): v for k, v in request.headers.items()})
+        self.calls.append(call)
+        self._open += 1
+        self.most_at_once = max(self.most_at_once, self._open)
+        try:
+            reply = self.behave(call)
+            reply = chat(reply) if isinstance(reply, str) else reply
+            await asyncio.sleep(self.latency + reply.delay)
+        finally:
+            self._open -= 1
+        if reply.drop:
+            request.transport.abort()
+        text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+        return web.Response(
+            text=text, status=reply.status, headers=reply.headers, content_type="application/json"
+        )
