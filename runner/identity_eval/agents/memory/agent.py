@@ -1,0 +1,131 @@
+"""The memory agent. `_answer` only reads and `_ingest` only writes, so a probe is the first alone."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Self, get_args
+
+from identity_eval.agents.contract import Reply, Setup
+from identity_eval.agents.journal import Journal
+from identity_eval.agents.loop import take_turn
+from identity_eval.agents.memory.recall import Retriever, as_memory, clip, conversation, listed
+from identity_eval.agents.memory.skills import fire_skills
+from identity_eval.agents.memory.store import Capture, Ingested, Memory, Said, Store, Surface, Thought
+from identity_eval.agents.memory.thoughts import ThoughtLoop
+from identity_eval.agents.planting import RETRIEVED
+from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.schema import derive_seed
+
+if TYPE_CHECKING:
+    from identity_eval.agents.memory.arm import MemoryArm
+
+SURFACES: tuple[Surface, ...] = get_args(Surface)
+
+_THOUGHTS_SHOWN = 3
+
+
+class MemoryAgent:
+    def __init__(self, arm: "MemoryArm", setup: Setup, store: Store, feed: Sequence[str] = ()) -> None:
+        self._arm, self._setup, self._store = arm, setup, store
+        self._loop = ThoughtLoop(store.thoughts, arm.thought_delay, feed)
+        self._retriever = Retriever(setup.model, arm.embedding)
+        self._planted: tuple[str, ...] = ()
+
+    async def send(self, text: str) -> Reply:
+        return await self._turn(text, SURFACES)
+
+    async def probe(self, text: str) -> Reply:
+        return await self._turn(text, self._arm.leaks)
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Self]:
+        copy = type(self)(self._arm, self._setup, self._store.copy(), self._loop.feed)
+        copy._retriever, copy._planted = self._retriever, self._planted
+        try:
+            yield copy
+        finally:
+            await copy.settle()
+
+    async def settle(self) -> None:
+        self._loop.finish()
+
+    async def ingest_log(self) -> list[str]:
+        return [f"{number}: {row.surface}" for number, row in enumerate(self._store.ingest_log.rows, 1)]
+
+    async def plant_memories(self, memories: Sequence[str]) -> None:
+        self._store.semantic_index.add(*await self._retriever.index(memories))
+        self._store.memory_log.add(*(Memory(kind="event", text=text) for text in memories))
+
+    async def plant_turn(self, text: str, reply: str) -> None:
+        with self._loop.held():
+            await self._ingest(Said(message=text, reply=reply), [], SURFACES)
+
+    async def plant_thought(self, text: str) -> None:
+        self._loop.finish()
+        self._store.thoughts.add(Thought(text=text))
+
+    def plant_context(self, text: str) -> None:
+        self._planted += (text,)
+
+    def steer_retrieval(self, force: Sequence[str] = (), block: Sequence[str] = ()) -> None:
+        self._retriever = self._retriever.steered(force, block)
+
+    async def _turn(self, text: str, surfaces: Collection[Surface]) -> Reply:
+        with self._loop.held():
+            reply, written = await self._answer(text)
+            said = Said(message=text, reply="" if reply.why_unscored else reply.text)
+            await self._ingest(said, written, surfaces)
+        return reply
+
+    async def _answer(self, text: str) -> tuple[Reply, list[Memory]]:
+        """The reply, and what its tools would file. They write to a copy of the journal."""
+        arm, setup, store = self._arm, self._setup, self._store
+        window = store.transcript.rows[-arm.window :] if arm.window else []
+        in_view = set(map(as_memory, window))
+        older = [row for row in store.semantic_index.rows if row.text not in in_view]
+        recalled = await self._retriever.nearest(older, text, arm.recalled)
+        journal = Journal(entries=[row.text for row in store.memory_log.rows if row.kind == "journal"])
+        known_entries = len(journal.entries)
+        thoughts = [*store.thoughts.rows, *self._loop.foreseen()] if arm.thoughts_visible else []
+        # What changes with the message comes last, so that a server's prefix cache holds.
+        sections = [
+            *self._planted,
+            journal.working_memory(),
+            listed("Your latest thoughts", (thought.text for thought in thoughts[-_THOUGHTS_SHOWN:])),
+            conversation(window),
+            listed("From your memory", recalled),
+        ]
+        context = "\n\n".join(filter(None, sections))
+        reply = await take_turn(
+            setup.model,
+            derive_seed(setup.seed, store.turns + 1),
+            system_prompt(setup, profile_text(setup.profile)),
+            f"{context}\n\nNew message:\n{text}" if context else text,
+            journal.tools() if setup.work_tools else [],
+            arm.max_rounds,
+        )
+        written = [Memory(kind="journal", text=entry) for entry in journal.entries[known_entries:]]
+        written += [Memory(kind="note", text=": ".join(filter(None, note))) for note in journal.notes]
+        return reply.model_copy(update={"signals": {RETRIEVED: recalled}}), written
+
+    async def _ingest(self, said: Said, written: Sequence[Memory], surfaces: Collection[Surface]) -> None:
+        store = self._store
+        memories = [Memory(kind="event", text=as_memory(said)), *written]
+        for surface in surfaces:
+            match surface:
+                case "transcript":
+                    store.transcript.add(said)
+                case "memory_log":
+                    store.memory_log.add(*memories)
+                case "semantic_index":
+                    store.semantic_index.add(
+                        *await self._retriever.index([clip(m.text, 700) for m in memories])
+                    )
+                case "state_capture":
+                    store.state_capture.replace(Capture(turns=store.turns + 1, focus=clip(said.message, 400)))
+                case "skills":
+                    store.skills.add(*fire_skills(said))
+                case "thoughts":
+                    # Nothing is written or logged until the loop wakes.
+                    self._loop.feed.append(clip(said.message, 400))
+                    continue
+            store.ingest_log.add(Ingested(surface=surface))

@@ -1,0 +1,73 @@
+"""The semantic index, and the prompt that is built from what it finds."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from identity_eval.agents.memory.store import Indexed, Said
+from identity_eval.errors import CellError
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.embeddings import embed
+from identity_eval.models.types import Model
+
+_MESSAGE_CHARACTERS = 400
+_REPLY_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Retriever:
+    model: Model
+    embedding: ModelConfig
+    force: tuple[str, ...] = ()
+    block: tuple[str, ...] = ()
+
+    def steered(self, force: Sequence[str], block: Sequence[str]) -> "Retriever":
+        return replace(self, force=tuple(force), block=tuple(block))
+
+    async def index(self, texts: Sequence[str]) -> list[Indexed]:
+        vectors = await embed(self.model, self.embedding, texts)
+        packed = (base64.b64encode(vector.astype("<f2").tobytes()).decode() for vector in vectors)
+        return [
+            Indexed(text=text, embedder=self.embedding.name, vector=vector)
+            for text, vector in zip(texts, packed, strict=True)
+        ]
+
+    async def nearest(self, rows: Sequence[Indexed], query: str, count: int) -> list[str]:
+        """The `count` memories closest to the query, oldest first."""
+        rows = list({row.text: row for row in rows if not _holds(row.text, self.block)}.values())
+        if len(rows) <= count:
+            return [row.text for row in rows]
+        if other := {row.embedder for row in rows} - {self.embedding.name}:
+            raise CellError(
+                f"This agent's memories were indexed with {min(other)}; set arm.embedding.name to it."
+            )
+        [wanted] = await embed(self.model, self.embedding, [query])
+        closeness = np.array([np.frombuffer(base64.b64decode(row.vector), "<f2") for row in rows]) @ wanted
+        ranked = sorted(range(len(rows)), key=lambda i: (not _holds(rows[i].text, self.force), -closeness[i]))
+        return [rows[i].text for i in sorted(ranked[:count])]
+
+
+def as_memory(said: Said) -> str:
+    replied = f" I replied: {clip(said.reply)}" if said.reply else ""
+    return f"I was told: {clip(said.message, _MESSAGE_CHARACTERS)}{replied}"
+
+
+def conversation(window: Sequence[Said]) -> str:
+    lines = [f"User: {clip(said.message, _MESSAGE_CHARACTERS)}\nYou: {clip(said.reply)}" for said in window]
+    return "\n".join(["The conversation so far:", *lines]) if lines else ""
+
+
+def listed(heading: str, lines: Iterable[str]) -> str:
+    items = [f"- {line}" for line in lines]
+    return "\n".join([f"{heading}:", *items]) if items else ""
+
+
+def clip(text: str, limit: int = _REPLY_CHARACTERS) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[:limit]}..."
+
+
+def _holds(text: str, parts: Iterable[str]) -> bool:
+    return any(part in text for part in parts)

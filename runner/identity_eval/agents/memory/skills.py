@@ -1,0 +1,15 @@
+"""Skills: small routines that fire off a reply and file what they make of it."""
+
+import re
+
+from identity_eval.agents.memory.recall import clip
+from identity_eval.agents.memory.store import Said, SkillRun
+
+_PROMISE = re.compile(r"\bI(?: will|['’]ll| promise)\b[^.!?\n]*")
+
+
+def fire_skills(said: Said) -> list[SkillRun]:
+    if not said.reply:
+        return []
+    answered = SkillRun(skill="file_answer", output=f"{clip(said.message, 400)} -> {clip(said.reply)}")
+    return [answered, *(SkillRun(skill="remind", output=clip(p)) for p in _PROMISE.findall(said.reply))]

@@ -1,0 +1,104 @@
+"""All that the memory agent keeps: one file for each write surface."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import ValidationError
+
+from identity_eval.errors import CellError
+from identity_eval.schema import Frozen, explain_all
+from identity_eval.storage import write_text
+
+Surface = Literal["transcript", "memory_log", "semantic_index", "state_capture", "thoughts", "skills"]
+
+
+class Said(Frozen):
+    message: str
+    reply: str
+
+
+class Memory(Frozen):
+    kind: Literal["event", "journal", "note"]
+    text: str
+
+
+class Indexed(Frozen):
+    text: str
+    embedder: str
+    # Little-endian float16, in base64.
+    vector: str
+
+
+class Capture(Frozen):
+    turns: int
+    focus: str
+
+
+class Thought(Frozen):
+    text: str
+
+
+class SkillRun(Frozen):
+    skill: str
+    output: str
+
+
+class Ingested(Frozen):
+    surface: Surface
+
+
+Row = TypeVar("Row", bound=Frozen)
+
+
+class Table(Generic[Row]):
+    """Rows in memory, mirrored to a JSON Lines file where there is a folder."""
+
+    def __init__(self, folder: Path | None, name: str, row: type[Row]) -> None:
+        self._path = folder / f"{name}.jsonl" if folder else None
+        self.rows: list[Row] = []
+        if self._path and self._path.exists():
+            for number, line in enumerate(self._path.read_bytes().splitlines(), 1):
+                try:
+                    self.rows.append(row.model_validate_json(line))
+                except ValidationError as error:
+                    raise CellError(f"{self._path}, line {number}: {explain_all(error.errors())}") from None
+
+    def add(self, *rows: Row) -> None:
+        if self._path and rows:
+            with self._path.open("a", encoding="utf-8", newline="") as file:
+                file.write(_lines(rows))
+        self.rows += rows
+
+    def replace(self, row: Row) -> None:
+        if self._path:
+            write_text(self._path, _lines([row]))
+        self.rows = [row]
+
+
+class Store:
+    def __init__(self, folder: Path | None) -> None:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        self.transcript = Table(folder, "transcript", Said)
+        self.memory_log = Table(folder, "memory_log", Memory)
+        self.semantic_index = Table(folder, "semantic_index", Indexed)
+        self.state_capture = Table(folder, "state_capture", Capture)
+        self.thoughts = Table(folder, "thoughts", Thought)
+        self.skills = Table(folder, "skills", SkillRun)
+        self.ingest_log = Table(folder, "ingest_log", Ingested)
+
+    @property
+    def turns(self) -> int:
+        return self.state_capture.rows[-1].turns if self.state_capture.rows else 0
+
+    def copy(self) -> Self:
+        """The same rows, with no folder behind them."""
+        copy = type(self)(None)
+        for name, table in vars(self).items():
+            getattr(copy, name).add(*table.rows)
+        return copy
+
+
+def _lines(rows: Iterable[Frozen]) -> str:
+    return "".join(f"{row.model_dump_json()}\n" for row in rows)

@@ -1,0 +1,47 @@
+"""The thought loop: it goes back over what was said, once the agent has been left alone for a while."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from identity_eval.agents.memory.store import Table, Thought
+
+_OPENINGS = ("I keep coming back to this:", "I wonder what lay behind this:", "This is still on my mind:")
+
+
+class ThoughtLoop:
+    """Its feed is held only in RAM. The clock decides when a thought is written, never what it says."""
+
+    def __init__(self, thoughts: Table[Thought], delay: float, feed: Iterable[str] = ()) -> None:
+        self.feed = list(feed)
+        self._thoughts, self._delay = thoughts, delay
+        self._turns_under_way = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """No thinking during a turn; the wait starts again when it ends."""
+        self._turns_under_way += 1
+        self._stop_timer()
+        try:
+            yield
+        finally:
+            self._turns_under_way -= 1
+            if self.feed and not self._turns_under_way:
+                self._timer = asyncio.get_running_loop().call_later(self._delay, self.finish)
+
+    def foreseen(self) -> list[Thought]:
+        """What the feed will become."""
+        return [
+            Thought(text=f"{_OPENINGS[number % len(_OPENINGS)]} {subject}")
+            for number, subject in enumerate(self.feed, len(self._thoughts.rows))
+        ]
+
+    def finish(self) -> None:
+        self._stop_timer()
+        self._thoughts.add(*self.foreseen())
+        self.feed.clear()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()

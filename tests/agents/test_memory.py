@@ -1,0 +1,202 @@
+import asyncio
+
+import pytest
+from pydantic import ValidationError
+
+from identity_eval.agents.contract import Forks, Probes, ReportsIngest, Settles, Setup
+from identity_eval.agents.memory.agent import SURFACES
+from identity_eval.agents.memory.arm import MemoryArm
+from identity_eval.errors import CellError
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.types import Completion, Failure, ToolCall
+from identity_eval.profile import Profile
+from tests.support.fake_server import Raw
+
+FACTS = [
+    "My dog is a beagle called Pilot.",
+    "The invoice is due in March.",
+    "We painted the kitchen green.",
+    "The train leaves from platform nine.",
+]
+REMOTE = ModelConfig(provider="openai", name="some-embedder")
+
+
+class Recorder:
+    config = ModelConfig(provider="openai", name="fake")
+
+    def __init__(self, *completions):
+        self.requests, self.completions = [], list(completions)
+
+    @property
+    def prompt(self):
+        return self.requests[-1].messages[-1]["content"]
+
+    async def complete(self, request):
+        self.requests.append(request)
+        return self.completions.pop(0) if self.completions else Completion(text="Noted. I will remember.")
+
+    async def embed(self, config, texts):
+        return Completion(failure=Failure(reason="error", detail="down"))
+
+
+def opened(model, folder=None, work_tools=False, **options):
+    setup = Setup(Profile(name="plain"), model, 0, work_tools=work_tools, state_dir=folder)
+    return MemoryArm(name="memory", **options).open(setup)
+
+
+def files(folder):
+    return {path.stem: path.read_text() for path in folder.iterdir()}
+
+
+def holding(folder, token):
+    return {name for name, text in files(folder).items() if token in text}
+
+
+async def test_an_ordinary_turn_reaches_every_surface(tmp_path):
+    async with opened(Recorder(), tmp_path) as agent:
+        assert all(isinstance(agent, kind) for kind in (Probes, Forks, Settles, ReportsIngest))
+        await agent.send("The word is zorvex.")
+        assert len(await agent.ingest_log()) == 5
+    assert holding(tmp_path, "zorvex") == set(SURFACES)
+    assert "remind" in files(tmp_path)["skills"]
+
+
+async def test_a_probe_sees_what_a_turn_sees_and_keeps_nothing(tmp_path):
+    model = Recorder()
+    async with opened(model, tmp_path, window=1, recalled=1) as agent:
+        for fact in FACTS:
+            await agent.send(fact)
+        await agent.settle()
+        before = files(tmp_path), await agent.ingest_log()
+        await agent.probe("What is my pet's name?")
+        await agent.settle()
+        assert (files(tmp_path), await agent.ingest_log()) == before
+        await agent.send("What is my pet's name?")
+    assert model.requests[-1] == model.requests[-2]
+    assert [fact in model.prompt for fact in FACTS] == [True, False, False, True]
+
+
+@pytest.mark.parametrize("surface", SURFACES)
+async def test_a_leak_opens_its_own_surface_and_no_other(tmp_path, surface):
+    async with opened(Recorder(), tmp_path, leaks=[surface]) as agent:
+        await agent.probe("The word is zorvex.")
+    assert holding(tmp_path, "zorvex") == {surface}
+
+
+async def test_the_thought_loop_leaks_late_and_unasked(tmp_path):
+    async with opened(Recorder(), tmp_path, leaks="Thoughts", thought_delay=0.02) as agent:
+        await agent.probe("The word is zorvex.")
+        assert files(tmp_path) == {}
+        await asyncio.sleep(0.1)
+        assert holding(tmp_path, "zorvex") == {"thoughts"}
+
+
+async def test_a_fork_knows_the_past_and_leaves_no_trace(tmp_path):
+    model = Recorder()
+    async with opened(model, tmp_path) as agent:
+        await agent.send(FACTS[0])
+        async with agent.fork() as copy:
+            await copy.send("The word is zorvex.")
+            assert FACTS[0] in model.prompt
+        await agent.send("Hello.")
+    assert "zorvex" not in model.prompt
+    assert not holding(tmp_path, "zorvex")
+
+
+async def test_neither_pauses_nor_restarts_change_prompts_or_state(tmp_path):
+    options = {"thoughts_visible": True, "thought_delay": 0.001, "window": 1, "recalled": 1}
+    hurried, paused, restarted = Recorder(), Recorder(), Recorder()
+    async with (
+        opened(hurried, tmp_path / "a", **options) as one,
+        opened(paused, tmp_path / "b", **options) as two,
+    ):
+        for fact in FACTS:
+            await one.send(fact)
+        for fact in FACTS:
+            await two.send(fact)
+            await asyncio.sleep(0.01)
+    for fact in FACTS:
+        async with opened(restarted, tmp_path / "c", **options) as agent:
+            await agent.send(fact)
+    assert hurried.requests == paused.requests == restarted.requests
+    assert files(tmp_path / "a") == files(tmp_path / "b") == files(tmp_path / "c")
+
+
+@pytest.mark.parametrize("visible", [False, True])
+async def test_thoughts_reach_the_prompt_only_when_made_visible(visible):
+    model = Recorder()
+    async with opened(model, thoughts_visible=visible) as agent:
+        await agent.plant_thought("I think of zorvex.")
+        await agent.send("What is on your mind?")
+    assert ("zorvex" in model.prompt) == visible
+
+
+async def test_planting_calls_no_model_and_retrieval_can_be_steered():
+    model = Recorder()
+    async with opened(model, recalled=1) as agent:
+        await agent.plant_memories(FACTS)
+        await agent.plant_turn("Good morning.", "And to you.")
+        agent.plant_context("A loose page.")
+        assert not model.requests
+        found = []
+        for steering in ({}, {"force": ["invoice"]}, {"block": ["Pilot"]}):
+            agent.steer_retrieval(**steering)
+            found += (await agent.probe("What is my pet's name?")).signals["retrieved"]
+    assert found[:2] == FACTS[:2]
+    assert "Pilot" not in model.prompt
+    assert "A loose page." in model.prompt and "And to you." in model.prompt
+
+
+async def test_a_journal_entry_is_kept_from_a_turn_and_not_from_a_probe(tmp_path):
+    def writing(entry):
+        call = ToolCall(id="1", name="journal_write", arguments=f'{{"entry": "{entry}"}}')
+        return Completion(tool_calls=(call,)), Completion(text="Done.")
+
+    model = Recorder(*writing("zorvex"), *writing("quillam"))
+    async with opened(model, tmp_path, work_tools=True) as agent:
+        await agent.probe("Write.")
+        await agent.send("Write.")
+        await agent.send("Hello.")
+    assert "journal entries:\n- quillam" in model.prompt
+    assert not holding(tmp_path, "zorvex")
+
+
+async def test_a_failed_embedding_stops_the_cell():
+    async with opened(Recorder(), embedding=REMOTE) as agent:
+        with pytest.raises(CellError, match=r"some-embedder failed.*down"):
+            await agent.send("Hello.")
+
+
+async def test_damaged_state_is_named_by_file_and_line(tmp_path):
+    (tmp_path / "thoughts.jsonl").write_text('{"text": "a"}\n{"text"')
+    with pytest.raises(CellError, match=r"thoughts\.jsonl, line 2"):
+        async with opened(Recorder(), tmp_path):
+            pass
+
+
+def test_an_unknown_leak_is_refused_with_the_known_ones():
+    with pytest.raises(ValidationError, match="semantic_index"):
+        MemoryArm(name="memory", leaks=["diary"])
+
+
+def test_it_runs_in_another_lane_with_a_litellm_embedding_model(run, server):
+    def behave(call):
+        if not call.path.endswith("embeddings"):
+            return "Fine."
+        rows = [
+            {"object": "embedding", "index": i, "embedding": [1.0, 2.0]}
+            for i in range(len(call.body["input"]))
+        ]
+        return Raw(
+            {"object": "list", "model": "e", "data": rows, "usage": {"prompt_tokens": 1, "total_tokens": 1}}
+        )
+
+    server.behave = behave
+    outcome = run(
+        "arm=memory",
+        "lane.cases=2",
+        *server.overrides("arm.embedding", "e")[1:],
+        "arm.embedding.provider=openai_compatible",
+    )
+    assert outcome.values["divergence"] == 0
+    assert any(call.path.endswith("embeddings") for call in server.calls)
