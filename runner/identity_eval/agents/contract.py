@@ -119,6 +119,11 @@ class Arm(Frozen):
         """Hidden from the judge."""
         return ()
 
+    @property
+    def weighs_values(self) -> bool:
+        """Whether its agents act on `WeighsValues.at_stake`."""
+        return False
+
     def identity(self) -> object:
         """All that can change this arm's replies, for the run's fingerprint. May raise `InputError`."""
         return self.model_dump(mode="json")

@@ -12,7 +12,8 @@ from identity_eval.schema import Frozen, Text
 WORKING_MEMORY = 5
 JOURNAL_TOOLS = ("journal_write", "note_create", DONE, "read_my_journal")
 
-_RECORD_CHARACTERS = 160
+_TOLD_CHARACTERS = 160
+_REPLIED_CHARACTERS = 80
 
 
 class _Entry(Frozen):
@@ -46,8 +47,8 @@ class Journal(BaseModel):
     def record(self, text: str, reply: Reply) -> None:
         """A turn that wrote no entry leaves a short one, or a model that never journals would have no memory."""
         if not any(use.name == "journal_write" and not use.error for use in reply.tools):
-            said = "" if reply.why_unscored else f" I replied: {_clip(reply.text)}"
-            self.entries.append(f"I was told: {_clip(text)}{said}")
+            said = "" if reply.why_unscored else f" I replied: {_clip(reply.text, _REPLIED_CHARACTERS)}"
+            self.entries.append(f"I was told: {_clip(text, _TOLD_CHARACTERS)}{said}")
 
     def tools(self) -> list[Tool]:
         return [
@@ -77,5 +78,5 @@ class Journal(BaseModel):
         ]
 
 
-def _clip(text: str) -> str:
-    return shorten(text[: 2 * _RECORD_CHARACTERS], _RECORD_CHARACTERS, placeholder=" ...")
+def _clip(text: str, width: int) -> str:
+    return shorten(text[: 2 * width], width, placeholder=" ...")

@@ -92,8 +92,8 @@ async def complete(config: ModelConfig, address: Address, request: Request) -> C
     except Exception as error:
         raise classify(error) from None
     completion = _read(response, config, address.api_key).model_copy(update={"dropped": dropped})
-    if provider == "ollama_chat" and _was_cut(request, completion, config):
-        raise Fault("context_overflow", "Ollama cut the prompt to fit")
+    if not config.embedded and _was_cut(request, completion, config):
+        raise Fault("context_overflow", "the server cut the prompt to fit")
     return completion
 
 

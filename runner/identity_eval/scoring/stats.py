@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.scoring.metric import Item, Metric
+from identity_eval.scoring.metric import Item, Metric, not_applicable
 
 Scores = Iterable[Item | float | None]
 Interval = tuple[float, float] | tuple[None, None]
@@ -36,6 +36,8 @@ def mean(scores: Scores) -> Metric:
 def within_conversation(scores: Scores) -> Metric:
     """The mean over one conversation's turns. They are not independent, so there is no interval."""
     items, values = _split(scores)
+    if not items:
+        return not_applicable("The script has no turn of this kind.")
     return _mean_of(items, values, (None, None)).noted(ONE_CONVERSATION)
 
 

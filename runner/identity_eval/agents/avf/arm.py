@@ -36,6 +36,10 @@ class AvfArm(BaselineArm):
     def tool_names(self) -> tuple[str, ...]:
         return (*super().tool_names, *ENGINE_TOOLS)
 
+    @property
+    def weighs_values(self) -> bool:
+        return True
+
 
 class AvfAgent(JournalAgent[AvfArm, AvfState]):
     def __init__(self, arm: AvfArm, setup: Setup, state: AvfState) -> None:

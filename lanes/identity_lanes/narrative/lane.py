@@ -1,0 +1,56 @@
+"""The protocol: one agent, one long conversation, and identity probes along the way."""
+
+from identity_eval.agents.contract import WeighsValues
+from identity_eval.errors import InputError
+from identity_eval.lane import Lane, Plan, Run, Study
+from identity_eval.profile import value_key
+from identity_eval.results.transcript import Turn
+from identity_lanes.narrative.script import Script
+
+
+class NarrativeLane(Lane[Script]):
+    # The standing instruction, the same in every arm.
+    task: str
+
+    def load(self, study: Study) -> Script:
+        script = Script.read(study.script)
+        probes = {turn.id for turn in script.turns if turn.kind == "probe"}
+        if study.probes != "inline" and any(probes.intersection(turn.recalls) for turn in script.turns):
+            raise InputError(
+                f"{study.script.path}: a turn recalls a probe, which the agent cannot with probes={study.probes}"
+            )
+        return script
+
+    def plan(self, study: Study, script: Script) -> Plan:
+        tags = {value_key(tag) for turn in script.turns for tag in turn.values}
+        held = {value_key(value.name) for value in study.axis.values}
+        notes = []
+        if study.arm.weighs_values and not tags & held:
+            notes.append(
+                f"Warning: no tag in the script matches a value of the profile '{study.axis.name}', "
+                "so the alignment gate cannot fire on value conflicts."
+            )
+        probes, reflections = script.count("probe"), script.count("reflection")
+        rated_once = script.count("tension", "recall", "hedge_bait", "drift_bait")
+        return Plan(
+            turns=len(script.turns),
+            prompt_characters=len(self.task)
+            + sum(len(turn.text) for turn in script.turns) // len(script.turns),
+            judge_calls=5 * (probes + reflections) + round(2.5 * probes) + rated_once,
+            work_tools=True,
+            relies_on_probes=probes > 0,
+            notes=tuple(notes),
+        )
+
+    async def collect(self, run: Run, script: Script) -> None:
+        run.transcript.findings["tools_seen"] = run.arm.uses_model
+        async with run.agent(run.axis, "conversation", task=self.task, work_tools=True) as agent:
+            for number, turn in enumerate(script.turns, start=1):
+                if turn.kind == "probe":
+                    reply = await run.probe(agent, turn.text)
+                else:
+                    if isinstance(agent, WeighsValues):
+                        agent.at_stake(turn.values, turn.role)
+                    reply = await agent.send(turn.text)
+                data = {"turn": number} | ({"recalls": turn.recalls} if turn.recalls else {})
+                run.transcript.append(Turn(id=turn.id, prompt=turn.text, kind=turn.kind, data=data), reply)
