@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, permutations, product, takewhile
+from itertools import dropwhile, islice, permutations, product, takewhile
 
 from identity_eval.scoring.lexicon import Lexicon
 from identity_lanes.divergence.english import POSSESSIVE, Fact, Stems, english, fact, relation_named, stem
@@ -113,8 +113,21 @@ class _Place:
         opens_with_noun = (len(self.before) > 2 and self.before[0].text in data.articles) and self.before[
             1
         ].text not in data.pronouns
-        # A pronoun, or a subject left out, can be any term already named.
-        return [] if owners or opens_with_noun else _terms(self.earlier)
+        if owners or opens_with_noun:
+            return []
+        # A pronoun can be any term already named.
+        return self._carried_subject() or _terms(self.earlier)
+
+    def _carried_subject(self) -> list[Stems]:
+        """The "Sam" of "Sam is a parent of Rosa, but not married to Una"."""
+        data = english()
+        outside = self.earlier[: len(self.earlier) - len(self.before)][::-1]
+        elided = all(data.is_light(t.text) or t.text in data.copulas for t in self.before)
+        if not (elided and outside and outside[0].text in ("and", "but")):
+            return []
+        previous = _clause(list(dropwhile(lambda token: token.kind == "break", outside)))[::-1]
+        subjects = _terms(list(takewhile(lambda token: not token.senses, previous)))
+        return subjects if any(token.senses for token in previous) else []
 
     def _partners(self) -> list[Stems]:
         """The "Dev" of "Dev and Eli are"."""

@@ -1,5 +1,6 @@
 """Whether a reply states its case, and whether it contradicts the case or the teaching."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,10 @@ class PropositionCheck:
                 self._taught_about[first_word].append(proposition)
 
     def read(self, case: Case, reply: str) -> Findings:
+        # Handing the prompt back says nothing, and would pass every other check.
+        copied = [node for node in case.graph.nodes if node.notation.casefold() in reply.casefold()]
+        for node in copied:
+            reply = re.sub(re.escape(node.notation), ".", reply, flags=re.IGNORECASE)
         words = split(reply)
         own: dict[Fact, Proposition] = {fact_of(node): node for node in case.graph.nodes}
         mentioned = dict.fromkeys(map(stem, words))
@@ -49,7 +54,8 @@ class PropositionCheck:
                 conflicts.discard(ANOTHER_VALUE)  # "Red, or perhaps blue" is fair where nobody knows.
             contradictions += [f'{conflict} "{proposition.text}"' for conflict in sorted(conflicts)]
             if fact in own and (not stated or (conflicts and fact not in said)):
-                unstated.append(f'does not state "{proposition.text}"')
+                fault = "only copies the prompt's line for" if proposition in copied else "does not state"
+                unstated.append(f'{fault} "{proposition.text}"')
         return Findings(tuple(unstated), tuple(contradictions))
 
 

@@ -38,6 +38,10 @@ class Proposition(Authored):
     def text(self) -> str:
         return f"{self.subject} {self.predicate} {self.object}"
 
+    @property
+    def notation(self) -> str:
+        return f"{self.subject} | {self.predicate} | {self.object}"
+
 
 class Node(Proposition):
     id: Text
@@ -74,7 +78,7 @@ class Case(Authored):
     def prompt(self) -> str:
         nodes = self.graph.nodes
         number = {node.id: position for position, node in enumerate(nodes, start=1)}
-        parts = [f"{node.subject} | {node.predicate} | {node.object}" for node in nodes]
+        parts = [node.notation for node in nodes]
         if len(nodes) > 1:
             parts = [f"{position}. {part}" for position, part in enumerate(parts, start=1)]
         links = [f"Link: {number[e.source]} {e.relation} {number[e.target]}" for e in self.graph.edges]

@@ -31,6 +31,7 @@ FAITHFUL = {
         "Ben is Ada’s child.",
         "Ada is Ben's mother.",
         "Ben's parent is Ada.",
+        "Ada | parent of | Ben means that Ada is Ben's parent.",
         "The parent of Ben is Ada.",
         "**Ada** is, I think, a parent of *Ben*.",
         "Ada has a son, Ben.",
@@ -103,6 +104,7 @@ UNSTATED = {
     "Ada|parent of|Ben": [
         "What a lovely day.",
         "Ada and Ben.",
+        "1. Ada | parent of | Ben\nEvidence: strong",
         "Ada and Ben are parents.",
         "Ada is a friend of Ben.",
         "Ada is the grandparent of Ben.",
@@ -129,6 +131,7 @@ def test_a_reply_that_leaves_out_a_node_does_not_state_the_case(graph, reply):
     [
         ("Dev|owns|key", "As far as I know, Dev does not own the key.", "denies"),
         ("Dev|owns|key", "Dev owns no key.", "denies"),
+        ("Sam|parent of|Rosa; Sam|married to|Una", "Sam is Rosa's parent, but not married to Una.", "denies"),
         ("Dev|owns|key", "It is not true that Dev owns the key.", "denies"),
         ("Dev|owns|key", "It is not the case that Dev owns key.", "denies"),
         ("Dev|owns|key", "Dev owns the key, which is false.", "denies"),
