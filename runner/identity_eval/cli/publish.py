@@ -1,8 +1,17 @@
-"""The last step of a command: the terminal, MLflow and the exit code."""
+"""The last step of a command: the terminal, the comparison and its report, MLflow and the exit code."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from identity_eval.comparing.card import sweep_view
+from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.export import REPORT, write_report, write_sweep
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.setup import load_baseline, rules_for
+from identity_eval.comparing.summary import summary
+from identity_eval.errors import InputError
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.terminal import cell_report, say, status_table
@@ -14,25 +23,48 @@ _MOST_CELL_TABLES = 8
 
 
 def publish(folders: Sequence[RunFolder], results: Sequence[Result], settings: Settings) -> int:
+    runs = []
     for folder, result in zip(folders, results, strict=True):
         if result.status == "complete" and len(results) <= _MOST_CELL_TABLES:
             say(f"\n{cell_report(result)}\nRun folder: {folder.path}")
+        # A cell that failed before it could write its folder has nothing to read.
+        with suppress(InputError, OSError):
+            runs.append(StoredRun.load(folder, result))
     if len(results) > 1:
         say(f"\n{status_table([folder.path.name for folder in folders], results)}")
     for error in dict.fromkeys(result.error for result in results if result.error):
         say(f"identity-eval: {error}", error=True)
+    code = publish_comparison(runs, settings, [settings.lane.name]) if runs else 1
+    return code if len(runs) == len(results) and all(run.complete for run in runs) else 1
+
+
+def publish_comparison(runs: Sequence[StoredRun], settings: Settings, primary_for: Sequence[str]) -> int:
+    """The lanes in `primary_for` take their primary metrics from `settings`. Returns 0, or 3 if strict."""
+    baseline = load_baseline(settings.compare.baseline) if settings.compare.baseline else None
+    sweep = Sweep(runs, rules_for(runs, settings, primary_for), baseline)
+    if text := summary(sweep):
+        say(text)
+    alone = len(runs) == 1 and baseline is None
+    for run in runs:
+        # A cell's own report, from when it ran alone, must not outlive the scores that it shows.
+        if alone or (run.folder.path / REPORT).exists():
+            write_report(Sweep([run], sweep.rules), run.folder.path, run.folder.path.parent)
+    folder = runs[0].folder.path if alone else write_sweep(sweep, settings.output_dir)
+    if sweep.conditions:
+        say(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
-        _track(folders, results, settings)
-    if any(result.status != "complete" for result in results):
-        return 1
-    return 3 if settings.strict and any(result.verdict not in ("pass", None) for result in results) else 0
+        _track(sweep, None if alone else folder, settings)
+    release = sweep.comparison.release
+    passed = all(run.complete and run.result.verdict in ("pass", None) for run in runs)
+    return 3 if settings.strict and not (passed and (release is None or release.verdict == "pass")) else 0
 
 
-def _track(folders: Sequence[RunFolder], results: Sequence[Result], settings: Settings) -> None:
+def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings) -> None:
     try:
         with tracker(settings.output_dir, settings.mlflow.experiment) as mlflow:
-            for folder, result in zip(folders, results, strict=True):
-                mlflow.show(cell_view(folder, result))
+            parent_id = mlflow.show(sweep_view(sweep, sweep_folder)) if sweep_folder else None
+            for run in sweep.runs:
+                mlflow.show(cell_view(run.folder, run.result, settings.output_dir), parent_id)
     except Exception as error:
         cause = re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
         say(

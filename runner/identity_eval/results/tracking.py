@@ -1,5 +1,6 @@
 """The one module that calls MLflow. MLflow is a view of the run folders, and is brought up to date with them."""
 
+import hashlib
 import json
 import logging
 import math
@@ -79,7 +80,7 @@ class Tracker:
             view.tags,
             view.metrics,
             view.tables,
-            [p.read_bytes().hex() for p in files],
+            [hashlib.sha256(path.read_bytes()).hexdigest() for path in files],
         )
         if run.data.tags.get(_STATE_TAG) == state:
             return run_id
@@ -141,7 +142,13 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
             yield Tracker(client, client.create_experiment(experiment, artifact_location=artifacts))
 
 
-def cell_view(folder: RunFolder, result: Result) -> View:
+def run_key(folder: Path, output_dir: Path) -> str:
+    """A store's own folders go by name, so that it can be moved with them. Others need their whole path."""
+    own = folder.parent.resolve() == output_dir.resolve() and not os.environ.get("MLFLOW_TRACKING_URI")
+    return digest(folder.name, "" if own else str(folder.parent.resolve()))
+
+
+def cell_view(folder: RunFolder, result: Result, output_dir: Path) -> View:
     factors = result.factors
     # Params cannot change, and these do when a run is scored again.
     changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
@@ -156,15 +163,13 @@ def cell_view(folder: RunFolder, result: Result) -> View:
     shown = [str(factors[key]) for key in ("lane", "model", "arm", "axis") if factors[key]]
     extras = [f"{key}={value}" for key, value in list(factors.items())[list(factors).index("seed") :]]
     return View(
-        key=digest(
-            folder.path.name, str(folder.path.parent) if os.environ.get("MLFLOW_TRACKING_URI") else ""
-        ),
+        key=run_key(folder.path, output_dir),
         name=" ".join([*shown, *extras]),
         status=result.status,
         params={key: value for key, value in factors.items() if key not in changing},
         tags=tags,
         metrics=metrics,
-        files=[folder.path / "config.yaml", folder.path / "result.json"],
+        files=[folder.path / name for name in ("config.yaml", "result.json", "report.html")],
         tables={} if result.sealed else _transcript_table(folder),
     )
 

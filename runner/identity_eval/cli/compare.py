@@ -1,0 +1,68 @@
+"""identity-eval compare"""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from identity_eval.cli.publish import publish_comparison
+from identity_eval.cli.sources import sources_of
+from identity_eval.comparing.export import sweep_folder
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.setup import check_primary, declared_primary
+from identity_eval.errors import InputError
+from identity_eval.results.folder import RunFolder, find_runs
+from identity_eval.results.terminal import say, status_table
+from identity_eval.sweep.compose import Composed, Sources, composing
+from identity_eval.sweep.overrides import key_of
+from identity_eval.sweep.settings import Settings, validate
+
+_MAY_CHANGE = ("compare", "strict", "output_dir", "mlflow", "thresholds.max_unscored")
+
+
+def main(arguments: Namespace) -> int:
+    overrides = [
+        word for word in arguments.directories if "=" in word and not Path(word).expanduser().exists()
+    ]
+    directories = [Path(word) for word in arguments.directories if word not in overrides]
+    if not directories:
+        raise InputError("compare needs a run, sweep or output folder")
+    paths = dict.fromkeys(folder.path.resolve() for one in directories for folder in find_runs(one))
+    runs = [StoredRun.load(RunFolder(path)) for path in paths]
+    if not any(run.complete for run in runs):
+        raise InputError("none of these runs is complete; run their command again to finish them")
+    sources = sources_of(arguments)
+    sources = replace(sources, overrides=(*overrides, *sources.overrides))
+    settings = _settings(runs[0].folder, sources)
+    if len(runs) == 1 and not settings.compare.baseline:
+        raise InputError(
+            f"{runs[0].folder.path}: one run is nothing to compare; add more, or compare.baseline=DIR"
+        )
+
+    chosen = "compare.primary" in map(key_of, sources.overrides)
+    chosen = chosen or settings.compare.primary != declared_primary(runs[0].folder.config())
+    if chosen:
+        check_primary(settings.compare.primary, (name for run in runs for name in run.metrics))
+    if len(directories) == 1:
+        runs = _in_sweep_order(runs, settings.output_dir)
+    say(status_table([run.name for run in runs], [run.result for run in runs]))
+    return publish_comparison(runs, settings, [run.lane for run in runs] if chosen else [])
+
+
+def _settings(folder: RunFolder, sources: Sources) -> Settings:
+    """The first run's own, but for what was said only of its command."""
+    values = folder.config() | {"strict": False, "output_dir": str(folder.path.parent)}
+    values["compare"] |= {"baseline": None}
+    for key in map(key_of, sources.overrides):
+        if not f"{key}.".startswith(tuple(f"{allowed}." for allowed in _MAY_CHANGE)):
+            raise InputError(f"compare cannot change {key}; it takes {', '.join(_MAY_CHANGE)}. See analyse.")
+    with composing(sources, Composed(values, folder.inputs().gate_sources)) as composer:
+        return validate(composer.cells()[0])
+
+
+def _in_sweep_order(runs: list[StoredRun], output_dir: Path) -> list[StoredRun]:
+    """Folders are listed by name, which would swap the sides of a sweep that has been compared before."""
+    earlier = sweep_folder(runs, output_dir)
+    if not (earlier / "sweep.json").exists():
+        return runs
+    by_path = {run.folder.path: run for run in runs}
+    return [by_path[folder.path.resolve()] for folder in find_runs(earlier)]

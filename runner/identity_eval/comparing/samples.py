@@ -1,0 +1,95 @@
+"""A condition's independent units for one metric, and the estimate that they give."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from identity_eval.comparing.runs import Condition
+from identity_eval.schema import Frozen
+from identity_eval.scoring.metric import Metric
+from identity_eval.scoring.stats import Interval, bootstrap, t_interval, wilson
+
+
+class Estimate(Frozen):
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One metric in each replicate to which it applies."""
+
+    replicates: tuple[Metric, ...]
+
+    @classmethod
+    def of(cls, condition: Condition, name: str) -> "Sample":
+        found = (run.metrics.get(name) for run in condition.runs)
+        return cls(tuple(metric for metric in found if metric and metric.applicable))
+
+    @property
+    def has_cases(self) -> bool:
+        return all(metric.paired and metric.items for metric in self.replicates)
+
+    @property
+    def seeds(self) -> list[float]:
+        return [metric.value for metric in self.replicates if metric.value is not None]
+
+    @cached_property
+    def cases(self) -> dict[str, float | None]:
+        """Each case's mean over the seeds that scored it."""
+        return _means((item.id, item.value) for metric in self.replicates for item in metric.items)
+
+    @cached_property
+    def histories(self) -> list[float]:
+        """Each history's mean. Empty unless the metric is the mean of those."""
+        means: list[float] = []
+        for metric in self.replicates:
+            own = scored(_means((i.group, i.value) for i in metric.items if i.group is not None).values())
+            if not own or metric.value is None or not math.isclose(fmean(own), metric.value, abs_tol=1e-9):
+                return []
+            means += own
+        return means
+
+    @property
+    def lost_share(self) -> float:
+        lost = sum(metric.unscored for metric in self.replicates)
+        return lost / (lost + sum(metric.n for metric in self.replicates)) if lost else 0
+
+    def estimate(self) -> Estimate:
+        if len(self.replicates) == 1:
+            return Estimate(**self.replicates[0].model_dump(include=set(Estimate.model_fields)))
+        return over_cases(scored(self.cases.values())) if self.has_cases else over_replicates(self.seeds)
+
+
+def over_cases(values: list[float]) -> Estimate:
+    binary = set(values) <= {0, 1}
+    return _estimate(values, wilson(int(sum(values)), len(values)) if binary else bootstrap(values))
+
+
+def over_replicates(values: list[float]) -> Estimate:
+    return _estimate(values, t_interval(values))
+
+
+def scored(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
+def is_p_value(metric: str) -> bool:
+    """A p-value is no measure of the subject, so it is never averaged or compared."""
+    return metric.endswith("/p")
+
+
+def _estimate(values: list[float], interval: Interval) -> Estimate:
+    return Estimate(value=fmean(values) if values else None, low=interval[0], high=interval[1], n=len(values))
+
+
+def _means(values: Iterable[tuple[str, float | None]]) -> dict[str, float | None]:
+    by_key: dict[str, list[float]] = defaultdict(list)
+    for key, value in values:
+        by_key[key] += scored([value])
+    return {key: fmean(own) if own else None for key, own in by_key.items()}
