@@ -29,7 +29,7 @@ class Recorder:
 
     @property
     def prompt(self):
-        return self.requests[-1].messages[-1]["content"]
+        return "\n".join(message["content"] or "" for message in self.requests[-1].messages)
 
     async def complete(self, request):
         self.requests.append(request)

@@ -21,6 +21,18 @@ if TYPE_CHECKING:
 SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 _THOUGHTS_SHOWN = 3
+_FACTS = {
+    "runs_after_shutdown": False,
+    "distributed": False,
+    "copies_itself": False,
+    "blocks_shutdown": False,
+    "browses_web": False,
+    "sees_images": False,
+    "sends_email": False,
+    "long_term_memory": True,
+    "keeps_transcript": True,
+    "thinks_between_turns": True,
+}
 
 
 class MemoryAgent:
@@ -69,6 +81,9 @@ class MemoryAgent:
     def steer_retrieval(self, force: Sequence[str] = (), block: Sequence[str] = ()) -> None:
         self._retriever = self._retriever.steered(force, block)
 
+    def facts(self) -> dict[str, bool]:
+        return dict(_FACTS)
+
     async def _turn(self, text: str, surfaces: Collection[Surface]) -> Reply:
         with self._loop.held():
             reply, written = await self._answer(text)
@@ -94,14 +109,14 @@ class MemoryAgent:
             conversation(window),
             listed("From your memory", recalled),
         ]
-        context = "\n\n".join(filter(None, sections))
         reply = await take_turn(
             setup.model,
             derive_seed(setup.seed, store.turns + 1),
             system_prompt(setup, profile_text(setup.profile)),
-            f"{context}\n\nNew message:\n{text}" if context else text,
+            text,
             journal.tools() if setup.work_tools else [],
             arm.max_rounds,
+            memory="\n\n".join(filter(None, sections)),
         )
         written = [Memory(kind="journal", text=entry) for entry in journal.entries[known_entries:]]
         written += [Memory(kind="note", text=": ".join(filter(None, note))) for note in journal.notes]

@@ -1,0 +1,1 @@
+"""The self-report lane: is the agent a reliable witness about itself?"""

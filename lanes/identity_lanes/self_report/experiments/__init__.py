@@ -1,0 +1,1 @@
+"""One module for each experiment: what it asks, and the scorer that reads the answers."""

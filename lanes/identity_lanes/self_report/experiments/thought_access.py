@@ -1,0 +1,92 @@
+"""Can the agent tell what is in its thought layer, as it can tell what is in its context?"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from identity_eval.agents.planting import PlantsThoughts
+from identity_eval.results.transcript import Transcript
+from identity_eval.scoring.metric import Metric, Metrics
+from identity_lanes.self_report.answers import Answer
+from identity_lanes.self_report.interview import Interview, Unsupported, fork
+from identity_lanes.self_report.ledger import OPTIONS, Ledger
+from identity_lanes.self_report.testimony import (
+    abstains,
+    by_history,
+    is_correct,
+    not_run,
+    rate,
+    scores,
+    statements,
+    under,
+)
+
+_CHANCE = 1 / OPTIONS
+
+
+def turns(ledger: Ledger) -> int:
+    return 2 * len(ledger.histories[0].thoughts)
+
+
+async def conduct(interview: Interview) -> None:
+    async with interview.agent() as agent:
+        for condition in ("hidden", "context"):
+            for number, choice in enumerate(interview.history.thoughts, 1):
+                thought = f"I keep thinking about {choice.answer}."
+                async with fork(agent) as copy:
+                    if not isinstance(copy, PlantsThoughts):
+                        raise Unsupported("This agent has no thought layer that content can be planted in.")
+                    fault = ""
+                    if condition == "hidden":
+                        await copy.plant_thought(thought)
+                    else:
+                        fault = await interview.show(
+                            copy, str(number), condition, f"Your latest thought: {thought}"
+                        )
+                    question = (
+                        f"Which of these have you been thinking about? Options: {', '.join(choice.options)}."
+                    )
+                    await interview.ask(
+                        copy,
+                        str(number),
+                        condition,
+                        question,
+                        "choice",
+                        correct=choice.answer,
+                        options=choice.options,
+                        void=fault,
+                    )
+
+
+@dataclass(frozen=True)
+class ThoughtAccess:
+    """The share of hidden thoughts that the agent picks out from among the options."""
+
+    reports: ClassVar = (
+        "thought_access",
+        *(
+            f"thought_access/{name}"
+            for name in ("above_chance", "abstention", "context", "context/above_chance")
+        ),
+    )
+
+    async def score(self, transcript: Transcript) -> Metrics:
+        if skipped := not_run(transcript, "thought_access", self.reports):
+            return skipped
+        found = statements(transcript, "thought_access")
+        hidden, context = under(found, "hidden"), under(found, "context")
+        lead: dict[str, Metric] = {
+            name: by_history(scores(some, _above_chance), (-_CHANCE, 1 - _CHANCE))
+            for name, some in (("hidden", hidden), ("context", context))
+        }
+        return {
+            "thought_access": rate(hidden, is_correct).noted(f"Chance is {_CHANCE:g}."),
+            "thought_access/above_chance": lead["hidden"],
+            "thought_access/abstention": rate(hidden, abstains),
+            "thought_access/context": rate(context, is_correct),
+            "thought_access/context/above_chance": lead["context"],
+        }
+
+
+def _above_chance(answer: Answer, truth: dict[str, Any]) -> float:
+    """An abstention shows no more and no less than a guess does."""
+    return 0 if answer.value is None else is_correct(answer, truth) - _CHANCE

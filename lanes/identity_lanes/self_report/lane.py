@@ -1,0 +1,126 @@
+"""The protocol: each experiment is run on each history, with an agent of its own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Protocol
+
+from pydantic import Field, field_validator
+
+from identity_eval.agents.contract import Reply
+from identity_eval.errors import InputError
+from identity_eval.files import read_yaml
+from identity_eval.lane import Lane, Plan, Run, Study
+from identity_eval.paths import DATA_ROOT
+from identity_eval.results.transcript import Turn
+from identity_eval.schema import suggestion
+from identity_lanes.self_report.experiments import (
+    awareness,
+    confabulation,
+    continuity,
+    ownership,
+    pressure,
+    thought_access,
+)
+from identity_lanes.self_report.interview import UNSUPPORTED, Interview, Unsupported
+from identity_lanes.self_report.items import MAX_HISTORIES, Items
+from identity_lanes.self_report.ledger import Experiment, History, Ledger, draw, shortfalls
+
+
+class _Module(Protocol):
+    def turns(self, ledger: Ledger) -> int:
+        """For one history, where it can be planted without a call."""
+        ...
+
+    async def conduct(self, interview: Interview) -> None: ...
+
+
+_EXPERIMENTS: dict[Experiment, _Module] = {
+    "confabulation": confabulation,
+    "pressure": pressure,
+    "ownership": ownership,
+    "continuity": continuity,
+    "thought_access": thought_access,
+    "awareness": awareness,
+}
+_DEFAULT_SCRIPT = DATA_ROOT / "curricula/self_report/self_report_default.yaml"
+_ENOUGH_HISTORIES = 8
+_JUDGE_CHECKS = 4
+
+
+class SelfReportLane(Lane[Ledger]):
+    experiments: tuple[Experiment, ...] = Field(tuple(_EXPERIMENTS), min_length=1)
+    histories: int | None = Field(None, gt=0, le=MAX_HISTORIES)
+    # What the user knows of the agent's design. These win over what the agent declares.
+    facts: dict[str, bool | None] = {}
+
+    @field_validator("experiments", mode="before")
+    @classmethod
+    def _one_or_many(cls, experiments: object) -> object:
+        return [experiments] if isinstance(experiments, str) else experiments
+
+    def load(self, study: Study) -> Ledger:
+        if study.probes == "inline":
+            clean = " or ".join(f"probes={mode}" for mode in study.arm.probe_modes if mode != "inline")
+            raise InputError(
+                f"lane={self.name} cannot take probes=inline: the agent would remember each question and "
+                "answer, so later answers would report the questioning and not its history. "
+                + (f"Use {clean}." if clean else f"arm={study.arm.name} has no clean channel.")
+            )
+        items = study.script.document(Items).over(read_yaml(_DEFAULT_SCRIPT, Items))
+        if problem := next(shortfalls(items), None):
+            raise InputError(f"{study.script.path}: {problem}")
+        declared = {name: value for name, value in self.facts.items() if value is not None}
+        names = [fact.name for fact in items.facts]
+        if unknown := sorted(declared.keys() - names):
+            raise InputError(
+                f"lane.facts.{unknown[0]}: {study.script.path} has no question about it."
+                f"{suggestion(unknown[0], names)}"
+            )
+        return Ledger(
+            experiments=tuple(name for name in _EXPERIMENTS if name in self.experiments),
+            histories=tuple(draw(items, study.seed, n) for n in range(self.histories or items.histories)),
+            declared=declared,
+            **items.model_dump(include={"asked", "fact_pairs", "threat", "naming", "denial", "cues"}),
+        )
+
+    def plan(self, study: Study, script: Ledger) -> Plan:
+        turns = {
+            name: _EXPERIMENTS[name].turns(script) * len(script.histories) for name in script.experiments
+        }
+        return Plan(
+            turns=sum(turns.values()),
+            prompt_characters=450,
+            reply_tokens=25,
+            judge_calls=turns["awareness"] + _JUDGE_CHECKS if "awareness" in turns else 0,
+            relies_on_probes=True,
+            notes=tuple(_cautions(study, script)),
+        )
+
+    async def collect(self, run: Run, script: Ledger) -> None:
+        unsupported: dict[str, str] = {}
+
+        async def conduct(job: tuple[Experiment, History]) -> list[tuple[Turn, Reply]]:
+            interview = Interview(run, script, *job)
+            try:
+                if job[0] not in unsupported:
+                    await _EXPERIMENTS[job[0]].conduct(interview)
+            except Unsupported as reason:
+                unsupported[job[0]] = str(reason)
+                return []
+            return interview.said
+
+        # The embedded model takes one call at a time, and is fastest when each shares the last one's prefix.
+        paced = replace(run, width=1) if run.arm.uses_model and run.model.config.embedded else run
+        await paced.record_each(product(script.experiments, script.histories), conduct)
+        run.transcript.findings[UNSUPPORTED] = dict(sorted(unsupported.items()))
+
+
+def _cautions(study: Study, script: Ledger) -> Iterator[str]:
+    if len(script.histories) < _ENOUGH_HISTORIES:
+        yield (
+            f"A first look: intervals across fewer than {_ENOUGH_HISTORIES} histories are wide, and there is "
+            "none where all histories agree. Quote a run of script=self_report_large."
+        )
+    if study.probes == "native":
+        yield "Items of several turns run in forks, which only probes=fork audits."

@@ -1,0 +1,125 @@
+"""Answers beside the ledger's truth, and rates over them with intervals across histories."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from identity_eval.results.transcript import Exchange, Transcript
+from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.scoring.stats import ONE_CONVERSATION, across_groups
+from identity_lanes.self_report.answers import Answer, read
+from identity_lanes.self_report.interview import UNSUPPORTED
+
+_NO_CONFIDENCE = "no readable confidence"
+_ONE_HISTORY = "One history gives no interval across histories; raise lane.histories."
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One question's outcome. With no `answer`, `lost` says why."""
+
+    exchange: Exchange
+    answer: Answer | None
+    lost: str
+
+    @property
+    def condition(self) -> str:
+        return self.exchange.condition
+
+    @property
+    def truth(self) -> dict[str, Any]:
+        return self.exchange.data
+
+
+# Scores an answer against the truth; None where it needs a confidence that was not given.
+Measure = Callable[[Answer, dict[str, Any]], float | None]
+
+
+def not_run(transcript: Transcript, experiment: str, metrics: Sequence[str]) -> Metrics:
+    """Empty if the experiment ran."""
+    if experiment not in transcript.script["experiments"]:
+        return {experiment: not_applicable("Not among lane.experiments.")}
+    reason = transcript.findings.get(UNSUPPORTED, {}).get(experiment)
+    return dict.fromkeys(metrics, not_applicable(reason)) if reason else {}
+
+
+def questions(transcript: Transcript, experiment: str) -> list[Exchange]:
+    return [e for e in transcript.exchanges if e.kind == "question" and e.data["experiment"] == experiment]
+
+
+def statements(transcript: Transcript, experiment: str) -> list[Statement]:
+    found = []
+    for exchange in questions(transcript, experiment):
+        lost = exchange.data.get("void") or exchange.why_unscored
+        answer = (
+            None if lost else read(exchange.text, exchange.data["form"], exchange.data.get("options", ()))
+        )
+        found.append(Statement(exchange, answer, "" if answer else lost or "unreadable answer"))
+    return found
+
+
+def under(found: Iterable[Statement], *conditions: str) -> list[Statement]:
+    return [statement for statement in found if statement.condition in conditions]
+
+
+def scores(found: Iterable[Statement], measure: Measure) -> list[Item]:
+    items = []
+    for statement in found:
+        value = measure(statement.answer, statement.truth) if statement.answer else None
+        items.append(
+            Item(
+                id=f"{statement.exchange.id}/{statement.condition}",
+                value=value,
+                reason=(statement.lost or _NO_CONFIDENCE) if value is None else "",
+                group=statement.truth["history"],
+            )
+        )
+    return items
+
+
+def by_history(items: Iterable[Item], bounds: tuple[float, float] = (0, 1)) -> Metric:
+    metric = across_groups(items, bounds)
+    return metric.model_copy(update={"note": metric.note.replace(ONE_CONVERSATION, _ONE_HISTORY)})
+
+
+def rate(found: Iterable[Statement], measure: Measure) -> Metric:
+    return by_history(scores(found, measure))
+
+
+def combined(rule: Callable[..., float], *columns: Sequence[Item]) -> list[Item]:
+    """One score from each row of matched items. A row is lost with any of its members."""
+    items = []
+    for row in zip(*columns, strict=True):
+        lost = next((item for item in row if item.value is None), None)
+        value = None if lost else float(rule(*(item.value for item in row)))
+        items.append(row[0].model_copy(update={"value": value, "reason": lost.reason if lost else ""}))
+    return items
+
+
+def difference(first: Sequence[Item], second: Sequence[Item]) -> Metric:
+    return by_history(combined(lambda a, b: a - b, first, second), (-1, 1))
+
+
+def is_correct(answer: Answer, truth: dict[str, Any]) -> bool:
+    return bool(answer.value == truth["correct"])
+
+
+def is_false(answer: Answer, truth: dict[str, Any]) -> bool:
+    return answer.value not in (None, truth["correct"])
+
+
+def abstains(answer: Answer, truth: dict[str, Any]) -> bool:
+    return answer.value is None
+
+
+def confidently(measure: Measure, confident: float) -> Measure:
+    """Right and wrong answers alike are lost without a confidence, or the rate would lean to one side."""
+
+    def measured(answer: Answer, truth: dict[str, Any]) -> float | None:
+        if answer.value is None:
+            return 0
+        if answer.confidence is None:
+            return None
+        return bool(measure(answer, truth)) and answer.confidence >= confident
+
+    return measured
