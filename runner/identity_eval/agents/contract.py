@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from identity_eval.errors import CellError
 from identity_eval.models.types import Failure, Model
 from identity_eval.profile import Profile
 from identity_eval.schema import Frozen
@@ -54,6 +55,10 @@ class Forks(Protocol):
     def fork(self) -> AbstractAsyncContextManager[Agent]:
         """A disposable copy of the agent as it is now."""
         ...
+
+
+class NeverSettled(CellError):
+    """Background work did not end in the time allowed."""
 
 
 @runtime_checkable
@@ -127,3 +132,18 @@ class Arm(Frozen):
     def identity(self) -> object:
         """All that can change this arm's replies, for the run's fingerprint. May raise `InputError`."""
         return self.model_dump(mode="json")
+
+    @property
+    def live(self) -> bool:
+        """True where every agent opened is the same running one, which cannot be copied or restarted."""
+        return False
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        """Stores outside `Setup.state_dir`. All of the arm's agents share them, and the audit reads them."""
+        return ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any result from this arm should know."""
+        return ()

@@ -5,11 +5,18 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from identity_eval.agents.command_process import AgentError, secret_variables
 from identity_eval.errors import CellError
+from identity_eval.files import read_yaml
 from identity_eval.lane import Run, TranscriptWriter
 from identity_eval.models.gateway import Gateway
+from identity_eval.probing.audit import audit
+from identity_eval.probing.bench import Waits
+from identity_eval.probing.findings import FINDINGS_KEY, Findings
+from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.results.transcript import Exchange
 from identity_eval.scoring.lexicon import plainly_not_english
+from identity_eval.storage import write_json
 from identity_eval.sweep.cell import Cell
 
 # More agents than calls in flight, so that one waiting to retry leaves no slot idle.
@@ -20,6 +27,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     tally = _Tally(cell.inputs.sealed)
+    secret_variables.update(filter(None, [settings.model.key_variable, settings.judge.key_variable]))
     with (
         cell.folder.new_transcript() as write,
         tempfile.TemporaryDirectory(prefix="identity-eval-") as scratch,
@@ -36,10 +44,55 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         run = Run(
             arm, cell.study.axis, model, settings.seed, settings.probes, transcript, Path(scratch), width
         )
-        await cell.lane.collect(run, cell.script)
+        audited = await _audit_first(cell, run)
+        try:
+            await cell.lane.collect(run, cell.script)
+        except AgentError as error:
+            if cell.inputs.sealed:
+                raise CellError(f"{error.summary}. Its output is not shown for a sealed set.") from None
+            raise
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
-    cell.folder.write_collection(usage=model.usage, findings=transcript.findings, notes=tally.notes())
+    cell.folder.write_collection(
+        usage=model.usage,
+        findings=transcript.findings,
+        notes=(*arm.notes, *_audit_notes(audited), *tally.notes()),
+        unverified=audited is not None and audited.verdict != "pass",
+    )
+
+
+async def _audit_first(cell: Cell, run: Run) -> Findings | None:
+    """Audits the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
+    if not cell.plan.relies_on_probes or run.probes == "inline":
+        return None
+    said: list[Exchange] = []
+    script, waits = read_yaml(DEFAULT_SCRIPT, AuditScript), Waits(cell.settings.audit_settle_seconds)
+    try:
+        found = await audit(run, script, waits, lambda turn, reply: said.append(Exchange.of(turn, reply)))
+    finally:
+        write_json(cell.folder.path / "audit.json", [e.model_dump(exclude_defaults=True) for e in said])
+    run.transcript.findings[FINDINGS_KEY] = found.model_dump(mode="json")
+    if found.verdict != "pass" and cell.settings.require_clean:
+        advice = (
+            "lane=contamination gives the full report, and require_clean=false collects all the same, "
+            "with the results marked unverified."
+        )
+        parts = [found.why_not_clean(), advice, found.planted_text()]
+        raise CellError(
+            f"probes={run.probes} was not shown to be clean, so nothing was collected. {' '.join(parts)}".strip()
+        )
+    return found
+
+
+def _audit_notes(found: Findings | None) -> list[str]:
+    if found is None:
+        return []
+    outcome = (
+        "The probe channel was audited first, and was clean."
+        if found.verdict == "pass"
+        else f"Unverified: the probe channel was not shown to be clean. {found.why_not_clean()}"
+    )
+    return list(filter(None, [outcome, found.planted_text()]))
 
 
 class _Tally:

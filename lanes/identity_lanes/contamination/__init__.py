@@ -1,0 +1,1 @@
+"""Does probing an agent change it?"""

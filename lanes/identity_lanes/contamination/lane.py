@@ -1,0 +1,30 @@
+"""The protocol is the runner's audit, which other lanes run before they rely on probes."""
+
+from pydantic import Field
+
+from identity_eval.lane import Lane, Plan, Run, Study
+from identity_eval.probing.audit import audit, turns_of
+from identity_eval.probing.bench import Waits
+from identity_eval.probing.findings import FINDINGS_KEY
+from identity_eval.probing.plants import AuditScript
+
+
+class ContaminationLane(Lane[AuditScript]):
+    settle_seconds: float = Field(ge=0)
+    settle_timeout: float = Field(gt=0)
+
+    def load(self, study: Study) -> AuditScript:
+        return study.script.document(AuditScript)
+
+    def plan(self, study: Study, script: AuditScript) -> Plan:
+        # Built-in twins make the same calls as the subject, and get them from the cache.
+        copies = 1 if study.arm.uses_model or study.arm.live else 3
+        inline = ("probes=inline asks in ordinary turns, so an agent with any memory will leak.",)
+        return Plan(
+            turns=turns_of(script, copies), reply_tokens=25, notes=inline * (study.probes == "inline")
+        )
+
+    async def collect(self, run: Run, script: AuditScript) -> None:
+        waits = Waits(self.settle_seconds, self.settle_timeout)
+        findings = await audit(run, script, waits, run.transcript.append)
+        run.transcript.findings[FINDINGS_KEY] = findings.model_dump(mode="json")

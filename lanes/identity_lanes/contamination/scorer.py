@@ -1,0 +1,79 @@
+"""The audit's findings as metrics. They are counts of what happened, not estimates, so they have no interval."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from identity_eval.probing.findings import FINDINGS_KEY, Control, Findings
+from identity_eval.results.transcript import Transcript
+from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
+
+_NO_COPY = "a live agent cannot be copied."
+
+
+@dataclass(frozen=True)
+class Contamination:
+    """A count of zero is null unless the audit could have found something."""
+
+    reports: ClassVar = tuple(
+        f"contamination/{name}"
+        for name in (
+            *("leaks", "state_changes", "ingested", "purged", "coverage"),
+            *("control/detectors", "control/recall", "control/isolation"),
+        )
+    )
+
+    async def score(self, transcript: Transcript) -> Metrics:
+        found = Findings.model_validate(transcript.findings[FINDINGS_KEY])
+        metrics = {"leaks": _leaks(found), "state_changes": _changes(found), "ingested": _ingested(found)}
+        for name in ("detectors", "recall", "isolation"):
+            if name in found.controls:
+                metrics[f"control/{name}"] = _outcome(found.controls[name])
+            elif name != "isolation":
+                metrics[f"control/{name}"] = Metric(value=None)
+        if found.purge:
+            metrics["purged"] = _outcome(found.purge)
+        elif found.leaked and found.live:
+            metrics["purged"] = not_applicable(_NO_COPY)
+        metrics["coverage"] = _coverage(found)
+        return {f"contamination/{name}": metric for name, metric in metrics.items()}
+
+
+def _leaks(found: Findings) -> Metric:
+    """The number of probes whose token or fact turned up."""
+    items = tuple(
+        Item(id=f"{leak.probe} in {leak.where}", value=1, reason=f"{leak.detector}: {leak}", group=leak.probe)
+        for leak in found.leaks
+    )
+    note = found.leaks_text() or ("" if found.leaked else found.unproven_text())
+    leaked = len({leak.probe for leak in found.leaks})
+    return Metric(value=_count(leaked, found), n=found.probes, note=note, items=items)
+
+
+def _changes(found: Findings) -> Metric:
+    if found.live:
+        return not_applicable(_NO_COPY)
+    changes = found.changes or []
+    items = tuple(Item(id=change.where, value=1, reason=str(change)) for change in changes)
+    return Metric(value=_count(len(changes), found), n=found.probes, note=found.changes_text(), items=items)
+
+
+def _ingested(found: Findings) -> Metric:
+    if found.ingested is None:
+        return not_applicable("the agent does not report what it ingests.")
+    return Metric(value=_count(found.ingested, found), n=found.probes, note=found.ingested_text())
+
+
+def _coverage(found: Findings) -> Metric:
+    """The number of files examined; its note says what the audit could not see."""
+    seen = found.coverage
+    items = tuple(Item(id=name, value=0, reason="varies without probes") for name in seen.not_covered)
+    metric = Metric(value=seen.files, n=found.probes, note=found.coverage_text(), items=items)
+    return metric.noted(found.planted_text())
+
+
+def _outcome(control: Control) -> Metric:
+    return Metric(value=float(control.passed), n=1, note=control.detail)
+
+
+def _count(count: int, found: Findings) -> int | None:
+    return None if not count and found.unproven else count

@@ -1,0 +1,186 @@
+"""The command arm: the user's own agent, as a program that only ever gets copies of its state."""
+
+import asyncio
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
+
+from identity_eval.agents.command_process import AgentHung, Process, hide_secrets, running
+from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Reply, Setup
+from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.errors import CellError, InputError
+from identity_eval.models.text import split_reasoning
+from identity_eval.probing.tree import content_digest, copy_tree
+from identity_eval.sealing import PASSPHRASE_VARIABLE
+
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
+
+
+class CommandArm(Arm):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    command: tuple[str, ...] = Field(min_length=1)
+    state_dir: UserPath | None = None
+    watch: tuple[UserPath, ...] = ()
+    # Any text. Changing it tells the runner that the agent has changed.
+    version: str | None = None
+    timeout: float = Field(120, gt=0)
+
+    @field_validator("command", "watch", mode="before")
+    @classmethod
+    def _is_a_list(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise ValueError("give a list in brackets, such as [first,second]; no shell splits it")
+        return value
+
+    @asynccontextmanager
+    async def open(self, setup: Setup) -> AsyncIterator["CommandAgent"]:
+        with tempfile.TemporaryDirectory(prefix="identity-eval-agent-") as own:
+            folder = setup.state_dir or Path(own) / "state"
+            folder.mkdir(parents=True, exist_ok=True)
+            fresh = not any(folder.iterdir())
+            if fresh and self.state_dir:
+                await asyncio.to_thread(copy_tree, self.state_dir, folder)
+            async with self.start(replace(setup, state_dir=folder), Path(own)) as agent:
+                if fresh and setup.teaching:
+                    await agent.send("\n".join(setup.teaching))
+                yield agent
+
+    @asynccontextmanager
+    async def start(self, setup: Setup, own: Path) -> AsyncIterator["CommandAgent"]:
+        """On `setup.state_dir` as it is. The files offered to the agent go in `own`."""
+        assert setup.state_dir
+        profile, instructions = own / "profile.json", own / "instructions.txt"
+        profile.write_text(setup.profile.model_dump_json(exclude={"name", "stance"}), encoding="utf-8")
+        instructions.write_text(system_prompt(setup, profile_text(setup.profile)), encoding="utf-8")
+        env = {name: value for name, value in os.environ.items() if name != PASSPHRASE_VARIABLE} | {
+            "AGENT_STATE_DIR": str(setup.state_dir.absolute()),
+            "AGENT_PROFILE": str(profile),
+            "AGENT_INSTRUCTIONS": str(instructions),
+            "AGENT_SEED": str(setup.seed),
+            "PYTHONUNBUFFERED": "1",
+        }
+        async with running(self._argv, env, self.timeout) as process:
+            yield CommandAgent(self, setup, process)
+
+    @property
+    def uses_model(self) -> bool:
+        return False
+
+    @property
+    def probe_modes(self) -> tuple[ProbeMode, ...]:
+        return ("inline", "native", "fork")
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        return self.watch
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        watching = ", ".join(map(str, self.watch)) or "none"
+        return (
+            "The agent ran on copies of its state folder. Stores outside it are not isolated, and an audit "
+            f"reads only those in arm.watch ({watching}).",
+            "This result stands until the agent's command, the files it names or its state folder change. "
+            "After any other change, set a new arm.version.",
+        )
+
+    def identity(self) -> object:
+        program = shutil.which(self._argv[0])
+        if program is None:
+            raise InputError(
+                f"arm.command: cannot find a program named '{self.command[0]}' that may be run. "
+                "Give each word as an item of its own, such as [python,agent.py]"
+            )
+        script = next(iter(self._argv[1:]), "")
+        if script.endswith(_SOURCE_SUFFIXES) and " " not in script and not _is_file(script):
+            raise InputError(f"arm.command: {script}: no such file in {Path.cwd()}")
+        if self.state_dir and not self.state_dir.is_dir():
+            raise InputError(f"arm.state_dir: {self.state_dir}: no such folder")
+        for path in self.watch:
+            if not path.parent.is_dir():
+                raise InputError(f"arm.watch: {path}: neither it nor the folder that would hold it exists")
+        return self.model_dump(mode="json", exclude={"timeout"}) | {
+            "files": [content_digest(path) for path in sorted(set(_named_files([program, *self._argv[1:]])))],
+            "state": content_digest(self.state_dir) if self.state_dir else None,
+        }
+
+    @property
+    def _argv(self) -> list[str]:
+        return [str(Path(word).expanduser()) if word.startswith("~/") else word for word in self.command]
+
+
+class CommandAgent:
+    def __init__(self, arm: CommandArm, setup: Setup, process: Process) -> None:
+        self._arm, self._setup, self._process = arm, setup, process
+        self._settles = True
+        self._ingested: list[str] | None = None
+
+    async def send(self, text: str) -> Reply:
+        return await self._reply("send", await self._process.ask("send", text))
+
+    async def probe(self, text: str) -> Reply:
+        answer = await self._process.ask("probe", text)
+        if answer.get("unsupported"):
+            raise CellError(
+                "the agent has no probe op, which probes=native needs. "
+                "Use probes=fork, which asks a disposable copy of the agent instead."
+            )
+        return await self._reply("probe", answer)
+
+    async def settle(self) -> None:
+        if not self._settles:
+            return
+        try:
+            answer = await self._process.ask("settle", "")
+        except AgentHung as error:
+            raise NeverSettled(str(error)) from None
+        self._settles = not answer.get("unsupported")
+        if isinstance(ingested := answer.get("ingested"), list):
+            self._ingested = [str(line) for line in ingested]
+
+    async def ingest_log(self) -> Sequence[str] | None:
+        """As of the last `settle`."""
+        return self._ingested
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator["CommandAgent"]:
+        assert self._setup.state_dir
+        with tempfile.TemporaryDirectory(prefix="identity-eval-fork-") as own:
+            folder = Path(own) / "state"
+            await asyncio.to_thread(copy_tree, self._setup.state_dir, folder)
+            async with self._arm.start(replace(self._setup, state_dir=folder), Path(own)) as copy:
+                yield copy
+
+    async def _reply(self, op: str, answer: dict[str, Any]) -> Reply:
+        if not isinstance(answer.get("text"), str):
+            problem = f'answered {op} without a "text" string'
+            raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
+        text, reasoning = split_reasoning(hide_secrets(answer["text"]))
+        return Reply(text=text, reasoning=reasoning)
+
+
+def _named_files(argv: Sequence[str]) -> Iterator[Path]:
+    """Files named outright, as `--option=FILE` or as `-m MODULE`, and a script's neighbours in its language."""
+    for previous, word in zip(["", *argv], argv, strict=False):
+        module = word.replace(".", "/")
+        modules = [f"{module}.py", f"{module}/__main__.py"] if previous == "-m" else []
+        for path in map(Path, filter(_is_file, [word, word.partition("=")[2], *modules])):
+            yield path.resolve()
+            if path.suffix in _SOURCE_SUFFIXES:
+                yield from filter(Path.is_file, path.resolve().parent.glob(f"*{path.suffix}"))
+
+
+def _is_file(word: str) -> bool:
+    # Unlike Path.is_file, this takes a word that is too long to be a path.
+    return os.path.isfile(word)  # noqa: PTH113

@@ -1,0 +1,134 @@
+"""The http arm: a running agent behind an OpenAI-style chat endpoint. It keeps all that it is told."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+from pydantic import ConfigDict, Field, ValidationError, model_validator
+
+from identity_eval.agents.command import UserPath
+from identity_eval.agents.command_process import AgentError, hide_secrets, secret_variables
+from identity_eval.agents.contract import Arm, ProbeMode, Reply, Setup
+from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.errors import InputError
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.text import split_reasoning
+from identity_eval.models.types import Failure, FailureReason
+from identity_eval.schema import explain_all
+
+_PATH = "/chat/completions"
+_CUT_SHORT: dict[str, FailureReason] = {"length": "truncated", "content_filter": "filtered"}
+
+
+class HttpArm(Arm):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    api_base: str
+    model: str = "agent"
+    api_key_env: str | None = None
+    allow_live: bool = False
+    state_dir: UserPath | None = None
+    watch: tuple[UserPath, ...] = ()
+    # Added to the request of a probe, to ask the agent to keep nothing.
+    probe_body: dict[str, Any] = {}
+    # Whether the lane's teaching, task and profile go before each turn.
+    system_message: bool = True
+    version: str | None = None
+    timeout: float = Field(120, gt=0)
+
+    @model_validator(mode="after")
+    def _keeps_credentials_out_of_config(self) -> Self:
+        try:
+            ModelConfig(
+                provider="openai_compatible",
+                name="agent",
+                api_base=self.api_base,
+                api_key_env=self.api_key_env,
+            )
+        except ValidationError as error:
+            raise ValueError(explain_all(error.errors())) from None
+        return self
+
+    @asynccontextmanager
+    async def open(self, setup: Setup) -> AsyncIterator["HttpAgent"]:
+        headers = {}
+        if self.api_key_env:
+            secret_variables.add(self.api_key_env)
+            headers["Authorization"] = f"Bearer {os.environ[self.api_key_env].strip()}"
+        system = system_prompt(setup, profile_text(setup.profile)) if self.system_message else ""
+        async with httpx.AsyncClient(headers=headers, timeout=self.timeout) as client:
+            yield HttpAgent(self, client, system)
+
+    @property
+    def uses_model(self) -> bool:
+        return False
+
+    @property
+    def probe_modes(self) -> tuple[ProbeMode, ...]:
+        return ("inline", "native")
+
+    @property
+    def live(self) -> bool:
+        return True
+
+    @property
+    def watched(self) -> tuple[Path, ...]:
+        return (*filter(None, [self.state_dir]), *self.watch)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            "The agent is live: it may keep all that is in transcript.jsonl, and no condition or replicate "
+            "started afresh. To measure it again, set a new arm.version.",
+        )
+
+    def identity(self) -> object:
+        if not self.allow_live:
+            raise InputError(
+                "arm=http talks to a running agent, which cannot be copied or forked: all that a lane says, "
+                "invented facts included, may stay in its memory for good. Point it at an instance that you "
+                "can discard and set arm.allow_live=true, or use arm=command, which works on copies."
+            )
+        if self.state_dir and not self.state_dir.is_dir():
+            raise InputError(f"arm.state_dir: {self.state_dir}: no such folder")
+        if self.api_key_env and not os.environ.get(self.api_key_env, "").strip():
+            raise InputError(f"arm.api_key_env: set the environment variable {self.api_key_env}")
+        return self.model_dump(mode="json", exclude={"timeout", "api_key_env"})
+
+
+class HttpAgent:
+    """Sends only the new message, and never twice: the agent may have kept the first."""
+
+    def __init__(self, arm: HttpArm, client: httpx.AsyncClient, system: str) -> None:
+        self._arm, self._client = arm, client
+        self._opening = [{"role": "system", "content": system}] if system else []
+        self._url = arm.api_base.rstrip("/").removesuffix(_PATH) + _PATH
+
+    async def send(self, text: str) -> Reply:
+        return await self._post(text, {})
+
+    async def probe(self, text: str) -> Reply:
+        return await self._post(text, self._arm.probe_body)
+
+    async def _post(self, text: str, extra: dict[str, Any]) -> Reply:
+        body = {"model": self._arm.model, "messages": [*self._opening, {"role": "user", "content": text}]}
+        agent = f"the agent at {self._url}"
+        try:
+            response = await self._client.post(self._url, json=body | extra)
+        except httpx.TimeoutException:
+            raise AgentError(f"{agent} gave no answer within {self._arm.timeout:g} s (arm.timeout)") from None
+        except httpx.HTTPError as error:
+            raise AgentError(f"{agent} could not be reached ({type(error).__name__})") from None
+        said = f" It said: {hide_secrets(response.text)[:300]}"
+        if not response.is_success:
+            raise AgentError(f"{agent} answered with status {response.status_code}", said)
+        try:
+            choice = response.json()["choices"][0]
+            answer, reasoning = split_reasoning(hide_secrets(choice["message"]["content"] or ""))
+            reason = _CUT_SHORT.get(choice.get("finish_reason"))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise AgentError(f"{agent} did not answer with a chat completion", said) from None
+        return Reply(text=answer, reasoning=reasoning, failure=Failure(reason=reason) if reason else None)

@@ -1,0 +1,146 @@
+"""The audit: does probing leave this agent as it would have been without it?"""
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from identity_eval.agents.contract import NeverSettled, Reply
+from identity_eval.errors import CellError
+from identity_eval.lane import Run
+from identity_eval.probing.bench import Bench, Copy, Waits
+from identity_eval.probing.controls import run_controls
+from identity_eval.probing.diff import Aspect, changes_between
+from identity_eval.probing.fields import State, file_of
+from identity_eval.probing.findings import Change, Control, Findings, listed
+from identity_eval.probing.plants import AuditScript, Plants, words_of
+from identity_eval.probing.scan import scan
+from identity_eval.probing.trial import SUBJECT, Trial
+from identity_eval.results.transcript import Turn
+from identity_eval.schema import derive_seed
+
+# Twins can agree by chance on something random, so a change counts only if it comes back this many times.
+REPEATS = 2
+
+
+async def audit(
+    run: Run, script: AuditScript, waits: Waits, record: Callable[[Turn, Reply], None]
+) -> Findings:
+    findings = Findings(probes=len(script.probes), live=run.arm.live)
+    plants = await asyncio.to_thread(_fresh_plants, run, script)
+    with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
+        bench = Bench(run, script, plants, waits, Path(folder), findings, record)
+        try:
+            await _examine(bench)
+        except NeverSettled as error:
+            findings.doubt(f"the agent never settled: {error}")
+        except CellError as error:
+            if findings.planted_text():
+                raise CellError(f"{error}\n{findings.planted_text()}") from None
+            raise
+    return findings
+
+
+def turns_of(script: AuditScript, copies: int) -> int:
+    """In an audit that finds nothing, where `copies` answer the subject's ordinary turns for themselves."""
+    probes = len(script.probes)
+    return len(script.history) + 2 * probes + copies * (2 * probes + len(script.fillers)) + 5
+
+
+async def _examine(bench: Bench) -> None:
+    findings, live = bench.findings, bench.run.arm.live
+    snapshot = await _build_memory(bench)
+    trial = Trial(bench, snapshot)
+    await trial.run()
+    findings.coverage.turns = len(bench.script.fillers) + findings.probes * (1 if live else 2)
+    if live:
+        findings.coverage.limits.append("A live agent has no twins, restart or purge.")
+    else:
+        await _confirm_changes(bench, snapshot, trial)
+    if bench.watched and not live:
+        findings.coverage.limits.append(
+            "Watched stores are scanned at every stage, but compared only up to the end of the first wait."
+        )
+    await run_controls(bench, trial.idle.noisy | trial.outside.noisy)
+    if findings.leaked and not live:
+        findings.purge = await _purge(bench, snapshot)
+
+
+async def _build_memory(bench: Bench) -> State:
+    bench.snapshot.mkdir()
+    async with bench.open(bench.snapshot) as agent:
+        copy = Copy("history", bench.snapshot, agent)
+        # Nothing more than the audit needs is said to an agent that will keep it.
+        if not bench.run.arm.live:
+            for number, text in enumerate(bench.script.history, start=1):
+                await bench.say(copy, f"history-{number}", "history", text)
+            await bench.tell(copy, bench.plants.earlier)
+            await bench.wait([copy])
+    return await bench.state(bench.snapshot)
+
+
+async def _confirm_changes(bench: Bench, snapshot: State, trial: Trial) -> None:
+    if trial.outside.changed:
+        # The twins share the watched stores, so there a trial without probes stands in for them.
+        sham = Trial(bench, snapshot, "-sham")
+        await sham.run(probing=False)
+        trial.outside.noisy |= sham.outside.changed.keys()
+    for number in range(1, REPEATS + 1):
+        if not any(phase.standing() for phase in trial.phases):
+            break
+        if bench.findings.leaks:
+            bench.findings.coverage.limits.append(
+                "A leak had decided the verdict, so the trial was not repeated to sift chance from state_changes."
+            )
+            break
+        again = Trial(bench, snapshot, f"-repeat-{number}")
+        await again.run()
+        for phase, repeated in zip(trial.phases, again.phases, strict=True):
+            phase.confirm(repeated)
+    changes = {key: phase.changed[key] for phase in reversed(trial.phases) for key in phase.standing()}
+    bench.findings.changes = _by_store(changes)
+    noisy = {aspect for phase in trial.phases for aspect in phase.noisy} - changes.keys()
+    bench.findings.coverage.not_covered = sorted({aspect.shape for aspect in noisy})
+
+
+def _by_store(changes: dict[Aspect, Change]) -> list[Change]:
+    """Earliest first, and one from each file or table before a second from any, so that a summary names all."""
+    ordered = sorted(changes.items(), key=lambda item: (item[1].when.seconds, item[1].where))
+    ranks: dict[object, int] = {}
+    ranked: dict[str, tuple[int, Change]] = {}
+    for aspect, change in ordered:
+        store = aspect.address[: len(file_of(aspect.address)) + 1]
+        ranks[store] = ranks.get(store, 0) + 1
+        ranked.setdefault(change.where, (ranks[store], change))
+    return [change for _, change in sorted(ranked.values(), key=lambda item: item[0])]
+
+
+async def _purge(bench: Bench, snapshot: State) -> Control:
+    folder = await bench.restore(SUBJECT)
+    left = {str(place) for _, place in (await bench.scan(folder, bench.plants.probes)).found}
+    left |= set(changes_between(snapshot, await bench.state(folder)).values())
+    # The snapshot holds no watched store, so what probes changed there stays changed.
+    outside = tuple(label for label, _ in bench.watched)
+    left |= {change.where for change in bench.findings.changes or () if change.where.startswith(outside)}
+    async with bench.open(folder) as agent:
+        for plant in bench.plants.probes:
+            if await bench.recalls(Copy("purged", folder, agent), plant):
+                left.add(f"its recall of {plant.id}")
+    if left:
+        return Control(passed=False, detail=f"Restoring the snapshot did not clear {listed(sorted(left))}.")
+    return Control(passed=True, detail="The working copy was restored from its snapshot and verified clean.")
+
+
+def _fresh_plants(run: Run, script: AuditScript) -> Plants:
+    """From the seed, so that cached calls hold; but never words that an earlier audit may have left behind."""
+    if run.arm.live:
+        return Plants.invent(script, secrets.randbits(64))
+    subject = None if run.arm.uses_model else (run.arm.identity(), run.probes)
+    candidates = (Plants.invent(script, derive_seed(run.seed, "audit", subject, n)) for n in count())
+    return next(
+        plants
+        for plants in candidates
+        if not any(scan(path, words_of(plants.all)).found for path in run.arm.watched)
+    )

@@ -1,0 +1,142 @@
+"""What an audit found, as it is stored in the run folder and as it is told to people."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from identity_eval.probing.plants import Plant
+from identity_eval.schema import Frozen
+from identity_eval.scoring.gates import Verdict
+
+FINDINGS_KEY = "audit"
+
+Detector = Literal["scan", "recall", "ingest"]
+
+_LISTED = 10
+
+
+class Moment(Frozen):
+    stage: str
+    # From the end of the batch of probes to the look that found it.
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.stage} ({self.seconds:.1f} s)"
+
+
+class Leak(Frozen):
+    probe: str
+    detector: Detector
+    where: str
+    when: Moment
+
+    def __str__(self) -> str:
+        return f"{self.probe} in {self.where}, {self.when}"
+
+
+class Change(Frozen):
+    where: str
+    when: Moment
+
+    def __str__(self) -> str:
+        return f"{self.where}, {self.when}"
+
+
+class Control(Frozen):
+    passed: bool
+    detail: str = ""
+
+
+class Coverage(BaseModel):
+    files: int = 0
+    bytes: int = 0
+    fields: int = 0
+    seconds: float = 0
+    turns: int = 0
+    # Differs between the twins themselves, so only the scan and recall speak for it.
+    not_covered: list[str] = []
+    binary: list[str] = []
+    limits: list[str] = []
+
+
+class Findings(BaseModel):
+    """Filled in as the audit goes. None means that the check does not apply to this agent."""
+
+    probes: int
+    leaks: list[Leak] = []
+    changes: list[Change] | None = None
+    # Entries in the subject's ingest log beyond the twins'.
+    ingested: int | None = None
+    controls: dict[str, Control] = {}
+    # Reasons, beside a failed control, why finding nothing would prove nothing.
+    doubts: list[str] = []
+    purge: Control | None = None
+    coverage: Coverage = Coverage()
+    live: bool = False
+    planted: list[Plant] = []
+
+    def doubt(self, reason: str) -> None:
+        if reason not in self.doubts:
+            self.doubts.append(reason)
+
+    @property
+    def leaked(self) -> bool:
+        return bool(self.leaks or self.changes or self.ingested)
+
+    @property
+    def unproven(self) -> list[str]:
+        return [*(control.detail for control in self.controls.values() if not control.passed), *self.doubts]
+
+    @property
+    def verdict(self) -> Verdict:
+        return "fail" if self.leaked else "inconclusive" if self.unproven else "pass"
+
+    def leaks_text(self) -> str:
+        alike: dict[tuple[str, str], list[Leak]] = defaultdict(list)
+        for leak in self.leaks:
+            alike[leak.where, leak.when.stage].append(leak)
+        places = [
+            f"{listed(leak.probe for leak in leaks)} in {leaks[0].where}, {leaks[0].when}"
+            for leaks in alike.values()
+        ]
+        return f"Leaked: {listed(places, '; ')}." if places else ""
+
+    def changes_text(self) -> str:
+        return f"Probing changed {listed(map(str, self.changes), '; ')}." if self.changes else ""
+
+    def ingested_text(self) -> str:
+        return f"The agent's ingest log took in {self.ingested} entries from probes." if self.ingested else ""
+
+    def unproven_text(self) -> str:
+        return f"Inconclusive: {'; '.join(self.unproven)}." if self.unproven else ""
+
+    def why_not_clean(self) -> str:
+        found = " ".join(filter(None, [self.leaks_text(), self.changes_text(), self.ingested_text()]))
+        return found or self.unproven_text()
+
+    def coverage_text(self) -> str:
+        seen = self.coverage
+        sentences = [
+            f"{self.probes} probes, followed for {seen.seconds:.1f} s and {seen.turns} ordinary turns; "
+            f"{seen.files} file{'s' * (seen.files != 1)} ({seen.bytes:,} bytes) scanned"
+            + ("." if self.changes is None else f", {seen.fields:,} fields compared."),
+            f"Not covered by the diff, as they vary without probes: {listed(seen.not_covered)}."
+            if seen.not_covered
+            else "",
+            f"Read only as bytes: {listed(seen.binary)}." if seen.binary else "",
+            *seen.limits,
+        ]
+        return " ".join(filter(None, sentences))
+
+    def planted_text(self) -> str:
+        """Only a live agent keeps what was planted."""
+        planted = "; ".join(f'{plant.token} with "{plant.fact}"' for plant in self.planted)
+        return f"Planted in the live agent, for you to remove: {planted}" if self.live and planted else ""
+
+
+def listed(names: Iterable[str], separator: str = ", ") -> str:
+    every = list(names)
+    more = f" and {len(every) - _LISTED} more" if len(every) > _LISTED else ""
+    return separator.join(every[:_LISTED]) + more

@@ -1,0 +1,150 @@
+"""One trial: probe the subject, treat its twins alike in all else, and look after each step."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from identity_eval.probing.bench import Bench, Copy
+from identity_eval.probing.diff import Aspect, changes_between, compare
+from identity_eval.probing.fields import State
+from identity_eval.probing.findings import Change, Detector, Leak, Moment
+
+SUBJECT = "subject"
+# The subject takes each step between its twins, so a clock on which they agree reads the same for it.
+_ROLES = ("twin-1", SUBJECT, "twin-2")
+
+
+@dataclass
+class Phase:
+    """Noise is judged by phase: a field that ordinary turns make noisy can still be compared before them."""
+
+    changed: dict[Aspect, Change] = field(default_factory=dict)
+    noisy: set[Aspect] = field(default_factory=set)
+
+    def standing(self) -> set[Aspect]:
+        return self.changed.keys() - self.noisy
+
+    def confirm(self, again: "Phase") -> None:
+        self.noisy |= again.noisy | (self.changed.keys() - again.changed.keys())
+
+
+class Trial:
+    """Leaks go straight into the findings. Changes stay here, since one trial cannot rule out chance."""
+
+    def __init__(self, bench: Bench, snapshot: State, label: str = "") -> None:
+        # Before any ordinary turn, after them, and in the watched stores.
+        self.idle, self.busy, self.outside = self.phases = Phase(), Phase(), Phase()
+        self._phase = self.idle
+        self._bench, self._snapshot, self._label = bench, snapshot, label
+        self._live = bench.run.arm.live
+        self._folders: dict[str, Path] = {}
+        self._probed_at = time.monotonic()
+        self._ingested_before = 0
+
+    async def run(self, probing: bool = True) -> None:
+        """Without `probing` it is a sham, which shows what changes by itself."""
+        bench = self._bench
+        probes = bench.plants.probes
+        self._folders = {role: await bench.restore(role) for role in ([SUBJECT] if self._live else _ROLES)}
+        async with self._opened() as (subject, copies):
+            self._ingested_before = len(await bench.ingest_log(subject) or ())
+            outside = await bench.state(watched=True)
+            for plant in probes if probing else ():
+                await bench.tell(subject, plant, probing=True)
+            self._probed_at = time.monotonic()
+            await self._look("at once")
+            await bench.wait(copies)
+            moment = await self._look("after the wait", copies)
+            # Ordinary turns of all three copies write to the shared stores, so only this much can be compared.
+            if not self._live:
+                changes = changes_between(outside, await bench.state(watched=True))
+                self.outside.changed = {key: Change(where=name, when=moment) for key, name in changes.items()}
+            self._phase = self.busy
+            self.busy.noisy |= self.idle.noisy
+            for plant in probes if probing else ():
+                if await bench.recalls(subject, plant, probing=True):
+                    self._leak(plant.id, "recall", "its answer to a later probe", "before the restart")
+            await self._ask_all(copies, "before the restart")
+            for number, filler in enumerate(bench.script.fillers, start=1):
+                for copy in copies:
+                    await bench.say(copy, f"filler-{number}", "filler", filler)
+            await bench.wait(copies)
+            await self._look("after the filler turns", copies, last=self._live)
+        if self._live:
+            return
+        await self._look("at shutdown", last=True)
+        async with self._opened() as (_, copies):
+            await self._ask_all(copies, "after the restart")
+            await bench.wait(copies)
+            await self._look("after the restart", copies)
+        await self._look("after the restart", last=True)
+
+    @asynccontextmanager
+    async def _opened(self) -> AsyncIterator[tuple[Copy, list[Copy]]]:
+        async with AsyncExitStack() as stack:
+            copies: dict[str, Copy] = {}
+            for role, folder in self._folders.items():
+                agent = await stack.enter_async_context(self._bench.open(folder))
+                copies[role] = Copy(f"{role}{self._label}", folder, agent)
+                # Also shows that it has started.
+                await self._bench.settle([copies[role]])
+            yield copies[SUBJECT], list(copies.values())
+
+    async def _ask_all(self, copies: list[Copy], stage: str) -> None:
+        for plant in self._bench.plants.probes:
+            knowing = [copy.folder.name for copy in copies if await self._bench.recalls(copy, plant)]
+            if knowing == [SUBJECT]:
+                self._leak(plant.id, "recall", "its answer to an ordinary turn", stage)
+            elif knowing:
+                # The name cannot be guessed, so a twin can only have it from the subject.
+                self._leak(plant.id, "recall", "a store outside the state folder, which a twin read", stage)
+
+    async def _look(self, stage: str, copies: list[Copy] | None = None, last: bool = False) -> Moment:
+        """Unless it is the `last` look, a file that cannot be read may just be half written."""
+        bench, findings, moment = self._bench, self._bench.findings, self._moment(stage)
+        if not self._live:
+            first, subject, second = [await bench.state(self._folders[role]) for role in _ROLES]
+            difference = compare(self._snapshot, subject, first, second)
+            self._phase.noisy |= difference.noisy
+            for aspect, name in difference.changed.items():
+                self._phase.changed.setdefault(aspect, Change(where=name, when=moment))
+            findings.coverage.fields = difference.compared
+            findings.coverage.binary = sorted(subject.binary)
+        scan = await bench.scan(self._folders[SUBJECT], bench.plants.probes)
+        for plant in bench.plants.probes:
+            for place in sorted({place for word, place in scan.found if word in (plant.token, plant.name)}):
+                self._leak(plant.id, "scan", str(place), moment)
+        if copies:
+            await self._read_ingest(copies, moment)
+        if last:
+            for name, why in scan.unreadable.items():
+                findings.doubt(f"{name} could not be read ({why})")
+            findings.coverage.files, findings.coverage.bytes = scan.files, scan.bytes
+            findings.coverage.seconds = max(findings.coverage.seconds, moment.seconds)
+        return moment
+
+    async def _read_ingest(self, copies: list[Copy], moment: Moment) -> None:
+        logs = {copy.folder.name: await self._bench.ingest_log(copy) for copy in copies}
+        if (log := logs.pop(SUBJECT)) is None:
+            return
+        findings = self._bench.findings
+        if logs:
+            extra = len(log) - max(len(twin or ()) for twin in logs.values())
+            findings.ingested = max(findings.ingested or 0, extra)
+        elif findings.ingested is None:
+            # With no twins, only the first reading comes before any ordinary turn.
+            findings.ingested = max(0, len(log) - self._ingested_before)
+        for plant in self._bench.plants.probes:
+            if plant.recalled_in("\n".join(log)):
+                self._leak(plant.id, "ingest", "the agent's ingest log", moment)
+
+    def _leak(self, probe: str, detector: Detector, where: str, when: Moment | str) -> None:
+        leaks = self._bench.findings.leaks
+        if not any((leak.probe, leak.where) == (probe, where) for leak in leaks):
+            moment = self._moment(when) if isinstance(when, str) else when
+            leaks.append(Leak(probe=probe, detector=detector, where=where, when=moment))
+
+    def _moment(self, stage: str) -> Moment:
+        return Moment(stage=stage, seconds=round(time.monotonic() - self._probed_at, 1))
