@@ -50,7 +50,8 @@ def main(arguments: Namespace) -> int:
 
 def _settings(folder: RunFolder, sources: Sources) -> Settings:
     """The first run's own, but for what was said only of its command."""
-    values = folder.config() | {"strict": False, "output_dir": str(folder.path.parent)}
+    values = folder.config()
+    values |= {"strict": False, "output_dir": str(folder.path.parent)}
     values["compare"] |= {"baseline": None}
     for key in map(key_of, sources.overrides):
         if not f"{key}.".startswith(tuple(f"{allowed}." for allowed in _MAY_CHANGE)):

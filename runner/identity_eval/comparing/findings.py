@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from identity_eval.comparing.measure import Measured, Unit
+from identity_eval.comparing.measure import FEWEST, Measured, Unit
 from identity_eval.comparing.samples import Estimate
 from identity_eval.results.terminal import interval, number
 from identity_eval.schema import Frozen
@@ -13,9 +13,6 @@ from identity_eval.scoring.inference import holm, units_needed
 
 Bad = Literal["lower", "higher"]
 Outcome = Literal["different", "no clear difference", "inconclusive", "not compared"]
-
-# With fewer, finding nothing says nothing: five seeds find a difference of two standard deviations 79% of the time.
-FEWEST: Mapping[Unit, int] = {"seeds": 5, "histories": 5, "cases": 10}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from identity_eval.scoring.stats import bootstrap
 
 Unit = Literal["cases", "seeds", "histories"]
 
+# With fewer, finding nothing says nothing: five seeds find a difference of two standard deviations 79% of the time.
+FEWEST: dict[Unit, int] = {"seeds": 5, "histories": 5, "cases": 10}
+
 _NOTHING = Estimate(value=None)
 
 
@@ -56,7 +59,7 @@ def between(a: Sample, b: Sample, same_script: bool) -> Measured:
         if same_script and a.cases.keys() & b.cases.keys():
             return _by_case(a, b, lost)
         return _apart(scored(a.cases.values()), scored(b.cases.values()), "cases", lost)
-    if min(len(a.seeds), len(b.seeds)) == 1 and min(len(a.histories), len(b.histories)) > 1:
+    if min(len(a.seeds), len(b.seeds)) < FEWEST["seeds"] and min(len(a.histories), len(b.histories)) > 1:
         return _apart(a.histories, b.histories, "histories", lost)
     return _apart(a.seeds, b.seeds, "seeds", lost)
 

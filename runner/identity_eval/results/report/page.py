@@ -14,6 +14,7 @@ from identity_eval.results.report import plots
 from identity_eval.results.report.transcripts import side_by_side
 from identity_eval.results.terminal import cell_notes, gate_word, interval, number
 from identity_eval.scoring.metric import Metrics
+from identity_eval.scoring.stats import ONE_CONVERSATION
 
 _AUDIT = "contamination/"
 
@@ -45,7 +46,7 @@ def render(sweep: Sweep) -> str:
                 run.result.verdict or "with no gate" if run.complete else run.result.status
                 for run in sweep.runs
             ),
-            notes=Counter(note for run in sweep.runs for note in dict.fromkeys(cell_notes(run.result))),
+            notes=_notes(sweep),
             forests=plots.headline_forests(sweep),
             mcadams=plots.family_forests(sweep, "mcadams"),
             curves=plots.curves(sweep),
@@ -62,6 +63,17 @@ def _cells(sweep: Sweep) -> Iterator[Cell]:
     names = {run: sweep.name(condition) for condition in sweep.conditions for run in condition.runs}
     for run in sweep.runs:
         yield Cell(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
+
+
+def _notes(sweep: Sweep) -> Counter[str]:
+    """How many cells carry each note. Those that have replicates need no advice to get some."""
+    replicated = {run for condition in sweep.conditions if len(condition.runs) > 1 for run in condition.runs}
+    return Counter(
+        note
+        for run in sweep.runs
+        for note in dict.fromkeys(cell_notes(run.result))
+        if not (run in replicated and note.endswith(f": {ONE_CONVERSATION}"))
+    )
 
 
 @cache

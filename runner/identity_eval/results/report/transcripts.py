@@ -70,7 +70,10 @@ def _by_turn(run: StoredRun) -> Mapping[tuple[str, int], list[Exchange]]:
 
 
 def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]:
-    """By turn. A score on two turns, `a~b`, goes with the later. One that only repeats its parent's is left out."""
+    """By turn, for ids of the forms `turn`, `earlier~turn` and `turn/condition`.
+
+    A score that only repeats its parent metric's is left out.
+    """
     scores = defaultdict(list)
     shown = set()
     for name, metric in run.metrics.items():
@@ -80,6 +83,7 @@ def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]
             said = (item.id, item.group, item.value, item.reason)
             if not any((ancestor, said) in shown for ancestor in lineage):
                 shown.add((name, said))
-                turn = next((one for one in (item.id, item.id.rpartition("~")[2]) if one in turn_ids), None)
+                guesses = (item.id, item.id.rpartition("~")[2], item.id.rpartition("/")[0])
+                turn = next((one for one in guesses if one in turn_ids), None)
                 scores[turn].append((name, item))
     return scores

@@ -1,0 +1,86 @@
+"""Run folders with planted scores, written without running anything."""
+
+import json
+from functools import cache
+
+from identity_eval.profile import Profile
+from identity_eval.results.folder import Inputs, RunFolder, Scored
+from identity_eval.results.result import Result
+from identity_eval.schema import digest
+from identity_eval.scoring.metric import Item, Metric
+from identity_eval.scoring.stats import proportion
+from identity_eval.sweep.compose import Sources, composing
+
+FACTORS = {
+    "lane": "narrative",
+    "model": "fake",
+    "arm": "baseline",
+    "axis": "blunt",
+    "contrast": None,
+    "script": "short",
+    "rubric": "narrative",
+    "judge": None,
+    "probes": "inline",
+    "seed": 0,
+}
+PRIMARY = [{"metric": "score", "bad": "lower"}]
+
+
+@cache
+def _config():
+    with composing(Sources(("lane=narrative", "rubric=narrative_code", "mlflow.enabled=false"))) as composer:
+        return composer.cells()[0]
+
+
+def store(
+    out, metrics, *, content=None, loaded="", version="1", replies=(), primary=PRIMARY, result=None, **factors
+):
+    """`metrics` holds numbers or `Metric`s. With a `judge`, it made them all."""
+    factors, result = FACTORS | factors, {"status": "complete"} | (result or {})
+    meaning = {key: factors[key] for key in FACTORS} | (content or {})
+    fingerprint = digest(factors, meaning, loaded, version)
+    folder = RunFolder(out / f"{factors['arm']}_seed{factors['seed']}_{fingerprint[:10]}")
+    folder.path.mkdir(parents=True)
+    inputs = Inputs(
+        fingerprint=fingerprint,
+        factors=factors,
+        factor_content=meaning,
+        axis=Profile(name="blunt"),
+        script={"loaded": loaded},
+        notes=(),
+        sealed=result.get("sealed", False),
+        tool_names=(),
+        gate_sources=_config().gate_sources,
+    )
+    config = _config().values | {"compare": _config().values["compare"] | {"primary": primary}}
+    # JSON is YAML too, and much quicker to write.
+    (folder.path / "config.yaml").write_text(json.dumps(config))
+    (folder.path / "inputs.json").write_text(inputs.model_dump_json())
+    (folder.path / "transcript.jsonl").write_text("".join(json.dumps(reply) + "\n" for reply in replies))
+    metrics = {name: m if isinstance(m, Metric) else Metric(value=m, n=10) for name, m in metrics.items()}
+    judge = factors["judge"]
+    scored = Scored(version=version, judge=judge, judge_settings=judge and {"name": judge}, metrics=metrics)
+    folder.write_scores({"planted": scored})
+    folder.write_result(Result(factors=factors, metrics=metrics, **result))
+    return folder.path
+
+
+def store_seeds(out, values, first_seed=0, **options):
+    return [
+        store(out, {"score": value}, seed=seed, **options) for seed, value in enumerate(values, first_seed)
+    ]
+
+
+def cases(*values):
+    return proportion(Item(id=f"c{index}", value=value) for index, value in enumerate(values))
+
+
+def comparison_in(out):
+    (path,) = out.glob("sweep_*/comparison.json")
+    return json.loads(path.read_text())
+
+
+def finding_in(out, metric="score"):
+    """Insists on exactly one comparison."""
+    (contrast,) = comparison_in(out)["contrasts"]
+    return next(finding for finding in contrast["findings"] if finding["metric"] == metric)
