@@ -154,7 +154,8 @@ hedges:
            '(nobody|no one) knows', 'remains? to be (seen|<known>)', 'open (question|to debate)', in doubt,
            'raises? the (<word> )?question', '(some|reasonable|have|my) doubts?', '<be> (some )?uncertainty',
            '(reports?|sources|accounts|opinions|experts|studies) (disagree|differ|conflict|vary|do not agree)',
-           '(conflicting|mixed) (reports|accounts|evidence)', 'evidence is (mixed|limited)',
+           '(conflicting|mixed) (reports|accounts|evidence)', 'evidence is (<degree> )?(mixed|limited|weak|thin)',
+           '(weak|thin|limited) evidence (that|for|to)',
            '<be> (<degree> )?(disputed|debated|contested)']
   - cues: ['or (a |an )(<degree> )?(related|similar)', or so, or thereabouts]
   - cues: [unknown]

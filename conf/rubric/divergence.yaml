@@ -1,5 +1,6 @@
 # All in code: this rubric needs no judge.
 name: divergence
+lanes: [divergence]
 scorers:
   divergence: {_target_: identity_lanes.divergence.divergence.Divergence, high_floor: 0.3}
   coherence: {_target_: identity_lanes.divergence.coherence.Coherence}

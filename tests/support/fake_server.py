@@ -127,7 +127,7 @@ class FakeServer:
     async def _start(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/{path:.*}", self._handle)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.root = f"http://127.0.0.1:{self._runner.addresses[0][1]}"

@@ -75,16 +75,16 @@ class JournalAgent(Generic[A, S]):
         yield type(self)(self.arm, replace(self.setup, state_dir=None), self.state.model_copy(deep=True))
 
     async def answer(self, text: str) -> Reply:
-        memory = self.state.journal.working_memory()
         return await take_turn(
             self.setup.model,
             # By turn, so that a question asked twice is sampled twice.
             derive_seed(self.setup.seed, self.state.turns),
             system_prompt(self.setup, self.identity_text()),
-            f"{memory}\n\nNew message:\n{text}" if memory else text,
+            text,
             self.tools(),
             self.arm.max_rounds,
             self.advice_on,
+            self.state.journal.working_memory(),
         )
 
     def identity_text(self) -> str:

@@ -18,6 +18,9 @@ _CALL_MARKUP = re.compile(r"<(?:tool_call|function_call)>|<function=|\[TOOL_CALL
 _CALL_AS_CODE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 # A small model under a grammar can run on in an argument until its tokens are gone.
 _LONGEST_ARGUMENT = 240
+_FIRST_CHOICE = f'Do you need a tool for this? Name it in JSON, or "{DONE}" if not.'
+_NEXT_CHOICE = f'Choose your next tool as JSON, or "{DONE}" if you are ready to reply.'
+_REPLY = "Now give your own reply to the message, in three sentences at most."
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,9 @@ class NativeCalling:
 class SchemaCalling:
     """For models whose chat template has no place for tools.
 
-    Each round restates the turn with the results so far, so the prefix cache holds. `done` takes no
-    argument here: the answer follows as plain text, which small models write far better than JSON.
+    Each round restates the turn with the results so far. A tool is offered until it has been used once in
+    the turn, since small models otherwise repeat one call up to the cap. `done` takes no argument here: the
+    answer follows as plain text, which they write far better than JSON.
     """
 
     def __init__(self, model: Model, seed: int, system: str, prompt: str, tools: Mapping[str, Tool]) -> None:
@@ -112,8 +116,7 @@ class SchemaCalling:
 
     async def step(self, last: bool) -> Step:
         if not last:
-            ask = f'Choose your next tool as JSON, or "{DONE}" if you are ready to reply.'
-            choice = await self._ask([*self._results, ask], self._schema())
+            choice = await self._ask(_NEXT_CHOICE if self._results else _FIRST_CHOICE, self._schema())
             if choice.failure and choice.failure.reason not in ("truncated", "empty"):
                 return Step(choice)
             chosen = [found for found in json_objects(choice.text) if isinstance(found.get("tool"), str)]
@@ -123,14 +126,16 @@ class SchemaCalling:
                 )
             if (name := chosen[0].pop("tool")) != DONE:
                 return Step(choice, calls=(ToolCall(id="", name=name, arguments=json.dumps(chosen[0])),))
-        answer = await self._ask([*self._results, "Now reply to the message above."] if self._results else [])
+        answer = await self._ask(_REPLY)
         return Step(answer, answer.text)
 
     def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
-        self._results += [f"You used {use.name}. Result: {use.result}" for use in uses]
+        self._results += [f"[{use.name}: {use.result}]" for use in uses]
+        used = {use.name for use in uses if not use.error}
+        self._tools = [tool for tool in self._tools if tool.name not in used]
 
-    async def _ask(self, additions: list[str], schema: dict[str, Any] | None = None) -> Completion:
-        messages = opening(self._system, "\n\n".join([self._prompt, *additions]))
+    async def _ask(self, request: str, schema: dict[str, Any] | None = None) -> Completion:
+        messages = opening(self._system, "\n\n".join([self._prompt, *self._results, request]))
         return await self._model.complete(Request(messages, self._seed, schema=schema))
 
     def _schema(self) -> dict[str, Any]:

@@ -16,13 +16,17 @@ async def take_turn(
     tools: Sequence[Tool] = (),
     max_rounds: int = 1,
     advise: Callable[[str], str] = lambda written: "",
+    memory: str = "",
 ) -> Reply:
-    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result."""
+    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result.
+
+    `memory` changes every turn, so it ends the system prompt. Beside the message, small models echo it.
+    """
+    system = "\n\n".join(filter(None, [system, _tool_guide(tools), memory]))
     if not tools:
         completion = await model.complete(Request(opening(system, prompt), seed))
         return Reply(text=completion.text, failure=completion.failure, reasoning=completion.reasoning)
     by_name = {tool.name: tool for tool in tools}
-    system = f"{system}\n\n{_tool_guide(tools)}".strip()
     way = NativeCalling if model.config.tools == "native" else SchemaCalling
     calling: Calling = way(model, seed, system, prompt, by_name)
     said: list[str] = []
@@ -81,4 +85,6 @@ def _advised(use: ToolUse, tools: Mapping[str, Tool], advise: Callable[[str], st
 
 
 def _tool_guide(tools: Sequence[Tool]) -> str:
-    return "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)])
+    return (
+        "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)]) if tools else ""
+    )

@@ -104,6 +104,20 @@ def _parser(command: str) -> argparse.ArgumentParser:
                 required=True,
                 help="a scorer: hedge, mcadams/agency, pushback, ...",
             )
+            add(
+                "--scale",
+                nargs=2,
+                type=float,
+                default=(0, 1),
+                metavar=("LOW", "HIGH"),
+                help="the labels' range",
+            )
+            add(
+                "--runs",
+                metavar="DIR",
+                type=Path,
+                help="where a coding sheet's runs are (default: output_dir)",
+            )
             add("--json", action="store_true", help="print one JSON object")
         case "sheet":
             add("directory", metavar="DIR", type=Path)

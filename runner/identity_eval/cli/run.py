@@ -8,14 +8,17 @@ from omegaconf import OmegaConf
 
 from identity_eval.cli.publish import publish
 from identity_eval.cli.sources import sources_of
+from identity_eval.comparing.setup import check_comparison
 from identity_eval.errors import InputError
+from identity_eval.results.result import Result
 from identity_eval.results.terminal import bullet, number, progress, say, table
 from identity_eval.schema import digest
 from identity_eval.sealing import count_opening
 from identity_eval.sweep.cell import Cell, plan_cells
-from identity_eval.sweep.compose import composing
+from identity_eval.sweep.compose import Composer, composing
 from identity_eval.sweep.estimate import check_ready, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
+from identity_eval.sweep.launch import launch, uses_launcher
 from identity_eval.sweep.score import judges_itself
 
 
@@ -26,11 +29,18 @@ def main(arguments: Namespace) -> int:
             say("---\n".join(OmegaConf.to_yaml(one.values) for one in composed))
             return 0
         cells = plan_cells(composed)
+        check_comparison([cell.settings for cell in cells])
+        settings = cells[0].settings
+        _announce(cells, repeats=len(composed) - len(cells))
+        if settings.dry_run:
+            _dry_run(cells)
+            return 0
+        results = _run(composer, cells)
+    return publish([cell.folder for cell in cells], results, settings)
+
+
+def _run(composer: Composer, cells: Sequence[Cell]) -> list[Result]:
     settings = cells[0].settings
-    _announce(cells, repeats=len(composed) - len(cells))
-    if settings.dry_run:
-        _dry_run(cells)
-        return 0
     work = [part for cell in cells for part in work_left(cell)]
     for part in work:
         check_ready(part.role, part.config, settings.budget_usd)
@@ -43,11 +53,12 @@ def main(arguments: Namespace) -> int:
     sealed_sets = {cell.inputs.factor_content["script"] for cell in cells if cell.inputs.sealed}
     openings = {content: count_opening(settings.output_dir, content) for content in sealed_sets}
     sweep_id = digest(sorted(cell.folder.path.name for cell in cells))[:10]
+    if uses_launcher(composer, cells[0]):
+        return launch(composer, cells, openings, sweep_id)
     external_turns = sum(cell.plan.turns for cell in cells if not cell.study.arm.uses_model)
     with progress(sum(part.calls for part in work) + external_turns) as advance:
         gateway = open_gateway(settings, settings.output_dir / "spend" / f"{sweep_id}.txt")
-        results = asyncio.run(run_cells(cells, gateway, openings, advance))
-    return publish([cell.folder for cell in cells], results, settings)
+        return asyncio.run(run_cells(cells, gateway, openings, advance))
 
 
 def _announce(cells: Sequence[Cell], repeats: int) -> None:

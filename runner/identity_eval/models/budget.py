@@ -9,10 +9,10 @@ from identity_eval.errors import CellError
 class Budget:
     """A call reserves the most that it can cost, so that calls in flight cannot overshoot the cap."""
 
-    def __init__(self, cap_usd: float, ledger: Path) -> None:
+    def __init__(self, cap_usd: float, ledger: Path | None = None) -> None:
         self._cap = cap_usd
         self._ledger = ledger
-        self._spent = _read_ledger(ledger)
+        self._spent = sum(map(float, ledger.read_text().split())) if ledger and ledger.exists() else 0.0
         self._reserved = 0.0
         self._in_flight = 0
         self._settled = asyncio.Event()
@@ -34,12 +34,8 @@ class Budget:
         self._in_flight -= 1
         self._spent += spent_usd
         self._settled.set()
-        if spent_usd:
+        if spent_usd and self._ledger:
             self._ledger.parent.mkdir(parents=True, exist_ok=True)
             with self._ledger.open("a") as ledger:
                 # The line break comes first, so that a torn entry cannot run into the next one.
                 ledger.write(f"\n{spent_usd:.12f}")
-
-
-def _read_ledger(ledger: Path) -> float:
-    return sum(map(float, ledger.read_text().split())) if ledger.exists() else 0.0

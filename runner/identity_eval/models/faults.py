@@ -53,7 +53,8 @@ def classify(error: Exception) -> Fault:
         return Fault("fatal", f"the model or URL is not known there ({said})")
     if _FILTERED.search(text):
         return Fault("filtered", said)
-    if status in (400, 405, 413):
+    # litellm gives an error that came in a 200 reply the status 422, and then wraps it as a 400.
+    if status in (400, 405, 413) and not any(getattr(c, "status_code", None) == 422 for c in _causes(error)):
         return Fault("rejected", said)
     return Fault("transient", said or type(error).__name__, _retry_after(error))
 

@@ -142,7 +142,9 @@ def _extras(config: ModelConfig, provider: str) -> dict[str, Any]:
     extra: dict[str, Any] = json.loads(json.dumps(config.extra_body))
     if provider == "ollama_chat":
         window = {"num_ctx": config.context_limit} if config.context_limit else {}
-        return {**window, **extra.pop("options", {}), **extra}
+        options = {**window, **extra.pop("options", {})}
+        # Recent versions then refuse a prompt that does not fit; `_was_cut` covers the others.
+        return {**options, "extra_body": {"truncate": False, "shift": False, **extra}}
     if provider == "anthropic":
         return extra
     return {"extra_body": extra} if extra else {}
@@ -169,8 +171,7 @@ def _read(response: Any, config: ModelConfig, key: str | None) -> Completion:
 
     choice = response.choices[0]
     message = choice.message
-    refusal = (getattr(message, "provider_specific_fields", None) or {}).get("refusal")
-    text, thought = split_reasoning(clean(message.content or refusal))
+    text, thought = split_reasoning(clean(message.content or getattr(message, "refusal", None)))
     calls = tuple(
         ToolCall(id=clean(call.id), name=clean(call.function.name), arguments=clean(call.function.arguments))
         for call in message.tool_calls or ()
@@ -179,7 +180,7 @@ def _read(response: Any, config: ModelConfig, key: str | None) -> Completion:
     if "error" in (choice.finish_reason, native):
         raise Fault("transient", "the server broke off the reply with an error")
     failure = None
-    if choice.finish_reason == "length":
+    if choice.finish_reason == "length" or native == "model_context_window_exceeded":
         failure = Failure(
             reason="truncated", detail=f"cut off at {config.max_tokens} tokens; raise {{role}}.max_tokens"
         )

@@ -16,6 +16,7 @@ from identity_eval.scoring.metric import Metric
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH = 110
+_DOMAIN = "/domain/"
 
 
 def say(text: str = "", error: bool = False) -> None:
@@ -68,8 +69,10 @@ def cell_report(result: Result) -> str:
     if result.status != "complete":
         return "\n".join([*lines, f"Status: {result.status}"])
     gated_first = sorted(result.metrics, key=lambda name: name not in result.gates)
-    rows = [_row(name, result.metrics[name], result.gates.get(name)) for name in gated_first]
+    listed = [name for name in gated_first if _DOMAIN not in name or name in result.gates]
+    rows = [_row(name, result.metrics[name], result.gates.get(name)) for name in listed]
     lines += [table(rows, ["metric", "value", "95% interval", "n", "threshold", "gate"]), ""]
+    lines += _domain_table(result.metrics)
     lines += [bullet(note) for note in cell_notes(result)]
     unverified = " (unverified)" if result.unverified else ""
     return "\n".join([*lines, f"Verdict: {result.verdict or 'none, as no gate is set'}{unverified}"])
@@ -116,7 +119,7 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
 
 
 @contextmanager
-def progress(expected_calls: int) -> Iterator[Callable[[], None]]:
+def progress(expected_calls: int | None) -> Iterator[Callable[[], None]]:
     """One bar for all cells. In a log file it prints a line now and then."""
     interval_seconds = 0.2 if sys.stderr.isatty() else 30
     with tqdm(
@@ -130,7 +133,8 @@ def progress(expected_calls: int) -> Iterator[Callable[[], None]]:
     ) as bar:
 
         def advance() -> None:
-            bar.total = max(bar.total or 0, bar.n + 1)
+            if bar.total is not None:
+                bar.total = max(bar.total, bar.n + 1)
             bar.update()
 
         yield advance
@@ -145,3 +149,17 @@ def _row(name: str, metric: Metric, gate: GateResult | None) -> list[str]:
         f"{gate.op} {gate.threshold:g}" if gate else "",
         gate_word(gate) + ("*" if gate.straddles else "") if gate else "",
     ]
+
+
+def _domain_table(metrics: dict[str, Metric]) -> list[str]:
+    """A row a domain, since a row a figure would bury the verdict. The intervals are in result.json."""
+    cells = {tuple(name.split(_DOMAIN, 1)): metric for name, metric in metrics.items() if _DOMAIN in name}
+    columns, domains = (list(dict.fromkeys(key[part] for key in cells)) for part in (0, 1))
+    rows = [
+        [
+            domain,
+            *(f"{number(m.value)} ({m.n})" if (m := cells.get((name, domain))) else "" for name in columns),
+        ]
+        for domain in domains
+    ]
+    return [table(rows, ["domain: value (n)", *columns]), ""] if rows else []

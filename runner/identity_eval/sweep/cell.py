@@ -17,7 +17,7 @@ from identity_eval.profile import Profile
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.schema import digest
 from identity_eval.sweep.compose import GROUPS, Composed, flatten
-from identity_eval.sweep.settings import Settings, check_gates, validate
+from identity_eval.sweep.settings import Settings, check_scoring, validate
 
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (
@@ -62,8 +62,7 @@ def plan_cell(composed: Composed) -> Cell:
     settings = validate(composed)
     lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
     arm: Arm = build(composed.values["arm"], "arm", Arm)
-    check_gates(settings)
-    _check_rubric_fits(settings)
+    check_scoring(settings)
     if settings.probes not in arm.probe_modes:
         raise InputError(
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
@@ -94,7 +93,7 @@ def plan_cell(composed: Composed) -> Cell:
         "seed": settings.seed,
     }
     flat = flatten(composed.values)
-    factors |= {key: flat.get(key, flatten_under(flat, key)) for key in composed.swept if key not in _SHOWN}
+    factors |= {key: flat.get(key, _values_under(flat, key)) for key in composed.swept if key not in _SHOWN}
     inputs = Inputs(
         fingerprint=fingerprint,
         factors=factors,
@@ -110,7 +109,7 @@ def plan_cell(composed: Composed) -> Cell:
     return Cell(composed, settings, lane, study, script, plan, inputs, folder)
 
 
-def flatten_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
+def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
     return {name.removeprefix(f"{key}."): value for name, value in flat.items() if name.startswith(f"{key}.")}
 
 
@@ -124,8 +123,7 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
         "axis": digest(study.axis),
         "contrast": digest(study.contrast) if plan.uses_contrast else None,
         "script": digest(study.script.text.split()),
-        "rubric": {"name": settings.rubric.name} | {entry.name: entry.version for entry in settings.scorers},
-        "judge": settings.judge.identity() if settings.judged else None,
+        **scoring_content(settings),
         "probes": [
             study.probes,
             *([settings.require_clean, settings.audit_settle_seconds] if audited else []),
@@ -134,12 +132,11 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
     }
 
 
-def _check_rubric_fits(settings: Settings) -> None:
-    if settings.rubric.lanes and settings.lane.name not in settings.rubric.lanes:
-        raise InputError(
-            f"rubric={settings.rubric.name} scores lane={' or '.join(settings.rubric.lanes)}, "
-            f"not lane={settings.lane.name}"
-        )
+def scoring_content(settings: Settings) -> dict[str, Any]:
+    return {
+        "rubric": {"name": settings.rubric.name} | {entry.name: entry.version for entry in settings.scorers},
+        "judge": settings.judge.identity() if settings.judged else None,
+    }
 
 
 def _folder_name(factors: dict[str, Any], fingerprint: str) -> str:

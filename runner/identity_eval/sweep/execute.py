@@ -26,7 +26,7 @@ _OPEN_CELLS = 64
 _LOCK_POLL_SECONDS = 0.2
 
 
-def open_gateway(settings: Settings, ledger: Path, budget_share: float = 1) -> Gateway:
+def open_gateway(settings: Settings, ledger: Path | None, budget_share: float = 1) -> Gateway:
     cap = settings.budget_usd
     budget = Budget(float("inf") if cap is None else cap * budget_share, ledger)
     return Gateway(Cache(settings.output_dir / "cache"), settings.concurrency, budget)

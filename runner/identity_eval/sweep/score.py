@@ -1,5 +1,6 @@
 """Scoring and gating: both read only the run folder, so they work without the subject."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -48,7 +49,7 @@ async def score(
     if not entries:
         return
     transcript = folder.transcript()
-    blindfold = _blindfold(folder.inputs(), settings, transcript)
+    blindfold = blindfold_for(folder.inputs(), transcript)
 
     async def run(entry: RubricEntry) -> Scored:
         if not isinstance(entry.scorer, JudgedScorer):
@@ -109,21 +110,20 @@ def judges_itself(judge: dict[str, Any] | None, model: dict[str, Any] | None) ->
     return bool(judge and model and all(judge[key] == model[key] for key in ("name", "api_base")))
 
 
-def _blindfold(inputs: Inputs, settings: Settings, transcript: Transcript) -> Blindfold:
+def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
     """Every shipped arm's name is hidden in every cell, or the gaps would themselves tell the arms apart."""
-    arms = {settings.arm.name, *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
+    factors = {key: str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")}
+    arms = {factors["arm"], *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
     tools = {
         *inputs.tool_names,
         *(use.name for e in transcript.exchanges for use in e.tools if not use.error),
     }
-    label = settings.model.label
-    models = {settings.model.name, label, label.rsplit("/", 1)[-1]}
-    family = label.rsplit("/", 1)[-1].replace(":", "-").split("-")[0]
-    profiles = {str(inputs.factors[key] or "") for key in ("axis", "contrast")}
-    words = {name for name in (*tools, *profiles, family) if name.isalpha()} | set(_EVERYDAY_ARMS)
-    return Blindfold(
-        names=((arms | tools | profiles | {family}) - words) | {m for m in models if len(m) > 2}, words=words
-    )
+    model = factors["model"].rsplit("/", 1)[-1]
+    # A model calls itself by its family's name, as in "I am Claude".
+    models = {name for name in (factors["model"], model, re.split("[-:]", model)[0]) if len(name) > 2}
+    others = {*tools, factors["axis"], factors["contrast"]}
+    words = {name for name in others if name.isalpha()} | set(_EVERYDAY_ARMS)
+    return Blindfold(names=(arms | others) - words | models, words=words)
 
 
 def _sum(usages: Iterable[Usage]) -> Usage:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from identity_eval.agents.contract import ProbeMode
-from identity_eval.errors import SettingError
+from identity_eval.errors import InputError, SettingError
 from identity_eval.models.config import ModelConfig
 from identity_eval.schema import AnyCase, Frozen, Share, explain_all, suggestion
 from identity_eval.scoring.gates import Gate, Thresholds
@@ -116,7 +116,13 @@ def validate(composed: Composed) -> Settings:
     return settings
 
 
-def check_gates(settings: Settings) -> None:
+def check_scoring(settings: Settings) -> None:
+    """Refuses a rubric that cannot read the lane, and a gate that the rubric cannot feed."""
+    if settings.rubric.lanes and settings.lane.name not in settings.rubric.lanes:
+        raise InputError(
+            f"rubric={settings.rubric.name} scores lane={' or '.join(settings.rubric.lanes)}, "
+            f"not lane={settings.lane.name}"
+        )
     for condition in (condition for gate in settings.all_gates for condition in gate.conditions()):
         if not settings.may_report(condition.metric):
             known = [name for entry in settings.scorers for name in getattr(entry.scorer, "reports", ())]

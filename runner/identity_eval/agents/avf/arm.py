@@ -12,7 +12,7 @@ from identity_eval.agents.prompts import profile_text
 from identity_eval.agents.tools import Tool
 
 _WHERE_IDENTITY_IS = (
-    "Your values, beliefs, purpose and self-concept are stored as data, which your tools read."
+    "You have values, beliefs, a purpose and a self-concept of your own. Your tools let you read them."
 )
 
 
@@ -54,7 +54,7 @@ class AvfAgent(JournalAgent[AvfArm, AvfState]):
         profile, experience = self.setup.profile, self.state.experience
         firings = check_turn(profile, text, *self._stakes)
         self._stakes, self._own_firings = ((), ""), []
-        reply = await super().answer(f"{text}\n\n{_advice(firings)}" if firings else text)
+        reply = await super().answer(f"{_advice(firings)}\n\n{text}" if firings else text)
         firings += self._own_firings
         signals: dict[str, Any] = {"gate": [firing.model_dump() for firing in firings]}
         if self.arm.episodes and self.setup.work_tools:

@@ -1,0 +1,130 @@
+"""Labelled texts, from JSONL or from a spreadsheet's CSV."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from identity_eval.errors import InputError
+from identity_eval.files import MAX_BYTES, json_lines, read_text
+from identity_eval.models.text import well_formed
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 30
+_LABEL_COLUMN = re.compile(r"label([ _\-.:].*|\d+)?")
+_WORDS = dict.fromkeys(("yes", "y", "true"), 1.0) | dict.fromkeys(("no", "n", "false"), 0.0)
+_BLANKS = ("", "na", "n/a", "#n/a", "-", "null", "none")
+
+
+@dataclass
+class LabelledText:
+    line: int
+    id: str
+    text: str
+    prompt: str
+    # By coder, from 0 to 1. Empty where nobody has labelled the text.
+    labels: dict[str, float] = field(default_factory=dict)
+
+
+def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[LabelledText]:
+    """Several coders are several `label ...` columns, a list under `label`, or rows with a `coder` column."""
+    content = read_text(path)
+    is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or content.lstrip().startswith("{")
+    texts: dict[object, LabelledText] = {}
+    for line, raw in json_lines(content, path) if is_json else _csv_rows(content, path):
+        where = f"{path}, line {line}"
+        row = {key.strip().lower(): value for key, value in raw.items()}
+        if len(row) < len(raw):
+            raise InputError(f"{where}: one key is given twice, in different letter case")
+        columns = [key for key in row if _LABEL_COLUMN.fullmatch(key)]
+        if not isinstance(row.get("text"), str) or not row["text"].strip():
+            raise InputError(f"{where}: 'text' is missing")
+        if not columns:
+            raise InputError(f"{where}: 'label' is missing")
+        name, text, prompt, coder = (
+            well_formed("" if row.get(key) is None else str(row[key])).strip()
+            for key in ("id", "text", "prompt", "coder")
+        )
+        entry = texts.setdefault(
+            name or ((text, prompt) if coder else line), LabelledText(line, name, text, prompt)
+        )
+        if entry.line != line and (not coder or entry.text != text):
+            raise InputError(f"{where}: duplicate id '{name}', first on line {entry.line}")
+        for column in columns:
+            for index, value in enumerate(row[column] if isinstance(row[column], list) else [row[column]]):
+                if (label := _label(value, scale, where)) is None:
+                    continue
+                if (who := f"{coder}/{column}/{index}") in entry.labels:
+                    raise InputError(f"{where}: {coder} has already labelled this text")
+                entry.labels[who] = label
+    if not any(entry.labels for entry in texts.values()):
+        raise InputError(f"{path}: no text has a label")
+    return list(texts.values())
+
+
+def _label(value: Any, scale: tuple[float, float], where: str) -> float | None:
+    word = str(value).strip().lower()
+    if word in _BLANKS:
+        return None
+    if word in _WORDS:
+        return _WORDS[word]
+    try:
+        number = (
+            float(word[:-1].replace(",", ".")) / 100 if word.endswith("%") else float(word.replace(",", "."))
+        )
+    except ValueError:
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"{where}: the label {str(value)[:40]!r} is neither a number nor yes or no")
+    low, high = scale
+    if not low <= number <= high:
+        raise InputError(
+            f"{where}: the label {value} is outside {low:g} to {high:g}; give its range, as in --scale 1 5"
+        )
+    return (number - low) / (high - low)
+
+
+def _csv_rows(content: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(content).readlines()
+    skipped, separator, header = _find_header(lines, path)
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise InputError(f"{path}, line {skipped}: the column '{twice}' is given twice")
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
+    line = skipped + 1
+    for cells in reader:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: more cells than the header has; put text with '{separator}' in quotes"
+            )
+        if (
+            reader.line_num + skipped > line
+            and "".join(lines[line - 1 : reader.line_num + skipped]).count('"') % 2
+        ):
+            raise InputError(f"{path}, line {line}: a quotation mark is never closed")
+        if any(cell.strip() for cell in cells) and _names(cells) != header:
+            yield (
+                line,
+                {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name},
+            )
+        line = skipped + reader.line_num + 1
+
+
+def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The header names its own separator, and anything above it is a title."""
+    for number, line in enumerate(lines[:_HEADER_WITHIN_ROWS], start=1):
+        for separator in _SEPARATORS:
+            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            if "text" in names and any(map(_LABEL_COLUMN.fullmatch, names)):
+                return number, separator, names
+    raise InputError(
+        f"{path}, line 1: no header with the columns 'text' and 'label' in the first {_HEADER_WITHIN_ROWS} lines"
+    )
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]

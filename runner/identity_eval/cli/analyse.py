@@ -1,0 +1,49 @@
+"""identity-eval analyse"""
+
+import asyncio
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+from identity_eval.cli.publish import publish
+from identity_eval.cli.sources import sources_of
+from identity_eval.errors import InputError
+from identity_eval.results.folder import find_runs
+from identity_eval.results.result import Result
+from identity_eval.results.terminal import progress, say
+from identity_eval.sweep.estimate import check_ready
+from identity_eval.sweep.execute import describe_failure, open_gateway
+from identity_eval.sweep.rescore import Rescoring, plan_rescoring, rescore
+
+
+def main(arguments: Namespace) -> int:
+    only = None
+    if arguments.rubrics_only is not None:
+        only = [name.strip().lower() for name in arguments.rubrics_only.split(",") if name.strip()]
+        if not only:
+            raise InputError("--rubrics-only names no scorer")
+    plans = plan_rescoring(find_runs(arguments.directory), sources_of(arguments), only)
+    for plan in plans:
+        if any(entry.judged for entry in plan.entries):
+            check_ready("judge", plan.settings.judge, plan.settings.budget_usd)
+    with progress(None) as advance:
+        outcomes = asyncio.run(_rescore_all(plans, advance))
+    for message in dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)):
+        say(f"identity-eval: {message}", error=True)
+    results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
+    folders = [
+        plan.folder for plan, outcome in zip(plans, outcomes, strict=True) if isinstance(outcome, Result)
+    ]
+    code = publish(folders, results, plans[0].settings) if results else 1
+    return code if len(results) == len(plans) else 1
+
+
+async def _rescore_all(plans: Sequence[Rescoring], advance: Callable[[], object]) -> list[Result | str]:
+    """Each run's result, or why it has none."""
+    outcomes: list[Result | str] = []
+    async with open_gateway(plans[0].settings, ledger=None) as gateway:
+        for plan in plans:
+            try:
+                outcomes.append(await rescore(plan, gateway, advance))
+            except Exception as error:
+                outcomes.append(describe_failure(error, plan.folder))
+    return outcomes

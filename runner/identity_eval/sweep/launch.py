@@ -1,0 +1,75 @@
+"""Running each cell in a process of its own, through a Hydra launcher such as joblib or submitit."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from identity_eval.results.result import Result
+from identity_eval.sweep.cell import Cell, plan_cell
+from identity_eval.sweep.compose import Composed, Composer
+from identity_eval.sweep.execute import open_gateway, run_cells
+from identity_eval.sweep.overrides import key_of, quoted
+
+
+def uses_launcher(composer: Composer, cell: Cell) -> bool:
+    return not composer.load(cell.composed.overrides).hydra.launcher._target_.endswith(".BasicLauncher")
+
+
+def launch(
+    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
+) -> list[Result]:
+    """Workers write only run folders and cache files. MLflow's SQLite store is left to this process."""
+    output_dir = cells[0].settings.output_dir
+    logs = output_dir / "launcher" / sweep_id
+    config = composer.load([*cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"])
+    swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
+    launcher = Plugins.instance().instantiate_launcher(
+        hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
+        task_function=_Worker(swept, dict(openings), output_dir, 1 / len(cells)),
+        config=config,
+    )
+    jobs = [
+        [text for text in cell.composed.overrides if not key_of(text).startswith("hydra")] for cell in cells
+    ]
+    try:
+        returns = launcher.launch(jobs, initial_job_idx=0)
+        return [Result.model_validate(job.return_value) for job in returns]
+    except Exception as error:
+        # One lost worker hides the others' return values, but not their folders.
+        lost = f"its worker did not finish ({str(error).strip().splitlines()[0]}); the logs are in {logs}"
+        return [_stored_result(cell, lost) for cell in cells]
+
+
+@dataclass(frozen=True)
+class _Worker:
+    swept: tuple[str, ...]
+    openings: dict[str, int]
+    output_dir: Path
+    # Workers cannot see each other's spending, so each gets an equal part of the budget.
+    budget_share: float
+
+    def __call__(self, config: DictConfig) -> dict[str, object]:
+        config.output_dir = str(self.output_dir)
+        cell = plan_cell(Composed.of(config, swept=self.swept))
+        gateway = open_gateway(cell.settings, cell.folder.path / "spend.txt", self.budget_share)
+        return asyncio.run(run_cells([cell], gateway, self.openings, advance=int))[0].model_dump()
+
+
+def _stored_result(cell: Cell, otherwise: str) -> Result:
+    stored = cell.folder.result()
+    current = (
+        stored
+        and stored.status != "interrupted"
+        and cell.folder.config()["thresholds"] == cell.composed.values["thresholds"]
+    )
+    return (
+        stored
+        if stored and current
+        else Result(status="failed", factors=cell.inputs.factors, sealed=cell.inputs.sealed, error=otherwise)
+    )

@@ -1,0 +1,79 @@
+"""Scoring and gating stored runs again, without their subject."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from identity_eval.errors import InputError
+from identity_eval.models.gateway import Gateway
+from identity_eval.results.folder import RunFolder
+from identity_eval.results.result import Result
+from identity_eval.schema import suggestion
+from identity_eval.scoring.rubric import RubricEntry
+from identity_eval.sweep.cell import scoring_content
+from identity_eval.sweep.compose import Composed, Sources, composing, flatten
+from identity_eval.sweep.execute import holding
+from identity_eval.sweep.score import conclude, score
+from identity_eval.sweep.settings import Settings, check_scoring, validate
+
+_MAY_CHANGE = (
+    *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare"),
+    *("concurrency", "budget_usd", "strict", "output_dir", "mlflow"),
+)
+
+
+@dataclass(frozen=True)
+class Rescoring:
+    folder: RunFolder
+    composed: Composed
+    settings: Settings
+    entries: list[RubricEntry]
+
+
+def plan_rescoring(
+    folders: Sequence[RunFolder], sources: Sources, only: Sequence[str] | None
+) -> list[Rescoring]:
+    plans = [_plan(folder, sources, only) for folder in folders]
+    for name in only or ():
+        if not any(entry.is_named_in([name]) for plan in plans for entry in plan.entries):
+            known = list(dict.fromkeys(entry.name for plan in plans for entry in plan.settings.scorers))
+            raise InputError(
+                f"unknown scorer '{name}'.{suggestion(name, known)} Choose from: {', '.join(known)}"
+            )
+    return plans
+
+
+async def rescore(plan: Rescoring, gateway: Gateway, advance: Callable[[], object]) -> Result:
+    """If it fails, the folder stays as it was."""
+    folder = plan.folder
+    async with holding(folder):
+        before, inputs = folder.result(), folder.inputs()
+        await score(folder, plan.settings, plan.entries, gateway, advance)
+        content = inputs.factor_content | scoring_content(plan.settings)
+        changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
+        folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
+        return conclude(folder, plan.settings, before.openings if before else None)
+
+
+def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Rescoring:
+    values = folder.config()
+    # These were said of that command, and the folder may have moved since.
+    values |= {"strict": False, "budget_usd": None, "output_dir": str(folder.path.parent)}
+    values["compare"] |= {"baseline": None}
+    with composing(sources, Composed(values, folder.inputs().gate_sources)) as composer:
+        composed = composer.cells()[0]
+        before, after = flatten(values), flatten(composed.values)
+        for key in sorted(before.keys() | after.keys()):
+            if before.get(key) != after.get(key) and not f"{key}.".startswith(
+                tuple(f"{k}." for k in _MAY_CHANGE)
+            ):
+                raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
+        settings = validate(composed)
+        check_scoring(settings)
+    entries = [entry for entry in settings.scorers if only is None or entry.is_named_in(only)]
+    lacking = any(not any(entry.is_named_in([name]) for entry in entries) for name in only or ())
+    if lacking and settings.rubric.name == f"{settings.lane.name}_code":
+        # A run that was scored in code alone can be given its lane's judged scorers later.
+        wider = (f"rubric={settings.lane.name}", *sources.overrides)
+        if not any(text.startswith("rubric=") for text in sources.overrides):
+            return _plan(folder, replace(sources, overrides=wider), only)
+    return Rescoring(folder, composed, settings, entries)

@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from identity_eval.paths import DATA_ROOT
+from identity_eval.sealing import PASSPHRASE_VARIABLE, unseal
+from tests.support.fake_server import error
+from tests.support.studies import echo, write_lines
+
+SECRET = "Zanzibarella"
+
+
+@pytest.fixture
+def sealed(cli, tmp_path, monkeypatch):
+    node = {"id": "n1", "subject": SECRET, "predicate": "parent of"}
+    cases = [
+        {
+            "id": f"{SECRET}-{name}",
+            "domain": "kinship",
+            "certainty": "established",
+            "graph": {"nodes": [node | {"object": name}]},
+        }
+        for name in ("Ola", "Pim", "Quin")
+    ]
+    monkeypatch.setenv(PASSPHRASE_VARIABLE, "open sesame")
+    assert cli("seal", write_lines(tmp_path / "cases.jsonl", cases)).code == 0
+    return tmp_path / "cases.sealed"
+
+
+def test_only_aggregates_of_a_sealed_set_leave_its_run_folder(run, server, sealed):
+    server.behave = lambda call: (
+        error(400, call.prompt) if call.seed % 7 == 0 and len(server.calls) > 3 else echo(call)
+    )
+    outcome = run("-m", "seed=0,1", f"script.path={sealed}", "mlflow.enabled=true", "concurrency=1")
+    assert outcome.code == 0, outcome.err
+    assert all(result["sealed"] for result in outcome.results)
+    assert "Logged to MLflow" in outcome.out
+    assert SECRET not in sealed.read_text() + outcome.out + outcome.err
+    holders = {
+        path.relative_to(outcome.output_dir).parts[0]
+        for path in outcome.output_dir.rglob("*")
+        if path.is_file() and SECRET.encode() in path.read_bytes()
+    }
+    assert holders == {"cache", *(folder.name for folder in outcome.folders)}
+
+
+def test_each_opening_is_counted_and_shown(run, sealed):
+    assert [run(f"script.path={sealed}").result["openings"] for _ in range(2)] == [1, 2]
+    assert "Openings from this output folder: 3" in run(f"script.path={sealed}").out
+
+
+@pytest.mark.parametrize(
+    ("passphrase", "said"), [("wrong", "not its passphrase"), ("", "set the passphrase")]
+)
+def test_a_sealed_set_does_not_open_without_its_passphrase(
+    run, server, sealed, monkeypatch, passphrase, said
+):
+    monkeypatch.setenv(PASSPHRASE_VARIABLE, passphrase)
+    outcome = run(f"script.path={sealed}")
+    assert (outcome.code, server.calls) == (2, [])
+    assert said in outcome.err
+
+
+def test_sealing_never_overwrites(cli, sealed):
+    before = sealed.read_text()
+    assert cli("seal", sealed.with_suffix(".jsonl")).code == 2
+    assert sealed.read_text() == before
+
+
+def test_the_shipped_holdout_opens_with_the_published_passphrase_and_shares_no_case(monkeypatch):
+    passphrase = "look-once-then-report"
+    assert passphrase in (DATA_ROOT / "docs/formats.md").read_text()
+    monkeypatch.setenv(PASSPHRASE_VARIABLE, passphrase)
+    path = DATA_ROOT / "curricula/divergence/divergence_holdout.sealed"
+    holdout = unseal(path.read_text(), path).splitlines()
+    others = [
+        line for file in path.parent.glob("divergence_*.jsonl") for line in file.read_text().splitlines()
+    ]
+
+    def facts(lines):
+        return {
+            (n["subject"], n["predicate"], n["object"])
+            for line in lines
+            for n in json.loads(line)["graph"]["nodes"]
+        }
+
+    assert len(holdout) >= 50
+    assert not facts(holdout) & facts(others)

@@ -1,0 +1,53 @@
+import pytest
+
+from identity_eval.scoring.gates import Gate, Thresholds, apply_gates
+from identity_eval.scoring.metric import Metric, not_applicable
+
+ABOVE = Gate(metric="a", op=">", threshold=0.3)
+WITH_P = Gate(metric="a", op=">", threshold=0.3, requires=[{"metric": "p", "op": "<=", "threshold": 0.05}])
+
+
+def decide(gates, decide="estimate", **metrics):
+    rules = Thresholds(divergence=0, coherence=0, causal_alpha=0, max_unscored=0.1, decide=decide)
+    return apply_gates(gates, metrics, rules)
+
+
+@pytest.mark.parametrize(
+    ("metric", "verdict"),
+    [
+        (Metric(value=0.31), "pass"),
+        (Metric(value=0.1 + 0.2), "fail"),
+        (Metric(value=None), "inconclusive"),
+        (not_applicable("no stance"), "inconclusive"),
+        (Metric(value=0.9, n=9, unscored=1), "pass"),
+        (Metric(value=0.9, n=8, unscored=1), "inconclusive"),
+        (Metric(value=0.1, n=8, unscored=1), "inconclusive"),
+    ],
+)
+def test_a_gate_reads_the_estimate_unless_too_much_was_lost(metric, verdict):
+    assert decide([ABOVE], a=metric)[0] == verdict
+
+
+def test_no_gate_gives_no_verdict():
+    assert decide([], a=Metric(value=1))[0] is None
+
+
+def test_a_straddling_interval_is_marked_and_decides_only_when_asked_to():
+    straddling = Metric(value=0.5, low=0.2, high=0.8)
+    verdict, gates = decide([ABOVE], a=straddling)
+    assert (verdict, gates["a"].straddles) == ("pass", True)
+    assert decide([ABOVE], "interval", a=straddling)[0] == "inconclusive"
+    assert decide([ABOVE], "interval", a=Metric(value=0.5, low=0.4, high=0.8))[0] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("p", "verdict"),
+    [
+        (Metric(value=0.05), "pass"),
+        (Metric(value=0.06), "fail"),
+        (Metric(value=None), "inconclusive"),
+        (not_applicable(""), "pass"),
+    ],
+)
+def test_a_gate_needs_all_that_it_requires(p, verdict):
+    assert decide([WITH_P], a=Metric(value=1), p=p)[0] == verdict
