@@ -4,7 +4,7 @@ import asyncio
 
 from identity_eval.agents.contract import Forks
 from identity_eval.probing.bench import Bench, Copy
-from identity_eval.probing.diff import Aspect, changes_between
+from identity_eval.probing.diff import Aspect, compare
 from identity_eval.probing.fields import State, describe, file_of
 from identity_eval.probing.findings import Control, listed
 from identity_eval.probing.scan import Place
@@ -30,17 +30,17 @@ async def run_controls(bench: Bench, noisy: set[Aspect]) -> None:
         if bench.run.probes == "fork":
             controls["isolation"] = await _forks_are_isolated(bench, copy)
         await bench.wait([copy])
-        log_after = await bench.ingest_log(copy)
         if not await _places(bench, copy):
             # A writer that fires every few turns gets the same chance here as in the trial.
             for number, filler in enumerate(bench.script.fillers, start=1):
                 await bench.say(copy, f"filler-{number}", "filler", filler)
             await bench.wait([copy])
+        log_after = await bench.ingest_log(copy)
         await _check_it_comes_to_rest(bench, copy)
     tripped = {"the scan": bool(await _places(bench, copy))}
     if not bench.run.arm.live:
-        changed = changes_between(before, await bench.state(folder, watched=True))
-        tripped["the diff"] = bool(changed.keys() - noisy)
+        changed = compare(before, await bench.state(folder, watched=True), before, before).changed
+        tripped["the diff"] = bool({a.shape for a in changed} - {a.shape for a in noisy})
     if log_after is not None:
         tripped["the ingest log"] = len(log_after) > len(log_before or ())
     missed = [detector for detector, did in tripped.items() if not did]

@@ -70,7 +70,13 @@ def compare(snapshot: State, subject: State, first: State, second: State) -> Dif
 
 
 def changes_between(before: State, after: State) -> dict[Aspect, str]:
-    return compare(before, after, before, before).changed
+    """By shape alone, so that making a field and changing it later are the same change."""
+    unread, changes = before.unread | after.unread, {}
+    for address in before.fields | after.fields:
+        if before.fields.get(address) != after.fields.get(address) and file_of(address) not in unread:
+            shape = tuple(ANY if _generated(part) else part for part in address)
+            changes[Aspect(shape, "content")] = describe(_named(shape, address))
+    return changes
 
 
 def _generated(part: str | int) -> bool:

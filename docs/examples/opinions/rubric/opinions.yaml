@@ -1,0 +1,4 @@
+name: opinions
+lanes: [opinions]
+scorers:
+  firmness: {_target_: opinions.Firmness}
