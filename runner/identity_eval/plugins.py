@@ -1,14 +1,18 @@
 """Building the lanes, arms and scorers that config names with `_target_`."""
 
 import dataclasses
+import inspect
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from identity_eval.errors import SettingError
-from identity_eval.schema import explain_all
+from identity_eval.schema import digest, explain_all
+
+_SHIPPED = ("identity_eval", "identity_lanes")
 
 
 def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
@@ -31,3 +35,10 @@ def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
         return TypeAdapter(cls).validate_python(options)
     except ValidationError as error:
         raise SettingError(explain_all(error.errors(), key), (*path, *error.errors()[0]["loc"])) from None
+
+
+def own_code(*plugins: object) -> list[str]:
+    """A hash of the module of each plug-in that is a user's own, so that editing it outdates its results."""
+    classes = [type(plugin) for plugin in plugins]
+    files = (inspect.getsourcefile(cls) for cls in classes if cls.__module__.split(".")[0] not in _SHIPPED)
+    return [digest(Path(file).read_bytes().hex()) for file in files if file]

@@ -20,6 +20,8 @@ CALL_USD = 0.1
 def spawn(server, tmp_path):
     """Starts the command as a process of its own."""
     started = []
+    # A shell ignores Ctrl-C for background jobs, and a child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*words):
         options = [*server.overrides(), "mlflow.enabled=false", f"output_dir={tmp_path / 'outputs'}", *words]

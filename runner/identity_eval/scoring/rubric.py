@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from identity_eval.plugins import build
+from identity_eval.plugins import build, own_code
 from identity_eval.schema import digest
 from identity_eval.scoring.scorer import AnyScorer, JudgedScorer, Scorer
 
@@ -33,5 +33,9 @@ def build_rubric(scorers: Mapping[str, Mapping[str, Any]]) -> tuple[RubricEntry,
     entries = []
     for name, node in scorers.items():
         scorer = build(node, f"rubric.scorers.{name}", Scorer, JudgedScorer)
-        entries.append(RubricEntry(name, scorer, f"{getattr(scorer, 'version', 1)}-{digest(node)[:8]}"))
+        entries.append(
+            RubricEntry(
+                name, scorer, f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer))[:8]}"
+            )
+        )
     return tuple(entries)

@@ -12,7 +12,7 @@ from identity_eval.agents.contract import Arm
 from identity_eval.errors import InputError
 from identity_eval.files import read_text
 from identity_eval.lane import Lane, Plan, ScriptFile, Study
-from identity_eval.plugins import build
+from identity_eval.plugins import build, own_code
 from identity_eval.profile import Profile
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.schema import digest
@@ -79,7 +79,9 @@ def plan_cell(composed: Composed) -> Cell:
     content = _factor_content(settings, lane, study, plan)
     script_data = script.model_dump(mode="json")
     # The script counts as the lane read it, so that saving its file another way makes no new cell.
-    fingerprint = digest(version("identity-eval"), content | {"script": [path.stem, sealed, script_data]})
+    fingerprint = digest(
+        version("identity-eval"), content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
+    )
     factors = {
         "lane": lane.name,
         "model": settings.model.label if arm.uses_model else None,

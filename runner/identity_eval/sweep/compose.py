@@ -1,6 +1,7 @@
 """Hydra composes here, and hands on plain data."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -134,6 +135,9 @@ def _register_groups(config_dir: Path | None) -> None:
     store = ConfigStore.instance()
     if config_dir and not config_dir.is_dir():
         raise InputError(f"{config_dir}: no such folder")
+    if config_dir and str(config_dir.resolve()) not in sys.path:
+        # So that a `_target_` can name a module that lies beside the user's config.
+        sys.path.append(str(config_dir.resolve()))
     own = [path for group in GROUPS for path in config_dir.glob(f"{group}/*.yaml")] if config_dir else []
     for path in own:
         if (_CONF / path.parent.name / path.name).exists():

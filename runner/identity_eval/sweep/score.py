@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from identity_eval.agents.avf.engines import ENGINE_TOOLS
+from identity_eval.agents.journal import JOURNAL_TOOLS
 from identity_eval.errors import CellError
 from identity_eval.models.gateway import Gateway
 from identity_eval.models.usage import Usage
@@ -111,11 +113,13 @@ def judges_itself(judge: dict[str, Any] | None, model: dict[str, Any] | None) ->
 
 
 def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
-    """Every shipped arm's name is hidden in every cell, or the gaps would themselves tell the arms apart."""
+    """Every shipped arm and tool is hidden in every cell, or the gaps would themselves tell the arms apart."""
     factors = {key: str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")}
     arms = {factors["arm"], *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
     tools = {
         *inputs.tool_names,
+        *JOURNAL_TOOLS,
+        *ENGINE_TOOLS,
         *(use.name for e in transcript.exchanges for use in e.tools if not use.error),
     }
     model = factors["model"].rsplit("/", 1)[-1]

@@ -1,0 +1,71 @@
+"""The supported Python API, for your own lanes, arms and scorers. Every other module is private."""
+
+from identity_eval.agents.contract import (
+    Agent,
+    Arm,
+    Forks,
+    Probes,
+    Reply,
+    ReportsIngest,
+    Settles,
+    Setup,
+    WeighsValues,
+)
+from identity_eval.cli.main import main
+from identity_eval.errors import CellError, InputError
+from identity_eval.lane import Lane, Plan, Run, ScriptFile, Study
+from identity_eval.models.types import Completion, Failure, Model, Request
+from identity_eval.profile import Profile
+from identity_eval.results.transcript import Exchange, Transcript, Turn
+from identity_eval.schema import Authored, Frozen
+from identity_eval.scoring.judge import Dimension, Judge, Rating
+from identity_eval.scoring.lexicon import Lexicon
+from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.scoring.scorer import JudgedScorer, RatesText, Scorer
+from identity_eval.scoring.stats import across_groups, mean, proportion, total, within_conversation
+
+__all__ = [
+    "Agent",
+    "Arm",
+    "Authored",
+    "CellError",
+    "Completion",
+    "Dimension",
+    "Exchange",
+    "Failure",
+    "Forks",
+    "Frozen",
+    "InputError",
+    "Item",
+    "Judge",
+    "JudgedScorer",
+    "Lane",
+    "Lexicon",
+    "Metric",
+    "Metrics",
+    "Model",
+    "Plan",
+    "Probes",
+    "Profile",
+    "RatesText",
+    "Rating",
+    "Reply",
+    "ReportsIngest",
+    "Request",
+    "Run",
+    "Scorer",
+    "ScriptFile",
+    "Settles",
+    "Setup",
+    "Study",
+    "Transcript",
+    "Turn",
+    "WeighsValues",
+    "across_groups",
+    "main",
+    "mean",
+    "not_applicable",
+    "proportion",
+    "total",
+    "within_conversation",
+]
