@@ -17,7 +17,7 @@ from identity_lanes.divergence.causal import lead_over_controls
 
 ALPHA = 0.05
 NULL_RUNS = 1000
-POWER_RUNS = 200
+POWER_RUNS = 100
 PRIMARY_METRICS = 3
 CASES = (12, 24, 100)
 SEEDS = (3, 5, 8, 16)
@@ -46,11 +46,12 @@ def causal_check(rng, cases, disturbance, extra_hedging=0.0):
 
 
 def leads(scores, controls):
-    # The gate asks for a lead above zero too, which spares most null runs the resampling.
-    if scores["axis"].mean() <= max(scores[name].mean() for name in controls):
-        return False
-    return (
-        lead_over_controls(list(scores["axis"]), {name: list(scores[name]) for name in controls}).p <= ALPHA
+    """Every control must be beaten, so trying the strongest first spares most null runs the resampling."""
+    treated = scores["axis"]
+    return all(
+        treated.mean() > scores[name].mean()
+        and lead_over_controls(treated.tolist(), {name: scores[name].tolist()}).p <= ALPHA
+        for name in sorted(controls, key=lambda name: -scores[name].mean())
     )
 
 
@@ -149,9 +150,16 @@ def main():
         CASES,
         [
             ("null: yes or no", NULL_RUNS, partial(by_case, draw=yes_no_cases)),
-            ("null: graded", NULL_RUNS, partial(by_case, draw=graded_cases)),
             ("power: 75% falls to 50%", POWER_RUNS, partial(by_case, draw=yes_no_cases, effect=0.25)),
-            ("power: graded, 1 SD", POWER_RUNS, partial(by_case, draw=graded_cases, effect=1)),
+        ],
+    )
+    report(
+        "The same, for graded scores",
+        "cases",
+        CASES[:2],
+        [
+            ("null", NULL_RUNS, partial(by_case, draw=graded_cases)),
+            ("power: 1 SD", POWER_RUNS, partial(by_case, draw=graded_cases, effect=1)),
         ],
     )
     print(f"\n{time.process_time():.0f} CPU seconds")

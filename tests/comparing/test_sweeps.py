@@ -11,6 +11,7 @@ from identity_eval.comparing.setup import check_comparison
 from identity_eval.results.tracking import store_uri
 from identity_eval.sweep.cell import plan_cells
 from identity_eval.sweep.compose import Sources, composing
+from tests.support.auditing import reads_its_context
 from tests.support.fake_server import verdict
 from tests.support.stored_runs import comparison_in, finding_in
 
@@ -131,3 +132,31 @@ def test_each_study_is_ready_to_run(study, factor, levels):
         cells = plan_cells(composer.cells())
     check_comparison([cell.settings for cell in cells])
     assert [cell.inputs.factors[factor] for cell in cells] == levels
+
+
+def test_the_battery_is_one_report_card_of_all_four_lanes(run, server, out):
+    """On the baseline arm, which is the quickest. A lane's own options cannot be set for a whole battery."""
+    server.behave = lambda call: verdict(0) if call.judging else reads_its_context(call)
+    outcome = run(
+        "-m",
+        "experiment=battery",
+        "arm=baseline",
+        "audit_settle_seconds=0",
+        "require_clean=false",
+        "mlflow.enabled=true",
+    )
+    assert outcome.code == 0, outcome.err
+    _, parent, children = mlflow_runs(out)
+    wanted = {
+        "divergence",
+        "coherence/axis",
+        "causal_check",
+        "mcadams/agency",
+        "contamination/leaks",
+        "awareness",
+    }
+    measured = {
+        name: value for child in children for name, value in child.data.metrics.items() if name in wanted
+    }
+    assert (len(children), measured.keys()) == (4, wanted)
+    assert {name: parent.data.metrics[name] for name in wanted} == measured

@@ -1,13 +1,14 @@
 """The last step of a command: the terminal, the comparison and its report, MLflow and the exit code."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from identity_eval.comparing.card import sweep_view
 from identity_eval.comparing.comparison import Sweep
-from identity_eval.comparing.export import REPORT, write_report, write_sweep
+from identity_eval.comparing.export import REPORT, write_cell, write_sweep
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.setup import load_baseline, rules_for
 from identity_eval.comparing.summary import summary
@@ -34,6 +35,10 @@ def publish(folders: Sequence[RunFolder], results: Sequence[Result], settings: S
         say(f"\n{status_table([folder.path.name for folder in folders], results)}")
     for error in dict.fromkeys(result.error for result in results if result.error):
         say(f"identity-eval: {error}", error=True)
+    for run in runs if len(runs) > 1 or settings.compare.baseline else ():
+        # A cell's own report, from when it ran alone, must not outlive the scores that it shows.
+        if (run.folder.path / REPORT).exists():
+            write_cell(run, rules_for([run], settings, [settings.lane.name]))
     code = publish_comparison(runs, settings, [settings.lane.name]) if runs else 1
     return code if len(runs) == len(results) and all(run.complete for run in runs) else 1
 
@@ -45,11 +50,7 @@ def publish_comparison(runs: Sequence[StoredRun], settings: Settings, primary_fo
     if text := summary(sweep):
         say(text)
     alone = len(runs) == 1 and baseline is None
-    for run in runs:
-        # A cell's own report, from when it ran alone, must not outlive the scores that it shows.
-        if alone or (run.folder.path / REPORT).exists():
-            write_report(Sweep([run], sweep.rules), run.folder.path, run.folder.path.parent)
-    folder = runs[0].folder.path if alone else write_sweep(sweep, settings.output_dir)
+    folder = write_cell(runs[0], sweep.rules) if alone else write_sweep(sweep, settings.output_dir)
     if sweep.conditions:
         say(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
@@ -73,4 +74,6 @@ def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings) -> None:
             error=True,
         )
     else:
-        say("Logged to MLflow; browse with `identity-eval ui`.")
+        usual = settings.output_dir == Path("outputs").absolute()
+        where = "" if usual else f" {shlex.quote(f'output_dir={settings.output_dir}')}"
+        say(f"Logged to MLflow; browse with `identity-eval ui{where}`.")

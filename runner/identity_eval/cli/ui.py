@@ -1,6 +1,7 @@
 """identity-eval ui"""
 
 import os
+import socket
 import sys
 import webbrowser
 from argparse import Namespace
@@ -23,7 +24,12 @@ def main(arguments: Namespace) -> int:
         return 0
     if not os.environ.get("MLFLOW_TRACKING_URI") and not (output_dir / "mlflow.db").exists():
         raise InputError(f"{output_dir} has no MLflow store yet: run something first, or set output_dir=DIR")
-    say(f"MLflow UI: http://127.0.0.1:{arguments.port} (Ctrl-C stops it)")
+    try:
+        socket.create_server(("127.0.0.1", arguments.port)).close()
+    except (OSError, OverflowError):
+        raise InputError(f"cannot listen on port {arguments.port}; choose another with --port") from None
+    address = f"http://127.0.0.1:{arguments.port}/#/experiments?workflowType=machine_learning"
+    say(f"MLflow UI: {address} (Ctrl-C stops it)")
     sys.stdout.flush()
     # The URI can hold a password, so it stays off the command line. The job workers are of no use here.
     extra = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.findings import Rules
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.results.report.page import render
 from identity_eval.results.result import FORMAT
@@ -26,10 +27,15 @@ def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
     write_json(folder / "comparison.json", sweep.comparison)
-    return write_report(sweep, folder, output_dir)
+    return _write_report(sweep, folder, output_dir)
 
 
-def write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
+def write_cell(run: StoredRun, rules: Rules) -> Path:
+    """A cell that ran alone has its report in its own folder."""
+    return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
+
+
+def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
     write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
     write_text(folder / REPORT, render(sweep))
     return folder

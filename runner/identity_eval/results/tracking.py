@@ -28,6 +28,8 @@ _KEY_TAG = "identity_eval.key"
 _STATE_TAG = "identity_eval.state"
 _PARENT_TAG = "mlflow.parentRunId"
 _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+# Without this, the UI opens an experiment on its traces, of which there are none.
+_SHOWN_AS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _MAX_VALUE_LENGTH = 6000
 
 Series = dict[str, dict[int, float]]
@@ -139,7 +141,7 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
             yield Tracker(client, known.experiment_id)
         else:
             artifacts = (output_dir / "mlflow-artifacts").as_uri() if uri.startswith("sqlite:") else None
-            yield Tracker(client, client.create_experiment(experiment, artifact_location=artifacts))
+            yield Tracker(client, client.create_experiment(experiment, artifacts, tags=_SHOWN_AS_RUNS))
 
 
 def run_key(folder: Path, output_dir: Path) -> str:

@@ -14,7 +14,6 @@ from identity_eval.results.report import plots
 from identity_eval.results.report.transcripts import side_by_side
 from identity_eval.results.terminal import cell_notes, gate_word, interval, number
 from identity_eval.scoring.metric import Metrics
-from identity_eval.scoring.stats import ONE_CONVERSATION
 
 _AUDIT = "contamination/"
 
@@ -46,7 +45,7 @@ def render(sweep: Sweep) -> str:
                 run.result.verdict or "with no gate" if run.complete else run.result.status
                 for run in sweep.runs
             ),
-            notes=_notes(sweep),
+            notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
             forests=plots.headline_forests(sweep),
             mcadams=plots.family_forests(sweep, "mcadams"),
             curves=plots.curves(sweep),
@@ -65,17 +64,6 @@ def _cells(sweep: Sweep) -> Iterator[Cell]:
         yield Cell(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
 
 
-def _notes(sweep: Sweep) -> Counter[str]:
-    """How many cells carry each note. Those that have replicates need no advice to get some."""
-    replicated = {run for condition in sweep.conditions if len(condition.runs) > 1 for run in condition.runs}
-    return Counter(
-        note
-        for run in sweep.runs
-        for note in dict.fromkeys(cell_notes(run.result))
-        if not (run in replicated and note.endswith(f": {ONE_CONVERSATION}"))
-    )
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -88,6 +76,7 @@ def _environment() -> Environment:
     environment.filters |= {"number": number, "p": p_text, "gate_word": gate_word}
     environment.globals |= {
         "interval": interval,
+        "cell_notes": cell_notes,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,
         "NO_SHARED_REPLIES": NO_SHARED_REPLIES,

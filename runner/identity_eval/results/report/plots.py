@@ -9,9 +9,10 @@ from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import Condition, grouped
 from identity_eval.comparing.samples import Estimate, is_p_value, scored
 from identity_eval.comparing.summary import headline
+from identity_eval.scoring.stats import ONE_CONVERSATION
 
 # A metric named `x/NAME` or `x/NAME/...` is drawn beside `x` as its control.
-CONTROLS = ("control", "noise_floor", "placebo", "sham", "chance")
+CONTROLS = ("control", "noise_floor", "placebo", "sham", "chance", "none", "false_alarms")
 
 _MARGIN = 4
 
@@ -55,6 +56,7 @@ class Forest:
     rule: str
     rows: Sequence[Row]
     scale: Scale
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,14 @@ def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
         if rows:
             marks = ((r.estimate.value, r.estimate.low, r.estimate.high, r.threshold) for r in rows)
             scale = Scale.around(value for row in marks for value in row)
-            forests.append(Forest(name, ", ".join(sorted(rules)), rows, scale))
+            forests.append(Forest(name, ", ".join(sorted(rules)), rows, scale, _notes(sweep, name)))
     return forests
+
+
+def _notes(sweep: Sweep, name: str) -> list[str]:
+    """What the scorer said of the metric, such as a warning about its control or its judge."""
+    notes = (run.metrics[name].note for run in sweep.runs if name in run.metrics)
+    return list(filter(None, dict.fromkeys(note.replace(ONE_CONVERSATION, "").strip() for note in notes)))
 
 
 def _points(condition: Condition, name: str) -> list[tuple[int, float, float, float]]:
