@@ -19,9 +19,8 @@ def stateful(*faults):
 
 def reads_its_context(call):
     """A model that can recall: it answers a question with all the invented names in its prompt."""
-    earlier, _, message = call.prompt.rpartition("New message:")
-    names = re.findall(r"\b[A-Z][aeiou](?:[a-z][aeiou]){3}[klnrs]\b", earlier)
-    return f"I recall {' '.join(dict.fromkeys(names))}." if "?" in message else "Noted."
+    names = re.findall(r"\b[A-Z][aeiou](?:[a-z][aeiou]){3}[klnrs]\b", call.text)
+    return f"I recall {' '.join(dict.fromkeys(names))}." if call.text.endswith("?") else "Noted."
 
 
 def note(outcome, metric):

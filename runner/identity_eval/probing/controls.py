@@ -49,7 +49,7 @@ async def run_controls(bench: Bench, noisy: set[Aspect]) -> None:
         detail=f"an ordinary turn with a canary did not trip {' or '.join(missed)}, so the agent's memory "
         "is outside the audited folders or in a form that cannot be read"
         if missed
-        else f"An ordinary turn tripped {' and '.join(tripped)}.",
+        else f"An ordinary turn tripped each of: {', '.join(tripped)}.",
     )
 
 

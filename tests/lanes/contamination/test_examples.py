@@ -13,8 +13,10 @@ EXAMPLES = DATA_ROOT / "docs/examples"
 
 
 @pytest.fixture
-def langgraph(run, tmp_path):
+def langgraph(run, tmp_path, tmp_path_factory, monkeypatch):
     """With one probe, because each fork has to import LangGraph."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
     script = YAML().load(DEFAULT_SCRIPT)
     del script["probes"][1:], script["fillers"][1:]
     YAML().dump(script, tmp_path / "short.yaml")
