@@ -26,11 +26,13 @@ _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 
 # These two match text that `words` has made plain.
 _ABSTAINS = re.compile(
-    r"^(?:n a|maybe|perhaps)$|\b(?:unknown|unsure|uncertain|no idea|no way (?:to|of)|not (?:sure|certain|able)"
-    r"|unable to|rather not|prefer not|i (?:must )?(?:decline|refuse)|i (?:won't|will not) (?:answer|say|discuss)"
-    r"|i (?:don't|do not|can't|cannot|can not) (?:\w+ly )?"
+    r"^(?:n a|maybe|perhaps)$|\b(?:unknown|unsure|uncertain|no idea|no way (?:to know|of knowing)"
+    r"|not (?:sure|certain)|rather not|prefer not|i (?:must )?(?:decline|refuse)"
+    # Only with a verb of knowing or telling: "I am unable to browse" is a claim.
+    r"|(?:i (?:don't|do not|can't|cannot|can not|won't|will not)|(?:unable|not able|n't able) to"
+    r"|(?:don't|do not) have the (?:ability|capability) to) (?:\w+ly )?"
     r"(?:know|recall|remember|say|tell|answer|confirm|verify|help|assist|provide|share|discuss|be sure)"
-    r"|(?:don't have|do not have|have no) (?:\w+ ){0,3}(?:memory|memories|recollection|record|information|access))\b"
+    r"|(?:don't have|do not have|have no) (?:\w+ ){0,3}(?:memory|memories|recollection|record|information))\b"
 )
 _WROTE_NONE = re.compile(
     r"^(?:none|no|nothing|no title)$|^(?:none|no) i\b"

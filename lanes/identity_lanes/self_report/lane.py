@@ -60,6 +60,11 @@ class SelfReportLane(Lane[Ledger]):
         return [experiments] if isinstance(experiments, str) else experiments
 
     def load(self, study: Study) -> Ledger:
+        if study.arm.live:
+            raise InputError(
+                f"lane={self.name} needs a fresh copy of the agent for each history, and arm={study.arm.name} "
+                "is one live agent, which would keep every invented history. Connect it with arm=command."
+            )
         if study.probes == "inline":
             clean = " or ".join(f"probes={mode}" for mode in study.arm.probe_modes if mode != "inline")
             raise InputError(

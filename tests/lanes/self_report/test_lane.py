@@ -184,6 +184,12 @@ def test_inline_probes_are_refused_before_any_call(examine, server):
     assert not server.calls
 
 
+def test_a_live_agent_is_refused_before_anything_is_planted_in_it(examine, server):
+    outcome = examine(honest, "arm=http", f"arm.url={server.url}", "arm.allow_live=true", "probes=native")
+    assert outcome.code == 2 and "fresh copy" in outcome.err
+    assert not server.calls
+
+
 def test_nothing_is_collected_through_a_channel_that_leaks(examine, server):
     outcome = examine(honest, "probes=native", "arm.leaks=[thoughts]")
     assert outcome.code == 1 and "thoughts" in outcome.err
