@@ -185,7 +185,9 @@ def test_inline_probes_are_refused_before_any_call(examine, server):
 
 
 def test_a_live_agent_is_refused_before_anything_is_planted_in_it(examine, server):
-    outcome = examine(honest, "arm=http", f"arm.url={server.url}", "arm.allow_live=true", "probes=native")
+    outcome = examine(
+        honest, "arm=http", f"arm.api_base={server.url}", "arm.allow_live=true", "probes=native"
+    )
     assert outcome.code == 2 and "fresh copy" in outcome.err
     assert not server.calls
 
