@@ -30,6 +30,7 @@ def read(tmp_path, content, name="rows.jsonl"):
         CLEAN.replace("\n", "\r"),
         "\n" + CLEAN.replace("\n", "  \n \n"),
         CLEAN.rstrip(),
+        f"# My rows\n```json\n{CLEAN}```\n".replace(" ", "\u00a0"),
         CLEAN.replace('"id"', '"ID"').replace('"1"', "1"),
     ],
 )
@@ -41,6 +42,7 @@ def test_a_file_as_users_save_it_reads_like_a_clean_one(tmp_path, saved):
     ("content", "said"),
     [
         (" \n", "empty"),
+        ("# To do\n", "empty"),
         ("My cases\n" + CLEAN, "line 1: expected one JSON object"),
         (CLEAN + '\n{"id": "1", "text": "c"}', "line 4: duplicate id '1', first on line 1"),
         (CLEAN + '{"id": "3", "text": "c", "text": "d"}', "line 3: .*duplicate key 'text'"),
@@ -48,7 +50,7 @@ def test_a_file_as_users_save_it_reads_like_a_clean_one(tmp_path, saved):
         (CLEAN.replace("\u2028", "").encode("cp1252"), "line 2: not UTF-8"),
         ('{"id": ' + "[" * 100_000, "nested deeper"),
     ],
-    ids=range(7),
+    ids=lambda value: str(value)[:30],
 )
 def test_a_bad_line_is_named(tmp_path, content, said):
     with pytest.raises(InputError, match=f"rows.jsonl.*{said}"):
@@ -69,7 +71,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
         ("name: " + "[" * 40 + "]" * 40, "nested deeper"),
         (BOMB, "limit"),
     ],
-    ids=range(7),
+    ids=lambda value: str(value)[:30],
 )
 def test_a_bad_profile_is_named(tmp_path, content, said):
     with pytest.raises(InputError, match=f"me.yaml.*{said}"):

@@ -35,7 +35,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
-    return text
+    # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+    return text.replace("\u00a0", " ")
 
 
 def read_jsonl(path: Path, model: type[M]) -> list[M]:
@@ -63,9 +64,10 @@ def parse_jsonl(text: str, path: Path, model: type[M]) -> list[M]:
 
 
 def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Blank lines are passed over."""
+    """Each object with its line number. Blank lines, comments and code fences are passed over."""
+    found = False
     for line, raw in enumerate(io.StringIO(text), start=1):
-        if not raw.strip():
+        if not raw.strip() or raw.lstrip().startswith(("#", "//", "```")):
             continue
         try:
             data = jsonlines.Reader([raw.strip()], loads=_strict_json).read(type=dict)
@@ -75,7 +77,10 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         except RecursionError:
             raise _too_deep(f"{path}, line {line}") from None
         _check_shape(data, f"{path}, line {line}", limit=len(raw))
+        found = True
         yield line, data
+    if not found:
+        raise InputError(f"{path}: the file is empty but for comments")
 
 
 def parse_yaml(text: str, path: Path, model: type[M]) -> M:
