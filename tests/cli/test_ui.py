@@ -14,7 +14,7 @@ def store(tmp_path):
 def test_the_ui_serves_the_output_folder_on_loopback_without_telemetry(cli, store, monkeypatch):
     started = []
     monkeypatch.setattr(os, "execve", lambda _, command, environment: started.extend([command, environment]))
-    cli("ui", "--port", 0)
+    assert "/#/experiments/1/runs" in cli("ui", "--port", 0).out
     command, environment = started
     assert command[command.index("--host") + 1] == "127.0.0.1"
     assert environment["MLFLOW_BACKEND_STORE_URI"] == f"sqlite:///{store}"

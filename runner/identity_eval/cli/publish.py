@@ -1,6 +1,5 @@
 """The last step of a command: the terminal, the comparison and its report, MLflow and the exit code."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from identity_eval.errors import InputError
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.terminal import cell_report, say, status_table
-from identity_eval.results.tracking import cell_view, tracker
+from identity_eval.results.tracking import cause_of, cell_view, tracker
 from identity_eval.sweep.settings import Settings
 
 # Past this many cells, the closing table and the report say more than a table for each.
@@ -67,9 +66,8 @@ def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings) -> None:
             for run in sweep.runs:
                 mlflow.show(cell_view(run.folder, run.result, settings.output_dir), parent_id)
     except Exception as error:
-        cause = re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
         say(
-            f"Logging to MLflow failed ({cause}). The results are on disk in {settings.output_dir}; "
+            f"Logging to MLflow failed ({cause_of(error)}). The results are on disk in {settings.output_dir}; "
             "the same command again logs them, with no new model call.",
             error=True,
         )

@@ -7,16 +7,17 @@ import webbrowser
 from argparse import Namespace
 
 from identity_eval.cli.sources import sources_of
-from identity_eval.errors import InputError
+from identity_eval.errors import CellError, InputError
 from identity_eval.results.terminal import say
-from identity_eval.results.tracking import QUIET_ENVIRONMENT, store_uri
+from identity_eval.results.tracking import QUIET_ENVIRONMENT, cause_of, store_uri, tracker
 from identity_eval.sweep.compose import composing
 from identity_eval.sweep.settings import validate
 
 
 def main(arguments: Namespace) -> int:
     with composing(sources_of(arguments)) as composer:
-        output_dir = validate(composer.cells()[0]).output_dir
+        settings = validate(composer.cells()[0])
+    output_dir = settings.output_dir
     uri = store_uri(output_dir)
     if uri.startswith(("http://", "https://")):
         say("MLFLOW_TRACKING_URI names a server, which has its own UI: open that address.")
@@ -28,7 +29,13 @@ def main(arguments: Namespace) -> int:
         socket.create_server(("127.0.0.1", arguments.port)).close()
     except (OSError, OverflowError):
         raise InputError(f"cannot listen on port {arguments.port}; choose another with --port") from None
-    address = f"http://127.0.0.1:{arguments.port}/#/experiments?workflowType=machine_learning"
+    try:
+        with tracker(output_dir, settings.mlflow.experiment) as mlflow:
+            # The UI's own first page is about traces, and shows no run.
+            page = f"#/experiments/{mlflow.experiment_id}/runs?workflowType=machine_learning"
+    except Exception as error:
+        raise CellError(f"cannot open the MLflow store ({cause_of(error)})") from None
+    address = f"http://127.0.0.1:{arguments.port}/{page}"
     say(f"MLflow UI: {address} (Ctrl-C stops it)")
     sys.stdout.flush()
     # The URI can hold a password, so it stays off the command line. The job workers are of no use here.

@@ -59,18 +59,18 @@ def store_uri(output_dir: Path) -> str:
 class Tracker:
     def __init__(self, client: Any, experiment_id: str) -> None:
         self._client = client
-        self._experiment_id = experiment_id
+        self.experiment_id = experiment_id
 
     def show(self, view: View, parent_id: str | None = None) -> str:
         """Creates or updates the run, and returns its id."""
         from mlflow.entities import Param, RunTag
 
         client = self._client
-        found = client.search_runs([self._experiment_id], f"tags.`{_KEY_TAG}` = '{view.key}'", max_results=1)
+        found = client.search_runs([self.experiment_id], f"tags.`{_KEY_TAG}` = '{view.key}'", max_results=1)
         run = (
             found[0]
             if found
-            else client.create_run(self._experiment_id, tags={_KEY_TAG: view.key}, run_name=view.name)
+            else client.create_run(self.experiment_id, tags={_KEY_TAG: view.key}, run_name=view.name)
         )
         run_id: str = run.info.run_id
         if parent_id and run.data.tags.get(_PARENT_TAG) != parent_id:
@@ -142,6 +142,11 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
         else:
             artifacts = (output_dir / "mlflow-artifacts").as_uri() if uri.startswith("sqlite:") else None
             yield Tracker(client, client.create_experiment(experiment, artifacts, tags=_SHOWN_AS_RUNS))
+
+
+def cause_of(error: Exception) -> str:
+    """One line, without the password that a store's URI may hold."""
+    return re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
 
 
 def run_key(folder: Path, output_dir: Path) -> str:
