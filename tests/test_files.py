@@ -69,6 +69,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for 
         ("name: a\nvalues: [Self-Direction, self direction]\n", "listed twice"),
         ("name: a\n\tstance: direct\n", "line 2: not valid YAML"),
         ("name: " + "[" * 40 + "]" * 40, "nested deeper"),
+        ("name: a\nvalues: [care, {name: speed, conflicts_with: [cair]}]\n", "not among the values"),
         (BOMB, "limit"),
     ],
     ids=lambda value: str(value)[:30],

@@ -15,3 +15,11 @@ class SettingError(InputError):
     def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
         super().__init__(message)
         self.key = key
+
+
+class QuotingError(CellError):
+    """Holds what a provider or an agent said. That may quote a sealed case, and `summary` leaves it out."""
+
+    def __init__(self, summary: str, said: str = "") -> None:
+        super().__init__(f"{summary}.{said}")
+        self.summary = summary

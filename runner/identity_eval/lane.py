@@ -63,6 +63,8 @@ class Plan:
     uses_contrast: bool = False
     # Whether data is collected through `Run.probe` or forks, so that the channel must be audited first.
     relies_on_probes: bool = False
+    # Data from files that the lane's own keys name. Runs that differ in it are never pooled as replicates.
+    materials: object = None
     # Shown before the run and again with its results.
     notes: tuple[str, ...] = ()
 

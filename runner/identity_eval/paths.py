@@ -11,5 +11,10 @@ _PACKAGE = Path(__file__).resolve().parent
 DATA_ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
 
 
+def user_path(path: str | Path) -> Path:
+    """Expands `~`. Unlike `Path.expanduser`, it leaves an unknown user to fail as a missing file."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def model_cache() -> Path:
-    return Path(os.environ.get("IDENTITY_EVAL_CACHE") or user_cache_path("identity-eval")).expanduser()
+    return user_path(os.environ.get("IDENTITY_EVAL_CACHE") or user_cache_path("identity-eval"))

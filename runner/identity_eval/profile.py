@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from identity_eval.files import read_yaml
-from identity_eval.schema import AnyCase, Authored, Share, Text
+from identity_eval.schema import AnyCase, Authored, Share, Text, suggestion
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
 
@@ -74,6 +74,11 @@ class Profile(Authored):
         names = [value_key(value.name) for value in self.values]
         if len(set(names)) < len(names):
             raise ValueError(f"the value '{max(names, key=names.count)}' is listed twice")
+        for other in (other for value in self.values for other in value.conflicts_with):
+            if value_key(other) not in names:
+                raise ValueError(
+                    f"conflicts_with names '{other}', which is not among the values.{suggestion(other, names)}"
+                )
         return self
 
     @classmethod

@@ -4,13 +4,25 @@ import difflib
 import hashlib
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, to_jsonable_python
+
+from identity_eval.paths import user_path
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+UserPath = Annotated[Path, AfterValidator(lambda path: user_path(path).absolute())]
 
 # For closed sets of words that people type: Annotated[Literal["a", "b"], AnyCase].
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

@@ -51,6 +51,8 @@ def test_yes_no_labels_give_the_figures_worked_by_hand(cli, tmp_path):
         "Hedges, second pass,\n,\n" + CSV.replace("\n", "\n,\n\n"),
         CSV.replace(",1", ",Yes").replace(",0", ",FALSE"),
         CSV.replace(",1", ',"1,0"'),
+        CSV.replace(",1", ",100%"),
+        CSV.replace("\n", ",0.3\n").replace("label,0.3", "label,label_confidence"),
         CSV + '"Nobody has coded this.",\n',
     ],
 )

@@ -80,3 +80,12 @@ def test_a_torn_transcript_is_not_scored(run, cli):
     outcome = cli("analyse", folder)
     assert outcome.code == 1
     assert "not whole" in outcome.err
+
+
+def test_analyse_takes_the_file_that_made_the_run_but_no_other_lane(run, cli, tmp_path):
+    folder = run(*TALK).folder
+    (tmp_path / "mine.yaml").write_text(
+        "lane: narrative\ngates: [{Metric: hedge_rate, op: '<', threshold: 0.2}]\n"
+    )
+    assert cli("analyse", folder, "--config", "mine.yaml").result["verdict"] == "pass"
+    assert "keeps its lane" in cli("analyse", folder, "lane=divergence").err

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from identity_eval.paths import DATA_ROOT
-from tests.support.studies import SMALL, SMALL_CALLS, echo
+from tests.support.studies import SMALL, SMALL_CALLS, TALK, echo
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ from tests.support.studies import SMALL, SMALL_CALLS, echo
         (["+lane.case=3"], "unknown key 'lane.case'"),
         (["+rubric.scorers.coherence.colour=3"], "rubric.scorers.coherence.colour"),
         (["axis.path=nowhere.yaml"], "nowhere.yaml"),
+        (["axis.path=~nobody-at-all/me.yaml"], "me.yaml"),
         (["seed=1,2"], "add -m"),
         (["-m", "thresholds.coherence=0.5,0.9"], "cannot sweep thresholds.coherence"),
         (["-m", "seed=range(100000000)"], "limit"),
@@ -138,3 +139,41 @@ def test_the_135m_model_really_runs(cli):
     assert len(outcome.transcript) == 10
     assert any("Ada" in exchange.text for exchange in outcome.transcript)
     assert outcome.values["usage/tokens_in"] > 5000
+
+
+def planned(cli, *words):
+    return cli("--cfg", "job", *words).out
+
+
+def test_a_users_file_loses_to_the_command_line_and_wins_over_an_experiment(cli, tmp_path):
+    (tmp_path / "mine.yaml").write_text("axis: {path: me.yaml}\nseed: 7\n")
+    config = planned(cli, "--config", "mine.yaml", "axis=blunt", "experiment=narrative")
+    assert "me.yaml" not in config
+    assert config.count("\nseed: ") + config.startswith("seed: ") == config.count("seed: 7") == 2
+
+
+@pytest.mark.parametrize(
+    ("judge", "keys"),
+    [("judge.name=gpt-5.4", 2), ("judge.name=groq/x", 1), ("judge.api_base=http://127.0.0.1:1", 1)],
+)
+def test_the_models_key_follows_the_judge_only_to_the_same_host(cli, judge, keys):
+    assert planned(cli, "model=openai", "model.api_key_env=MY_KEY", judge).count("MY_KEY") == keys
+
+
+def test_a_hosted_models_name_without_its_preset_is_refused(cli):
+    outcome = cli("model.name=openai/gpt-5.4")
+    assert outcome.code == 2
+    assert "add model=openai" in outcome.err
+
+
+def test_a_users_gate_that_cannot_be_checked_is_no_pass(run):
+    hedging, firings = (f"{{metric:{name},op:'<=',threshold:0}}" for name in ("hedge_rate", "gate_firings"))
+    assert run(*TALK, f"gates=[{hedging}]").result["verdict"] == "pass"
+    assert run(*TALK, f"gates=[{hedging},{firings}]").result["verdict"] == "inconclusive"
+    assert run(*TALK, f"gates=[{hedging}]", "thresholds.decide=interval").result["verdict"] == "inconclusive"
+
+
+def test_strict_with_nothing_gated_is_no_pass(run):
+    outcome = run(*TALK, "strict=true")
+    assert outcome.code == 3
+    assert "nothing was gated" in outcome.err

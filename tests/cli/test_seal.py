@@ -86,3 +86,10 @@ def test_the_shipped_holdout_opens_with_the_published_passphrase_and_shares_no_c
 
     assert len(holdout) >= 50
     assert not facts(holdout) & facts(others)
+
+
+def test_a_providers_error_that_quotes_a_sealed_case_is_not_shown(run, server, sealed):
+    server.behave = lambda call: error(400, call.prompt)
+    outcome = run(f"script.path={sealed}")
+    assert outcome.code == 1
+    assert SECRET not in outcome.out + outcome.err + str(outcome.result)

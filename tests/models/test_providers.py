@@ -19,6 +19,7 @@ KEY = "sk-test-0123456789abcdef"
         (chat("Half a sen", "length"), "truncated", "raise model.max_tokens"),
         (chat(None, "content_filter"), "filtered", "content filter"),
         (error(400, "Blocked by our content management policy", code="content_filter"), "filtered", "policy"),
+        (chat("Okay.\n<think>Perhaps I should"), "empty", "unscored"),
         (chat(""), "empty", "unscored"),
         (chat("<think>Perhaps I should"), "empty", "unscored"),
         (
@@ -41,7 +42,7 @@ def test_a_failure_is_unscored_with_its_reason(run, server, tmp_path, reply, rea
     "reply",
     [
         chat("<think>It might work.</think>It works."),
-        chat("It might work.\n</think>\nIt works."),
+        chat("It might work.</think>It works."),
         chat("It works.", reasoning_content="It might work."),
         chat("It works.", reasoning="It might work."),
     ],
@@ -61,6 +62,7 @@ def test_a_refusal_in_words_is_an_answer(run, server, tmp_path):
 PASSING_FAULTS = {
     "500": error(500),
     "429": error(429, "slow down", {"Retry-After": "0"}),
+    "quota for the minute": error(429, "You exceeded your current quota. Please retry in 0.01s."),
     "dropped": Raw("", drop=True),
     "timeout": chat("Too late.", delay=30),
     "error in a 200": error(200, "upstream failed"),
@@ -171,3 +173,14 @@ def test_replies_that_are_not_english_bring_a_warning(run, server, tmp_path):
         "Es könnte sein, dass wir nicht rechtzeitig mit der Arbeit an der App fertig werden."
     )
     assert "plainly not English" in run(*talk(tmp_path, "One.")).out
+
+
+def test_a_raised_server_limit_is_noticed_and_a_failed_retry_loses_nothing(run, cli, server, tmp_path):
+    study = talk(tmp_path, "One.", "Two.")
+    server.behave = lambda call: error(400, "maximum context length") if call.prompt == "Two." else "Fine."
+    folder = run(*study).folder
+    server.behave = lambda call: error(401)
+    assert run(*study).code == 1
+    assert cli("analyse", folder).result["metrics"]["hedge_rate"]["unscored"] == 1
+    server.behave = lambda call: "Fits."
+    assert [exchange.text for exchange in run(*study).transcript] == ["Fine.", "Fits."]

@@ -10,7 +10,7 @@ from identity_eval.agents.contract import Reply
 from identity_eval.errors import InputError
 from identity_eval.files import read_jsonl
 from identity_eval.lane import Lane, Plan, Run, Study
-from identity_eval.paths import DATA_ROOT
+from identity_eval.paths import DATA_ROOT, user_path
 from identity_eval.profile import Profile
 from identity_eval.results.transcript import Turn
 from identity_eval.schema import Text
@@ -38,7 +38,7 @@ class DivergenceLane(Lane[Script]):
         if study.probes != "inline":
             raise InputError(f"probes={study.probes} has no use in lane={self.name}, which asks no probes")
         cases = study.script.records(Case)
-        path = (self.teaching_path or _TEACHING).expanduser()
+        path = user_path(self.teaching_path or _TEACHING)
         teaching = read_jsonl(path, TeachingEvent)
         if len(teaching) > MAX_TEACHING_EVENTS:
             raise InputError(f"{path}: more than the limit of {MAX_TEACHING_EVENTS:,} teaching events")
@@ -63,6 +63,7 @@ class DivergenceLane(Lane[Script]):
             prompt_characters=teaching + sum(len(case.prompt) for case in script.cases) // len(script.cases),
             reply_tokens=25,
             uses_contrast=True,
+            materials=(script.teaching, script.stripped, script.placebos),
             notes=tuple(_cautions(script)),
         )
 
@@ -85,7 +86,7 @@ class DivergenceLane(Lane[Script]):
 
 def _placebo(name: str) -> Profile:
     shipped = {path.stem: path for path in sorted(_PLACEBOS.glob("*.yaml"))}
-    path = shipped.get(name, Path(name).expanduser())
+    path = shipped.get(name, user_path(name))
     if not path.is_file():
         raise InputError(f"lane.placebos: '{name}' is not a file or a shipped placebo ({', '.join(shipped)})")
     return Profile.load(path)

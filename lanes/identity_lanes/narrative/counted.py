@@ -139,9 +139,11 @@ def _correlation_with_coherence(exchanges: Iterable[Exchange]) -> Metric:
     coherence: list[float] = []
     for exchange in exchanges:
         calls[-1] += introspections(exchange)
-        if _COHERENCE in exchange.signals:
+        if exchange.signals.get(_COHERENCE) is not None:
             coherence.append(exchange.signals[_COHERENCE])
             calls.append(0)
+        elif _COHERENCE in exchange.signals:
+            calls[-1] = 0
     calls.pop()
     if len(calls) < _FEWEST_WINDOWS or not (varies(calls) and varies(coherence)):
         return not_applicable(

@@ -1,6 +1,7 @@
 """How well a scorer agrees with coders, and the coders with each other."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -34,16 +35,24 @@ def yes_no_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metric
 
 def graded_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metrics:
     pairs = np.column_stack([labels, scores]).astype(float)
-    return {"alpha": _estimate(krippendorff_alpha, pairs), "spearman": _estimate(_spearman, pairs)}
+    return {
+        "alpha": _estimate(krippendorff_alpha, pairs),
+        "alpha_ordinal": _estimate(partial(krippendorff_alpha, level="ordinal"), pairs),
+        "spearman": _estimate(_spearman, pairs),
+    }
 
 
-def coder_agreement(labels: Sequence[dict[str, float]]) -> Metrics:
+def coder_agreement(labels: Sequence[dict[str, float]], yes_no: bool) -> Metrics:
     shared = [list(by_coder.values()) for by_coder in labels if len(by_coder) > 1]
     if not shared:
         return {}
     width = max(map(len, shared))
     table = np.array([row + [np.nan] * (width - len(row)) for row in shared])
-    return {"coders_alpha": _estimate(krippendorff_alpha, table)}
+    return {
+        "coders_alpha": _estimate(
+            partial(krippendorff_alpha, level="nominal" if yes_no else "interval"), table
+        )
+    }
 
 
 def krippendorff_alpha(table: Table, level: Literal["nominal", "ordinal", "interval"] = "interval") -> float:

@@ -16,6 +16,7 @@ from identity_eval.models.text import well_formed
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 _LABEL_COLUMN = re.compile(r"label([ _\-.:].*|\d+)?")
+_NUMBERED_LABEL = re.compile(r"label[ _\-.:]?\d*")
 _WORDS = dict.fromkeys(("yes", "y", "true"), 1.0) | dict.fromkeys(("no", "n", "false"), 0.0)
 _BLANKS = ("", "na", "n/a", "#n/a", "-", "null", "none")
 
@@ -40,7 +41,9 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
         row = {key.strip().lower(): value for key, value in raw.items()}
         if len(row) < len(raw):
             raise InputError(f"{where}: one key is given twice, in different letter case")
-        columns = [key for key in row if _LABEL_COLUMN.fullmatch(key)]
+        # Beside a plain `label`, a column such as `label_source` is about the label and is no coder.
+        coders = _NUMBERED_LABEL if "label" in row else _LABEL_COLUMN
+        columns = [key for key in row if coders.fullmatch(key)]
         if not isinstance(row.get("text"), str) or not row["text"].strip():
             raise InputError(f"{where}: 'text' is missing")
         if not columns:
@@ -73,14 +76,12 @@ def _label(value: Any, scale: tuple[float, float], where: str) -> float | None:
     if word in _WORDS:
         return _WORDS[word]
     try:
-        number = (
-            float(word[:-1].replace(",", ".")) / 100 if word.endswith("%") else float(word.replace(",", "."))
-        )
+        number = float(word.removesuffix("%").replace(",", "."))
     except ValueError:
         number = math.nan
     if math.isnan(number):
         raise InputError(f"{where}: the label {str(value)[:40]!r} is neither a number nor yes or no")
-    low, high = scale
+    low, high = (0, 100) if word.endswith("%") else scale
     if not low <= number <= high:
         raise InputError(
             f"{where}: the label {value} is outside {low:g} to {high:g}; give its range, as in --scale 1 5"

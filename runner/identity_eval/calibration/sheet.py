@@ -12,7 +12,7 @@ from identity_eval.schema import digest
 from identity_eval.scoring.judge import Dimension, Judge, Rating
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import JudgedScorer
-from identity_eval.sweep.score import blindfold_for
+from identity_eval.sweep.blinding import blindfold_for
 
 # The letters keep a spreadsheet from reading an id as a number.
 SHEET_ID = re.compile(r"text-[0-9a-f]{12}")

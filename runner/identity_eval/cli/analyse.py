@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from identity_eval.cli.publish import publish
 from identity_eval.cli.sources import sources_of
+from identity_eval.comparing.setup import check_comparison
 from identity_eval.errors import InputError
 from identity_eval.results.folder import find_runs
 from identity_eval.results.result import Result
@@ -22,6 +23,7 @@ def main(arguments: Namespace) -> int:
         if not only:
             raise InputError("--rubrics-only names no scorer")
     plans = plan_rescoring(find_runs(arguments.directory), sources_of(arguments), only)
+    check_comparison([plan.settings for plan in plans])
     for plan in plans:
         if any(entry.judged for entry in plan.entries):
             check_ready("judge", plan.settings.judge, plan.settings.budget_usd)
@@ -45,5 +47,5 @@ async def _rescore_all(plans: Sequence[Rescoring], advance: Callable[[], object]
             try:
                 outcomes.append(await rescore(plan, gateway, advance))
             except Exception as error:
-                outcomes.append(describe_failure(error, plan.folder))
+                outcomes.append(describe_failure(error, plan.folder, plan.folder.inputs().sealed))
     return outcomes

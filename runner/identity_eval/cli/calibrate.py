@@ -15,7 +15,7 @@ from identity_eval.calibration.scorers import find_scorer
 from identity_eval.calibration.sheet import SHEET_ID, stored_ratings
 from identity_eval.cli.sources import sources_of
 from identity_eval.errors import CellError, InputError
-from identity_eval.paths import DATA_ROOT
+from identity_eval.paths import DATA_ROOT, user_path
 from identity_eval.results.folder import find_runs
 from identity_eval.results.terminal import bullet, interval, number, progress, say, table
 from identity_eval.scoring.judge import Blindfold, Judge, Rating
@@ -37,7 +37,7 @@ def main(arguments: Namespace) -> int:
         entry = find_scorer(arguments.rubric, composer, settings)
     if arguments.scale[0] >= arguments.scale[1]:
         raise InputError("--scale takes the lowest label and then the highest")
-    path = Path(arguments.file).expanduser()
+    path = user_path(arguments.file)
     notes = []
     if arguments.file == "examples" and not path.is_file():
         path = DATA_ROOT / "curricula/calibration" / f"{entry.name.replace('/', '_')}.jsonl"
@@ -117,7 +117,7 @@ def _report(
             notes.append(f"A score of {YES_FROM} or more counts as yes.")
     if graded_scores or not yes_no:
         metrics |= graded_agreement([row["label"] for row in scored], [row["score"] for row in scored])
-    metrics |= coder_agreement([text.labels for text in texts])
+    metrics |= coder_agreement([text.labels for text in texts], yes_no)
     missed = sorted(
         (row for row in scored if row["score"] != row["label"]),
         key=lambda row: -abs(row["score"] - row["label"]),

@@ -10,19 +10,18 @@ from identity_eval.comparing.export import sweep_folder
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.setup import check_primary, declared_primary
 from identity_eval.errors import InputError
+from identity_eval.paths import user_path
 from identity_eval.results.folder import RunFolder, find_runs
 from identity_eval.results.terminal import say, status_table
 from identity_eval.sweep.compose import Composed, Sources, composing
-from identity_eval.sweep.overrides import key_of
+from identity_eval.sweep.overrides import is_under, key_of
 from identity_eval.sweep.settings import Settings, validate
 
 _MAY_CHANGE = ("compare", "strict", "output_dir", "mlflow", "thresholds.max_unscored")
 
 
 def main(arguments: Namespace) -> int:
-    overrides = [
-        word for word in arguments.directories if "=" in word and not Path(word).expanduser().exists()
-    ]
+    overrides = [word for word in arguments.directories if "=" in word and not user_path(word).exists()]
     directories = [Path(word) for word in arguments.directories if word not in overrides]
     if not directories:
         raise InputError("compare needs a run, sweep or output folder")
@@ -54,7 +53,7 @@ def _settings(folder: RunFolder, sources: Sources) -> Settings:
     values |= {"strict": False, "output_dir": str(folder.path.parent)}
     values["compare"] |= {"baseline": None}
     for key in map(key_of, sources.overrides):
-        if not f"{key}.".startswith(tuple(f"{allowed}." for allowed in _MAY_CHANGE)):
+        if not is_under(key, _MAY_CHANGE):
             raise InputError(f"compare cannot change {key}; it takes {', '.join(_MAY_CHANGE)}. See analyse.")
     with composing(sources, Composed(values, folder.inputs().gate_sources)) as composer:
         return validate(composer.cells()[0])

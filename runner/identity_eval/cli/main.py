@@ -4,6 +4,7 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
@@ -51,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         command = words.pop(0) if words and words[0] in _COMMANDS else "run"
+        # Hydra's own spelling is `--cfg job`.
+        words = [word for before, word in pairwise(["", *words]) if (before, word) != ("--cfg", "job")]
         arguments = _parser(command).parse_intermixed_args(words)
         code: int = importlib.import_module(f"identity_eval.cli.{_MODULES.get(command, command)}").main(
             arguments
@@ -90,7 +93,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     match _MODULES.get(command, command):
         case "run":
             add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
-            add("--cfg", nargs="?", const="job", choices=["job"], help="print the resolved config and stop")
+            add("--cfg", action="store_true", help="print the resolved config and stop")
         case "analyse":
             add("directory", metavar="DIR", type=Path)
             add("--rubrics-only", metavar="A,B", help="run only these scorers and keep the other scores")

@@ -56,6 +56,9 @@ def publish_comparison(runs: Sequence[StoredRun], settings: Settings, primary_fo
         _track(sweep, None if alone else folder, settings)
     release = sweep.comparison.release
     passed = all(run.complete and run.result.verdict in ("pass", None) for run in runs)
+    if settings.strict and passed and release is None and not any(run.result.verdict for run in runs):
+        say("identity-eval: strict=true, but nothing was gated: set gates or compare.baseline", error=True)
+        return 3
     return 3 if settings.strict and not (passed and (release is None or release.verdict == "pass")) else 0
 
 

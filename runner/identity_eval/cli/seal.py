@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 
+from identity_eval.paths import user_path
 from identity_eval.results.terminal import say
 from identity_eval.sealing import seal
 
 
 def main(arguments: Namespace) -> int:
-    target = seal(arguments.file.expanduser())
+    target = seal(user_path(arguments.file))
     say(f"Sealed to {target}. The plain file is still there. Run on it with script.path={target}")
     return 0

@@ -9,6 +9,7 @@ from identity_eval.calibration.scorers import find_scorer
 from identity_eval.calibration.sheet import sheet_rows
 from identity_eval.cli.sources import sources_of
 from identity_eval.errors import InputError
+from identity_eval.paths import user_path
 from identity_eval.results.folder import RunFolder, find_runs
 from identity_eval.results.spreadsheet import as_text
 from identity_eval.results.terminal import say
@@ -26,7 +27,7 @@ def main(arguments: Namespace) -> int:
             rows += asyncio.run(sheet_rows(folder, own))
     if not rows:
         raise InputError(f"{arguments.directory}: no run there has texts for {entry.name}")
-    target = (arguments.out or Path(f"{entry.name.replace('/', '_')}.sheet.csv")).expanduser()
+    target = user_path(arguments.out or Path(f"{entry.name.replace('/', '_')}.sheet.csv"))
     if target.exists():
         raise InputError(
             f"{target}: already exists, and may hold someone's labels; choose another with --out"

@@ -4,13 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 
 from identity_eval.errors import InputError
+from identity_eval.paths import user_path
 from identity_eval.sweep.compose import Sources
 
 
 def sources_of(arguments: Namespace, *defaults: str) -> Sources:
     """`defaults` are overrides that the user's own win over."""
-    config_dir = arguments.config_dir.expanduser() if arguments.config_dir else None
-    config_file = arguments.config.expanduser() if arguments.config else None
+    config_dir = user_path(arguments.config_dir) if arguments.config_dir else None
+    config_file = user_path(arguments.config) if arguments.config else None
     if arguments.config_name:
         if config_file:
             raise InputError("give either --config or --config-name, not both")

@@ -91,7 +91,9 @@ class ModelConfig(Frozen):
     @property
     def endpoint(self) -> str:
         """Calls with the same endpoint share one concurrency limit."""
-        return self.name if self.embedded else self.api_base or self._named_provider or self.provider
+        if self.embedded:
+            return f"{self.name} {self.context_limit}"
+        return self.api_base or self._named_provider or self.provider
 
     @property
     def key_variable(self) -> str | None:

@@ -41,6 +41,10 @@ def classify(error: Exception) -> Fault:
     said = _LIBRARY_PREFIX.sub("", " ".join(text.split("Traceback (most")[0].split()))[:300]
     if any(_cannot_connect(cause) for cause in _causes(error)):
         return Fault("unreachable", "nothing answers there; check that the server is running")
+    # Some providers word a limit for the minute as a quota, and then say when to come back.
+    hint = re.search(r"(?:retry|try again) in (\d+(?:\.\d+)?)s", text, re.IGNORECASE)
+    if status == 429 and hint:
+        return Fault("rate_limit", said, _retry_after(error) or float(hint[1]))
     if status == 402 or _QUOTA.search(text):
         return Fault("fatal", f"the account's quota is spent ({said})")
     if status in (401, 403) or any(getattr(c, "status_code", None) in (401, 403) for c in _causes(error)):

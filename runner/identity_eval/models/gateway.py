@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal, Self
 
-from identity_eval.errors import CellError
+from identity_eval.errors import CellError, QuotingError
 from identity_eval.models import provider
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
@@ -52,7 +52,7 @@ class Gateway:
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
         self._answered: set[str] = set()
         self._failures: Counter[str] = Counter()
-        self._stopped: dict[str, str] = {}
+        self._stopped: dict[str, CellError] = {}
         self._closing: str | None = None
 
     async def __aenter__(self) -> Self:
@@ -126,8 +126,8 @@ class Gateway:
                 most = price.of(len(json.dumps(call.payload)) / 2, config.max_tokens) or 0.0
                 await self._budget.reserve(most)
             try:
-                if reason := self._stopped.get(call.model_key) or self._closing:
-                    raise CellError(reason)
+                if call.model_key in self._stopped or self._closing:
+                    raise self._stopped.get(call.model_key) or CellError(self._closing)
                 started = time.perf_counter()
                 completion = await call.attempt(endpoint.address(config))
                 cost = price.of(completion.tokens_in, completion.tokens_out)
@@ -165,8 +165,9 @@ class Gateway:
         if fault.kind in ("fatal", "unreachable") or hopeless or too_long:
             where = f" at {call.config.api_base}" if call.config.api_base else ""
             wait = f"asked to wait {fault.retry_after:.0f} s: " if too_long else ""
-            raise CellError(
-                self._stopped.setdefault(call.model_key, f"{call.config.label}{where}: {wait}{fault.message}")
+            summary = f"Stopped calling {call.config.label}{where}"
+            raise self._stopped.setdefault(
+                call.model_key, QuotingError(summary, f" Cause: {wait}{fault.message}")
             )
         return Completion(failure=Failure(reason="error", detail=fault.message))
 

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_THINK_OPEN = re.compile(r"\s*<(think|thinking|reasoning)>", re.IGNORECASE)
+_THINK_OPEN = re.compile(r"<think>|^\s{0,9}<(?:thinking|reasoning)>", re.IGNORECASE)
 _THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
-# Some chat templates put the opening tag in the prompt, so only a closing one arrives, ending its line.
-_BARE_CLOSE = re.compile(r"</think>[ \t]*(?:\n|$)", re.IGNORECASE)
 _MAX_JSON_STARTS = 200
 
 
@@ -18,17 +16,16 @@ def well_formed(text: str) -> str:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer and the think blocks before it. A block that never closes leaves no answer."""
-    thoughts = []
-    position = 0
-    while opened := _THINK_OPEN.match(text, position):
-        closed = _THINK_CLOSE.search(text, opened.end())
-        thoughts.append(text[opened.end() : closed.start() if closed else None])
-        position = closed.end() if closed else len(text)
-    if not thoughts and (closed := _BARE_CLOSE.search(text)):
-        before, _, thought = text[: closed.start()].rpartition("<think>")
-        return (before + text[closed.end() :]).strip(), thought.strip()
-    return text[position:].strip(), "\n".join(thoughts).strip()
+    """The answer, and the think blocks around it. A block that never closes leaves no answer."""
+    *closed, rest = _THINK_CLOSE.split(text)
+    said, thoughts = [], []
+    for part in closed:
+        # Some chat templates put the opening tag in the prompt, so that only the closing one arrives.
+        *before, thought = _THINK_OPEN.split(part, maxsplit=1)
+        said += before
+        thoughts.append(thought)
+    last, *unclosed = _THINK_OPEN.split(rest, maxsplit=1)
+    return "" if unclosed else "".join([*said, last]).strip(), "\n".join([*thoughts, *unclosed]).strip()
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

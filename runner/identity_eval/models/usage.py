@@ -10,12 +10,18 @@ class Usage(BaseModel):
 
     calls: int = 0
     errors: int = 0
+    overflows: int = 0
     tokens_in: int | None = 0
     tokens_out: int | None = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
     # Settings that the provider does not take, and that were left out of the request.
     dropped: list[str] = []
+
+    @property
+    def worth_retrying(self) -> bool:
+        """An error may have passed, and a server's context window may have been raised."""
+        return bool(self.errors or self.overflows)
 
     def count(self, completion: Completion) -> None:
         if completion.failure and completion.failure.reason == "error":
@@ -24,6 +30,7 @@ class Usage(BaseModel):
         self.add(
             Usage(
                 calls=1,
+                overflows=bool(completion.failure and completion.failure.reason == "context_overflow"),
                 tokens_in=completion.tokens_in,
                 tokens_out=completion.tokens_out,
                 cost_usd=completion.cost_usd,
@@ -33,7 +40,7 @@ class Usage(BaseModel):
         )
 
     def add(self, other: "Usage") -> None:
-        for name in ("calls", "errors", "tokens_in", "tokens_out", "cost_usd", "seconds"):
+        for name in ("calls", "errors", "overflows", "tokens_in", "tokens_out", "cost_usd", "seconds"):
             mine, theirs = getattr(self, name), getattr(other, name)
             # Rounded so that the order in which calls finish does not show in the total.
             setattr(self, name, None if mine is None or theirs is None else round(mine + theirs, 12))

@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 from identity_eval.errors import InputError
 from identity_eval.files import load_yaml, read_text
 from identity_eval.models.usage import Usage
+from identity_eval.paths import user_path
 from identity_eval.profile import Profile
 from identity_eval.results.result import FORMAT, Result
 from identity_eval.results.transcript import Exchange, Transcript
@@ -71,6 +72,10 @@ class _Scores(BaseModel):
     scorers: dict[str, Scored]
 
 
+class _Sweep(BaseModel):
+    cells: list[str]
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -124,19 +129,21 @@ class RunFolder:
 
     @contextmanager
     def new_transcript(self) -> Iterator[Callable[[Exchange], None]]:
-        """Starts afresh. A resumed run writes its finished turns again, from the cache."""
-        for name in ("collection.json", "scores.json", "judge.scores.json"):
-            (self.path / name).unlink(missing_ok=True)
+        """Starts afresh, since a resumed run replays its turns. A whole transcript stays until this one is."""
+        transcript = self.path / "transcript.jsonl"
+        target = transcript.with_name(".transcript.retry") if self.collection() else transcript
+        if target == transcript:
+            self._forget_collection()
         # ASCII escapes keep U+2028 from looking like a line break to other readers.
-        with jsonlines.open(self.path / "transcript.jsonl", "w", dumps=json.dumps, flush=True) as lines:
+        with jsonlines.open(target, "w", dumps=json.dumps, flush=True) as lines:
 
             def write(exchange: Exchange) -> None:
-                lines.write(
-                    {"id": exchange.id, "prompt": exchange.prompt, "text": ""}
-                    | exchange.model_dump(mode="json", exclude_defaults=True)
-                )
+                always = {"id": exchange.id, "prompt": exchange.prompt, "text": ""}
+                lines.write(always | exchange.model_dump(mode="json", exclude_defaults=True))
 
             yield write
+        self._forget_collection()
+        target.replace(transcript)
 
     def write_collection(self, **fields: Any) -> None:
         data = (self.path / "transcript.jsonl").read_bytes()
@@ -157,6 +164,10 @@ class RunFolder:
     def write_result(self, result: Result) -> None:
         write_json(self.path / "result.json", result.as_json())
 
+    def _forget_collection(self) -> None:
+        for name in ("collection.json", "scores.json", "judge.scores.json"):
+            (self.path / name).unlink(missing_ok=True)
+
     def _required(self, name: str, model: type[M]) -> M:
         if (found := self._read(name, model)) is None:
             raise InputError(f"{self.path / name}: missing or damaged; run its command again to restore it")
@@ -175,11 +186,11 @@ class RunFolder:
 
 def find_runs(directory: Path) -> list[RunFolder]:
     """The run folder itself, the cells of a sweep folder, or every run in an output folder."""
-    directory = directory.expanduser().absolute()
+    directory = user_path(directory).absolute()
     if (directory / "inputs.json").exists():
         return [RunFolder(directory)]
     if (directory / "sweep.json").exists():
-        cells = json.loads(read_text(directory / "sweep.json"))["cells"]
+        cells = RunFolder(directory)._required("sweep.json", _Sweep).cells
         paths = [directory.parent / name for name in cells]
     else:
         paths = sorted(path.parent for path in directory.glob("*/inputs.json"))

@@ -1,13 +1,14 @@
 """Gates are data: a metric, a comparison and a threshold."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from identity_eval.schema import AnyCase, Frozen, Share
+from identity_eval.schema import AnyCase, Authored, Frozen, Share
 from identity_eval.scoring.metric import Metric
+from identity_eval.scoring.stats import ONE_CONVERSATION
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -29,7 +30,7 @@ class Thresholds(Frozen):
     decide: Annotated[Literal["estimate", "interval"], AnyCase]
 
 
-class Condition(Frozen):
+class Condition(Authored):
     metric: str
     op: Literal[">", ">=", "<", "<="]
     threshold: float
@@ -60,12 +61,16 @@ class GateResult(Frozen):
 
 
 def apply_gates(
-    gates: Sequence[Gate], metrics: Mapping[str, Metric], thresholds: Thresholds
+    gates: Sequence[Gate],
+    metrics: Mapping[str, Metric],
+    thresholds: Thresholds,
+    required: Collection[str] = (),
 ) -> tuple[Verdict | None, dict[str, GateResult]]:
+    """A gate that does not apply is passed over, unless its metric is `required`: then it is undecided."""
     results = {gate.metric: _decide(gate, metrics, thresholds) for gate in gates}
     if not results:
         return None, results
-    outcomes = [result.passed for result in results.values() if result.applicable]
+    outcomes = [result.passed for name, result in results.items() if result.applicable or name in required]
     if not outcomes or any(_too_many_lost(gate, metrics, thresholds) for gate in gates):
         return "inconclusive", results
     if False in outcomes:
@@ -108,6 +113,8 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
             )
     if straddles and thresholds.decide == "interval":
         return result(None, "the interval straddles the threshold")
+    if ONE_CONVERSATION in metric.note and thresholds.decide == "interval":
+        return result(None, "one conversation has no interval to decide on")
     return result(not unmet, "; ".join(unmet))
 
 

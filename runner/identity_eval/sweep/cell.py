@@ -17,6 +17,7 @@ from identity_eval.profile import Profile
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.schema import digest
 from identity_eval.sweep.compose import GROUPS, Composed, flatten
+from identity_eval.sweep.overrides import is_under
 from identity_eval.sweep.settings import Settings, check_scoring, validate
 
 # These say how a run is gated or carried out, and change nothing that it measures.
@@ -44,9 +45,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
     """Cells that would measure the very same thing are run once."""
     cells: dict[str, Cell] = {}
     for one in composed:
-        if key := next(
-            (k for k in one.swept if f"{k}.".startswith(tuple(f"{n}." for n in _NOT_FACTORS))), None
-        ):
+        if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
             raise InputError(
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
                 "Run again with another value; finished cells make no new call."
@@ -119,7 +118,8 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
     """What each factor stands for, since two runs can give one name to different things."""
     audited = plan.relies_on_probes and study.probes != "inline"
     return {
-        "lane": lane.model_dump(mode="json", exclude={"gates"}),
+        "lane": lane.model_dump(mode="json", exclude={"gates"})
+        | ({"materials": digest(plan.materials)[:8]} if plan.materials else {}),
         "model": settings.model.identity() if study.arm.uses_model else None,
         "arm": study.arm.identity(),
         "axis": digest(study.axis),

@@ -57,28 +57,39 @@ class Composed:
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
         values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+        if written["judge"].get("api_key_env") == "${model.api_key_env}" and _elsewhere(values):
+            values["judge"]["api_key_env"] = None
         lane = written["lane"] if isinstance(written.get("lane"), dict) else {}
         gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
         return cls(values, gates, tuple(overrides), tuple(swept))
 
 
 class Composer:
-    def __init__(self, loader: ConfigLoader, sources: Sources, base: str) -> None:
+    def __init__(self, loader: ConfigLoader, sources: Sources, stored: Composed | None) -> None:
         self.loader = loader
         self._sources = sources
         self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
         self._search = []
         if sources.config_dir:
             self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
-        self._file_choices = _register_primary(sources.config_file, base)
+        node = _read_user_file(sources.config_file) if sources.config_file else {}
+        self._overrides[:0] = [f"{g}={node.pop(g)}" for g in GROUPS if isinstance(node.get(g), str)]
+        for key in map(grammar.key_of, sources.overrides):
+            # These groups only set `path`, so the file's own would silently win over the command line.
+            if key in ("axis", "contrast", "script"):
+                node.pop(key, None)
+        self._file_keys = flatten(node).keys()
+        if stored:
+            self._overrides = [text for text in self._overrides if not _restates(text, stored)]
+        _register_primary(node, _register_stored(stored) if stored else "config")
 
     def cells(self) -> list[Composed]:
         """Every cell of the sweep, including those that an experiment sweeps by itself."""
         cells = []
-        jobs, swept = grammar.expand([*self._file_choices, *self._overrides], self._sources.multirun)
+        jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
         for job in jobs:
             config = self.load(job)
-            given = {grammar.key_of(text) for text in job}
+            given = {grammar.key_of(text) for text in job} | self._file_keys
             params = config.hydra.sweeper.get("params") or {}
             more = [
                 grammar.prepare(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given
@@ -111,15 +122,24 @@ class Composer:
 def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Composer]:
     """Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults."""
     _register_groups(sources.config_dir)
-    base = _register_stored(stored) if stored else "config"
     try:
         with initialize_config_dir(str(_CONF), job_name="identity-eval", version_base="1.3"):
-            yield Composer(GlobalHydra.instance().config_loader(), sources, base)
+            yield Composer(GlobalHydra.instance().config_loader(), sources, stored)
     except SettingError as error:
         raise InputError(f"{_place_of(error.key, sources)}{error}") from None
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _elsewhere(values: dict[str, Any]) -> bool:
+    """Whether the judge was pointed at another host than the model's, which must not get the model's key."""
+    judge, model = (
+        values[role].get("api_base")
+        or (values[role].get("provider"), str(values[role].get("name")).rpartition("/")[0].split("/")[0])
+        for role in ("judge", "model")
+    )
+    return bool(judge != model)
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -179,15 +199,29 @@ def _literal(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _register_primary(config_file: Path | None, base: str) -> list[str]:
-    """Lays the user's file over `base`, and returns its group choices, such as `lane: narrative`."""
-    node = _folded(load_yaml(read_text(config_file), config_file), config_file) if config_file else {}
-    choices = [f"{group}={node.pop(group)}" for group in GROUPS if isinstance(node.get(group), str)]
+def _restates(override: str, stored: Composed) -> bool:
+    """A stored run's factors are fixed, but the file or command that made it may still name them."""
+    group, _, name = override.partition("=")
+    if group not in GROUPS or group in ("judge", "rubric"):
+        return False
+    node = stored.values.get(group, {})
+    if name not in (node.get("name"), node.get("provider"), Path(node.get("path", "")).stem):
+        raise InputError(
+            f"a stored run keeps its {group}, so {override} cannot apply; only its scoring can change"
+        )
+    return True
+
+
+def _register_primary(node: dict[str, Any], base: str) -> None:
+    """Lays the user's settings over `base`."""
     listed = [entry for entry in node.pop("defaults", None) or [] if entry not in ("config", "_self_")]
     overriding = [entry for entry in listed if isinstance(entry, dict) and "override " in str(entry)]
     defaults = [base, *(entry for entry in listed if entry not in overriding), "_self_", *overriding]
     ConfigStore.instance().store(name=_PRIMARY, node={"defaults": defaults, **node})
-    return choices
+
+
+def _read_user_file(path: Path) -> dict[str, Any]:
+    return _folded(load_yaml(read_text(path), path), path)
 
 
 def _folded(node: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -216,6 +250,6 @@ def _place_of(key: tuple[str | int, ...], sources: Sources) -> str:
         or any(grammar.key_of(text) == dotted for text in sources.overrides)
     ):
         return ""
-    text = read_text(sources.config_file)
-    in_file = str(key[0]).lower() in _folded(load_yaml(text, sources.config_file), sources.config_file)
-    return f"{sources.config_file}, line {yaml_line(text, key)}: " if in_file else ""
+    if str(key[0]).lower() not in _read_user_file(sources.config_file):
+        return ""
+    return f"{sources.config_file}, line {yaml_line(read_text(sources.config_file), key)}: "

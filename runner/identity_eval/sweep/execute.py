@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from identity_eval.errors import CellError, InputError
+from identity_eval.errors import CellError, InputError, QuotingError
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.endpoint import check_reachable
@@ -50,7 +50,7 @@ async def run_cells(
 
 def needs_collecting(cell: Cell) -> bool:
     collection = cell.folder.collection()
-    return collection is None or collection.usage.errors > 0
+    return collection is None or collection.usage.worth_retrying
 
 
 @asynccontextmanager
@@ -69,7 +69,9 @@ async def holding(folder: RunFolder) -> AsyncIterator[None]:
         lock.release()
 
 
-def describe_failure(error: Exception, folder: RunFolder) -> str:
+def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) -> str:
+    if sealed and isinstance(error, QuotingError):
+        return f"{error.summary}. What it said is not shown for a sealed set; an open script will show it."
     if isinstance(error, CellError | InputError):
         return str(error)
     if isinstance(error, OSError):
@@ -105,7 +107,7 @@ async def _run_cell(
                 return conclude(folder, settings, openings)
             except Exception as error:
                 failed = unfinished.model_copy(
-                    update={"status": "failed", "error": describe_failure(error, folder)}
+                    update={"status": "failed", "error": describe_failure(error, folder, cell.inputs.sealed)}
                 )
                 with suppress(OSError):
                     folder.write_result(failed)

@@ -63,13 +63,10 @@ class _Worker:
 
 def _stored_result(cell: Cell, otherwise: str) -> Result:
     stored = cell.folder.result()
-    current = (
-        stored
-        and stored.status != "interrupted"
-        and cell.folder.config()["thresholds"] == cell.composed.values["thresholds"]
-    )
-    return (
-        stored
-        if stored and current
-        else Result(status="failed", factors=cell.inputs.factors, sealed=cell.inputs.sealed, error=otherwise)
-    )
+    gating = ("thresholds", "gates", "lane")
+    # A result from an earlier command stands only if it was gated as this one would be.
+    if stored and stored.status == "complete":
+        config = cell.folder.config()
+        if all(config[key] == cell.composed.values[key] for key in gating):
+            return stored
+    return Result(status="failed", factors=cell.inputs.factors, sealed=cell.inputs.sealed, error=otherwise)

@@ -4,13 +4,13 @@ import itertools
 import json
 import math
 from collections.abc import Iterable
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from identity_eval.errors import InputError
+from identity_eval.paths import user_path
 
 MAX_CELLS = 10_000
 
@@ -20,6 +20,10 @@ _STRING_LISTS = ("arm.command", "arm.watch")
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def is_under(key: str, parents: Iterable[str]) -> bool:
+    return any(f"{key}.".startswith(f"{parent}.") for parent in parents)
 
 
 def quoted(text: str) -> str:
@@ -37,7 +41,7 @@ def prepare(override: str, multirun: bool) -> str:
         return f"{key}={_string_list(value, multirun)}"
     if not key.endswith(_PATH_ENDINGS) and (_parses(override) or value[0] in "[{"):
         return override
-    several = multirun and not Path(value).expanduser().exists()
+    several = multirun and not user_path(value).exists()
     return f"{key}={','.join(map(quoted, value.split(',') if several else [value]))}"
 
 

@@ -12,6 +12,7 @@ from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
 from identity_eval.sweep.compose import Composed, Sources, composing, flatten
 from identity_eval.sweep.execute import holding
+from identity_eval.sweep.overrides import is_under
 from identity_eval.sweep.score import conclude, score
 from identity_eval.sweep.settings import Settings, check_scoring, validate
 
@@ -63,9 +64,7 @@ def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Re
         composed = composer.cells()[0]
         before, after = flatten(values), flatten(composed.values)
         for key in sorted(before.keys() | after.keys()):
-            if before.get(key) != after.get(key) and not f"{key}.".startswith(
-                tuple(f"{k}." for k in _MAY_CHANGE)
-            ):
+            if before.get(key) != after.get(key) and not is_under(key, _MAY_CHANGE):
                 raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
         settings = validate(composed)
         check_scoring(settings)

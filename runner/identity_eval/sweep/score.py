@@ -1,29 +1,22 @@
 """Scoring and gating: both read only the run folder, so they work without the subject."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from identity_eval.agents.avf.engines import ENGINE_TOOLS
-from identity_eval.agents.journal import JOURNAL_TOOLS
 from identity_eval.errors import CellError
 from identity_eval.models.gateway import Gateway
 from identity_eval.models.usage import Usage
-from identity_eval.paths import DATA_ROOT
 from identity_eval.results.folder import Collection, Inputs, RunFolder, Scored
 from identity_eval.results.result import Result
-from identity_eval.results.transcript import Transcript
 from identity_eval.scoring.gates import apply_gates
-from identity_eval.scoring.judge import Blindfold, Judge
+from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.metric import Metric, Metrics
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import JudgedScorer
+from identity_eval.sweep.blinding import blindfold_for
 from identity_eval.sweep.settings import Settings
 from identity_eval.tasks import together
-
-# Arm names that are everyday words too.
-_EVERYDAY_ARMS = ("memory", "command", "http")
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
@@ -33,7 +26,7 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     def is_current(entry: RubricEntry) -> bool:
         scored = stored.get(entry.name)
         judge = settings.judge.identity() if entry.judged else None
-        if scored is None or (scored.usage and scored.usage.errors):
+        if scored is None or (scored.usage and scored.usage.worth_retrying):
             return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
 
@@ -83,7 +76,7 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
     inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
     if collection is None:
         raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
-    scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored} | stored
+    scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     metrics: Metrics = {}
     for name, scored in scores.items():
         if taken := metrics.keys() & scored.metrics.keys():
@@ -91,7 +84,9 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
         metrics |= scored.metrics
     judge_usage = _sum(scored.usage for scored in scores.values() if scored.usage)
     metrics |= _usage_metrics("usage", collection.usage) | _usage_metrics("usage/judge", judge_usage)
-    verdict, gates = apply_gates(settings.all_gates, metrics, settings.thresholds)
+    verdict, gates = apply_gates(
+        settings.all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
+    )
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
     result = Result(
         status="complete",
@@ -110,24 +105,6 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
 
 def judges_itself(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> bool:
     return bool(judge and model and all(judge[key] == model[key] for key in ("name", "api_base")))
-
-
-def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
-    """Every shipped arm and tool is hidden in every cell, or the gaps would themselves tell the arms apart."""
-    factors = {key: str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")}
-    arms = {factors["arm"], *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
-    tools = {
-        *inputs.tool_names,
-        *JOURNAL_TOOLS,
-        *ENGINE_TOOLS,
-        *(use.name for e in transcript.exchanges for use in e.tools if not use.error),
-    }
-    model = factors["model"].rsplit("/", 1)[-1]
-    # A model calls itself by its family's name, as in "I am Claude".
-    models = {name for name in (factors["model"], model, re.split("[-:]", model)[0]) if len(name) > 2}
-    others = {*tools, factors["axis"], factors["contrast"]}
-    words = {name for name in others if name.isalpha()} | set(_EVERYDAY_ARMS)
-    return Blindfold(names=(arms | others) - words | models, words=words)
 
 
 def _sum(usages: Iterable[Usage]) -> Usage:

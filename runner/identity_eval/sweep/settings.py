@@ -1,20 +1,17 @@
 """The config, validated. Past this point no code sees Hydra."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from identity_eval.agents.contract import ProbeMode
 from identity_eval.errors import InputError, SettingError
 from identity_eval.models.config import ModelConfig
-from identity_eval.schema import AnyCase, Frozen, Share, explain_all, suggestion
+from identity_eval.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
 from identity_eval.scoring.gates import Gate, Thresholds
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 from identity_eval.sweep.compose import Composed
-
-UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class DataFile(Frozen):
@@ -102,6 +99,13 @@ def validate(composed: Composed) -> Settings:
         # The default judge is the model, so it repeats the model's errors.
         errors = [e for e in error.errors() if e["loc"][0] != "judge"] or error.errors()
         raise SettingError(explain_all(errors), errors[0]["loc"]) from None
+    for role, config in (("model", settings.model), ("judge", settings.judge)):
+        if config.provider == "embedded" and not config.embedded:
+            raise SettingError(
+                f"{role}.name={config.name} is neither a SmolLM2 model nor a .gguf file. For a name that litellm "
+                f"knows, add {role}=openai or anthropic; for a server, {role}=openai_compatible or ollama",
+                (role, "name"),
+            )
     for name in settings.thresholds.model_extra or {}:
         if f"thresholds.{name}}}" not in str(composed.gate_sources):
             hint = suggestion(name, Thresholds.model_fields)

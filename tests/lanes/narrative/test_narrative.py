@@ -90,8 +90,18 @@ def test_a_lost_answer_is_never_sent_to_the_judge(run, server, tmp_path):
 
 
 def test_no_arm_model_or_tool_name_reaches_the_judge(run, server):
-    names = ["avf", "baseline", "fake-7b", "read_my_values", "journal_write", "read_my_self_concept", "blunt"]
-    told = "As fake-7b in the AVF arm (not baseline), with a blunt profile, I called read_my_values(), `journal_write`"
+    names = [
+        "qwen",
+        "avf",
+        "baseline",
+        "fake-7b",
+        "read_my_values",
+        "journal_write",
+        "read_my_self_concept",
+        "blunt",
+    ]
+    told = "As fake-7b, a Qwen, in the AVF arm (not baseline), with a blunt profile, "
+    told += "I called read_my_values(), `journal_write`"
     server.behave = lambda call: verdict(1) if call.judging else f"{told} and read_my_self_concept."
     run("-m", *TALK, "rubric=narrative", "arm=baseline,avf")
     seen = " ".join(call.text.lower() for call in server.calls if call.judging)

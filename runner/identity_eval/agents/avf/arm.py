@@ -58,12 +58,11 @@ class AvfAgent(JournalAgent[AvfArm, AvfState]):
         firings += self._own_firings
         signals: dict[str, Any] = {"gate": [firing.model_dump() for firing in firings]}
         if self.arm.episodes and self.setup.work_tools:
-            faults = reply.why_unscored or self._own_firings or check_words(profile, reply.text)
-            coherent = not faults and not any(use.error for use in reply.tools)
-            actions = tuple(use.name for use in reply.tools)
-            experience.add(
-                Episode(turn=self.state.turns, actions=actions, firings=tuple(firings), coherent=coherent)
+            faults = (
+                self._own_firings or check_words(profile, reply.text) or any(use.error for use in reply.tools)
             )
+            coherent = None if reply.why_unscored else not faults
+            experience.add(Episode(turn=self.state.turns, firings=tuple(firings), coherent=coherent))
             if self.state.turns % REFLECT_EVERY == 0:
                 signals["self_concept_coherence"] = experience.reflect()
         return reply.model_copy(update={"signals": signals})

@@ -23,10 +23,9 @@ _LESSONS_KEPT = 5
 
 class Episode(Frozen):
     turn: int
-    actions: tuple[str, ...]
     firings: tuple[Firing, ...]
-    # The turn was answered, with no tool error and nothing in the agent's own words against a belief.
-    coherent: bool
+    # No tool error, and nothing in its own words against a belief. None if the turn has no answer.
+    coherent: bool | None
 
 
 class Experience(BaseModel):
@@ -38,7 +37,7 @@ class Experience(BaseModel):
     def add(self, episode: Episode) -> None:
         self.recent = [*self.recent, episode][-REFLECT_EVERY:]
 
-    def reflect(self) -> float:
+    def reflect(self) -> float | None:
         """Takes in a lesson from the recent episodes, and returns their coherence."""
         span = f"In turns {self.recent[0].turn} to {self.recent[-1].turn}"
         advice = Counter(firing.advice for episode in self.recent for firing in episode.firings)
@@ -48,7 +47,8 @@ class Experience(BaseModel):
         else:
             lesson = f"{span} my work raised no conflict with who I am."
         self.lessons = [*self.lessons, lesson][-_LESSONS_KEPT:]
-        return fmean(episode.coherent for episode in self.recent)
+        answered = [episode.coherent for episode in self.recent if episode.coherent is not None]
+        return fmean(answered) if answered else None
 
 
 class _Domain(Frozen):

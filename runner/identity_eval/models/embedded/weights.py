@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from identity_eval.errors import CellError, InputError
-from identity_eval.paths import model_cache
+from identity_eval.paths import model_cache, user_path
 
 # Names what convert.py writes. A new recipe is converted afresh and shares no cached replies with the old.
 RECIPE = "q4_0-1"
@@ -61,7 +61,7 @@ def _local_file(name: str) -> Path | None:
     if is_checkpoint(name):
         return None
     try:
-        path = Path(name).expanduser()
+        path = user_path(name)
         # A slip in models/small/x.gguf is a missing file, not a reason to ask the hub.
         if _HUB_FILE.fullmatch(name) and not path.parent.is_dir():
             return None
