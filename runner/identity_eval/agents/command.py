@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from identity_eval.agents.command_process import AgentHung, Process, hide_secrets, running
 from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Reply, Setup
@@ -19,9 +19,8 @@ from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.errors import CellError, InputError
 from identity_eval.models.text import split_reasoning
 from identity_eval.probing.tree import content_digest, copy_tree
+from identity_eval.schema import UserPath
 from identity_eval.sealing import PASSPHRASE_VARIABLE
-
-UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
-from identity_eval.errors import CellError
+from identity_eval.errors import QuotingError
 from identity_eval.models.text import well_formed
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -26,12 +26,8 @@ _STRAY_ADVICE = "Write one JSON object for each request to stdout, and logs to s
 secret_variables: set[str] = set()
 
 
-class AgentError(CellError):
-    """`summary` holds none of the agent's own words, which may quote a sealed case."""
-
-    def __init__(self, summary: str, said: str = "") -> None:
-        super().__init__(f"{summary}.{said}")
-        self.summary = summary
+class AgentError(QuotingError):
+    pass
 
 
 class AgentHung(AgentError):

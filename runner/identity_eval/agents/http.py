@@ -9,7 +9,6 @@ from typing import Any, Self
 import httpx
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from identity_eval.agents.command import UserPath
 from identity_eval.agents.command_process import AgentError, hide_secrets, secret_variables
 from identity_eval.agents.contract import Arm, ProbeMode, Reply, Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
@@ -17,7 +16,7 @@ from identity_eval.errors import InputError
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.text import split_reasoning
 from identity_eval.models.types import Failure, FailureReason
-from identity_eval.schema import explain_all
+from identity_eval.schema import UserPath, explain_all
 
 _PATH = "/chat/completions"
 _CUT_SHORT: dict[str, FailureReason] = {"length": "truncated", "content_filter": "filtered"}

@@ -20,6 +20,7 @@ from identity_eval.results.folder import find_runs
 from identity_eval.results.terminal import bullet, interval, number, progress, say, table
 from identity_eval.scoring.judge import Blindfold, Judge, Rating
 from identity_eval.scoring.lexicon import plainly_not_english
+from identity_eval.scoring.metric import Metrics
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesText
 from identity_eval.sweep.compose import composing
@@ -48,6 +49,7 @@ def main(arguments: Namespace) -> int:
         notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
     if not entry.judged and (foreign := sum(plainly_not_english(text.text) for text in texts)):
         notes.append(f"{foreign} texts are plainly not English, and the lexicon is English.")
+    judge: str | None
     if entry.judged and all(SHEET_ID.fullmatch(text.id) for text in texts):
         judge, ratings = _from_runs(texts, path, entry, arguments.runs or settings.output_dir)
     else:
@@ -106,7 +108,7 @@ def _report(
         raise CellError(f"no text could be scored ({ratings[0].reason})")
     if unscored := len(rows) - len(scored):
         notes.append(f"{unscored} texts are unscored ({next(r.reason for r in ratings if r.value is None)}).")
-    metrics = {}
+    metrics: Metrics = {}
     if yes_no:
         decided = [row for row in scored if row["label"] != 0.5]
         if len(decided) < len(scored):

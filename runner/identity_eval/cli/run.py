@@ -18,7 +18,7 @@ from identity_eval.sweep.cell import Cell, plan_cells
 from identity_eval.sweep.compose import Composer, composing
 from identity_eval.sweep.estimate import check_ready, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
-from identity_eval.sweep.launch import launch, uses_launcher
+from identity_eval.sweep.launch import launch
 from identity_eval.sweep.score import judges_itself
 
 
@@ -53,7 +53,7 @@ def _run(composer: Composer, cells: Sequence[Cell]) -> list[Result]:
     sealed_sets = {cell.inputs.factor_content["script"] for cell in cells if cell.inputs.sealed}
     openings = {content: count_opening(settings.output_dir, content) for content in sealed_sets}
     sweep_id = digest(sorted(cell.folder.path.name for cell in cells))[:10]
-    if uses_launcher(composer, cells[0]):
+    if cells[0].composed.uses_launcher:
         return launch(composer, cells, openings, sweep_id)
     external_turns = sum(cell.plan.turns for cell in cells if not cell.study.arm.uses_model)
     with progress(sum(part.calls for part in work) + external_turns) as advance:

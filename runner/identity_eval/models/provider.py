@@ -62,7 +62,8 @@ def price_of(config: ModelConfig) -> Price:
         return config.price
     if config.embedded or config.provider == "ollama":
         return Price(input=0, output=0)
-    table = _litellm().model_cost
+    # The entries that `_introduce` adds are not prices.
+    table = {} if config.name.split("/")[0] in _ROUTES.values() else _litellm().model_cost
     listed = table.get(config.name) or table.get(config.name.removeprefix(f"{_route(config)[0]}/"), {})
     per_token = {part: listed.get(f"{part}_cost_per_token") for part in ("input", "output")}
     return Price(**{part: None if cost is None else cost * 1e6 for part, cost in per_token.items()})
@@ -71,6 +72,8 @@ def price_of(config: ModelConfig) -> Price:
 async def complete(config: ModelConfig, address: Address, request: Request) -> Completion:
     """One attempt. Raises `Fault` where the provider gave no answer."""
     provider, name = _route(config)
+    if provider in _ROUTES.values():
+        _introduce(provider, name)
     sampling = {"temperature": config.temperature, "seed": request.seed}
     dropped = _refused_settings(provider, name, config.temperature)
     options: dict[str, Any] = {k: v for k, v in sampling.items() if v is not None and k not in dropped}
@@ -148,6 +151,18 @@ def _extras(config: ModelConfig, provider: str) -> dict[str, Any]:
     if provider == "anthropic":
         return extra
     return {"extra_body": extra} if extra else {}
+
+
+@cache
+def _introduce(provider: str, name: str) -> None:
+    """Otherwise litellm spends half of each call's CPU looking for this model's price, which we never read."""
+    entry = {
+        "litellm_provider": provider,
+        "mode": "chat",
+        "input_cost_per_token": 0,
+        "output_cost_per_token": 0,
+    }
+    _litellm().model_cost[f"{provider}/{name}"] = entry
 
 
 @cache

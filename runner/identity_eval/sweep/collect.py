@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from identity_eval.agents.command_process import AgentError, secret_variables
+from identity_eval.agents.command_process import secret_variables
 from identity_eval.errors import CellError
 from identity_eval.files import read_yaml
 from identity_eval.lane import Run, TranscriptWriter
@@ -45,12 +45,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
             arm, cell.study.axis, model, settings.seed, settings.probes, transcript, Path(scratch), width
         )
         audited = await _audit_first(cell, run)
-        try:
-            await cell.lane.collect(run, cell.script)
-        except AgentError as error:
-            if cell.inputs.sealed:
-                raise CellError(f"{error.summary}. Its output is not shown for a sealed set.") from None
-            raise
+        await cell.lane.collect(run, cell.script)
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
     cell.folder.write_collection(

@@ -49,9 +49,11 @@ class Composed:
     gate_sources: dict[str, Any]
     overrides: tuple[str, ...] = ()
     swept: tuple[str, ...] = ()
+    uses_launcher: bool = False
 
     @classmethod
     def of(cls, config: DictConfig, overrides: Sequence[str] = (), swept: Sequence[str] = ()) -> "Composed":
+        launcher = OmegaConf.select(config, "hydra.launcher._target_", default="BasicLauncher")
         config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         written = cast(dict[str, Any], OmegaConf.to_container(config))
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
@@ -61,7 +63,7 @@ class Composed:
             values["judge"]["api_key_env"] = None
         lane = written["lane"] if isinstance(written.get("lane"), dict) else {}
         gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
-        return cls(values, gates, tuple(overrides), tuple(swept))
+        return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
 
 
 class Composer:

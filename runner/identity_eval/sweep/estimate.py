@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from identity_eval.errors import InputError
+from identity_eval.files import read_yaml
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.provider import price_of
+from identity_eval.probing.audit import turns_of
+from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.execute import needs_collecting
 from identity_eval.sweep.score import stale_scorers
@@ -39,6 +42,8 @@ def work_left(cell: Cell) -> list[Work]:
     work = []
     if collecting and arm.uses_model:
         calls = round(plan.turns * arm.calls_per_turn(plan.work_tools))
+        if plan.relies_on_probes and settings.probes != "inline":
+            calls += turns_of(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
         characters = plan.prompt_characters + len(cell.study.axis.model_dump_json(exclude_defaults=True))
         prompt = characters // _CHARACTERS_A_TOKEN + (_TOOL_TOKENS if plan.work_tools else 0)
         work.append(Work("model", settings.model, calls, calls * prompt, calls * reply))

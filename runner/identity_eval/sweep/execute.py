@@ -71,7 +71,7 @@ async def holding(folder: RunFolder) -> AsyncIterator[None]:
 
 def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) -> str:
     if sealed and isinstance(error, QuotingError):
-        return f"{error.summary}. What it said is not shown for a sealed set; an open script will show it."
+        return f"{error.summary}. Its output is not shown for a sealed set."
     if isinstance(error, CellError | InputError):
         return str(error)
     if isinstance(error, OSError):

@@ -17,10 +17,6 @@ from identity_eval.sweep.execute import open_gateway, run_cells
 from identity_eval.sweep.overrides import key_of, quoted
 
 
-def uses_launcher(composer: Composer, cell: Cell) -> bool:
-    return not composer.load(cell.composed.overrides).hydra.launcher._target_.endswith(".BasicLauncher")
-
-
 def launch(
     composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
 ) -> list[Result]:
