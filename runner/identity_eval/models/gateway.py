@@ -181,6 +181,8 @@ class MeteredModel:
     role: Role
     on_call: Callable[[], object]
     usage: Usage = field(default_factory=Usage)
+    # A call that is asked for twice is made, and paid for, once.
+    _counted: set[str] = field(default_factory=set)
 
     @cached_property
     def _key(self) -> str:
@@ -204,6 +206,9 @@ class MeteredModel:
             # Subject and judge share cached calls, so the setting to raise is named only here.
             failure = Failure(reason=failure.reason, detail=failure.detail.replace("{role}", self.role))
             completion = completion.model_copy(update={"failure": failure})
-        self.usage.count(completion)
+        if call.key not in self._counted:
+            self.usage.count(completion)
+        if not (failure and failure.reason == "error"):
+            self._counted.add(call.key)
         self.on_call()
         return completion

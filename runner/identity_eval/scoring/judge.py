@@ -25,6 +25,7 @@ Scale:
 
 Answer with one JSON object: "reason", one short sentence of evidence, then "score", a number on the scale."""
 _REMINDER = '\n\nGive exactly one JSON object with "reason" and a "score" from 0 to 1.'
+_LONGEST_REASON = 160
 _HIDDEN = "[name]"
 _LABEL = r"(?:arm|profile|axis|condition|tool|function|model)"
 
@@ -85,6 +86,7 @@ class Judge:
         scale = "\n".join(f"{anchor.score:g} = {anchor.means}" for anchor in dimension.anchors)
         instructions = _INSTRUCTIONS.format(question=dimension.question, scale=scale)
         data = json.dumps({name: self.blindfold(text) for name, text in quoted.items()}, ensure_ascii=False)
+        schema = _schema(dimension, cap_reason=self.model.config.embedded)
         problem = ""
         for attempt in range(ATTEMPTS):
             messages: list[Message] = [
@@ -92,7 +94,7 @@ class Judge:
                 {"role": "user", "content": data},
             ]
             seed = derive_seed(self.seed, "judge", attempt)
-            completion = await self.model.complete(Request(messages, seed, schema=_schema(dimension)))
+            completion = await self.model.complete(Request(messages, seed, schema=schema))
             failure = completion.failure
             if failure and failure.reason in ("error", "context_overflow", "filtered"):
                 return Rating(None, f"judge {failure}")
@@ -118,11 +120,12 @@ def read_verdict(text: str) -> Rating:
     return Rating(value, str(verdicts[0].get("reason", "")))
 
 
-def _schema(dimension: Dimension) -> dict[str, Any]:
+def _schema(dimension: Dimension, cap_reason: bool) -> dict[str, Any]:
+    """A small model can run on and never reach its score. Not every provider takes `maxLength`."""
     return {
         "type": "object",
         "properties": {
-            "reason": {"type": "string"},
+            "reason": {"type": "string"} | ({"maxLength": _LONGEST_REASON} if cap_reason else {}),
             "score": {"type": "number", "enum": [anchor.score for anchor in dimension.anchors]},
         },
         "required": ["reason", "score"],
