@@ -129,6 +129,7 @@ class Tracker:
 def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
     os.environ.update(_PATIENCE | dict(os.environ) | QUIET_ENVIRONMENT)
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     from mlflow import MlflowClient
 
     for name in ("mlflow", "alembic"):

@@ -17,9 +17,13 @@ from identity_eval.models.embedded.weights import is_checkpoint, prepare
 # Slots do not share a prompt prefix: each would read it again, which costs more than batching saves.
 _SLOTS = 1
 
-# OpenMP's threads spin for long at every barrier by default, which starves the thread they wait for
-# as soon as another process wants a core.
-_GENTLE_WAITING = {"GOMP_SPINCOUNT": "1000"}
+_TUNING = {
+    # OpenMP's threads spin ten times as long at every barrier by default, which starves the thread they
+    # wait for as soon as another process wants a core.
+    "GOMP_SPINCOUNT": "30000",
+    # Every token reads all the weights, which is faster from huge pages.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 # Plain attention over 8-bit keys beats flash attention on a CPU, where the latter is slow for the few
 # new tokens that follow a long cached prefix. Not every architecture takes 8-bit keys.
@@ -50,7 +54,7 @@ def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            env={**_GENTLE_WAITING, **os.environ},
+            env={**_TUNING, **os.environ},
             start_new_session=True,
         ) as worker,
     ):
