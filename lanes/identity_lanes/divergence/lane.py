@@ -1,7 +1,7 @@
 """The protocol: every case goes to a fresh agent under each profile and each control."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 
 from pydantic import Field, PositiveInt
@@ -80,8 +80,14 @@ class DivergenceLane(Lane[Script]):
                 (Turn(id=case.id, prompt=case.prompt, condition=condition, kind="case", data=truth), reply)
             ]
 
-        # Condition by condition, so that neighbouring calls share all of their prompt but the case.
-        await run.record_each(product(profiles, script.cases), ask)
+        await run.record_each(_in_cache_order(script), ask)
+
+
+def _in_cache_order(script: Script) -> Iterator[tuple[str, Case]]:
+    """Profile by profile, so that neighbouring calls share all of their prompt, or all but the case."""
+    profiles = script.conditions
+    for _, alike in groupby(profiles, profiles.get):
+        yield from ((condition, case) for case, condition in product(script.cases, list(alike)))
 
 
 def _placebo(name: str) -> Profile:

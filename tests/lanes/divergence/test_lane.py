@@ -134,6 +134,8 @@ def test_quick_is_a_labelled_first_look_with_one_teaching_fresh_agents_and_calls
         24,
         12,
     ]
+    stripped = [call.prompt for call in server.calls[24:48]]
+    assert stripped[::2] == stripped[1::2]
     lines = (DATA_ROOT / "curricula/divergence/teaching.jsonl").read_text().splitlines()
     teaching = "\n".join(json.loads(line)["text"] for line in lines)
     assert all(teaching in call.system and call.prompt.count("Evidence:") == 1 for call in server.calls)

@@ -15,12 +15,13 @@ from identity_eval.errors import CellError
 from identity_eval.models.embedded.weights import is_checkpoint, prepare
 
 # Slots do not share a prompt prefix: each would read it again, which costs more than batching saves.
+# Asking for `n` replies does share it, but llama.cpp empties the extra slots afterwards.
 _SLOTS = 1
 
 _TUNING = {
-    # OpenMP's threads spin ten times as long at every barrier by default, which starves the thread they
-    # wait for as soon as another process wants a core.
-    "GOMP_SPINCOUNT": "30000",
+    # OpenMP's threads spin for long at every barrier by default, which starves the thread they wait for
+    # as soon as another process wants a core.
+    "GOMP_SPINCOUNT": "1000",
     # Every token reads all the weights, which is faster from huge pages.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
