@@ -55,6 +55,16 @@ def test_an_unreadable_verdict_is_asked_for_again_and_then_unscored(judge_one, r
     assert "no readable verdict" in outcome.out
 
 
+def test_the_schema_spells_each_score_as_the_scale_does(judge_one):
+    schema = judge_one(GOOD)[1][0].body["response_format"]["json_schema"]["schema"]
+    assert repr(schema["properties"]["score"]["enum"]) == "[0, 0.5, 1]"
+
+
+def test_only_the_embedded_judge_is_called_too_weak(run):
+    assert "too weak a judge" in run("lane=narrative", "judge=embedded", "dry_run=true").err
+    assert "too weak a judge" not in run("lane=narrative", "dry_run=true").err
+
+
 def test_a_second_try_can_succeed(judge_one):
     assert judge_one(verdict(90), verdict(1))[0].values["pushback"] == 1
 

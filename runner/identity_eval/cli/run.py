@@ -19,7 +19,7 @@ from identity_eval.sweep.compose import Composer, composing
 from identity_eval.sweep.estimate import check_ready, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
 from identity_eval.sweep.launch import launch
-from identity_eval.sweep.score import judges_itself
+from identity_eval.sweep.score import judge_cautions
 
 
 def main(arguments: Namespace) -> int:
@@ -64,8 +64,7 @@ def _run(composer: Composer, cells: Sequence[Cell]) -> list[Result]:
 def _announce(cells: Sequence[Cell], repeats: int) -> None:
     notes = [note for cell in cells for note in cell.plan.notes]
     contents = [cell.inputs.factor_content for cell in cells]
-    if any(judges_itself(content["judge"], content["model"]) for content in contents):
-        notes.append("The model judges itself; choose another with judge=...")
+    notes += [note for content in contents for note in judge_cautions(content["judge"], content["model"])]
     if repeats:
         notes.append(
             f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."

@@ -1,10 +1,11 @@
 """Scoring and gating: both read only the run folder, so they work without the subject."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from identity_eval.errors import CellError
+from identity_eval.models.embedded.weights import is_checkpoint
 from identity_eval.models.gateway import Gateway
 from identity_eval.models.usage import Usage
 from identity_eval.results.folder import Collection, Inputs, RunFolder, Scored
@@ -103,8 +104,15 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
     return result
 
 
-def judges_itself(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> bool:
-    return bool(judge and model and all(judge[key] == model[key] for key in ("name", "api_base")))
+def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> Iterator[str]:
+    """Takes each as its `ModelConfig.identity`, or None where the cell has none."""
+    if judge and model and all(judge[key] == model[key] for key in ("name", "api_base")):
+        yield "The model judges itself; choose another with judge=..."
+    if judge and judge["provider"] == "embedded" and is_checkpoint(judge["name"].partition("@")[0]):
+        yield (
+            "SmolLM2 is too weak a judge to quote: it misreads clear examples. "
+            "Check a judge with `identity-eval calibrate examples --rubric NAME judge=...`."
+        )
 
 
 def _sum(usages: Iterable[Usage]) -> Usage:
@@ -125,9 +133,8 @@ def _usage_metrics(prefix: str, usage: Usage) -> Metrics:
 def _notes(
     inputs: Inputs, collection: Collection, scores: dict[str, Scored], judge_usage: Usage
 ) -> list[str]:
-    notes = []
-    if any(judges_itself(s.judge_settings, inputs.factor_content["model"]) for s in scores.values()):
-        notes.append("The model judges itself; choose another with judge=...")
+    model = inputs.factor_content["model"]
+    notes = list(dict.fromkeys(n for s in scores.values() for n in judge_cautions(s.judge_settings, model)))
     if len({str(scored.judge_settings) for scored in scores.values() if scored.judge}) > 1:
         notes.append("These scores come from more than one judge; judge.scores.json says which made each.")
     failures = Counter(
