@@ -17,8 +17,10 @@ from identity_eval.models.embedded.weights import prepare
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France?"
 RUNNER = f"""
-import time
+import signal, time
 from identity_eval.models.embedded.server import serve
+# A shell's background job inherits Ctrl-C as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 with serve({SMALL!r}, context_window=256) as server:
     try:
         print(server.api_base, server.api_key, flush=True)
