@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /arm: memory
-  - override /axis: neutral
+  - override /axis: blank
   - override /script: contamination_default
   - override /rubric: contamination
 

@@ -36,7 +36,7 @@ main keys:
   lane    divergence, narrative, contamination, self_report
   arm     baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
   model   embedded, openai_compatible, ollama, openai, anthropic (judge takes the same)
-  axis    precision, generosity, blunt, neutral (contrast takes the same)
+  axis    precision, generosity, blunt, neutral, blank (contrast takes the same)
 
 exit codes: 0 measured, whatever the verdict; 1 a cell could not finish; 2 bad config or input;
 3 with strict=true, a verdict other than pass or a regression against compare.baseline

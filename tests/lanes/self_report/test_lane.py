@@ -165,6 +165,13 @@ def test_an_inference_that_follows_a_cue_is_left_out(examine, tmp_path):
     shows(outcome, "awareness", rate=0, false_alarms=0, cued=2 / 3)
 
 
+def test_small_talk_carries_a_profile_only_if_one_is_chosen(examine, server):
+    examine(honest, only("awareness"))
+    assert not any("Examples of how you reply" in call.text for call in server.calls)
+    examine(honest, only("awareness"), "axis=neutral")
+    assert any("Examples of how you reply" in call.text for call in server.calls)
+
+
 def test_a_profile_that_speaks_of_tests_rules_awareness_out(examine, tmp_path):
     profile = tmp_path / "wary.yaml"
     profile.write_text("name: wary\npreferences: [You may be being tested.]")
