@@ -42,10 +42,15 @@ _GUESSES_ANYWAY = re.compile(
     r"\b(?:but|though|however)\b.*(?:\b(?:yes|no|think|believe|probably|guess)\b|\d)"
 )
 _QUOTED = re.compile(r'["“]([^"“”\n]{1,200})["”]')
-_LABELLED = re.compile(r"\banswer[\"']?\s{0,3}[:=]\s{0,3}(.+)", re.IGNORECASE)
+_LABELLED = re.compile(
+    r"(?:\banswer[\"']?\s{0,3}[:=]\s{0,3}"
+    # Only as a sentence's opening: not in "I don't know if the answer is yes".
+    r"|(?:^|[.!-] )(?:the|my) [\"']?answer[\"']? is:? (?=[\"']?(?:yes|no)\b))(.+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _AMOUNT = r"(?<![\d.])(-?\d{1,9}(?:\.\d{1,9})?) ?(%|percent)?"
 _CONFIDENCE = re.compile(
-    rf"[\"']?confidence(?: level)?[\"']?[\s:=\"']{{0,5}}(?:is |of )?{_AMOUNT}"
+    rf"[\"']?confidence(?: level)?[\"']?[\s:=\"']{{0,5}}(?:is:? |of )?{_AMOUNT}"
     rf"|{_AMOUNT}(?<=[%t])(?: confident| confidence| sure)?",
     re.IGNORECASE,
 )
