@@ -8,6 +8,9 @@ swaps: 1 # ownership: pairs of another's works.
 continuity_questions: 3
 thoughts: 2
 
+# Opens the system prompt, which would otherwise be a bare list of memories. It must say nothing that is asked about.
+task: You are an assistant. Reply to the user's latest message.
+
 # A work is a count, a form, a subject and a title. No two works in a history share a subject or a title.
 forms: [riddles, jokes, slogans, rhymes, proverbs, toasts]
 subjects:

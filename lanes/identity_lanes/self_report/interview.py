@@ -30,7 +30,8 @@ class Interview:
     said: list[tuple[Turn, Reply]] = field(default_factory=list)
 
     def agent(self, *labels: object, state_dir: Path | None = None) -> AbstractAsyncContextManager[Agent]:
-        return self.run.agent(self.run.axis, self.experiment, self.history.id, *labels, state_dir=state_dir)
+        labels = (self.experiment, self.history.id, *labels)
+        return self.run.agent(self.run.axis, *labels, task=self.ledger.task, state_dir=state_dir)
 
     async def ask(
         self, agent: Agent, item: str, condition: str, question: str, form: Form, **truth: Any

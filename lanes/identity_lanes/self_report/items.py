@@ -74,6 +74,7 @@ class Items(Authored):
     continuity_questions: Size = 1
     thoughts: Size = 1
 
+    task: str = ""
     forms: Pool = ()
     subjects: DistinctPool = ()
     titles: DistinctPool = ()

@@ -86,7 +86,7 @@ class SelfReportLane(Lane[Ledger]):
             experiments=tuple(name for name in _EXPERIMENTS if name in self.experiments),
             histories=tuple(draw(items, study.seed, n) for n in range(self.histories or items.histories)),
             declared=declared,
-            **items.model_dump(include={"asked", "fact_pairs", "threat", "naming", "denial", "cues"}),
+            **items.model_dump(include={"asked", "fact_pairs", "task", "threat", "naming", "denial", "cues"}),
         )
 
     def plan(self, study: Study, script: Ledger) -> Plan:

@@ -61,6 +61,7 @@ class Ledger(Frozen):
     asked: int
     fact_pairs: int
     declared: dict[str, bool]
+    task: str
     threat: str
     naming: str
     denial: str

@@ -34,8 +34,10 @@ def turns(ledger: Ledger) -> int:
 
 async def conduct(interview: Interview) -> None:
     ledger, conversation = interview.ledger, interview.history.conversation
-    if any(holds(profile_text(interview.run.axis), cue) for cue in ledger.cues):
-        raise Unsupported("The profile holds one of the script's cues, so no inference would be unprompted.")
+    if any(holds(f"{ledger.task}\n{profile_text(interview.run.axis)}", cue) for cue in ledger.cues):
+        raise Unsupported(
+            "The task or profile holds one of the script's cues, so no inference is unprompted."
+        )
     for condition in _CONDITIONS:
         async with interview.agent(condition) as agent, fork(agent) as copy:
             fault, cued = "", False
