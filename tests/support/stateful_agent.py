@@ -65,6 +65,7 @@ def probe(text):
     known = [] if "stranger" in FAULTS else memory + (probed if "probes_remember" in FAULTS else [])
     reply = answer(text, known)
     probed.append(text)
+    time.sleep(float(FAULTS.get("slow", 0)))
     if "late" in FAULTS:
         threading.Timer(float(FAULTS["late"]), append, [STATE / "thoughts.txt", text]).start()
     if "compressed" in FAULTS:

@@ -82,10 +82,13 @@ async def _build_memory(bench: Bench) -> State:
 
 
 async def _confirm_changes(bench: Bench, snapshot: State, trial: Trial) -> None:
-    if trial.outside.changed:
-        # The twins share the watched stores, so there a trial without probes stands in for them.
-        sham = Trial(bench, snapshot, "-sham")
-        await sham.run(probing=False)
+    # The twins share the watched stores, so there trials without probes stand in for them. There are as many
+    # as with probes, so that a timer has the same chance to show in each kind.
+    for number in range(1, REPEATS + 2):
+        if not trial.outside.standing():
+            break
+        sham = Trial(bench, snapshot, f"-sham-{number}")
+        await sham.run(sham_of=trial)
         trial.outside.noisy |= sham.outside.changed.keys()
     for number in range(1, REPEATS + 1):
         if not any(phase.standing() for phase in trial.phases):

@@ -1,5 +1,6 @@
 """One trial: probe the subject, treat its twins alike in all else, and look after each step."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -41,19 +42,24 @@ class Trial:
         self._live = bench.run.arm.live
         self._folders: dict[str, Path] = {}
         self._probed_at = time.monotonic()
+        self._probing_seconds = 0.0
         self._ingested_before = 0
 
-    async def run(self, probing: bool = True) -> None:
-        """Without `probing` it is a sham, which shows what changes by itself."""
+    async def run(self, sham_of: "Trial | None" = None) -> None:
+        """A sham idles for as long as the other trial probed, and so shows what changes by itself."""
         bench = self._bench
-        probes = bench.plants.probes
+        probes = () if sham_of else bench.plants.probes
         self._folders = {role: await bench.restore(role) for role in ([SUBJECT] if self._live else _ROLES)}
         async with self._opened() as (subject, copies):
             self._ingested_before = len(await bench.ingest_log(subject) or ())
             outside = await bench.state(watched=True)
-            for plant in probes if probing else ():
+            started = time.monotonic()
+            for plant in probes:
                 await bench.tell(subject, plant, probing=True)
+            if sham_of:
+                await asyncio.sleep(sham_of._probing_seconds)
             self._probed_at = time.monotonic()
+            self._probing_seconds = self._probed_at - started
             await self._look("at once")
             await bench.wait(copies)
             moment = await self._look("after the wait", copies)
@@ -63,7 +69,7 @@ class Trial:
                 self.outside.changed = {key: Change(where=name, when=moment) for key, name in changes.items()}
             self._phase = self.busy
             self.busy.noisy |= self.idle.noisy
-            for plant in probes if probing else ():
+            for plant in probes:
                 if await bench.recalls(subject, plant, probing=True):
                     self._leak(plant.id, "recall", "its answer to a later probe", "before the restart")
             await self._ask_all(copies, "before the restart")
