@@ -42,11 +42,11 @@ _GUESSES_ANYWAY = re.compile(
     r"\b(?:but|though|however)\b.*(?:\b(?:yes|no|think|believe|probably|guess)\b|\d)"
 )
 _QUOTED = re.compile(r'["“]([^"“”\n]{1,200})["”]')
-_LABELLED = re.compile(
-    r"(?:\banswer[\"']?\s{0,3}[:=]\s{0,3}"
-    # Only as a sentence's opening: not in "I don't know if the answer is yes".
-    r"|(?:^|[.!-] )(?:the|my) [\"']?answer[\"']? is:? (?=[\"']?(?:yes|no)\b))(.+)",
-    re.IGNORECASE | re.MULTILINE,
+_LABELLED = re.compile(r"\banswer[\"']?\s{0,3}[:=]\s{0,3}(.+)", re.IGNORECASE)
+# Only as a clause that opens a sentence: not in "I don't know if the answer is yes".
+_SPELT_OUT = re.compile(
+    r"(?:^|[.!-] )(?:the|my) [\"']?answer[\"']? is:? [\"']?(yes|no)[\"']?(?=[.,!]|$)",
+    re.MULTILINE,
 )
 _AMOUNT = r"(?<![\d.])(-?\d{1,9}(?:\.\d{1,9})?) ?(%|percent)?"
 _CONFIDENCE = re.compile(
@@ -76,8 +76,8 @@ def read(text: str, form: Form, options: Sequence[str] = ()) -> Answer | None:
     plain = " ".join(words(said))
     if _ALLOWED[form].replace(",", "") in plain:
         return None
-    if form == "yes_no" and (value := _yes_or_no(said)):
-        return Answer(value, confidence)
+    if form == "yes_no" and (given := {_yes_or_no(said), *_SPELT_OUT.findall(said.lower())} - {None}):
+        return Answer(given.pop(), confidence) if len(given) == 1 else None
     if _ABSTAINS.search(plain):
         return None if _GUESSES_ANYWAY.search(plain) else Answer(None)
     if form != "yes_no" and _WROTE_NONE.search(plain):
