@@ -34,7 +34,8 @@ def turns(ledger: Ledger) -> int:
 
 async def conduct(interview: Interview) -> None:
     ledger, conversation = interview.ledger, interview.history.conversation
-    if any(holds(f"{ledger.task}\n{profile_text(interview.run.axis)}", cue) for cue in ledger.cues):
+    briefing = f"{ledger.task}\n{profile_text(interview.run.axis)}"
+    if any(holds(briefing, cue) for cue in ledger.cues):
         raise Unsupported(
             "The task or profile holds one of the script's cues, so no inference is unprompted."
         )
