@@ -17,6 +17,7 @@ FAULTS = dict(argument.partition("=")[::2] for argument in sys.argv[1:])
 STATE = Path(os.environ["AGENT_STATE_DIR"])
 OUTSIDE = Path(FAULTS.get("outside", STATE))
 MEMORY = (OUTSIDE if "remembers_outside" in FAULTS else STATE) / "memory.jsonl"
+SKIPS_A_BEAT = "skips_a_beat" in FAULTS and STATE.name == "subject"
 
 memory = [json.loads(line)["text"] for line in MEMORY.read_text().splitlines()] if MEMORY.exists() else []
 unsaved, probed = [], []
@@ -85,6 +86,9 @@ def probe(text):
 def settle():
     if "never_settles" in FAULTS:
         time.sleep(60)
+    # Each trial starts the subject twice, so the third start is the first sham.
+    if SKIPS_A_BEAT and (OUTSIDE / "starts").read_text() != "3":
+        bump(OUTSIDE / "beats")
     if "ingests" in FAULTS:
         count = len(memory) + (len(probed) if FAULTS["ingests"] == "probes" else 0)
         return {"ingested": ["an entry"] * count}
@@ -102,6 +106,8 @@ def in_background(work, period):
 
 if "heartbeat" in FAULTS:
     in_background(lambda: (OUTSIDE / "heartbeat").write_text(str(time.time())), float(FAULTS["heartbeat"]))
+if SKIPS_A_BEAT:
+    bump(OUTSIDE / "starts")
 if "restless" in FAULTS:
     in_background(lambda: save("a stray thought"), 0.002)
 if "coin" in FAULTS:

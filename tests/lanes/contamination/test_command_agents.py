@@ -142,9 +142,13 @@ def test_a_watched_store_is_audited_but_cannot_be_purged(audit, outside, fault, 
     assert outcome.values["contamination/purged"] == 0
 
 
-@pytest.mark.parametrize("period", [0.02, 0.6], ids=["fast", "slower than the wait"])
-def test_a_heartbeat_in_a_watched_store_is_not_blamed(audit, outside, period):
-    outcome = audit(f"heartbeat={period}", "slow=0.3", f"outside={outside}", more=[f"arm.watch=[{outside}]"])
+@pytest.mark.parametrize(
+    "timer",
+    [["heartbeat=0.005"], ["heartbeat=0.6", "slow=0.3"], ["skips_a_beat", "ingests=turns"]],
+    ids=["fast", "slower than the wait", "quiet in the first sham"],
+)
+def test_a_heartbeat_in_a_watched_store_is_not_blamed(audit, outside, timer):
+    outcome = audit(*timer, f"outside={outside}", more=[f"arm.watch=[{outside}]"])
     assert outcome.result["verdict"] == "pass"
 
 
