@@ -33,7 +33,7 @@ def downloads(cache, monkeypatch):
         return str(path)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(convert, "convert", lambda folder, to: shutil.copy(folder / "model.safetensors", to))
+    monkeypatch.setattr(convert, "convert", lambda folder, to, _: shutil.copy(folder / "config.json", to))
     return asked
 
 
@@ -52,6 +52,16 @@ def test_preparation_happens_once_and_leaves_only_the_model(downloads, cache):
     assert [file for file in cache.rglob("*") if file.suffix != ".lock"] == [path]
 
 
+def test_the_size_of_the_default_judge_is_said_before_it_is_downloaded(cache, monkeypatch, capsys):
+    def offline(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    with pytest.raises(CellError):
+        prepare("HuggingFaceTB/SmolLM3-3B")
+    assert "downloads 6.2 GB" in capsys.readouterr().err
+
+
 def test_a_new_recipe_is_a_new_model(downloads, monkeypatch):
     identity, path = weights_identity(SMALL), prepare(SMALL)
     monkeypatch.setattr(weights, "RECIPE", "another")
@@ -60,7 +70,7 @@ def test_a_new_recipe_is_a_new_model(downloads, monkeypatch):
 
 
 def test_an_interrupted_conversion_is_never_taken_for_the_model(downloads, monkeypatch):
-    def interrupted(folder, target):
+    def interrupted(folder, target, family):
         target.write_bytes(b"GGUF ha")
         raise KeyboardInterrupt
 

@@ -8,19 +8,18 @@ import sys
 from pathlib import Path
 
 from identity_eval.errors import CellError, InputError
+from identity_eval.models.embedded.checkpoints import family_of, size_notice
 from identity_eval.paths import model_cache, user_path
 
 # Names what convert.py writes. A new recipe is converted afresh and shares no cached replies with the old.
 RECIPE = "q4_0-1"
 
-_CHECKPOINT = re.compile(r"HuggingFaceTB/SmolLM2-[\w.]+-Instruct")
-_CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _HUB_FILE = re.compile(r"\w[\w.-]*(/\w[\w.+-]*){2,}")
 
 
 def is_checkpoint(name: str) -> bool:
     """Whether this is a hub model that we convert ourselves."""
-    return bool(_CHECKPOINT.fullmatch(name))
+    return family_of(name) is not None
 
 
 def is_embedded_name(name: str) -> bool:
@@ -104,8 +103,10 @@ def _prepare_alone(name: str, target: Path) -> None:
 
 
 def _build(name: str, workshop: Path) -> Path:
-    print(f"Preparing {name} in {workshop.parent}. This happens once.", file=sys.stderr)
-    if not is_checkpoint(name):
+    notice = f"Preparing {name} in {workshop.parent}. This happens once. {size_notice(name)}"
+    print(notice.rstrip(), file=sys.stderr)
+    family = family_of(name)
+    if family is None:
         owner, repository, filename = name.split("/", 2)
         path = _download(f"{owner}/{repository}", filename, workshop)
         _require_gguf(path, name)
@@ -113,11 +114,11 @@ def _build(name: str, workshop: Path) -> Path:
 
     from identity_eval.models.embedded.convert import convert
 
-    for filename in _CHECKPOINT_FILES:
+    for filename in family.files:
         _download(name, filename, workshop)
     path = workshop / "converted.gguf"
     try:
-        convert(workshop, path)
+        convert(workshop, path, family)
     except (ValueError, KeyError) as error:
         shutil.rmtree(workshop)
         raise CellError(f"Cannot convert {name}: {error}. Running again downloads it afresh.") from error
@@ -135,5 +136,5 @@ def _download(repository: str, filename: str, folder: Path) -> Path:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise CellError(
             f"Cannot download {filename} of {repository} from the Hugging Face hub: {reason}\n"
-            "Check the name and the connection, or set model.name to a GGUF file on this machine."
+            "Check the name and the connection, or set the model's name to a GGUF file on this machine."
         ) from error
