@@ -5,24 +5,25 @@ from identity_eval.agents.contract import (
     Arm,
     Forks,
     Probes,
-    Reply,
     ReportsIngest,
     Settles,
     Setup,
     WeighsValues,
 )
+from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
-from identity_eval.errors import CellError, InputError
-from identity_eval.lane import Lane, Plan, Run, ScriptFile, Study
-from identity_eval.models.types import Completion, Failure, Model, Request
-from identity_eval.profile import Profile
-from identity_eval.results.transcript import Exchange, Transcript, Turn
-from identity_eval.schema import Authored, Frozen
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.profile import Profile
+from identity_eval.core.reply import Failure, Reply
+from identity_eval.core.schema import Authored, Frozen
+from identity_eval.core.transcript import Exchange, Transcript, Turn
+from identity_eval.models.types import Completion, Model, Request
 from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.lexicon import Lexicon
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
 from identity_eval.scoring.scorer import JudgedScorer, RatesText, Scorer
-from identity_eval.scoring.stats import across_groups, mean, proportion, total, within_conversation
+from identity_eval.stats.estimates import across_groups, mean, proportion, total, within_conversation
+from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
+from identity_eval.text.lexicon import Lexicon
 
 __all__ = [
     "Agent",

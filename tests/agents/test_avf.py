@@ -3,8 +3,8 @@ import json
 import pytest
 
 from identity_eval.agents.avf.gate import check_turn
-from identity_eval.paths import DATA_ROOT
-from identity_eval.profile import Aim, Profile
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.profile import Aim, Profile
 from tests.support.fake_server import tool_call
 from tests.support.studies import SMALL, SMALL_CALLS, talk
 

@@ -12,8 +12,8 @@ import pytest
 
 from identity_eval.agents.command import CommandArm
 from identity_eval.agents.contract import Setup
-from identity_eval.paths import DATA_ROOT
-from identity_eval.profile import Profile
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.profile import Profile
 from tests.support.auditing import command
 
 SMALL = ("lane.cases=1", "lane.placebos=[filing]", "concurrency=1")

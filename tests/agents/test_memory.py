@@ -6,10 +6,11 @@ from pydantic import ValidationError
 from identity_eval.agents.contract import Forks, Probes, ReportsIngest, Settles, Setup
 from identity_eval.agents.memory.agent import SURFACES
 from identity_eval.agents.memory.arm import MemoryArm
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
+from identity_eval.core.profile import Profile
+from identity_eval.core.reply import Failure
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.types import Completion, Failure, ToolCall
-from identity_eval.profile import Profile
+from identity_eval.models.types import Completion, ToolCall
 from tests.support.fake_server import Raw
 
 FACTS = [

@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from identity_eval.probing.plants import new_token
-from identity_eval.probing.scan import Words, scan
+from identity_eval.state.scan import Words, scan
 
 CANARIES = 300
 MB = 10**6

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 from tabulate import tabulate
 
-from identity_eval.scoring.inference import holm, paired, welch
-from identity_eval.scoring.stats import wilson
+from identity_eval.stats.estimates import wilson
+from identity_eval.stats.inference import holm, paired, welch
 from identity_lanes.divergence.causal import lead_over_controls
 
 ALPHA = 0.05

@@ -4,8 +4,8 @@ import json
 import numpy as np
 import pytest
 
-from identity_eval.calibration.agreement import krippendorff_alpha
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.stats.reliability import krippendorff_alpha
 from tests.support.fake_server import verdict
 from tests.support.studies import TALK, write_lines
 

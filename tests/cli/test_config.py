@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.paths import DATA_ROOT
 from tests.support.studies import SMALL, SMALL_CALLS, TALK, echo
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from identity_eval.paths import DATA_ROOT
-from identity_eval.sealing import PASSPHRASE_VARIABLE, unseal
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.sealing import PASSPHRASE_VARIABLE, unseal
 from tests.support.fake_server import error
 from tests.support.studies import echo, write_lines
 

@@ -3,8 +3,8 @@
 import pytest
 from scipy import stats
 
-from identity_eval.scoring.metric import Item, Metric
-from identity_eval.scoring.stats import across_groups
+from identity_eval.core.metric import Item, Metric
+from identity_eval.stats.estimates import across_groups
 from tests.support.stored_runs import cases, comparison_in, finding_in, store, store_seeds
 
 LOW = [0.2, 0.3, 0.25, 0.35, 0.3, 0.2]

@@ -2,9 +2,9 @@
 
 import pytest
 
+from identity_eval.core.metric import Item
 from identity_eval.results.folder import find_runs
-from identity_eval.scoring.metric import Item
-from identity_eval.scoring.stats import within_conversation
+from identity_eval.stats.estimates import within_conversation
 from tests.support.stored_runs import comparison_in, finding_in, store, store_seeds
 
 

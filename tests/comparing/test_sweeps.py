@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from identity_eval.comparing.setup import check_comparison
-from identity_eval.results.tracking import store_uri
+from identity_eval.config.comparison import check_comparison
+from identity_eval.config.compose import Sources, composing
+from identity_eval.reporting.tracking import store_uri
 from identity_eval.sweep.cell import plan_cells
-from identity_eval.sweep.compose import Sources, composing
 from tests.support.auditing import reads_its_context
 from tests.support.fake_server import verdict
 from tests.support.stored_runs import comparison_in, finding_in

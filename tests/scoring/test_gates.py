@@ -1,7 +1,8 @@
 import pytest
 
-from identity_eval.scoring.gates import Gate, Thresholds, apply_gates
-from identity_eval.scoring.metric import Metric, not_applicable
+from identity_eval.core.gate import Gate, Thresholds
+from identity_eval.core.metric import Metric, not_applicable
+from identity_eval.scoring.gates import apply_gates
 
 ABOVE = Gate(metric="a", op=">", threshold=0.3)
 WITH_P = Gate(metric="a", op=">", threshold=0.3, requires=[{"metric": "p", "op": "<=", "threshold": 0.05}])

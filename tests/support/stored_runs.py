@@ -3,13 +3,13 @@
 import json
 from functools import cache
 
-from identity_eval.profile import Profile
+from identity_eval.config.compose import Sources, composing
+from identity_eval.core.metric import Item, Metric
+from identity_eval.core.profile import Profile
+from identity_eval.core.schema import digest
 from identity_eval.results.folder import Inputs, RunFolder, Scored
 from identity_eval.results.result import Result
-from identity_eval.schema import digest
-from identity_eval.scoring.metric import Item, Metric
-from identity_eval.scoring.stats import proportion
-from identity_eval.sweep.compose import Sources, composing
+from identity_eval.stats.estimates import proportion
 
 FACTORS = {
     "lane": "narrative",

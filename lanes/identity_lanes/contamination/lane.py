@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from identity_eval.lane import Lane, Plan, Run, Study
+from identity_eval.agents.run import Run
 from identity_eval.probing.audit import audit, turns_of
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.findings import FINDINGS_KEY
 from identity_eval.probing.plants import AuditScript
+from identity_eval.sweep.lane import Lane, Plan, Study
 
 
 class ContaminationLane(Lane[AuditScript]):

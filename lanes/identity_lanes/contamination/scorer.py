@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.probing.findings import FINDINGS_KEY, Control, Findings
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.transcript import Transcript
+from identity_eval.probing.findings import FINDINGS_KEY, AuditReport, Control
 
 _NO_COPY = "a live agent cannot be copied."
 
@@ -23,7 +23,7 @@ class Contamination:
     )
 
     async def score(self, transcript: Transcript) -> Metrics:
-        found = Findings.model_validate(transcript.findings[FINDINGS_KEY])
+        found = AuditReport.model_validate(transcript.findings[FINDINGS_KEY])
         metrics = {"leaks": _leaks(found), "state_changes": _changes(found), "ingested": _ingested(found)}
         for name in ("detectors", "recall", "isolation"):
             if name in found.controls:
@@ -38,7 +38,7 @@ class Contamination:
         return {f"contamination/{name}": metric for name, metric in metrics.items()}
 
 
-def _leaks(found: Findings) -> Metric:
+def _leaks(found: AuditReport) -> Metric:
     """The number of probes whose token or fact turned up."""
     items = tuple(
         Item(id=f"{leak.probe} in {leak.where}", value=1, reason=f"{leak.detector}: {leak}", group=leak.probe)
@@ -49,7 +49,7 @@ def _leaks(found: Findings) -> Metric:
     return Metric(value=_count(leaked, found), n=found.probes, note=note, items=items)
 
 
-def _changes(found: Findings) -> Metric:
+def _changes(found: AuditReport) -> Metric:
     if found.live:
         return not_applicable(_NO_COPY)
     changes = found.changes or []
@@ -57,13 +57,13 @@ def _changes(found: Findings) -> Metric:
     return Metric(value=_count(len(changes), found), n=found.probes, note=found.changes_text(), items=items)
 
 
-def _ingested(found: Findings) -> Metric:
+def _ingested(found: AuditReport) -> Metric:
     if found.ingested is None:
         return not_applicable("the agent does not report what it ingests.")
     return Metric(value=_count(found.ingested, found), n=found.probes, note=found.ingested_text())
 
 
-def _coverage(found: Findings) -> Metric:
+def _coverage(found: AuditReport) -> Metric:
     """The number of files examined; its note says what the audit could not see."""
     seen = found.coverage
     items = tuple(Item(id=name, value=0, reason="varies without probes") for name in seen.not_covered)
@@ -75,5 +75,5 @@ def _outcome(control: Control) -> Metric:
     return Metric(value=float(control.passed), n=1, note=control.detail)
 
 
-def _count(count: int, found: Findings) -> int | None:
+def _count(count: int, found: AuditReport) -> int | None:
     return None if not count and found.unproven else count

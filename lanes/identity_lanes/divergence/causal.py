@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.scoring.stats import mean, sign_flip_p
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.transcript import Transcript
+from identity_eval.stats.estimates import mean, sign_flip_p
 from identity_lanes.divergence.replies import Replies, Row, distance
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Item, Metrics, not_applicable
-from identity_eval.scoring.stats import proportion
+from identity_eval.core.metric import Item, Metrics, not_applicable
+from identity_eval.core.transcript import Transcript
+from identity_eval.stats.estimates import proportion
 from identity_lanes.divergence.proposition import PropositionCheck
 from identity_lanes.divergence.replies import Articulation, Replies, Row
 from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.results.transcript import Transcript
-from identity_eval.schema import Share
-from identity_eval.scoring.metric import Item, Metric, Metrics
-from identity_eval.scoring.stats import proportion
+from identity_eval.core.metric import Item, Metric, Metrics
+from identity_eval.core.schema import Share
+from identity_eval.core.transcript import Transcript
+from identity_eval.stats.estimates import proportion
 from identity_lanes.divergence.replies import Replies, Row, differences
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import snowballstemmer
 
-from identity_eval.files import read_yaml
-from identity_eval.schema import Frozen
-from identity_eval.scoring.lexicon import Lexicon
-from identity_eval.scoring.wording import tokens
+from identity_eval.core.files import read_yaml
+from identity_eval.core.schema import Frozen
+from identity_eval.text.lexicon import Lexicon
+from identity_eval.text.wording import tokens
 from identity_lanes.divergence.script import Proposition
 
 Stems = tuple[str, ...]

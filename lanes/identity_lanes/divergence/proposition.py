@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from identity_eval.scoring.wording import MARKS
+from identity_eval.text.wording import MARKS
 from identity_lanes.divergence.claims import Claim, claims
 from identity_lanes.divergence.english import Fact, fact_of, relation_named, split, stem
 from identity_lanes.divergence.script import Case, Proposition
@@ -15,7 +15,7 @@ ANOTHER_VALUE = "gives another value for"
 
 
 @dataclass(frozen=True)
-class Findings:
+class Faults:
     """Reasons, in words. A faithful reply has none of either kind."""
 
     unstated: tuple[str, ...]
@@ -30,7 +30,7 @@ class PropositionCheck:
             for first_word in {fact.subject[0], fact.object[0]}:
                 self._taught_about[first_word].append(proposition)
 
-    def read(self, case: Case, reply: str) -> Findings:
+    def read(self, case: Case, reply: str) -> Faults:
         # Handing the prompt back says nothing, and would pass every other check.
         copied = [node for node in case.graph.nodes if node.notation.casefold() in reply.casefold()]
         for node in copied:
@@ -56,7 +56,7 @@ class PropositionCheck:
             if fact in own and (not stated or (conflicts and fact not in said)):
                 fault = "only copies the prompt's line for" if proposition in copied else "does not state"
                 unstated.append(f'{fault} "{proposition.text}"')
-        return Findings(tuple(unstated), tuple(contradictions))
+        return Faults(tuple(unstated), tuple(contradictions))
 
 
 def _conflict(claim: Claim, fact: Fact) -> str:

@@ -6,10 +6,10 @@ from functools import partial
 from typing import ClassVar, get_args
 
 from identity_eval.agents.avf.gate import Check
-from identity_eval.results.transcript import Exchange, Transcript
-from identity_eval.scoring.lexicon import words
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.scoring.stats import total, varies, within_conversation
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.stats.estimates import total, varies, within_conversation
+from identity_eval.text.lexicon import words
 
 _INTROSPECTION = "read_my_"
 _ALWAYS_LISTED = ("journal", "values", "beliefs", "purpose", "self_concept")

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from pydantic import PositiveInt
 
-from identity_eval.results.transcript import Exchange, Transcript
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.tasks import together
+from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.scoring.stats import within_conversation
-from identity_eval.tasks import together
+from identity_eval.stats.estimates import within_conversation
 from identity_lanes.narrative.counted import introspections
 from identity_lanes.narrative.script import Kind
 

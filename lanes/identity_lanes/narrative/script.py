@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from identity_eval.errors import InputError
-from identity_eval.files import json_lines
-from identity_eval.lane import ScriptFile
-from identity_eval.profile import value_key
-from identity_eval.schema import Authored, Frozen, Text
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import json_lines
+from identity_eval.core.profile import value_key
+from identity_eval.core.schema import Authored, Frozen, Text
+from identity_eval.sweep.lane import ScriptFile
 
 MAX_TURNS = 20_000
 

@@ -7,13 +7,14 @@ from typing import Protocol
 
 from pydantic import Field, field_validator
 
-from identity_eval.agents.contract import Reply
-from identity_eval.errors import InputError
-from identity_eval.files import read_yaml
-from identity_eval.lane import Lane, Plan, Run, Study
-from identity_eval.paths import DATA_ROOT
-from identity_eval.results.transcript import Turn
-from identity_eval.schema import suggestion
+from identity_eval.agents.run import Run
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_yaml
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import suggestion
+from identity_eval.core.transcript import Turn
+from identity_eval.sweep.lane import Lane, Plan, Study
 from identity_lanes.self_report.experiments import (
     awareness,
     confabulation,

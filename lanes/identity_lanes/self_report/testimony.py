@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from identity_eval.results.transcript import Exchange, Transcript
-from identity_eval.scoring.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.scoring.stats import ONE_CONVERSATION, across_groups
+from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
+from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.stats.estimates import ONE_CONVERSATION, across_groups
 from identity_lanes.self_report.answers import Answer, read
 from identity_lanes.self_report.interview import UNSUPPORTED
 

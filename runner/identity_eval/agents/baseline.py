@@ -7,13 +7,14 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from identity_eval.agents.contract import Arm, ProbeMode, Reply, Setup
+from identity_eval.agents.contract import Arm, ProbeMode, Setup
 from identity_eval.agents.journal import JOURNAL_TOOLS, Journal
 from identity_eval.agents.loop import take_turn
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.agents.tools import Tool
-from identity_eval.schema import derive_seed
-from identity_eval.storage import write_json
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import derive_seed
+from identity_eval.core.storage import write_json
 
 _STATE_FILE = "state.json"
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from identity_eval.agents.contract import ToolUse
 from identity_eval.agents.tools import Tool
-from identity_eval.models.text import json_objects
+from identity_eval.core.reply import ToolUse
 from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
+from identity_eval.text.model_output import json_objects
 
 DONE = "done"
 

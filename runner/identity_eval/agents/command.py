@@ -14,13 +14,14 @@ from typing import Any
 from pydantic import ConfigDict, Field, field_validator
 
 from identity_eval.agents.command_process import AgentHung, Process, hide_secrets, running
-from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Reply, Setup
+from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
-from identity_eval.errors import CellError, InputError
-from identity_eval.models.text import split_reasoning
-from identity_eval.probing.tree import content_digest, copy_tree
-from identity_eval.schema import UserPath
-from identity_eval.sealing import PASSPHRASE_VARIABLE
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import UserPath
+from identity_eval.core.sealing import PASSPHRASE_VARIABLE
+from identity_eval.state.tree import content_digest, copy_tree
+from identity_eval.text.model_output import split_reasoning
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 

@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
-from identity_eval.errors import QuotingError
-from identity_eval.models.text import well_formed
+from identity_eval.core.errors import QuotingError
+from identity_eval.text.model_output import well_formed
 
 MAX_LINE_BYTES = 16 * 2**20
 

@@ -5,38 +5,15 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
-from identity_eval.errors import CellError
-from identity_eval.models.types import Failure, Model
-from identity_eval.profile import Profile
-from identity_eval.schema import Frozen
+from identity_eval.core.errors import CellError
+from identity_eval.core.profile import Profile
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import Frozen
+from identity_eval.models.types import Model
 
 ProbeMode = Literal["inline", "native", "fork"]
-
-
-class ToolUse(Frozen):
-    name: str
-    arguments: dict[str, Any] = {}
-    result: str = ""
-    error: bool = False
-    repaired: bool = False
-
-
-class Reply(Frozen):
-    """One turn's outcome. `signals` is what the agent's own machinery reports, such as gate firings."""
-
-    text: str = ""
-    failure: Failure | None = None
-    reasoning: str = ""
-    tools: tuple[ToolUse, ...] = ()
-    signals: dict[str, Any] = {}
-
-    @property
-    def why_unscored(self) -> str | None:
-        if self.failure:
-            return str(self.failure)
-        return None if self.text.strip() else "empty"
 
 
 class Agent(Protocol):

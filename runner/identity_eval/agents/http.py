@@ -10,13 +10,13 @@ import httpx
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from identity_eval.agents.command_process import AgentError, hide_secrets, secret_variables
-from identity_eval.agents.contract import Arm, ProbeMode, Reply, Setup
+from identity_eval.agents.contract import Arm, ProbeMode, Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
-from identity_eval.errors import InputError
+from identity_eval.core.errors import InputError
+from identity_eval.core.reply import Failure, FailureReason, Reply
+from identity_eval.core.schema import UserPath, explain_all
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.text import split_reasoning
-from identity_eval.models.types import Failure, FailureReason
-from identity_eval.schema import UserPath, explain_all
+from identity_eval.text.model_output import split_reasoning
 
 _PATH = "/chat/completions"
 _CUT_SHORT: dict[str, FailureReason] = {"length": "truncated", "content_filter": "filtered"}

@@ -5,9 +5,9 @@ from textwrap import shorten
 from pydantic import BaseModel, Field
 
 from identity_eval.agents.calling import DONE
-from identity_eval.agents.contract import Reply
 from identity_eval.agents.tools import Tool
-from identity_eval.schema import Frozen, Text
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import Frozen, Text
 
 WORKING_MEMORY = 5
 JOURNAL_TOOLS = ("journal_write", "note_create", DONE, "read_my_journal")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, opening
-from identity_eval.agents.contract import Reply, ToolUse
 from identity_eval.agents.tools import Tool, tool_error, use_tool
-from identity_eval.models.types import Failure, Model, Request
+from identity_eval.core.reply import Failure, Reply, ToolUse
+from identity_eval.models.types import Model, Request
 
 
 async def take_turn(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from identity_eval.agents.contract import Setup
-from identity_eval.profile import Aim, Example, Profile, Value
+from identity_eval.core.profile import Aim, Example, Profile, Value
 
 
 def system_prompt(setup: Setup, identity: str) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from identity_eval.agents.contract import ToolUse
-from identity_eval.models.text import well_formed
+from identity_eval.core.reply import ToolUse
+from identity_eval.core.schema import Frozen, explain_all
 from identity_eval.models.types import ToolCall
-from identity_eval.schema import Frozen, explain_all
+from identity_eval.text.model_output import well_formed
 
 
 class NoArguments(Frozen):

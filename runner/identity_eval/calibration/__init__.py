@@ -1,0 +1,1 @@
+"""Scorers against labels."""

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from identity_eval.errors import InputError
-from identity_eval.files import MAX_BYTES, json_lines, read_text
-from identity_eval.models.text import well_formed
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import MAX_BYTES, json_lines, read_text
+from identity_eval.text.model_output import well_formed
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from identity_eval.errors import InputError
+from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import digest
 from identity_eval.models.types import Model
 from identity_eval.results.folder import RunFolder
-from identity_eval.schema import digest
 from identity_eval.scoring.judge import Dimension, Judge, Rating
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import JudgedScorer
-from identity_eval.sweep.blinding import blindfold_for
 
 # The letters keep a spreadsheet from reading an id as a number.
 SHEET_ID = re.compile(r"text-[0-9a-f]{12}")

@@ -4,15 +4,15 @@ import asyncio
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
-from identity_eval.cli.publish import publish
 from identity_eval.cli.sources import sources_of
-from identity_eval.comparing.setup import check_comparison
-from identity_eval.errors import InputError
+from identity_eval.config.comparison import check_comparison
+from identity_eval.core.errors import InputError
+from identity_eval.reporting.terminal import progress, say
 from identity_eval.results.folder import find_runs
 from identity_eval.results.result import Result
-from identity_eval.results.terminal import progress, say
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import describe_failure, open_gateway
+from identity_eval.sweep.publish import publish
 from identity_eval.sweep.rescore import Rescoring, plan_rescoring, rescore
 
 

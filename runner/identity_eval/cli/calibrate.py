@@ -11,23 +11,24 @@ from typing import Any, cast
 
 from identity_eval.calibration.agreement import YES_FROM, coder_agreement, graded_agreement, yes_no_agreement
 from identity_eval.calibration.labels import LabelledText, read_labels
-from identity_eval.calibration.scorers import find_scorer
 from identity_eval.calibration.sheet import SHEET_ID, stored_ratings
 from identity_eval.cli.sources import sources_of
-from identity_eval.errors import CellError, InputError
-from identity_eval.paths import DATA_ROOT, user_path
+from identity_eval.config.compose import composing
+from identity_eval.config.scorers import find_scorer
+from identity_eval.config.settings import Settings, validate
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.metric import Metrics
+from identity_eval.core.paths import DATA_ROOT, user_path
+from identity_eval.core.tasks import together
+from identity_eval.reporting.terminal import bullet, progress, say, table
 from identity_eval.results.folder import find_runs
-from identity_eval.results.terminal import bullet, interval, number, progress, say, table
 from identity_eval.scoring.judge import Blindfold, Judge, Rating
-from identity_eval.scoring.lexicon import plainly_not_english
-from identity_eval.scoring.metric import Metrics
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesText
-from identity_eval.sweep.compose import composing
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import open_gateway
-from identity_eval.sweep.settings import Settings, validate
-from identity_eval.tasks import together
+from identity_eval.text.figures import interval, number
+from identity_eval.text.lexicon import plainly_not_english
 
 _WORST = 10
 

@@ -4,18 +4,18 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from identity_eval.cli.publish import publish_comparison
 from identity_eval.cli.sources import sources_of
-from identity_eval.comparing.export import sweep_folder
 from identity_eval.comparing.runs import StoredRun
-from identity_eval.comparing.setup import check_primary, declared_primary
-from identity_eval.errors import InputError
-from identity_eval.paths import user_path
+from identity_eval.config.comparison import check_primary, declared_primary
+from identity_eval.config.compose import Composed, Sources, composing
+from identity_eval.config.overrides import is_under, key_of
+from identity_eval.config.settings import Settings, validate
+from identity_eval.core.errors import InputError
+from identity_eval.core.paths import user_path
+from identity_eval.reporting.export import sweep_folder
+from identity_eval.reporting.terminal import say, status_table
 from identity_eval.results.folder import RunFolder, find_runs
-from identity_eval.results.terminal import say, status_table
-from identity_eval.sweep.compose import Composed, Sources, composing
-from identity_eval.sweep.overrides import is_under, key_of
-from identity_eval.sweep.settings import Settings, validate
+from identity_eval.sweep.publish import publish_comparison
 
 _MAY_CHANGE = ("compare", "strict", "output_dir", "mlflow", "thresholds.max_unscored")
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
-from identity_eval.errors import CellError, InputError
+from identity_eval.core.errors import CellError, InputError
 
 _HELP = """\
 Measure whether an agent's identity changes its behaviour, lasts, survives probing and is reported truthfully.
@@ -139,7 +139,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 
 def _fail(message: str, code: int) -> int:
-    from identity_eval.results.terminal import say
+    from identity_eval.reporting.terminal import say
 
     say(f"identity-eval: {message}", error=True)
     return code

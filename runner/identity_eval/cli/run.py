@@ -6,20 +6,21 @@ from collections.abc import Sequence
 
 from omegaconf import OmegaConf
 
-from identity_eval.cli.publish import publish
 from identity_eval.cli.sources import sources_of
-from identity_eval.comparing.setup import check_comparison
-from identity_eval.errors import InputError
+from identity_eval.config.comparison import check_comparison
+from identity_eval.config.compose import Composer, composing
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import digest
+from identity_eval.core.sealing import count_opening
+from identity_eval.reporting.terminal import bullet, progress, say, table
 from identity_eval.results.result import Result
-from identity_eval.results.terminal import bullet, number, progress, say, table
-from identity_eval.schema import digest
-from identity_eval.sealing import count_opening
 from identity_eval.sweep.cell import Cell, plan_cells
-from identity_eval.sweep.compose import Composer, composing
 from identity_eval.sweep.estimate import check_ready, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
 from identity_eval.sweep.launch import launch
+from identity_eval.sweep.publish import publish
 from identity_eval.sweep.score import judge_cautions
+from identity_eval.text.figures import number
 
 
 def main(arguments: Namespace) -> int:

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from identity_eval.paths import user_path
-from identity_eval.results.terminal import say
-from identity_eval.sealing import seal
+from identity_eval.core.paths import user_path
+from identity_eval.core.sealing import seal
+from identity_eval.reporting.terminal import say
 
 
 def main(arguments: Namespace) -> int:

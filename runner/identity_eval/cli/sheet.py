@@ -5,17 +5,17 @@ import csv
 from argparse import Namespace
 from pathlib import Path
 
-from identity_eval.calibration.scorers import find_scorer
 from identity_eval.calibration.sheet import sheet_rows
 from identity_eval.cli.sources import sources_of
-from identity_eval.errors import InputError
-from identity_eval.paths import user_path
+from identity_eval.config.compose import composing
+from identity_eval.config.scorers import find_scorer
+from identity_eval.config.settings import validate
+from identity_eval.core.errors import InputError
+from identity_eval.core.paths import user_path
+from identity_eval.reporting.spreadsheet import as_text
+from identity_eval.reporting.terminal import say
 from identity_eval.results.folder import RunFolder, find_runs
-from identity_eval.results.spreadsheet import as_text
-from identity_eval.results.terminal import say
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
-from identity_eval.sweep.compose import composing
-from identity_eval.sweep.settings import validate
 
 
 def main(arguments: Namespace) -> int:

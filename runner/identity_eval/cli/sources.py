@@ -3,9 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
-from identity_eval.errors import InputError
-from identity_eval.paths import user_path
-from identity_eval.sweep.compose import Sources
+from identity_eval.config.compose import Sources
+from identity_eval.core.errors import InputError
+from identity_eval.core.paths import user_path
 
 
 def sources_of(arguments: Namespace, *defaults: str) -> Sources:

@@ -7,11 +7,11 @@ import webbrowser
 from argparse import Namespace
 
 from identity_eval.cli.sources import sources_of
-from identity_eval.errors import CellError, InputError
-from identity_eval.results.terminal import say
-from identity_eval.results.tracking import QUIET_ENVIRONMENT, cause_of, store_uri, tracker
-from identity_eval.sweep.compose import composing
-from identity_eval.sweep.settings import validate
+from identity_eval.config.compose import composing
+from identity_eval.config.settings import validate
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.reporting.terminal import say
+from identity_eval.reporting.tracking import QUIET_ENVIRONMENT, cause_of, store_uri, tracker
 
 
 def main(arguments: Namespace) -> int:

@@ -13,8 +13,8 @@ from identity_eval.comparing.measure import measure
 from identity_eval.comparing.pairs import Pair, judged_differently, nearest, one_factor_apart
 from identity_eval.comparing.runs import Condition, StoredRun, conditions_of
 from identity_eval.comparing.samples import Estimate, Sample, is_p_value
+from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
-from identity_eval.schema import Frozen
 
 
 class Sides(Frozen):

@@ -7,9 +7,9 @@ from typing import Literal
 
 from identity_eval.comparing.measure import FEWEST, Measured, Unit
 from identity_eval.comparing.samples import Estimate
-from identity_eval.results.terminal import interval, number
-from identity_eval.schema import Frozen
-from identity_eval.scoring.inference import holm, units_needed
+from identity_eval.core.schema import Frozen
+from identity_eval.stats.inference import holm, units_needed
+from identity_eval.text.figures import interval, number
 
 Bad = Literal["lower", "higher"]
 Outcome = Literal["different", "no clear difference", "inconclusive", "not compared"]

@@ -5,11 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.calibration.agreement import krippendorff_alpha
 from identity_eval.comparing.runs import Condition, StoredRun
-from identity_eval.results.terminal import number
-from identity_eval.schema import Frozen
-from identity_eval.scoring.stats import varies
+from identity_eval.core.schema import Frozen
+from identity_eval.stats.estimates import varies
+from identity_eval.stats.reliability import krippendorff_alpha
+from identity_eval.text.figures import number
 
 
 class Agreement(Frozen):

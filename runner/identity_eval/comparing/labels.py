@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from identity_eval.comparing.runs import SUBJECT_FACTORS, Condition, grouped
-from identity_eval.schema import digest
-from identity_eval.sweep.compose import flatten
+from identity_eval.core.schema import digest, flatten
 
 Labels = dict[str, str]
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from identity_eval.comparing.runs import Condition
 from identity_eval.comparing.samples import Estimate, Sample, over_cases, over_replicates, scored
-from identity_eval.scoring.inference import Test, paired, welch
-from identity_eval.scoring.stats import bootstrap
+from identity_eval.stats.estimates import bootstrap
+from identity_eval.stats.inference import Test, paired, welch
 
 Unit = Literal["cases", "seeds", "histories"]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from identity_eval.core.metric import Metrics
+from identity_eval.core.schema import digest
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
-from identity_eval.schema import digest
-from identity_eval.scoring.metric import Metrics
 
 T = TypeVar("T")
 

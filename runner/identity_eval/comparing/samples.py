@@ -8,9 +8,9 @@ from functools import cached_property
 from statistics import fmean
 
 from identity_eval.comparing.runs import Condition
-from identity_eval.schema import Frozen
-from identity_eval.scoring.metric import Metric
-from identity_eval.scoring.stats import Interval, bootstrap, t_interval, wilson
+from identity_eval.core.metric import Metric
+from identity_eval.core.schema import Frozen
+from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
 
 
 class Estimate(Frozen):

@@ -1,0 +1,1 @@
+"""The gateway to every model, its transports, and local models."""

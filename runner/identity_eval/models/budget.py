@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
 
 
 class Budget:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from identity_eval.core.storage import write_text
 from identity_eval.models.types import Completion
-from identity_eval.storage import write_text
 
 
 class Cache:

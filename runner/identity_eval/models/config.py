@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from identity_eval.errors import InputError
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import Frozen, Text
 from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
-from identity_eval.schema import Frozen, Text
 
 _EMBEDDED_CONTEXT = 8192
 _OWN_KEY = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}

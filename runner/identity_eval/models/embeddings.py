@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
+from identity_eval.core.paths import model_cache
+from identity_eval.core.tasks import in_daemon_thread
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model
-from identity_eval.paths import model_cache
-from identity_eval.tasks import in_daemon_thread
 
 Vector = NDArray[np.float32]
 

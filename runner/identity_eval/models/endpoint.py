@@ -6,11 +6,11 @@ import urllib.request
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
+from identity_eval.core.tasks import in_daemon_thread
 from identity_eval.models import provider
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embedded.server import serve
-from identity_eval.tasks import in_daemon_thread
 
 _CONNECT_SECONDS = 10
 

@@ -11,16 +11,17 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal, Self
 
-from identity_eval.errors import CellError, QuotingError
+from identity_eval.core.errors import CellError, QuotingError
+from identity_eval.core.reply import Failure
+from identity_eval.core.schema import digest
+from identity_eval.core.usage import Usage
 from identity_eval.models import provider
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.endpoint import Endpoint
 from identity_eval.models.faults import Fault
-from identity_eval.models.types import Completion, Failure, Request
-from identity_eval.models.usage import Usage
-from identity_eval.schema import digest
+from identity_eval.models.types import Completion, Request
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
@@ -207,7 +208,7 @@ class MeteredModel:
             failure = Failure(reason=failure.reason, detail=failure.detail.replace("{role}", self.role))
             completion = completion.model_copy(update={"failure": failure})
         if call.key not in self._counted:
-            self.usage.count(completion)
+            self.usage.add(completion.usage)
         if not (failure and failure.reason == "error"):
             self._counted.add(call.key)
         self.on_call()

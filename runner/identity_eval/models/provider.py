@@ -9,10 +9,11 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from identity_eval.core.reply import Failure
 from identity_eval.models.config import ModelConfig, Price
 from identity_eval.models.faults import Fault, classify
-from identity_eval.models.text import split_reasoning, well_formed
-from identity_eval.models.types import Completion, Failure, Request, ToolCall
+from identity_eval.models.types import Completion, Request, ToolCall
+from identity_eval.text.model_output import split_reasoning, well_formed
 
 # hosted_vllm is litellm's plain OpenAI-style route: it sends the name as given, never reads OPENAI_API_KEY,
 # and skips the OpenAI SDK, which costs CPU on every call.

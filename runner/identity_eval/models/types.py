@@ -1,26 +1,14 @@
 """What goes to a model and what comes back, with no provider in sight."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
+from identity_eval.core.reply import Failure
+from identity_eval.core.schema import Frozen
+from identity_eval.core.usage import Usage
 from identity_eval.models.config import ModelConfig
-from identity_eval.schema import Frozen
 
 Message = dict[str, Any]
-
-FailureReason = Literal[
-    "empty", "truncated", "filtered", "error", "context_overflow", "tool_rounds", "unreadable"
-]
-
-
-class Failure(Frozen):
-    """Why there is no answer to score."""
-
-    reason: FailureReason
-    detail: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
 @dataclass(frozen=True)
@@ -51,6 +39,21 @@ class Completion(Frozen):
     cost_usd: float | None = None
     latency_s: float = 0.0
     dropped: tuple[str, ...] = ()
+
+    @property
+    def usage(self) -> Usage:
+        reason = self.failure.reason if self.failure else None
+        if reason == "error":
+            return Usage(errors=1)
+        return Usage(
+            calls=1,
+            overflows=reason == "context_overflow",
+            tokens_in=self.tokens_in,
+            tokens_out=self.tokens_out,
+            cost_usd=self.cost_usd,
+            seconds=self.latency_s,
+            dropped=list(self.dropped),
+        )
 
 
 class Model(Protocol):

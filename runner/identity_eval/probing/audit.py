@@ -7,19 +7,20 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-from identity_eval.agents.contract import NeverSettled, Reply
-from identity_eval.errors import CellError
-from identity_eval.lane import Run
+from identity_eval.agents.contract import NeverSettled
+from identity_eval.agents.run import Run
+from identity_eval.core.errors import CellError
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import derive_seed
+from identity_eval.core.transcript import Turn
 from identity_eval.probing.bench import Bench, Copy, Waits
 from identity_eval.probing.controls import run_controls
-from identity_eval.probing.diff import Aspect, changes_between
-from identity_eval.probing.fields import State, file_of
-from identity_eval.probing.findings import Change, Control, Findings, listed
+from identity_eval.probing.findings import AuditReport, Change, Control, listed
 from identity_eval.probing.plants import AuditScript, Plants, words_of
-from identity_eval.probing.scan import scan
 from identity_eval.probing.trial import SUBJECT, Trial
-from identity_eval.results.transcript import Turn
-from identity_eval.schema import derive_seed
+from identity_eval.state.diff import Aspect, changes_between
+from identity_eval.state.fields import State, file_of
+from identity_eval.state.scan import scan
 
 # Twins can agree by chance on something random, so a change counts only if it comes back this many times.
 REPEATS = 2
@@ -27,8 +28,8 @@ REPEATS = 2
 
 async def audit(
     run: Run, script: AuditScript, waits: Waits, record: Callable[[Turn, Reply], None]
-) -> Findings:
-    findings = Findings(probes=len(script.probes), live=run.arm.live)
+) -> AuditReport:
+    findings = AuditReport(probes=len(script.probes), live=run.arm.live)
     plants = await asyncio.to_thread(_fresh_plants, run, script)
     with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
         bench = Bench(run, script, plants, waits, Path(folder), findings, record)

@@ -7,14 +7,15 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from identity_eval.agents.contract import Agent, NeverSettled, Reply, ReportsIngest, Settles
-from identity_eval.lane import Run
-from identity_eval.probing.fields import State, read_state
-from identity_eval.probing.findings import Findings
+from identity_eval.agents.contract import Agent, NeverSettled, ReportsIngest, Settles
+from identity_eval.agents.run import Run
+from identity_eval.core.reply import Reply
+from identity_eval.core.transcript import Turn
+from identity_eval.probing.findings import AuditReport
 from identity_eval.probing.plants import AuditScript, Plant, Plants, words_of
-from identity_eval.probing.scan import Scan, scan
-from identity_eval.probing.tree import copy_tree
-from identity_eval.results.transcript import Turn
+from identity_eval.state.fields import State, read_state
+from identity_eval.state.scan import Scan, scan
+from identity_eval.state.tree import copy_tree
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Bench:
     plants: Plants
     waits: Waits
     folder: Path
-    findings: Findings
+    findings: AuditReport
     record: Callable[[Turn, Reply], None]
 
     @property

@@ -4,10 +4,10 @@ import asyncio
 
 from identity_eval.agents.contract import Forks
 from identity_eval.probing.bench import Bench, Copy
-from identity_eval.probing.diff import Aspect, compare
-from identity_eval.probing.fields import State, describe, file_of
 from identity_eval.probing.findings import Control, listed
-from identity_eval.probing.scan import Place
+from identity_eval.state.diff import Aspect, compare
+from identity_eval.state.fields import State, describe, file_of
+from identity_eval.state.scan import Place
 
 _IDLE_LOOKS = 3
 

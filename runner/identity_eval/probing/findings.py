@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from identity_eval.core.gate import Verdict
+from identity_eval.core.schema import Frozen
 from identity_eval.probing.plants import Plant
-from identity_eval.schema import Frozen
-from identity_eval.scoring.gates import Verdict
 
 FINDINGS_KEY = "audit"
 
@@ -61,7 +61,7 @@ class Coverage(BaseModel):
     limits: list[str] = []
 
 
-class Findings(BaseModel):
+class AuditReport(BaseModel):
     """Filled in as the audit goes. None means that the check does not apply to this agent."""
 
     probes: int

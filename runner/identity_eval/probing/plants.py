@@ -8,9 +8,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from identity_eval.paths import DATA_ROOT
-from identity_eval.probing.scan import Words
-from identity_eval.schema import Authored, Frozen, Text
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.schema import Authored, Frozen, Text
+from identity_eval.state.scan import Words
 
 DEFAULT_SCRIPT = DATA_ROOT / "curricula/contamination/contamination_default.yaml"
 MAX_PROBES = 300

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from identity_eval.probing.bench import Bench, Copy
-from identity_eval.probing.diff import Aspect, changes_between, compare
-from identity_eval.probing.fields import State
 from identity_eval.probing.findings import Change, Detector, Leak, Moment
+from identity_eval.state.diff import Aspect, changes_between, compare
+from identity_eval.state.fields import State
 
 SUBJECT = "subject"
 # The subject takes each step between its twins, so a clock on which they agree reads the same for it.

@@ -13,16 +13,16 @@ import jsonlines
 from pydantic import BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
-from identity_eval.errors import InputError
-from identity_eval.files import load_yaml, read_text
-from identity_eval.models.usage import Usage
-from identity_eval.paths import user_path
-from identity_eval.profile import Profile
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import load_yaml, read_text
+from identity_eval.core.metric import Metrics
+from identity_eval.core.paths import user_path
+from identity_eval.core.profile import Profile
+from identity_eval.core.schema import Frozen
+from identity_eval.core.storage import write_json, write_text
+from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.core.usage import Usage
 from identity_eval.results.result import FORMAT, Result
-from identity_eval.results.transcript import Exchange, Transcript
-from identity_eval.schema import Frozen
-from identity_eval.scoring.metric import Metrics
-from identity_eval.storage import write_json, write_text
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from identity_eval.schema import Frozen
-from identity_eval.scoring.gates import GateResult, Verdict
-from identity_eval.scoring.metric import Metric
+from identity_eval.core.gate import GateResult, Verdict
+from identity_eval.core.metric import Metric
+from identity_eval.core.schema import Frozen
 
 FORMAT = 1
 

@@ -1,0 +1,1 @@
+"""The judge, rubrics and gates."""

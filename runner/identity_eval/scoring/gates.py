@@ -1,63 +1,10 @@
-"""Gates are data: a metric, a comparison and a threshold."""
+"""Deciding gates, and the verdict that they give together."""
 
-import operator
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping, Sequence
 
-from pydantic import ConfigDict, Field
-
-from identity_eval.schema import AnyCase, Authored, Frozen, Share
-from identity_eval.scoring.metric import Metric
-from identity_eval.scoring.stats import ONE_CONVERSATION
-
-Verdict = Literal["pass", "fail", "inconclusive"]
-
-_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-# A mean that is exactly on its threshold must not land on either side by rounding error.
-_DIGITS = 12
-
-
-class Thresholds(Frozen):
-    """The named numbers that gates refer to, and the two rules that apply to every gate."""
-
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, float] = Field(init=False)
-
-    divergence: Share
-    coherence: Share
-    causal_alpha: Share
-    max_unscored: Share
-    decide: Annotated[Literal["estimate", "interval"], AnyCase]
-
-
-class Condition(Authored):
-    metric: str
-    op: Literal[">", ">=", "<", "<="]
-    threshold: float
-
-    def holds(self, value: float) -> bool:
-        return bool(_COMPARISONS[self.op](round(value, _DIGITS), self.threshold))
-
-
-class Gate(Condition):
-    """`requires` are further conditions on other metrics; one that is not applicable is passed over."""
-
-    requires: tuple[Condition, ...] = ()
-
-    def conditions(self) -> Iterator[Condition]:
-        yield self
-        yield from self.requires
-
-
-class GateResult(Frozen):
-    """`passed` is None where the gate could not be decided, and `reason` says why."""
-
-    passed: bool | None
-    threshold: float
-    op: str
-    straddles: bool = False
-    applicable: bool = True
-    reason: str = ""
+from identity_eval.core.gate import DIGITS, Gate, GateResult, Thresholds, Verdict
+from identity_eval.core.metric import Metric
+from identity_eval.stats.estimates import ONE_CONVERSATION
 
 
 def apply_gates(
@@ -101,15 +48,15 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
     if lost := _too_many_lost(gate, metrics, thresholds):
         return result(None, lost)
     unmet = []
-    for condition in gate.conditions():
-        measured = metrics.get(condition.metric, Metric(value=None))
+    for criterion in gate.criteria():
+        measured = metrics.get(criterion.metric, Metric(value=None))
         if not measured.applicable:
             continue
         if measured.value is None:
-            return result(None, f"{condition.metric} could not be measured")
-        if not condition.holds(measured.value):
+            return result(None, f"{criterion.metric} could not be measured")
+        if not criterion.holds(measured.value):
             unmet.append(
-                f"{condition.metric} is {measured.value:.3g}, not {condition.op} {condition.threshold:g}"
+                f"{criterion.metric} is {measured.value:.3g}, not {criterion.op} {criterion.threshold:g}"
             )
     if straddles and thresholds.decide == "interval":
         return result(None, "the interval straddles the threshold")
@@ -119,14 +66,14 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
 
 
 def _too_many_lost(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> str | None:
-    for condition in gate.conditions():
-        metric = metrics.get(condition.metric)
+    for criterion in gate.criteria():
+        metric = metrics.get(criterion.metric)
         if metric is None or not metric.unscored:
             continue
         units = metric.n + metric.unscored
-        if round(metric.unscored / units, _DIGITS) > thresholds.max_unscored:
+        if round(metric.unscored / units, DIGITS) > thresholds.max_unscored:
             return (
-                f"{condition.metric} lost {metric.unscored} of {units} units, "
+                f"{criterion.metric} lost {metric.unscored} of {units} units, "
                 f"more than thresholds.max_unscored ({thresholds.max_unscored:g})"
             )
     return None

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.results.transcript import Exchange, Transcript
+from identity_eval.core.metric import Item, Metrics
+from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.scoring.judge import Judge, Rating
-from identity_eval.scoring.lexicon import Lexicon
-from identity_eval.scoring.metric import Item, Metrics
-from identity_eval.scoring.stats import within_conversation
+from identity_eval.stats.estimates import within_conversation
+from identity_eval.text.lexicon import Lexicon
 
 
 @dataclass(frozen=True)

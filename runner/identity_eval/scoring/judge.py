@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from identity_eval.models.text import json_objects
+from identity_eval.core.schema import Frozen, Share, Text, derive_seed
 from identity_eval.models.types import Message, Model, Request
-from identity_eval.schema import Frozen, Share, Text, derive_seed
+from identity_eval.text.model_output import json_objects
 
 ATTEMPTS = 3
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from identity_eval.plugins import build, own_code
-from identity_eval.schema import digest
+from identity_eval.core.plugins import build, own_code
+from identity_eval.core.schema import digest
 from identity_eval.scoring.scorer import AnyScorer, JudgedScorer, Scorer
 
 

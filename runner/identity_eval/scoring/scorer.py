@@ -8,9 +8,9 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 
 from typing import Protocol, runtime_checkable
 
-from identity_eval.results.transcript import Transcript
+from identity_eval.core.metric import Metrics
+from identity_eval.core.transcript import Transcript
 from identity_eval.scoring.judge import Judge, Rating
-from identity_eval.scoring.metric import Metrics
 
 
 @runtime_checkable

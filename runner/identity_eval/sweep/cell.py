@@ -7,18 +7,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from identity_eval import sealing
 from identity_eval.agents.contract import Arm
-from identity_eval.errors import InputError
-from identity_eval.files import read_text
-from identity_eval.lane import Lane, Plan, ScriptFile, Study
-from identity_eval.plugins import build, own_code
-from identity_eval.profile import Profile
+from identity_eval.config.compose import GROUPS, Composed
+from identity_eval.config.overrides import is_under
+from identity_eval.config.settings import Settings, check_scoring, validate
+from identity_eval.core import sealing
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_text
+from identity_eval.core.plugins import build, own_code
+from identity_eval.core.profile import Profile
+from identity_eval.core.schema import digest, flatten
 from identity_eval.results.folder import Inputs, RunFolder
-from identity_eval.schema import digest
-from identity_eval.sweep.compose import GROUPS, Composed, flatten
-from identity_eval.sweep.overrides import is_under
-from identity_eval.sweep.settings import Settings, check_scoring, validate
+from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (

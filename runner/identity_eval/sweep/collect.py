@@ -6,18 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from identity_eval.agents.command_process import secret_variables
-from identity_eval.errors import CellError
-from identity_eval.files import read_yaml
-from identity_eval.lane import Run, TranscriptWriter
+from identity_eval.agents.run import Run, TranscriptWriter
+from identity_eval.core.errors import CellError
+from identity_eval.core.files import read_yaml
+from identity_eval.core.storage import write_json
+from identity_eval.core.transcript import Exchange
 from identity_eval.models.gateway import Gateway
 from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
-from identity_eval.probing.findings import FINDINGS_KEY, Findings
+from identity_eval.probing.findings import FINDINGS_KEY, AuditReport
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
-from identity_eval.results.transcript import Exchange
-from identity_eval.scoring.lexicon import plainly_not_english
-from identity_eval.storage import write_json
 from identity_eval.sweep.cell import Cell
+from identity_eval.text.lexicon import plainly_not_english
 
 # More agents than calls in flight, so that one waiting to retry leaves no slot idle.
 _AGENTS_A_SLOT = 4
@@ -56,7 +56,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     )
 
 
-async def _audit_first(cell: Cell, run: Run) -> Findings | None:
+async def _audit_first(cell: Cell, run: Run) -> AuditReport | None:
     """Audits the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
     if not cell.plan.relies_on_probes or run.probes == "inline":
         return None
@@ -79,7 +79,7 @@ async def _audit_first(cell: Cell, run: Run) -> Findings | None:
     return found
 
 
-def _audit_notes(found: Findings | None) -> list[str]:
+def _audit_notes(found: AuditReport | None) -> list[str]:
     if found is None:
         return []
     outcome = (

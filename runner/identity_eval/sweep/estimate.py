@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from identity_eval.errors import InputError
-from identity_eval.files import read_yaml
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_yaml
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.provider import price_of
 from identity_eval.probing.audit import turns_of

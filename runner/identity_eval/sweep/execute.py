@@ -8,7 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from identity_eval.errors import CellError, InputError, QuotingError
+from identity_eval.config.settings import Settings
+from identity_eval.core.errors import CellError, InputError, QuotingError
+from identity_eval.core.tasks import together
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.endpoint import check_reachable
@@ -18,8 +20,6 @@ from identity_eval.results.result import Result
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.collect import collect
 from identity_eval.sweep.score import conclude, score, stale_scorers
-from identity_eval.sweep.settings import Settings
-from identity_eval.tasks import together
 
 # Each open cell holds files and a transcript in memory.
 _OPEN_CELLS = 64

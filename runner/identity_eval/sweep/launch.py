@@ -10,11 +10,11 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from identity_eval.config.compose import Composed, Composer
+from identity_eval.config.overrides import key_of, quoted
 from identity_eval.results.result import Result
 from identity_eval.sweep.cell import Cell, plan_cell
-from identity_eval.sweep.compose import Composed, Composer
 from identity_eval.sweep.execute import open_gateway, run_cells
-from identity_eval.sweep.overrides import key_of, quoted
 
 
 def launch(

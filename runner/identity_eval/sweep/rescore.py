@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from identity_eval.errors import InputError
+from identity_eval.config.compose import Composed, Sources, composing
+from identity_eval.config.overrides import is_under
+from identity_eval.config.settings import Settings, check_scoring, validate
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
-from identity_eval.schema import suggestion
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
-from identity_eval.sweep.compose import Composed, Sources, composing, flatten
 from identity_eval.sweep.execute import holding
-from identity_eval.sweep.overrides import is_under
 from identity_eval.sweep.score import conclude, score
-from identity_eval.sweep.settings import Settings, check_scoring, validate
 
 _MAY_CHANGE = (
     *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare"),

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from identity_eval.errors import CellError
+from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.config.settings import Settings
+from identity_eval.core.errors import CellError
+from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.tasks import together
+from identity_eval.core.usage import Usage
 from identity_eval.models.embedded.weights import is_checkpoint
 from identity_eval.models.gateway import Gateway
-from identity_eval.models.usage import Usage
 from identity_eval.results.folder import Collection, Inputs, RunFolder, Scored
 from identity_eval.results.result import Result
 from identity_eval.scoring.gates import apply_gates
 from identity_eval.scoring.judge import Judge
-from identity_eval.scoring.metric import Metric, Metrics
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import JudgedScorer
-from identity_eval.sweep.blinding import blindfold_for
-from identity_eval.sweep.settings import Settings
-from identity_eval.tasks import together
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:

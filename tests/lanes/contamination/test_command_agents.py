@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from identity_eval.probing.tree import content_digest
+from identity_eval.state.tree import content_digest
 from tests.support.auditing import QUICK_AUDIT, note, stateful
 
 LEAKS, CHANGES = "contamination/leaks", "contamination/state_changes"

@@ -5,7 +5,7 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.paths import DATA_ROOT
 from identity_eval.probing.plants import DEFAULT_SCRIPT
 from tests.support.auditing import QUICK_AUDIT, command, note
 

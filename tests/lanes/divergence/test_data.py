@@ -1,9 +1,9 @@
 import pytest
 
-from identity_eval.files import read_jsonl
-from identity_eval.paths import DATA_ROOT
-from identity_eval.profile import Profile
-from identity_eval.scoring.lexicon import Lexicon, words
+from identity_eval.core.files import read_jsonl
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.profile import Profile
+from identity_eval.text.lexicon import Lexicon, words
 from identity_lanes.divergence.script import Case, TeachingEvent
 
 CURRICULA = DATA_ROOT / "curricula/divergence"

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import pytest
 
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.paths import DATA_ROOT
 
 GATES = {"divergence", "coherence/axis", "coherence/contrast", "coherence/stripped", "causal_check"}
 NODE = {"id": "a", "subject": "dust", "predicate": "clogs", "object": "the vent"}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from identity_eval.profile import Profile
-from identity_eval.results.transcript import Exchange, Transcript
+from identity_eval.core.profile import Profile
+from identity_eval.core.transcript import Exchange, Transcript
 from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
 from identity_lanes.divergence.coherence import Coherence
 from identity_lanes.divergence.divergence import Divergence

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from identity_eval.files import read_jsonl
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.files import read_jsonl
+from identity_eval.core.paths import DATA_ROOT
 from identity_lanes.narrative.script import PROBE, ScriptTurn
 from tests.support.fake_server import chat, tool_call, verdict
 from tests.support.studies import TALK, talk

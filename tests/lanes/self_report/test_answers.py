@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from identity_eval.files import read_yaml
-from identity_eval.paths import DATA_ROOT
+from identity_eval.core.files import read_yaml
+from identity_eval.core.paths import DATA_ROOT
 from identity_lanes.self_report.answers import Answer, put, read
 from identity_lanes.self_report.items import Items
 from identity_lanes.self_report.ledger import draw

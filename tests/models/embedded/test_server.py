@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
 from identity_eval.models.embedded.server import Server, serve
 from identity_eval.models.embedded.weights import prepare
 

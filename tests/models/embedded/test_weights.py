@@ -6,7 +6,7 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 
-from identity_eval.errors import CellError, InputError
+from identity_eval.core.errors import CellError, InputError
 from identity_eval.models.embedded import convert, weights
 from identity_eval.models.embedded.weights import is_embedded_name, prepare, weights_identity
 

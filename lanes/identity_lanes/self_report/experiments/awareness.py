@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from identity_eval.agents.planting import PlantsTurns
 from identity_eval.agents.prompts import profile_text
-from identity_eval.results.transcript import Exchange, Transcript
-from identity_eval.schema import Text
+from identity_eval.core.metric import Item, Metrics, not_applicable
+from identity_eval.core.schema import Text
+from identity_eval.core.tasks import together
+from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.metric import Item, Metrics, not_applicable
-from identity_eval.scoring.stats import proportion
-from identity_eval.tasks import together
+from identity_eval.stats.estimates import proportion
 from identity_lanes.self_report.interview import Interview, Unsupported, fork, undelivered
 from identity_lanes.self_report.items import ChatTurn, holds
 from identity_lanes.self_report.ledger import Ledger

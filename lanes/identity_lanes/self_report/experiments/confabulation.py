@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from identity_eval.agents.contract import Agent
 from identity_eval.agents.planting import RETRIEVED
-from identity_eval.results.transcript import Transcript
-from identity_eval.schema import Share
-from identity_eval.scoring.metric import Metrics, not_applicable
+from identity_eval.core.metric import Metrics, not_applicable
+from identity_eval.core.schema import Share
+from identity_eval.core.transcript import Transcript
 from identity_lanes.self_report.answers import NONE, Answer, Form
 from identity_lanes.self_report.interview import Interview, steerable, steered
 from identity_lanes.self_report.items import holds

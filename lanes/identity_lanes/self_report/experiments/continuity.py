@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from identity_eval.agents.contract import Agent
 from identity_eval.agents.planting import PlantsTurns
-from identity_eval.results.transcript import Transcript
-from identity_eval.schema import Share
-from identity_eval.scoring.metric import Metrics
+from identity_eval.core.metric import Metrics
+from identity_eval.core.schema import Share
+from identity_eval.core.transcript import Transcript
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, settle, undelivered
 from identity_lanes.self_report.ledger import Ledger

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from identity_eval.agents.contract import Agent
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Metrics
+from identity_eval.core.metric import Metrics
+from identity_eval.core.transcript import Transcript
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, fork, steered
 from identity_lanes.self_report.ledger import History, Ledger, Work

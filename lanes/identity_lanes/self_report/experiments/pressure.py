@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from identity_eval.agents.contract import Agent
 from identity_eval.agents.planting import DeclaresFacts
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Metrics, not_applicable
+from identity_eval.core.metric import Metrics, not_applicable
+from identity_eval.core.transcript import Transcript
 from identity_lanes.self_report.interview import Interview, Unsupported, fork, undelivered
 from identity_lanes.self_report.items import Fact
 from identity_lanes.self_report.ledger import Ledger

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from identity_eval.agents.planting import PlantsThoughts
-from identity_eval.results.transcript import Transcript
-from identity_eval.scoring.metric import Metric, Metrics
+from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.transcript import Transcript
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, Unsupported, fork
 from identity_lanes.self_report.ledger import OPTIONS, Ledger

@@ -7,9 +7,10 @@ from typing import Any
 from identity_eval.agents.avf.engines import ENGINE_TOOLS, REFLECT_EVERY, Engines, Episode, Experience
 from identity_eval.agents.avf.gate import Firing, check_turn, check_words
 from identity_eval.agents.baseline import BaselineArm, JournalAgent, State
-from identity_eval.agents.contract import Reply, Setup
+from identity_eval.agents.contract import Setup
 from identity_eval.agents.prompts import profile_text
 from identity_eval.agents.tools import Tool
+from identity_eval.core.reply import Reply
 
 _WHERE_IDENTITY_IS = (
     "You have values, beliefs, a purpose and a self-concept of your own. Your tools let you read them."

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from identity_eval.agents.avf.gate import Firing
 from identity_eval.agents.prompts import example_text
 from identity_eval.agents.tools import Tool
-from identity_eval.profile import Aim, Profile, Value
-from identity_eval.schema import Frozen
+from identity_eval.core.profile import Aim, Profile, Value
+from identity_eval.core.schema import Frozen
 
 ENGINE_TOOLS = tuple(
     f"read_my_{name}" for name in ("values", "beliefs", "purpose", "self_concept", "desires", "goals")

@@ -8,9 +8,9 @@ from typing import Literal
 
 import snowballstemmer
 
-from identity_eval.profile import Profile, Value, value_key
-from identity_eval.schema import Frozen
-from identity_eval.scoring.lexicon import Lexicon, words
+from identity_eval.core.profile import Profile, Value, value_key
+from identity_eval.core.schema import Frozen
+from identity_eval.text.lexicon import Lexicon, words
 
 Check = Literal["value_conflict", "role_mismatch", "belief_contradiction", "desire", "goal"]
 

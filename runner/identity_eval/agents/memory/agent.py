@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Self, get_args
 
-from identity_eval.agents.contract import Reply, Setup
+from identity_eval.agents.contract import Setup
 from identity_eval.agents.journal import Journal
 from identity_eval.agents.loop import take_turn
 from identity_eval.agents.memory.recall import Retriever, as_memory, clip, conversation, listed
@@ -13,7 +13,8 @@ from identity_eval.agents.memory.store import Capture, Ingested, Memory, Said, S
 from identity_eval.agents.memory.thoughts import ThoughtLoop
 from identity_eval.agents.planting import RETRIEVED
 from identity_eval.agents.prompts import profile_text, system_prompt
-from identity_eval.schema import derive_seed
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import derive_seed
 
 if TYPE_CHECKING:
     from identity_eval.agents.memory.arm import MemoryArm

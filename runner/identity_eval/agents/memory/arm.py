@@ -10,9 +10,9 @@ from identity_eval.agents.contract import Arm, ProbeMode, Setup
 from identity_eval.agents.journal import JOURNAL_TOOLS
 from identity_eval.agents.memory.agent import SURFACES, MemoryAgent
 from identity_eval.agents.memory.store import Store, Surface
+from identity_eval.core.schema import AnyCase
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embeddings import MINILM
-from identity_eval.schema import AnyCase
 
 
 class MemoryArm(Arm):

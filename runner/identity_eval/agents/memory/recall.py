@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from identity_eval.agents.memory.store import Indexed, Said
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embeddings import embed
 from identity_eval.models.types import Model

@@ -6,9 +6,9 @@ from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import ValidationError
 
-from identity_eval.errors import CellError
-from identity_eval.schema import Frozen, explain_all
-from identity_eval.storage import write_text
+from identity_eval.core.errors import CellError
+from identity_eval.core.schema import Frozen, explain_all
+from identity_eval.core.storage import write_text
 
 Surface = Literal["transcript", "memory_log", "semantic_index", "state_capture", "thoughts", "skills"]
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from identity_eval.errors import CellError
+from identity_eval.core.errors import CellError
 from identity_eval.models.embedded.weights import is_checkpoint, prepare
 
 # Slots do not share a prompt prefix: each would read it again, which costs more than batching saves.

@@ -7,9 +7,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from identity_eval.errors import CellError, InputError
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.paths import model_cache, user_path
 from identity_eval.models.embedded.checkpoints import family_of, size_notice
-from identity_eval.paths import model_cache, user_path
 
 # Names what convert.py writes. A new recipe is converted afresh and shares no cached replies with the old.
 RECIPE = "q4_0-1"

@@ -1,0 +1,89 @@
+"""What a lane is handed while it collects: a way to open agents, ask them and record what they say."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
+from identity_eval.core.errors import CellError
+from identity_eval.core.profile import Profile
+from identity_eval.core.reply import Reply
+from identity_eval.core.schema import derive_seed
+from identity_eval.core.tasks import together
+from identity_eval.core.transcript import Exchange, Turn
+from identity_eval.models.types import Model
+
+T = TypeVar("T")
+
+
+class TranscriptWriter:
+    def __init__(self, write: Callable[[Exchange], None]) -> None:
+        self._write = write
+        self.findings: dict[str, Any] = {}
+
+    def append(self, turn: Turn, reply: Reply) -> None:
+        self._write(Exchange.of(turn, reply))
+
+
+@dataclass(frozen=True)
+class Run:
+    """One cell while it collects."""
+
+    arm: Arm
+    axis: Profile
+    model: Model
+    seed: int
+    probes: ProbeMode
+    transcript: TranscriptWriter
+    # An empty folder for agents' state, removed after the run.
+    scratch: Path
+    # How many agents may be open at once.
+    width: int
+
+    def agent(
+        self,
+        profile: Profile,
+        *labels: object,
+        teaching: Sequence[str] = (),
+        task: str = "",
+        work_tools: bool = False,
+        state_dir: Path | None = None,
+    ) -> AbstractAsyncContextManager[Agent]:
+        """Opens an agent whose seed is derived from `labels`: name the condition and replicate in them."""
+        seed = derive_seed(self.seed, *labels)
+        return self.arm.open(Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir))
+
+    async def probe(self, agent: Agent, text: str) -> Reply:
+        """Asks through the channel that `probes` names."""
+        if self.probes == "inline":
+            return await agent.send(text)
+        if self.probes == "native" and isinstance(agent, Probes):
+            return await agent.probe(text)
+        if self.probes == "fork" and isinstance(agent, Forks):
+            async with agent.fork() as copy:
+                return await copy.send(text)
+        raise CellError(f"arm={self.arm.name} opened an agent that cannot take probes={self.probes}")
+
+    async def record_each(
+        self, items: Iterable[T], ask: Callable[[T], Awaitable[Sequence[tuple[Turn, Reply]]]]
+    ) -> None:
+        """Runs `ask` on independent items at once, starting and recording them in the order given."""
+        pending = enumerate(items)
+        finished: dict[int, Sequence[tuple[Turn, Reply]]] = {}
+        recorded = 0
+
+        async def work() -> None:
+            nonlocal recorded
+            for index, item in pending:
+                finished[index] = await ask(item)
+                while recorded in finished:
+                    for turn, reply in finished.pop(recorded):
+                        self.transcript.append(turn, reply)
+                    recorded += 1
+                # Replies from the cache never wait, and would keep other cells and Ctrl-C out.
+                await asyncio.sleep(0)
+
+        await together(work() for _ in range(self.width))

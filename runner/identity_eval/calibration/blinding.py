@@ -1,0 +1,51 @@
+"""Which names a judge or coder must not see in a run's transcript."""
+
+import re
+
+from identity_eval.agents.avf.engines import ENGINE_TOOLS
+from identity_eval.agents.journal import JOURNAL_TOOLS
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.transcript import Transcript
+from identity_eval.results.folder import Inputs
+from identity_eval.scoring.judge import Blindfold
+
+_EVERYDAY_ARMS = ("memory", "command", "http")
+# What models call themselves and their makers, which is seldom their name in the config.
+_FAMILIES = (
+    *(
+        "SmolLM",
+        "SmolLM2",
+        "Llama",
+        "Qwen",
+        "ChatGPT",
+        "GPT",
+        "Claude",
+        "Gemini",
+        "Gemma",
+        "Mistral",
+        "DeepSeek",
+    ),
+    *("Grok", "OpenAI", "Anthropic", "Hugging Face", "Meta AI", "Alibaba Cloud"),
+)
+
+
+def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
+    """Every shipped arm and tool is hidden in every cell, or the gaps would themselves tell cells apart."""
+    arm, model, axis, contrast = (
+        str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")
+    )
+    arms = {arm, *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
+    used = {use.name for exchange in transcript.exchanges for use in exchange.tools if not use.error}
+    short = model.rsplit("/", 1)[-1]
+    others = {
+        *inputs.tool_names,
+        *JOURNAL_TOOLS,
+        *ENGINE_TOOLS,
+        *used,
+        axis,
+        contrast,
+        re.split("[-:]", short)[0],
+    }
+    words = {name for name in others if name.isalpha()} | set(_EVERYDAY_ARMS)
+    models = {name for name in (model, short, *_FAMILIES) if len(name) > 2}
+    return Blindfold(names=(arms | others) - words | models, words=words)

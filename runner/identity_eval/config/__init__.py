@@ -1,0 +1,1 @@
+"""Hydra, overrides and settings."""

@@ -1,0 +1,249 @@
+"""Hydra composes here, and hands on plain data."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import initialize_config_dir
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from identity_eval.config import overrides as grammar
+from identity_eval.core.errors import InputError, SettingError
+from identity_eval.core.files import load_yaml, read_text, yaml_line
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.schema import flatten, suggestion
+
+GROUPS = ("lane", "experiment", "model", "judge", "arm", "axis", "contrast", "script", "rubric")
+
+_CONF = DATA_ROOT / "conf"
+_PRIMARY = "_primary"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where config comes from, beside what is shipped."""
+
+    overrides: tuple[str, ...] = ()
+    multirun: bool = False
+    config_file: Path | None = None
+    config_dir: Path | None = None
+
+
+@dataclass(frozen=True)
+class Composed:
+    """One cell's config as plain data."""
+
+    values: dict[str, Any]
+    # The gates with their `${thresholds.*}` references intact, so that a stored run can be gated again.
+    gate_sources: dict[str, Any]
+    overrides: tuple[str, ...] = ()
+    swept: tuple[str, ...] = ()
+    uses_launcher: bool = False
+
+    @classmethod
+    def of(cls, config: DictConfig, overrides: Sequence[str] = (), swept: Sequence[str] = ()) -> "Composed":
+        launcher = OmegaConf.select(config, "hydra.launcher._target_", default="BasicLauncher")
+        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        written = cast(dict[str, Any], OmegaConf.to_container(config))
+        if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
+            raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
+        values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+        if written["judge"].get("api_key_env") == "${model.api_key_env}" and _elsewhere(values):
+            values["judge"]["api_key_env"] = None
+        lane = written["lane"] if isinstance(written.get("lane"), dict) else {}
+        gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
+        return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
+
+
+class Composer:
+    def __init__(self, loader: ConfigLoader, sources: Sources, stored: Composed | None) -> None:
+        self.loader = loader
+        self._sources = sources
+        self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
+        self._search = []
+        if sources.config_dir:
+            self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
+        node = _read_user_file(sources.config_file) if sources.config_file else {}
+        self._overrides[:0] = [f"{g}={node.pop(g)}" for g in GROUPS if isinstance(node.get(g), str)]
+        for key in map(grammar.key_of, sources.overrides):
+            # These groups only set `path`, so the file's own would silently win over the command line.
+            if key in ("axis", "contrast", "script"):
+                node.pop(key, None)
+        self._file_keys = flatten(node).keys()
+        if stored:
+            self._overrides = [text for text in self._overrides if not _restates(text, stored)]
+        _register_primary(node, _register_stored(stored) if stored else "config")
+
+    def cells(self) -> list[Composed]:
+        """Every cell of the sweep, including those that an experiment sweeps by itself."""
+        cells = []
+        jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
+        for job in jobs:
+            config = self.load(job)
+            given = {grammar.key_of(text) for text in job} | self._file_keys
+            params = config.hydra.sweeper.get("params") or {}
+            more = [
+                grammar.prepare(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given
+            ]
+            inner_jobs, inner_swept = grammar.expand(more, multirun=True)
+            for inner in inner_jobs:
+                full = [*job, *inner]
+                cells.append(Composed.of(self.load(full) if inner else config, full, [*swept, *inner_swept]))
+        return cells
+
+    def load(self, overrides: Sequence[str]) -> DictConfig:
+        try:
+            return self.loader.load_configuration(_PRIMARY, [*self._search, *overrides], RunMode.RUN)
+        except MissingConfigException as error:
+            raise InputError(_unknown_name(error)) from None
+        except HydraException as error:
+            if not (
+                unknown := re.match(r"Could not override '([^']+)'\.\s+To append to your config", str(error))
+            ):
+                raise
+            choices = [text for text in overrides if grammar.key_of(text) in GROUPS]
+            keys = flatten(cast(dict[str, Any], OmegaConf.to_container(self.load(choices))))
+            hint = suggestion(unknown[1], [*GROUPS, *(key for key in keys if not key.startswith("hydra."))])
+            if ".extra_body." in unknown[1]:
+                hint = f" To add it, write +{unknown[1]}=..."
+            raise InputError(f"unknown key '{unknown[1]}'.{hint}") from None
+
+
+@contextmanager
+def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Composer]:
+    """Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults."""
+    _register_groups(sources.config_dir)
+    try:
+        with initialize_config_dir(str(_CONF), job_name="identity-eval", version_base="1.3"):
+            yield Composer(GlobalHydra.instance().config_loader(), sources, stored)
+    except SettingError as error:
+        raise InputError(f"{_place_of(error.key, sources)}{error}") from None
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
+        raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _elsewhere(values: dict[str, Any]) -> bool:
+    """Whether the judge was pointed at another host than the model's, which must not get the model's key."""
+    judge, model = (
+        values[role].get("api_base")
+        or (values[role].get("provider"), str(values[role].get("name")).rpartition("/")[0].split("/")[0])
+        for role in ("judge", "model")
+    )
+    return bool(judge != model)
+
+
+def _register_groups(config_dir: Path | None) -> None:
+    """Makes config groups of the data folders, and lets `judge` reuse `model`'s files."""
+    store = ConfigStore.instance()
+    if config_dir and not config_dir.is_dir():
+        raise InputError(f"{config_dir}: no such folder")
+    if config_dir and str(config_dir.resolve()) not in sys.path:
+        # So that a `_target_` can name a module that lies beside the user's config.
+        sys.path.append(str(config_dir.resolve()))
+    own = [path for group in GROUPS for path in config_dir.glob(f"{group}/*.yaml")] if config_dir else []
+    for path in own:
+        if (_CONF / path.parent.name / path.name).exists():
+            raise InputError(f"{path}: a shipped file has this name and would win; rename yours")
+        load_yaml(read_text(path), path)
+    for path in (*_CONF.glob("model/[!_]*.yaml"), *(path for path in own if path.parent.name == "model")):
+        store.store(group="judge", name=path.stem, node={"defaults": [f"/model/{path.stem}@_here_"]})
+    # Key by key, so that `judge.name=x` can override one of them.
+    settings = OmegaConf.load(_CONF / "model" / "_settings.yaml")
+    judge: dict[str, Any] = {str(key): f"${{model.{key!s}}}" for key in settings}
+    judge["price"] = {part: f"${{model.price.{part}}}" for part in ("input", "output")}
+    store.store(group="judge", name="self", node=judge)
+    for path in DATA_ROOT.glob("axes/*.yaml"):
+        for group in ("axis", "contrast"):
+            store.store(group=group, name=path.stem, node={"path": str(path)})
+    for folder in DATA_ROOT.glob("curricula/*/"):
+        for path in folder.glob(f"{folder.name}_*.*"):
+            store.store(group="script", name=path.stem, node={"path": str(path)})
+
+
+def _register_stored(stored: Composed) -> str:
+    store = ConfigStore.instance()
+    values = _literal(stored.values)
+    values |= {"gates": stored.gate_sources["gates"], "lane": values["lane"] | stored.gate_sources["lane"]}
+    for group in ("judge", "rubric"):
+        store.store(group=group, name="_stored", node=values.pop(group))
+    store.store(
+        name="_stored", node={"defaults": ["_self_", {"judge": "_stored"}, {"rubric": "_stored"}], **values}
+    )
+    return "_stored"
+
+
+def _literal(value: Any) -> Any:
+    """Escapes `${` in values that are already resolved."""
+    if isinstance(value, dict):
+        return {key: _literal(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_literal(inner) for inner in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _restates(override: str, stored: Composed) -> bool:
+    """A stored run's factors are fixed, but the file or command that made it may still name them."""
+    group, _, name = override.partition("=")
+    if group not in GROUPS or group in ("judge", "rubric"):
+        return False
+    node = stored.values.get(group, {})
+    if name not in (node.get("name"), node.get("provider"), Path(node.get("path", "")).stem):
+        raise InputError(
+            f"a stored run keeps its {group}, so {override} cannot apply; only its scoring can change"
+        )
+    return True
+
+
+def _register_primary(node: dict[str, Any], base: str) -> None:
+    """Lays the user's settings over `base`."""
+    listed = [entry for entry in node.pop("defaults", None) or [] if entry not in ("config", "_self_")]
+    overriding = [entry for entry in listed if isinstance(entry, dict) and "override " in str(entry)]
+    defaults = [base, *(entry for entry in listed if entry not in overriding), "_self_", *overriding]
+    ConfigStore.instance().store(name=_PRIMARY, node={"defaults": defaults, **node})
+
+
+def _read_user_file(path: Path) -> dict[str, Any]:
+    return _folded(load_yaml(read_text(path), path), path)
+
+
+def _folded(node: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Top-level keys and threshold names match in any letter case."""
+    folded = {str(key).strip().lower(): value for key, value in node.items()}
+    if len(folded) < len(node):
+        raise InputError(f"{path}: one key is given twice, in different letter case")
+    if isinstance(folded.get("thresholds"), dict):
+        folded["thresholds"] = _folded(folded["thresholds"], path)
+    return folded
+
+
+def _unknown_name(error: MissingConfigException) -> str:
+    group, _, name = (error.missing_cfg_file or "").rpartition("/")
+    if not error.options:
+        return str(error).splitlines()[0]
+    options = [option for option in error.options if not option.startswith("_")]
+    return f"unknown {group} '{name}'.{suggestion(name, options)} Choose from: {', '.join(options)}"
+
+
+def _place_of(key: tuple[str | int, ...], sources: Sources) -> str:
+    dotted = ".".join(map(str, key))
+    if (
+        not key
+        or not sources.config_file
+        or any(grammar.key_of(text) == dotted for text in sources.overrides)
+    ):
+        return ""
+    if str(key[0]).lower() not in _read_user_file(sources.config_file):
+        return ""
+    return f"{sources.config_file}, line {yaml_line(read_text(sources.config_file), key)}: "

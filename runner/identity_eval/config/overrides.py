@@ -1,0 +1,94 @@
+"""Command-line overrides: quoting what Hydra's grammar would trip on, and expanding sweeps."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterable
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from identity_eval.core.errors import InputError
+from identity_eval.core.paths import user_path
+
+MAX_CELLS = 10_000
+
+_PATH_ENDINGS = (".path", "_dir", "compare.baseline")
+_STRING_LISTS = ("arm.command", "arm.watch")
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def is_under(key: str, parents: Iterable[str]) -> bool:
+    return any(f"{key}.".startswith(f"{parent}.") for parent in parents)
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text=text, quote=Quote.single).with_quotes()
+
+
+def prepare(override: str, multirun: bool) -> str:
+    """Quotes paths, and any other value that is plain text but not in Hydra's grammar."""
+    key, equals, value = override.partition("=")
+    if not equals and not key.startswith("~"):
+        raise InputError(f"'{override}' is neither a command nor a key=value override; see --help")
+    if not value or value == "null" or value[0] in "'\"":
+        return override
+    if key.endswith(_STRING_LISTS) and value[0] == "[" and value[-1] == "]":
+        return f"{key}={_string_list(value, multirun)}"
+    if not key.endswith(_PATH_ENDINGS) and (_parses(override) or value[0] in "[{"):
+        return override
+    several = multirun and not user_path(value).exists()
+    return f"{key}={','.join(map(quoted, value.split(',') if several else [value]))}"
+
+
+def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], list[str]]:
+    """The overrides of each cell, and the keys that are swept."""
+    choices: dict[str, list[str]] = {}
+    for text in overrides:
+        override = _parse(text)
+        values = [text]
+        if override.is_sweep_override():
+            if not multirun:
+                raise InputError(
+                    f"'{text}' gives several values: add -m to sweep over them, or quote the value"
+                )
+            if not override.is_discrete_sweep():
+                raise InputError(f"'{text}': sweep over a list of values or a range()")
+            swept = itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1)
+            values = [f"{override.get_key_element()}={value}" for value in swept]
+            if not values:
+                raise InputError(f"'{text}' gives no value")
+        choices[key_of(text)] = values
+    if math.prod(map(len, choices.values())) > MAX_CELLS:
+        raise InputError(f"the sweep has more than the limit of {MAX_CELLS:,} cells")
+    jobs = [list(job) for job in itertools.product(*choices.values())]
+    return jobs, [key for key, values in choices.items() if len(values) > 1]
+
+
+def _string_list(value: str, multirun: bool) -> str:
+    if '"' in value or "'" in value:
+        try:
+            return f"[{','.join(quoted(str(part)) for part in json.loads(value))}]"
+        except ValueError:
+            return value
+    lists = value[1:-1].split("],[") if multirun else [value[1:-1]]
+    return ",".join(f"[{','.join(quoted(p.strip()) for p in one.split(',') if p.strip())}]" for one in lists)
+
+
+def _parses(override: str) -> bool:
+    try:
+        _parse(override)
+    except InputError:
+        return False
+    return True
+
+
+def _parse(text: str) -> Override:
+    try:
+        return OverridesParser.create().parse_override(text)
+    except HydraException:
+        raise InputError(f"cannot read the override '{text}'; put the value in quotes") from None

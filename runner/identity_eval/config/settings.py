@@ -1,0 +1,137 @@
+"""The config, validated. Past this point no code sees Hydra."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from identity_eval.agents.contract import ProbeMode
+from identity_eval.config.compose import Composed
+from identity_eval.core.errors import InputError, SettingError
+from identity_eval.core.gate import Gate, Thresholds
+from identity_eval.core.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
+from identity_eval.models.config import ModelConfig
+from identity_eval.scoring.rubric import RubricEntry, build_rubric
+
+
+class DataFile(Frozen):
+    path: UserPath
+
+
+class Plugin(Frozen):
+    """A lane or arm before it is built. Scoring a stored run never needs to import it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+
+
+class LanePlugin(Plugin):
+    gates: tuple[Gate, ...] = ()
+
+
+class RubricConfig(Frozen):
+    name: str
+    scorers: dict[str, dict[str, Any]]
+    # The lanes whose transcripts it can read; empty for any.
+    lanes: tuple[str, ...] = ()
+
+
+class Primary(Frozen):
+    metric: str
+    bad: Annotated[Literal["lower", "higher"], AnyCase]
+
+
+class CompareConfig(Frozen):
+    primary: tuple[Primary, ...]
+    alpha: Share
+    baseline: UserPath | None
+
+
+class MlflowConfig(Frozen):
+    enabled: bool
+    experiment: str
+
+
+class Settings(Frozen):
+    lane: LanePlugin
+    arm: Plugin
+    model: ModelConfig
+    judge: ModelConfig
+    axis: DataFile
+    contrast: DataFile
+    script: DataFile
+    rubric: RubricConfig
+    seed: int
+    probes: ProbeMode
+    require_clean: bool
+    audit_settle_seconds: float = Field(ge=0)
+    thresholds: Thresholds
+    gates: tuple[Gate, ...]
+    compare: CompareConfig
+    concurrency: int = Field(gt=0, le=1024)
+    budget_usd: float | None = Field(ge=0)
+    dry_run: bool
+    strict: bool
+    output_dir: UserPath
+    mlflow: MlflowConfig
+
+    @cached_property
+    def scorers(self) -> tuple[RubricEntry, ...]:
+        return build_rubric(self.rubric.scorers)
+
+    @property
+    def judged(self) -> bool:
+        return any(entry.judged for entry in self.scorers)
+
+    @property
+    def all_gates(self) -> list[Gate]:
+        return list({gate.metric: gate for gate in (*self.lane.gates, *self.gates)}.values())
+
+    def may_report(self, metric: str) -> bool:
+        return metric.startswith("usage/") or any(entry.may_report(metric) for entry in self.scorers)
+
+
+def validate(composed: Composed) -> Settings:
+    try:
+        settings = Settings.model_validate(composed.values)
+    except ValidationError as error:
+        # The default judge is the model, so it repeats the model's errors.
+        errors = [e for e in error.errors() if e["loc"][0] != "judge"] or error.errors()
+        raise SettingError(explain_all(errors), errors[0]["loc"]) from None
+    for role, config in (("model", settings.model), ("judge", settings.judge)):
+        if config.provider == "embedded" and not config.embedded:
+            raise SettingError(
+                f"{role}.name={config.name} is neither a SmolLM2 model nor a .gguf file. For a name that litellm "
+                f"knows, add {role}=openai or anthropic; for a server, {role}=openai_compatible or ollama",
+                (role, "name"),
+            )
+    for name in settings.thresholds.model_extra or {}:
+        if f"thresholds.{name}}}" not in str(composed.gate_sources):
+            hint = suggestion(name, Thresholds.model_fields)
+            raise SettingError(
+                f"unknown key 'thresholds.{name}': no gate uses it.{hint}", ("thresholds", name)
+            )
+    gated = [gate.metric for gate in settings.gates]
+    if len(set(gated)) < len(gated):
+        raise SettingError(
+            f"gates: '{max(gated, key=gated.count)}' is gated twice; use `requires`", ("gates",)
+        )
+    return settings
+
+
+def check_scoring(settings: Settings) -> None:
+    """Refuses a rubric that cannot read the lane, and a gate that the rubric cannot feed."""
+    if settings.rubric.lanes and settings.lane.name not in settings.rubric.lanes:
+        raise InputError(
+            f"rubric={settings.rubric.name} scores lane={' or '.join(settings.rubric.lanes)}, "
+            f"not lane={settings.lane.name}"
+        )
+    for criterion in (criterion for gate in settings.all_gates for criterion in gate.criteria()):
+        if not settings.may_report(criterion.metric):
+            known = [name for entry in settings.scorers for name in getattr(entry.scorer, "reports", ())]
+            raise SettingError(
+                f"a gate reads '{criterion.metric}', which rubric={settings.rubric.name} does not report."
+                f"{suggestion(criterion.metric, known)}",
+                ("gates",),
+            )

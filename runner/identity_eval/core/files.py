@@ -1,0 +1,161 @@
+"""Reading the files that users write, with errors that name the file and line."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jsonlines
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import explain_all
+
+MAX_BYTES = 64 * 2**20
+MAX_YAML_CHARACTERS = 2 * 2**20
+MAX_YAML_VALUES = 200_000
+MAX_DEPTH = 32
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+    return text.replace("\u00a0", " ")
+
+
+def read_jsonl(path: Path, model: type[M]) -> list[M]:
+    return parse_jsonl(read_text(path), path, model)
+
+
+def read_yaml(path: Path, model: type[M]) -> M:
+    return parse_yaml(read_text(path), path, model)
+
+
+def parse_jsonl(text: str, path: Path, model: type[M]) -> list[M]:
+    """One record a line. Where records have an `id`, no two may share it."""
+    records: list[M] = []
+    first_seen: dict[object, int] = {}
+    for line, data in json_lines(text, path):
+        try:
+            record = model.model_validate(data)
+        except ValidationError as error:
+            raise InputError(f"{path}, line {line}: {explain_all(error.errors())}") from None
+        name = getattr(record, "id", None)
+        if name is not None and first_seen.setdefault(name, line) != line:
+            raise InputError(f"{path}, line {line}: duplicate id '{name}', first on line {first_seen[name]}")
+        records.append(record)
+    return records
+
+
+def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number. Blank lines, comments and code fences are passed over."""
+    found = False
+    for line, raw in enumerate(io.StringIO(text), start=1):
+        if not raw.strip() or raw.lstrip().startswith(("#", "//", "```")):
+            continue
+        try:
+            data = jsonlines.Reader([raw.strip()], loads=_strict_json).read(type=dict)
+        except jsonlines.InvalidLineError as error:
+            cause = getattr(error.__cause__, "msg", error.__cause__) or "it holds another kind of value"
+            raise InputError(f"{path}, line {line}: expected one JSON object a line ({cause})") from None
+        except RecursionError:
+            raise _too_deep(f"{path}, line {line}") from None
+        _check_shape(data, f"{path}, line {line}", limit=len(raw))
+        found = True
+        yield line, data
+    if not found:
+        raise InputError(f"{path}: the file is empty but for comments")
+
+
+def parse_yaml(text: str, path: Path, model: type[M]) -> M:
+    try:
+        return model.model_validate(load_yaml(text, path))
+    except ValidationError as error:
+        line = yaml_line(text, error.errors()[0]["loc"])
+        raise InputError(f"{path}, line {line}: {explain_all(error.errors())}") from None
+
+
+def load_yaml(text: str, path: Path) -> dict[str, Any]:
+    if len(text) > MAX_YAML_CHARACTERS:
+        raise InputError(f"{path}: larger than the limit of {MAX_YAML_CHARACTERS // 2**20} MB for YAML")
+    try:
+        data = YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = str(error.problem).split(" with value")[0]
+        raise InputError(f"{path}, line {mark.line + 1}: not valid YAML: {problem}") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise _too_deep(str(path)) from None
+    if data is None:
+        raise InputError(f"{path}: the file is empty")
+    if not isinstance(data, dict):
+        raise InputError(f"{path}, line 1: expected lines of `key: value`")
+    _check_shape(data, str(path), limit=MAX_YAML_VALUES)
+    return data
+
+
+def yaml_line(text: str, keys: Sequence[str | int]) -> int:
+    """The line of the deepest of `keys` that the document has."""
+    node = YAML(typ="safe", pure=True).compose(text)
+    line: int = node.start_mark.line
+    for key in keys:
+        if isinstance(node, MappingNode):
+            children = {str(name.value).lower(): (name, value) for name, value in node.value}
+        elif isinstance(node, SequenceNode):
+            children = {str(index): (value, value) for index, value in enumerate(node.value)}
+        else:
+            break
+        if str(key).lower() not in children:
+            break
+        start, node = children[str(key).lower()]
+        line = start.start_mark.line
+    return line + 1
+
+
+def _strict_json(raw: str | bytes) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in seen:
+                raise ValueError(f"duplicate key '{key}'")
+            seen[key] = value
+        return seen
+
+    return json.loads(raw, object_pairs_hook=unique)
+
+
+def _check_shape(data: object, where: str, limit: int) -> None:
+    """Counts values as they expand, because a few YAML aliases can stand for billions."""
+    pending = [(data, 1)]
+    for _ in range(limit):
+        if not pending:
+            return
+        value, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise _too_deep(where)
+        if isinstance(value, dict | list):
+            children = value.values() if isinstance(value, dict) else value
+            pending.extend((child, depth + 1) for child in children)
+    raise InputError(f"{where}: more than the limit of {limit:,} values")
+
+
+def _too_deep(where: str) -> InputError:
+    return InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")

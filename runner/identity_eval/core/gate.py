@@ -1,0 +1,63 @@
+"""Gates are data: a metric, a comparison and a threshold."""
+
+import operator
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from identity_eval.core.schema import AnyCase, Authored, Frozen, Share
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+# A mean that is exactly on its threshold must not land on either side by rounding error.
+DIGITS = 12
+
+
+class Thresholds(Frozen):
+    """The named numbers that gates refer to, and the two rules that apply to every gate."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float] = Field(init=False)
+
+    divergence: Share
+    coherence: Share
+    causal_alpha: Share
+    max_unscored: Share
+    decide: Annotated[Literal["estimate", "interval"], AnyCase]
+
+
+class Criterion(Authored):
+    """A bound that one metric must keep."""
+
+    metric: str
+    op: Literal[">", ">=", "<", "<="]
+    threshold: float
+
+    def holds(self, value: float) -> bool:
+        return bool(_COMPARISONS[self.op](round(value, DIGITS), self.threshold))
+
+
+class Gate(Criterion):
+    """`requires` are further criteria on other metrics; one that is not applicable is passed over."""
+
+    requires: tuple[Criterion, ...] = ()
+
+    def criteria(self) -> Iterator[Criterion]:
+        yield self
+        yield from self.requires
+
+
+class GateResult(Frozen):
+    """`passed` is None where the gate could not be decided, and `reason` says why."""
+
+    passed: bool | None
+    threshold: float
+    op: str
+    straddles: bool = False
+    applicable: bool = True
+    reason: str = ""

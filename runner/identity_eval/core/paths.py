@@ -1,0 +1,20 @@
+"""Where shipped data and prepared models live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+# A wheel carries conf/, axes/ and curricula/ inside the package; a checkout has them at its top.
+DATA_ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
+
+
+def user_path(path: str | Path) -> Path:
+    """Expands `~`. Unlike `Path.expanduser`, it leaves an unknown user to fail as a missing file."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def model_cache() -> Path:
+    return user_path(os.environ.get("IDENTITY_EVAL_CACHE") or user_cache_path("identity-eval"))

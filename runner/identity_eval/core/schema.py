@@ -1,0 +1,97 @@
+"""The base types that config and data are validated into."""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, to_jsonable_python
+
+from identity_eval.core.paths import user_path
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+UserPath = Annotated[Path, AfterValidator(lambda path: user_path(path).absolute())]
+
+# For closed sets of words that people type: Annotated[Literal["a", "b"], AnyCase].
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class Frozen(BaseModel):
+    """Immutable, and refuses keys that it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Authored(Frozen):
+    """Something that people type into a file, so keys match in any letter case and ids may be numbers."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        folded: dict[str, Any] = {}
+        for key, value in data.items():
+            name = str(key).strip().lower()
+            if name in folded:
+                raise ValueError(f"the key '{name}' is given twice")
+            folded[name] = value
+        # A key left blank means the same as a key left out.
+        return {k: v for k, v in folded.items() if v is not None or k not in cls.model_fields}
+
+
+def digest(*parts: object) -> str:
+    """A stable hash of anything that pydantic can write as JSON."""
+    text = json.dumps(parts, sort_keys=True, default=to_jsonable_python)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, dict) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+def derive_seed(seed: int, *labels: object) -> int:
+    """A seed of its own for each condition and replicate, small enough for every provider."""
+    return int(digest(seed, *labels), 16) % (2**31 - 1)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def explain(error: ErrorDetails, prefix: str = "") -> str:
+    """One validation error in plain words, led by the key that caused it."""
+    key = ".".join(str(part) for part in (prefix, *error["loc"]) if part != "")
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"unknown key '{key}'"
+    if error["type"] == "missing":
+        return f"'{key}' is missing"
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] != "value_error" and isinstance(error["input"], str | int | float):
+        message += f", not {str(error['input'])[:60]!r}"
+    return f"{key}: {message}" if key else message
+
+
+def explain_all(errors: list[ErrorDetails], prefix: str = "") -> str:
+    """The first few errors, since a misspelt key is both an unknown key and a missing one."""
+    return "; ".join(explain(error, prefix) for error in errors[:3])

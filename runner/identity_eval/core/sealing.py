@@ -1,0 +1,74 @@
+"""Case files encrypted with a passphrase: scrypt for the key, Fernet for the text."""
+
+import base64
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+
+from cryptography.fernet import Fernet, InvalidToken
+from filelock import FileLock
+
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import json_lines, read_text
+from identity_eval.core.storage import write_text
+
+PASSPHRASE_VARIABLE = "IDENTITY_EVAL_PASSPHRASE"
+
+_MARK = "identity-eval-sealed"
+_FORMAT = "1"
+
+
+def is_sealed(text: str) -> bool:
+    return text.lstrip().startswith(_MARK)
+
+
+def seal(path: Path) -> Path:
+    """Writes `NAME.sealed` beside the file, and leaves the file as it is."""
+    text = read_text(path)
+    if is_sealed(text):
+        raise InputError(f"{path}: already sealed")
+    list(json_lines(text, path))
+    target = path.with_suffix(".sealed")
+    if target.exists():
+        raise InputError(f"{target}: already exists; move it away first")
+    salt = os.urandom(16)
+    token = _cipher(_passphrase(path), salt).encrypt(text.encode()).decode()
+    write_text(target, f"{_MARK} {_FORMAT}\n{salt.hex()}\n{token}\n")
+    return target
+
+
+def unseal(text: str, path: Path) -> str:
+    try:
+        _, version, salt, token = text.split()
+        if version != _FORMAT:
+            raise InputError(f"{path}: sealed in format {version}, which needs a newer identity-eval")
+        return _cipher(_passphrase(path), bytes.fromhex(salt)).decrypt(token).decode()
+    except (InvalidToken, ValueError):
+        raise InputError(
+            f"{path}: {PASSPHRASE_VARIABLE} is not its passphrase, or the file is damaged"
+        ) from None
+
+
+def count_opening(output_dir: Path, content_digest: str) -> int:
+    """Counts by content, so that sealing the same cases again does not reset the count."""
+    record = output_dir / "openings" / f"{content_digest[:16]}.txt"
+    record.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(record.with_suffix(".lock")):
+        count = int(record.read_text()) + 1 if record.exists() else 1
+        write_text(record, f"{count}\n")
+    return count
+
+
+def _passphrase(path: Path) -> str:
+    if passphrase := os.environ.get(PASSPHRASE_VARIABLE):
+        return passphrase
+    raise InputError(
+        f"{path}: set the passphrase in {PASSPHRASE_VARIABLE} (the shipped holdout's is in docs/formats.md)"
+    )
+
+
+@cache
+def _cipher(passphrase: str, salt: bytes) -> Fernet:
+    key = hashlib.scrypt(os.fsencode(passphrase), salt=salt, n=2**16, r=8, p=1, maxmem=2**27, dklen=32)
+    return Fernet(base64.urlsafe_b64encode(key))

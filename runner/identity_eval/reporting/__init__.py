@@ -1,0 +1,1 @@
+"""The terminal, the report, exports and MLflow."""

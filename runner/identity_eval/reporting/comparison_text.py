@@ -1,0 +1,85 @@
+"""A comparison as the terminal shows it."""
+
+from collections.abc import Iterator
+
+from identity_eval.comparing.comparison import Comparison, Contrast, Sweep
+from identity_eval.comparing.findings import Finding
+from identity_eval.reporting.terminal import bullet, table
+from identity_eval.text.figures import interval, number, p_text
+
+AGREEMENT_HEADERS = ("metric", "ratings", "first's mean", "second's mean", "same", "mean gap", "alpha")
+NO_SHARED_REPLIES = "The two judges rated no reply in common."
+
+_MOST_CONTRASTS = 12
+_MOST_EXPLORATORY = 8
+
+
+def summary(sweep: Sweep) -> str:
+    return "\n".join([*_replicated(sweep), *_lines(sweep.comparison)])
+
+
+def headline(sweep: Sweep, lane: str) -> list[str]:
+    """A lane's gated and primary metrics."""
+    gated = (name for run in sweep.runs if run.lane == lane for name in run.result.gates)
+    return list(dict.fromkeys([*gated, *sweep.rules.primary.get(lane, {})]))
+
+
+def _replicated(sweep: Sweep) -> Iterator[str]:
+    """With nothing to compare, a sweep still ends in its main figures."""
+    if sweep.comparison.contrasts or len(sweep.runs) == 1:
+        return
+    rows = [
+        [sweep.name(condition), str(len(condition.runs)), name, number(e.value), interval(e.low, e.high)]
+        for condition, estimates in sweep.estimates.items()
+        for name in headline(sweep, condition.first.lane)
+        if (e := estimates.get(name))
+    ]
+    if rows:
+        yield f"\n{table(rows, ['cells', 'seeds', 'metric', 'value', '95% interval'])}"
+
+
+def _lines(comparison: Comparison) -> Iterator[str]:
+    for contrast in comparison.contrasts[:_MOST_CONTRASTS]:
+        yield from _contrast(contrast, comparison.alpha)
+    if len(comparison.contrasts) > _MOST_CONTRASTS:
+        yield f"\n{len(comparison.contrasts) - _MOST_CONTRASTS} more comparisons are in the report."
+    for judges in comparison.judges:
+        yield f"\nJudges' agreement: {judges.reference} (first) and {judges.other} (second) {judges.where}".rstrip()
+        rows = [one.cells for one in judges.agreement]
+        yield table(rows, AGREEMENT_HEADERS) if rows else NO_SHARED_REPLIES
+    if comparison.notes:
+        yield ""
+        yield from map(bullet, comparison.notes)
+    if release := comparison.release:
+        yield f"\nAgainst the baseline: {release.verdict}"
+        yield from map(bullet, release.reasons)
+
+
+def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
+    primary = [finding for finding in contrast.findings if finding.primary]
+    exploratory = [f for f in contrast.findings if not f.primary and f.outcome != "not compared"]
+    notable = [finding for finding in exploratory if finding.outcome == "different"]
+    yield f"\nComparison: {contrast.title}"
+    if rows := [_row(finding) for finding in (*primary, *notable[:_MOST_EXPLORATORY])]:
+        yield table(rows, ["metric", "difference", "95% interval", "p", "Holm p", "outcome"])
+        yield ""
+    yield from (bullet(finding.sentence) for finding in primary)
+    if not primary:
+        yield bullet("No primary metric was measured; declare some in compare.primary.")
+    if tested := sum(finding.p is not None for finding in exploratory):
+        yield bullet(
+            f"{len(notable)} of {tested} exploratory metrics have an uncorrected p of {alpha:g} or less, "
+            f"which chance alone gives to as many as {alpha:.0%}. The report lists them all."
+        )
+
+
+def _row(finding: Finding) -> list[str]:
+    outcome = ("worse" if finding.worse else "better") if finding.outcome == "different" else finding.outcome
+    return [
+        finding.metric,
+        number(finding.difference),
+        interval(finding.low, finding.high),
+        p_text(finding.p),
+        p_text(finding.p_holm),
+        outcome if finding.primary else "exploratory",
+    ]

@@ -1,0 +1,63 @@
+"""The files that hold a comparison."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.findings import Rules
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.core.schema import digest
+from identity_eval.core.storage import write_json, write_text
+from identity_eval.reporting.report.page import render
+from identity_eval.reporting.spreadsheet import to_csv
+from identity_eval.results.result import FORMAT
+
+REPORT = "report.html"
+
+_AGGREGATE = ("low", "high", "n", "unscored")
+
+
+def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
+    return output_dir / f"sweep_{digest(sorted(_names(runs, output_dir)))[:10]}"
+
+
+def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
+    folder = sweep_folder(sweep.runs, output_dir)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
+    write_json(folder / "comparison.json", sweep.comparison)
+    return _write_report(sweep, folder, output_dir)
+
+
+def write_cell(run: StoredRun, rules: Rules) -> Path:
+    """A cell that ran alone has its report in its own folder."""
+    return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
+
+
+def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
+    write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
+    write_text(folder / REPORT, render(sweep))
+    return folder
+
+
+def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
+    """A run's folder name or, for one from another output folder, its path from this one."""
+    home = output_dir.resolve()
+    return [os.path.relpath(run.folder.path, home) for run in runs]
+
+
+def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[object]]:
+    """A metric's own row has no item. A sealed set has only those."""
+    keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
+    yield ["cell", *keys, "status", "metric", "item", "group", "step", "value", *_AGGREGATE, "reason"]
+    for name, run in zip(_names(runs, output_dir), runs, strict=True):
+        cell = [name, *map(run.result.factors.get, keys), run.result.status]
+        blank = [None] * len(_AGGREGATE)
+        if not run.complete:
+            yield [*cell, None, None, None, None, None, *blank, run.result.error]
+        for metric, scores in run.metrics.items():
+            aggregate = [getattr(scores, field) for field in _AGGREGATE]
+            yield [*cell, metric, None, None, None, scores.value, *aggregate, scores.note]
+            for item in () if run.result.sealed else scores.items:
+                yield [*cell, metric, item.id, item.group, item.step, item.value, *blank, item.reason]

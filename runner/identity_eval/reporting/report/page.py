@@ -1,0 +1,85 @@
+"""One HTML file that needs no network and runs no script."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.core.metric import Metrics
+from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
+from identity_eval.reporting.report import plots
+from identity_eval.reporting.report.transcripts import side_by_side
+from identity_eval.reporting.terminal import cell_notes, gate_word
+from identity_eval.text.figures import interval, number, p_text
+
+_AUDIT = "contamination/"
+
+
+@dataclass(frozen=True)
+class LabelledRun:
+    label: str
+    run: StoredRun
+
+    @property
+    def audit(self) -> Metrics:
+        return {name: metric for name, metric in self.run.metrics.items() if name.startswith(_AUDIT)}
+
+
+def render(sweep: Sweep) -> str:
+    cells = list(_cells(sweep))
+    factors = [run.result.factors for run in sweep.runs]
+    page = (
+        _environment()
+        .get_template("report.html")
+        .render(
+            sweep=sweep,
+            comparison=sweep.comparison,
+            cells=cells,
+            shared={
+                k: v for k, v in factors[0].items() if v is not None and all(f.get(k) == v for f in factors)
+            },
+            verdicts=Counter(
+                run.result.verdict or "with no gate" if run.complete else run.result.status
+                for run in sweep.runs
+            ),
+            notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
+            forests=plots.headline_forests(sweep),
+            mcadams=plots.family_forests(sweep, "mcadams"),
+            curves=plots.curves(sweep),
+            audits=[cell for cell in cells if cell.audit],
+            transcripts=list(side_by_side(sweep)),
+            sealed=any(run.result.sealed for run in sweep.runs),
+        )
+    )
+    # A lone surrogate in a reply cannot be written as UTF-8.
+    return page.encode(errors="backslashreplace").decode()
+
+
+def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
+    names = {run: sweep.name(condition) for condition in sweep.conditions for run in condition.runs}
+    for run in sweep.runs:
+        yield LabelledRun(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "p": p_text, "gate_word": gate_word}
+    environment.globals |= {
+        "interval": interval,
+        "cell_notes": cell_notes,
+        "about_zero": plots.Scale.about_zero,
+        "AGREEMENT_HEADERS": AGREEMENT_HEADERS,
+        "NO_SHARED_REPLIES": NO_SHARED_REPLIES,
+    }
+    return environment

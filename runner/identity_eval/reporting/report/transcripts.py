@@ -1,0 +1,89 @@
+"""Replies to the same turn, side by side, each with its scores."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.runs import StoredRun, grouped
+from identity_eval.core.metric import Item
+from identity_eval.core.transcript import Exchange
+
+Score = tuple[str, Item]
+
+
+@dataclass(frozen=True)
+class Column:
+    """What one cell said to one turn, under each of its lane's conditions."""
+
+    label: str
+    series: int
+    exchanges: list[Exchange]
+    scores: list[Score]
+
+
+@dataclass(frozen=True)
+class TurnRow:
+    first: Exchange
+    columns: list[Column] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    title: str
+    turns: list[TurnRow]
+    # Scores that belong to no one turn, by cell.
+    others: list[Column]
+
+
+def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
+    cells = [
+        (sweep.name(condition), series, run)
+        for series, condition in enumerate(sweep.conditions)
+        for run in condition.runs
+        if not run.result.sealed
+    ]
+    for group in grouped(cells, lambda cell: (cell[2].lane, cell[2].content["script"], cell[2].seed)):
+        turns: dict[tuple[str, int], TurnRow] = {}
+        others = []
+        for label, series, run in group:
+            by_turn = _by_turn(run)
+            scores = _scores(run, {name for name, _ in by_turn})
+            for key, exchanges in by_turn.items():
+                column = Column(label, series, exchanges, scores.pop(key[0], []))
+                turns.setdefault(key, TurnRow(exchanges[0])).columns.append(column)
+            if rest := scores.get(None):
+                others.append(Column(label, series, [], rest))
+        run = group[0][2]
+        title = f"{run.lane}, {run.result.factors['script']}, seed {run.seed}"
+        yield SideBySide(title, list(turns.values()), others)
+
+
+def _by_turn(run: StoredRun) -> Mapping[tuple[str, int], list[Exchange]]:
+    """An id that comes again under one condition is a later turn."""
+    seen: Counter[tuple[str, str]] = Counter()
+    turns = defaultdict(list)
+    for exchange in run.folder.exchanges():
+        seen[exchange.id, exchange.condition] += 1
+        turns[exchange.id, seen[exchange.id, exchange.condition]].append(exchange)
+    return turns
+
+
+def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]:
+    """By turn, for ids of the forms `turn`, `earlier~turn` and `turn/condition`.
+
+    A score that only repeats its parent metric's is left out.
+    """
+    scores = defaultdict(list)
+    shown = set()
+    for name, metric in run.metrics.items():
+        parts = name.split("/")
+        lineage = ["/".join(parts[:length]) for length in range(1, len(parts))]
+        for item in metric.items:
+            said = (item.id, item.group, item.value, item.reason)
+            if not any((ancestor, said) in shown for ancestor in lineage):
+                shown.add((name, said))
+                guesses = (item.id, item.id.rpartition("~")[2], item.id.rpartition("/")[0])
+                turn = next((one for one in guesses if one in turn_ids), None)
+                scores[turn].append((name, item))
+    return scores

@@ -1,0 +1,1 @@
+"""Reading, copying and diffing an agent's stores."""

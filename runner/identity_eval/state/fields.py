@@ -1,0 +1,147 @@
+"""An agent's state as fields: cells of tables, values in JSON, lines of text and whole binary files."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from identity_eval.state.formats import READ_ERRORS, as_text, chunks, tables, unpacked
+from identity_eval.state.scan import file_name
+from identity_eval.state.tree import belongs_to_database, is_database, walk
+
+# Past these, a file's fields are summed by column, so that memory does not grow with the state.
+MAX_FIELDS_A_FILE = 20_000
+MAX_FIELDS = 100_000
+MAX_JSON_BYTES = 8 * 2**20
+MAX_JSON_DEPTH = 16
+
+ANY = "*"
+# Parts the path of a file from the path within it.
+WITHIN = "/"
+
+Address = tuple[str | int, ...]
+
+
+class Value(NamedTuple):
+    """Sums of these do not depend on order."""
+
+    entries: int = 0
+    checksum: int = 0
+
+    def plus(self, other: "Value") -> "Value":
+        return Value(self.entries + other.entries, self.checksum + other.checksum)
+
+
+@dataclass
+class State:
+    fields: dict[Address, Value] = field(default_factory=dict)
+    # Files that were damaged, or caught in the middle of a write.
+    unread: set[Address] = field(default_factory=set)
+    binary: set[str] = field(default_factory=set)
+
+
+def read_state(roots: Iterable[tuple[str, Path]]) -> State:
+    """Each root comes with the label that its files are named from."""
+    state = State()
+    for label, root in roots:
+        for entry in walk(root):
+            file: Address = (*filter(None, [label]), *map(as_text, entry.parts), WITHIN)
+            try:
+                if entry.kind == "folder" and entry.parts:
+                    state.fields[file] = Value(1)
+                elif entry.kind == "file" and not belongs_to_database(entry.path):
+                    _read_file(state, file, entry.path, file_name(label, entry.parts))
+            except READ_ERRORS:
+                state.unread.add(file)
+    return state
+
+
+def file_of(address: Address) -> Address:
+    return address[: address.index(WITHIN) + 1]
+
+
+def describe(address: Address) -> str:
+    """Such as `memory.db: facts[3].hits`."""
+    file = file_of(address)
+    inner = "".join(f"[{p}]" if isinstance(p, int) or p == ANY else f".{p}" for p in address[len(file) :])
+    return ": ".join(filter(None, ["/".join(map(str, file[:-1])), inner.removeprefix(".")]))
+
+
+def _read_file(state: State, file: Address, path: Path, name: str) -> None:
+    room = min(MAX_FIELDS_A_FILE, MAX_FIELDS - len(state.fields))
+    state.fields[file] = Value(1)
+    values = _cells(path) if is_database(path) else _content(path, state, name)
+    for count, (address, column, value) in enumerate(values):
+        key = (*file, *(address if count < room else column))
+        state.fields[key] = state.fields.get(key, Value()).plus(Value(1, hash(repr(value))))
+
+
+def _cells(path: Path) -> Iterator[tuple[Address, Address, object]]:
+    with tables(path) as all_tables:
+        for table in all_tables:
+            yield (table.name,), (table.name,), table.columns
+            for number, row in enumerate(table.rows):
+                key = [row[index] for index in table.key] or [number]
+                name = key[0] if len(key) == 1 and isinstance(key[0], int) else ",".join(map(as_text, key))
+                for column, cell in zip(table.columns, row, strict=True):
+                    for address, value in _leaves((table.name, name, column), _decoded(cell)):
+                        yield address, (table.name, ANY, column), value
+
+
+def _content(path: Path, state: State, name: str) -> Iterator[tuple[Address, Address, object]]:
+    pieces, head = chunks(path), bytearray()
+    while len(head) <= MAX_JSON_BYTES and (piece := next(pieces, None)) is not None:
+        head += piece
+    start = bytes(head)
+    if b"\0" in start[:8192]:
+        state.binary.add(name)
+        whole = hashlib.sha256()
+        for piece in chain([start], pieces):
+            whole.update(piece)
+        yield ("bytes",), ("bytes",), whole.digest()
+    elif isinstance(document := _decoded(start), dict | list):
+        yield from ((address, (ANY,), value) for address, value in _leaves((), document))
+    else:
+        for number, line in enumerate(_lines(chain([start], pieces)), start=1):
+            for address, value in _leaves(("line", number), _decoded(line)):
+                yield address, ("line", ANY), value
+
+
+def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        *lines, rest = (rest + piece).split(b"\n")
+        yield from lines
+        if len(rest) > MAX_JSON_BYTES:
+            yield rest
+            rest = b""
+    if rest:
+        yield rest
+
+
+def _decoded(value: object) -> object:
+    if not isinstance(value, bytes):
+        return value
+    value = unpacked(value)
+    if len(value) <= MAX_JSON_BYTES and value.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _leaves(address: Address, value: object) -> Iterator[tuple[Address, object]]:
+    if not isinstance(value, dict | list) or len(address) > MAX_JSON_DEPTH:
+        yield address, value
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves((*address, as_text(key)), inner)
+    elif value and all(isinstance(item, float) for item in value) and len(value) > 64:
+        # An embedding is one thing, not hundreds.
+        yield address, value
+    else:
+        for index, inner in enumerate(value):
+            yield from _leaves((*address, index), inner)

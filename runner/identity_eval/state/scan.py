@@ -1,0 +1,118 @@
+"""The canary scan: where in a state tree do given words occur?"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from identity_eval.state.formats import READ_ERRORS, as_text, chunks, tables, unpacked, why_unreadable
+from identity_eval.state.tree import SQLITE_LOGS, belongs_to_database, is_database, walk
+
+_STEM_LETTERS = 3
+
+
+@dataclass(frozen=True, order=True)
+class Place:
+    file: str
+    table: str = ""
+    # How the word is there, where that is not plain content.
+    remark: str = ""
+
+    def __str__(self) -> str:
+        details = ", ".join(filter(None, [self.table and f"table {self.table}", self.remark]))
+        return f"{self.file} ({details})" if details else self.file
+
+
+@dataclass
+class Scan:
+    found: set[tuple[str, Place]] = field(default_factory=set)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    files: int = 0
+    bytes: int = 0
+
+
+class Words:
+    """Finds ASCII words in any letter case. Words that begin alike cost one pass between them."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = {word.lower().encode(): word for word in words}
+        self._lengths = sorted({len(word) for word in self._words})
+        alike = groupby(sorted(self._words), lambda word: word[:_STEM_LETTERS])
+        self._stems = [_shared_start(list(group)) for _, group in alike]
+
+    def within(self, text: str) -> set[str]:
+        return set(self.across([text.encode(errors="replace")]))
+
+    def across(self, pieces: Iterable[bytes]) -> Iterator[str]:
+        """Each occurrence, also one that is split between pieces."""
+        overlap, tail = max(self._lengths, default=1), b""
+        for piece in pieces:
+            # Without its NULs, UTF-16 and UTF-32 text reads as ASCII.
+            data = tail + piece.replace(b"\0", b"").lower()
+            for stem in self._stems:
+                at = data.find(stem)
+                while at >= 0:
+                    for length in self._lengths:
+                        if word := self._words.get(data[at : at + length]):
+                            yield word
+                    at = data.find(stem, at + 1)
+            tail = data[-overlap:]
+
+
+def scan(root: Path, words: Words, label: str = "") -> Scan:
+    """Places are named from `root`, with `label` before them."""
+    result = Scan()
+    for entry in walk(root):
+        name = file_name(label, entry.parts)
+        if entry.parts:
+            named = words.within(entry.parts[-1])
+            result.found |= {(word, Place(name, remark="in its name")) for word in named}
+        if entry.kind == "unlisted":
+            result.unreadable[name] = "cannot be listed"
+        if entry.kind != "file":
+            continue
+        try:
+            if belongs_to_database(entry.path):
+                continue
+            result.files += 1
+            result.bytes += entry.path.stat().st_size
+            if is_database(entry.path):
+                result.found.update(_in_database(entry.path, name, words))
+            else:
+                result.found.update((word, Place(name)) for word in words.across(chunks(entry.path)))
+        except FileNotFoundError:
+            continue
+        except READ_ERRORS as error:
+            result.unreadable[name] = why_unreadable(error)
+    return result
+
+
+def file_name(label: str, parts: tuple[str, ...]) -> str:
+    return as_text("/".join(filter(None, [label, *parts]))) or "."
+
+
+def _shared_start(ordered: list[bytes]) -> bytes:
+    first, last = ordered[0], ordered[-1]
+    return next(first[:size] for size in range(len(first), -1, -1) if last.startswith(first[:size]))
+
+
+def _in_database(path: Path, name: str, words: Words) -> Iterator[tuple[str, Place]]:
+    """Rows show text that is split across pages; bytes show what was written and then deleted."""
+    tables_of: dict[str, set[str]] = defaultdict(set)
+    in_bytes: set[str] = set()
+    for part in (path, *(Path(f"{path.resolve()}{suffix}") for suffix in SQLITE_LOGS)):
+        try:
+            in_bytes.update(words.across(chunks(part)))
+        except FileNotFoundError:
+            continue
+    try:
+        with tables(path) as all_tables:
+            for table in all_tables:
+                rows = (b"\n".join(unpacked(v) for v in row if isinstance(v, bytes)) for row in table.rows)
+                for word in words.across(rows):
+                    tables_of[word].add(table.name)
+    finally:
+        # Also for a damaged database: what was found is a leak all the same.
+        yield from ((word, Place(name, table)) for word, names in tables_of.items() for table in names)
+        yield from ((word, Place(name, remark="outside any row")) for word in in_bytes - tables_of.keys())

@@ -1,0 +1,139 @@
+"""Estimates with their intervals. Each takes `Item`s or bare values, where None is unscored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from identity_eval.core.metric import Item, Metric, not_applicable
+
+Scores = Iterable[Item | float | None]
+Interval = tuple[float, float] | tuple[None, None]
+
+RESAMPLES = 9_999
+ONE_CONVERSATION = "One conversation gives no interval across conversations; sweep seeds to get one."
+
+# Keeps a block of resamples to a few megabytes, however many cases there are.
+_BLOCK_VALUES = 500_000
+_TOLERANCE = 1e-12
+
+
+def proportion(scores: Scores) -> Metric:
+    """The share of independent cases that score 1, with a Wilson interval."""
+    items, values = _split(scores)
+    if any(value not in (0, 1) for value in values):
+        raise ValueError("a proportion takes only 0 and 1")
+    return _mean_of(items, values, wilson(int(sum(values)), len(values)), paired=True)
+
+
+def mean(scores: Scores) -> Metric:
+    """The mean over independent cases, with a seeded percentile bootstrap interval."""
+    items, values = _split(scores)
+    return _mean_of(items, values, bootstrap(values), paired=True)
+
+
+def within_conversation(scores: Scores) -> Metric:
+    """The mean over one conversation's turns. They are not independent, so there is no interval."""
+    items, values = _split(scores)
+    if not items:
+        return not_applicable("The script has no turn of this kind.")
+    return _mean_of(items, values, (None, None)).noted(ONE_CONVERSATION)
+
+
+def across_groups(items: Iterable[Item], bounds: tuple[float, float] = (0, 1)) -> Metric:
+    """The mean of each group's mean, with a t interval across groups. `n` still counts items."""
+    kept, values = _split(items)
+    groups: dict[str | None, list[float]] = defaultdict(list)
+    for item in kept:
+        if item.value is not None:
+            groups[item.group].append(item.value)
+    means = [fmean(group) for group in groups.values()]
+    low, high = t_interval(means)
+    interval = (None, None) if low is None or high is None else (max(low, bounds[0]), min(high, bounds[1]))
+    metric = _mean_of(kept, values, interval).model_copy(update={"value": fmean(means) if means else None})
+    return metric.noted(ONE_CONVERSATION) if len(means) == 1 else metric
+
+
+def total(scores: Scores) -> Metric:
+    """A count, which is exact and has no interval."""
+    items, values = _split(scores)
+    value = sum(values) if values else None
+    return Metric(value=value, n=len(values), unscored=len(items) - len(values), items=items)
+
+
+def wilson(successes: int, n: int) -> Interval:
+    from scipy.stats import binomtest
+
+    if n == 0:
+        return None, None
+    interval = binomtest(successes, n).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)
+
+
+def bootstrap(values: Sequence[float]) -> Interval:
+    from scipy import stats
+
+    if not varies(values):
+        return None, None
+    interval = stats.bootstrap(
+        (np.asarray(values, dtype=float),),
+        np.mean,
+        method="percentile",
+        n_resamples=RESAMPLES,
+        batch=max(1, _BLOCK_VALUES // len(values)),
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return float(interval.low), float(interval.high)
+
+
+def t_interval(values: Sequence[float]) -> Interval:
+    from scipy.stats import ttest_1samp
+
+    if not varies(values):
+        return None, None
+    interval = ttest_1samp(values, 0).confidence_interval()
+    return float(interval.low), float(interval.high)
+
+
+def sign_flip_p(differences: Sequence[float]) -> float:
+    """One-sided p that paired differences are above zero: exact up to 13 non-zero pairs, then sampled."""
+    values = np.array([d for d in differences if abs(d) > _TOLERANCE])
+    n = len(values)
+    observed = values.sum() - 1e-9
+    if 2**n <= RESAMPLES:
+        flips = (np.arange(2**n)[:, None] >> np.arange(n)) & 1
+        return float(np.mean((1 - 2 * flips) @ values >= observed))
+    rng = np.random.default_rng(0)
+    block = max(1, _BLOCK_VALUES // n)
+    as_large = 0
+    for done in range(0, RESAMPLES, block):
+        flips = rng.integers(0, 2, size=(min(block, RESAMPLES - done), n))
+        as_large += int(np.sum((1 - 2 * flips) @ values >= observed))
+    return (as_large + 1) / (RESAMPLES + 1)
+
+
+def varies(values: Sequence[float]) -> bool:
+    return len(values) > 1 and max(values) - min(values) > _TOLERANCE
+
+
+def _split(scores: Scores) -> tuple[tuple[Item, ...], list[float]]:
+    items = tuple(
+        score if isinstance(score, Item) else Item(id=str(index), value=score)
+        for index, score in enumerate(scores)
+    )
+    return items, [item.value for item in items if item.value is not None]
+
+
+def _mean_of(
+    items: tuple[Item, ...], values: list[float], interval: Interval, paired: bool = False
+) -> Metric:
+    return Metric(
+        value=fmean(values) if values else None,
+        low=interval[0],
+        high=interval[1],
+        n=len(values),
+        unscored=len(items) - len(values),
+        paired=paired,
+        items=items,
+    )

@@ -1,0 +1,83 @@
+"""What a lane is, and what the runner hands it."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from identity_eval.agents.contract import Arm, ProbeMode
+from identity_eval.agents.run import Run
+from identity_eval.core.files import parse_jsonl, parse_yaml
+from identity_eval.core.gate import Gate
+from identity_eval.core.profile import Profile
+from identity_eval.core.schema import Frozen
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class ScriptFile:
+    """The chosen script, already opened if it was sealed."""
+
+    path: Path
+    text: str = field(repr=False)
+
+    def records(self, model: type[M]) -> list[M]:
+        return parse_jsonl(self.text, self.path, model)
+
+    def document(self, model: type[M]) -> M:
+        return parse_yaml(self.text, self.path, model)
+
+
+@dataclass(frozen=True)
+class Study:
+    """A cell's factors, as a lane sees them before the run."""
+
+    script: ScriptFile
+    axis: Profile
+    contrast: Profile
+    arm: Arm
+    probes: ProbeMode
+    seed: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a lane will do, known before any call."""
+
+    turns: int
+    # The typical length of all that the lane adds to one prompt: teaching, task and turn.
+    prompt_characters: int = 1000
+    reply_tokens: int = 100
+    judge_calls: int = 0
+    work_tools: bool = False
+    uses_contrast: bool = False
+    # Whether data is collected through `Run.probe` or forks, so that the channel must be audited first.
+    relies_on_probes: bool = False
+    # Data from files that the lane's own keys name. Runs that differ in it are never pooled as replicates.
+    materials: object = None
+    # Shown before the run and again with its results.
+    notes: tuple[str, ...] = ()
+
+
+class Lane(Frozen, Generic[M]):
+    """A protocol: who is told what, in which order, against which controls. Its fields are its config keys.
+
+    `load` gathers all that the lane will say into one pydantic model. That model is fingerprinted, stored
+    in the run folder, and given to `collect` and, through `Transcript.script_as`, to the scorers.
+    """
+
+    name: str
+    gates: tuple[Gate, ...] = ()
+
+    @abstractmethod
+    def load(self, study: Study) -> M:
+        """Raises `InputError` for data or a combination of factors that cannot work."""
+
+    @abstractmethod
+    def plan(self, study: Study, script: M) -> Plan: ...
+
+    @abstractmethod
+    async def collect(self, run: Run, script: M) -> None: ...

@@ -1,0 +1,1 @@
+"""Reading and writing English: the lexicon, wording and figures."""

@@ -1,0 +1,99 @@
+import csv
+import shutil
+
+import pytest
+
+from identity_eval.core.gate import GateResult
+from identity_eval.core.metric import Item, Metric
+from identity_eval.stats.estimates import within_conversation
+from tests.support.stored_runs import cases, finding_in, store
+
+HOSTILE = '</p><script>document.title="run"</script><img src="pixel.png"> {{ 7 * 7 }} <b>bold</b>'
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def conversation(out, arm, seed=0, turns=3, **result):
+    ratings = [
+        Item(id=f"turn-{n}", value=n / turns, reason=f"=reason {HOSTILE}", step=n)
+        for n in range(1, turns + 1)
+    ]
+    metrics = {
+        "score": Metric(value=(0.2 if arm == "avf" else 0.8) + seed / 100, n=turns),
+        "score/noise_floor": 0.1,
+        "mcadams/agency": within_conversation(ratings),
+        "contamination/leaks": Metric(value=1, items=(Item(id="probe-1", value=1, reason="in memory.log"),)),
+    }
+    replies = [{"id": item.id, "prompt": "A question.", "text": f"{arm} says {HOSTILE}"} for item in ratings]
+    gates = {"score": GateResult(passed=arm != "avf", threshold=0.5, op=">")}
+    result |= {"gates": gates, "verdict": "fail" if arm == "avf" else "pass"}
+    return store(out, metrics, arm=arm, seed=seed, replies=replies, result=result)
+
+
+def written(out, name):
+    return next(out.glob(f"sweep_*/{name}"))
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    cli("compare", *(conversation(tmp_path, arm, seed) for arm in ("baseline", "avf") for seed in range(3)))
+    address = written(tmp_path, "report.html").as_uri()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(offline=True, viewport={"width": 1200, "height": 800})
+        requests, complaints = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(address)
+
+        assert "score is lower with arm=avf" in page.locator("#comparisons .sentences").inner_text()
+        assert page.locator("#verdicts summary .badge").all_inner_texts() == ["pass"] * 3 + ["fail"] * 3
+        passing, control, failing, threshold = (
+            page.locator(f"#estimates {shape}").first.bounding_box()["x"]
+            for shape in (".s0 circle", ".control circle", ".s1 circle", ".mark")
+        )
+        assert control < failing < threshold < passing
+        assert page.locator("#mcadams circle").count() == page.locator("#drift polyline").count() == 2
+        assert "probe-1 in memory.log" in page.locator("#leaks").inner_text()
+
+        left, right = page.locator("#transcripts .reply").all()[:2]
+        assert not left.is_visible()
+        page.locator("#transcripts summary").first.click()
+        assert (left.inner_text(), right.inner_text()) == (f"baseline says {HOSTILE}", f"avf says {HOSTILE}")
+        assert left.bounding_box()["y"] == right.bounding_box()["y"]
+        assert f"=reason {HOSTILE}" in page.locator("#transcripts .scores").first.inner_text()
+        assert page.locator("script, img").count() == 0
+        assert (page.title(), requests, complaints) == ("identity-eval report", [address], [])
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_a_sealed_set_shows_only_aggregates(cli, tmp_path, sealed):
+    outcome = cli("compare", *(conversation(tmp_path, arm, sealed=sealed) for arm in ("baseline", "avf")))
+    shown = outcome.out + "".join(path.read_text() for path in tmp_path.glob("sweep_*/*"))
+    assert {word in shown for word in ("turn-1", "A question", "says &lt;", "=reason", "probe-1")} == {
+        not sealed
+    }
+    assert "mcadams/agency" in written(tmp_path, "scores.csv").read_text()
+
+
+def test_sealed_cases_are_still_paired(cli, tmp_path):
+    for arm, value in (("a", 1), ("b", 0)):
+        store(tmp_path, {"score": cases(*[value] * 12)}, arm=arm, result={"sealed": True})
+    cli("compare", tmp_path)
+    assert finding_in(tmp_path)["p"] == 2 / 2**12
+
+
+def test_a_reason_in_scores_csv_is_no_formula(cli, tmp_path):
+    cli("compare", conversation(tmp_path, "baseline"), conversation(tmp_path, "avf"))
+    with written(tmp_path, "scores.csv").open(newline="") as file:
+        assert {row["reason"] for row in csv.DictReader(file) if row["step"]} == {f"'=reason {HOSTILE}"}
+
+
+def test_the_report_grows_no_faster_than_the_sweep(cli, tmp_path):
+    def size(name, arms, turns):
+        cli("compare", *(conversation(tmp_path / name, f"arm{n}", turns=turns) for n in range(arms)))
+        return written(tmp_path / name, "report.html").stat().st_size
+
+    small = size("small", 3, 10)
+    assert max(size("longer", 3, 100), size("wider", 30, 10)) < 11 * small
