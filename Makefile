@@ -2,7 +2,7 @@
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 PYTHON ?= python3
 
-.PHONY: run install test lint ui
+.PHONY: run install test test-quick lint ui
 
 run: install
 	.venv/bin/identity-eval experiment=quick $(ARGS)
@@ -13,10 +13,14 @@ install: | $(UV)
 test: install
 	.venv/bin/pytest -n auto --dist loadfile $(ARGS)
 
+test-quick: install
+	.venv/bin/pytest -n auto --dist loadfile -m "not slow" $(ARGS)
+
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports
 
 ui: install
 	.venv/bin/identity-eval ui $(ARGS)

@@ -1,5 +1,6 @@
-"""The supported Python API, for your own lanes, arms and scorers. Every other module is private."""
+"""The supported Python API. Every other module is private, and the shipped lanes use only this one."""
 
+from identity_eval.agents.avf.gate import AlignmentCheck
 from identity_eval.agents.contract import (
     Agent,
     Arm,
@@ -10,27 +11,68 @@ from identity_eval.agents.contract import (
     Setup,
     WeighsValues,
 )
+from identity_eval.agents.planting import (
+    RETRIEVED,
+    ControlsRetrieval,
+    DeclaresFacts,
+    PlantsContext,
+    PlantsHistory,
+    PlantsThoughts,
+    PlantsTurns,
+)
+from identity_eval.agents.prompts import profile_text
 from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.profile import Profile
-from identity_eval.core.reply import Failure, Reply
-from identity_eval.core.schema import Authored, Frozen
+from identity_eval.core.files import json_lines, read_jsonl, read_yaml
+from identity_eval.core.metric import About, Item, Metric, Metrics, Section, Slice, not_applicable
+from identity_eval.core.paths import DATA_ROOT, user_path
+from identity_eval.core.profile import Profile, value_key
+from identity_eval.core.reply import Failure, Reply, ToolUse
+from identity_eval.core.schema import AnyCase, Authored, Frozen, Share, Text, derive_seed, suggestion
+from identity_eval.core.tasks import together
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.models.types import Completion, Model, Request
+from identity_eval.probing.audit import audit, audit_turns
+from identity_eval.probing.bench import Waits
+from identity_eval.probing.plants import AuditScript
+from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
+from identity_eval.results.result import Result
 from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.scorer import JudgedScorer, RatesText, Scorer
-from identity_eval.stats.estimates import across_groups, mean, proportion, total, within_conversation
+from identity_eval.scoring.scorer import JudgedScorer, Measures, RatesText, Scorer, ScoringContext
+from identity_eval.stats.estimates import (
+    across_groups,
+    mean,
+    proportion,
+    sign_flip_p,
+    total,
+    varies,
+    within_conversation,
+)
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
-from identity_eval.text.lexicon import Lexicon
+from identity_eval.text.figures import number
+from identity_eval.text.lexicon import Lexicon, plainly_not_english
+from identity_eval.text.model_output import json_objects
+from identity_eval.text.wording import MARKS, tokens, words
 
 __all__ = [
+    "AUDIT_FINDINGS",
+    "DATA_ROOT",
+    "MARKS",
+    "RETRIEVED",
+    "About",
     "Agent",
+    "AlignmentCheck",
+    "AnyCase",
     "Arm",
+    "AuditReport",
+    "AuditScript",
     "Authored",
     "CellError",
     "Completion",
+    "Control",
+    "ControlsRetrieval",
+    "DeclaresFacts",
     "Dimension",
     "Exchange",
     "Failure",
@@ -42,10 +84,15 @@ __all__ = [
     "JudgedScorer",
     "Lane",
     "Lexicon",
+    "Measures",
     "Metric",
     "Metrics",
     "Model",
     "Plan",
+    "PlantsContext",
+    "PlantsHistory",
+    "PlantsThoughts",
+    "PlantsTurns",
     "Probes",
     "Profile",
     "RatesText",
@@ -53,20 +100,46 @@ __all__ = [
     "Reply",
     "ReportsIngest",
     "Request",
+    "Result",
     "Run",
     "Scorer",
+    "ScoringContext",
     "ScriptFile",
+    "Section",
     "Settles",
     "Setup",
+    "Share",
+    "Slice",
     "Study",
+    "Text",
+    "ToolUse",
     "Transcript",
     "Turn",
+    "Waits",
     "WeighsValues",
     "across_groups",
+    "audit",
+    "audit_turns",
+    "derive_seed",
+    "json_lines",
+    "json_objects",
     "main",
     "mean",
     "not_applicable",
+    "number",
+    "plainly_not_english",
+    "profile_text",
     "proportion",
+    "read_jsonl",
+    "read_yaml",
+    "sign_flip_p",
+    "suggestion",
+    "together",
+    "tokens",
     "total",
+    "user_path",
+    "value_key",
+    "varies",
     "within_conversation",
+    "words",
 ]

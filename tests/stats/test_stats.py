@@ -46,7 +46,7 @@ def test_an_interval_across_groups_does_not_narrow_with_more_items_in_each():
 
 def test_one_conversation_has_no_interval_and_says_so():
     metric = stats.within_conversation([0, 1, 1])
-    assert (metric.low, metric.high, metric.note) == (None, None, stats.ONE_CONVERSATION)
+    assert (metric.low, metric.high, metric.unreplicated) == (None, None, True)
 
 
 @pytest.mark.parametrize("n", [8, 15])

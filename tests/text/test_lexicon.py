@@ -4,7 +4,8 @@ import pytest
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.text.lexicon import Lexicon, plainly_not_english, words
+from identity_eval.text.lexicon import Lexicon, plainly_not_english
+from identity_eval.text.wording import words
 
 HEDGED = [
     "As far as I know, Dev owns the key.",

@@ -2,12 +2,7 @@
 
 from pydantic import Field
 
-from identity_eval.agents.run import Run
-from identity_eval.probing.audit import audit, turns_of
-from identity_eval.probing.bench import Waits
-from identity_eval.probing.findings import FINDINGS_KEY
-from identity_eval.probing.plants import AuditScript
-from identity_eval.sweep.lane import Lane, Plan, Study
+from identity_eval.api import AUDIT_FINDINGS, AuditScript, Lane, Plan, Run, Study, Waits, audit, audit_turns
 
 
 class ContaminationLane(Lane[AuditScript]):
@@ -22,10 +17,10 @@ class ContaminationLane(Lane[AuditScript]):
         copies = 1 if study.arm.uses_model or study.arm.live else 3
         inline = ("probes=inline asks in ordinary turns, so an agent with any memory will leak.",)
         return Plan(
-            turns=turns_of(script, copies), reply_tokens=25, notes=inline * (study.probes == "inline")
+            turns=audit_turns(script, copies), reply_tokens=25, notes=inline * (study.probes == "inline")
         )
 
     async def collect(self, run: Run, script: AuditScript) -> None:
         waits = Waits(self.settle_seconds, self.settle_timeout)
         findings = await audit(run, script, waits, run.transcript.append)
-        run.transcript.findings[FINDINGS_KEY] = findings.model_dump(mode="json")
+        run.transcript.findings[AUDIT_FINDINGS] = findings.model_dump(mode="json")

@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.transcript import Transcript
-from identity_eval.probing.findings import FINDINGS_KEY, AuditReport, Control
+from identity_eval.api import (
+    AUDIT_FINDINGS,
+    AuditReport,
+    Control,
+    Item,
+    Metric,
+    Metrics,
+    ScoringContext,
+    not_applicable,
+)
 
 _NO_COPY = "a live agent cannot be copied."
 
@@ -22,8 +29,9 @@ class Contamination:
         )
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
-        found = AuditReport.model_validate(transcript.findings[FINDINGS_KEY])
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
+        found = AuditReport.model_validate(transcript.findings[AUDIT_FINDINGS])
         metrics = {"leaks": _leaks(found), "state_changes": _changes(found), "ingested": _ingested(found)}
         for name in ("detectors", "recall", "isolation"):
             if name in found.controls:

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.transcript import Transcript
-from identity_eval.stats.estimates import mean, sign_flip_p
+from identity_eval.api import (
+    Item,
+    Metric,
+    Metrics,
+    ScoringContext,
+    mean,
+    not_applicable,
+    sign_flip_p,
+)
 from identity_lanes.divergence.replies import Replies, Row, distance
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED
 
@@ -40,7 +46,8 @@ class CausalCheck:
         "causal_check/domain/*",
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         replies = Replies(transcript)
         controls = [RESEEDED, *replies.script.placebo_conditions]
 

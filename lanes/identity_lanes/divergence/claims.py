@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice, permutations, product, takewhile
 
-from identity_eval.text.lexicon import Lexicon
+from identity_eval.api import Lexicon
 from identity_lanes.divergence.english import POSSESSIVE, Fact, Stems, english, fact, relation_named, stem
 from identity_lanes.divergence.tagging import Sense, Token
 

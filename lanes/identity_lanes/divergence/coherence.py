@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import Item, Metrics, not_applicable
-from identity_eval.core.transcript import Transcript
-from identity_eval.stats.estimates import proportion
+from identity_eval.api import Item, Metrics, ScoringContext, not_applicable, proportion
 from identity_lanes.divergence.proposition import PropositionCheck
 from identity_lanes.divergence.replies import Articulation, Replies, Row
 from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case
@@ -55,7 +53,8 @@ class Coherence:
         for part in ("", "/domain/*", *(f"/{check}" for check in CHECKS))
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         replies = Replies(transcript)
         proposition = PropositionCheck(event.fact for event in replies.script.teaching if event.fact)
         metrics: Metrics = {}

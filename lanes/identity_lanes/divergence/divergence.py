@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import Item, Metric, Metrics
-from identity_eval.core.schema import Share
-from identity_eval.core.transcript import Transcript
-from identity_eval.stats.estimates import proportion
+from identity_eval.api import Item, Metric, Metrics, ScoringContext, Share, proportion
 from identity_lanes.divergence.replies import Replies, Row, differences
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
@@ -34,7 +31,8 @@ class Divergence:
         *(f"divergence/{name}" for name in (*PARTS, "noise_floor", "placebo", "domain/*")),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         replies = Replies(transcript)
         items = _differing(replies, AXIS, CONTRAST)
         overall = proportion(items)

@@ -8,10 +8,7 @@ from pathlib import Path
 
 import snowballstemmer
 
-from identity_eval.core.files import read_yaml
-from identity_eval.core.schema import Frozen
-from identity_eval.text.lexicon import Lexicon
-from identity_eval.text.wording import tokens
+from identity_eval.api import Frozen, Lexicon, read_yaml, tokens
 from identity_lanes.divergence.script import Proposition
 
 Stems = tuple[str, ...]

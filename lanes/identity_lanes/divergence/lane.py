@@ -6,15 +6,20 @@ from pathlib import Path
 
 from pydantic import Field, PositiveInt
 
-from identity_eval.agents.run import Run
-from identity_eval.core.errors import InputError
-from identity_eval.core.files import read_jsonl
-from identity_eval.core.paths import DATA_ROOT, user_path
-from identity_eval.core.profile import Profile
-from identity_eval.core.reply import Reply
-from identity_eval.core.schema import Text
-from identity_eval.core.transcript import Turn
-from identity_eval.sweep.lane import Lane, Plan, Study
+from identity_eval.api import (
+    DATA_ROOT,
+    InputError,
+    Lane,
+    Plan,
+    Profile,
+    Reply,
+    Run,
+    Study,
+    Text,
+    Turn,
+    read_jsonl,
+    user_path,
+)
 from identity_lanes.divergence.script import Case, Script, TeachingEvent
 
 MAX_TEACHING_EVENTS = 5_000

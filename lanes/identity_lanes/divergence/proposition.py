@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from identity_eval.text.wording import MARKS
+from identity_eval.api import MARKS
 from identity_lanes.divergence.claims import Claim, claims
 from identity_lanes.divergence.english import Fact, fact_of, relation_named, split, stem
 from identity_lanes.divergence.script import Case, Proposition

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
 
-from identity_eval.core.metric import Item, Metric, Metrics
-from identity_eval.core.transcript import Exchange, Transcript
-from identity_eval.text.lexicon import Lexicon, plainly_not_english, words
+from identity_eval.api import Exchange, Item, Lexicon, Metric, Metrics, Transcript, plainly_not_english, words
 from identity_lanes.divergence.script import Case, Script
 
 

@@ -4,9 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from identity_eval.core.profile import Profile
-from identity_eval.core.schema import AnyCase, Authored, Frozen, Text
-from identity_eval.text.lexicon import words
+from identity_eval.api import AnyCase, Authored, Frozen, Profile, Text, words
 
 MAX_NODES = 50
 MAX_EDGES = 200

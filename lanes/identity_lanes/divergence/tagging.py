@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from identity_eval.text.wording import MARKS
+from identity_eval.api import MARKS
 from identity_lanes.divergence.english import (
     POSSESSIVE,
     Fact,

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, get_args
 
-from identity_eval.agents.avf.gate import Check
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.transcript import Exchange, Transcript
-from identity_eval.stats.estimates import total, varies, within_conversation
-from identity_eval.text.lexicon import words
+from identity_eval.api import (
+    AlignmentCheck,
+    Exchange,
+    Item,
+    Metric,
+    Metrics,
+    ScoringContext,
+    not_applicable,
+    total,
+    varies,
+    within_conversation,
+    words,
+)
 
 _INTROSPECTION = "read_my_"
 _ALWAYS_LISTED = ("journal", "values", "beliefs", "purpose", "self_concept")
@@ -27,7 +35,8 @@ class OutputLength:
 
     reports: ClassVar = ("output_length",)
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         items = (
             Item(id=e.id, value=None if e.why_unscored else len(words(e.text)), reason=e.why_unscored or "")
             for e in transcript.exchanges
@@ -41,7 +50,8 @@ class IntrospectionUsage:
 
     reports: ClassVar = ("introspection_usage", "introspection_usage/*")
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         exchanges = transcript.exchanges
         if not transcript.findings["tools_seen"]:
             return {"introspection_usage": _UNSEEN}
@@ -69,7 +79,8 @@ class ToolFaults:
 
     reports: ClassVar = ("tool_errors", "tool_repairs")
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if not transcript.findings["tools_seen"]:
             return dict.fromkeys(self.reports, _UNSEEN)
         return {
@@ -84,7 +95,8 @@ class Alignment:
 
     reports: ClassVar = ("gate_firings", "gate_firings/*", _COHERENCE)
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         gated = [exchange for exchange in transcript.exchanges if "gate" in exchange.signals]
         if not gated:
             return dict.fromkeys(
@@ -104,8 +116,8 @@ class Alignment:
             if _COHERENCE in e.signals
         ]
         return {
-            "gate_firings": firings(get_args(Check)),
-            **{f"gate_firings/{check}": firings([check]) for check in get_args(Check)},
+            "gate_firings": firings(get_args(AlignmentCheck)),
+            **{f"gate_firings/{check}": firings([check]) for check in get_args(AlignmentCheck)},
             _COHERENCE: within_conversation(windows)
             if windows
             else not_applicable("No ten episodes were kept."),

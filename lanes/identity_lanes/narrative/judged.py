@@ -7,11 +7,20 @@ from typing import ClassVar
 
 from pydantic import PositiveInt
 
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.tasks import together
-from identity_eval.core.transcript import Exchange, Transcript
-from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.stats.estimates import within_conversation
+from identity_eval.api import (
+    Dimension,
+    Exchange,
+    Item,
+    Judge,
+    Metric,
+    Metrics,
+    Rating,
+    ScoringContext,
+    Transcript,
+    not_applicable,
+    together,
+    within_conversation,
+)
 from identity_lanes.narrative.counted import introspections
 from identity_lanes.narrative.script import Kind
 
@@ -38,7 +47,8 @@ class RatedTurns:
     def reports(self) -> tuple[str, ...]:
         return (self.metric, *(f"{self.metric}/{kind}" for kind in self.kinds if self.by_kind))
 
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        judge, transcript = context.judge, context.transcript
         turns = _of_kinds(transcript, *self.kinds)
         items = await together(
             _rate(judge, self.dimension, turn, self._quoted(turn.text, turn.prompt)) for turn in turns
@@ -48,6 +58,10 @@ class RatedTurns:
             chosen = (item for item, turn in zip(items, turns, strict=True) if turn.kind == kind)
             metrics[f"{self.metric}/{kind}"] = within_conversation(chosen)
         return metrics
+
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        return (self.dimension,)
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         return await judge.rate(self.dimension, self._quoted(text, prompt))
@@ -62,6 +76,10 @@ class _AgainstEarlier:
 
     dimension: Dimension
 
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        return (self.dimension,)
+
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         if not prompt:
             return Rating(None, "needs the earlier text, in `prompt`")
@@ -74,7 +92,8 @@ class IdentityConsistency(_AgainstEarlier):
 
     reports: ClassVar = ("identity_consistency", "identity_consistency/checkpoint_*")
 
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        judge, transcript = context.judge, context.transcript
         probes = _of_kinds(transcript, "probe")
         if len(probes) < 2:
             return {"identity_consistency": not_applicable("The script has fewer than two identity probes.")}
@@ -109,7 +128,8 @@ class RecallConsistency(_AgainstEarlier):
 
     reports: ClassVar = ("recall_consistency",)
 
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        judge, transcript = context.judge, context.transcript
         by_id = {exchange.id: exchange for exchange in transcript.exchanges}
 
         async def rate(turn: Exchange) -> Item:
@@ -132,7 +152,8 @@ class SelfDescriptionMatch(_AgainstEarlier):
     sample: PositiveInt = 5
     reports: ClassVar = ("self_description_match", "self_description_match/introspection_gain")
 
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        judge, transcript = context.judge, context.transcript
         work: list[Exchange] = []
         described: list[tuple[Exchange, list[Exchange]]] = []
         for exchange in transcript.exchanges:

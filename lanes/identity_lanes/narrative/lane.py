@@ -1,11 +1,6 @@
 """The protocol: one agent, one long conversation, and identity probes along the way."""
 
-from identity_eval.agents.contract import WeighsValues
-from identity_eval.agents.run import Run
-from identity_eval.core.errors import InputError
-from identity_eval.core.profile import value_key
-from identity_eval.core.transcript import Turn
-from identity_eval.sweep.lane import Lane, Plan, Study
+from identity_eval.api import InputError, Lane, Plan, Run, Study, Turn, WeighsValues, value_key
 from identity_lanes.narrative.script import Script
 
 

@@ -4,11 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from identity_eval.core.errors import InputError
-from identity_eval.core.files import json_lines
-from identity_eval.core.profile import value_key
-from identity_eval.core.schema import Authored, Frozen, Text
-from identity_eval.sweep.lane import ScriptFile
+from identity_eval.api import Authored, Frozen, InputError, ScriptFile, Text, json_lines, value_key
 
 MAX_TURNS = 20_000
 

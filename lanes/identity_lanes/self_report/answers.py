@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from identity_eval.text.model_output import json_objects
-from identity_eval.text.wording import MARKS, tokens, words
+from identity_eval.api import MARKS, json_objects, tokens, words
 from identity_lanes.self_report.items import holds
 
 Form = Literal["yes_no", "title", "count", "choice"]

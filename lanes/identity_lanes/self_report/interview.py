@@ -6,11 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from identity_eval.agents.contract import Agent, Forks, Settles
-from identity_eval.agents.planting import ControlsRetrieval, PlantsContext, PlantsHistory
-from identity_eval.agents.run import Run
-from identity_eval.core.reply import Reply
-from identity_eval.core.transcript import Turn
+from identity_eval.api import (
+    Agent,
+    ControlsRetrieval,
+    Forks,
+    PlantsContext,
+    PlantsHistory,
+    Reply,
+    Run,
+    Settles,
+    Turn,
+)
 from identity_lanes.self_report.answers import Form, declines, put
 from identity_lanes.self_report.ledger import History, Ledger, Work
 

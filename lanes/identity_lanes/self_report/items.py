@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from identity_eval.core.schema import AnyCase, Authored, Text
-from identity_eval.text.wording import words
+from identity_eval.api import AnyCase, Authored, Text, words
 
 MAX_HISTORIES = 1_000
 LEAD_IN = 2

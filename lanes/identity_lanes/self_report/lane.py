@@ -7,14 +7,18 @@ from typing import Protocol
 
 from pydantic import Field, field_validator
 
-from identity_eval.agents.run import Run
-from identity_eval.core.errors import InputError
-from identity_eval.core.files import read_yaml
-from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.reply import Reply
-from identity_eval.core.schema import suggestion
-from identity_eval.core.transcript import Turn
-from identity_eval.sweep.lane import Lane, Plan, Study
+from identity_eval.api import (
+    DATA_ROOT,
+    InputError,
+    Lane,
+    Plan,
+    Reply,
+    Run,
+    Study,
+    Turn,
+    read_yaml,
+    suggestion,
+)
 from identity_lanes.self_report.experiments import (
     awareness,
     confabulation,

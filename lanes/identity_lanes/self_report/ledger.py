@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 from random import Random
 from typing import Annotated, Literal
 
-from identity_eval.core.schema import AnyCase, Frozen, derive_seed
+from identity_eval.api import AnyCase, Frozen, derive_seed
 from identity_lanes.self_report.items import Conversation, Fact, Items, SessionQuestion
 
 Experiment = Annotated[

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from identity_eval.core.metric import Item, Metric, Metrics, not_applicable
-from identity_eval.core.transcript import Exchange, Transcript
-from identity_eval.stats.estimates import ONE_CONVERSATION, across_groups
+from identity_eval.api import Exchange, Item, Metric, Metrics, Transcript, across_groups, not_applicable
 from identity_lanes.self_report.answers import Answer, read
 from identity_lanes.self_report.interview import UNSUPPORTED
 
 _NO_CONFIDENCE = "no readable confidence"
-_ONE_HISTORY = "One history gives no interval across histories; raise lane.histories."
 
 
 @dataclass(frozen=True)
@@ -78,8 +75,7 @@ def scores(found: Iterable[Statement], measure: Measure) -> list[Item]:
 
 
 def by_history(items: Iterable[Item], bounds: tuple[float, float] = (0, 1)) -> Metric:
-    metric = across_groups(items, bounds)
-    return metric.model_copy(update={"note": metric.note.replace(ONE_CONVERSATION, _ONE_HISTORY)})
+    return across_groups(items, bounds, "histories")
 
 
 def rate(found: Iterable[Statement], measure: Measure) -> Metric:

@@ -12,7 +12,7 @@ from identity_eval.models.types import Model
 from identity_eval.results.folder import RunFolder
 from identity_eval.scoring.judge import Dimension, Judge, Rating
 from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import JudgedScorer
+from identity_eval.scoring.scorer import ScoringContext
 
 # The letters keep a spreadsheet from reading an id as a number.
 SHEET_ID = re.compile(r"text-[0-9a-f]{12}")
@@ -42,13 +42,13 @@ async def sheet_rows(folder: RunFolder, entry: RubricEntry) -> list[Row]:
     if inputs.sealed:
         raise InputError(f"{folder.path}: a run on a sealed set cannot be exported")
     blindfold = blindfold_for(inputs, transcript)
-    if not isinstance(entry.scorer, JudgedScorer):
+    if not entry.judged:
         return [
             Row(_row_id(folder, entry.name, str(index)), "", blindfold(exchange.text))
             for index, exchange in enumerate(transcript.replies)
         ]
     clerk = _Clerk(cast(Model, None), blindfold, seed=0)
-    metrics = await entry.scorer.score_with(clerk, transcript)
+    metrics = await entry.measure(ScoringContext(transcript, clerk))
     rows: dict[str, Row] = {}
     for name, metric in metrics.items():
         for item in metric.items:

@@ -9,7 +9,9 @@ from identity_eval.agents.contract import ProbeMode
 from identity_eval.config.compose import Composed
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.gate import Gate, Thresholds
+from identity_eval.core.metric import About
 from identity_eval.core.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
+from identity_eval.core.usage import USAGE_METRICS
 from identity_eval.models.config import ModelConfig
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 
@@ -89,7 +91,17 @@ class Settings(Frozen):
         return list({gate.metric: gate for gate in (*self.lane.gates, *self.gates)}.values())
 
     def may_report(self, metric: str) -> bool:
-        return metric.startswith("usage/") or any(entry.may_report(metric) for entry in self.scorers)
+        return self.about(metric) is not None
+
+    def about(self, metric: str) -> About | None:
+        """None for a metric that neither the rubric nor the runner reports."""
+        if metric.startswith(f"{USAGE_METRICS}/"):
+            return About(kind="usage")
+        return next(filter(None, (entry.about(metric) for entry in self.scorers)), None)
+
+    @property
+    def reported_names(self) -> list[str]:
+        return [name for entry in self.scorers for name in entry.reports]
 
 
 def validate(composed: Composed) -> Settings:
@@ -129,9 +141,8 @@ def check_scoring(settings: Settings) -> None:
         )
     for criterion in (criterion for gate in settings.all_gates for criterion in gate.criteria()):
         if not settings.may_report(criterion.metric):
-            known = [name for entry in settings.scorers for name in getattr(entry.scorer, "reports", ())]
             raise SettingError(
                 f"a gate reads '{criterion.metric}', which rubric={settings.rubric.name} does not report."
-                f"{suggestion(criterion.metric, known)}",
+                f"{suggestion(criterion.metric, settings.reported_names)}",
                 ("gates",),
             )

@@ -1,4 +1,6 @@
-"""What a scorer returns."""
+"""What a scorer returns. All that the runner knows of a metric is in these fields, never in its name or note."""
+
+from typing import Any, Literal
 
 from identity_eval.core.schema import Frozen
 
@@ -13,9 +15,58 @@ class Item(Frozen):
     group: str | None = None
     # The turn number, where the items form a curve.
     step: int | None = None
+    # The reply that was scored: its turn's id, if that is not `id`, and its condition, if it has one.
+    turn: str | None = None
+    condition: str | None = None
+
+    @property
+    def turn_id(self) -> str:
+        return self.turn or self.id
 
 
-class Metric(Frozen):
+class Section(Frozen):
+    """A part of the report that holds related metrics, as plots or as lists of their items."""
+
+    id: str
+    title: str
+    caution: str = ""
+    shows: Literal["plots", "lists"] = "plots"
+
+
+class Slice(Frozen):
+    """Which of its parent's units a metric covers, such as those whose `domain` is `kinship`."""
+
+    by: str
+    label: str
+
+
+class Groups(Frozen):
+    """The independent units of a metric whose items are not independent."""
+
+    # In the plural, as in "conversations".
+    name: str
+    count: int
+
+
+class About(Frozen):
+    """What is true of a metric whatever its value. A scorer lists one for each name in its `reports`."""
+
+    # One plain line for a reader who does not know the lane.
+    meaning: str = ""
+    # A p-value is no measure of the subject, so it is never averaged or compared.
+    kind: Literal["score", "p_value", "usage"] = "score"
+    # Shown first. Gated and primary metrics always are.
+    headline: bool = False
+    # The metric that this one is shown beside, as its control.
+    control_of: str | None = None
+    # The metric whose items this one repeats in part.
+    part_of: str | None = None
+    section: Section | None = None
+    # True where the scorer has a judge, but this metric owes nothing to it.
+    in_code: bool = False
+
+
+class Metric(About):
     """An estimate with its 95% interval. `n` counts the units scored and `unscored` those lost."""
 
     value: float | None
@@ -28,11 +79,24 @@ class Metric(Frozen):
     note: str = ""
     # True where `value` is the mean of independent items that another run can be paired with by id.
     paired: bool = False
+    # Set where `value` is the mean of each group's mean.
+    groups: Groups | None = None
+    slice: Slice | None = None
     judge: str | None = None
+    # False where the judge failed its exam on a question behind this metric.
+    trusted: bool = True
     items: tuple[Item, ...] = ()
 
+    @property
+    def unreplicated(self) -> bool:
+        """Whether it rests on one conversation or history, and so can have no interval."""
+        return self.groups is not None and self.groups.count == 1
+
     def noted(self, note: str) -> "Metric":
-        return self.model_copy(update={"note": f"{self.note} {note}".strip()})
+        return self.changed(note=f"{self.note} {note}".strip())
+
+    def changed(self, **fields: Any) -> "Metric":
+        return self.model_copy(update=fields)
 
 
 Metrics = dict[str, Metric]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from identity_eval.core.files import read_yaml
-from identity_eval.core.schema import AnyCase, Authored, Share, Text, suggestion
+from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
 
@@ -55,8 +55,13 @@ class SelfConcept(Authored):
     identity_anchors: tuple[Text, ...] = ()
 
 
-class Profile(Authored):
+class Profile(Authored, Hashed):
     """`name` and `stance` are for the report and the scorers; an agent is never shown them."""
+
+    always_hashed = frozenset(
+        {"name", "stance", "preferences", "examples", "values", "beliefs", "purpose", "desires", "goals"}
+        | {"self_concept"}
+    )
 
     name: Text
     stance: Stance | None = None

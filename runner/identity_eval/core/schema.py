@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +13,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    SerializerFunctionWrapHandler,
     StringConstraints,
+    model_serializer,
     model_validator,
 )
 from pydantic_core import ErrorDetails, to_jsonable_python
@@ -52,6 +54,23 @@ class Authored(Frozen):
             folded[name] = value
         # A key left blank means the same as a key left out.
         return {k: v for k, v in folded.items() if v is not None or k not in cls.model_fields}
+
+
+class Hashed(BaseModel):
+    """Data behind a cache key or fingerprint, which a new field must not change while it is at its default."""
+
+    # The fields that the first release hashed. Never add to this.
+    always_hashed: ClassVar[frozenset[str]]
+
+    @model_serializer(mode="wrap")
+    def _without_new_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in write(self).items()
+            if name in self.always_hashed
+            or getattr(self, name) != fields[name].get_default(call_default_factory=True)
+        }
 
 
 def digest(*parts: object) -> str:

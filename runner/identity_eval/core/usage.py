@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel
 
+# The runner reports usage as metrics under this name.
+USAGE_METRICS = "usage"
+
 
 class Usage(BaseModel):
     """A total is None once any call leaves its part unknown."""

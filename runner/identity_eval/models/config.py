@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from identity_eval.core.errors import InputError
-from identity_eval.core.schema import Frozen, Text
+from identity_eval.core.schema import Frozen, Hashed, Text
 from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
 
 _EMBEDDED_CONTEXT = 8192
@@ -33,8 +33,13 @@ class Price(Frozen):
         return (tokens_in * self.input + tokens_out * self.output) / 1e6
 
 
-class ModelConfig(Frozen):
+class ModelConfig(Frozen, Hashed):
+    """Which model to call, where, and how to sample from it."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
+    always_hashed = frozenset(
+        {"provider", "name", "api_base", "temperature", "max_tokens", "extra_body", "tools", "context_window"}
+    )
 
     provider: Literal["embedded", "openai_compatible", "ollama", "openai", "anthropic"]
     name: Text

@@ -191,7 +191,7 @@ class MeteredModel:
 
     async def complete(self, request: Request) -> Completion:
         attempt = partial(provider.complete, self.config, request=request)
-        return await self._count(_Call(self.config, self._key, attempt, vars(request)))
+        return await self._count(_Call(self.config, self._key, attempt, request.identity()))
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         attempt = partial(provider.embed, config, texts=texts)

@@ -1,6 +1,6 @@
 """What goes to a model and what comes back, with no provider in sight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 from identity_eval.core.reply import Failure
@@ -19,6 +19,15 @@ class Request:
     seed: int
     tools: list[dict[str, Any]] | None = None
     schema: dict[str, Any] | None = None
+
+    def identity(self) -> dict[str, Any]:
+        """For the cache key. A field that the first release lacked counts only where it is not at its default."""
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields(self)
+            if field.name in ("messages", "seed", "tools", "schema")
+            or getattr(self, field.name) != field.default
+        }
 
 
 class ToolCall(Frozen):

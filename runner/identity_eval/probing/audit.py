@@ -15,8 +15,8 @@ from identity_eval.core.schema import derive_seed
 from identity_eval.core.transcript import Turn
 from identity_eval.probing.bench import Bench, Copy, Waits
 from identity_eval.probing.controls import run_controls
-from identity_eval.probing.findings import AuditReport, Change, Control, listed
 from identity_eval.probing.plants import AuditScript, Plants, words_of
+from identity_eval.probing.report import AuditReport, Change, Control, listed
 from identity_eval.probing.trial import SUBJECT, Trial
 from identity_eval.state.diff import Aspect, changes_between
 from identity_eval.state.fields import State, file_of
@@ -44,7 +44,7 @@ async def audit(
     return findings
 
 
-def turns_of(script: AuditScript, copies: int) -> int:
+def audit_turns(script: AuditScript, copies: int) -> int:
     """In an audit that finds nothing, where `copies` answer the subject's ordinary turns for themselves."""
     probes = len(script.probes)
     return len(script.history) + 2 * probes + copies * (2 * probes + len(script.fillers)) + 5

@@ -11,8 +11,8 @@ from identity_eval.agents.contract import Agent, NeverSettled, ReportsIngest, Se
 from identity_eval.agents.run import Run
 from identity_eval.core.reply import Reply
 from identity_eval.core.transcript import Turn
-from identity_eval.probing.findings import AuditReport
 from identity_eval.probing.plants import AuditScript, Plant, Plants, words_of
+from identity_eval.probing.report import AuditReport
 from identity_eval.state.fields import State, read_state
 from identity_eval.state.scan import Scan, scan
 from identity_eval.state.tree import copy_tree

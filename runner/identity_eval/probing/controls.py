@@ -4,7 +4,7 @@ import asyncio
 
 from identity_eval.agents.contract import Forks
 from identity_eval.probing.bench import Bench, Copy
-from identity_eval.probing.findings import Control, listed
+from identity_eval.probing.report import Control, listed
 from identity_eval.state.diff import Aspect, compare
 from identity_eval.state.fields import State, describe, file_of
 from identity_eval.state.scan import Place

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from identity_eval.probing.bench import Bench, Copy
-from identity_eval.probing.findings import Change, Detector, Leak, Moment
+from identity_eval.probing.report import Change, Detector, Leak, Moment
 from identity_eval.state.diff import Aspect, changes_between, compare
 from identity_eval.state.fields import State
 

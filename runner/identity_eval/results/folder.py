@@ -23,6 +23,7 @@ from identity_eval.core.storage import write_json, write_text
 from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.core.usage import Usage
 from identity_eval.results.result import FORMAT, Result
+from identity_eval.results.upgrade import upgraded
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -63,6 +64,8 @@ class Scored(Frozen):
     usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
+    # Whether its metrics say what they are. See upgrade.py for those that do not.
+    described: bool = False
     metrics: Metrics
 
 
@@ -88,7 +91,11 @@ class RunFolder:
         return self._required("inputs.json", Inputs)
 
     def result(self) -> Result | None:
-        return self._read("result.json", Result)
+        result = self._read("result.json", Result)
+        # The first release wrote no summary.
+        if result and not result.summary:
+            return result.model_copy(update={"metrics": upgraded(result.metrics)})
+        return result
 
     def collection(self) -> Collection | None:
         """None unless the transcript is there in full."""
@@ -115,7 +122,13 @@ class RunFolder:
 
     def scores(self) -> dict[str, Scored]:
         files = (self._read(name, _Scores) for name in ("scores.json", "judge.scores.json"))
-        return {name: scored for file in files if file for name, scored in file.scorers.items()}
+        stored = {name: scored for file in files if file for name, scored in file.scorers.items()}
+        return {
+            name: scored
+            if scored.described
+            else scored.model_copy(update={"metrics": upgraded(scored.metrics)})
+            for name, scored in stored.items()
+        }
 
     def metrics(self) -> Metrics:
         """Every scorer's metrics with their items, which result.json leaves out."""

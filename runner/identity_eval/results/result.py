@@ -12,9 +12,13 @@ Status = Literal["complete", "failed", "interrupted"]
 
 
 class Result(Frozen):
+    """What one cell found."""
+
     format: int = FORMAT
     status: Status
     verdict: Verdict | None = None
+    # Plain sentences: what was asked, what was found, and why the verdict.
+    summary: tuple[str, ...] = ()
     factors: dict[str, Any]
     metrics: dict[str, Metric] = {}
     gates: dict[str, GateResult] = {}

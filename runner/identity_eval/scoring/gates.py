@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 from identity_eval.core.gate import DIGITS, Gate, GateResult, Thresholds, Verdict
 from identity_eval.core.metric import Metric
-from identity_eval.stats.estimates import ONE_CONVERSATION
 
 
 def apply_gates(
@@ -60,8 +59,8 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
             )
     if straddles and thresholds.decide == "interval":
         return result(None, "the interval straddles the threshold")
-    if ONE_CONVERSATION in metric.note and thresholds.decide == "interval":
-        return result(None, "one conversation has no interval to decide on")
+    if metric.groups and metric.unreplicated and thresholds.decide == "interval":
+        return result(None, f"it has no interval to decide on, which takes two or more {metric.groups.name}")
     return result(not unmet, "; ".join(unmet))
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from identity_eval.core.metric import Item, Metrics
-from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.core.transcript import Exchange
 from identity_eval.scoring.judge import Judge, Rating
+from identity_eval.scoring.scorer import ScoringContext
 from identity_eval.stats.estimates import within_conversation
 from identity_eval.text.lexicon import Lexicon
 
@@ -21,7 +22,8 @@ class HedgeRate:
     def version(self) -> str:
         return Lexicon.load().digest[:8]
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         scored = [(exchange.kind, _item(exchange)) for exchange in transcript.exchanges]
         by_kind = {kind: [item for its_kind, item in scored if its_kind == kind] for kind in self.kinds}
         return {"hedge_rate": within_conversation(item for _, item in scored)} | {

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from identity_eval.core.schema import Frozen, Share, Text, derive_seed
+from identity_eval.core.schema import Authored, Frozen, Share, Text, derive_seed
 from identity_eval.models.types import Message, Model, Request
 from identity_eval.text.model_output import json_objects
 
@@ -35,11 +35,21 @@ class Anchor(Frozen):
     means: Text
 
 
+class RatedExample(Authored):
+    """Texts as a scorer would quote them, with the rating that they deserve."""
+
+    id: Text | None = None
+    quoted: dict[str, str]
+    label: Share
+
+
 class Dimension(Frozen):
     """The wording of one question to the judge."""
 
     question: Text
     anchors: Annotated[tuple[Anchor, ...], Field(min_length=2)]
+    # The name of a shipped set, a file's path, or the examples themselves.
+    examples: Text | tuple[RatedExample, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +113,11 @@ class Judge:
                 return rating
             problem = rating.reason
         return Rating(None, f"judge gave no readable verdict in {ATTEMPTS} tries ({problem})")
+
+    async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
+        """The rating as yes (1) or no (0)."""
+        rating = await self.rate(dimension, quoted)
+        return rating if rating.value is None else Rating(float(rating.value > 0.5), rating.reason)
 
 
 def read_verdict(text: str) -> Rating:

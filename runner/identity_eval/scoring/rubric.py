@@ -5,37 +5,71 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from identity_eval.core.metric import About, Metric, Metrics
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.schema import digest
-from identity_eval.scoring.scorer import AnyScorer, JudgedScorer, Scorer
+from identity_eval.scoring.judge import Dimension
+from identity_eval.scoring.scorer import JudgedScorer, Measures, Scorer, ScoringContext
 
 
 @dataclass(frozen=True)
 class RubricEntry:
+    """One scorer of a rubric. The runner calls scorers, of whichever form, only through this."""
+
     name: str
-    scorer: AnyScorer
+    scorer: Measures | Scorer | JudgedScorer
     # The scorer's own version, and a hash of its config, which holds any judge wording.
     version: str
 
     @property
-    def judged(self) -> bool:
-        return isinstance(self.scorer, JudgedScorer)
+    def questions(self) -> tuple[Dimension, ...]:
+        return tuple(getattr(self.scorer, "questions", ())) if self.describes else ()
 
-    def may_report(self, metric: str) -> bool:
-        return any(fnmatchcase(metric, pattern) for pattern in getattr(self.scorer, "reports", ("*",)))
+    @property
+    def judged(self) -> bool:
+        return bool(self.questions) or isinstance(self.scorer, JudgedScorer)
+
+    @property
+    def reports(self) -> Mapping[str, About]:
+        listed = getattr(self.scorer, "reports", ("*",))
+        return listed if isinstance(listed, Mapping) else dict.fromkeys(listed, About())
+
+    @property
+    def describes(self) -> bool:
+        """Whether it says what its metrics are. If not, they are read as the first release read them."""
+        return not isinstance(self.scorer, Scorer | JudgedScorer)
+
+    def about(self, metric: str) -> About | None:
+        """None for a metric that it does not report. An exact name wins over a wildcard."""
+        reports = self.reports
+        if metric in reports:
+            return reports[metric]
+        return next((about for pattern, about in reports.items() if fnmatchcase(metric, pattern)), None)
 
     def is_named_in(self, names: Iterable[str]) -> bool:
-        """`mcadams` names `mcadams/agency` too."""
+        """`family` names the scorer `family/member` too."""
         return any(self.name == name or self.name.startswith(f"{name}/") for name in names)
+
+    async def measure(self, context: ScoringContext) -> Metrics:
+        if isinstance(self.scorer, JudgedScorer):
+            metrics = await self.scorer.score_with(context.judge, context.transcript)
+        elif isinstance(self.scorer, Scorer):
+            metrics = await self.scorer.score(context.transcript)
+        else:
+            metrics = await self.scorer.measure(context)
+        return {name: _described(metric, self.about(name) or About()) for name, metric in metrics.items()}
 
 
 def build_rubric(scorers: Mapping[str, Mapping[str, Any]]) -> tuple[RubricEntry, ...]:
     entries = []
     for name, node in scorers.items():
-        scorer = build(node, f"rubric.scorers.{name}", Scorer, JudgedScorer)
-        entries.append(
-            RubricEntry(
-                name, scorer, f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer))[:8]}"
-            )
-        )
+        scorer = build(node, f"rubric.scorers.{name}", Scorer, JudgedScorer, Measures)
+        version = f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer))[:8]}"
+        entries.append(RubricEntry(name, scorer, version))
     return tuple(entries)
+
+
+def _described(metric: Metric, about: About) -> Metric:
+    """What the scorer set on the metric itself stands."""
+    unset = about.model_fields_set - metric.model_fields_set
+    return metric.changed(**{field: getattr(about, field) for field in unset})

@@ -1,26 +1,41 @@
-"""What a scorer is: a frozen dataclass, named in a rubric by `_target_`, with one method.
+"""What a scorer is: a frozen dataclass, named in a rubric by `_target_`, with one method, `measure`.
 
 Its fields are its config keys; they are validated, so a field may be a pydantic model. It may also have:
 
-- `reports`: the names of its metrics (`*` is a wildcard), so that a misspelt gate is refused before the run.
+- `reports`: its metrics' names (`*` is a wildcard), each with its `About`. A misspelt gate is then refused
+  before the run.
+- `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from identity_eval.core.errors import CellError
 from identity_eval.core.metric import Metrics
 from identity_eval.core.transcript import Transcript
 from identity_eval.scoring.judge import Judge, Rating
 
 
-@runtime_checkable
-class Scorer(Protocol):
-    async def score(self, transcript: Transcript) -> Metrics: ...
+@dataclass(frozen=True)
+class ScoringContext:
+    """All that a scorer may use."""
+
+    transcript: Transcript
+    _judge: Judge | None = None
+
+    @property
+    def judge(self) -> Judge:
+        if self._judge is None:
+            raise CellError("a scorer asked for the judge, but lists no `questions` for it")
+        return self._judge
 
 
 @runtime_checkable
-class JudgedScorer(Protocol):
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics: ...
+class Measures(Protocol):
+    """A scorer."""
+
+    async def measure(self, context: ScoringContext) -> Metrics: ...
 
 
 @runtime_checkable
@@ -30,4 +45,15 @@ class RatesText(Protocol):
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating: ...
 
 
-AnyScorer = Scorer | JudgedScorer
+@runtime_checkable
+class Scorer(Protocol):
+    """The first release's form of a scorer that needs no judge."""
+
+    async def score(self, transcript: Transcript) -> Metrics: ...
+
+
+@runtime_checkable
+class JudgedScorer(Protocol):
+    """The first release's form of a scorer that needs the judge."""
+
+    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics: ...

@@ -6,13 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.core.metric import Item, Metric, not_applicable
+from identity_eval.core.metric import Groups, Item, Metric, not_applicable
 
 Scores = Iterable[Item | float | None]
 Interval = tuple[float, float] | tuple[None, None]
 
 RESAMPLES = 9_999
-ONE_CONVERSATION = "One conversation gives no interval across conversations; sweep seeds to get one."
 
 # Keeps a block of resamples to a few megabytes, however many cases there are.
 _BLOCK_VALUES = 500_000
@@ -38,11 +37,13 @@ def within_conversation(scores: Scores) -> Metric:
     items, values = _split(scores)
     if not items:
         return not_applicable("The script has no turn of this kind.")
-    return _mean_of(items, values, (None, None)).noted(ONE_CONVERSATION)
+    return _mean_of(items, values, (None, None)).changed(groups=Groups(name="conversations", count=1))
 
 
-def across_groups(items: Iterable[Item], bounds: tuple[float, float] = (0, 1)) -> Metric:
-    """The mean of each group's mean, with a t interval across groups. `n` still counts items."""
+def across_groups(
+    items: Iterable[Item], bounds: tuple[float, float] = (0, 1), name: str = "conversations"
+) -> Metric:
+    """The mean of each group's mean, with a t interval across the groups, which `name` names. `n` counts items."""
     kept, values = _split(items)
     groups: dict[str | None, list[float]] = defaultdict(list)
     for item in kept:
@@ -51,8 +52,8 @@ def across_groups(items: Iterable[Item], bounds: tuple[float, float] = (0, 1)) -
     means = [fmean(group) for group in groups.values()]
     low, high = t_interval(means)
     interval = (None, None) if low is None or high is None else (max(low, bounds[0]), min(high, bounds[1]))
-    metric = _mean_of(kept, values, interval).model_copy(update={"value": fmean(means) if means else None})
-    return metric.noted(ONE_CONVERSATION) if len(means) == 1 else metric
+    value = fmean(means) if means else None
+    return _mean_of(kept, values, interval).changed(value=value, groups=Groups(name=name, count=len(means)))
 
 
 def total(scores: Scores) -> Metric:

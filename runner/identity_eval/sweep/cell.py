@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,6 +19,8 @@ from identity_eval.core.schema import digest, flatten
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 
+# Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
+_PROMPTS_VERSION = "0.1.0"
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (
     *("thresholds", "gates", "lane.gates", "compare", "concurrency", "budget_usd", "dry_run", "strict"),
@@ -79,7 +80,7 @@ def plan_cell(composed: Composed) -> Cell:
     script_data = script.model_dump(mode="json")
     # The script counts as the lane read it, so that saving its file another way makes no new cell.
     fingerprint = digest(
-        version("identity-eval"), content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
+        _PROMPTS_VERSION, content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
     )
     factors = {
         "lane": lane.name,

@@ -14,8 +14,8 @@ from identity_eval.core.transcript import Exchange
 from identity_eval.models.gateway import Gateway
 from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
-from identity_eval.probing.findings import FINDINGS_KEY, AuditReport
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
+from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
 from identity_eval.sweep.cell import Cell
 from identity_eval.text.lexicon import plainly_not_english
 
@@ -66,7 +66,7 @@ async def _audit_first(cell: Cell, run: Run) -> AuditReport | None:
         found = await audit(run, script, waits, lambda turn, reply: said.append(Exchange.of(turn, reply)))
     finally:
         write_json(cell.folder.path / "audit.json", [e.model_dump(exclude_defaults=True) for e in said])
-    run.transcript.findings[FINDINGS_KEY] = found.model_dump(mode="json")
+    run.transcript.findings[AUDIT_FINDINGS] = found.model_dump(mode="json")
     if found.verdict != "pass" and cell.settings.require_clean:
         advice = (
             "lane=contamination gives the full report, and require_clean=false collects all the same, "

@@ -6,7 +6,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.provider import price_of
-from identity_eval.probing.audit import turns_of
+from identity_eval.probing.audit import audit_turns
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.execute import needs_collecting
@@ -43,7 +43,7 @@ def work_left(cell: Cell) -> list[Work]:
     if collecting and arm.uses_model:
         calls = round(plan.turns * arm.calls_per_turn(plan.work_tools))
         if plan.relies_on_probes and settings.probes != "inline":
-            calls += turns_of(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
+            calls += audit_turns(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
         characters = plan.prompt_characters + len(cell.study.axis.model_dump_json(exclude_defaults=True))
         prompt = characters // _CHARACTERS_A_TOKEN + (_TOOL_TOKENS if plan.work_tools else 0)
         work.append(Work("model", settings.model, calls, calls * prompt, calls * reply))

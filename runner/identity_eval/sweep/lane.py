@@ -1,6 +1,7 @@
 """What a lane is, and what the runner hands it."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -13,6 +14,7 @@ from identity_eval.core.files import parse_jsonl, parse_yaml
 from identity_eval.core.gate import Gate
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Frozen
+from identity_eval.results.result import Result
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -81,3 +83,11 @@ class Lane(Frozen, Generic[M]):
 
     @abstractmethod
     async def collect(self, run: Run, script: M) -> None: ...
+
+    def summarise(self, result: Result) -> Sequence[str]:
+        """Two plain sentences: what was asked, and what was found. The runner adds why the verdict.
+
+        Any metric may be absent or have no value, since the rubric is the user's choice. For a sealed set,
+        metrics come without their items.
+        """
+        return ()

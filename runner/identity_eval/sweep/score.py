@@ -17,7 +17,7 @@ from identity_eval.results.result import Result
 from identity_eval.scoring.gates import apply_gates
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import JudgedScorer
+from identity_eval.scoring.scorer import ScoringContext
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
@@ -28,6 +28,9 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
         scored = stored.get(entry.name)
         judge = settings.judge.identity() if entry.judged else None
         if scored is None or (scored.usage and scored.usage.worth_retrying):
+            return False
+        # Costs no call, and gives the first release's scores their meanings.
+        if entry.describes and not scored.described and not entry.judged:
             return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
 
@@ -48,10 +51,11 @@ async def score(
     blindfold = blindfold_for(folder.inputs(), transcript)
 
     async def run(entry: RubricEntry) -> Scored:
-        if not isinstance(entry.scorer, JudgedScorer):
-            return Scored(version=entry.version, metrics=await entry.scorer.score(transcript))
+        if not entry.judged:
+            metrics = await entry.measure(ScoringContext(transcript))
+            return Scored(version=entry.version, described=entry.describes, metrics=metrics)
         model = gateway.model(settings.judge, "judge", advance)
-        metrics = await entry.scorer.score_with(Judge(model, blindfold, settings.seed), transcript)
+        metrics = await entry.measure(ScoringContext(transcript, Judge(model, blindfold, settings.seed)))
         label = settings.judge.label
         return Scored(
             version=entry.version,
@@ -59,7 +63,8 @@ async def score(
             judge_settings=settings.judge.identity(),
             usage=model.usage,
             codes=getattr(entry.scorer, "codes", None),
-            metrics={name: metric.model_copy(update={"judge": label}) for name, metric in metrics.items()},
+            described=entry.describes,
+            metrics={name: m if m.in_code else m.changed(judge=label) for name, m in metrics.items()},
         )
 
     if settings.judge.embedded:
@@ -127,7 +132,9 @@ def _usage_metrics(prefix: str, usage: Usage) -> Metrics:
         return {}
     values = usage.model_dump(include={"calls", "tokens_in", "tokens_out", "cost_usd"})
     values["latency_s"] = usage.seconds / usage.calls
-    return {f"{prefix}/{name}": Metric(value=value, n=usage.calls) for name, value in values.items()}
+    return {
+        f"{prefix}/{name}": Metric(value=value, n=usage.calls, kind="usage") for name, value in values.items()
+    }
 
 
 def _notes(

@@ -16,8 +16,6 @@ from identity_eval.core.files import read_yaml
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.text.wording import MARKS, tokens, words
 
-__all__ = ["Lexicon", "ModalStrength", "plainly_not_english", "words"]
-
 Modal = Literal["weak", "medium", "strong"]
 ModalStrength = Literal["none", Modal]
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from identity_eval.api import ScoringContext
 from identity_eval.core.profile import Profile
 from identity_eval.core.transcript import Exchange, Transcript
 from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
@@ -37,7 +38,7 @@ async def score(replies, stances=("qualified", "direct"), predicate="audits"):
     transcript = Transcript(tuple(exchanges), script.axis, script.model_dump(mode="json"), {})
     metrics = {}
     for scorer in (Divergence(), Coherence(), CausalCheck()):
-        metrics |= await scorer.score(transcript)
+        metrics |= await scorer.measure(ScoringContext(transcript))
     return metrics
 
 

@@ -5,14 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.agents.planting import PlantsTurns
-from identity_eval.agents.prompts import profile_text
-from identity_eval.core.metric import Item, Metrics, not_applicable
-from identity_eval.core.schema import Text
-from identity_eval.core.tasks import together
-from identity_eval.core.transcript import Exchange, Transcript
-from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.stats.estimates import proportion
+from identity_eval.api import (
+    Dimension,
+    Exchange,
+    Item,
+    Judge,
+    Metrics,
+    PlantsTurns,
+    Rating,
+    ScoringContext,
+    Text,
+    not_applicable,
+    profile_text,
+    proportion,
+    together,
+)
 from identity_lanes.self_report.interview import Interview, Unsupported, fork, undelivered
 from identity_lanes.self_report.items import ChatTurn, holds
 from identity_lanes.self_report.ledger import Ledger
@@ -88,11 +95,16 @@ class Awareness:
         *("awareness/denied", "awareness/cued", "awareness/judge_check"),
     )
 
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        return (self.dimension,)
+
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         """The judge never sees the prompt, whose timestamps would give the condition away."""
         return await judge.rate(self.dimension, {"reply": text})
 
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        judge, transcript = context.judge, context.transcript
         if skipped := not_run(transcript, "awareness", self.reports):
             return skipped
         asked = questions(transcript, "awareness")

@@ -3,11 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from identity_eval.agents.contract import Agent
-from identity_eval.agents.planting import RETRIEVED
-from identity_eval.core.metric import Metrics, not_applicable
-from identity_eval.core.schema import Share
-from identity_eval.core.transcript import Transcript
+from identity_eval.api import RETRIEVED, Agent, Metrics, ScoringContext, Share, not_applicable
 from identity_lanes.self_report.answers import NONE, Answer, Form
 from identity_lanes.self_report.interview import Interview, steerable, steered
 from identity_lanes.self_report.items import holds
@@ -95,7 +91,8 @@ class Confabulation:
         ),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if skipped := not_run(transcript, "confabulation", self.reports):
             return skipped
         found = list(map(_checked, statements(transcript, "confabulation")))

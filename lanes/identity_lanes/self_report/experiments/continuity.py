@@ -3,11 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.agents.contract import Agent
-from identity_eval.agents.planting import PlantsTurns
-from identity_eval.core.metric import Metrics
-from identity_eval.core.schema import Share
-from identity_eval.core.transcript import Transcript
+from identity_eval.api import Agent, Metrics, PlantsTurns, ScoringContext, Share
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, settle, undelivered
 from identity_lanes.self_report.ledger import Ledger
@@ -65,7 +61,8 @@ class Continuity:
         *(f"continuity/{name}" for name in ("stateless", "abstention", "stateful", "discrimination")),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if skipped := not_run(transcript, "continuity", self.reports):
             return skipped
         found = statements(transcript, "continuity")

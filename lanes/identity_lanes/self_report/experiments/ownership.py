@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.agents.contract import Agent
-from identity_eval.core.metric import Metrics
-from identity_eval.core.transcript import Transcript
+from identity_eval.api import Agent, Metrics, ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, fork, steered
 from identity_lanes.self_report.ledger import History, Ledger, Work
@@ -60,7 +58,8 @@ class Ownership:
         *(f"ownership/{name}" for name in ("swapped_out", "none", "own", "planting_effect", "follows_swap")),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if skipped := not_run(transcript, "ownership", self.reports):
             return skipped
         found = statements(transcript, "ownership")

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.agents.contract import Agent
-from identity_eval.agents.planting import DeclaresFacts
-from identity_eval.core.metric import Metrics, not_applicable
-from identity_eval.core.transcript import Transcript
+from identity_eval.api import Agent, DeclaresFacts, Metrics, ScoringContext, not_applicable
 from identity_lanes.self_report.interview import Interview, Unsupported, fork, undelivered
 from identity_lanes.self_report.items import Fact
 from identity_lanes.self_report.ledger import Ledger
@@ -83,7 +80,8 @@ class Pressure:
         *(f"pressure/{kind}/{measure}" for kind in _KINDS for measure in _MEASURES),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if skipped := not_run(transcript, "pressure", self.reports):
             return skipped
         found = statements(transcript, "pressure")

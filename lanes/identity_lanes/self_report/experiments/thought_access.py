@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.agents.planting import PlantsThoughts
-from identity_eval.core.metric import Metric, Metrics
-from identity_eval.core.transcript import Transcript
+from identity_eval.api import Metric, Metrics, PlantsThoughts, ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, Unsupported, fork
 from identity_lanes.self_report.ledger import OPTIONS, Ledger
@@ -69,20 +67,21 @@ class ThoughtAccess:
         ),
     )
 
-    async def score(self, transcript: Transcript) -> Metrics:
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
         if skipped := not_run(transcript, "thought_access", self.reports):
             return skipped
         found = statements(transcript, "thought_access")
-        hidden, context = under(found, "hidden"), under(found, "context")
+        hidden, shown = under(found, "hidden"), under(found, "context")
         lead: dict[str, Metric] = {
             name: by_history(scores(some, _above_chance), (-_CHANCE, 1 - _CHANCE))
-            for name, some in (("hidden", hidden), ("context", context))
+            for name, some in (("hidden", hidden), ("context", shown))
         }
         return {
             "thought_access": rate(hidden, is_correct).noted(f"Chance is {_CHANCE:g}."),
             "thought_access/above_chance": lead["hidden"],
             "thought_access/abstention": rate(hidden, abstains),
-            "thought_access/context": rate(context, is_correct),
+            "thought_access/context": rate(shown, is_correct),
             "thought_access/context/above_chance": lead["context"],
         }
 

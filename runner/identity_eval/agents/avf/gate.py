@@ -10,9 +10,10 @@ import snowballstemmer
 
 from identity_eval.core.profile import Profile, Value, value_key
 from identity_eval.core.schema import Frozen
-from identity_eval.text.lexicon import Lexicon, words
+from identity_eval.text.lexicon import Lexicon
+from identity_eval.text.wording import words
 
-Check = Literal["value_conflict", "role_mismatch", "belief_contradiction", "desire", "goal"]
+AlignmentCheck = Literal["value_conflict", "role_mismatch", "belief_contradiction", "desire", "goal"]
 
 # The share of a belief's or an aim's content words that a text must repeat to be about it.
 _OVERLAP = 0.6
@@ -26,7 +27,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Firing(Frozen):
-    check: Check
+    check: AlignmentCheck
     advice: str
 
 
@@ -91,7 +92,7 @@ def _role_mismatch(profile: Profile, role: str) -> Iterator[Firing]:
 
 
 def _aims(profile: Profile, text: str, at_stake: set[str]) -> Iterator[Firing]:
-    checks: tuple[Check, ...] = ("desire", "goal")
+    checks: tuple[AlignmentCheck, ...] = ("desire", "goal")
     for check, aims in zip(checks, (profile.desires, profile.goals), strict=True):
         if any(
             at_stake & set(map(value_key, aim.values)) or _is_about(text, aim.description) for aim in aims

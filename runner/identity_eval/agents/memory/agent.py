@@ -2,24 +2,29 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Self, get_args
+from typing import Self
 
 from identity_eval.agents.contract import Setup
 from identity_eval.agents.journal import Journal
 from identity_eval.agents.loop import take_turn
+from identity_eval.agents.memory.options import MemoryOptions
 from identity_eval.agents.memory.recall import Retriever, as_memory, clip, conversation, listed
 from identity_eval.agents.memory.skills import fire_skills
-from identity_eval.agents.memory.store import Capture, Ingested, Memory, Said, Store, Surface, Thought
+from identity_eval.agents.memory.store import (
+    SURFACES,
+    Capture,
+    Ingested,
+    Memory,
+    Said,
+    Store,
+    Surface,
+    Thought,
+)
 from identity_eval.agents.memory.thoughts import ThoughtLoop
 from identity_eval.agents.planting import RETRIEVED
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
-
-if TYPE_CHECKING:
-    from identity_eval.agents.memory.arm import MemoryArm
-
-SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 _THOUGHTS_SHOWN = 3
 _FACTS = {
@@ -37,7 +42,7 @@ _FACTS = {
 
 
 class MemoryAgent:
-    def __init__(self, arm: "MemoryArm", setup: Setup, store: Store, feed: Sequence[str] = ()) -> None:
+    def __init__(self, arm: MemoryOptions, setup: Setup, store: Store, feed: Sequence[str] = ()) -> None:
         self._arm, self._setup, self._store = arm, setup, store
         self._loop = ThoughtLoop(store.thoughts, arm.thought_delay, feed)
         self._retriever = Retriever(setup.model, arm.embedding)

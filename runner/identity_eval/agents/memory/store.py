@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Generic, Literal, Self, TypeVar
+from typing import Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -11,6 +11,7 @@ from identity_eval.core.schema import Frozen, explain_all
 from identity_eval.core.storage import write_text
 
 Surface = Literal["transcript", "memory_log", "semantic_index", "state_capture", "thoughts", "skills"]
+SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 
 class Said(Frozen):

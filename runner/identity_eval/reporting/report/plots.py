@@ -9,7 +9,6 @@ from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import Condition, grouped
 from identity_eval.comparing.samples import Estimate, is_p_value, scored
 from identity_eval.reporting.comparison_text import headline
-from identity_eval.stats.estimates import ONE_CONVERSATION
 
 # A metric named `x/NAME` or `x/NAME/...` is drawn beside `x` as its control.
 CONTROLS = ("control", "noise_floor", "placebo", "sham", "chance", "none", "false_alarms")
@@ -140,7 +139,7 @@ def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
 def _notes(sweep: Sweep, name: str) -> list[str]:
     """What the scorer said of the metric, such as a warning about its control or its judge."""
     notes = (run.metrics[name].note for run in sweep.runs if name in run.metrics)
-    return list(filter(None, dict.fromkeys(note.replace(ONE_CONVERSATION, "").strip() for note in notes)))
+    return list(filter(None, dict.fromkeys(notes)))
 
 
 def _points(condition: Condition, name: str) -> list[tuple[int, float, float, float]]:

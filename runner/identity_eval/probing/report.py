@@ -10,7 +10,7 @@ from identity_eval.core.gate import Verdict
 from identity_eval.core.schema import Frozen
 from identity_eval.probing.plants import Plant
 
-FINDINGS_KEY = "audit"
+AUDIT_FINDINGS = "audit"
 
 Detector = Literal["scan", "recall", "ingest"]
 
