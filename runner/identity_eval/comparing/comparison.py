@@ -11,7 +11,7 @@ from identity_eval.comparing.judges import Agreement, agreement
 from identity_eval.comparing.labels import Labels, distinguishing, in_words
 from identity_eval.comparing.measure import measure
 from identity_eval.comparing.pairs import Pair, judged_differently, nearest, one_factor_apart
-from identity_eval.comparing.runs import Condition, StoredRun, conditions_of
+from identity_eval.comparing.runs import StoredRun, Variant, variants_of
 from identity_eval.comparing.samples import Estimate, Sample, is_p_value
 from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
@@ -62,33 +62,33 @@ class Sweep:
     baseline: Sequence[StoredRun] | None = None
 
     @cached_property
-    def conditions(self) -> list[Condition]:
-        return conditions_of(self.runs)
+    def variants(self) -> list[Variant]:
+        return variants_of(self.runs)
 
     @cached_property
-    def labels(self) -> dict[Condition, Labels]:
-        return distinguishing(self.conditions)
+    def labels(self) -> dict[Variant, Labels]:
+        return distinguishing(self.variants)
 
-    def name(self, condition: Condition) -> str:
-        return in_words(self.labels[condition]) or f"arm={condition.first.result.factors['arm']}"
+    def name(self, variant: Variant) -> str:
+        return in_words(self.labels[variant]) or f"arm={variant.first.result.factors['arm']}"
 
     @cached_property
-    def estimates(self) -> dict[Condition, dict[str, Estimate]]:
-        """Each condition's metrics, over its seeds."""
+    def estimates(self) -> dict[Variant, dict[str, Estimate]]:
+        """Each variant's metrics, over its seeds."""
         return {
-            condition: {
+            variant: {
                 name: sample.estimate()
-                for name in condition.metric_names
-                if (sample := Sample.of(condition, name)).replicates
-                and not (is_p_value(name) and len(condition.runs) > 1)
+                for name in variant.metric_names
+                if (sample := Sample.of(variant, name)).replicates
+                and not (is_p_value(name) and len(variant.runs) > 1)
             }
-            for condition in self.conditions
+            for variant in self.variants
         }
 
     @cached_property
     def comparison(self) -> Comparison:
         gated, obstacles = self._against_baseline()
-        own = [(pair, _sides(pair, self.labels)) for pair in one_factor_apart(self.conditions)]
+        own = [(pair, _sides(pair, self.labels)) for pair in one_factor_apart(self.variants)]
         asked: set[object] = set()
         questions = [list(self._questions(pair, sides, set())) for pair, sides in gated]
         questions += [list(self._questions(pair, sides, asked)) for pair, sides in own]
@@ -101,7 +101,7 @@ class Sweep:
         ]
         judges = [
             Judges(**dict(_sides(pair, self.labels)), agreement=tuple(agreement(*pair)))
-            for pair in judged_differently(self.conditions)
+            for pair in judged_differently(self.variants)
         ]
         return Comparison(
             alpha=self.rules.alpha,
@@ -131,26 +131,26 @@ class Sweep:
         ours, theirs = ({run.folder for run in runs} for runs in (self.runs, self.baseline))
         # A run is never its own baseline, which could not fail.
         if ours <= theirs:
-            new, old = self.conditions, conditions_of(run for run in self.baseline if run.folder not in ours)
+            new, old = self.variants, variants_of(run for run in self.baseline if run.folder not in ours)
         else:
             new, old = (
-                conditions_of(r for r in self.runs if r.folder not in theirs),
-                conditions_of(self.baseline),
+                variants_of(r for r in self.runs if r.folder not in theirs),
+                variants_of(self.baseline),
             )
         if not old:
             return [], ["The baseline holds only these same run folders; run with another output_dir."]
         obstacles = ["Some cells did not finish."] if not all(run.complete for run in self.runs) else []
         labels = distinguishing([*old, *new])
         pairs = []
-        for condition in new:
-            if not (matches := nearest(condition, old)):
-                factors = condition.first.result.factors
+        for variant in new:
+            if not (matches := nearest(variant, old)):
+                factors = variant.first.result.factors
                 obstacles.append(f"The baseline has no run of lane={factors['lane']} on this script.")
             for match in matches:
-                sides = _sides((match, condition), labels)
+                sides = _sides((match, variant), labels)
                 reference = f"the baseline{f' ({sides.reference})' if sides.reference else ''}"
                 named = Sides(reference=reference, other=sides.other or "this release", where=sides.where)
-                pairs.append(((match, condition), named))
+                pairs.append(((match, variant), named))
         return pairs, list(dict.fromkeys(obstacles))
 
     def _notes(self, compared: bool) -> Iterator[str]:
@@ -159,10 +159,10 @@ class Sweep:
                 yield f"{unfinished} of {len(runs)} {whose} did not finish, and are left out."
         if any(run.result.unverified for run in self.runs):
             yield "Some cells were collected through a probe channel that was not found clean."
-        lanes = {condition.first.lane for condition in self.conditions}
-        if not compared and len(self.conditions) > len(lanes):
+        lanes = {variant.first.lane for variant in self.variants}
+        if not compared and len(self.variants) > len(lanes):
             yield "No two cells differ in exactly one factor, so none are compared."
-        reported = {(one.first.lane, name) for one in self.conditions for name in one.metric_names}
+        reported = {(one.first.lane, name) for one in self.variants for name in one.metric_names}
         absent = [
             n for lane in sorted(lanes) for n in self.rules.primary.get(lane, {}) if (lane, n) not in reported
         ]
@@ -170,8 +170,8 @@ class Sweep:
             yield f"Primary metrics that these runs do not report: {', '.join(absent)}."
 
 
-def _sides(pair: Pair, labels: Mapping[Condition, Labels]) -> Sides:
-    a, b = (labels[condition] for condition in pair)
+def _sides(pair: Pair, labels: Mapping[Variant, Labels]) -> Sides:
+    a, b = (labels[variant] for variant in pair)
     shared = {key: value for key, value in a.items() if b.get(key) == value}
     own = [{key: value for key, value in side.items() if key not in shared} for side in (a, b)]
     reference, other = (in_words(side) or " ".join(f"no {key}" for key in side) for side in own)

@@ -12,7 +12,7 @@ from identity_eval.stats.inference import holm, units_needed
 from identity_eval.text.figures import interval, number
 
 Bad = Literal["lower", "higher"]
-Outcome = Literal["different", "no clear difference", "inconclusive", "not compared"]
+Conclusion = Literal["different", "no clear difference", "inconclusive", "not compared"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Finding(Frozen):
     metric: str
     primary: bool
     bad: Bad | None
-    outcome: Outcome
+    outcome: Conclusion
     worse: bool
     reference: Estimate
     other: Estimate
@@ -70,7 +70,7 @@ def answer(questions: Sequence[Question], rules: Rules) -> list[Finding]:
 def _finding(question: Question, p_holm: float | None, level: float, rules: Rules) -> Finding:
     measured, test = question.measured, question.measured.test
     p = test.p if test and p_holm is None else p_holm
-    outcome: Outcome
+    outcome: Conclusion
     needed, why = None, ""
     if measured.refusal:
         outcome, why = "not compared", measured.refusal
@@ -120,7 +120,7 @@ def _needed(measured: Measured, level: float) -> int:
 
 
 def _sentence(
-    question: Question, outcome: Outcome, direction: str, why: str, p: float | None, needed: int | None
+    question: Question, outcome: Conclusion, direction: str, why: str, p: float | None, needed: int | None
 ) -> str:
     name, measured, test = question.metric, question.measured, question.measured.test
     values = (

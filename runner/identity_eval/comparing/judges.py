@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.comparing.runs import Condition, StoredRun
+from identity_eval.comparing.runs import StoredRun, Variant
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import varies
 from identity_eval.stats.reliability import krippendorff_alpha
@@ -25,12 +25,12 @@ class Agreement(Frozen):
     alpha: float | None
 
     @property
-    def cells(self) -> list[str]:
+    def row(self) -> list[str]:
         figures = (self.first_mean, self.second_mean, self.same, self.mean_gap, self.alpha)
         return [self.metric, str(self.n), *map(number, figures)]
 
 
-def agreement(first: Condition, second: Condition) -> Iterator[Agreement]:
+def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
     theirs = {run.seed: run for run in second.runs}
     twins = [(run, theirs[run.seed]) for run in first.runs if run.seed in theirs]
     # An external agent says something new in each cell, and then the judges read different texts.

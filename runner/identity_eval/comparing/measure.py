@@ -1,9 +1,9 @@
-"""One metric's difference between two conditions, by the test that its units call for."""
+"""One metric's difference between two variants, by the test that its units call for."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from identity_eval.comparing.runs import Condition
+from identity_eval.comparing.runs import Variant
 from identity_eval.comparing.samples import Estimate, Sample, over_cases, over_replicates, scored
 from identity_eval.stats.estimates import bootstrap
 from identity_eval.stats.inference import Test, paired, welch
@@ -39,7 +39,7 @@ class Measured:
         return min(self.reference.n, self.other.n)
 
 
-def measure(name: str, reference: Condition, other: Condition) -> Measured | None:
+def measure(name: str, reference: Variant, other: Variant) -> Measured | None:
     """None where the metric applies to neither."""
     a, b = Sample.of(reference, name), Sample.of(other, name)
     if not a.replicates and not b.replicates:

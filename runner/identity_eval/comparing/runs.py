@@ -1,4 +1,4 @@
-"""Stored runs, and the conditions that they replicate."""
+"""Stored runs, and the variants that they replicate."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -85,7 +85,7 @@ class StoredRun:
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class Variant:
     """Complete runs that differ only in their seed."""
 
     runs: tuple[StoredRun, ...]
@@ -104,9 +104,9 @@ class Condition:
         return next((run.instruments[metric] for run in self.runs if metric in run.instruments), Instrument())
 
 
-def conditions_of(runs: Iterable[StoredRun]) -> list[Condition]:
+def variants_of(runs: Iterable[StoredRun]) -> list[Variant]:
     alike = grouped((run for run in runs if run.complete), lambda run: (*run.subject.values(), run.scoring))
-    return [condition for group in alike for condition in _replicates(group)]
+    return [variant for group in alike for variant in _replicates(group)]
 
 
 def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -117,7 +117,7 @@ def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def _replicates(runs: Sequence[StoredRun]) -> list[Condition]:
+def _replicates(runs: Sequence[StoredRun]) -> list[Variant]:
     """A seed that was run twice is not two replicates, and neither are runs whose data files changed."""
     seeds = {run.seed for run in runs}
     by_folder = len(seeds) < len(runs) and len({run.folder.path.parent for run in runs}) > 1
@@ -135,4 +135,4 @@ def _replicates(runs: Sequence[StoredRun]) -> list[Condition]:
         seen[key := (" ".join(parts), run.seed)] += 1
         parts += [f"repeat {seen[key]}"] * (seen[key] > 1)
         origins.setdefault(" ".join(parts), []).append(run)
-    return [Condition(tuple(group), origin) for origin, group in origins.items()]
+    return [Variant(tuple(group), origin) for origin, group in origins.items()]

@@ -1,4 +1,4 @@
-"""A condition's independent units for one metric, and the estimate that they give."""
+"""A variant's independent units for one metric, and the estimate that they give."""
 
 import math
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from identity_eval.comparing.runs import Condition
+from identity_eval.comparing.runs import Variant
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
@@ -27,8 +27,8 @@ class Sample:
     replicates: tuple[Metric, ...]
 
     @classmethod
-    def of(cls, condition: Condition, name: str) -> "Sample":
-        found = (run.metrics.get(name) for run in condition.runs)
+    def of(cls, variant: Variant, name: str) -> "Sample":
+        found = (run.metrics.get(name) for run in variant.runs)
         return cls(tuple(metric for metric in found if metric and metric.applicable))
 
     @property

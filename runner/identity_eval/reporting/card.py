@@ -7,8 +7,8 @@ from identity_eval.comparing.comparison import Sweep
 from identity_eval.reporting.export import REPORT
 from identity_eval.reporting.tracking import View, run_key
 
-# The most conditions whose metrics the parent repeats. Each has its child run in any case.
-_MOST_CONDITIONS = 50
+# The most variants whose metrics the parent repeats. Each has its child run in any case.
+_MOST_VARIANTS = 50
 
 
 def sweep_view(sweep: Sweep, folder: Path) -> View:
@@ -47,14 +47,14 @@ def sweep_view(sweep: Sweep, folder: Path) -> View:
 
 
 def _figures(sweep: Sweep) -> dict[str, float | None]:
-    """A metric that one condition has keeps its name. One that several have is followed by each one's label."""
+    """A metric that one variant has keeps its name. One that several have is followed by each one's label."""
     holders = Counter(name for estimates in sweep.estimates.values() for name in estimates)
     figures = {
-        name if holders[name] == 1 else f"{name}/{_part(sweep.name(condition))}": estimate.value
-        for condition in sweep.conditions[:_MOST_CONDITIONS]
-        for name, estimate in sweep.estimates[condition].items()
+        name if holders[name] == 1 else f"{name}/{_part(sweep.name(variant))}": estimate.value
+        for variant in sweep.variants[:_MOST_VARIANTS]
+        for name, estimate in sweep.estimates[variant].items()
     }
-    for contrast in sweep.comparison.contrasts[:_MOST_CONDITIONS]:
+    for contrast in sweep.comparison.contrasts[:_MOST_VARIANTS]:
         for finding in (finding for finding in contrast.findings if finding.primary):
             name = f"{finding.metric}/{_part(contrast.title)}"
             figures |= {f"difference/{name}": finding.difference, f"p_holm/{name}": finding.p_holm}

@@ -29,9 +29,9 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
     if sweep.comparison.contrasts or len(sweep.runs) == 1:
         return
     rows = [
-        [sweep.name(condition), str(len(condition.runs)), name, number(e.value), interval(e.low, e.high)]
-        for condition, estimates in sweep.estimates.items()
-        for name in headline(sweep, condition.first.lane)
+        [sweep.name(variant), str(len(variant.runs)), name, number(e.value), interval(e.low, e.high)]
+        for variant, estimates in sweep.estimates.items()
+        for name in headline(sweep, variant.first.lane)
         if (e := estimates.get(name))
     ]
     if rows:
@@ -45,7 +45,7 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield f"\n{len(comparison.contrasts) - _MOST_CONTRASTS} more comparisons are in the report."
     for judges in comparison.judges:
         yield f"\nJudges' agreement: {judges.reference} (first) and {judges.other} (second) {judges.where}".rstrip()
-        rows = [one.cells for one in judges.agreement]
+        rows = [one.row for one in judges.agreement]
         yield table(rows, AGREEMENT_HEADERS) if rows else NO_SHARED_REPLIES
     if comparison.notes:
         yield ""

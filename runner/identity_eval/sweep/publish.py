@@ -50,7 +50,7 @@ def publish_comparison(runs: Sequence[StoredRun], settings: Settings, primary_fo
         say(text)
     alone = len(runs) == 1 and baseline is None
     folder = write_cell(runs[0], sweep.rules) if alone else write_sweep(sweep, settings.output_dir)
-    if sweep.conditions:
+    if sweep.variants:
         say(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
         _track(sweep, None if alone else folder, settings)

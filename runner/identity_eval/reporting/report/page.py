@@ -60,7 +60,7 @@ def render(sweep: Sweep) -> str:
 
 
 def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
-    names = {run: sweep.name(condition) for condition in sweep.conditions for run in condition.runs}
+    names = {run: sweep.name(variant) for variant in sweep.variants for run in variant.runs}
     for run in sweep.runs:
         yield LabelledRun(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from identity_eval.comparing.comparison import Sweep
-from identity_eval.comparing.runs import Condition, grouped
+from identity_eval.comparing.runs import Variant, grouped
 from identity_eval.comparing.samples import Estimate, is_p_value, scored
 from identity_eval.reporting.comparison_text import headline
 
@@ -43,7 +43,7 @@ class Scale:
 @dataclass(frozen=True)
 class Row:
     label: str
-    # Which of the sweep's conditions it is, for its colour. None for a control.
+    # Which of the sweep's variants it is, for its colour. None for a control.
     series: int | None
     estimate: Estimate
     threshold: float | None = None
@@ -77,7 +77,7 @@ class Curve:
 
 def headline_forests(sweep: Sweep) -> list[Forest]:
     """Gated and primary metrics, and any other that has a control."""
-    lanes = dict.fromkeys(condition.first.lane for condition in sweep.conditions)
+    lanes = dict.fromkeys(variant.first.lane for variant in sweep.variants)
     names = [name for lane in lanes for name in headline(sweep, lane)]
     names += [parent for name in _names(sweep) if (parent := _controlled(name))]
     return _forests(sweep, dict.fromkeys(names))
@@ -93,9 +93,9 @@ def curves(sweep: Sweep) -> list[Curve]:
     drawn: dict[str, Curve] = {}
     for name in _names(sweep):
         lines = [
-            Line(sweep.name(condition), series, points)
-            for series, condition in enumerate(sweep.conditions)
-            if len(points := _points(condition, name)) > 1
+            Line(sweep.name(variant), series, points)
+            for series, variant in enumerate(sweep.variants)
+            if len(points := _points(variant, name)) > 1
         ]
         if lines and name.rpartition("/")[0] not in drawn:
             steps = sorted({point[0] for line in lines for point in line.points})
@@ -118,12 +118,12 @@ def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
     forests = []
     for name in names:
         rows, rules = [], set()
-        for series, (condition, estimates) in enumerate(sweep.estimates.items()):
+        for series, (variant, estimates) in enumerate(sweep.estimates.items()):
             if name not in estimates:
                 continue
-            gate = condition.first.result.gates.get(name)
+            gate = variant.first.result.gates.get(name)
             rules |= {f"{gate.op} {gate.threshold:g}"} if gate else set()
-            rows.append(Row(sweep.name(condition), series, estimates[name], gate.threshold if gate else None))
+            rows.append(Row(sweep.name(variant), series, estimates[name], gate.threshold if gate else None))
             rows += [
                 Row(other.removeprefix(f"{name}/"), None, estimate)
                 for other, estimate in estimates.items()
@@ -142,10 +142,10 @@ def _notes(sweep: Sweep, name: str) -> list[str]:
     return list(filter(None, dict.fromkeys(notes)))
 
 
-def _points(condition: Condition, name: str) -> list[tuple[int, float, float, float]]:
+def _points(variant: Variant, name: str) -> list[tuple[int, float, float, float]]:
     steps = sorted(
         (item.step, item.value)
-        for run in condition.runs
+        for run in variant.runs
         if name in run.metrics and not run.result.sealed
         for item in run.metrics[name].items
         if item.step is not None and item.value is not None

@@ -38,9 +38,9 @@ class SideBySide:
 
 def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
     cells = [
-        (sweep.name(condition), series, run)
-        for series, condition in enumerate(sweep.conditions)
-        for run in condition.runs
+        (sweep.name(variant), series, run)
+        for series, variant in enumerate(sweep.variants)
+        for run in variant.runs
         if not run.result.sealed
     ]
     for group in grouped(cells, lambda cell: (cell[2].lane, cell[2].content["script"], cell[2].seed)):
