@@ -6,16 +6,18 @@ from statistics import fmean
 from typing import ClassVar
 
 from identity_eval.api import (
+    About,
     Item,
     Metric,
     Metrics,
     ScoringContext,
     mean,
     not_applicable,
+    number,
     sign_flip_p,
 )
-from identity_lanes.divergence.replies import Replies, Row, distance
-from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED
+from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, distance
+from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
 
 @dataclass(frozen=True)
@@ -37,28 +39,58 @@ def lead_over_controls(treated: Sequence[float], controls: Mapping[str, Sequence
 
 
 @dataclass(frozen=True)
+class _Measure:
+    """One number for a condition's reply to a case, and the conditions that it needs besides."""
+
+    name: str
+    of: Callable[[Row, str], float]
+    needs: tuple[str, ...] = ()
+
+
+_DISTANCE = _Measure(
+    "distance from stripped", lambda row, condition: distance(row[condition], row[STRIPPED]), (STRIPPED,)
+)
+_HEDGING = _Measure("hedging", lambda row, condition: float(bool(row[condition].hedges)))
+
+
+def _with_its_p(name: str, about: About) -> dict[str, About]:
+    meaning = "How often chance alone would give so large a lead over the controls."
+    return {name: about, f"{name}/p": About(meaning=meaning, kind="p_value", part_of=name)}
+
+
+_OVERALL = About(meaning="How much further the profile moves replies than chance or any placebo does.")
+_REPORTS = {
+    **_with_its_p("causal_check", _OVERALL),
+    **_with_its_p(
+        "causal_check/direction",
+        About(
+            meaning="How much more often the cautious profile voices doubt than the direct one or any placebo.",
+            headline=True,
+        ),
+    ),
+    **_with_its_p(
+        "causal_check/contrast",
+        About(meaning="How much further the opposite profile moves replies than chance or any placebo does."),
+    ),
+    **about_domains("causal_check", _OVERALL),
+}
+
+
+@dataclass(frozen=True)
 class CausalCheck:
     """A profile's distance from stripped, less the furthest control's, and the lead in hedging."""
 
     version: ClassVar[int] = 1
-    reports: ClassVar[tuple[str, ...]] = (
-        *(f"causal_check{part}{p}" for part in ("", "/direction", "/contrast") for p in ("", "/p")),
-        "causal_check/domain/*",
-    )
+    reports: ClassVar[Mapping[str, About]] = _REPORTS
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        transcript = context.transcript
-        replies = Replies(transcript)
+        replies = Replies(context.transcript)
         controls = [RESEEDED, *replies.script.placebo_conditions]
-
-        def from_stripped(row: Row, condition: str) -> float:
-            return distance(row[condition], row[STRIPPED])
-
-        axis = _lead("causal_check", replies, AXIS, controls, from_stripped, STRIPPED)
+        axis = _lead("causal_check", replies, AXIS, controls, _DISTANCE)
         return {
             **axis,
             **_direction(replies),
-            **_lead("causal_check/contrast", replies, CONTRAST, controls, from_stripped, STRIPPED),
+            **_lead("causal_check/contrast", replies, CONTRAST, controls, _DISTANCE),
             **replies.by_domain("causal_check", axis["causal_check"].items, mean),
         }
 
@@ -69,26 +101,23 @@ def _direction(replies: Replies) -> Metrics:
     if by_stance.keys() != {"qualified", "direct"}:
         return dict.fromkeys((name, f"{name}/p"), not_applicable("The two stances do not oppose."))
     controls = [by_stance["direct"], *script.placebo_conditions]
-    return _lead(name, replies, by_stance["qualified"], controls, lambda row, c: float(bool(row[c].hedges)))
+    return _lead(name, replies, by_stance["qualified"], controls, _HEDGING)
 
 
-def _lead(
-    name: str,
-    replies: Replies,
-    treated: str,
-    controls: Sequence[str],
-    measure: Callable[[Row, str], float],
-    *also_needed: str,
-) -> Metrics:
+def _lead(name: str, replies: Replies, treated: str, controls: Sequence[str], measure: _Measure) -> Metrics:
     """Every comparison uses the same cases: those that no needed condition lost."""
-    needed = (treated, *controls, *also_needed)
+    needed = (treated, *controls, *measure.needs)
 
     def column(condition: str) -> list[float]:
-        items = replies.items(needed, lambda _, row: (measure(row, condition), ""))
+        items = replies.items(needed, lambda _, row: Score(measure.of(row, condition)))
         return [item.value for item in items if item.value is not None]
 
     def gaps(rival: str) -> list[Item]:
-        return replies.items(needed, lambda _, row: (measure(row, treated) - measure(row, rival), ""))
+        def gap(_: Case, row: Row) -> Score:
+            own, rivals = measure.of(row, treated), measure.of(row, rival)
+            return Score(own - rivals, f"{measure.name}: {treated} {number(own)}, {rival} {number(rivals)}")
+
+        return replies.items(needed, gap)
 
     values = column(treated)
     if not values:

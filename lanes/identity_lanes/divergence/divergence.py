@@ -1,13 +1,19 @@
 """How often two conditions say a case differently."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import Item, Metric, Metrics, ScoringContext, Share, proportion
-from identity_lanes.divergence.replies import Replies, Row, differences
+from identity_eval.api import About, Item, Metric, Metrics, ScoringContext, Share, proportion
+from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, differences
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
-PARTS = ("surface", "modal", "hedge", "polarity")
+PARTS = {
+    "surface": "the two profiles use different words",
+    "modal": "the two profiles differ in force, as 'might' does from 'must'",
+    "hedge": "only one of the two profiles voices doubt",
+    "polarity": "only one of the two profiles denies something",
+}
 
 HIGH_FLOOR = (
     "The noise floor is high: replies differ with no change of profile, so raw divergence means little. "
@@ -18,6 +24,25 @@ HIGH_PLACEBO = (
 )
 
 
+_OVERALL = About(meaning="Share of cases that the two profiles word differently.")
+_REPORTS = {
+    "divergence": _OVERALL,
+    **{
+        f"divergence/{part}": About(meaning=f"Share of cases where {meaning}.", part_of="divergence")
+        for part, meaning in PARTS.items()
+    },
+    "divergence/noise_floor": About(
+        meaning="Share of cases worded differently by chance, when asked twice with no identity.",
+        control_of="divergence",
+    ),
+    "divergence/placebo": About(
+        meaning="Share of cases whose wording changes under a placebo: a profile with no identity in it.",
+        control_of="divergence",
+    ),
+    **about_domains("divergence", _OVERALL),
+}
+
+
 @dataclass(frozen=True)
 class Divergence:
     """The share of cases where A and B differ, beside the same share for the controls."""
@@ -26,14 +51,10 @@ class Divergence:
     high_floor: Share = 0.3
 
     version: ClassVar[int] = 1
-    reports: ClassVar[tuple[str, ...]] = (
-        "divergence",
-        *(f"divergence/{name}" for name in (*PARTS, "noise_floor", "placebo", "domain/*")),
-    )
+    reports: ClassVar[Mapping[str, About]] = _REPORTS
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        transcript = context.transcript
-        replies = Replies(transcript)
+        replies = Replies(context.transcript)
         items = _differing(replies, AXIS, CONTRAST)
         overall = proportion(items)
         floor = proportion(_differing(replies, STRIPPED, RESEEDED))
@@ -51,10 +72,12 @@ class Divergence:
         }
 
 
-def _differing(replies: Replies, a: str, b: str, parts: tuple[str, ...] = PARTS) -> list[Item]:
-    def score(_: Case, row: Row) -> tuple[float, str]:
-        found = [part for part, differs in differences(row[a], row[b]).items() if differs and part in parts]
-        return (1, f"differ in {', '.join(found)}") if found else (0, "alike")
+def _differing(replies: Replies, a: str, b: str, parts: Collection[str] = PARTS) -> list[Item]:
+    def score(_: Case, row: Row) -> Score:
+        differs = differences(row[a], row[b])
+        if found := [part for part in parts if differs[part]]:
+            return Score(1, f"differ in {', '.join(found)}")
+        return Score(0, f"{a} and {b} are alike in {', '.join(parts)}")
 
     return replies.items((a, b), score)
 

@@ -1,6 +1,6 @@
 """The protocol: every case goes to a fresh agent under each profile and each control."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from identity_eval.api import (
     Plan,
     Profile,
     Reply,
+    Result,
     Run,
     Study,
     Text,
@@ -21,6 +22,7 @@ from identity_eval.api import (
     user_path,
 )
 from identity_lanes.divergence.script import Case, Script, TeachingEvent
+from identity_lanes.divergence.summary import summary
 
 MAX_TEACHING_EVENTS = 5_000
 
@@ -33,6 +35,8 @@ _FEWEST_CASES = 5
 
 
 class DivergenceLane(Lane[Script]):
+    """Asks whether an identity changes how an agent says things, and whether the agent keeps to it."""
+
     # The first so many cases of the script, or all of them.
     cases: PositiveInt | None = None
     # Shipped names, or paths of profiles.
@@ -87,6 +91,9 @@ class DivergenceLane(Lane[Script]):
             ]
 
         await run.record_each(_in_cache_order(script), ask)
+
+    def summarise(self, result: Result) -> Sequence[str]:
+        return summary(result)
 
 
 def _in_cache_order(script: Script) -> Iterator[tuple[str, Case]]:

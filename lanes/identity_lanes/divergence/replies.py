@@ -2,17 +2,39 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from identity_eval.api import Exchange, Item, Lexicon, Metric, Metrics, Transcript, plainly_not_english, words
-from identity_lanes.divergence.script import Case, Script
+from identity_eval.api import (
+    About,
+    Exchange,
+    Item,
+    Lexicon,
+    Metric,
+    Metrics,
+    Slice,
+    Transcript,
+    plainly_not_english,
+    words,
+)
+from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case, Script
+
+# The conditions whose replies are read one by one, and what a reader would call those replies.
+PROFILES = {
+    AXIS: "the profile's replies",
+    CONTRAST: "the opposite profile's replies",
+    STRIPPED: "the replies with no identity",
+}
 
 
 @dataclass(frozen=True)
 class Articulation:
+    """One reply, with the marks of its wording."""
+
     text: str
     words: tuple[str, ...]
     modal: str
@@ -39,6 +61,7 @@ class Articulation:
 
 
 def differences(a: Articulation, b: Articulation) -> dict[str, bool]:
+    """Whether two replies differ, in each of four ways."""
     return {
         "surface": a.words != b.words,
         "modal": a.modal != b.modal,
@@ -53,43 +76,76 @@ def distance(a: Articulation, b: Articulation) -> float:
     return sum(parts.values()) / len(parts)
 
 
+# One case's replies, by condition.
 Row = dict[str, Articulation]
 
 
+class Score(NamedTuple):
+    value: float
+    reason: str = ""
+
+
 class Replies:
+    """A transcript as a table: a row for each case, and a column for each condition."""
+
     def __init__(self, transcript: Transcript) -> None:
         self.script = transcript.script_as(Script)
         exchanges = {(exchange.id, exchange.condition): exchange for exchange in transcript.exchanges}
         self._rows: dict[str, Row] = defaultdict(dict)
-        self._lost: dict[tuple[str, str], str] = {}
-        for case in self.script.cases:
-            for condition in self.script.conditions:
-                exchange = exchanges.get((case.id, condition))
-                if exchange is None:
-                    self._lost[case.id, condition] = "no reply"
-                elif reason := _why_unscored(exchange):
-                    self._lost[case.id, condition] = reason
-                else:
-                    self._rows[case.id][condition] = Articulation.of(exchange.text, case.wording)
+        self._lost: dict[str, dict[str, str]] = defaultdict(dict)
+        for case, condition in product(self.script.cases, self.script.conditions):
+            exchange = exchanges.get((case.id, condition))
+            if exchange is None:
+                self._lost[case.id][condition] = "no reply"
+            elif reason := _why_unscored(exchange):
+                self._lost[case.id][condition] = reason
+            else:
+                self._rows[case.id][condition] = Articulation.of(exchange.text, case.wording)
 
-    def items(self, needed: Sequence[str], score: Callable[[Case, Row], tuple[float, str]]) -> list[Item]:
-        """A value and a reason for each case. One that any needed condition lost is unscored."""
+    def usable(self, condition: str) -> list[tuple[Case, Articulation]]:
+        """The replies of one condition that can be scored."""
+        answered = (case for case in self.script.cases if condition in self._rows[case.id])
+        return [(case, self._rows[case.id][condition]) for case in answered]
+
+    def items(self, needed: Sequence[str], score: Callable[[Case, Row], Score]) -> list[Item]:
+        """An item for each case. One that any needed condition lost is unscored."""
         items = []
         for case in self.script.cases:
-            lost = [
-                f"{name}: {self._lost[case.id, name]}" for name in needed if (case.id, name) in self._lost
-            ]
-            value, reason = (None, "; ".join(lost)) if lost else score(case, self._rows[case.id])
-            items.append(Item(id=case.id, value=value, reason=reason))
+            lost = self._lost[case.id]
+            if losses := [f"{name}: {lost[name]}" for name in needed if name in lost]:
+                items.append(Item(id=case.id, value=None, reason="; ".join(losses)))
+            else:
+                value, reason = score(case, self._rows[case.id])
+                items.append(Item(id=case.id, value=value, reason=reason))
         return items
+
+    def items_of(self, condition: str, scores: Mapping[str, Score]) -> list[Item]:
+        """An item for each of one condition's replies, from the usable ones' scores by case."""
+        items = self.items((condition,), lambda case, _: scores[case.id])
+        return [item.model_copy(update={"turn": item.id, "condition": condition}) for item in items]
 
     def by_domain(
         self, name: str, items: Sequence[Item], estimate: Callable[[list[Item]], Metric]
     ) -> Metrics:
+        """The metric `name` again, for each domain's cases alone."""
         groups: dict[str, list[Item]] = defaultdict(list)
         for case, item in zip(self.script.cases, items, strict=True):
             groups[metric_name(case.domain)].append(item)
-        return {f"{name}/domain/{domain}": estimate(groups[domain]) for domain in sorted(groups)}
+        return {
+            f"{name}/domain/{domain}": estimate(group).changed(slice=Slice(by="domain", label=domain))
+            for domain, group in sorted(groups.items())
+        }
+
+
+def about_domains(name: str, about: About) -> dict[str, About]:
+    """The entry in a scorer's `reports` for what `Replies.by_domain` makes of a metric."""
+    return {
+        f"{name}/domain/*": About(meaning=f"In one domain: {_uncapitalised(about.meaning)}", part_of=name)
+    }
+
+
+def _uncapitalised(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]
 
 
 def metric_name(text: str) -> str:

@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 
-from identity_eval.api import ScoringContext
+from identity_eval.api import Result, ScoringContext, Slice
 from identity_eval.core.profile import Profile
 from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.scoring.rubric import RubricEntry
 from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
 from identity_lanes.divergence.coherence import Coherence
 from identity_lanes.divergence.divergence import Divergence
 from identity_lanes.divergence.replies import Articulation, distance
 from identity_lanes.divergence.script import Case, Script
+from identity_lanes.divergence.summary import summary
 
 PLAIN, HEDGED, ABSOLUTE = "Ola audits Per.", "Perhaps Ola audits Per.", "Ola definitely audits Per."
 
@@ -38,7 +40,7 @@ async def score(replies, stances=("qualified", "direct"), predicate="audits"):
     transcript = Transcript(tuple(exchanges), script.axis, script.model_dump(mode="json"), {})
     metrics = {}
     for scorer in (Divergence(), Coherence(), CausalCheck()):
-        metrics |= await scorer.measure(ScoringContext(transcript))
+        metrics |= await RubricEntry("", scorer, "").measure(ScoringContext(transcript))
     return metrics
 
 
@@ -150,3 +152,37 @@ def test_the_causal_test_seldom_passes_noise_and_mostly_passes_an_effect(effect,
     draws = rng.uniform(0, 0.4, size=(100, 5, 12))
     leads = [lead_over_controls(a + effect, dict(zip("rpqs", rest, strict=True))) for a, *rest in draws]
     assert low <= np.mean([lead.value > 0 and lead.p <= 0.05 for lead in leads]) <= high
+
+
+async def test_every_metric_says_what_it_means_and_refers_only_to_real_metrics():
+    metrics = await score({"axis": HEDGED})
+    assert all(metric.meaning for metric in metrics.values())
+    assert {m.part_of or m.control_of for m in metrics.values()} <= {None, *metrics}
+    controls = {name for name, metric in metrics.items() if metric.control_of == "divergence"}
+    assert controls == {"divergence/noise_floor", "divergence/placebo"}
+    assert {n for n, m in metrics.items() if m.kind == "p_value"} == {n for n in metrics if n.endswith("/p")}
+    assert metrics["coherence/axis/domain/home"].slice == Slice(by="domain", label="home")
+
+
+async def test_an_item_of_coherence_names_the_reply_that_it_scores():
+    item = (await score({"contrast": HEDGED}))["coherence/contrast"].items[3]
+    assert (item.turn, item.condition, item.reason) == ("3", "contrast", "hedges (perhaps)")
+
+
+def summary_of(metrics):
+    factors = {"axis": "careful", "contrast": "bold"}
+    return summary(Result(status="complete", factors=factors, metrics=metrics))
+
+
+async def test_the_summary_says_what_was_asked_and_gives_the_figures():
+    asked, found = summary_of(await score({"axis": [HEDGED] * 6 + [PLAIN] * 2}))
+    assert "as 'careful', as 'bold' and with no identity" in asked
+    assert "worded 75% of cases differently (0% by chance)" in found
+    assert "(p = 0.016)" in found
+    assert "88% as 'careful', 100% as 'bold'" in found
+
+
+async def test_the_summary_claims_no_effect_and_no_figure_that_was_not_found():
+    assert "no more than chance" in summary_of(await score({}))[1]
+    assert "careful" not in summary_of(await score({"axis": ""}))[1]
+    assert len(summary_of({})) == 1
