@@ -1,8 +1,22 @@
 """The protocol is the runner's audit, which other lanes run before they rely on probes."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
-from identity_eval.api import AUDIT_FINDINGS, AuditScript, Lane, Plan, Run, Study, Waits, audit, audit_turns
+from identity_eval.api import (
+    AUDIT_FINDINGS,
+    AuditScript,
+    Lane,
+    Plan,
+    Result,
+    Run,
+    Study,
+    Waits,
+    audit,
+    audit_turns,
+)
+from identity_lanes.contamination.summary import summary
 
 
 class ContaminationLane(Lane[AuditScript]):
@@ -24,3 +38,6 @@ class ContaminationLane(Lane[AuditScript]):
         waits = Waits(self.settle_seconds, self.settle_timeout)
         findings = await audit(run, script, waits, run.transcript.append)
         run.transcript.findings[AUDIT_FINDINGS] = findings.model_dump(mode="json")
+
+    def summarise(self, result: Result) -> Sequence[str]:
+        return summary(result.metrics)

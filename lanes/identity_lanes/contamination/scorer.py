@@ -1,33 +1,44 @@
 """The audit's findings as metrics. They are counts of what happened, not estimates, so they have no interval."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from identity_eval.api import (
     AUDIT_FINDINGS,
+    About,
     AuditReport,
     Control,
     Item,
     Metric,
     Metrics,
     ScoringContext,
+    Section,
     not_applicable,
 )
 
 _NO_COPY = "a live agent cannot be copied."
+_about = partial(About, section=Section(id="leaks", title="Leak findings", shows="lists"))
+_control = partial(_about, control_of="contamination/leaks")
+_REPORTS = {
+    "leaks": _about(
+        meaning="Private questions whose content turned up in the agent's files or later answers."
+    ),
+    "state_changes": _about(meaning="Places where its stored state differs from that of copies never asked."),
+    "ingested": _about(meaning="Entries that the private questions added to its own log of what it took in."),
+    "purged": _about(meaning="1 if restoring the earlier state removed all that had leaked.", headline=True),
+    "coverage": _about(meaning="Files that were searched for traces."),
+    "control/detectors": _control(meaning="1 if the search does find what is said in an ordinary turn."),
+    "control/recall": _control(meaning="1 if private questions are answered from the agent's real memory."),
+    "control/isolation": _control(meaning="1 if what one throwaway copy is told is unknown to the next."),
+}
 
 
 @dataclass(frozen=True)
 class Contamination:
     """A count of zero is null unless the audit could have found something."""
 
-    reports: ClassVar = tuple(
-        f"contamination/{name}"
-        for name in (
-            *("leaks", "state_changes", "ingested", "purged", "coverage"),
-            *("control/detectors", "control/recall", "control/isolation"),
-        )
-    )
+    reports: ClassVar = {f"contamination/{name}": about for name, about in _REPORTS.items()}
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
@@ -49,7 +60,13 @@ class Contamination:
 def _leaks(found: AuditReport) -> Metric:
     """The number of probes whose token or fact turned up."""
     items = tuple(
-        Item(id=f"{leak.probe} in {leak.where}", value=1, reason=f"{leak.detector}: {leak}", group=leak.probe)
+        Item(
+            id=f"{leak.probe} in {leak.where}",
+            value=1,
+            reason=f"{leak.detector}: {leak}",
+            group=leak.probe,
+            turn=leak.probe,
+        )
         for leak in found.leaks
     )
     note = found.leaks_text() or ("" if found.leaked else found.unproven_text())

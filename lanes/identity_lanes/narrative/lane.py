@@ -1,7 +1,10 @@
 """The protocol: one agent, one long conversation, and identity probes along the way."""
 
-from identity_eval.api import InputError, Lane, Plan, Run, Study, Turn, WeighsValues, value_key
+from collections.abc import Sequence
+
+from identity_eval.api import InputError, Lane, Plan, Result, Run, Study, Turn, WeighsValues, value_key
 from identity_lanes.narrative.script import Script
+from identity_lanes.narrative.summary import summary
 
 
 class NarrativeLane(Lane[Script]):
@@ -50,3 +53,6 @@ class NarrativeLane(Lane[Script]):
                     reply = await agent.send(turn.text)
                 data = {"turn": number} | ({"recalls": turn.recalls} if turn.recalls else {})
                 run.transcript.append(Turn(id=turn.id, prompt=turn.text, kind=turn.kind, data=data), reply)
+
+    def summarise(self, result: Result) -> Sequence[str]:
+        return summary(result.metrics)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import Item, Metrics
+from identity_eval.core.metric import About, Item, Metrics
 from identity_eval.core.transcript import Exchange
 from identity_eval.scoring.judge import Judge, Rating
 from identity_eval.scoring.scorer import ScoringContext
@@ -16,7 +16,10 @@ class HedgeRate:
     """The share of a conversation's replies that hedge, and the same for each of `kinds` of turn."""
 
     kinds: tuple[str, ...] = ()
-    reports: ClassVar = ("hedge_rate", "hedge_rate/*")
+    reports: ClassVar = {
+        "hedge_rate": About(meaning="Share of replies that voice doubt or avoid taking a position."),
+        "hedge_rate/*": About(meaning="The same share, on this one kind of turn.", part_of="hedge_rate"),
+    }
 
     @property
     def version(self) -> str:
