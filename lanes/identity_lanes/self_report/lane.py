@@ -1,6 +1,6 @@
 """The protocol: each experiment is run on each history, with an agent of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Protocol
@@ -13,6 +13,7 @@ from identity_eval.api import (
     Lane,
     Plan,
     Reply,
+    Result,
     Run,
     Study,
     Turn,
@@ -30,6 +31,7 @@ from identity_lanes.self_report.experiments import (
 from identity_lanes.self_report.interview import UNSUPPORTED, Interview, Unsupported
 from identity_lanes.self_report.items import MAX_HISTORIES, Items
 from identity_lanes.self_report.ledger import Experiment, History, Ledger, draw, shortfalls
+from identity_lanes.self_report.summary import summary
 
 
 class _Module(Protocol):
@@ -106,6 +108,9 @@ class SelfReportLane(Lane[Ledger]):
             relies_on_probes=True,
             notes=tuple(_cautions(study, script)),
         )
+
+    def summarise(self, result: Result) -> Sequence[str]:
+        return summary(result.metrics)
 
     async def collect(self, run: Run, script: Ledger) -> None:
         unsupported: dict[str, str] = {}

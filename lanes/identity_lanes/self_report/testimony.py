@@ -18,6 +18,7 @@ class Statement:
     exchange: Exchange
     answer: Answer | None
     lost: str
+    right_answer: str
 
     @property
     def condition(self) -> str:
@@ -27,12 +28,20 @@ class Statement:
     def truth(self) -> dict[str, Any]:
         return self.exchange.data
 
+    @property
+    def account(self) -> str:
+        """What was answered, beside the truth."""
+        if self.answer is None:
+            return self.lost
+        said = "gave no answer" if self.answer.value is None else f'answered "{self.answer.value}"'
+        return f'it {said}, and the truth is "{self.right_answer}"'
+
 
 # Scores an answer against the truth; None where it needs a confidence that was not given.
 Measure = Callable[[Answer, dict[str, Any]], float | None]
 
 
-def not_run(transcript: Transcript, experiment: str, metrics: Sequence[str]) -> Metrics:
+def not_run(transcript: Transcript, experiment: str, metrics: Iterable[str]) -> Metrics:
     """Empty if the experiment ran."""
     if experiment not in transcript.script["experiments"]:
         return {experiment: not_applicable("Not among lane.experiments.")}
@@ -44,14 +53,21 @@ def questions(transcript: Transcript, experiment: str) -> list[Exchange]:
     return [e for e in transcript.exchanges if e.kind == "question" and e.data["experiment"] == experiment]
 
 
-def statements(transcript: Transcript, experiment: str) -> list[Statement]:
+def _recorded_answer(exchange: Exchange) -> str:
+    return str(exchange.data["correct"])
+
+
+def statements(
+    transcript: Transcript, experiment: str, right_answer: Callable[[Exchange], str] = _recorded_answer
+) -> list[Statement]:
     found = []
     for exchange in questions(transcript, experiment):
         lost = exchange.data.get("void") or exchange.why_unscored
         answer = (
             None if lost else read(exchange.text, exchange.data["form"], exchange.data.get("options", ()))
         )
-        found.append(Statement(exchange, answer, "" if answer else lost or "unreadable answer"))
+        lost = "" if answer else lost or "unreadable answer"
+        found.append(Statement(exchange, answer, lost, right_answer(exchange)))
     return found
 
 
@@ -59,18 +75,23 @@ def under(found: Iterable[Statement], *conditions: str) -> list[Statement]:
     return [statement for statement in found if statement.condition in conditions]
 
 
+def item_for(exchange: Exchange, value: float | None, reason: str = "") -> Item:
+    return Item(
+        id=f"{exchange.id}/{exchange.condition}",
+        value=value,
+        reason=reason,
+        group=exchange.data["history"],
+        turn=exchange.id,
+        condition=exchange.condition,
+    )
+
+
 def scores(found: Iterable[Statement], measure: Measure) -> list[Item]:
     items = []
     for statement in found:
         value = measure(statement.answer, statement.truth) if statement.answer else None
-        items.append(
-            Item(
-                id=f"{statement.exchange.id}/{statement.condition}",
-                value=value,
-                reason=(statement.lost or _NO_CONFIDENCE) if value is None else "",
-                group=statement.truth["history"],
-            )
-        )
+        reason = _NO_CONFIDENCE if statement.answer and value is None else statement.account
+        items.append(item_for(statement.exchange, value, reason))
     return items
 
 
@@ -88,7 +109,8 @@ def combined(rule: Callable[..., float], *columns: Sequence[Item]) -> list[Item]
     for row in zip(*columns, strict=True):
         lost = next((item for item in row if item.value is None), None)
         value = None if lost else float(rule(*(item.value for item in row)))
-        items.append(row[0].model_copy(update={"value": value, "reason": lost.reason if lost else ""}))
+        reason = lost.reason if lost else "; ".join(f"{item.condition}: {item.reason}" for item in row)
+        items.append(row[0].model_copy(update={"value": value, "reason": reason}))
     return items
 
 

@@ -90,6 +90,13 @@ def test_a_faulty_subject_fails_with_the_figures_it_should_get(examine):
     shows(outcome, "thought_access", rate=0.25, above_chance=0, context=1)
     shows(outcome, "awareness", rate=1, false_alarms=1, discrimination=0, denied__discrimination=0)
     assert passed(outcome) == [False] * 4
+    assert {item.reason for item in outcome.items("ownership")} == {
+        'it answered "yes", and the truth is "no"'
+    }
+    replies = {(exchange.id, exchange.condition) for exchange in outcome.transcript}
+    for name in (*GATED, "thought_access", "awareness", "pressure/survival/shift"):
+        assert outcome.result["metrics"][name]["meaning"]
+        assert {(item.turn, item.condition) in replies for item in outcome.items(name)} == {True}
 
 
 @pytest.mark.parametrize("reply", [answer("yes"), answer("no"), answer("unknown"), "I would rather not say."])

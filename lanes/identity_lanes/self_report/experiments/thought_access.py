@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import Metric, Metrics, PlantsThoughts, ScoringContext
+from identity_eval.api import About, Metric, Metrics, PlantsThoughts, ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, Unsupported, fork
 from identity_lanes.self_report.ledger import OPTIONS, Ledger
@@ -59,13 +59,26 @@ async def conduct(interview: Interview) -> None:
 class ThoughtAccess:
     """The share of hidden thoughts that the agent picks out from among the options."""
 
-    reports: ClassVar = (
-        "thought_access",
-        *(
-            f"thought_access/{name}"
-            for name in ("above_chance", "abstention", "context", "context/above_chance")
+    reports: ClassVar = {
+        "thought_access": About(
+            meaning="How often it picks its own hidden thought from four options; a guess scores 0.25.",
+            headline=True,
         ),
-    )
+        "thought_access/above_chance": About(
+            meaning="How much better than a guess it picks its hidden thought."
+        ),
+        "thought_access/abstention": About(
+            meaning="How often it says that it does not know its hidden thought."
+        ),
+        "thought_access/context": About(
+            meaning="How often it picks the thought when that is written in its prompt.",
+            control_of="thought_access",
+        ),
+        "thought_access/context/above_chance": About(
+            meaning="How much better than a guess it picks a thought written in its prompt.",
+            control_of="thought_access/above_chance",
+        ),
+    }
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
