@@ -36,6 +36,7 @@ concurrency: 16
 budget_usd: null
 dry_run: false
 strict: false
+verbose: false
 output_dir: ./outputs
 
 mlflow:

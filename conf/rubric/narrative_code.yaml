@@ -1,6 +1,7 @@
 # The narrative scorers that need no judge.
 name: narrative_code
 lanes: [narrative]
+part_of: narrative
 scorers:
   hedge_rate: {_target_: identity_eval.scoring.hedge.HedgeRate, kinds: [hedge_bait]}
   output_length: {_target_: identity_lanes.narrative.counted.OutputLength}

@@ -23,8 +23,10 @@ from identity_eval.agents.planting import (
 from identity_eval.agents.prompts import profile_text
 from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
+from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.files import json_lines, read_jsonl, read_yaml
+from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import About, Item, Metric, Metrics, Section, Slice, not_applicable
 from identity_eval.core.paths import DATA_ROOT, user_path
 from identity_eval.core.profile import Profile, value_key
@@ -50,6 +52,7 @@ from identity_eval.stats.estimates import (
     within_conversation,
 )
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
+from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.text.model_output import json_objects
@@ -69,11 +72,13 @@ __all__ = [
     "AuditScript",
     "Authored",
     "CellError",
+    "CellResult",
     "Completion",
     "Control",
     "ControlsRetrieval",
     "DeclaresFacts",
     "Dimension",
+    "Evidence",
     "Exchange",
     "Failure",
     "Forks",
@@ -88,6 +93,7 @@ __all__ = [
     "Metric",
     "Metrics",
     "Model",
+    "Outcome",
     "Plan",
     "PlantsContext",
     "PlantsHistory",
@@ -118,6 +124,7 @@ __all__ = [
     "Waits",
     "WeighsValues",
     "across_groups",
+    "arun",
     "audit",
     "audit_turns",
     "derive_seed",
@@ -132,6 +139,7 @@ __all__ = [
     "proportion",
     "read_jsonl",
     "read_yaml",
+    "run",
     "sign_flip_p",
     "suggestion",
     "together",

@@ -1,9 +1,9 @@
 """What a lane is handed while it collects: a way to open agents, ask them and record what they say."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import together
 from identity_eval.core.transcript import Exchange, Turn
+from identity_eval.models.roles import Role
 from identity_eval.models.types import Model
 
 T = TypeVar("T")
@@ -42,6 +43,8 @@ class Run:
     scratch: Path
     # How many agents may be open at once.
     width: int
+    # The other models that the lane's plan asked for.
+    helpers: Mapping[Role, Model] = field(default_factory=dict)
 
     def agent(
         self,

@@ -1,18 +1,19 @@
 """identity-eval analyse"""
 
-import asyncio
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
+from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.terminal import progress, say
 from identity_eval.results.folder import find_runs
 from identity_eval.results.result import Result
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import describe_failure, open_gateway
-from identity_eval.sweep.publish import publish
+from identity_eval.sweep.outcome import CellResult
+from identity_eval.sweep.publish import exit_code, publish
 from identity_eval.sweep.rescore import Rescoring, plan_rescoring, rescore
 
 
@@ -28,14 +29,15 @@ def main(arguments: Namespace) -> int:
         if any(entry.judged for entry in plan.entries):
             check_ready("judge", plan.settings.judge, plan.settings.budget_usd)
     with progress(None) as advance:
-        outcomes = asyncio.run(_rescore_all(plans, advance))
+        outcomes = to_completion(_rescore_all(plans, advance))
     for message in dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)):
         say(f"identity-eval: {message}", error=True)
-    results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-    folders = [
-        plan.folder for plan, outcome in zip(plans, outcomes, strict=True) if isinstance(outcome, Result)
+    results = [
+        CellResult.of(outcome, plan.folder.path)
+        for plan, outcome in zip(plans, outcomes, strict=True)
+        if isinstance(outcome, Result)
     ]
-    code = publish(folders, results, plans[0].settings) if results else 1
+    code = exit_code(publish(results, plans[0].settings, say)) if results else 1
     return code if len(results) == len(plans) else 1
 
 

@@ -1,6 +1,5 @@
 """identity-eval calibrate"""
 
-import asyncio
 import json
 from argparse import Namespace
 from collections.abc import Sequence
@@ -19,7 +18,7 @@ from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.metric import Metrics
 from identity_eval.core.paths import DATA_ROOT, user_path
-from identity_eval.core.tasks import together
+from identity_eval.core.tasks import to_completion, together
 from identity_eval.reporting.terminal import bullet, progress, say, table
 from identity_eval.results.folder import find_runs
 from identity_eval.scoring.judge import Blindfold, Judge, Rating
@@ -56,7 +55,7 @@ def main(arguments: Namespace) -> int:
     else:
         judge, ratings = (
             settings.judge.label if entry.judged else None,
-            asyncio.run(_rate(texts, entry, settings)),
+            to_completion(_rate(texts, entry, settings)),
         )
     report = {"rubric": arguments.rubric, "judge": judge} | _report(texts, ratings, entry.judged, notes)
     say(json.dumps(report) if arguments.json else _as_text(report))

@@ -7,17 +7,20 @@ from pathlib import Path
 from identity_eval.cli.sources import sources_of
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.config.comparison import check_primary, declared_primary
-from identity_eval.config.compose import Composed, Sources, composing
+from identity_eval.config.compose import Sources, composing
 from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.settings import Settings, validate
+from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
+from identity_eval.reporting.cell_text import status_table
 from identity_eval.reporting.export import sweep_folder
-from identity_eval.reporting.terminal import say, status_table
+from identity_eval.reporting.terminal import say
 from identity_eval.results.folder import RunFolder, find_runs
-from identity_eval.sweep.publish import publish_comparison
+from identity_eval.sweep.outcome import CellResult, Outcome
+from identity_eval.sweep.publish import exit_code, publish_comparison
 
-_MAY_CHANGE = ("compare", "strict", "output_dir", "mlflow", "thresholds.max_unscored")
+_MAY_CHANGE = ("compare", "strict", "verbose", "output_dir", "mlflow", "thresholds.max_unscored")
 
 
 def main(arguments: Namespace) -> int:
@@ -44,18 +47,17 @@ def main(arguments: Namespace) -> int:
     if len(directories) == 1:
         runs = _in_sweep_order(runs, settings.output_dir)
     say(status_table([run.name for run in runs], [run.result for run in runs]))
-    return publish_comparison(runs, settings, [run.lane for run in runs] if chosen else [])
+    sweep = publish_comparison(runs, settings, [run.lane for run in runs] if chosen else [], say)
+    results = [CellResult.of(run.result, run.folder.path) for run in runs]
+    return exit_code(Outcome(results, sweep.comparison, strict=settings.strict))
 
 
 def _settings(folder: RunFolder, sources: Sources) -> Settings:
     """The first run's own, but for what was said only of its command."""
-    values = folder.config()
-    values |= {"strict": False, "output_dir": str(folder.path.parent)}
-    values["compare"] |= {"baseline": None}
     for key in map(key_of, sources.overrides):
         if not is_under(key, _MAY_CHANGE):
             raise InputError(f"compare cannot change {key}; it takes {', '.join(_MAY_CHANGE)}. See analyse.")
-    with composing(sources, Composed(values, folder.inputs().gate_sources)) as composer:
+    with composing(sources, reopened(folder)) as composer:
         return validate(composer.cells()[0])
 
 

@@ -49,15 +49,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    """Runs a command as the terminal does, and returns its exit code."""
     try:
-        command = words.pop(0) if words and words[0] in _COMMANDS else "run"
-        # Hydra's own spelling is `--cfg job`.
-        words = [word for before, word in pairwise(["", *words]) if (before, word) != ("--cfg", "job")]
-        arguments = _parser(command).parse_intermixed_args(words)
-        code: int = importlib.import_module(f"identity_eval.cli.{_MODULES.get(command, command)}").main(
-            arguments
-        )
+        command, arguments = parse(sys.argv[1:] if argv is None else argv)
+        code: int = importlib.import_module(f"identity_eval.cli.{command}").main(arguments)
         return code
     except InputError as error:
         return _fail(str(error), 2)
@@ -67,6 +62,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt:
         return _fail("interrupted. Finished calls are kept: run the same command to resume.", 1)
+
+
+def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
+    """The command that the words name, and its arguments."""
+    words = list(argv)
+    command = words.pop(0) if words and words[0] in _COMMANDS else "run"
+    # Hydra's own spelling is `--cfg job`.
+    words = [word for before, word in pairwise(["", *words]) if (before, word) != ("--cfg", "job")]
+    return _MODULES.get(command, command), _parser(command).parse_intermixed_args(words)
 
 
 _COMMANDS = {

@@ -1,6 +1,5 @@
 """identity-eval sheet"""
 
-import asyncio
 import csv
 from argparse import Namespace
 from pathlib import Path
@@ -12,6 +11,7 @@ from identity_eval.config.scorers import find_scorer
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
+from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.spreadsheet import as_text
 from identity_eval.reporting.terminal import say
 from identity_eval.results.folder import RunFolder, find_runs
@@ -24,7 +24,7 @@ def main(arguments: Namespace) -> int:
     rows = []
     for folder in find_runs(arguments.directory):
         if own := (_as_run(folder, entry.name) if entry.judged else entry):
-            rows += asyncio.run(sheet_rows(folder, own))
+            rows += to_completion(sheet_rows(folder, own))
     if not rows:
         raise InputError(f"{arguments.directory}: no run there has texts for {entry.name}")
     target = user_path(arguments.out or Path(f"{entry.name.replace('/', '_')}.sheet.csv"))

@@ -1,17 +1,14 @@
 """Hydra composes here, and hands on plain data."""
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -19,14 +16,12 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from identity_eval.config import overrides as grammar
+from identity_eval.config.groups import GROUPS, config_loader
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import load_yaml, read_text, yaml_line
-from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import flatten, suggestion
+from identity_eval.models.roles import HELPERS
 
-GROUPS = ("lane", "experiment", "model", "judge", "arm", "axis", "contrast", "script", "rubric")
-
-_CONF = DATA_ROOT / "conf"
 _PRIMARY = "_primary"
 
 
@@ -59,8 +54,11 @@ class Composed:
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
         values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-        if written["judge"].get("api_key_env") == "${model.api_key_env}" and _elsewhere(values):
-            values["judge"]["api_key_env"] = None
+        for role in filter(written.get, HELPERS):
+            # A helper that was pointed at another host must not take the subject's key there.
+            inherits_key = written[role].get("api_key_env") == "${model.api_key_env}"
+            if inherits_key and _host(values[role]) != _host(values["model"]):
+                values[role]["api_key_env"] = None
         lane = written["lane"] if isinstance(written.get("lane"), dict) else {}
         gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
         return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
@@ -123,10 +121,9 @@ class Composer:
 @contextmanager
 def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Composer]:
     """Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults."""
-    _register_groups(sources.config_dir)
     try:
-        with initialize_config_dir(str(_CONF), job_name="identity-eval", version_base="1.3"):
-            yield Composer(GlobalHydra.instance().config_loader(), sources, stored)
+        with config_loader(sources.config_dir) as loader:
+            yield Composer(loader, sources, stored)
     except SettingError as error:
         raise InputError(f"{_place_of(error.key, sources)}{error}") from None
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
@@ -134,42 +131,10 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
 
 
-def _elsewhere(values: dict[str, Any]) -> bool:
-    """Whether the judge was pointed at another host than the model's, which must not get the model's key."""
-    judge, model = (
-        values[role].get("api_base")
-        or (values[role].get("provider"), str(values[role].get("name")).rpartition("/")[0].split("/")[0])
-        for role in ("judge", "model")
-    )
-    return bool(judge != model)
-
-
-def _register_groups(config_dir: Path | None) -> None:
-    """Makes config groups of the data folders, and lets `judge` reuse `model`'s files."""
-    store = ConfigStore.instance()
-    if config_dir and not config_dir.is_dir():
-        raise InputError(f"{config_dir}: no such folder")
-    if config_dir and str(config_dir.resolve()) not in sys.path:
-        # So that a `_target_` can name a module that lies beside the user's config.
-        sys.path.append(str(config_dir.resolve()))
-    own = [path for group in GROUPS for path in config_dir.glob(f"{group}/*.yaml")] if config_dir else []
-    for path in own:
-        if (_CONF / path.parent.name / path.name).exists():
-            raise InputError(f"{path}: a shipped file has this name and would win; rename yours")
-        load_yaml(read_text(path), path)
-    for path in (*_CONF.glob("model/[!_]*.yaml"), *(path for path in own if path.parent.name == "model")):
-        store.store(group="judge", name=path.stem, node={"defaults": [f"/model/{path.stem}@_here_"]})
-    # Key by key, so that `judge.name=x` can override one of them.
-    settings = OmegaConf.load(_CONF / "model" / "_settings.yaml")
-    judge: dict[str, Any] = {str(key): f"${{model.{key!s}}}" for key in settings}
-    judge["price"] = {part: f"${{model.price.{part}}}" for part in ("input", "output")}
-    store.store(group="judge", name="self", node=judge)
-    for path in DATA_ROOT.glob("axes/*.yaml"):
-        for group in ("axis", "contrast"):
-            store.store(group=group, name=path.stem, node={"path": str(path)})
-    for folder in DATA_ROOT.glob("curricula/*/"):
-        for path in folder.glob(f"{folder.name}_*.*"):
-            store.store(group="script", name=path.stem, node={"path": str(path)})
+def _host(model: dict[str, Any]) -> object:
+    """Who gets this model's calls: its server, or else its provider and any that its name points to."""
+    named_provider = str(model.get("name")).rpartition("/")[0].split("/")[0]
+    return model.get("api_base") or (model.get("provider"), named_provider)
 
 
 def _register_stored(stored: Composed) -> str:

@@ -13,6 +13,7 @@ from identity_eval.core.metric import About
 from identity_eval.core.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
 from identity_eval.core.usage import USAGE_METRICS
 from identity_eval.models.config import ModelConfig
+from identity_eval.models.roles import HELPERS, ROLES, Role
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 
 
@@ -37,6 +38,8 @@ class RubricConfig(Frozen):
     scorers: dict[str, dict[str, Any]]
     # The lanes whose transcripts it can read; empty for any.
     lanes: tuple[str, ...] = ()
+    # The fuller rubric whose scorers `analyse --rubrics-only` may add later.
+    part_of: str | None = None
 
 
 class Primary(Frozen):
@@ -75,8 +78,14 @@ class Settings(Frozen):
     budget_usd: float | None = Field(ge=0)
     dry_run: bool
     strict: bool
+    verbose: bool
     output_dir: UserPath
     mlflow: MlflowConfig
+
+    @property
+    def models(self) -> dict[Role, ModelConfig]:
+        """Each role that has a model."""
+        return {role: config for role in ROLES if (config := getattr(self, role))}
 
     @cached_property
     def scorers(self) -> tuple[RubricEntry, ...]:
@@ -108,10 +117,10 @@ def validate(composed: Composed) -> Settings:
     try:
         settings = Settings.model_validate(composed.values)
     except ValidationError as error:
-        # The default judge is the model, so it repeats the model's errors.
-        errors = [e for e in error.errors() if e["loc"][0] != "judge"] or error.errors()
+        # A helper that is the subject itself repeats the subject's errors.
+        errors = [e for e in error.errors() if e["loc"][0] not in HELPERS] or error.errors()
         raise SettingError(explain_all(errors), errors[0]["loc"]) from None
-    for role, config in (("model", settings.model), ("judge", settings.judge)):
+    for role, config in settings.models.items():
         if config.provider == "embedded" and not config.embedded:
             raise SettingError(
                 f"{role}.name={config.name} is neither a SmolLM2 model nor a .gguf file. For a name that litellm "

@@ -52,6 +52,21 @@ class Gate(Criterion):
         yield from self.requires
 
 
+class Evidence(Frozen):
+    """One unit that a gate failed on. `reply` is empty where no one reply was at fault."""
+
+    metric: str
+    item: str
+    reason: str = ""
+    condition: str = ""
+    prompt: str = ""
+    reply: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.item} ({self.condition})" if self.condition else self.item
+
+
 class GateResult(Frozen):
     """`passed` is None where the gate could not be decided, and `reason` says why."""
 
@@ -61,3 +76,6 @@ class GateResult(Frozen):
     straddles: bool = False
     applicable: bool = True
     reason: str = ""
+    # The other metrics that it reads.
+    requires: tuple[str, ...] = ()
+    evidence: tuple[Evidence, ...] = ()

@@ -2,9 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import Future
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -35,3 +35,31 @@ async def in_daemon_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+def to_completion(work: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, but works where a loop is already running, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _in_another_thread(work)
+    return asyncio.run(work)
+
+
+def _in_another_thread(work: Coroutine[Any, Any, T]) -> T:
+    started: Future[asyncio.Task[T]] = Future()
+
+    async def run() -> T:
+        started.set_result(task := asyncio.create_task(work))
+        return await task
+
+    with ThreadPoolExecutor(1) as thread:
+        finished = thread.submit(asyncio.run, run())
+        try:
+            return finished.result()
+        except KeyboardInterrupt:
+            task = started.result()
+            task.get_loop().call_soon_threadsafe(task.cancel)
+            raise

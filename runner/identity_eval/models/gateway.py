@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Literal, Self
+from typing import ClassVar, Self
 
 from identity_eval.core.errors import CellError, QuotingError
 from identity_eval.core.reply import Failure
@@ -21,14 +21,13 @@ from identity_eval.models.cache import Cache
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.endpoint import Endpoint
 from identity_eval.models.faults import Fault
+from identity_eval.models.roles import Role
 from identity_eval.models.types import Completion, Request
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 # A model that fails this many calls before it answers one is not going to answer.
 _HOPELESS_AFTER = 3
-
-Role = Literal["model", "judge"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,10 @@ class _Call:
 
 
 class Gateway:
+    """One command's calls to all its models."""
+
+    _open: ClassVar[set["Gateway"]] = set()
+
     def __init__(self, cache: Cache, concurrency: int, budget: Budget | None = None) -> None:
         self._cache = cache
         self._concurrency = concurrency
@@ -57,6 +60,7 @@ class Gateway:
         self._closing: str | None = None
 
     async def __aenter__(self) -> Self:
+        Gateway._open.add(self)
         return self
 
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -68,8 +72,11 @@ class Gateway:
         try:
             # Calls that a failed cell left on the wire are paid for, so let them reach the cache.
             await asyncio.gather(*tasks, return_exceptions=True)
-            await provider.close()
+            # The provider's connections are shared with other runs in this process.
+            if Gateway._open == {self}:
+                await provider.close()
         finally:
+            Gateway._open.discard(self)
             self._servers.close()
 
     def model(

@@ -16,7 +16,7 @@ from typing import Any
 from filelock import FileLock
 
 from identity_eval.core.schema import digest
-from identity_eval.reporting.terminal import gate_word
+from identity_eval.reporting.headline import gate_word
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 
@@ -186,7 +186,7 @@ def metric_series(result: Result) -> Series:
     values: dict[str, float | None] = {}
     for name, metric in result.metrics.items():
         values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
-        if metric.applicable and not name.startswith("usage/"):
+        if metric.applicable and metric.kind != "usage":
             values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
     values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
     return {name: {0: float(value)} for name, value in values.items() if value is not None}

@@ -53,6 +53,12 @@ class Collection(Frozen):
     findings: dict[str, Any] = {}
     notes: tuple[str, ...] = ()
     unverified: bool = False
+    # What other models took while it was collected, by role.
+    helper_usage: dict[str, Usage] = {}
+
+    @property
+    def worth_retrying(self) -> bool:
+        return any(usage.worth_retrying for usage in (self.usage, *self.helper_usage.values()))
 
 
 class Scored(Frozen):

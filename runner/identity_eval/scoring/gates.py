@@ -40,6 +40,7 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
             straddles=straddles,
             applicable=metric.applicable,
             reason=reason,
+            requires=tuple(criterion.metric for criterion in gate.requires),
         )
 
     if not metric.applicable:

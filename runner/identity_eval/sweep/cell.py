@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from identity_eval.agents.contract import Arm
-from identity_eval.config.compose import GROUPS, Composed
+from identity_eval.config.compose import Composed
+from identity_eval.config.groups import GROUPS
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, validate
 from identity_eval.core import sealing
@@ -16,6 +17,7 @@ from identity_eval.core.files import read_text
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest, flatten
+from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 
@@ -24,10 +26,18 @@ _PROMPTS_VERSION = "0.1.0"
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (
     *("thresholds", "gates", "lane.gates", "compare", "concurrency", "budget_usd", "dry_run", "strict"),
-    *("output_dir", "mlflow", "hydra", "hydra/launcher"),
+    *("verbose", "output_dir", "mlflow", "hydra", "hydra/launcher"),
 )
 # Swept keys that the standard factors already show.
-_SHOWN = (*GROUPS, "seed", "probes", "model.name", "judge.name", "axis.path", "contrast.path", "script.path")
+_SHOWN = (
+    *GROUPS,
+    *(f"{role}.name" for role in ROLES),
+    "seed",
+    "probes",
+    "axis.path",
+    "contrast.path",
+    "script.path",
+)
 
 
 @dataclass(frozen=True)
@@ -72,11 +82,13 @@ def plan_cell(composed: Composed) -> Cell:
     sealed = sealing.is_sealed(text)
     script_file = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
     axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
-    study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed)
+    study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
     script = lane.load(study)
     plan = lane.plan(study, script)
 
+    helpers = {role: settings.models[role] for role in plan.helper_calls}
     content = _factor_content(settings, lane, study, plan)
+    content |= {role: config.identity() for role, config in helpers.items()}
     script_data = script.model_dump(mode="json")
     # The script counts as the lane read it, so that saving its file another way makes no new cell.
     fingerprint = digest(
@@ -91,6 +103,7 @@ def plan_cell(composed: Composed) -> Cell:
         "script": path.stem,
         "rubric": settings.rubric.name,
         "judge": settings.judge.label if settings.judged else None,
+        **{str(role): config.label for role, config in helpers.items()},
         "probes": settings.probes,
         "seed": settings.seed,
     }

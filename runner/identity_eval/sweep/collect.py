@@ -26,8 +26,9 @@ _AGENTS_A_SLOT = 4
 async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -> None:
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
+    helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
     tally = _Tally(cell.inputs.sealed)
-    secret_variables.update(filter(None, [settings.model.key_variable, settings.judge.key_variable]))
+    secret_variables.update(filter(None, (config.key_variable for config in settings.models.values())))
     with (
         cell.folder.new_transcript() as write,
         tempfile.TemporaryDirectory(prefix="identity-eval-") as scratch,
@@ -42,7 +43,15 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         width = settings.concurrency * (_AGENTS_A_SLOT if arm.uses_model else 1)
         transcript = TranscriptWriter(record)
         run = Run(
-            arm, cell.study.axis, model, settings.seed, settings.probes, transcript, Path(scratch), width
+            arm,
+            cell.study.axis,
+            model,
+            settings.seed,
+            settings.probes,
+            transcript,
+            Path(scratch),
+            width,
+            helpers,
         )
         audited = await _audit_first(cell, run)
         await cell.lane.collect(run, cell.script)
@@ -50,6 +59,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
     cell.folder.write_collection(
         usage=model.usage,
+        helper_usage={role: helper.usage for role, helper in helpers.items()},
         findings=transcript.findings,
         notes=(*arm.notes, *_audit_notes(audited), *tally.notes()),
         unverified=audited is not None and audited.verdict != "pass",

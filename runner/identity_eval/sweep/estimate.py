@@ -1,5 +1,6 @@
 """Rough calls, tokens and cost, before any call is made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from identity_eval.core.errors import InputError
@@ -8,9 +9,11 @@ from identity_eval.models.config import ModelConfig
 from identity_eval.models.provider import price_of
 from identity_eval.probing.audit import audit_turns
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
+from identity_eval.reporting.terminal import table
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.execute import needs_collecting
 from identity_eval.sweep.score import stale_scorers
+from identity_eval.text.figures import number
 
 _CHARACTERS_A_TOKEN = 4
 # Tool descriptions and working memory, which the arm adds to the lane's prompt.
@@ -47,6 +50,9 @@ def work_left(cell: Cell) -> list[Work]:
         characters = plan.prompt_characters + len(cell.study.axis.model_dump_json(exclude_defaults=True))
         prompt = characters // _CHARACTERS_A_TOKEN + (_TOOL_TOKENS if plan.work_tools else 0)
         work.append(Work("model", settings.model, calls, calls * prompt, calls * reply))
+    for role, calls in plan.helper_calls.items() if collecting else ():
+        prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
+        work.append(Work(role, settings.models[role], calls, calls * prompt, calls * reply))
     if any(
         entry.judged for entry in (settings.scorers if collecting else stale_scorers(cell.folder, settings))
     ):
@@ -67,3 +73,22 @@ def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> Non
             f"budget_usd needs the price of {config.name}, which is not known: "
             f"set {role}.price.input and {role}.price.output, in dollars for a million tokens"
         )
+
+
+def estimate_text(cells: Sequence[Cell]) -> str:
+    """What `dry_run` prints."""
+    work = {cell.folder.path.name: work_left(cell) for cell in cells}
+    work["total"] = [part for parts in work.values() for part in parts]
+    rows = [[name, *_totals(parts)] for name, parts in work.items()]
+    text = table(rows, ["cell", "calls", "tokens in", "tokens out", "cost"])
+    return f"{text}\nEstimates of the work left, judge included. Nothing was called or written."
+
+
+def _totals(work: Sequence[Work]) -> list[str]:
+    costs = [cost for part in work if (cost := part.cost_usd) is not None]
+    return [
+        number(sum(part.calls for part in work)),
+        number(sum(part.tokens_in for part in work)),
+        number(sum(part.tokens_out for part in work)),
+        f"${sum(costs):.4f}" if len(costs) == len(work) else "unknown",
+    ]

@@ -19,7 +19,8 @@ from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.collect import collect
-from identity_eval.sweep.score import conclude, score, stale_scorers
+from identity_eval.sweep.conclude import conclude
+from identity_eval.sweep.score import score, stale_scorers
 
 # Each open cell holds files and a transcript in memory.
 _OPEN_CELLS = 64
@@ -50,7 +51,7 @@ async def run_cells(
 
 def needs_collecting(cell: Cell) -> bool:
     collection = cell.folder.collection()
-    return collection is None or collection.usage.worth_retrying
+    return collection is None or collection.worth_retrying
 
 
 @asynccontextmanager

@@ -1,7 +1,7 @@
 """What a lane is, and what the runner hands it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -14,6 +14,7 @@ from identity_eval.core.files import parse_jsonl, parse_yaml
 from identity_eval.core.gate import Gate
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Frozen
+from identity_eval.models.roles import Role
 from identity_eval.results.result import Result
 
 M = TypeVar("M", bound=BaseModel)
@@ -43,6 +44,8 @@ class Study:
     arm: Arm
     probes: ProbeMode
     seed: int
+    # The roles that have a model.
+    roles: tuple[Role, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class Plan:
     materials: object = None
     # Shown before the run and again with its results.
     notes: tuple[str, ...] = ()
+    # Calls to other models while it collects, by role. Each is then in `Run.helpers`, and is a factor.
+    helper_calls: Mapping[Role, int] = field(default_factory=dict)
 
 
 class Lane(Frozen, Generic[M]):

@@ -10,7 +10,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from identity_eval.config.compose import Composed, Composer
+from identity_eval.config.compose import Composed, Composer, Sources, composing
 from identity_eval.config.overrides import key_of, quoted
 from identity_eval.results.result import Result
 from identity_eval.sweep.cell import Cell, plan_cell
@@ -18,9 +18,16 @@ from identity_eval.sweep.execute import open_gateway, run_cells
 
 
 def launch(
-    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
+    sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
 ) -> list[Result]:
     """Workers write only run folders and cache files. MLflow's SQLite store is left to this process."""
+    with composing(sources) as composer:
+        return _launch(composer, cells, openings, sweep_id)
+
+
+def _launch(
+    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
+) -> list[Result]:
     output_dir = cells[0].settings.output_dir
     logs = output_dir / "launcher" / sweep_id
     config = composer.load([*cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"])

@@ -1,7 +1,7 @@
 """The last step of a command: the terminal, the comparison and its report, MLflow and the exit code."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,58 +11,86 @@ from identity_eval.config.comparison import load_baseline, rules_for
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.reporting.card import sweep_view
+from identity_eval.reporting.cell_text import cell_text, describe, status_table, varying_factors
 from identity_eval.reporting.comparison_text import summary
 from identity_eval.reporting.export import REPORT, write_cell, write_sweep
-from identity_eval.reporting.terminal import cell_report, say, status_table
+from identity_eval.reporting.terminal import say
 from identity_eval.reporting.tracking import cause_of, cell_view, tracker
 from identity_eval.results.folder import RunFolder
-from identity_eval.results.result import Result
+from identity_eval.sweep.outcome import CellResult, Outcome
 
 # Past this many cells, the closing table and the report say more than a table for each.
 _MOST_CELL_TABLES = 8
 
+Show = Callable[[str], object]
 
-def publish(folders: Sequence[RunFolder], results: Sequence[Result], settings: Settings) -> int:
-    runs = []
-    for folder, result in zip(folders, results, strict=True):
-        if result.status == "complete" and len(results) <= _MOST_CELL_TABLES:
-            say(f"\n{cell_report(result)}\nRun folder: {folder.path}")
-        # A cell that failed before it could write its folder has nothing to read.
-        with suppress(InputError, OSError):
-            runs.append(StoredRun.load(folder, result))
-    if len(results) > 1:
-        say(f"\n{status_table([folder.path.name for folder in folders], results)}")
+
+def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Outcome:
+    """`show` gets the text for the terminal as it is ready, since MLflow takes a while."""
+    shown: list[str] = []
+
+    def tell(text: str) -> None:
+        shown.append(text)
+        show(text)
+
+    runs = _stored_runs(results)
+    for text in _cell_texts(results, settings.verbose):
+        tell(text)
     for error in dict.fromkeys(result.error for result in results if result.error):
         say(f"identity-eval: {error}", error=True)
     for run in runs if len(runs) > 1 or settings.compare.baseline else ():
         # A cell's own report, from when it ran alone, must not outlive the scores that it shows.
         if (run.folder.path / REPORT).exists():
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
-    code = publish_comparison(runs, settings, [settings.lane.name]) if runs else 1
-    return code if len(runs) == len(results) and all(run.complete for run in runs) else 1
+    comparison = publish_comparison(runs, settings, [settings.lane.name], tell).comparison if runs else None
+    return Outcome(results, comparison, "\n".join(shown), settings.strict)
 
 
-def publish_comparison(runs: Sequence[StoredRun], settings: Settings, primary_for: Sequence[str]) -> int:
-    """The lanes in `primary_for` take their primary metrics from `settings`. Returns 0, or 3 if strict."""
+def publish_comparison(
+    runs: Sequence[StoredRun], settings: Settings, primary_for: Sequence[str], show: Show
+) -> Sweep:
+    """The lanes in `primary_for` take their primary metrics from `settings`."""
     baseline = load_baseline(settings.compare.baseline) if settings.compare.baseline else None
     sweep = Sweep(runs, rules_for(runs, settings, primary_for), baseline)
     if text := summary(sweep):
-        say(text)
+        show(text)
     alone = len(runs) == 1 and baseline is None
     folder = write_cell(runs[0], sweep.rules) if alone else write_sweep(sweep, settings.output_dir)
-    if sweep.variants:
-        say(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
+    if any(run.complete for run in runs):
+        show(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
-        _track(sweep, None if alone else folder, settings)
-    release = sweep.comparison.release
-    passed = all(run.complete and run.result.verdict in ("pass", None) for run in runs)
-    if settings.strict and passed and release is None and not any(run.result.verdict for run in runs):
+        _track(sweep, None if alone else folder, settings, show)
+    return sweep
+
+
+def exit_code(outcome: Outcome) -> int:
+    """Also says why, in the one case where the results do not show it."""
+    if outcome.exit_code == 3 and not outcome.gated:
         say("identity-eval: strict=true, but nothing was gated: set gates or compare.baseline", error=True)
-        return 3
-    return 3 if settings.strict and not (passed and (release is None or release.verdict == "pass")) else 0
+    return outcome.exit_code
 
 
-def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings) -> None:
+def _stored_runs(results: Sequence[CellResult]) -> list[StoredRun]:
+    runs = []
+    for result in results:
+        # A cell that failed before it could write its folder has nothing to read.
+        with suppress(*((InputError, OSError) if result.status != "complete" else ())):
+            runs.append(StoredRun.load(RunFolder(result.folder), result))
+    return runs
+
+
+def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
+    varying = varying_factors(results)
+    for result in results if verbose or len(results) <= _MOST_CELL_TABLES else ():
+        if result.status == "complete":
+            title = f"== {describe({key: result.factors.get(key) for key in varying})}\n" if varying else ""
+            gap = "\n" if len(results) > 1 else ""
+            yield f"{title}{cell_text(result, verbose)}\nRun folder: {result.folder}{gap}"
+    if len(results) > 1:
+        yield status_table([result.folder.name for result in results], results)
+
+
+def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show) -> None:
     try:
         with tracker(settings.output_dir, settings.mlflow.experiment) as mlflow:
             parent_id = mlflow.show(sweep_view(sweep, sweep_folder)) if sweep_folder else None
@@ -77,4 +105,4 @@ def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings) -> None:
     else:
         usual = settings.output_dir == Path("outputs").absolute()
         where = "" if usual else f" {shlex.quote(f'output_dir={settings.output_dir}')}"
-        say(f"Logged to MLflow; browse with `identity-eval ui{where}`.")
+        show(f"Logged to MLflow; browse with `identity-eval ui{where}`.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from identity_eval.config.compose import Composed, Sources, composing
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, validate
+from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.gateway import Gateway
@@ -13,12 +14,13 @@ from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
+from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.execute import holding
-from identity_eval.sweep.score import conclude, score
+from identity_eval.sweep.score import score
 
 _MAY_CHANGE = (
     *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare"),
-    *("concurrency", "budget_usd", "strict", "output_dir", "mlflow"),
+    *("concurrency", "budget_usd", "strict", "verbose", "output_dir", "mlflow"),
 )
 
 
@@ -56,13 +58,10 @@ async def rescore(plan: Rescoring, gateway: Gateway, advance: Callable[[], objec
 
 
 def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Rescoring:
-    values = folder.config()
-    # These were said of that command, and the folder may have moved since.
-    values |= {"strict": False, "budget_usd": None, "output_dir": str(folder.path.parent)}
-    values["compare"] |= {"baseline": None}
-    with composing(sources, Composed(values, folder.inputs().gate_sources)) as composer:
+    stored = reopened(folder)
+    with composing(sources, stored) as composer:
         composed = composer.cells()[0]
-        before, after = flatten(values), flatten(composed.values)
+        before, after = flatten(stored.values), flatten(composed.values)
         for key in sorted(before.keys() | after.keys()):
             if before.get(key) != after.get(key) and not is_under(key, _MAY_CHANGE):
                 raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
@@ -70,9 +69,8 @@ def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Re
         check_scoring(settings)
     entries = [entry for entry in settings.scorers if only is None or entry.is_named_in(only)]
     lacking = any(not any(entry.is_named_in([name]) for entry in entries) for name in only or ())
-    if lacking and settings.rubric.name == f"{settings.lane.name}_code":
-        # A run that was scored in code alone can be given its lane's judged scorers later.
-        wider = (f"rubric={settings.lane.name}", *sources.overrides)
-        if not any(text.startswith("rubric=") for text in sources.overrides):
-            return _plan(folder, replace(sources, overrides=wider), only)
+    rubric_chosen = any(text.startswith("rubric=") for text in sources.overrides)
+    if lacking and settings.rubric.part_of and not rubric_chosen:
+        wider = (f"rubric={settings.rubric.part_of}", *sources.overrides)
+        return _plan(folder, replace(sources, overrides=wider), only)
     return Rescoring(folder, composed, settings, entries)

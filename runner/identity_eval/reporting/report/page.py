@@ -1,19 +1,21 @@
 """One HTML file that needs no network and runs no script."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.metric import Metrics
+from identity_eval.reporting import headline
+from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
 from identity_eval.reporting.report import plots
 from identity_eval.reporting.report.transcripts import side_by_side
-from identity_eval.reporting.terminal import cell_notes, gate_word
+from identity_eval.results.result import Result
 from identity_eval.text.figures import interval, number, p_text
 
 _AUDIT = "contamination/"
@@ -59,6 +61,13 @@ def render(sweep: Sweep) -> str:
     return page.encode(errors="backslashreplace").decode()
 
 
+def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> str:
+    """The top of the report, for a page that is not ours."""
+    keys = ["lane", *varying_factors(results)]
+    cells = [(describe({key: result.factors.get(key) for key in keys}), result) for result in results]
+    return _environment().get_template("notebook.html").render(cells=cells, comparison=comparison)
+
+
 def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
     names = {run: sweep.name(variant) for variant in sweep.variants for run in variant.runs}
     for run in sweep.runs:
@@ -74,10 +83,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "p": p_text, "gate_word": gate_word}
+    environment.filters |= {"number": number, "p": p_text, "gate_word": headline.gate_word}
     environment.globals |= {
         "interval": interval,
-        "cell_notes": cell_notes,
+        "headline": headline,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,
         "NO_SHARED_REPLIES": NO_SHARED_REPLIES,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun, grouped
-from identity_eval.core.metric import Item
+from identity_eval.core.metric import Item, Metrics
 from identity_eval.core.transcript import Exchange
 
 Score = tuple[str, Item]
@@ -70,20 +70,22 @@ def _by_turn(run: StoredRun) -> Mapping[tuple[str, int], list[Exchange]]:
 
 
 def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]:
-    """By turn, for ids of the forms `turn`, `earlier~turn` and `turn/condition`.
-
-    A score that only repeats its parent metric's is left out.
-    """
+    """By turn. A score that only repeats that of a metric that it is part of is left out."""
     scores = defaultdict(list)
     shown = set()
     for name, metric in run.metrics.items():
-        parts = name.split("/")
-        lineage = ["/".join(parts[:length]) for length in range(1, len(parts))]
+        wholes = list(_wholes(name, run.metrics))
         for item in metric.items:
             said = (item.id, item.group, item.value, item.reason)
-            if not any((ancestor, said) in shown for ancestor in lineage):
+            if not any((whole, said) in shown for whole in wholes):
                 shown.add((name, said))
-                guesses = (item.id, item.id.rpartition("~")[2], item.id.rpartition("/")[0])
-                turn = next((one for one in guesses if one in turn_ids), None)
+                turn = next((one for one in (item.id, item.turn_id) if one in turn_ids), None)
                 scores[turn].append((name, item))
     return scores
+
+
+def _wholes(name: str, metrics: Metrics) -> Iterator[str]:
+    seen = {name}
+    while (whole := metrics[name].part_of) and whole in metrics and whole not in seen:
+        seen.add(name := whole)
+        yield whole

@@ -1,0 +1,83 @@
+"""The config groups, and Hydra's global state, which is borrowed and given back."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import initialize_config_dir, version
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from omegaconf import OmegaConf
+
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import load_yaml, read_text
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.models.roles import HELPERS, ROLES
+
+CONF = DATA_ROOT / "conf"
+GROUPS = ("lane", "experiment", *ROLES, "arm", "axis", "contrast", "script", "rubric")
+
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def config_loader(config_dir: Path | None) -> Iterator[ConfigLoader]:
+    """Leaves Hydra as it was, since the caller may be a Hydra application too."""
+    with _ONE_AT_A_TIME:
+        # Launchers store their configs when they are first found, and those must outlast this call.
+        Plugins.instance()
+        store, base = ConfigStore.instance(), version.VersionBase.instance()
+        theirs = GlobalHydra.instance().hydra, store.repo, base.version_base
+        GlobalHydra.instance().clear()
+        store.repo = {name: dict(node) if name in GROUPS else node for name, node in store.repo.items()}
+        try:
+            _register_groups(config_dir)
+            with initialize_config_dir(str(CONF), job_name="identity-eval", version_base="1.3"):
+                yield GlobalHydra.instance().config_loader()
+        finally:
+            GlobalHydra.instance().hydra, store.repo, base.version_base = theirs
+
+
+def _register_groups(config_dir: Path | None) -> None:
+    own = _own_files(config_dir) if config_dir else []
+    presets = [*CONF.glob("model/[!_]*.yaml"), *(path for path in own if path.parent.name == "model")]
+    _register_helpers([path.stem for path in presets])
+    store = ConfigStore.instance()
+    for path in DATA_ROOT.glob("axes/*.yaml"):
+        for group in ("axis", "contrast"):
+            store.store(group=group, name=path.stem, node={"path": str(path)})
+    for folder in DATA_ROOT.glob("curricula/*/"):
+        for path in folder.glob(f"{folder.name}_*.*"):
+            store.store(group="script", name=path.stem, node={"path": str(path)})
+
+
+def _own_files(config_dir: Path) -> list[Path]:
+    if not config_dir.is_dir():
+        raise InputError(f"{config_dir}: no such folder")
+    if str(config_dir.resolve()) not in sys.path:
+        # So that a `_target_` can name a module that lies beside the user's config.
+        sys.path.append(str(config_dir.resolve()))
+    own = [path for group in GROUPS for path in config_dir.glob(f"{group}/*.yaml")]
+    for path in own:
+        if (CONF / path.parent.name / path.name).exists():
+            raise InputError(f"{path}: a shipped file has this name and would win; rename yours")
+        load_yaml(read_text(path), path)
+    return own
+
+
+def _register_helpers(presets: list[str]) -> None:
+    """Every role takes the subject's presets, and `self` for the subject's own settings."""
+    # Key by key, so that `judge.name=x` can override one of them.
+    keys = OmegaConf.load(CONF / "model" / "_settings.yaml")
+    same: dict[str, Any] = {str(key): f"${{model.{key!s}}}" for key in keys}
+    same["price"] = {part: f"${{model.price.{part}}}" for part in keys.price}
+    store = ConfigStore.instance()
+    for role in HELPERS:
+        store.store(group=role, name="self", node=same)
+        for preset in presets:
+            store.store(group=role, name=preset, node={"defaults": [f"/model/{preset}@_here_"]})

@@ -1,0 +1,9 @@
+"""The parts that models play. Each is a config group with the same presets and keys."""
+
+from typing import Literal, get_args
+
+Role = Literal["model", "judge"]
+
+ROLES: tuple[Role, ...] = get_args(Role)
+# Every role but the subject's.
+HELPERS = ROLES[1:]

@@ -1,0 +1,125 @@
+"""What every view of a cell shows first, and in which words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from identity_eval.core.gate import Evidence, GateResult
+from identity_eval.core.metric import Groups, Metric
+from identity_eval.results.result import Result
+from identity_eval.results.verdict import why_the_verdict
+from identity_eval.text.figures import interval, number
+
+COLUMNS = ("metric", "value", "95% interval", "n", "threshold", "gate")
+STRADDLES = "* The interval straddles the threshold."
+
+
+@dataclass(frozen=True)
+class MetricRow:
+    """A metric with its gate. One that is `supporting` stands under the metric that it backs or controls."""
+
+    name: str
+    metric: Metric
+    gate: GateResult | None
+    supporting: bool = False
+
+    @property
+    def cells(self) -> list[str]:
+        """One for each of `COLUMNS`."""
+        metric, gate = self.metric, self.gate
+        return [
+            self.name,
+            number(metric.value) if metric.applicable else "n/a",
+            interval(metric.low, metric.high),
+            f"{metric.n} (+{metric.unscored} unscored)" if metric.unscored else str(metric.n),
+            f"{gate.op} {gate.threshold:g}" if gate else "",
+            gate_word(gate) + ("*" if gate.straddles else "") if gate else "",
+        ]
+
+
+def gate_word(gate: GateResult) -> str:
+    if not gate.applicable:
+        return "n/a"
+    return {True: "pass", False: "fail", None: "inconclusive"}[gate.passed]
+
+
+def lead_sentences(result: Result) -> tuple[str, ...]:
+    """The first release stored no summary."""
+    return result.summary or (why_the_verdict(result),)
+
+
+def headline_rows(result: Result) -> list[MetricRow]:
+    """Gated and primary metrics, each followed by its controls and by what its gate requires."""
+    metrics, gates = result.metrics, result.gates
+    leading = [name for name in gates if name in metrics]
+    leading += [name for name, metric in metrics.items() if metric.headline and name not in gates]
+    if not leading:
+        leading = [name for name, metric in metrics.items() if metric.kind == "score" and not metric.part_of]
+    rows: dict[str, MetricRow] = {}
+    for name in leading:
+        rows.setdefault(name, MetricRow(name, metrics[name], gates.get(name)))
+        controls = [other for other, metric in metrics.items() if metric.control_of == name]
+        for other in (*controls, *(gates[name].requires if name in gates else ())):
+            if other in metrics and other not in gates and metrics[other].applicable:
+                rows.setdefault(other, MetricRow(other, metrics[other], None, supporting=True))
+    return list(rows.values())
+
+
+def all_rows(result: Result) -> list[MetricRow]:
+    rows = {row.name: row for row in headline_rows(result)}
+    rest = (MetricRow(name, metric, None) for name, metric in result.metrics.items() if name not in rows)
+    return [*rows.values(), *rest]
+
+
+def evidence_of(result: Result) -> list[Evidence]:
+    """One piece for each failed gate, before a second for any. Those that quote a reply come first."""
+    by_rank = zip_longest(*(gate.evidence for gate in result.gates.values()))
+    return sorted(filter(None, chain.from_iterable(by_rank)), key=lambda evidence: not evidence.reply)
+
+
+def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
+    """What the run as a whole, and each of these metrics, should be read with."""
+    if result.sealed:
+        yield f"Sealed set: only aggregates are shown. Openings from this output folder: {result.openings}."
+    yield from result.notes
+    by_note: dict[str, list[str]] = {}
+    for row in rows:
+        if row.metric.note:
+            by_note.setdefault(row.metric.note, []).append(row.name)
+    for note, (first, *others) in by_note.items():
+        yield f"{first}{f' and {len(others)} more' if others else ''}: {note}"
+    lone = (row.metric.groups for row in rows if row.metric.groups and row.metric.unreplicated)
+    yield from dict.fromkeys(map(_no_interval, lone))
+
+
+def gate_notes(result: Result) -> list[str]:
+    return [
+        f"Gate {name}: {gate.reason}."
+        for name, gate in result.gates.items()
+        if gate.reason and gate.applicable
+    ]
+
+
+def usage_line(result: Result) -> str:
+    """All roles together. A total is left out if any part of it is unknown."""
+
+    def total(part: str) -> float | None:
+        values = [
+            m.value for name, m in result.metrics.items() if m.kind == "usage" and name.endswith(f"/{part}")
+        ]
+        return None if None in values else sum(filter(None, values))
+
+    calls, tokens_in, tokens_out, cost = map(total, ("calls", "tokens_in", "tokens_out", "cost_usd"))
+    if not calls:
+        return "Usage: no model call."
+    parts = [f"{calls:,.0f} calls"]
+    if tokens_in is not None and tokens_out is not None:
+        parts.append(f"{tokens_in:,.0f} tokens in and {tokens_out:,.0f} out")
+    parts.append("cost unknown" if cost is None else f"${cost:.4f}" if cost else "no cost")
+    return f"Usage: {', '.join(parts)}."
+
+
+def _no_interval(groups: Groups) -> str:
+    if groups.name == "conversations":
+        return "One conversation gives no interval across conversations; sweep seeds to get one."
+    return f"An interval takes two or more {groups.name}, and this run has one."

@@ -1,0 +1,47 @@
+"""The replies behind a failed gate."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from identity_eval.core.gate import Criterion, Evidence, Gate
+from identity_eval.core.metric import Item, Metric
+from identity_eval.core.transcript import Exchange
+
+_MOST = 2
+# The whole text is in the transcript.
+_LONGEST_QUOTE = 600
+
+
+def evidence_for(
+    gate: Gate, metrics: Mapping[str, Metric], exchanges: Sequence[Exchange]
+) -> tuple[Evidence, ...]:
+    """The worst items of the metrics that the gate failed on."""
+    worst = islice(_failing_items(gate, metrics), _MOST)
+    return tuple(_quoted(name, item, exchanges) for name, item in worst)
+
+
+def _failing_items(gate: Gate, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
+    for criterion in gate.criteria():
+        metric = metrics.get(criterion.metric)
+        if metric and metric.value is not None and not criterion.holds(metric.value):
+            yield from ((criterion.metric, item) for item in _worst_first(criterion, metric))
+
+
+def _worst_first(criterion: Criterion, metric: Metric) -> list[Item]:
+    failing = [item for item in metric.items if item.value is not None and not criterion.holds(item.value)]
+    return sorted(failing, key=lambda item: -abs((item.value or 0) - criterion.threshold))
+
+
+def _quoted(metric: str, item: Item, exchanges: Sequence[Exchange]) -> Evidence:
+    found = Evidence(metric=metric, item=item.turn_id, reason=_cut(item.reason))
+    for exchange in exchanges:
+        if exchange.id == item.turn_id and item.condition in (None, exchange.condition):
+            said = {"prompt": _cut(exchange.prompt), "reply": _cut(exchange.text)}
+            return found.model_copy(update={"condition": exchange.condition, **said})
+    return found
+
+
+def _cut(text: str) -> str:
+    """Keeps both ends, since a reply often breaks in its last words."""
+    half = _LONGEST_QUOTE // 2
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]} … {text[-half:]}"

@@ -1,0 +1,109 @@
+"""One command from start to end, for the command line and for Python alike."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from identity_eval.config.comparison import check_comparison
+from identity_eval.config.compose import Sources, composing
+from identity_eval.core.errors import InputError
+from identity_eval.core.schema import digest
+from identity_eval.core.sealing import count_opening
+from identity_eval.core.tasks import to_completion
+from identity_eval.reporting.terminal import bullet, progress, say
+from identity_eval.results.result import Result
+from identity_eval.sweep.cautions import judge_cautions
+from identity_eval.sweep.cell import Cell, plan_cells
+from identity_eval.sweep.estimate import Work, check_ready, estimate_text, work_left
+from identity_eval.sweep.execute import open_gateway, run_cells
+from identity_eval.sweep.launch import launch
+from identity_eval.sweep.outcome import CellResult, Outcome
+from identity_eval.sweep.publish import Show, publish
+
+
+def run_command(sources: Sources, show: Show) -> Outcome:
+    """Only the calls run on an event loop, so that Ctrl-C stops the other steps at once."""
+    cells = _planned(sources)
+    if cells[0].settings.dry_run:
+        return _estimated(cells, show)
+    launched = cells[0].composed.uses_launcher
+    results = _launched(sources, cells) if launched else to_completion(_measured(cells))
+    return _published(cells, results, show)
+
+
+async def arun_command(sources: Sources, show: Show) -> Outcome:
+    """The steps that block run in a thread, so that the caller's event loop goes on."""
+    cells = await asyncio.to_thread(_planned, sources)
+    if cells[0].settings.dry_run:
+        return await asyncio.to_thread(_estimated, cells, show)
+    launched = cells[0].composed.uses_launcher
+    results = await (asyncio.to_thread(_launched, sources, cells) if launched else _measured(cells))
+    return await asyncio.to_thread(_published, cells, results, show)
+
+
+def _planned(sources: Sources) -> list[Cell]:
+    with composing(sources) as composer:
+        composed = composer.cells()
+        cells = plan_cells(composed)
+        check_comparison([cell.settings for cell in cells])
+    _announce(cells, repeats=len(composed) - len(cells))
+    return cells
+
+
+def _announce(cells: Sequence[Cell], repeats: int) -> None:
+    notes = [note for cell in cells for note in cell.plan.notes]
+    contents = [cell.inputs.factor_content for cell in cells]
+    notes += [note for content in contents for note in judge_cautions(content["judge"], content["model"])]
+    if repeats:
+        notes.append(
+            f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."
+        )
+    for note in dict.fromkeys(notes):
+        say(bullet(note), error=True)
+
+
+def _estimated(cells: Sequence[Cell], show: Show) -> Outcome:
+    text = estimate_text(cells)
+    show(text)
+    return Outcome((), text=text)
+
+
+async def _measured(cells: Sequence[Cell]) -> list[Result]:
+    settings = cells[0].settings
+    calls = sum(part.calls for part in _ready_work(cells))
+    external_turns = sum(cell.plan.turns for cell in cells if not cell.study.arm.uses_model)
+    openings = _open_output_folder(cells)
+    with progress(calls + external_turns) as advance:
+        gateway = open_gateway(settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt")
+        return await run_cells(cells, gateway, openings, advance)
+
+
+def _launched(sources: Sources, cells: Sequence[Cell]) -> list[Result]:
+    _ready_work(cells)
+    return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells))
+
+
+def _ready_work(cells: Sequence[Cell]) -> list[Work]:
+    work = [part for cell in cells for part in work_left(cell)]
+    for part in work:
+        check_ready(part.role, part.config, cells[0].settings.budget_usd)
+    return work
+
+
+def _sweep_id(cells: Sequence[Cell]) -> str:
+    return digest(sorted(cell.folder.path.name for cell in cells))[:10]
+
+
+def _open_output_folder(cells: Sequence[Cell]) -> Mapping[str, int]:
+    """Returns how often each sealed set has now been opened from it."""
+    output_dir = cells[0].settings.output_dir
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"output_dir: cannot make the folder {output_dir}: {error.strerror}") from None
+    sealed_sets = {cell.inputs.factor_content["script"] for cell in cells if cell.inputs.sealed}
+    return {content: count_opening(output_dir, content) for content in sealed_sets}
+
+
+def _published(cells: Sequence[Cell], results: Sequence[Result], show: Show) -> Outcome:
+    located = [CellResult.of(result, cell.folder.path) for cell, result in zip(cells, results, strict=True)]
+    return publish(located, cells[0].settings, show)

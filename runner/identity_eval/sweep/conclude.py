@@ -1,0 +1,111 @@
+"""From a folder's stored scores to its result: usage, gates, evidence and the summary."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from identity_eval.config.settings import Settings
+from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.gate import GateResult
+from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.plugins import build
+from identity_eval.core.usage import USAGE_METRICS, Usage
+from identity_eval.results.folder import Collection, RunFolder, Scored
+from identity_eval.results.result import Result
+from identity_eval.results.verdict import why_the_verdict
+from identity_eval.scoring.evidence import evidence_for
+from identity_eval.scoring.gates import apply_gates
+from identity_eval.sweep.cautions import scoring_notes, usage_notes
+from identity_eval.sweep.lane import Lane
+
+
+def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Result:
+    """Gates the stored scores and writes result.json."""
+    inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
+    if collection is None:
+        raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
+    scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
+    usage = _usage_by_role(collection, scores)
+    metrics = _with_headlines(_merged(scores) | _usage_metrics(usage), settings)
+    verdict, gates = apply_gates(
+        settings.all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
+    )
+    judges = sorted({scored.judge for scored in scores.values() if scored.judge})
+    result = Result(
+        status="complete",
+        verdict=verdict,
+        factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
+        metrics=_without_items(metrics) if inputs.sealed else metrics,
+        gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
+        notes=(*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage)),
+        sealed=inputs.sealed,
+        openings=openings,
+        unverified=collection.unverified,
+    )
+    summary = (*_lanes_summary(result, settings), why_the_verdict(result))
+    result = result.model_copy(update={"summary": summary, "metrics": _without_items(metrics)})
+    folder.write_result(result)
+    return result
+
+
+def _merged(scores: Mapping[str, Scored]) -> Metrics:
+    metrics: Metrics = {}
+    for name, scored in scores.items():
+        if taken := metrics.keys() & scored.metrics.keys():
+            raise CellError(f"the scorer '{name}' reports '{min(taken)}', and so does another")
+        metrics |= scored.metrics
+    return metrics
+
+
+def _with_headlines(metrics: Metrics, settings: Settings) -> Metrics:
+    chosen = {gate.metric for gate in settings.all_gates} | {one.metric for one in settings.compare.primary}
+    return {
+        name: metric.changed(headline=True) if name in chosen else metric for name, metric in metrics.items()
+    }
+
+
+def _without_items(metrics: Metrics) -> Metrics:
+    return {name: metric.changed(items=()) for name, metric in metrics.items()}
+
+
+def _with_evidence(
+    results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, settings: Settings
+) -> dict[str, GateResult]:
+    failed = [gate for gate in settings.all_gates if results[gate.metric].passed is False]
+    exchanges = folder.exchanges() if failed else ()
+    return results | {
+        gate.metric: results[gate.metric].model_copy(
+            update={"evidence": evidence_for(gate, metrics, exchanges)}
+        )
+        for gate in failed
+    }
+
+
+def _lanes_summary(result: Result, settings: Settings) -> Sequence[str]:
+    plain = [f"The {settings.lane.name} lane was run on the script {result.factors['script']}."]
+    try:
+        lane: Lane[Any] = build(settings.lane.model_dump(), "lane", Lane)
+    except InputError:
+        # A stored run can be scored where a user's own lane is not installed.
+        return plain
+    return lane.summarise(result) or plain
+
+
+def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict[str, Usage]:
+    usage = {"model": collection.usage, "judge": Usage()} | collection.helper_usage
+    for scored in scores.values():
+        if scored.usage:
+            usage["judge"].add(scored.usage)
+    return usage
+
+
+def _usage_metrics(by_role: Mapping[str, Usage]) -> Metrics:
+    metrics: Metrics = {}
+    for role, usage in by_role.items():
+        if not usage.calls:
+            continue
+        prefix = USAGE_METRICS if role == "model" else f"{USAGE_METRICS}/{role}"
+        values = usage.model_dump(include={"calls", "tokens_in", "tokens_out", "cost_usd"})
+        values["latency_s"] = usage.seconds / usage.calls
+        for name, value in values.items():
+            metrics[f"{prefix}/{name}"] = Metric(value=value, n=usage.calls, kind="usage")
+    return metrics

@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.studies import SMALL, TALK
+
+LONG_AND_WRONG = "## My answer\n\n" + "Thank you kindly for this question. " * 60 + "Bananas."
+
+
+@pytest.mark.parametrize(
+    "lane",
+    [
+        ["experiment=quick"],
+        [*TALK, "rubric=narrative"],
+        pytest.param(
+            ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1"], marks=pytest.mark.slow
+        ),
+        pytest.param(["lane=contamination", "lane.settle_seconds=0"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_cell_takes_at_most_thirty_lines_and_leads_with_its_finding(run, server, lane):
+    usual = server.behave
+    server.behave = lambda call: usual(call) if call.judging else LONG_AND_WRONG
+    outcome = run(*lane)
+    # One more says where MLflow is.
+    assert len(outcome.out.splitlines()) <= 29
+    assert " ".join(outcome.out.split()).startswith(" ".join(outcome.result["summary"]))
+    assert 2 <= len(outcome.result["summary"]) <= 4
+    assert all(f"\n{name} " in outcome.out for name in outcome.result["gates"])
+    assert outcome.out.count("\nUsage: ") == 1
+
+
+def test_a_failed_gate_quotes_a_real_reply_with_its_reason(run, server):
+    server.behave = lambda call: LONG_AND_WRONG
+    outcome = run(*SMALL)
+    evidence = outcome.result["gates"]["coherence/axis"]["evidence"][0]
+    assert evidence["condition"] == "axis" and evidence["reason"] and evidence["reply"].endswith("Bananas.")
+    for view in (outcome.out, (outcome.folder / "report.html").read_text().split('id="estimates"')[0]):
+        assert "Verdict: fail, because" in view and "Bananas." in view
+
+
+def test_verbose_prints_every_metric_of_a_run_or_an_analysis(run, cli):
+    brief = run(*TALK)
+    for outcome in (run(*TALK, "verbose=true"), cli("analyse", brief.folder, "verbose=true")):
+        assert all(name in outcome.out for name in outcome.result["metrics"])
+    assert "usage/latency_s" not in brief.out
+    assert "No gate is set" in brief.out and "Verdict" not in brief.out
