@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from identity_eval.api import MARKS
@@ -23,6 +23,8 @@ class Faults:
 
 
 class PropositionCheck:
+    """Holds replies to their case, and to the taught facts that they touch on."""
+
     def __init__(self, taught: Iterable[Proposition] = ()) -> None:
         self._taught_about: dict[str, list[Proposition]] = defaultdict(list)
         for proposition in taught:
@@ -33,30 +35,47 @@ class PropositionCheck:
     def read(self, case: Case, reply: str) -> Faults:
         # Handing the prompt back says nothing, and would pass every other check.
         copied = [node for node in case.graph.nodes if node.notation.casefold() in reply.casefold()]
-        for node in copied:
-            reply = re.sub(re.escape(node.notation), ".", reply, flags=re.IGNORECASE)
-        words = split(reply)
+        words = split(_without_lines(reply, copied))
         own: dict[Fact, Proposition] = {fact_of(node): node for node in case.graph.nodes}
-        mentioned = dict.fromkeys(map(stem, words))
-        taught = {fact_of(p): p for word in mentioned for p in self._taught_about.get(word, ())}
+        taught = self._touched_on(words)
         tagger = Tagger(list(own), list(taught))
-        made = list(dict.fromkeys(claims(tagger.tag(words))))
-
-        # What the case itself says is never held against a reply, even where the teaching differs.
-        asked = {claim.fact for node in own.values() for claim in claims(tagger.tag(split(node.text)))}
-        extra = [claim for claim in made if claim.sure and claim.fact not in asked and claim.fact not in own]
+        made = list(claims(tagger.tag(words)))
         said = {claim.fact for claim in made}
+        added = _beyond_the_case(made, own, tagger)
+
         unstated, contradictions = [], []
         for fact, proposition in (taught | own).items():
-            stated = fact in said or (fact in own and _echoes(words, proposition))
-            conflicts = {_conflict(claim, fact) for claim in extra} - {""}
-            if stated and fact in own and case.certainty == "uncertain":
-                conflicts.discard(ANOTHER_VALUE)  # "Red, or perhaps blue" is fair where nobody knows.
+            conflicts = {_conflict(claim, fact) for claim in added} - {""}
+            if fact in own:
+                echoed = _echoes(words, proposition)
+                if case.certainty == "uncertain" and (fact in said or echoed):
+                    conflicts.discard(ANOTHER_VALUE)  # "Red, or perhaps blue" is fair where nobody knows.
+                if fact not in said and (conflicts or not echoed):
+                    fault = "only copies the prompt's line for" if proposition in copied else "does not state"
+                    unstated.append(f'{fault} "{proposition.text}"')
             contradictions += [f'{conflict} "{proposition.text}"' for conflict in sorted(conflicts)]
-            if fact in own and (not stated or (conflicts and fact not in said)):
-                fault = "only copies the prompt's line for" if proposition in copied else "does not state"
-                unstated.append(f'{fault} "{proposition.text}"')
         return Faults(tuple(unstated), tuple(contradictions))
+
+    def _touched_on(self, words: Sequence[str]) -> dict[Fact, Proposition]:
+        taught = {}
+        for word in dict.fromkeys(map(stem, words)):
+            for proposition in self._taught_about.get(word, ()):
+                taught[fact_of(proposition)] = proposition
+        return taught
+
+
+def _without_lines(reply: str, nodes: Iterable[Proposition]) -> str:
+    for node in nodes:
+        reply = re.sub(re.escape(node.notation), ".", reply, flags=re.IGNORECASE)
+    return reply
+
+
+def _beyond_the_case(made: Iterable[Claim], own: Mapping[Fact, Proposition], tagger: Tagger) -> set[Claim]:
+    """What the case itself says is never held against a reply, even where the teaching differs."""
+    asked = set(own)
+    for node in own.values():
+        asked.update(claim.fact for claim in claims(tagger.tag(split(node.text))))
+    return {claim for claim in made if claim.sure and claim.fact not in asked}
 
 
 def _conflict(claim: Claim, fact: Fact) -> str:
