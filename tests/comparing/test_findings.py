@@ -64,7 +64,8 @@ def test_cases_of_different_scripts_are_not_paired_though_their_ids_match(compar
 def test_one_seed_of_several_histories_is_compared_across_them(compared):
     def histories(means):
         return across_groups(
-            Item(id=f"q{i}", value=m, group=str(h)) for h, m in enumerate(means) for i in range(9)
+            (Item(id=f"q{i}", value=m, group=str(h)) for h, m in enumerate(means) for i in range(9)),
+            name="histories",
         )
 
     finding = compared([histories(LOW)], [histories(HIGH)])
@@ -100,6 +101,17 @@ def test_holm_covers_the_primary_metrics_of_every_comparison_and_no_other(cli, o
     assert (primary["outcome"], exploratory["outcome"]) == ("no clear difference", "different")
     assert (exploratory["p_holm"], exploratory["worse"]) == (None, False)
     assert "(exploratory)" in exploratory["sentence"]
+
+
+def test_a_p_value_is_known_by_its_kind_and_not_by_its_name(cli, out):
+    metrics = {"score": 1, "chance": Metric(value=0.5, kind="p_value", part_of="score"), "letters/p": 1}
+    for arm in "ab":
+        store(out, metrics, arm=arm, described=True)
+    cli("compare", out)
+    (contrast,) = comparison_in(out)["contrasts"]
+    assert [finding["metric"] for finding in contrast["findings"]] == ["score", "letters/p"]
+    refused = cli("compare", out, "compare.primary=[{metric:chance,bad:higher}]")
+    assert refused.code == 2 and "is a p-value; compare 'score'" in refused.err
 
 
 def test_an_unfinished_cell_is_left_out_and_counted(cli, out):

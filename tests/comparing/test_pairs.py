@@ -53,19 +53,19 @@ def test_cells_two_factors_apart_are_said_to_be(cli, out):
 @pytest.mark.parametrize(
     ("before", "after", "label"),
     [
-        ({"content": {"axis": "one text"}}, {"content": {"axis": "another"}}, "axis=blunt#"),
+        ({"content": {"axis": "one text"}}, {"content": {"axis": "another"}}, "axis=blunt version 2"),
         (
             {"content": {"model": {"max_tokens": 5}}},
             {"content": {"model": {"max_tokens": 9}}},
             "model.max_tokens=9",
         ),
-        ({"loaded": "one curriculum"}, {"loaded": "another"}, "from=data#"),
+        ({"loaded": "one curriculum"}, {"loaded": "another"}, "data=teaching version 2"),
     ],
 )
 def test_what_changed_under_one_name_is_never_pooled(sides, out, before, after, label):
     folders = store_seeds(out, [0, 0], **before) + store_seeds(out, [1, 1], first_seed=2, **after)
     ((reference, other, _),) = sides(*folders)
-    assert other.startswith(label) and reference != other
+    assert other == label and reference != other
     assert finding_in(out)["other"] == {"value": 1, "low": None, "high": None, "n": 2}
 
 

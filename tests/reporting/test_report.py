@@ -1,10 +1,11 @@
 import csv
+import re
 import shutil
 
 import pytest
 
 from identity_eval.core.gate import GateResult
-from identity_eval.core.metric import Item, Metric
+from identity_eval.core.metric import Item, Metric, Section
 from identity_eval.stats.estimates import within_conversation
 from tests.support.stored_runs import cases, finding_in, store
 
@@ -75,6 +76,28 @@ def test_a_sealed_set_shows_only_aggregates(cli, tmp_path, sealed):
         not sealed
     }
     assert "mcadams/agency" in written(tmp_path, "scores.csv").read_text()
+
+
+def test_sections_controls_and_meanings_come_from_a_metrics_fields(cli, tmp_path):
+    tone = Section(id="tone", title="Tone of voice", caution="Read with care.")
+    slips = Section(id="slips", title="Slips", shows="lists")
+    metrics = {
+        "score": Metric(value=0.9, meaning="How well it went."),
+        "by luck": Metric(value=0.1, control_of="score"),
+        "score/none": Metric(value=0.2),
+        "warmth": Metric(value=0.5, section=tone),
+        "early warmth": Metric(value=0.5, section=tone, part_of="warmth"),
+        "typos": Metric(value=1, section=slips, items=(Item(id="t1", value=1, reason="teh"),)),
+        "mcadams/agency": Metric(value=0.5),
+    }
+    cli("compare", *(store(tmp_path, metrics, arm=arm, described=True) for arm in "ab"))
+    page = written(tmp_path, "report.html").read_text()
+    sections = dict(re.findall(r'<section id="(\w+)">(.*?)</section>', page, re.DOTALL))
+    estimates = sections["estimates"]
+    assert "How well it went." in estimates and "by luck" in estimates and "<th>none" not in estimates
+    assert re.findall("<figcaption>(.*?)<", sections["tone"]) == ["warmth"]
+    assert "Read with care." in sections["tone"] and "teh" in sections["slips"]
+    assert 'href="#slips"' in page and "mcadams" not in sections
 
 
 def test_sealed_cases_are_still_paired(cli, tmp_path):

@@ -33,9 +33,23 @@ def _config():
 
 
 def store(
-    out, metrics, *, content=None, loaded="", version="1", replies=(), primary=PRIMARY, result=None, **factors
+    out,
+    metrics,
+    *,
+    content=None,
+    loaded="",
+    version="1",
+    replies=(),
+    primary=PRIMARY,
+    result=None,
+    described=False,
+    settings=None,
+    **factors,
 ):
-    """`metrics` holds numbers or `Metric`s. With a `judge`, it made them all."""
+    """`metrics` holds numbers or `Metric`s. With a `judge`, it made them all.
+
+    Unless `described`, they are stored as the first release stored them.
+    """
     factors, result = FACTORS | factors, {"status": "complete"} | (result or {})
     meaning = {key: factors[key] for key in FACTORS} | (content or {})
     fingerprint = digest(factors, meaning, loaded, version)
@@ -46,22 +60,29 @@ def store(
         factors=factors,
         factor_content=meaning,
         axis=Profile(name="blunt"),
-        script={"loaded": loaded},
+        script={"teaching": loaded},
         notes=(),
         sealed=result.get("sealed", False),
         tool_names=(),
         gate_sources=_config().gate_sources,
     )
     config = _config().values | {"compare": _config().values["compare"] | {"primary": primary}}
+    config |= settings or {}
     # JSON is YAML too, and much quicker to write.
     (folder.path / "config.yaml").write_text(json.dumps(config))
     (folder.path / "inputs.json").write_text(inputs.model_dump_json())
     (folder.path / "transcript.jsonl").write_text("".join(json.dumps(reply) + "\n" for reply in replies))
     metrics = {name: m if isinstance(m, Metric) else Metric(value=m, n=10) for name, m in metrics.items()}
     judge = factors["judge"]
-    scored = Scored(version=version, judge=judge, judge_settings=judge and {"name": judge}, metrics=metrics)
+    scored = Scored(
+        version=version,
+        judge=judge,
+        judge_settings=judge and {"name": judge},
+        described=described,
+        metrics=metrics,
+    )
     folder.write_scores({"planted": scored})
-    folder.write_result(Result(factors=factors, metrics=metrics, **result))
+    folder.write_result(Result(factors=factors, metrics=metrics, summary=("Planted.",) * described, **result))
     return folder.path
 
 

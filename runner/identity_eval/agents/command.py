@@ -96,8 +96,7 @@ class CommandArm(Arm):
         )
 
     def identity(self) -> object:
-        program = shutil.which(self._argv[0])
-        if program is None:
+        if shutil.which(self._argv[0]) is None:
             raise InputError(
                 f"arm.command: cannot find a program named '{self.command[0]}' that may be run. "
                 "Give each word as an item of its own, such as [python,agent.py]"
@@ -111,9 +110,17 @@ class CommandArm(Arm):
             if not path.parent.is_dir():
                 raise InputError(f"arm.watch: {path}: neither it nor the folder that would hold it exists")
         return self.model_dump(mode="json", exclude={"timeout"}) | {
-            "files": [content_digest(path) for path in sorted(set(_named_files([program, *self._argv[1:]])))],
+            "files": [content_digest(path) for path in self._files],
             "state": content_digest(self.state_dir) if self.state_dir else None,
         }
+
+    def file_names(self) -> dict[str, str]:
+        return {content_digest(path): path.name for path in self._files}
+
+    @property
+    def _files(self) -> list[Path]:
+        program, *arguments = self._argv
+        return sorted(set(_named_files([shutil.which(program) or program, *arguments])))
 
     @property
     def _argv(self) -> list[str]:

@@ -110,6 +110,10 @@ class Arm(Frozen):
         """All that can change this arm's replies, for the run's fingerprint. May raise `InputError`."""
         return self.model_dump(mode="json")
 
+    def file_names(self) -> dict[str, str]:
+        """The name of each file whose hash is in `identity`, by that hash."""
+        return {}
+
     @property
     def live(self) -> bool:
         """True where every agent opened is the same running one, which cannot be copied or restarted."""

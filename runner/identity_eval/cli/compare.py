@@ -43,7 +43,8 @@ def main(arguments: Namespace) -> int:
     chosen = "compare.primary" in map(key_of, sources.overrides)
     chosen = chosen or settings.compare.primary != declared_primary(runs[0].folder.config())
     if chosen:
-        check_primary(settings.compare.primary, (name for run in runs for name in run.metrics))
+        reported = {name: metric for run in runs for name, metric in run.metrics.items()}
+        check_primary(settings.compare.primary, reported)
     if len(directories) == 1:
         runs = _in_sweep_order(runs, settings.output_dir)
     say(status_table([run.name for run in runs], [run.result for run in runs]))

@@ -1,45 +1,21 @@
 """All that a set of runs says when its cells are set against each other and against a baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Literal
 
-from identity_eval.comparing.findings import Finding, Question, Rules, answer
-from identity_eval.comparing.judges import Agreement, agreement
-from identity_eval.comparing.labels import Labels, distinguishing, in_words
+from identity_eval.comparing.baseline import Matching, Release, decide, match
+from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, Standard
+from identity_eval.comparing.judges import Judges, agreement
+from identity_eval.comparing.labels import Labels, Sides
 from identity_eval.comparing.measure import measure
-from identity_eval.comparing.pairs import Pair, judged_differently, nearest, one_factor_apart
-from identity_eval.comparing.runs import StoredRun, Variant, variants_of
-from identity_eval.comparing.samples import Estimate, Sample, is_p_value
+from identity_eval.comparing.pairs import Pair, judged_differently, one_factor_apart
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.samples import Estimate, Sample
+from identity_eval.comparing.variants import Variant, variants_of
+from identity_eval.core.metric import About
 from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
-
-
-class Sides(Frozen):
-    reference: str
-    other: str
-    # The labels that the two share, of those that vary in the sweep.
-    where: str
-
-    @property
-    def title(self) -> str:
-        return f"{self.other} against {self.reference}" + (f", at {self.where}" if self.where else "")
-
-
-class Contrast(Sides):
-    against_baseline: bool
-    findings: tuple[Finding, ...]
-
-
-class Judges(Sides):
-    agreement: tuple[Agreement, ...]
-
-
-class Release(Frozen):
-    verdict: Literal["pass", "regression", "inconclusive"]
-    reasons: tuple[str, ...]
 
 
 class Comparison(Frozen):
@@ -54,6 +30,19 @@ class Comparison(Frozen):
 
 
 @dataclass(frozen=True)
+class _Planned:
+    """A contrast that is measured but not yet concluded, since Holm's correction needs them all first."""
+
+    sides: Sides
+    against_baseline: bool
+    hypotheses: Sequence[Hypothesis]
+
+    def concluded(self, standard: Standard) -> Contrast:
+        findings = tuple(map(standard.finding, self.hypotheses))
+        return Contrast(**dict(self.sides), against_baseline=self.against_baseline, findings=findings)
+
+
+@dataclass(frozen=True)
 class Sweep:
     """Runs to be read together. `baseline` is None where no release is gated."""
 
@@ -65,93 +54,68 @@ class Sweep:
     def variants(self) -> list[Variant]:
         return variants_of(self.runs)
 
-    @cached_property
-    def labels(self) -> dict[Variant, Labels]:
-        return distinguishing(self.variants)
-
     def name(self, variant: Variant) -> str:
-        return in_words(self.labels[variant]) or f"arm={variant.first.result.factors['arm']}"
+        return self._labels.of(variant) or f"arm={variant.first.result.factors['arm']}"
+
+    @cached_property
+    def about(self) -> dict[str, About]:
+        """What each metric of these runs is."""
+        return {name: metric for run in self.runs for name, metric in run.metrics.items()}
 
     @cached_property
     def estimates(self) -> dict[Variant, dict[str, Estimate]]:
         """Each variant's metrics, over its seeds."""
-        return {
-            variant: {
-                name: sample.estimate()
-                for name in variant.metric_names
-                if (sample := Sample.of(variant, name)).replicates
-                and not (is_p_value(name) and len(variant.runs) > 1)
-            }
-            for variant in self.variants
-        }
+        return {variant: dict(_estimates(variant)) for variant in self.variants}
 
     @cached_property
     def comparison(self) -> Comparison:
-        gated, obstacles = self._against_baseline()
-        own = [(pair, _sides(pair, self.labels)) for pair in one_factor_apart(self.variants)]
-        asked: set[object] = set()
-        questions = [list(self._questions(pair, sides, set())) for pair, sides in gated]
-        questions += [list(self._questions(pair, sides, asked)) for pair, sides in own]
-        findings = iter(answer([question for group in questions for question in group], self.rules))
-        contrasts = [
-            Contrast(
-                **dict(sides), against_baseline=i < len(gated), findings=tuple(islice(findings, len(group)))
-            )
-            for i, ((_, sides), group) in enumerate(zip([*gated, *own], questions, strict=True))
-        ]
+        matching = Matching() if self.baseline is None else match(self.runs, self.baseline)
+        planned = [*self._against_baseline(matching), *self._within_sweep()]
+        standard = Standard.over([one for plan in planned for one in plan.hypotheses], self.rules)
+        contrasts = [plan.concluded(standard) for plan in planned]
+        gating = [contrast for contrast in contrasts if contrast.against_baseline]
         judges = [
-            Judges(**dict(_sides(pair, self.labels)), agreement=tuple(agreement(*pair)))
+            Judges(**dict(self._labels.sides(*pair)), agreement=tuple(agreement(*pair)))
             for pair in judged_differently(self.variants)
         ]
+        legend = dict.fromkeys([*self._labels.legend, *matching.legend])
         return Comparison(
             alpha=self.rules.alpha,
             contrasts=tuple(contrast for contrast in contrasts if contrast.findings),
             judges=tuple(judges),
-            release=None if self.baseline is None else _release(contrasts[: len(gated)], obstacles),
-            notes=tuple(self._notes(compared=bool(contrasts or judges))),
+            release=None if self.baseline is None else decide(gating, matching.obstacles),
+            notes=(*legend, *self._notes(compared=bool(contrasts or judges))),
         )
 
-    def _questions(self, pair: Pair, sides: Sides, asked: set[object]) -> Iterator[Question]:
-        reference, other = pair
-        primary = self.rules.primary.get(other.first.lane, {})
-        subjects = [(*one.first.subject.values(), one.origin) for one in pair]
-        for name in dict.fromkeys([*primary, *reference.metric_names, *other.metric_names]):
-            # Under a second judge, what is counted in code is the same question again.
-            key = (*subjects, name, reference.instrument(name), other.instrument(name))
-            if key in asked or is_p_value(name):
-                continue
-            asked.add(key)
-            if measured := measure(name, reference, other):
-                yield Question(name, primary.get(name), sides.reference, sides.other, measured)
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self.variants)
 
-    def _against_baseline(self) -> tuple[list[tuple[Pair, Sides]], list[str]]:
-        """The pairs that gate a release, and whatever keeps the gate from being decided."""
-        if self.baseline is None:
-            return [], []
-        ours, theirs = ({run.folder for run in runs} for runs in (self.runs, self.baseline))
-        # A run is never its own baseline, which could not fail.
-        if ours <= theirs:
-            new, old = self.variants, variants_of(run for run in self.baseline if run.folder not in ours)
-        else:
-            new, old = (
-                variants_of(r for r in self.runs if r.folder not in theirs),
-                variants_of(self.baseline),
-            )
-        if not old:
-            return [], ["The baseline holds only these same run folders; run with another output_dir."]
-        obstacles = ["Some cells did not finish."] if not all(run.complete for run in self.runs) else []
-        labels = distinguishing([*old, *new])
-        pairs = []
-        for variant in new:
-            if not (matches := nearest(variant, old)):
-                factors = variant.first.result.factors
-                obstacles.append(f"The baseline has no run of lane={factors['lane']} on this script.")
-            for match in matches:
-                sides = _sides((match, variant), labels)
-                reference = f"the baseline{f' ({sides.reference})' if sides.reference else ''}"
-                named = Sides(reference=reference, other=sides.other or "this release", where=sides.where)
-                pairs.append(((match, variant), named))
-        return pairs, list(dict.fromkeys(obstacles))
+    def _against_baseline(self, matching: Matching) -> Iterator[_Planned]:
+        for pair, sides in matching.pairs.items():
+            yield _Planned(sides, True, self._hypotheses(pair, sides, self._metric_names(pair)))
+
+    def _within_sweep(self) -> Iterator[_Planned]:
+        """Under a second judge, what is counted in code would be the same test again, and is left out."""
+        tested: set[Hashable] = set()
+        for pair in one_factor_apart(self.variants):
+            tests = {name: _what_is_tested(pair, name) for name in self._metric_names(pair)}
+            untested = [name for name, test in tests.items() if test not in tested]
+            tested.update(tests.values())
+            sides = self._labels.sides(*pair)
+            yield _Planned(sides, False, self._hypotheses(pair, sides, untested))
+
+    def _metric_names(self, pair: Pair) -> list[str]:
+        primary = self.rules.primary.get(pair.other.lane, {})
+        return list(dict.fromkeys([*primary, *pair.reference.metric_names, *pair.other.metric_names]))
+
+    def _hypotheses(self, pair: Pair, sides: Sides, names: Sequence[str]) -> list[Hypothesis]:
+        primary = self.rules.primary.get(pair.other.lane, {})
+        hypotheses = []
+        for name in names:
+            if measured := measure(name, *pair, primary=name in primary):
+                hypotheses.append(Hypothesis(name, primary.get(name), sides, measured))
+        return hypotheses
 
     def _notes(self, compared: bool) -> Iterator[str]:
         for runs, whose in ((self.runs, "cells"), (self.baseline or (), "baseline cells")):
@@ -159,39 +123,26 @@ class Sweep:
                 yield f"{unfinished} of {len(runs)} {whose} did not finish, and are left out."
         if any(run.result.unverified for run in self.runs):
             yield "Some cells were collected through a probe channel that was not found clean."
-        lanes = {variant.first.lane for variant in self.variants}
+        lanes = sorted({variant.lane for variant in self.variants})
         if not compared and len(self.variants) > len(lanes):
             yield "No two cells differ in exactly one factor, so none are compared."
-        reported = {(one.first.lane, name) for one in self.variants for name in one.metric_names}
-        absent = [
-            n for lane in sorted(lanes) for n in self.rules.primary.get(lane, {}) if (lane, n) not in reported
-        ]
+        absent = [name for lane in lanes for name in self._unreported_primary(lane)]
         if compared and absent:
             yield f"Primary metrics that these runs do not report: {', '.join(absent)}."
 
-
-def _sides(pair: Pair, labels: Mapping[Variant, Labels]) -> Sides:
-    a, b = (labels[variant] for variant in pair)
-    shared = {key: value for key, value in a.items() if b.get(key) == value}
-    own = [{key: value for key, value in side.items() if key not in shared} for side in (a, b)]
-    reference, other = (in_words(side) or " ".join(f"no {key}" for key in side) for side in own)
-    return Sides(reference=reference, other=other, where=in_words(shared))
+    def _unreported_primary(self, lane: str) -> list[str]:
+        reported = {name for one in self.variants if one.lane == lane for name in one.metric_names}
+        return [name for name in self.rules.primary.get(lane, {}) if name not in reported]
 
 
-def _release(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
-    findings = [finding for contrast in contrasts for finding in contrast.findings if finding.primary]
-    if regressions := [finding.sentence for finding in findings if finding.worse]:
-        return Release(verdict="regression", reasons=tuple(regressions))
-    open_ = [f.sentence for f in findings if f.outcome in ("inconclusive", "not compared")]
-    open_ += [
-        f"No primary metric was measured for {contrast.other}; set compare.primary."
-        for contrast in contrasts
-        if not any(finding.primary for finding in contrast.findings)
-    ]
-    if obstacles or open_ or not findings:
-        return Release(
-            verdict="inconclusive", reasons=(*obstacles, *open_) or ("Nothing could be compared.",)
-        )
-    return Release(
-        verdict="pass", reasons=("No primary metric is significantly worse than in the baseline.",)
-    )
+def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:
+    for name in variant.metric_names:
+        sample = Sample.of(variant, name)
+        averages_p_values = sample.is_p_value and len(variant.runs) > 1
+        if sample.replicates and not averages_p_values:
+            yield name, sample.estimate()
+
+
+def _what_is_tested(pair: Pair, metric: str) -> Hashable:
+    sides = ((*one.first.subject.values(), one.origin, one.instrument(metric)) for one in pair)
+    return (metric, *sides)

@@ -1,45 +1,51 @@
-"""From measured differences to outcomes, each with its plain sentence."""
+"""From measured differences to conclusions, each with its plain sentence."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from identity_eval.comparing.measure import FEWEST, Measured, Unit
+from identity_eval.comparing.labels import Sides
+from identity_eval.comparing.measure import Measured
 from identity_eval.comparing.samples import Estimate
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.inference import holm, units_needed
 from identity_eval.text.figures import interval, number
 
-Bad = Literal["lower", "higher"]
+Direction = Literal["lower", "higher"]
 Conclusion = Literal["different", "no clear difference", "inconclusive", "not compared"]
 
 
 @dataclass(frozen=True)
 class Rules:
+    """What the settings ask of a comparison."""
+
     # For each lane, the metrics declared beforehand and their bad directions.
-    primary: Mapping[str, Mapping[str, Bad]]
+    primary: Mapping[str, Mapping[str, Direction]]
     alpha: float
     max_unscored: float
 
 
-@dataclass(frozen=True)
-class Question:
-    """Whether `other` differs from `reference` in one metric. `bad` is None for an exploratory one."""
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """That two sides differ in one metric. `bad` is None for an exploratory one."""
 
     metric: str
-    bad: Bad | None
-    reference: str
-    other: str
+    bad: Direction | None
+    sides: Sides
     measured: Measured
+
+    @property
+    def direction(self) -> Direction:
+        return "higher" if (self.measured.difference or 0) > 0 else "lower"
 
 
 class Finding(Frozen):
-    """`difference` is other less reference. Its interval is at 95% and is not corrected."""
+    """What became of a hypothesis. `difference` is other less reference, with an uncorrected 95% interval."""
 
     metric: str
     primary: bool
-    bad: Bad | None
+    bad: Direction | None
     outcome: Conclusion
     worse: bool
     reference: Estimate
@@ -50,99 +56,130 @@ class Finding(Frozen):
     p: float | None
     p_holm: float | None
     test: str | None
-    unit: Unit
+    unit: str
     # About how many units a side would settle it.
     needed: int | None
     sentence: str
 
-
-def answer(questions: Sequence[Question], rules: Rules) -> list[Finding]:
-    """All the primary questions are one family for Holm's correction."""
-    family = {i: q.measured.test.p for i, q in enumerate(questions) if q.bad and q.measured.test}
-    adjusted = dict(zip(family, holm(list(family.values())), strict=True))
-    strictest = rules.alpha / max(1, len(family))
-    return [
-        _finding(question, adjusted.get(index), strictest if question.bad else rules.alpha, rules)
-        for index, question in enumerate(questions)
-    ]
+    @property
+    def decided(self) -> bool:
+        return self.outcome in ("different", "no clear difference")
 
 
-def _finding(question: Question, p_holm: float | None, level: float, rules: Rules) -> Finding:
-    measured, test = question.measured, question.measured.test
-    p = test.p if test and p_holm is None else p_holm
-    outcome: Conclusion
-    needed, why = None, ""
-    if measured.refusal:
-        outcome, why = "not compared", measured.refusal
-    elif round(measured.lost_share, 12) > rules.max_unscored:
-        outcome = "inconclusive"
-        why = f"{measured.lost_share:.0%} of its units are unscored, more than thresholds.max_unscored"
-    elif measured.difference is None:
-        outcome, why = "inconclusive", "it could not be measured"
-    elif p is not None and p <= rules.alpha:
-        outcome = "different"
-    elif not test or measured.units < FEWEST[measured.unit] or test.least_p > level:
-        outcome, needed = "inconclusive", _needed(measured, level)
-        why = f"too few {measured.unit} ({measured.units}); about {needed:,} a side are needed"
-    else:
-        outcome = "no clear difference"
-        needed = _needed(measured, level) if measured.difference else None
-    direction = "higher" if (measured.difference or 0) > 0 else "lower"
-    worse = outcome == "different" and direction == question.bad
-    return Finding(
-        metric=question.metric,
-        primary=question.bad is not None,
-        bad=question.bad,
-        outcome=outcome,
-        worse=worse,
-        reference=measured.reference,
-        other=measured.other,
-        difference=measured.difference,
-        low=test.low if test else None,
-        high=test.high if test else None,
-        p=test.p if test else None,
-        p_holm=p_holm,
-        test=test.method if test else None,
-        unit=measured.unit,
-        needed=needed,
-        sentence=_sentence(question, outcome, direction, why, p, needed),
-    )
+class Contrast(Sides):
+    """Two variants, compared in each of their metrics."""
+
+    against_baseline: bool
+    findings: tuple[Finding, ...]
+
+    @property
+    def primary(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.primary]
 
 
-def _needed(measured: Measured, level: float) -> int:
+@dataclass(frozen=True)
+class _Ruling:
+    conclusion: Conclusion
+    # Why nothing was decided.
+    why: str = ""
+    needed: int | None = None
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The standard of evidence in one sweep, whose primary hypotheses are one family for Holm's correction."""
+
+    rules: Rules
+    p_holm: Mapping[Hypothesis, float]
+
+    @classmethod
+    def over(cls, hypotheses: Sequence[Hypothesis], rules: Rules) -> "Standard":
+        family = {one: one.measured.test.p for one in hypotheses if one.bad and one.measured.test}
+        return cls(rules, dict(zip(family, holm(list(family.values())), strict=True)))
+
+    def finding(self, hypothesis: Hypothesis) -> Finding:
+        measured, test = hypothesis.measured, hypothesis.measured.test
+        p = self.p_holm.get(hypothesis, test.p) if test else None
+        ruling = self._rule(hypothesis, p)
+        return Finding(
+            metric=hypothesis.metric,
+            primary=hypothesis.bad is not None,
+            bad=hypothesis.bad,
+            outcome=ruling.conclusion,
+            worse=ruling.conclusion == "different" and hypothesis.direction == hypothesis.bad,
+            reference=measured.reference,
+            other=measured.other,
+            difference=measured.difference,
+            low=test.low if test else None,
+            high=test.high if test else None,
+            p=test.p if test else None,
+            p_holm=self.p_holm.get(hypothesis),
+            test=test.method if test else None,
+            unit=measured.unit.name,
+            needed=ruling.needed,
+            sentence=_sentence(hypothesis, ruling, p),
+        )
+
+    def _rule(self, hypothesis: Hypothesis, p: float | None) -> _Ruling:
+        measured, alpha = hypothesis.measured, self.rules.alpha
+        if measured.refusal:
+            return _Ruling("not compared", measured.refusal)
+        if round(measured.lost_share, 12) > self.rules.max_unscored:
+            why = f"{measured.lost_share:.0%} of its units are unscored, more than thresholds.max_unscored"
+            return _Ruling("inconclusive", why)
+        if measured.difference is None:
+            return _Ruling("inconclusive", "it could not be measured")
+        if p is not None and p <= alpha:
+            return _Ruling("different")
+        strictest = alpha / max(1, len(self.p_holm)) if hypothesis.bad else alpha
+        needed = _units_needed(measured, strictest)
+        if not measured.test or measured.units < measured.unit.fewest or measured.test.least_p > strictest:
+            why = f"too few {measured.unit.name} ({measured.units}); about {needed:,} a side are needed"
+            return _Ruling("inconclusive", why, needed)
+        return _Ruling("no clear difference", needed=needed if measured.difference else None)
+
+
+def _units_needed(measured: Measured, alpha: float) -> int:
     """Enough for a difference of the size seen or, with no spread to go by, of two standard deviations."""
-    test, level = measured.test, max(level, 1e-9)
+    test, alpha = measured.test, max(alpha, 1e-9)
     if test and test.spread and measured.difference:
-        estimate = units_needed(measured.difference, test.spread, level)
+        estimate = units_needed(measured.difference, test.spread, alpha)
     else:
-        estimate = units_needed(2, math.sqrt(2), level)
-    return max(estimate, FEWEST[measured.unit], measured.units + 1)
+        estimate = units_needed(2, math.sqrt(2), alpha)
+    return max(estimate, measured.unit.fewest, measured.units + 1)
 
 
-def _sentence(
-    question: Question, outcome: Conclusion, direction: str, why: str, p: float | None, needed: int | None
-) -> str:
-    name, measured, test = question.metric, question.measured, question.measured.test
-    values = (
-        f"{number(measured.other.value)} with {question.other}, "
-        f"{number(measured.reference.value)} with {question.reference}"
-    )
-    if outcome == "not compared":
-        return f"{name} is not compared: {why}."
-    if outcome == "inconclusive" or test is None:
-        return f"{name} is inconclusive ({values}): {why}."
-    bounds = f"95% interval {interval(test.low, test.high)}, " if test.low is not None else ""
-    evidence = (
-        f"{bounds}{'Holm ' if question.bad else 'uncorrected '}p = {p:.2g}, {measured.units} {measured.unit}"
-    )
-    if outcome == "different":
-        reading = "exploratory" if not question.bad else "worse" if direction == question.bad else "better"
+def _sentence(hypothesis: Hypothesis, ruling: _Ruling, p: float | None) -> str:
+    name, sides, measured = hypothesis.metric, hypothesis.sides, hypothesis.measured
+    other, reference = number(measured.other.value), number(measured.reference.value)
+    values = f"{other} with {sides.other}, {reference} with {sides.reference}"
+    if ruling.conclusion == "not compared":
+        return f"{name} is not compared: {ruling.why}."
+    if ruling.conclusion == "inconclusive":
+        return f"{name} is inconclusive ({values}): {ruling.why}."
+    evidence = _evidence(hypothesis, p)
+    if ruling.conclusion == "different":
         return (
-            f"{name} is {direction} with {question.other} than with {question.reference} ({reading}): "
-            f"{number(measured.other.value)} against {number(measured.reference.value)}, "
+            f"{name} is {hypothesis.direction} with {sides.other} than with {sides.reference} "
+            f"({_reading(hypothesis)}): {other} against {reference}, "
             f"a difference of {number(measured.difference)} ({evidence})."
         )
-    more = (
-        f" A difference of this size would take about {needed:,} {measured.unit} to show." if needed else ""
-    )
-    return f"{name} shows no clear difference: {values} ({evidence}).{more}"
+    sentence = f"{name} shows no clear difference: {values} ({evidence})."
+    if ruling.needed:
+        sentence += (
+            f" A difference of this size would take about {ruling.needed:,} {measured.unit.name} to show."
+        )
+    return sentence
+
+
+def _evidence(hypothesis: Hypothesis, p: float | None) -> str:
+    measured, test = hypothesis.measured, hypothesis.measured.test
+    bounds = f"95% interval {interval(test.low, test.high)}, " if test and test.low is not None else ""
+    correction = "Holm" if hypothesis.bad else "uncorrected"
+    return f"{bounds}{correction} p = {p:.2g}, {measured.units} {measured.unit.name}"
+
+
+def _reading(hypothesis: Hypothesis) -> str:
+    if hypothesis.bad is None:
+        return "exploratory"
+    return "worse" if hypothesis.direction == hypothesis.bad else "better"

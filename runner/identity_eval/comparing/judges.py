@@ -1,18 +1,24 @@
 """How well two judges agree on the same replies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
 
-from identity_eval.comparing.runs import StoredRun, Variant
+from identity_eval.comparing.labels import Sides
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.variants import Variant
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import varies
 from identity_eval.stats.reliability import krippendorff_alpha
 from identity_eval.text.figures import number
 
+_BothRatings = tuple[float | None, float | None]
+
 
 class Agreement(Frozen):
+    """Two judges' ratings of one metric's items."""
+
     metric: str
     # The ratings that both judges gave, and those that either left unscored.
     n: int
@@ -30,36 +36,53 @@ class Agreement(Frozen):
         return [self.metric, str(self.n), *map(number, figures)]
 
 
+class Judges(Sides):
+    """One subject under two judges."""
+
+    agreement: tuple[Agreement, ...]
+
+
 def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
-    theirs = {run.seed: run for run in second.runs}
-    twins = [(run, theirs[run.seed]) for run in first.runs if run.seed in theirs]
-    # An external agent says something new in each cell, and then the judges read different texts.
-    twins = [(a, b) for a, b in twins if _replies(a) == _replies(b)]
+    """For each metric that the same scorer made with a different judge."""
+    twins = _with_the_same_replies(first, second)
     for name in first.metric_names:
-        ours, other = first.instrument(name), second.instrument(name)
-        if not (ours.judge and other.judge) or ours.judge == other.judge or ours.version != other.version:
-            continue
-        rated = [pair for a, b in twins for pair in _ratings(name, a, b)]
-        if both := [(x, y) for x, y in rated if x is not None and y is not None]:
-            pooled = [value for pair in both for value in pair]
-            yield Agreement(
-                metric=name,
-                n=len(both),
-                unscored=len(rated) - len(both),
-                first_mean=fmean(x for x, _ in both),
-                second_mean=fmean(y for _, y in both),
-                same=fmean(x == y for x, y in both),
-                mean_gap=fmean(abs(x - y) for x, y in both),
-                alpha=krippendorff_alpha(np.array(both)) if varies(pooled) else None,
-            )
+        ours, theirs = first.instrument(name), second.instrument(name)
+        if ours.judge and theirs.judge and ours.judge != theirs.judge and ours.version == theirs.version:
+            ratings = [pair for run, twin in twins for pair in _ratings(name, run, twin)]
+            if summary := _summary(name, ratings):
+                yield summary
+
+
+def _with_the_same_replies(first: Variant, second: Variant) -> list[tuple[StoredRun, StoredRun]]:
+    """An external agent says something new in each cell, and then the judges read different texts."""
+    by_seed = {run.seed: run for run in second.runs}
+    same_seed = [(run, by_seed[run.seed]) for run in first.runs if run.seed in by_seed]
+    return [(run, twin) for run, twin in same_seed if _replies(run) == _replies(twin)]
 
 
 def _replies(run: StoredRun) -> list[tuple[str, str, str]]:
     return [(exchange.id, exchange.condition, exchange.text) for exchange in run.folder.exchanges()]
 
 
-def _ratings(name: str, a: StoredRun, b: StoredRun) -> list[tuple[float | None, float | None]]:
-    if name not in a.metrics or name not in b.metrics:
+def _ratings(name: str, run: StoredRun, twin: StoredRun) -> list[_BothRatings]:
+    if name not in run.metrics or name not in twin.metrics:
         return []
-    theirs = {(item.group, item.id): item.value for item in b.metrics[name].items}
-    return [(item.value, theirs.get((item.group, item.id))) for item in a.metrics[name].items]
+    theirs = {(item.group, item.id): item.value for item in twin.metrics[name].items}
+    return [(item.value, theirs.get((item.group, item.id))) for item in run.metrics[name].items]
+
+
+def _summary(name: str, ratings: Sequence[_BothRatings]) -> Agreement | None:
+    both = [(first, second) for first, second in ratings if first is not None and second is not None]
+    if not both:
+        return None
+    pooled = [value for pair in both for value in pair]
+    return Agreement(
+        metric=name,
+        n=len(both),
+        unscored=len(ratings) - len(both),
+        first_mean=fmean(first for first, _ in both),
+        second_mean=fmean(second for _, second in both),
+        same=fmean(first == second for first, second in both),
+        mean_gap=fmean(abs(first - second) for first, second in both),
+        alpha=krippendorff_alpha(np.array(both)) if varies(pooled) else None,
+    )

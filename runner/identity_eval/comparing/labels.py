@@ -1,82 +1,188 @@
-"""Short names that tell variants apart."""
+"""Short labels that tell variants apart, in words that a reader can act on."""
 
-import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from identity_eval.comparing.runs import SUBJECT_FACTORS, Variant, grouped
-from identity_eval.core.schema import digest, flatten
+from identity_eval.comparing.factors import (
+    FACTORS,
+    UNSET,
+    Levels,
+    as_level,
+    content_of,
+    declared_levels,
+    factor_of,
+)
+from identity_eval.comparing.runs import grouped
+from identity_eval.comparing.variants import Variant
+from identity_eval.core.schema import Frozen, digest, flatten
+from identity_eval.text.abridging import abridged
 
-Labels = dict[str, str]
+# One setting, for each of several variants.
+Column = Mapping[Variant, Any]
 
-_LONGEST_VALUE = 60
-
-
-def factor_of(key: str) -> str:
-    """The factor that a swept key, such as `model.temperature`, is a setting of."""
-    head = key.split(".")[0]
-    return head if head in (*SUBJECT_FACTORS, "judge", "rubric") else "probes"
-
-
-def declared(variants: Sequence[Variant]) -> dict[Variant, Labels]:
-    """Factors and swept keys. A key that only some runs swept is looked up for the others."""
-    keys = dict.fromkeys(key for one in variants for key in one.first.result.factors if key != "seed")
-    labels = {}
-    for variant in variants:
-        known = flatten(_content(variant)) | variant.first.result.factors
-        labels[variant] = {key: _text(known.get(key)) for key in keys}
-    return labels
+_HASH = re.compile(r"[0-9a-f]{8,}")
+_MOST_NAMES = 2
 
 
-def distinguishing(variants: Sequence[Variant]) -> dict[Variant, Labels]:
-    """Only what varies within a lane, with the settings or a hash where one name stands for two things."""
-    labels = declared(variants)
-    lanes = grouped(variants, lambda variant: variant.first.lane)
-    for lane in lanes:
-        for factor in (*SUBJECT_FACTORS, "judge", "rubric"):
-            _spell_out(factor, lane, labels)
-        for variant in lane:
-            labels[variant]["from"] = variant.origin or "-"
-        keys = dict.fromkeys(key for variant in lane for key in labels[variant])
-        varying = [key for key in keys if len({labels[one].get(key) for one in lane}) > 1]
-        for variant in lane:
-            shown = {key: labels[variant][key] for key in varying if key in labels[variant]}
-            # A judge that is the model itself would say everything twice.
-            shown = {
-                key: value
-                for key, value in shown.items()
-                if factor_of(key) != "judge" or shown.get(key.replace("judge", "model", 1)) != value
-            } or shown
-            labels[variant] = ({"lane": variant.first.lane} if len(lanes) > 1 else {}) | shown
-    return labels
+class Sides(Frozen):
+    """The names of two variants that are set against each other."""
+
+    reference: str
+    other: str
+    # The levels that the two share, of those that vary in the sweep.
+    where: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.other} against {self.reference}" + (f", at {self.where}" if self.where else "")
 
 
-def in_words(labels: Mapping[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in labels.items() if value != "-")
+class Labels:
+    """What varies among the variants of each lane. Where one name stands for two things, it says how they differ."""
 
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        self._levels = declared_levels(variants)
+        # Sentences that say which run each numbered version is.
+        self.legend: list[str] = []
+        lanes = grouped(variants, lambda variant: variant.lane)
+        for lane in lanes:
+            for factor in FACTORS:
+                for namesakes in self._namesakes(factor, lane):
+                    self._spell_out(factor, namesakes)
+            self._add_origins(lane)
+            self._keep_what_varies(lane)
+        if len(lanes) > 1:
+            self._levels = {one: {"lane": one.lane} | levels for one, levels in self._levels.items()}
 
-def _spell_out(factor: str, lane: Sequence[Variant], labels: dict[Variant, Labels]) -> None:
-    def named(variant: Variant) -> tuple[str, ...]:
-        return tuple(value for key, value in labels[variant].items() if factor_of(key) == factor)
+    def of(self, variant: Variant) -> str:
+        """Empty where there is nothing to tell it from."""
+        return _in_words(self._levels[variant])
 
-    for namesakes in grouped(lane, named):
-        contents = [flatten({factor: _content(variant)[factor]}) for variant in namesakes]
-        keys = dict.fromkeys(key for content in contents for key in content)
-        differing = [key for key in keys if len({digest(content.get(key)) for content in contents}) > 1]
-        for variant, content in zip(namesakes, contents, strict=True):
-            if factor in differing or (differing and factor == "rubric"):
-                labels[variant][factor] += f"#{digest(content)[:6]}"
+    def sides(self, reference: Variant, other: Variant) -> Sides:
+        ours, theirs = self._levels[reference], self._levels[other]
+        shared = {key: level for key, level in ours.items() if theirs.get(key) == level}
+
+        def own(levels: Levels) -> str:
+            apart = {key: level for key, level in levels.items() if key not in shared}
+            return _in_words(apart) or " ".join(f"no {key}" for key in apart)
+
+        return Sides(reference=own(ours), other=own(theirs), where=_in_words(shared))
+
+    def _namesakes(self, factor: str, lane: Sequence[Variant]) -> list[list[Variant]]:
+        def name(variant: Variant) -> tuple[str, ...]:
+            return tuple(level for key, level in self._levels[variant].items() if factor_of(key) == factor)
+
+        return grouped(lane, name)
+
+    def _spell_out(self, factor: str, namesakes: Sequence[Variant]) -> None:
+        """Adds each setting of the factor in which these variants differ."""
+        contents = {one: flatten({factor: content_of(one)[factor]}) for one in namesakes}
+        for key in _differing_keys(contents.values()):
+            column = {one: content.get(key) for one, content in contents.items()}
+            if key == factor or any(_is_hash(value, key, one) for one, value in column.items()):
+                self._name_versions(key, column)
             else:
-                labels[variant] |= {key: _text(content.get(key)) for key in differing}
+                self._set(key, {one: as_level(value) for one, value in column.items()})
+
+    def _add_origins(self, lane: Sequence[Variant]) -> None:
+        folders = _folder_names(one.origin.folder for one in lane if one.origin.folder)
+        for variant in lane:
+            origin = variant.origin
+            self._levels[variant]["from"] = folders[origin.folder] if origin.folder else UNSET
+        if changed := {one: one.origin.data for one in lane if one.origin.data}:
+            self._name_versions("data", changed)
+        if any(one.origin.repeat > 1 for one in lane):
+            self._set("repeat", {one: str(one.origin.repeat) for one in lane})
+
+    def _name_versions(self, key: str, hashes: Column) -> None:
+        """Tells versions apart by their files' paths if it can, then by their output folders, then by age."""
+        what = self._what_changed(key, hashes)
+        folders = _folder_names(_output_folder(one) for one in hashes)
+        if paths := _telling(hashes, lambda one: as_level(one.first.settings.get(f"{key}.path"))):
+            self._set(key, paths)
+        elif homes := _telling(hashes, lambda one: f"{what} as in {folders[_output_folder(one)]}".strip()):
+            self._set(key, homes)
+        else:
+            oldest_first = sorted(hashes, key=lambda one: one.first.collected_at)
+            for number, same in enumerate(grouped(oldest_first, lambda one: digest(hashes[one])), start=1):
+                level = f"{what} version {number}".strip()
+                self._set(key, dict.fromkeys(same, level))
+                self.legend.append(f"{key}={level} is that of the run {same[0].first.name}.")
+
+    def _what_changed(self, key: str, hashes: Column) -> str:
+        """A factor's name, the files whose hashes differ, or the parts of the lane's data that do."""
+        if key in FACTORS:
+            return self._levels[next(iter(hashes))][key]
+        if key == "data" or factor_of(key) == "lane":
+            return _listed(_differing_keys([one.first.loaded for one in hashes]))
+        held = {one: set(_HASH.findall(as_level(value))) for one, value in hashes.items()}
+        common = set.intersection(*held.values())
+        files = {one.first.file_names.get(own, "") for one in hashes for own in held[one] - common}
+        return _listed(sorted(files - {""}))
+
+    def _keep_what_varies(self, lane: Sequence[Variant]) -> None:
+        varying = _differing_keys([self._levels[one] for one in lane])
+        for key in varying:
+            column = {one: self._levels[one][key] for one in lane if key in self._levels[one]}
+            short = abridged(column.values())
+            self._set(key, {one: short[level] for one, level in column.items()})
+        for variant in lane:
+            levels = self._levels[variant]
+            self._levels[variant] = _without_echo({key: levels[key] for key in varying if key in levels})
+
+    def _set(self, key: str, column: Mapping[Variant, str]) -> None:
+        for variant, level in column.items():
+            self._levels[variant][key] = level
 
 
-def _content(variant: Variant) -> dict[str, Any]:
-    """The judge and rubric as they really scored, which `analyse` may have changed since the run."""
-    run = variant.first
-    versions = sorted({instrument.version for instrument in run.instruments.values()})
-    return run.content | {"judge": run.judge_settings, "rubric": versions}
+def _in_words(levels: Levels) -> str:
+    return " ".join(f"{key}={level}" for key, level in levels.items() if level != UNSET)
 
 
-def _text(value: Any) -> str:
-    text = "-" if value is None else value if isinstance(value, str) else json.dumps(value)
-    return text if len(text) <= _LONGEST_VALUE else f"…{text[-30:]}#{digest(text)[:6]}"
+def _differing_keys(rows: Collection[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({digest(row.get(key)) for row in rows}) > 1]
+
+
+def _is_hash(value: Any, key: str, variant: Variant) -> bool:
+    """What the user wrote is shown as it is, even if it is a commit's hash."""
+    if not isinstance(value, str | list) or not _HASH.search(as_level(value)):
+        return False
+    return bool(value != variant.first.settings.get(key))
+
+
+def _telling(hashes: Column, name: Callable[[Variant], str]) -> dict[Variant, str] | None:
+    """Each variant's name, if names and hashes match one to one."""
+    names = {one: name(one) for one in hashes}
+    pairs = {(names[one], digest(value)) for one, value in hashes.items()}
+    one_to_one = len(pairs) == len(set(names.values())) == len({hashed for _, hashed in pairs})
+    return names if one_to_one and len(pairs) > 1 else None
+
+
+def _output_folder(variant: Variant) -> Path:
+    return variant.first.folder.path.parent
+
+
+def _folder_names(folders: Iterable[Path]) -> dict[Path, str]:
+    """As few of the last parts of their paths as tell them apart."""
+    distinct = set(folders)
+    length = 1
+    while len({folder.parts[-length:] for folder in distinct}) < len(distinct):
+        length += 1
+    return {folder: str(Path(*folder.parts[-length:])) for folder in distinct}
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _without_echo(levels: Levels) -> Levels:
+    """A judge that is the model itself would say everything twice."""
+    return {
+        key: level
+        for key, level in levels.items()
+        if factor_of(key) != "judge" or levels.get(key.replace("judge", "model", 1)) != level
+    }

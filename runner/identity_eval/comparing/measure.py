@@ -1,26 +1,35 @@
 """One metric's difference between two variants, by the test that its units call for."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from identity_eval.comparing.runs import Variant
 from identity_eval.comparing.samples import Estimate, Sample, over_cases, over_replicates, scored
+from identity_eval.comparing.variants import Variant
 from identity_eval.stats.estimates import bootstrap
 from identity_eval.stats.inference import Test, paired, welch
 
-Unit = Literal["cases", "seeds", "histories"]
 
-# With fewer, finding nothing says nothing: five seeds find a difference of two standard deviations 79% of the time.
-FEWEST: dict[Unit, int] = {"seeds": 5, "histories": 5, "cases": 10}
+@dataclass(frozen=True)
+class Unit:
+    """A kind of independent unit, named in the plural."""
+
+    name: str
+    # With fewer, finding nothing says nothing: five seeds find two standard deviations 79% of the time.
+    fewest: int = 5
+
+
+SEEDS = Unit("seeds")
+CASES = Unit("cases", fewest=10)
 
 _NOTHING = Estimate(value=None)
 
 
 @dataclass(frozen=True)
 class Measured:
+    """Both sides' estimates, and the test of their difference."""
+
     reference: Estimate = _NOTHING
     other: Estimate = _NOTHING
-    unit: Unit = "seeds"
+    unit: Unit = SEEDS
     test: Test | None = None
     # The larger of the two sides' shares of unscored units, or the share of pairs lost.
     lost_share: float = 0
@@ -39,43 +48,53 @@ class Measured:
         return min(self.reference.n, self.other.n)
 
 
-def measure(name: str, reference: Variant, other: Variant) -> Measured | None:
-    """None where the metric applies to neither."""
-    a, b = Sample.of(reference, name), Sample.of(other, name)
-    if not a.replicates and not b.replicates:
+def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Measured | None:
+    """None where there is nothing to say: the metric applies to neither, or is a p-value that nobody asked for."""
+    first, second = Sample.of(reference, name), Sample.of(other, name)
+    if not first.replicates and not second.replicates:
         return None
-    if not a.replicates or not b.replicates:
+    if first.is_p_value or second.is_p_value:
+        return Measured(refusal="it is a p-value") if primary else None
+    if not first.replicates or not second.replicates:
         return Measured(refusal="only one side has it")
-    if reference.instrument(name).judge != other.instrument(name).judge:
-        return Measured(refusal="different judges scored the two sides; give both the same judge=...")
-    if reference.instrument(name) != other.instrument(name):
-        return Measured(refusal="different versions of its scorer scored the two sides; analyse both again")
-    return between(a, b, same_script=reference.first.content["script"] == other.first.content["script"])
+    if refusal := _unlike_instruments(name, reference, other):
+        return Measured(refusal=refusal)
+    same_script = reference.first.content["script"] == other.first.content["script"]
+    measured = _by_its_units(first, second, same_script)
+    return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
 
 
-def between(a: Sample, b: Sample, same_script: bool) -> Measured:
-    lost = max(a.lost_share, b.lost_share)
-    if a.has_cases and b.has_cases:
-        if same_script and a.cases.keys() & b.cases.keys():
-            return _by_case(a, b, lost)
-        return _apart(scored(a.cases.values()), scored(b.cases.values()), "cases", lost)
-    if min(len(a.seeds), len(b.seeds)) < FEWEST["seeds"] and min(len(a.histories), len(b.histories)) > 1:
-        return _apart(a.histories, b.histories, "histories", lost)
-    return _apart(a.seeds, b.seeds, "seeds", lost)
+def _unlike_instruments(name: str, reference: Variant, other: Variant) -> str:
+    first, second = reference.instrument(name), other.instrument(name)
+    if first.judge != second.judge:
+        return "different judges scored the two sides; give both the same judge=..."
+    if first.version != second.version:
+        return "different versions of its scorer scored the two sides; analyse both again"
+    return ""
 
 
-def _by_case(a: Sample, b: Sample, lost: float) -> Measured:
-    shared = [(value, b.cases[case]) for case, value in a.cases.items() if case in b.cases]
-    whole = [(x, y) for x, y in shared if x is not None and y is not None]
-    first, second = [x for x, _ in whole], [y for _, y in whole]
-    low, high = bootstrap([y - x for x, y in whole])
-    test = replace(paired(first, second), low=low, high=high) if whole else None
-    return Measured(
-        over_cases(first), over_cases(second), "cases", test, max(lost, 1 - len(whole) / len(shared))
-    )
+def _by_its_units(first: Sample, second: Sample, same_script: bool) -> Measured:
+    if first.has_cases and second.has_cases:
+        if same_script and first.cases.keys() & second.cases.keys():
+            return _case_by_case(first, second)
+        return _unpaired(scored(first.cases.values()), scored(second.cases.values()), CASES)
+    few_seeds = min(len(first.seeds), len(second.seeds)) < SEEDS.fewest
+    if few_seeds and min(len(first.group_means), len(second.group_means)) > 1:
+        return _unpaired(first.group_means, second.group_means, Unit(first.group_name))
+    return _unpaired(first.seeds, second.seeds, SEEDS)
 
 
-def _apart(first: list[float], second: list[float], unit: Unit, lost: float) -> Measured:
-    test = welch(first, second) if min(len(first), len(second)) > 1 else None
-    estimate = over_cases if unit == "cases" else over_replicates
-    return Measured(estimate(first), estimate(second), unit, test, lost)
+def _case_by_case(first: Sample, second: Sample) -> Measured:
+    shared = [(value, second.cases[case]) for case, value in first.cases.items() if case in second.cases]
+    whole = [(ours, theirs) for ours, theirs in shared if ours is not None and theirs is not None]
+    reference, other = [ours for ours, _ in whole], [theirs for _, theirs in whole]
+    low, high = bootstrap([theirs - ours for ours, theirs in whole])
+    test = replace(paired(reference, other), low=low, high=high) if whole else None
+    lost_pairs = 1 - len(whole) / len(shared)
+    return Measured(over_cases(reference), over_cases(other), CASES, test, lost_pairs)
+
+
+def _unpaired(reference: list[float], other: list[float], unit: Unit) -> Measured:
+    test = welch(reference, other) if min(len(reference), len(other)) > 1 else None
+    estimate = over_cases if unit == CASES else over_replicates
+    return Measured(estimate(reference), estimate(other), unit, test)

@@ -1,90 +1,99 @@
-"""Which variants are set against which."""
+"""Which variants of a sweep are set against which."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from identity_eval.comparing.labels import declared, factor_of
-from identity_eval.comparing.runs import SUBJECT_FACTORS, Variant, grouped
+from identity_eval.comparing.factors import Levels, declared_levels, factor_of
+from identity_eval.comparing.runs import SUBJECT_FACTORS, StoredRun, grouped
+from identity_eval.comparing.variants import Variant
 
 T = TypeVar("T")
-Pair = tuple[Variant, Variant]
 
 # Past this many levels of a factor, each is set against the first only, so that the work stays linear.
 MOST_LEVELS_FOR_ALL_PAIRS = 5
 
 
+class Pair(NamedTuple):
+    """A difference is `other` less `reference`."""
+
+    reference: Variant
+    other: Variant
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """The variants that measured one thing. They differ in their judge, rubric or origin."""
+
+    variants: Sequence[Variant]
+
+    @property
+    def run(self) -> StoredRun:
+        return self.variants[0].first
+
+    @property
+    def best_replicated(self) -> Variant:
+        return max(self.variants, key=lambda variant: len(variant.runs))
+
+
 def one_factor_apart(variants: Sequence[Variant]) -> list[Pair]:
     """The earlier of each pair is its reference."""
-    subjects = _by_subject(variants)
-    labels = declared(variants)
-    models = {subject[0].first.subject["model"] for subject in subjects if subject[0].first.content["model"]}
+    subjects, levels = _subjects(variants), declared_levels(variants)
+    keys = [key for key in next(iter(levels.values()), {}) if factor_of(key) in SUBJECT_FACTORS]
     pairs: list[Pair] = []
-    for key in next(iter(labels.values()), {}):
-        if (factor := factor_of(key)) not in SUBJECT_FACTORS:
-            continue
-        levels: dict[tuple[str, ...], list[list[Variant]]] = {}
-        for subject in subjects:
-            run = subject[0].first
-            siblings = [v for k, v in labels[subject[0]].items() if factor_of(k) == factor and k != key]
-            # An external agent has no model, and can be set against an arm on any.
-            external = factor == "arm" and not run.content["model"]
-            for model in sorted(models) if external and models else [run.subject["model"]]:
-                rest = (run.subject | {"model": model, factor: ""}).values()
-                levels.setdefault((run.lane, *rest, *siblings), []).append(subject)
-        pairs += [pair for group in levels.values() for a, b in _pairs(group) for pair in _scored_alike(a, b)]
+    for key in keys:
+        for alike in _alike_but_for(key, subjects, levels):
+            for reference, other in _pairings(alike):
+                pairs += _scored_alike(reference, other)
     for subject in subjects:
-        pairs += [pair for same in grouped(subject, lambda one: one.first.scoring) for pair in _pairs(same)]
+        for origins in grouped(subject.variants, lambda variant: variant.first.scoring):
+            pairs += map(Pair._make, _pairings(origins))
     return list(dict.fromkeys(pairs))
 
 
-def judged_differently(variants: Sequence[Variant]) -> list[Pair]:
+def judged_differently(variants: Sequence[Variant]) -> Iterator[Pair]:
     """The same subject under two judges."""
-    return [
-        (a, b)
-        for subject in _by_subject(variants)
-        for a, b in _pairs([one for one in subject if one.first.judge_settings])
-        if a.first.judge_settings != b.first.judge_settings
-    ]
+    for subject in _subjects(variants):
+        judged = [variant for variant in subject.variants if variant.first.judge_settings]
+        for reference, other in _pairings(judged):
+            if reference.first.judge_settings != other.first.judge_settings:
+                yield Pair(reference, other)
 
 
-def nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
-    """The baseline's variants on the same lane and script that differ from this one least."""
-    run = variant.first
-
-    def distance(other: Variant) -> tuple[int, int, bool]:
-        theirs = other.first
-        return (
-            sum(run.subject[key] != theirs.subject[key] for key in SUBJECT_FACTORS),
-            sum(
-                theirs.result.factors.get(key) != label
-                for key, label in run.result.factors.items()
-                if key != "seed"
-            ),
-            run.scoring != theirs.scoring,
-        )
-
-    usable = [
-        other
-        for other in baseline
-        if (other.first.lane, other.first.content["script"]) == (run.lane, run.content["script"])
-    ]
-    least = min(map(distance, usable), default=None)
-    return [other for other in usable if distance(other) == least]
+def _subjects(variants: Sequence[Variant]) -> list[_Subject]:
+    return [_Subject(same) for same in grouped(variants, lambda one: tuple(one.first.subject.values()))]
 
 
-def _by_subject(variants: Sequence[Variant]) -> list[list[Variant]]:
-    return grouped(variants, lambda variant: tuple(variant.first.subject.values()))
+def _alike_but_for(
+    key: str, subjects: Sequence[_Subject], levels: Mapping[Variant, Levels]
+) -> list[list[_Subject]]:
+    """Groups of subjects that agree in every other factor, and in the other swept settings of this one."""
+    factor = factor_of(key)
+    models = sorted({subject.run.subject["model"] for subject in subjects if subject.run.content["model"]})
+    groups: dict[tuple[str, ...], list[_Subject]] = {}
+    for subject in subjects:
+        run, own = subject.run, levels[subject.variants[0]]
+        other_settings = [level for name, level in own.items() if factor_of(name) == factor and name != key]
+        # An external agent has no model, and can be set against an arm on any.
+        fits_any_model = factor == "arm" and not run.content["model"] and models
+        for model in models if fits_any_model else [run.subject["model"]]:
+            other_factors = run.subject | {"model": model} | {factor: ""}
+            groups.setdefault((run.lane, *other_factors.values(), *other_settings), []).append(subject)
+    return list(groups.values())
 
 
-def _pairs(levels: Sequence[T]) -> Iterator[tuple[T, T]]:
+def _pairings(levels: Sequence[T]) -> Iterator[tuple[T, T]]:
     if len(levels) <= MOST_LEVELS_FOR_ALL_PAIRS:
         return combinations(levels, 2)
     return ((levels[0], other) for other in levels[1:])
 
 
-def _scored_alike(first: Sequence[Variant], second: Sequence[Variant]) -> list[Pair]:
+def _scored_alike(reference: _Subject, other: _Subject) -> list[Pair]:
     """Where no two share a judge and rubric, the best replicated are paired for the metrics they do share."""
-    others = {(one.first.scoring, one.origin): one for one in second}
-    alike = [(one, others[key]) for one in first if (key := (one.first.scoring, one.origin)) in others]
-    return alike or [(max(first, key=lambda c: len(c.runs)), max(second, key=lambda c: len(c.runs)))]
+    theirs = {(variant.first.scoring, variant.origin): variant for variant in other.variants}
+    pairs = []
+    for variant in reference.variants:
+        if twin := theirs.get((variant.first.scoring, variant.origin)):
+            pairs.append(Pair(variant, twin))
+    return pairs or [Pair(reference.best_replicated, other.best_replicated)]

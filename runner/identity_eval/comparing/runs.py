@@ -1,20 +1,20 @@
-"""Stored runs, and the variants that they replicate."""
+"""A run folder, read into memory to be compared."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from identity_eval.core.metric import Metrics
-from identity_eval.core.schema import digest
-from identity_eval.results.folder import RunFolder
+from identity_eval.core.schema import digest, flatten
+from identity_eval.results.folder import RunFolder, Scored
 from identity_eval.results.result import Result
 
 T = TypeVar("T")
 
 # What was measured. The judge and the rubric are how it was measured, and seeds are replicates.
 SUBJECT_FACTORS = ("lane", "model", "arm", "axis", "contrast", "script", "probes")
+SCORING_FACTORS = ("judge", "rubric")
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,23 @@ class Instrument:
     version: str = ""
     judge: str | None = None
 
+    @classmethod
+    def of(cls, scored: Scored) -> "Instrument":
+        return cls(scored.version, digest(scored.judge_settings) if scored.judge else None)
+
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
+    """One cell's results, with what they were measured on and by."""
+
     folder: RunFolder
     result: Result
     # What each factor's label stands for.
     content: dict[str, Any]
-    # A hash of all that the lane loaded, which covers files that are no factor, such as a curriculum.
-    loaded: str
+    # The files behind the hashes in `content`.
+    file_names: dict[str, str]
+    # A hash of each part of what the lane loaded, which covers files that are no factor, such as a curriculum.
+    loaded: dict[str, str]
     # With their items.
     metrics: Metrics
     instruments: dict[str, Instrument]
@@ -44,17 +52,17 @@ class StoredRun:
         unfinished = Result(status="interrupted", factors=inputs.factors, sealed=inputs.sealed)
         result = result or folder.result() or unfinished
         scores = folder.scores().values() if result.status == "complete" else ()
-        instruments = {
-            name: Instrument(scored.version, digest(scored.judge_settings) if scored.judge else None)
-            for scored in scores
-            for name in scored.metrics
-        }
+        metrics, instruments = dict(result.metrics), {}
+        for scored in scores:
+            metrics |= scored.metrics
+            instruments |= dict.fromkeys(scored.metrics, Instrument.of(scored))
         return cls(
             folder=RunFolder(folder.path.resolve()),
             result=result,
             content=inputs.factor_content,
-            loaded=digest(inputs.script),
-            metrics=result.metrics | {name: m for scored in scores for name, m in scored.metrics.items()},
+            file_names=inputs.file_names,
+            loaded={part: digest(data) for part, data in inputs.script.items()},
+            metrics=metrics,
             instruments=instruments,
             judge_settings=next((scored.judge_settings for scored in scores if scored.judge), None),
         )
@@ -75,38 +83,25 @@ class StoredRun:
     def complete(self) -> bool:
         return self.result.status == "complete"
 
+    @property
+    def collected_at(self) -> float:
+        transcript = self.folder.path / "transcript.jsonl"
+        return transcript.stat().st_mtime if transcript.exists() else 0
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Its config, by dotted key."""
+        return flatten(self.folder.config())
+
     @cached_property
     def subject(self) -> dict[str, str]:
+        """A hash of each factor that says what was measured."""
         return {key: digest(self.result.factors[key], self.content[key]) for key in SUBJECT_FACTORS}
 
     @cached_property
     def scoring(self) -> str:
+        """A hash of how it was measured."""
         return digest(self.result.factors["rubric"], sorted(map(repr, set(self.instruments.values()))))
-
-
-@dataclass(frozen=True, eq=False)
-class Variant:
-    """Complete runs that differ only in their seed."""
-
-    runs: tuple[StoredRun, ...]
-    # Set only where runs with the same factors cannot be replicates of each other.
-    origin: str = ""
-
-    @property
-    def first(self) -> StoredRun:
-        return self.runs[0]
-
-    @cached_property
-    def metric_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for run in self.runs for name in run.metrics))
-
-    def instrument(self, metric: str) -> Instrument:
-        return next((run.instruments[metric] for run in self.runs if metric in run.instruments), Instrument())
-
-
-def variants_of(runs: Iterable[StoredRun]) -> list[Variant]:
-    alike = grouped((run for run in runs if run.complete), lambda run: (*run.subject.values(), run.scoring))
-    return [variant for group in alike for variant in _replicates(group)]
 
 
 def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -115,24 +110,3 @@ def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for thing in things:
         groups.setdefault(key(thing), []).append(thing)
     return list(groups.values())
-
-
-def _replicates(runs: Sequence[StoredRun]) -> list[Variant]:
-    """A seed that was run twice is not two replicates, and neither are runs whose data files changed."""
-    seeds = {run.seed for run in runs}
-    by_folder = len(seeds) < len(runs) and len({run.folder.path.parent for run in runs}) > 1
-    # Some lanes load other data for each seed. Then a difference in it says nothing.
-    versions = len({run.loaded for run in runs})
-    loads = {(run.seed, run.loaded) for run in runs}
-    by_data = versions > 1 and (len(loads) > versions or len(loads) > len(seeds))
-    seen: Counter[tuple[str, int]] = Counter()
-    origins: dict[str, list[StoredRun]] = {}
-    parents = {run.folder.path.parent for run in runs}
-    short = len({parent.name for parent in parents}) == len(parents)
-    for run in runs:
-        parent = run.folder.path.parent
-        parts = [parent.name if short else str(parent)] * by_folder + [f"data#{run.loaded[:6]}"] * by_data
-        seen[key := (" ".join(parts), run.seed)] += 1
-        parts += [f"repeat {seen[key]}"] * (seen[key] > 1)
-        origins.setdefault(" ".join(parts), []).append(run)
-    return [Variant(tuple(group), origin) for origin, group in origins.items()]

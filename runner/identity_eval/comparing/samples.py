@@ -1,19 +1,20 @@
 """A variant's independent units for one metric, and the estimate that they give."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from identity_eval.comparing.runs import Variant
+from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
 
 
 class Estimate(Frozen):
+    """A value over `n` units, with its 95% interval."""
+
     value: float | None
     low: float | None = None
     high: float | None = None
@@ -32,6 +33,10 @@ class Sample:
         return cls(tuple(metric for metric in found if metric and metric.applicable))
 
     @property
+    def is_p_value(self) -> bool:
+        return any(metric.kind == "p_value" for metric in self.replicates)
+
+    @property
     def has_cases(self) -> bool:
         return all(metric.paired and metric.items for metric in self.replicates)
 
@@ -45,15 +50,20 @@ class Sample:
         return _means((item.id, item.value) for metric in self.replicates for item in metric.items)
 
     @cached_property
-    def histories(self) -> list[float]:
-        """Each history's mean. Empty unless the metric is the mean of those."""
+    def group_means(self) -> list[float]:
+        """The mean of each history or other group, in all seeds. Empty unless the metric is the mean of those."""
         means: list[float] = []
         for metric in self.replicates:
-            own = scored(_means((i.group, i.value) for i in metric.items if i.group is not None).values())
-            if not own or metric.value is None or not math.isclose(fmean(own), metric.value, abs_tol=1e-9):
+            in_groups = ((item.group, item.value) for item in metric.items if item.group is not None)
+            own = scored(_means(in_groups).values())
+            if not own or metric.groups is None or metric.groups.count != len(own):
                 return []
             means += own
         return means
+
+    @property
+    def group_name(self) -> str:
+        return next((metric.groups.name for metric in self.replicates if metric.groups), "")
 
     @property
     def lost_share(self) -> float:
@@ -62,7 +72,8 @@ class Sample:
 
     def estimate(self) -> Estimate:
         if len(self.replicates) == 1:
-            return Estimate(**self.replicates[0].model_dump(include=set(Estimate.model_fields)))
+            only = self.replicates[0]
+            return Estimate(value=only.value, low=only.low, high=only.high, n=only.n)
         return over_cases(scored(self.cases.values())) if self.has_cases else over_replicates(self.seeds)
 
 
@@ -77,11 +88,6 @@ def over_replicates(values: list[float]) -> Estimate:
 
 def scored(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
-
-
-def is_p_value(metric: str) -> bool:
-    """A p-value is no measure of the subject, so it is never averaged or compared."""
-    return metric.endswith("/p")
 
 
 def _estimate(values: list[float], interval: Interval) -> Estimate:

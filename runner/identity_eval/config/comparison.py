@@ -1,15 +1,15 @@
 """What the settings ask to have compared, checked before any model is called."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from identity_eval.comparing.findings import Bad, Rules
+from identity_eval.comparing.findings import Direction, Rules
 from identity_eval.comparing.runs import StoredRun
-from identity_eval.comparing.samples import is_p_value
 from identity_eval.config.settings import Primary, Settings
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
+from identity_eval.core.metric import About
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import suggestion
 from identity_eval.results.folder import find_runs
@@ -17,37 +17,28 @@ from identity_eval.results.folder import find_runs
 
 def check_comparison(cells: Sequence[Settings]) -> None:
     """Refuses a primary metric that no cell can report, and a baseline that could gate nothing."""
-    lists = {(settings.lane.name, settings.compare.primary) for settings in cells}
-    for lane, primary in lists:
+    for lane, primary in {(settings.lane.name, settings.compare.primary) for settings in cells}:
         # A lane's own list may name judged metrics that a cheaper rubric leaves out.
         if primary != _lane_default(lane):
-            known = [
-                n for one in cells for entry in one.scorers for n in getattr(entry.scorer, "reports", ())
-            ]
-            check_primary(
-                primary, [p.metric for p in primary if any(s.may_report(p.metric) for s in cells)], known
-            )
-    if (baseline := cells[0].compare.baseline) is None:
-        return
-    lanes = {run.lane for run in load_baseline(baseline) if run.complete}
-    for settings in cells:
-        lane = settings.lane.name
-        if lane not in lanes:
-            raise InputError(f"compare.baseline: {baseline} holds no complete run of lane={lane}")
-        if settings.strict and not any(settings.may_report(one.metric) for one in settings.compare.primary):
-            raise InputError(
-                f"compare.primary names no metric of lane={lane}, so nothing could gate a release"
-            )
+            hints = [name for settings in cells for name in settings.reported_names]
+            check_primary(primary, _described(primary, cells), hints)
+    if baseline := cells[0].compare.baseline:
+        _check_baseline(baseline, cells)
 
 
-def check_primary(primary: Sequence[Primary], reported: Iterable[str], hints: Iterable[str] = ()) -> None:
-    names, known = [one.metric for one in primary], set(reported)
+def check_primary(
+    primary: Sequence[Primary], reported: Mapping[str, About], hints: Iterable[str] = ()
+) -> None:
+    """`hints` are further names to suggest for a misspelt one."""
+    names = [one.metric for one in primary]
     for name in names:
-        if name not in known:
-            hint = suggestion(name, [*known, *hints])
+        if name not in reported:
+            hint = suggestion(name, [*reported, *hints])
             raise InputError(f"compare.primary names '{name}', which the rubric does not report.{hint}")
-        if is_p_value(name):
-            raise InputError(f"compare.primary: '{name}' is a p-value; compare '{name.removesuffix('/p')}'")
+        if reported[name].kind == "p_value":
+            tested = reported[name].part_of
+            instead = f"'{tested}'" if tested else "the metric that it tests"
+            raise InputError(f"compare.primary: '{name}' is a p-value; compare {instead}")
         if names.count(name) > 1:
             raise InputError(f"compare.primary names '{name}' twice")
 
@@ -65,8 +56,10 @@ def load_baseline(directory: Path) -> list[StoredRun]:
 def rules_for(runs: Sequence[StoredRun], settings: Settings, chosen_for: Iterable[str]) -> Rules:
     """The lanes in `chosen_for` take their primary metrics from `settings`, and others from their stored runs."""
     primary = dict.fromkeys(chosen_for, _directions(settings.compare.primary))
-    stored: dict[str, dict[str, Bad]] = {}
-    for run in {(run.lane, run.folder.path.parent): run for run in runs if run.lane not in primary}.values():
+    stored: dict[str, dict[str, Direction]] = {}
+    # The runs of one lane in one output folder are taken to share their list, since configs are slow to read.
+    one_of_each = {(run.lane, run.folder.path.parent): run for run in runs if run.lane not in primary}
+    for run in one_of_each.values():
         stored[run.lane] = _directions(declared_primary(run.folder.config())) | stored.get(run.lane, {})
     return Rules(primary | stored, settings.compare.alpha, settings.thresholds.max_unscored)
 
@@ -75,7 +68,24 @@ def declared_primary(config: dict[str, Any]) -> tuple[Primary, ...]:
     return tuple(map(Primary.model_validate, config.get("compare", {}).get("primary", ())))
 
 
-def _directions(primary: Iterable[Primary]) -> dict[str, Bad]:
+def _described(primary: Sequence[Primary], cells: Sequence[Settings]) -> dict[str, About]:
+    """Those that some cell can report."""
+    return {one.metric: about for one in primary for cell in cells if (about := cell.about(one.metric))}
+
+
+def _check_baseline(baseline: Path, cells: Sequence[Settings]) -> None:
+    lanes = {run.lane for run in load_baseline(baseline) if run.complete}
+    for settings in cells:
+        lane = settings.lane.name
+        if lane not in lanes:
+            raise InputError(f"compare.baseline: {baseline} holds no complete run of lane={lane}")
+        if settings.strict and not _described(settings.compare.primary, [settings]):
+            raise InputError(
+                f"compare.primary names no metric of lane={lane}, so nothing could gate a release"
+            )
+
+
+def _directions(primary: Iterable[Primary]) -> dict[str, Direction]:
     return {one.metric: one.bad for one in primary}
 
 

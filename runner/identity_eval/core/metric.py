@@ -32,6 +32,10 @@ class Section(Frozen):
     caution: str = ""
     shows: Literal["plots", "lists"] = "plots"
 
+    def holds(self, metric: "About") -> bool:
+        """By id, since runs of two releases may word one section differently."""
+        return metric.section is not None and metric.section.id == self.id
+
 
 class Slice(Frozen):
     """Which of its parent's units a metric covers, such as those whose `domain` is `kinship`."""

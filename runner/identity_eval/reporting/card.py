@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.reporting.export import REPORT
@@ -9,41 +10,53 @@ from identity_eval.reporting.tracking import View, run_key
 
 # The most variants whose metrics the parent repeats. Each has its child run in any case.
 _MOST_VARIANTS = 50
+_COLUMNS = ("metric", "primary", "outcome", "difference", "low", "high", "p", "p_holm", "sentence")
 
 
 def sweep_view(sweep: Sweep, folder: Path) -> View:
-    factors = [run.result.factors for run in sweep.runs]
-    levels = {
-        key: list(dict.fromkeys(str(f[key]) for f in factors if f.get(key) is not None)) for key in factors[0]
-    }
+    levels = _levels(sweep)
     swept = [key for key, values in levels.items() if len(values) > 1]
-    verdicts = {run.result.verdict for run in sweep.runs}
-    complete = all(run.complete for run in sweep.runs)
-    release = sweep.comparison.release
-    findings = [(contrast, f) for contrast in sweep.comparison.contrasts for f in contrast.findings]
-    sentences = [f"- {finding.sentence}" for _, finding in findings if finding.primary]
-    columns = ("metric", "primary", "outcome", "difference", "low", "high", "p", "p_holm", "sentence")
-    table = {"comparison": [contrast.title for contrast, _ in findings]} | {
-        column: [getattr(finding, column) for _, finding in findings] for column in columns
-    }
+    comparison = sweep.comparison
+    sentences = [f"- {one.sentence}" for contrast in comparison.contrasts for one in contrast.primary]
     return View(
         key=run_key(folder, folder.parent),
         name=f"{folder.name} {' x '.join(swept)}".strip(),
-        status="complete" if complete else "failed",
+        status="complete" if all(run.complete for run in sweep.runs) else "failed",
         params={"cells": len(sweep.runs)},
         tags={key: ", ".join(values) for key, values in levels.items() if values}
         | {
             "folder": folder.name,
-            "verdict": next((v for v in ("fail", "inconclusive", "pass") if v in verdicts), None)
-            if complete
-            else "inconclusive",
-            "against_baseline": release.verdict if release else None,
-            "comparison": "\n".join(sentences),
+            "verdict": _worst_verdict(sweep),
+            "against_baseline": comparison.release.verdict if comparison.release else None,
+            "comparison": "\n".join([*sentences, *comparison.notes]),
         },
         metrics={name: {0: value} for name, value in _figures(sweep).items() if value is not None},
         files=[folder / name for name in (REPORT, "comparison.json", "scores.csv")],
-        tables={"differences.json": table} if findings else {},
+        tables={"differences.json": _differences(sweep)} if comparison.contrasts else {},
     )
+
+
+def _levels(sweep: Sweep) -> dict[str, list[str]]:
+    """The values that each factor takes."""
+    factors = [run.result.factors for run in sweep.runs]
+    return {
+        key: list(dict.fromkeys(str(own[key]) for own in factors if own.get(key) is not None))
+        for key in factors[0]
+    }
+
+
+def _worst_verdict(sweep: Sweep) -> str | None:
+    if not all(run.complete for run in sweep.runs):
+        return "inconclusive"
+    verdicts = {run.result.verdict for run in sweep.runs}
+    return next((verdict for verdict in ("fail", "inconclusive", "pass") if verdict in verdicts), None)
+
+
+def _differences(sweep: Sweep) -> dict[str, list[Any]]:
+    """A row for each finding, held by column."""
+    rows = [(contrast, finding) for contrast in sweep.comparison.contrasts for finding in contrast.findings]
+    columns = {column: [getattr(finding, column) for _, finding in rows] for column in _COLUMNS}
+    return {"comparison": [contrast.title for contrast, _ in rows], **columns}
 
 
 def _figures(sweep: Sweep) -> dict[str, float | None]:
@@ -55,11 +68,12 @@ def _figures(sweep: Sweep) -> dict[str, float | None]:
         for name, estimate in sweep.estimates[variant].items()
     }
     for contrast in sweep.comparison.contrasts[:_MOST_VARIANTS]:
-        for finding in (finding for finding in contrast.findings if finding.primary):
+        for finding in contrast.primary:
             name = f"{finding.metric}/{_part(contrast.title)}"
             figures |= {f"difference/{name}": finding.difference, f"p_holm/{name}": finding.p_holm}
     return figures
 
 
 def _part(label: str) -> str:
-    return label.replace("=", ":").replace("/", "_").replace(",", "")
+    """The label in the characters that a part of an MLflow name may hold."""
+    return label.replace("=", ":").replace("/", "_").translate(str.maketrans("", "", ',()[]"'))

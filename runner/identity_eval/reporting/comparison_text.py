@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from identity_eval.comparing.comparison import Comparison, Contrast, Sweep
-from identity_eval.comparing.findings import Finding
+from identity_eval.comparing.comparison import Comparison, Sweep
+from identity_eval.comparing.findings import Contrast, Finding
 from identity_eval.reporting.terminal import bullet, table
 from identity_eval.text.figures import interval, number, p_text
 
@@ -31,7 +31,7 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
     rows = [
         [sweep.name(variant), str(len(variant.runs)), name, number(e.value), interval(e.low, e.high)]
         for variant, estimates in sweep.estimates.items()
-        for name in headline(sweep, variant.first.lane)
+        for name in headline(sweep, variant.lane)
         if (e := estimates.get(name))
     ]
     if rows:
@@ -56,7 +56,7 @@ def _lines(comparison: Comparison) -> Iterator[str]:
 
 
 def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
-    primary = [finding for finding in contrast.findings if finding.primary]
+    primary = contrast.primary
     exploratory = [f for f in contrast.findings if not f.primary and f.outcome != "not compared"]
     notable = [finding for finding in exploratory if finding.outcome == "different"]
     yield f"\nComparison: {contrast.title}"

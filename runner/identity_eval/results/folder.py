@@ -41,6 +41,8 @@ class Inputs(Frozen):
     sealed: bool
     tool_names: tuple[str, ...]
     gate_sources: dict[str, Any]
+    # The files behind the hashes in `factor_content`, so that a label can say which one changed.
+    file_names: dict[str, str] = {}
 
 
 class Collection(Frozen):

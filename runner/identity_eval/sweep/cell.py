@@ -119,6 +119,7 @@ def plan_cell(composed: Composed) -> Cell:
         sealed=sealed,
         tool_names=arm.tool_names,
         gate_sources=composed.gate_sources,
+        file_names=arm.file_names(),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
     return Cell(composed, settings, lane, study, script, plan, inputs, folder)

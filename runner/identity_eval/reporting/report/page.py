@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.runs import StoredRun
-from identity_eval.core.metric import Metrics
+from identity_eval.core.metric import Metrics, Section
 from identity_eval.reporting import headline
 from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
@@ -18,17 +18,23 @@ from identity_eval.reporting.report.transcripts import side_by_side
 from identity_eval.results.result import Result
 from identity_eval.text.figures import interval, number, p_text
 
-_AUDIT = "contamination/"
-
 
 @dataclass(frozen=True)
 class LabelledRun:
     label: str
     run: StoredRun
 
-    @property
-    def audit(self) -> Metrics:
-        return {name: metric for name, metric in self.run.metrics.items() if name.startswith(_AUDIT)}
+    def metrics_in(self, section: Section) -> Metrics:
+        return {name: metric for name, metric in self.run.metrics.items() if section.holds(metric)}
+
+
+@dataclass(frozen=True)
+class FilledSection:
+    """A lane's own part of the report, with its plots or with the cells whose items it lists."""
+
+    section: Section
+    forests: Sequence[plots.Forest] = ()
+    cells: Sequence[LabelledRun] = ()
 
 
 def render(sweep: Sweep) -> str:
@@ -50,9 +56,8 @@ def render(sweep: Sweep) -> str:
             ),
             notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
             forests=plots.headline_forests(sweep),
-            mcadams=plots.family_forests(sweep, "mcadams"),
+            sections=list(_sections(sweep, cells)),
             curves=plots.curves(sweep),
-            audits=[cell for cell in cells if cell.audit],
             transcripts=list(side_by_side(sweep)),
             sealed=any(run.result.sealed for run in sweep.runs),
         )
@@ -72,6 +77,15 @@ def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
     names = {run: sweep.name(variant) for variant in sweep.variants for run in variant.runs}
     for run in sweep.runs:
         yield LabelledRun(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
+
+
+def _sections(sweep: Sweep, cells: Sequence[LabelledRun]) -> Iterator[FilledSection]:
+    by_id = {about.section.id: about.section for about in sweep.about.values() if about.section}
+    for section in by_id.values():
+        if section.shows == "lists":
+            yield FilledSection(section, cells=[cell for cell in cells if cell.metrics_in(section)])
+        elif forests := plots.section_forests(sweep, section):
+            yield FilledSection(section, forests=forests)
 
 
 @cache

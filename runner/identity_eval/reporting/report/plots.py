@@ -1,23 +1,25 @@
 """The geometry of the report's plots. The templates draw them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from identity_eval.comparing.comparison import Sweep
-from identity_eval.comparing.runs import Variant, grouped
-from identity_eval.comparing.samples import Estimate, is_p_value, scored
+from identity_eval.comparing.samples import Estimate, scored
+from identity_eval.comparing.variants import Variant
+from identity_eval.core.metric import Section
 from identity_eval.reporting.comparison_text import headline
-
-# A metric named `x/NAME` or `x/NAME/...` is drawn beside `x` as its control.
-CONTROLS = ("control", "noise_floor", "placebo", "sham", "chance", "none", "false_alarms")
 
 _MARGIN = 4
 
 
 @dataclass(frozen=True)
 class Scale:
+    """The values at the two ends of an axis."""
+
     low: float
     high: float
 
@@ -42,6 +44,8 @@ class Scale:
 
 @dataclass(frozen=True)
 class Row:
+    """One estimate in a forest plot."""
+
     label: str
     # Which of the sweep's variants it is, for its colour. None for a control.
     series: int | None
@@ -51,24 +55,40 @@ class Row:
 
 @dataclass(frozen=True)
 class Forest:
+    """One metric in each variant, beside its controls and its gate's threshold."""
+
     metric: str
+    meaning: str
     rule: str
     rows: Sequence[Row]
     scale: Scale
     notes: Sequence[str]
 
 
+class Point(NamedTuple):
+    """The scores at one turn, over seeds."""
+
+    step: int
+    mean: float
+    lowest: float
+    highest: float
+
+
 @dataclass(frozen=True)
 class Line:
+    """One variant's curve."""
+
     label: str
     series: int
-    # Step, mean over seeds, and the lowest and highest seed.
-    points: Sequence[tuple[int, float, float, float]]
+    points: Sequence[Point]
 
 
 @dataclass(frozen=True)
 class Curve:
+    """One metric, turn by turn."""
+
     metric: str
+    meaning: str
     lines: Sequence[Line]
     x: Scale
     y: Scale
@@ -76,64 +96,53 @@ class Curve:
 
 
 def headline_forests(sweep: Sweep) -> list[Forest]:
-    """Gated and primary metrics, and any other that has a control."""
-    lanes = dict.fromkeys(variant.first.lane for variant in sweep.variants)
+    """Gated, primary and headline metrics, and any other that has a control."""
+    lanes = dict.fromkeys(variant.lane for variant in sweep.variants)
     names = [name for lane in lanes for name in headline(sweep, lane)]
-    names += [parent for name in _names(sweep) if (parent := _controlled(name))]
+    names += [name for name, about in sweep.about.items() if about.headline and not about.control_of]
+    names += [about.control_of for about in sweep.about.values() if about.control_of]
     return _forests(sweep, dict.fromkeys(names))
 
 
-def family_forests(sweep: Sweep, family: str) -> list[Forest]:
-    """The metrics named `family/x`."""
-    return _forests(sweep, (name for name in _names(sweep) if name.rpartition("/")[0] == family))
+def section_forests(sweep: Sweep, section: Section) -> list[Forest]:
+    """The section's metrics, but for their parts."""
+    members = {name: about for name, about in sweep.about.items() if section.holds(about)}
+    return _forests(sweep, (name for name, about in members.items() if about.part_of not in members))
 
 
 def curves(sweep: Sweep) -> list[Curve]:
-    """A metric whose parent has a curve is a part of that curve, and gets none of its own."""
-    drawn: dict[str, Curve] = {}
-    for name in _names(sweep):
-        lines = [
-            Line(sweep.name(variant), series, points)
-            for series, variant in enumerate(sweep.variants)
-            if len(points := _points(variant, name)) > 1
-        ]
-        if lines and name.rpartition("/")[0] not in drawn:
-            steps = sorted({point[0] for line in lines for point in line.points})
-            y = Scale.around(value for line in lines for point in line.points for value in point[1:])
-            ticks = steps if len(steps) <= 4 else [steps[0], (steps[0] + steps[-1]) // 2, steps[-1]]
-            drawn[name] = Curve(name, lines, Scale(steps[0], steps[-1]), y, ticks)
-    return list(drawn.values())
-
-
-def _names(sweep: Sweep) -> dict[str, None]:
-    return dict.fromkeys(name for own in sweep.estimates.values() for name in own if not is_p_value(name))
-
-
-def _controlled(name: str) -> str | None:
-    parts = name.split("/")
-    return next(("/".join(parts[:i]) for i, part in enumerate(parts) if i and part in CONTROLS), None)
+    """A part of a metric that has a curve gets none of its own."""
+    drawn = {name: curve for name in sweep.about if (curve := _curve(sweep, name))}
+    return [curve for name, curve in drawn.items() if sweep.about[name].part_of not in drawn]
 
 
 def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
-    forests = []
-    for name in names:
-        rows, rules = [], set()
-        for series, (variant, estimates) in enumerate(sweep.estimates.items()):
-            if name not in estimates:
-                continue
-            gate = variant.first.result.gates.get(name)
-            rules |= {f"{gate.op} {gate.threshold:g}"} if gate else set()
-            rows.append(Row(sweep.name(variant), series, estimates[name], gate.threshold if gate else None))
-            rows += [
-                Row(other.removeprefix(f"{name}/"), None, estimate)
-                for other, estimate in estimates.items()
-                if _controlled(other) == name and not is_p_value(other)
-            ]
-        if rows:
-            marks = ((r.estimate.value, r.estimate.low, r.estimate.high, r.threshold) for r in rows)
-            scale = Scale.around(value for row in marks for value in row)
-            forests.append(Forest(name, ", ".join(sorted(rules)), rows, scale, _notes(sweep, name)))
-    return forests
+    return [forest for name in names if (forest := _forest(sweep, name))]
+
+
+def _forest(sweep: Sweep, name: str) -> Forest | None:
+    rows, rules = [], set()
+    for series, (variant, estimates) in enumerate(sweep.estimates.items()):
+        if name not in estimates:
+            continue
+        if gate := variant.first.result.gates.get(name):
+            rules.add(f"{gate.op} {gate.threshold:g}")
+        rows.append(Row(sweep.name(variant), series, estimates[name], gate.threshold if gate else None))
+        rows += _control_rows(sweep, variant, name)
+    if not rows:
+        return None
+    marks = ((row.estimate.value, row.estimate.low, row.estimate.high, row.threshold) for row in rows)
+    scale = Scale.around(value for own in marks for value in own)
+    rule = ", ".join(sorted(rules))
+    return Forest(name, sweep.about[name].meaning, rule, rows, scale, _notes(sweep, name))
+
+
+def _control_rows(sweep: Sweep, variant: Variant, name: str) -> list[Row]:
+    return [
+        Row(control.removeprefix(f"{name}/"), None, estimate)
+        for control, estimate in sweep.estimates[variant].items()
+        if sweep.about[control].control_of == name and sweep.about[control].kind != "p_value"
+    ]
 
 
 def _notes(sweep: Sweep, name: str) -> list[str]:
@@ -142,13 +151,27 @@ def _notes(sweep: Sweep, name: str) -> list[str]:
     return list(filter(None, dict.fromkeys(notes)))
 
 
-def _points(variant: Variant, name: str) -> list[tuple[int, float, float, float]]:
-    steps = sorted(
-        (item.step, item.value)
-        for run in variant.runs
-        if name in run.metrics and not run.result.sealed
-        for item in run.metrics[name].items
-        if item.step is not None and item.value is not None
-    )
-    by_step = {group[0][0]: [value for _, value in group] for group in grouped(steps, lambda pair: pair[0])}
-    return [(step, fmean(values), min(values), max(values)) for step, values in by_step.items()]
+def _curve(sweep: Sweep, name: str) -> Curve | None:
+    lines = [
+        Line(sweep.name(variant), series, points)
+        for series, variant in enumerate(sweep.variants)
+        if len(points := _points(variant, name)) > 1
+    ]
+    if not lines:
+        return None
+    drawn = [point for line in lines for point in line.points]
+    steps = sorted({point.step for point in drawn})
+    first, last = steps[0], steps[-1]
+    y = Scale.around(value for point in drawn for value in (point.lowest, point.highest))
+    ticks = steps if len(steps) <= 4 else [first, (first + last) // 2, last]
+    return Curve(name, sweep.about[name].meaning, lines, Scale(first, last), y, ticks)
+
+
+def _points(variant: Variant, name: str) -> list[Point]:
+    by_step = defaultdict(list)
+    for run in variant.runs:
+        if name in run.metrics and not run.result.sealed:
+            for item in run.metrics[name].items:
+                if item.step is not None and item.value is not None:
+                    by_step[item.step].append(item.value)
+    return [Point(step, fmean(values), min(values), max(values)) for step, values in sorted(by_step.items())]

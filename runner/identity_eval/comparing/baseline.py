@@ -1,0 +1,108 @@
+"""A release against its baseline: which variants are paired, and what their findings decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from identity_eval.comparing.findings import Contrast
+from identity_eval.comparing.labels import Labels, Sides
+from identity_eval.comparing.pairs import Pair
+from identity_eval.comparing.runs import SUBJECT_FACTORS, StoredRun
+from identity_eval.comparing.variants import Variant, variants_of
+from identity_eval.core.schema import Frozen
+
+
+class Release(Frozen):
+    """Whether a release may go out."""
+
+    verdict: Literal["pass", "regression", "inconclusive"]
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The pairs that gate a release, and whatever keeps the gate from being decided."""
+
+    pairs: dict[Pair, Sides] = field(default_factory=dict)
+    obstacles: Sequence[str] = ()
+    legend: Sequence[str] = ()
+
+
+class _Distance(NamedTuple):
+    """How far a baseline's run is from a new one. Earlier fields weigh more."""
+
+    changed_contents: int
+    changed_names: int
+    scored_differently: bool
+
+
+def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
+    """Pairs each new variant with the baseline's nearest."""
+    new, old = _kept_apart(runs, baseline)
+    if not old:
+        return Matching(
+            obstacles=["The baseline holds only these same run folders; run with another output_dir."]
+        )
+    obstacles = [] if all(run.complete for run in runs) else ["Some cells did not finish."]
+    labels = Labels([*old, *new])
+    pairs = {}
+    for variant in new:
+        nearest = _nearest(variant, old)
+        if not nearest:
+            obstacles.append(f"The baseline has no run of lane={variant.lane} on this script.")
+        for reference in nearest:
+            pairs[Pair(reference, variant)] = _as_release(labels.sides(reference, variant))
+    return Matching(pairs, list(dict.fromkeys(obstacles)), labels.legend)
+
+
+def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
+    """A release passes only if every primary metric was compared and none is worse."""
+    findings = [finding for contrast in contrasts for finding in contrast.primary]
+    if regressions := [finding.sentence for finding in findings if finding.worse]:
+        return Release(verdict="regression", reasons=tuple(regressions))
+    doubts = [*obstacles, *(finding.sentence for finding in findings if not finding.decided)]
+    doubts += [
+        f"No primary metric was measured for {contrast.other}; set compare.primary."
+        for contrast in contrasts
+        if not contrast.primary
+    ]
+    if doubts or not findings:
+        return Release(verdict="inconclusive", reasons=tuple(doubts) or ("Nothing could be compared.",))
+    return Release(
+        verdict="pass", reasons=("No primary metric is significantly worse than in the baseline.",)
+    )
+
+
+def _kept_apart(
+    runs: Sequence[StoredRun], baseline: Sequence[StoredRun]
+) -> tuple[list[Variant], list[Variant]]:
+    """The new variants and the old. A run is never its own baseline, which could not fail."""
+    ours, theirs = {run.folder for run in runs}, {run.folder for run in baseline}
+    if ours <= theirs:
+        return variants_of(runs), variants_of(run for run in baseline if run.folder not in ours)
+    return variants_of(run for run in runs if run.folder not in theirs), variants_of(baseline)
+
+
+def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
+    """Of those on the same lane and script."""
+    distances = {
+        old: _distance(variant.first, old.first)
+        for old in baseline
+        if old.lane == variant.lane and old.first.content["script"] == variant.first.content["script"]
+    }
+    least = min(distances.values(), default=None)
+    return [old for old, distance in distances.items() if distance == least]
+
+
+def _distance(new: StoredRun, old: StoredRun) -> _Distance:
+    names = {key: name for key, name in new.result.factors.items() if key != "seed"}
+    return _Distance(
+        changed_contents=sum(new.subject[key] != old.subject[key] for key in SUBJECT_FACTORS),
+        changed_names=sum(old.result.factors.get(key) != name for key, name in names.items()),
+        scored_differently=new.scoring != old.scoring,
+    )
+
+
+def _as_release(sides: Sides) -> Sides:
+    reference = f"the baseline ({sides.reference})" if sides.reference else "the baseline"
+    return Sides(reference=reference, other=sides.other or "this release", where=sides.where)

@@ -1,0 +1,81 @@
+"""Which runs are replicates of each other."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from identity_eval.comparing.runs import Instrument, StoredRun, grouped
+from identity_eval.core.schema import digest
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What keeps runs with the same factors from being replicates. Each field is set only where it does."""
+
+    # The output folder, where a seed was run in several.
+    folder: Path | None = None
+    # A hash of what the lane loaded, where its data files changed.
+    data: str | None = None
+    # Counts the copies of a seed that nothing else tells apart.
+    repeat: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """Complete runs that differ only in their seed."""
+
+    runs: tuple[StoredRun, ...]
+    origin: Origin
+
+    @property
+    def first(self) -> StoredRun:
+        return self.runs[0]
+
+    @property
+    def lane(self) -> str:
+        return self.first.lane
+
+    @cached_property
+    def metric_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for run in self.runs for name in run.metrics))
+
+    def instrument(self, metric: str) -> Instrument:
+        return next((run.instruments[metric] for run in self.runs if metric in run.instruments), Instrument())
+
+
+def variants_of(runs: Iterable[StoredRun]) -> list[Variant]:
+    """In order of first appearance. Unfinished runs are left out."""
+    complete = (run for run in runs if run.complete)
+    alike = grouped(complete, lambda run: (*run.subject.values(), run.scoring))
+    return [variant for same_factors in alike for variant in _split_by_origin(same_factors)]
+
+
+def _split_by_origin(runs: Sequence[StoredRun]) -> list[Variant]:
+    """A seed that was run twice is not two replicates, and neither are runs whose data files changed."""
+    by_folder, by_data = _seed_recurs_across_folders(runs), _data_changed(runs)
+    copies: Counter[tuple[Origin, int]] = Counter()
+    members: dict[Origin, list[StoredRun]] = {}
+    for run in runs:
+        origin = Origin(
+            folder=run.folder.path.parent if by_folder else None,
+            data=digest(run.loaded) if by_data else None,
+        )
+        copies[origin, run.seed] += 1
+        members.setdefault(replace(origin, repeat=copies[origin, run.seed]), []).append(run)
+    return [Variant(tuple(own), origin) for origin, own in members.items()]
+
+
+def _seed_recurs_across_folders(runs: Sequence[StoredRun]) -> bool:
+    seeds = {run.seed for run in runs}
+    folders = {run.folder.path.parent for run in runs}
+    return len(seeds) < len(runs) and len(folders) > 1
+
+
+def _data_changed(runs: Sequence[StoredRun]) -> bool:
+    """Some lanes load other data for each seed. Where data and seeds match one to one, nothing changed."""
+    loads = {(run.seed, digest(run.loaded)) for run in runs}
+    seeds, versions = {seed for seed, _ in loads}, {data for _, data in loads}
+    one_to_one = len(loads) == len(seeds) == len(versions)
+    return len(versions) > 1 and not one_to_one
