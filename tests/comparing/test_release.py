@@ -2,9 +2,11 @@
 
 import pytest
 
+from identity_eval.core.gate import GateResult
 from tests.support.stored_runs import comparison_in, finding_in, store, store_seeds
 
 GOOD = [0.8, 0.9, 0.85, 0.8, 0.9]
+FAILED = GateResult(passed=False, threshold=1, op=">")
 POOR = [0.3, 0.4, 0.35, 0.3, 0.2]
 
 
@@ -31,7 +33,7 @@ def gate(cli, out, tmp_path):
         (GOOD, {"script": "another"}, (3, "inconclusive")),
         (GOOD, {"judge": "another"}, (3, "inconclusive")),
         (GOOD, {"primary": []}, (3, "inconclusive")),
-        (GOOD, {"result": {"verdict": "fail"}}, (3, "pass")),
+        (GOOD, {"result": {"verdict": "fail", "gates": {"score": FAILED}}}, (3, "pass")),
     ],
 )
 def test_only_a_decided_comparison_without_a_regression_passes(gate, out, values, options, expected):
@@ -47,6 +49,7 @@ def test_without_strict_a_regression_is_reported_and_exits_0(gate, out):
 def test_an_unfinished_cell_keeps_a_release_from_passing(gate, out):
     store_seeds(out, GOOD), store(out, {}, seed=9, result={"status": "interrupted"})
     assert gate() == (3, "inconclusive")
+    assert gate("strict=false") == (0, "inconclusive")
 
 
 def test_a_run_is_never_its_own_baseline(gate, out):

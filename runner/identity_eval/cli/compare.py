@@ -49,6 +49,9 @@ def main(arguments: Namespace) -> int:
         runs = _in_sweep_order(runs, settings.output_dir)
     say(status_table([run.name for run in runs], [run.result for run in runs]))
     sweep = publish_comparison(runs, settings, [run.lane for run in runs] if chosen else [], say)
+    if not all(run.complete for run in runs):
+        # Comparing did not fail, though some cell did earlier.
+        return 3 if settings.strict else 0
     results = [CellResult.of(run.result, run.folder.path) for run in runs]
     return exit_code(Outcome(results, sweep.comparison, strict=settings.strict))
 

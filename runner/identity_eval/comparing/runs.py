@@ -52,7 +52,8 @@ class StoredRun:
         unfinished = Result(status="interrupted", factors=inputs.factors, sealed=inputs.sealed)
         result = result or folder.result() or unfinished
         scores = folder.scores().values() if result.status == "complete" else ()
-        metrics, instruments = dict(result.metrics), {}
+        metrics = dict(result.metrics)
+        instruments: dict[str, Instrument] = {}
         for scored in scores:
             metrics |= scored.metrics
             instruments |= dict.fromkeys(scored.metrics, Instrument.of(scored))
