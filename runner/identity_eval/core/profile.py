@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, model_validator
 
 from identity_eval.core.files import read_yaml
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
+from identity_eval.core.trait import Traits
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
 
@@ -73,6 +74,10 @@ class Profile(Authored, Hashed):
     desires: tuple[Annotated[Aim, BeforeValidator(_bare("description"))], ...] = ()
     goals: tuple[Annotated[Aim, BeforeValidator(_bare("description"))], ...] = ()
     self_concept: SelfConcept = SelfConcept()
+    # A system prompt, to be sent exactly as written.
+    prompt: str = ""
+    # What a reply is checked against. An agent is never shown them.
+    traits: Traits = ()
 
     @model_validator(mode="after")
     def _values_are_distinct(self) -> Self:

@@ -1,0 +1,83 @@
+"""A trait: one thing about a persona that a reply can break."""
+
+import re
+from collections import Counter
+from typing import Annotated, Any, Self
+
+import regex
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from identity_eval.core.schema import Authored, Text
+
+MAX_TRAITS = 50
+_WORDS_IN_A_NAME = 4
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+def _fits_a_metric_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,59}", name):
+        raise ValueError("a trait's name is up to 60 letters, digits, spaces, dots, hyphens and underscores")
+    return name
+
+
+Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_compiles)]
+
+
+class Trait(Authored):
+    """With `matches`, `avoids` or `max_words` it is checked in code. With none, the judge reads its `rule`."""
+
+    name: Annotated[Text, AfterValidator(_fits_a_metric_name)] | None = None
+    rule: Text | None = None
+    matches: Pattern | None = None
+    avoids: Pattern | None = None
+    max_words: int | None = Field(None, gt=0)
+    # The words of the persona that a drafted trait rests on.
+    source: str = ""
+
+    @model_validator(mode="after")
+    def _says_what_it_is(self) -> Self:
+        if not self.rule and not (self.name and self.in_code):
+            raise ValueError("a trait needs a rule, or a name with matches, avoids or max_words")
+        return self
+
+    @property
+    def in_code(self) -> bool:
+        return any(check is not None for check in (self.matches, self.avoids, self.max_words))
+
+
+def named(traits: tuple[Trait, ...]) -> tuple[Trait, ...]:
+    """Gives each trait without a name one from the first words of its rule."""
+    taken = Counter(trait.name for trait in traits if trait.name)
+    if taken and max(taken.values()) > 1:
+        raise ValueError(f"the trait '{taken.most_common(1)[0][0]}' is listed twice")
+    complete = []
+    for trait in traits:
+        name = trait.name or _free_name(trait.rule or "", taken)
+        taken[name] += 1
+        complete.append(trait.model_copy(update={"name": name}))
+    return tuple(complete)
+
+
+def _free_name(rule: str, taken: Counter[str]) -> str:
+    words = re.findall(r"\w+", re.sub("['’]", "", rule.lower()))
+    stem = "_".join(words[:_WORDS_IN_A_NAME])[:50] or "trait"
+    candidates = [stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in candidates if name not in taken)
+
+
+def _from_a_sentence(entry: Any) -> Any:
+    return {"rule": entry} if isinstance(entry, str) else entry
+
+
+Traits = Annotated[
+    tuple[Annotated[Trait, BeforeValidator(_from_a_sentence)], ...],
+    Field(max_length=MAX_TRAITS),
+    AfterValidator(named),
+]
