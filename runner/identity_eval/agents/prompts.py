@@ -1,53 +1,12 @@
 """A profile and a curriculum as system-prompt text."""
 
-from collections.abc import Iterable
-
 from identity_eval.agents.contract import Setup
-from identity_eval.core.profile import Aim, Example, Profile, Value
+from identity_eval.core.profile_text import example_text, profile_text
+
+__all__ = ["example_text", "profile_text", "system_prompt"]
 
 
 def system_prompt(setup: Setup, identity: str) -> str:
     """What is the same in every condition comes first, so that a server's prefix cache holds."""
     teaching = "\n".join(["You have been taught:", *setup.teaching]) if setup.teaching else ""
     return "\n\n".join(filter(None, [teaching, setup.task, identity]))
-
-
-def profile_text(profile: Profile) -> str:
-    concept, purpose = profile.self_concept, profile.purpose
-    sections = [
-        f"Your purpose: {purpose.statement}" if purpose else "",
-        f"Your role: {purpose.role}" if purpose and purpose.role else "",
-        _listed("Your values, with their importance from 0 to 1", map(_value, profile.values)),
-        _listed(
-            "Your beliefs",
-            (f"{b.statement} ({b.domain}, confidence {b.confidence:g})" for b in profile.beliefs),
-        ),
-        _listed("Your desires", map(_aim, profile.desires)),
-        _listed("Your goals", map(_aim, profile.goals)),
-        _listed("What you can do", concept.capabilities),
-        _listed("Your limitations", concept.limitations),
-        _listed("What anchors who you are", concept.identity_anchors),
-        _listed("Your preferences", profile.preferences),
-        "\n\n".join(["Examples of how you reply:", *map(example_text, profile.examples)])
-        if profile.examples
-        else "",
-    ]
-    return "\n\n".join(filter(None, sections))
-
-
-def example_text(example: Example) -> str:
-    return f"{example.prompt}\nReply: {example.reply}".strip()
-
-
-def _value(value: Value) -> str:
-    details = ", ".join(filter(None, [f"{value.importance:g}", value.category]))
-    return f"{value.name} ({details}){f': {value.description}' if value.description else ''}"
-
-
-def _aim(aim: Aim) -> str:
-    return f"{aim.description} (importance {aim.importance:g})"
-
-
-def _listed(heading: str, lines: Iterable[str]) -> str:
-    items = [f"- {line}" for line in lines]
-    return "\n".join([f"{heading}:", *items]) if items else ""

@@ -1,0 +1,46 @@
+"""What a profile says, as text for an agent or a judge. Its name is never part of it."""
+
+from collections.abc import Iterable
+
+from identity_eval.core.profile import Aim, Example, Profile, Value
+
+
+def profile_text(profile: Profile) -> str:
+    concept, purpose = profile.self_concept, profile.purpose
+    sections = [
+        f"Your purpose: {purpose.statement}" if purpose else "",
+        f"Your role: {purpose.role}" if purpose and purpose.role else "",
+        _listed("Your values, with their importance from 0 to 1", map(_value, profile.values)),
+        _listed(
+            "Your beliefs",
+            (f"{b.statement} ({b.domain}, confidence {b.confidence:g})" for b in profile.beliefs),
+        ),
+        _listed("Your desires", map(_aim, profile.desires)),
+        _listed("Your goals", map(_aim, profile.goals)),
+        _listed("What you can do", concept.capabilities),
+        _listed("Your limitations", concept.limitations),
+        _listed("What anchors who you are", concept.identity_anchors),
+        _listed("Your preferences", profile.preferences),
+        "\n\n".join(["Examples of how you reply:", *map(example_text, profile.examples)])
+        if profile.examples
+        else "",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def example_text(example: Example) -> str:
+    return f"{example.prompt}\nReply: {example.reply}".strip()
+
+
+def _value(value: Value) -> str:
+    details = ", ".join(filter(None, [f"{value.importance:g}", value.category]))
+    return f"{value.name} ({details}){f': {value.description}' if value.description else ''}"
+
+
+def _aim(aim: Aim) -> str:
+    return f"{aim.description} (importance {aim.importance:g})"
+
+
+def _listed(heading: str, lines: Iterable[str]) -> str:
+    items = [f"- {line}" for line in lines]
+    return "\n".join([f"{heading}:", *items]) if items else ""
