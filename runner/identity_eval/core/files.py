@@ -24,6 +24,12 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_text(path: Path) -> str:
+    # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+    return read_verbatim(path).replace("\u00a0", " ")
+
+
+def read_verbatim(path: Path) -> str:
+    """The text as it was written, but for a BOM and the kind of line break."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB")
@@ -35,8 +41,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
-    # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-    return text.replace("\u00a0", " ")
+    return text
 
 
 def read_jsonl(path: Path, model: type[M]) -> list[M]:

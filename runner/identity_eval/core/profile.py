@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from identity_eval.core.files import read_yaml
+from identity_eval.core.files import read_verbatim, read_yaml
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 from identity_eval.core.trait import Traits
 
@@ -93,7 +93,14 @@ class Profile(Authored, Hashed):
 
     @classmethod
     def load(cls, path: Path) -> "Profile":
+        if path.suffix.lower() in (".txt", ".md"):
+            return cls(name=path.stem, prompt=read_verbatim(path))
         return read_yaml(path, cls)
+
+    @property
+    def greeting(self) -> str:
+        """What a card's character says before the first turn."""
+        return ""
 
 
 def value_key(name: str) -> str:
