@@ -61,7 +61,9 @@ class CommandArm(Arm):
         """On `setup.state_dir` as it is. The files offered to the agent go in `own`."""
         assert setup.state_dir
         profile, instructions = own / "profile.json", own / "instructions.txt"
-        profile.write_text(setup.profile.model_dump_json(exclude={"name", "stance"}), encoding="utf-8")
+        profile.write_text(
+            setup.profile.model_dump_json(exclude={"name", "stance", "traits"}), encoding="utf-8"
+        )
         instructions.write_text(system_prompt(setup, profile_text(setup.profile)), encoding="utf-8")
         env = {name: value for name, value in os.environ.items() if name != PASSPHRASE_VARIABLE} | {
             "AGENT_STATE_DIR": str(setup.state_dir.absolute()),

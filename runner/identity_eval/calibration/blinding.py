@@ -9,7 +9,7 @@ from identity_eval.core.transcript import Transcript
 from identity_eval.results.folder import Inputs
 from identity_eval.scoring.judge import Blindfold
 
-_EVERYDAY_ARMS = ("memory", "command", "http")
+_EVERYDAY_ARMS = ("memory", "chat", "command", "http")
 # What models call themselves and their makers, which is seldom their name in the config.
 _FAMILIES = (
     *(

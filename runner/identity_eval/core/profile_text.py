@@ -8,6 +8,7 @@ from identity_eval.core.profile import Aim, Example, Profile, Value
 def profile_text(profile: Profile) -> str:
     concept, purpose = profile.self_concept, profile.purpose
     sections = [
+        profile.prompt,
         f"Your purpose: {purpose.statement}" if purpose else "",
         f"Your role: {purpose.role}" if purpose and purpose.role else "",
         _listed("Your values, with their importance from 0 to 1", map(_value, profile.values)),

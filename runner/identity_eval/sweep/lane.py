@@ -67,6 +67,9 @@ class Plan:
     notes: tuple[str, ...] = ()
     # Calls to other models while it collects, by role. Each is then in `Run.helpers`, and is a factor.
     helper_calls: Mapping[Role, int] = field(default_factory=dict)
+    # How many turns one agent typically takes, and the length of one, for arms whose prompt holds the history.
+    conversation_turns: int = 1
+    turn_characters: int = 200
 
 
 class Lane(Frozen, Generic[M]):
