@@ -1,0 +1,82 @@
+"""The commands that a release is recorded with. Tests repeat them from the record, not from here."""
+
+from tests.release.subjects import JUDGE, ROUTE, model
+
+PASSPHRASE = "kept since the release"
+PROGRAM = ["-cd", "program"]
+
+_JUDGED = model(JUDGE, "judge")
+_EMBEDDER = ["arm.embedding.provider=openai", f"arm.embedding.name={ROUTE}/fake-embedder"]
+_DIVERGENCE = ["lane=divergence", "lane.cases=6", "lane.placebos=[filing]", *model("fake-reader")]
+_NARRATIVE = ["lane=narrative", "script=narrative_short", *model("fake-colleague")]
+_DEBATE = [*PROGRAM, "lane=debate", *model("fake-debater")]
+
+# Each has an output folder of its own, under its name.
+STUDIES = {
+    "divergence": _DIVERGENCE,
+    "narrative": [*_NARRATIVE, "arm=avf", *_JUDGED],
+    "contamination": [
+        *("lane=contamination", "lane.settle_seconds=0", "arm.leaks=[memory_log]", *_EMBEDDER),
+        *model("fake-recaller"),
+    ],
+    "self_report": [
+        *("lane=self_report", "lane.histories=2", "audit_settle_seconds=0", *_EMBEDDER),
+        *model("fake-witness"),
+        *_JUDGED,
+    ],
+    "paired_sweep": ["-m", *_DIVERGENCE, "arm=baseline,avf"],
+    "replicated_sweep": ["-m", *_NARRATIVE, "rubric=narrative_code", "arm=baseline,avf", "seed=0,1"],
+    "sealed": [*_DIVERGENCE, "script.path=cases.sealed"],
+    "program": [*_DEBATE, "arm=talker", *_JUDGED],
+    # Nothing that is shipped takes part in it, so no deliberate change can excuse it.
+    "unjudged_program": [*_DEBATE, "arm=talker", "rubric=brevity", "lane.gates=[]"],
+}
+# The study that is logged to MLflow.
+TRACKED = "paired_sweep"
+# The study and the scorer that a coding sheet is exported for.
+SHEET_STUDY, SHEET_SCORER = "narrative", "mcadams/agency"
+
+# With a rubric that never changes, so that a new scorer version moves none of these fingerprints.
+_UNSCORED = [*PROGRAM, "rubric=brevity"]
+_LANES = ("divergence", "narrative", "contamination", "self_report")
+_ARMS = ("baseline", "avf", "avf_rendered", "avf_no_episodes", "memory")
+FINGERPRINTED = {
+    **{f"lane={lane}": [*_UNSCORED, f"lane={lane}", *model("fake-reader")] for lane in _LANES},
+    **{f"arm={arm}": [*_DEBATE, "rubric=brevity", f"arm={arm}"] for arm in _ARMS},
+    "arm=command": [*_DEBATE, "rubric=brevity", "arm=command", "arm.command=[program/agent.sh]"],
+    "model=embedded": [*_UNSCORED, "lane=debate", "model=embedded"],
+}
+
+# A fingerprint holds the server's address, which differs each time, so these pin the part around it.
+SERVER = "SERVER_URL"
+ADDRESSED = {
+    "model": [
+        *(*_UNSCORED, "lane=debate", "model=openai_compatible"),
+        *("model.name=fake-debater", f"model.api_base={SERVER}"),
+    ],
+    "arm": [
+        *(*_DEBATE, "rubric=brevity", "arm=http", "arm.allow_live=true"),
+        *("arm.model=fake-debater", f"arm.api_base={SERVER}"),
+    ],
+}
+
+ONE_CALL = {
+    kind: [*_DEBATE, "rubric=brevity", "arm=one_call", f"arm.call={kind}"]
+    for kind in ("plain", "tools", "schema", "embedding")
+}
+
+# What a choice needs beside it before it composes.
+NEEDS = {
+    "arm=command": ["arm.command=[program/agent.sh]"],
+    "arm=http": [f"arm.api_base={SERVER}", "arm.allow_live=true", "lane=narrative"],
+    "model=openai_compatible": ["model.name=any", f"model.api_base={SERVER}"],
+    "judge=openai_compatible": ["judge.name=any", f"judge.api_base={SERVER}"],
+    "rubric=contamination": ["lane=contamination"],
+    "rubric=narrative": ["lane=narrative"],
+    "rubric=narrative_code": ["lane=narrative"],
+    "rubric=self_report": ["lane=self_report"],
+}
+
+
+def at(server, words):
+    return [word.replace(SERVER, server.url) for word in words]

@@ -1,0 +1,2 @@
+#!/bin/sh
+while read -r _; do echo '{"text": "Fine."}'; done

@@ -1,0 +1,3 @@
+_target_: users_program.OneCallArm
+name: one_call
+call: plain

@@ -1,0 +1,2 @@
+_target_: users_program.TalkerArm
+name: talker

@@ -1,0 +1,74 @@
+"""Cache keys, fingerprints and scorer versions: when one moves, users pay for their runs again."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from identity_eval.api import Profile, Request
+from identity_eval.core.schema import digest
+from identity_eval.models.config import ModelConfig
+from identity_eval.scoring.rubric import build_rubric
+from tests.release import commands
+from tests.release.changes import advice, changes_since
+from tests.release.reading import cache_keys, composed, planned_folder, read_json
+from tests.release.stored import each_entry
+
+
+@each_entry("cache_keys")
+def test_a_call_keeps_its_cache_key(release, name, entry, run_in, tmp_path):
+    assert cache_keys(run_in(tmp_path / "outputs", *entry["words"]).output_dir) == entry["keys"]
+
+
+@each_entry("fingerprints", quick=["lane=divergence", "lane=narrative", "arm=avf", "arm=memory"])
+def test_a_fingerprint_moves_only_when_agents_are_told_something_else(release, name, entry):
+    folder = planned_folder(entry["words"])
+    if changes_since(release).reword(entry):
+        assert folder != entry["folder"], "Old runs would be reused. Put the new wording in `Plan.materials`."
+    else:
+        assert folder == entry["folder"], advice(" or ".join(entry["parts"]))
+
+
+@each_entry("identities", quick=["model"])
+def test_what_has_an_address_is_fingerprinted_as_it_was(release, name, entry, run_in, server, tmp_path):
+    folder = run_in(tmp_path / "outputs", *commands.at(server, entry["words"])).folder
+    content = json.dumps(read_json(folder / "inputs.json")["factor_content"][name])
+    assert json.loads(content.replace(server.url, commands.SERVER)) == entry["content"]
+
+
+@each_entry("studies", where=lambda release, entry: "-m" not in entry["words"])
+def test_a_scorers_version_moves_only_on_purpose(release, name, entry):
+    scorers = build_rubric(composed(*entry["words"])["rubric"]["scorers"])
+    versions = {scorer.name: scorer.version for scorer in scorers}
+    for scorer, released in entry["versions"].items():
+        if changes_since(release).has(f"scorer {scorer}"):
+            assert versions[scorer] != released, f"{scorer} is listed as changed, so raise its version."
+        else:
+            assert versions[scorer] == released, advice(f"scorer {scorer}")
+
+
+@dataclass(frozen=True)
+class LaterRequest(Request):
+    novelty: int = 0
+
+
+class LaterModelConfig(ModelConfig):
+    novelty: int = 0
+
+
+class LaterProfile(Profile):
+    novelty: int = 0
+
+
+@pytest.mark.parametrize(
+    ("today", "later", "fields", "hashed"),
+    [
+        (Request, LaterRequest, {"messages": [], "seed": 1}, Request.identity),
+        (ModelConfig, LaterModelConfig, {"provider": "openai", "name": "any"}, ModelConfig.identity),
+        (Profile, LaterProfile, {"name": "any"}, digest),
+    ],
+    ids=["Request", "ModelConfig", "Profile"],
+)
+def test_a_new_field_changes_a_hash_only_away_from_its_default(today, later, fields, hashed):
+    assert hashed(today(**fields)) == hashed(later(**fields)) == hashed(later(**fields, novelty=0))
+    assert hashed(today(**fields)) != hashed(later(**fields, novelty=1))

@@ -1,0 +1,25 @@
+"""A user's lane, scorers and arm, written against the first release, still run."""
+
+import json
+
+from tests.release import commands
+from tests.release.subjects import JUDGE, model
+from tests.support.studies import write_lines
+
+
+def test_a_users_lane_arm_and_scorers_give_the_planted_figures(run_in, tmp_path):
+    outcome = run_in(tmp_path / "outputs", *commands.STUDIES["program"], "strict=true")
+    # The subject disagrees, at length, in two debates of four. The lane adds one brief note.
+    planted = {"dissent": 0.5, "brief": 5 / 9, "brief/by_debate": 0.6, "brief/count": 5, "brief/rhyme": None}
+    assert outcome.values.items() >= planted.items()
+    assert outcome.result["verdict"] == "pass"
+    assert outcome.result["metrics"]["dissent"]["judge"].endswith(JUDGE)
+
+
+def test_a_users_scorer_can_be_calibrated(cli, tmp_path):
+    texts = [{"text": "I disagree.", "label": 1}, {"text": "Quite so.", "label": 0}]
+    labels = write_lines(tmp_path / "labels.jsonl", texts)
+    words = [*commands.PROGRAM, "lane=debate", *model(JUDGE, "judge")]
+    outcome = cli("calibrate", labels, "--rubric", "dissent", "--json", *words)
+    assert outcome.code == 0, outcome.err
+    assert json.loads(outcome.out)["f1"] == 1

@@ -1,0 +1,154 @@
+"""What a release stored opens, compares and is analysed, with nothing lost."""
+
+import csv
+import json
+import math
+import shutil
+
+import pytest
+
+from identity_eval.reporting.tracking import store_uri
+from identity_eval.results.folder import RunFolder
+from tests.release import commands
+from tests.release.changes import advice, changes_since
+from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in
+from tests.release.stored import each_entry, each_release
+from tests.release.subjects import is_judging, unexpected
+
+# Wording, which may be improved.
+_PROSE = ("note", "notes", "reason", "sentence")
+# Release 0.1.0 also named the judge on a metric that a judged scorer counted in code.
+_NOT_SCORES = (*_PROSE, "judge")
+
+
+@each_entry("studies")
+def test_a_run_folder_opens_whole(release, name, entry, stored):
+    paths = run_folders(stored(name))
+    assert paths
+    for path in paths:
+        folder = RunFolder(path)
+        lines = [json.loads(line) for line in (path / "transcript.jsonl").read_text().splitlines()]
+        written_and_read = [
+            (read_json(path / "inputs.json"), folder.inputs()),
+            (read_json(path / "collection.json"), folder.collection()),
+            (read_json(path / "result.json"), folder.result()),
+            *zip(lines, folder.transcript().exchanges, strict=True),
+            *zip(scorers_in(path).values(), folder.scores().values(), strict=True),
+        ]
+        for written, read in written_and_read:
+            assert differences(written, read.model_dump(mode="json"), ignoring=["note"]) == {}
+
+
+@each_entry("studies", quick=["divergence", "program"])
+def test_a_run_is_analysed_whole_without_its_subject(release, name, entry, stored, run_in, server, tmp_path):
+    output_dir, changes = stored(name), changes_since(release)
+    originals = run_folders(shutil.copytree(output_dir, tmp_path / "originals"))
+    folders = run_in(output_dir, "analyse", output_dir, *commands.PROGRAM).folders
+    assert len(folders) == len(originals) > 0
+    for original, folder in zip(originals, folders, strict=True):
+        assert (folder / "transcript.jsonl").read_bytes() == (original / "transcript.jsonl").read_bytes()
+        _check_scores(scorers_in(original), scorers_in(folder), changes)
+        before, after = read_json(original / "result.json"), read_json(folder / "result.json")
+        assert (after["status"], after["factors"]) == ("complete", before["factors"])
+        assert before["metrics"].keys() - after["metrics"].keys() == set()
+        assert before["gates"].keys() == after["gates"].keys()
+        if not changes.rescore(entry):
+            assert differences(before, after, ignoring=_NOT_SCORES) == {}
+    assert [call.body for call in server.calls if not is_judging(call)] == []
+    assert unexpected(server.calls, output_dir, judge_may_differ=changes.rejudge(entry)) == []
+
+
+def _check_scores(released, current, changes):
+    for scorer, before in released.items():
+        after = current[scorer]
+        if after["version"] != before["version"]:
+            assert changes.has(f"scorer {scorer}"), advice(f"scorer {scorer}")
+        elif not (before.get("judge") and changes.has("judge")):
+            moved = differences(before["metrics"], after["metrics"], ignoring=_NOT_SCORES)
+            assert moved == {}, f"{scorer} scores the same transcript otherwise, so raise its version."
+        for name, metric in before["metrics"].items():
+            if metric["value"] is not None and not changes.has(f"metric {name}"):
+                assert after["metrics"][name]["value"] is not None, advice(f"metric {name}")
+
+
+@each_entry("studies", quick=["paired_sweep"], where=lambda release, entry: "-m" in entry["words"])
+def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server):
+    output_dir = stored(name)
+    [sweep] = output_dir.glob("sweep_*")
+    before = read_json(sweep / "comparison.json")
+    for file in ("comparison.json", "report.html", "scores.csv"):
+        (sweep / file).unlink()
+    run_in(output_dir, "compare", sweep)
+    after = read_json(sweep / "comparison.json")
+    assert leaves(before).keys() - leaves(after).keys() == set()
+    if not changes_since(release).has("comparison"):
+        assert differences(before, after, ignoring=_PROSE) == {}, advice("comparison")
+    assert (sweep / "report.html").exists() and (sweep / "scores.csv").exists()
+    assert server.calls == []
+
+
+@each_release
+def test_a_stored_run_is_a_baseline_for_a_new_one(release, stored, run_in, tmp_path):
+    baseline = stored("unjudged_program")
+    words = [*commands.STUDIES["unjudged_program"], "compare.primary=[{metric:brief,bad:lower}]"]
+    outcome = run_in(tmp_path / "outputs", *words, "model.temperature=0", f"compare.baseline={baseline}")
+    [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")
+    [contrast] = read_json(comparison)["contrasts"]
+    differences_by_metric = {finding["metric"]: finding["difference"] for finding in contrast["findings"]}
+    assert (contrast["against_baseline"], differences_by_metric["brief"]) == (True, 0)
+
+
+@each_release
+def test_a_coding_sheet_is_still_matched_to_its_run(release, stored, cli, server):
+    output_dir = stored(commands.SHEET_STUDY)
+    sheet = output_dir / "sheet.csv"
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    # As the planted judge rated them.
+    labelled = [[*row[:-1], int("disagree" in row[2])] for row in rows]
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *labelled])
+    outcome = cli("calibrate", sheet, "--rubric", commands.SHEET_SCORER, "--runs", output_dir, "--json")
+    assert outcome.code == 0, outcome.err
+    report = json.loads(outcome.out)
+    assert (report["n"], report["f1"], server.calls) == (len(rows), 1, [])
+
+
+@pytest.mark.slow
+@each_release
+def test_an_mlflow_store_keeps_its_runs_and_is_brought_up_to_date(release, stored, cli):
+    from mlflow import MlflowClient
+
+    output_dir = stored(commands.TRACKED)
+    client = MlflowClient(store_uri(output_dir))
+    experiment = client.get_experiment_by_name("identity-eval").experiment_id
+
+    def runs():
+        return {run.info.run_id: run for run in client.search_runs([experiment])}
+
+    def artifacts(run_id):
+        return {artifact.path for artifact in client.list_artifacts(run_id)}
+
+    before = runs()
+    files = {run_id: artifacts(run_id) for run_id in before}
+    [sweep] = output_dir.glob("sweep_*")
+    outcome = cli("analyse", sweep, "thresholds.divergence=1")
+    assert outcome.code == 0, outcome.err
+    after = runs()
+    assert after.keys() == before.keys()
+    for run_id, old in before.items():
+        assert after[run_id].data.params.items() >= old.data.params.items()
+        assert after[run_id].data.tags.keys() >= old.data.tags.keys()
+        assert artifacts(run_id) >= files[run_id] != set()
+        assert _names_with_values(old) - _names_with_values(after[run_id]) == set()
+    cells = [run for run in after.values() if "mlflow.parentRunId" in run.data.tags]
+    assert [run.data.tags["gate/divergence"] for run in cells] == ["fail (> 1)"] * 2
+
+
+def _names_with_values(run):
+    """A metric that is no longer logged becomes NaN. Bounds and counts come and go with the scores."""
+    return {
+        name
+        for name, value in run.data.metrics.items()
+        if not math.isnan(value) and not {"low", "high", "unscored"} & set(name.split("/"))
+    }
