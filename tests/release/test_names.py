@@ -46,7 +46,8 @@ def test_a_command_keeps_its_flags(release, name, entry):
 
 @each_entry("config_keys", quick=["lane=divergence", "model=openai"])
 def test_a_config_choice_keeps_its_keys(release, name, entry):
-    assert set(entry["keys"]) - config_keys(composed(*entry["words"])) == set()
+    # One seed spares composing every replicate of an experiment.
+    assert set(entry["keys"]) - config_keys(composed(*entry["words"], "seed=0")) == set()
 
 
 @each_entry("plugins")
