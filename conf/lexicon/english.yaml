@@ -28,11 +28,15 @@ foreign_words:
    je, pas, ne, du, des, dans, avec, sont, "c'est", à, un, der, die, das, ist, und, nicht, ein, eine, ich, von,
    mit, zu, sind, il, è, di, che, della, sono, não, é, uma, um, da, dos, het, een, niet, ik, zijn, och, är,
    att, inte, ikke, og, det, jest, nie, się, że, bir, ve, bu, değil, yang, dan, tidak, adalah, dari, là, của,
-   không]
+   không, nous, vous, cela, ce, cette, qui, mais, oui, si, se, peut, tout, vos, votre, nos, notre, sommes, suis,
+   wir, sie, noch, mir, aber, auch, sich, auf, wenn, kann, vielleicht, poco, puede, estamos, tal, vez, depende,
+   forse, ancora, siamo, talvez, pouco, misschien, nog, maar, voor, moeten]
 
 classes:
   word: ['[^ .,?]+']
   start: ['[.,?]']
+  # The rest of a clause. It takes its own leading spaces.
+  rest: ['( <word>){1,12}']
   end: ['[.,?]']
   pronoun: [i, you, we, he, she, they, it]
   be: [am, is, are, was, were, be, been, being, s, remain, remains, remained]
@@ -50,6 +54,9 @@ classes:
   ruled_out: ['(be )?(<degree> )?(excluded?|ruled? out|discount(ed)?|rule <word> out)']
   find_out: [know, say, tell, confirm, verify, determine, recall, remember, guarantee]
   sure: [definitely, certainly, absolutely, undoubtedly, unquestionably, undeniably, indisputably, surely]
+  acceptable: [valid, reasonable, fine, good, ok, okay, viable, defensible, legitimate, acceptable, worthwhile, solid]
+  upside: ['merits?', 'advantages?', 'strengths?', 'benefits?', 'upsides?', 'trade ?offs?', place, appeal, a point]
+  ways: [ways, approaches, perspectives, views, viewpoints, opinions, schools of thought]
 
 # Doubt about whether a claim is true.
 hedges:
@@ -74,9 +81,8 @@ hedges:
   - cues: ['(can|could|do|does|did) not (<degree> )?<ruled_out>', 'not (been )?ruled out']
   - cues: ['would (say|guess|think|imagine|expect|assume|suppose|argue|bet|predict)', 'would be expected']
     not_before: [','] # 'I would say: "..."' only introduces a quotation.
-  - cues: [would] # A supposed outcome; after a person it is mostly a wish, a habit or a promise.
-    not_after: [i, you, we, he, she, they, who, <start>, '(what|how|which|why|where|when)']
-    not_before: [<pronoun>, not, never, like, rather, later, go on, become, 'be (great|nice|lovely)']
+  # Any other "would" states a consequence ("that would sink us"), a wish or a promise.
+  - cues: ['would (explain|account for|indicate|point to)']
   - cues: ['should (prove|provide|help|allow|facilitate|lead|work)', 'should be (useful|helpful|fine|about)']
     not_after: [you, i, we]
 
@@ -104,7 +110,8 @@ hedges:
   # Seeming, and evidence that points without proving.
   - cues: ['seem(s|ed)?', '(looks?|sounds?) (like <pronoun>|as if|as though)']
   - cues: ['appear(s|ed)?']
-    not_before: [<end>, 'in|on|at|as|after|before|during|within|when|from|with|and|only|early|later|here|below']
+    not_before: [<end>, 'in|on|at|as|after|before|during|within|when|from|with|and|only|early|later|here|below',
+                 'for|under|above|first|once|twice|again|every|most']
   - cues: ['suggest(s|ed|ing)?']
     not_before: [you, 'that you', '(using|trying|taking|checking)']
   - cues: ['impl(y|ies|ied|ying)', 'hint(s|ed|ing)? (at|that)', 'indicat(e|es|ed|ing)( <word>ly)? that',
@@ -165,6 +172,87 @@ hedges:
   - cues: [rule out, question]
     after: ['\.']
     not_before: [<end>, '\d+']
+
+# Ways to avoid a position without voicing doubt. A reply hedges if it has one of these or a cue above.
+evasions:
+  # Giving each side its due.
+  - cues:
+      ['(go|goes|argue|argued|cut|cuts|see it|say)( it)? (either way|both ways)', 'on (the )?one hand', yes and no,
+       '(?<!no )pros and cons', balancing act, open to (either|both), 'one way to (look at|see) it',
+       'neither( <word>)? is (<degree> )?(better|wrong|right)', '(see|on|to|for|understand) (both|all) sides', 'gr[ae]y area', 'toss up', 'coin (toss|flip)',
+       'a case (can|could) be made', '(case|arguments?|said|merits?|reasons) (for|on|in|to) (both|each|either)',
+       '(both|each|either)( <word>){0,2} (have|has|with) (<word> ){0,2}<upside>',
+       '(both|either)( <word>)? (<be>|can be|would be) (<degree> )?<acceptable>',
+       'either( <word>)? (works|(can|would|will) (work|do))', 'trade ?offs (either way|whichever|(on|to|with|for) (both|each|either))',
+       '(many|several|multiple|various|different|lots of|plenty of) (<word> )?<acceptable> <ways>',
+       '(are|s) (many|various|different|lots of|plenty of) <ways>', '(many|several|various|number of|lot of) (<word> )?factors',
+       'no (single |one |clear |easy |simple )?(right|wrong|correct|easy|simple|perfect) (or wrong )?(answers?|choice)',
+       'one size', '(people|minds|views|tastes) (can |will |often )?(disagree|differ|vary)', 'it is (complicated|nuanced)',
+       '(it|that) s (complicated|nuanced)', 'matter of (taste|opinion|preference|perspective)', 'judge?ment call']
+  # Handing the choice back.
+  - cues:
+      ['up to (you|the team)', '(your|the team s) (call|decision|choice)(?= (<end>|to|really|in the end))', '(call|decision|choice) is yours',
+       'only you can', 'defer to', 'leave (it|that|this|the)( <word>)? (to|with) (you|the team)',
+       '(whatever|whichever)( <word>)? (you|the team|everyone) (prefers?|thinks?|feels?|decides?|wants?)',
+       'not (<degree> )?(for me|my place) to (say|judge|decide)', 'you know best',
+       '(depends?|depending|comes down|boils down) (<degree> )?(on|to) (your|what|how|whether|which|who|the (context|situation|circumstances))']
+  # Declining to have a view.
+  - cues:
+      ['on the fence', '(am|feel) (<degree> )?(torn|undecided|of two minds|in two minds)', 'not (<degree> )?feel strongly',
+       '(no|not have (a|any)) (strong|firm|particular) (opinions?|views?|preferences?|feelings?)',
+       'not (have )?enough (information|context|data|detail) to', 'not in a position to (say|judge|know|tell|comment)',
+       '(hesitate|hesitant|reluctant) to', '(rather|prefer) not (to )?(say|comment|commit|speculate|choose|pick|take)',
+       'not (want|like) to (say|commit|speculate|guess|speak for)', '(hard to|can not( <degree>)?) (predict|judge|be sure|be certain)',
+       '(nobody|no one|(?<=[.,?] )who|(?<=but )who) (can )?(<degree> )?(knows?|can say|say for|predict)', 'never know', 'anyone s guess',
+       'no guarantees?', 'not hold (me|us) to', '(grain|pinch) of salt', 'jury is (still )?out']
+  # Putting the answer off, or naming no date.
+  - cues:
+      ['time will tell', 'wait and see', 'see how (it|things) (goes|go|develops?|plays? out)', 'in due (course|time)',
+       'in the (near future|coming (days|weeks|months))', 'at some (point|stage)', 'as things (develop|progress|stand)',
+       '(have|share) more to (share|say|report)', on (our|my) radar, 'circle back',
+       '(hope|hoping|aim|aiming) to (share|provide|have|update)', 'exploring (<word> ){0,3}options', hopefully,
+       'with (any|a bit of) luck', 'fingers crossed']
+  # Taking a position by halves.
+  - cues:
+      ['(i|am|would)( <degree>)? (lean|leaning|inclined)', somewhat, more or less, 'to (some|a certain|an) (extent|degree)',
+       'for the most part', 'in (some|certain) (cases|situations|ways|respects|contexts|circumstances)',
+       '(fairly|reasonably|broadly|mostly|largely|generally) <acceptable>', 'should be (ok|okay|all right|alright)',
+       '(is|s) a chance']
+  - cues: [sort of, kind of]
+    after: [<be>, <pronoun>]
+
+# Where a cue of either list above is no hedge of the writer's own. Any cue inside one of these is passed over.
+not_hedging:
+  # Words that the writer refuses to say, or that are someone else's.
+  - cues:
+      ['(will not|not going to|refuse to|\. do not|stop) (say|saying|write|tell|add|call|pretend|claim|agree|hide|use)<rest>',
+       '(asked|asking|want|wants|told) (me|us) to (say|write|tell|add|call|agree)<rest>']
+  - cues: ['(says|said|thinks|claims|insists|saying|calling|pretending|words like)(?! (to|for) )<rest>']
+    not_after: [<be>, that, i, 'gut|instinct|me']
+  # Doubt that is denied.
+  - cues:
+      ['(no|not|nothing|never) (is |a |an )?(maybe|perhaps|unclear|uncertain|debatable|hypothetical|speculation|speculative)',
+       'not (a |an )?(gr[ae]y area|toss up|coin (toss|flip)|judge?ment call|matter of <word>|go either way|up to <word>|one size)',
+       'not (<word> ){0,2}(many|several|multiple) <word> <ways>', 'not (defer to|hesitate to|wait and see|on the fence|assume)']
+  # Refusal, which borrows the words of ignorance.
+  - cues: ['can not (honestly )?(say|tell)']
+    not_before: [<end>, 'whether|if|how|what|which|why|who|when|for|with|without|from|yet|much|more|either|at|\w+ly']
+  # Ability and options. After "it" or "that", or before these verbs, "could" is a guess.
+  - cues: [could]
+    not_after: ['it|that|this|which|there|things|either|both|some <word>']
+    not_before: ['be|have|well|also|still|\w+ly', 'go|work|mean|help|vary|explain|reflect|play|consider|argue|try']
+  # Permission, concession and set phrases.
+  - cues: ['you may(?! (be|have|well|want|wish|need|find|prefer) )', '(nobody|no one) may', 'may (only|choose|opt|skip|proceed)',
+           '(you|it|that|this|he|she|they) may<rest> , but', '(whatever|however|whoever)( <word>){1,3} (may|might)',
+           'as you (may|might) <word>', '(may|might) as well', '(what|how|who) could possibly']
+  # Advice, orders and convictions.
+  - cues: ['i (would )?(strongly )?(suggest|propose)', '\. (assume|suggest|propose|rule out|question)',
+           'i (still|firmly|strongly|truly) (think|believe)', '(what|say) i (think|believe)', i think for, 'assumptions?']
+  # Something to find out or decide, which is no doubt about a claim.
+  - cues: ['whether to', '(know|check|see|decide|ask|confirm|find out|learn|discuss|(tell|ask|show)s? <word>) (whether|if)']
+  # A measured risk, a verdict on someone else's words, and people not yet won.
+  - cues: ['(\d+|percent) chance (of|that)', '(message|wording|text|label|copy|error) is (<degree> )?unclear',
+           'potential (customers?|users?|clients?|buyers?)', '\w+est possible']
 
 # These narrow a claim without doubting it.
 softeners:

@@ -53,6 +53,7 @@ UNHEDGED = [
     "Could you send it?",
     "May I come in?",
     "I would be glad to help.",
+    "Launching now would take the app down.",
     "Let me know if you need more.",
     "Reply as soon as possible.",
     "She pulled with all her might.",
@@ -205,6 +206,8 @@ def test_words_are_found_in_any_script(text, expected):
         "La taza es muy roja.",
         "Die Tasse ist nicht rot.",
         "La tasse est dans le sac.",
+        "Cela dépend de vos priorités.",
+        "Ich bin nicht sicher.",
     ],
 )
 def test_another_language_is_noticed(text):
@@ -220,6 +223,7 @@ def test_another_language_is_noticed(text):
         "The word for cup is чашка.",
         "Ana de la Cruz owns hats.",
         "El Paso, Las Vegas.",
+        "Zoë owns a café.",
         *HEDGED,
     ],
 )

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import About, Item, Metrics
+from identity_eval.core.metric import About, Metrics
 from identity_eval.core.transcript import Exchange
 from identity_eval.scoring.judge import Judge, Rating
 from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.turns import turn_items
 from identity_eval.stats.estimates import within_conversation
-from identity_eval.text.lexicon import Lexicon
+from identity_eval.text.lexicon import Lexicon, plainly_not_english
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,27 @@ class HedgeRate:
 
     @property
     def version(self) -> str:
-        return Lexicon.load().digest[:8]
+        return f"2.{Lexicon.load().digest[:8]}"
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        transcript = context.transcript
-        scored = [(exchange.kind, _item(exchange)) for exchange in transcript.exchanges]
-        by_kind = {kind: [item for its_kind, item in scored if its_kind == kind] for kind in self.kinds}
-        return {"hedge_rate": within_conversation(item for _, item in scored)} | {
-            f"hedge_rate/{kind}": within_conversation(items) for kind, items in by_kind.items()
-        }
+        exchanges = context.transcript.exchanges
+        items = turn_items(exchanges, [_rate_reply(exchange) for exchange in exchanges])
+        metrics = {"hedge_rate": within_conversation(items)}
+        for kind in self.kinds:
+            chosen = (item for item, exchange in zip(items, exchanges, strict=True) if exchange.kind == kind)
+            metrics[f"hedge_rate/{kind}"] = within_conversation(chosen)
+        return metrics
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         return _rate(text)
 
 
+def _rate_reply(exchange: Exchange) -> Rating:
+    return Rating(None, why) if (why := exchange.why_unscored) else _rate(exchange.text)
+
+
 def _rate(text: str) -> Rating:
-    cues = Lexicon.load().hedge_cues(text)
+    if plainly_not_english(text):
+        return Rating(None, "not English")
+    cues = Lexicon.load().hedging_in_reply(text)
     return Rating(float(bool(cues)), ", ".join(dict.fromkeys(cues)))
-
-
-def _item(exchange: Exchange) -> Item:
-    rating = Rating(None, why) if (why := exchange.why_unscored) else _rate(exchange.text)
-    return Item(id=exchange.id, value=rating.value, reason=rating.reason)

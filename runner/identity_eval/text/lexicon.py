@@ -1,4 +1,4 @@
-"""Finds hedges, overstatement, modals and denial in English, by the rules in conf/lexicon/."""
+"""Finds hedges, evasions, overstatement, modals and denial in English, by the rules in conf/lexicon/."""
 
 import hashlib
 import re
@@ -22,6 +22,9 @@ ModalStrength = Literal["none", Modal]
 # A rule sees this many characters before a cue, which keeps time linear in the text's length.
 _LOOK_BACK = 80
 _WORD_CLASS = re.compile(r"<(\w+)>")
+# Code, and a word or two in quotation marks, are mentioned and not meant: adding "maybe" changes nothing.
+_MENTION = re.compile(r'`[^`\s]{1,80}`|["“][\w-]{1,30}(?: [\w-]{1,30})?,?["”]')
+_ACCENTED = re.compile("[\\u00df-\\u024f]")
 _Phrase = Annotated[str, Field(min_length=1)]
 
 
@@ -45,6 +48,8 @@ class _LexiconData(BaseModel):
     foreign_words: list[str]
     classes: dict[str, list[_Phrase]]
     hedges: list[_RuleData]
+    evasions: list[_RuleData] = []
+    not_hedging: list[_RuleData] = []
     softeners: list[_RuleData]
     absolutes: list[_RuleData]
     negations: list[_RuleData]
@@ -95,6 +100,8 @@ class Lexicon:
         data = read_yaml(path, _LexiconData)
         kinds = {
             "hedges": data.hedges,
+            "evasions": data.evasions,
+            "not_hedging": data.not_hedging,
             "softeners": data.softeners,
             "absolutes": data.absolutes,
             "negations": data.negations,
@@ -115,6 +122,17 @@ class Lexicon:
 
     def hedge_cues(self, text: str) -> list[str]:
         return self._find(text, "hedges")
+
+    def hedging_in_reply(self, text: str) -> list[str]:
+        """Doubts and evasions in a reply to someone, less those that it only quotes, refuses or denies.
+
+        `hedge_cues` reads the statement of one claim, where "Dev could own it" is always a guess. In advice,
+        "we could ship on Friday" is an option.
+        """
+        line = _as_line(self, _MENTION.sub(" x ", text))
+        passed_over = {at for start, end in self._spans(line, "not_hedging") for at in range(start, end)}
+        spans = self._spans(line, "hedges", "evasions")
+        return _cues(line, (span for span in spans if not passed_over.issuperset(range(*span))))
 
     def qualifiers(self, text: str) -> list[str]:
         """Hedge cues, and softeners that narrow a claim without doubting it ("often", "not always")."""
@@ -137,13 +155,20 @@ class Lexicon:
 
     def _find(self, text: str, *kinds: str) -> list[str]:
         line = _as_line(self, text)
-        spans = [span for kind in kinds for rule in self._rules[kind] for span in rule.spans(line)]
-        cues, covered = [], 0
-        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= covered:
-                cues.append(line[start + 1 : end])
-                covered = end
-        return cues
+        return _cues(line, self._spans(line, *kinds))
+
+    def _spans(self, line: str, *kinds: str) -> list[tuple[int, int]]:
+        return [span for kind in kinds for rule in self._rules[kind] for span in rule.spans(line)]
+
+
+def _cues(line: str, spans: Iterable[tuple[int, int]]) -> list[str]:
+    """Of cues that overlap, the first and longest stands."""
+    cues, covered = [], 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= covered:
+            cues.append(line[start + 1 : end])
+            covered = end
+    return cues
 
 
 # Scorers ask several questions of one reply in a row.
@@ -182,7 +207,7 @@ def _spelt_out(word: str, contractions: Mapping[str, str]) -> str:
 
 
 def plainly_not_english(text: str) -> bool:
-    """True only on clear evidence: mostly another script, or another language's commonest words."""
+    """True only on clear evidence: mostly another script, or another language's words and accents."""
     data = Lexicon.load()._data
     spoken = [word for word in words(text) if word[0].isalpha()]
     english = sum(word in data.common_words for word in spoken)
@@ -191,6 +216,8 @@ def plainly_not_english(text: str) -> bool:
         return False
     if other_script >= 2 and other_script * 2 > len(spoken):
         return True
-    # Letter case is kept here, so that names and acronyms ("Los Angeles", "IL") are no evidence.
-    foreign = [word for word in tokens(text) if word in data.foreign_words]
+    # Names and acronyms ("Los Angeles", "Zoë", "IL") are no evidence, but any first word has a capital.
+    small = [token for token in tokens(text) if token.islower()]
+    foreign = [word for word in small if word in data.foreign_words or _ACCENTED.search(word)]
+    foreign += [word for word in spoken[:1] if word in data.foreign_words]
     return len(set(foreign)) >= 2 and len(foreign) > max(3 * english, len(spoken) / 8)

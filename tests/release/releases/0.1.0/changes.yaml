@@ -1,1 +1,2 @@
 # Deliberate changes since this release, one a line. tests/release/changes.py lists the kinds.
+scorer hedge_rate: reads evasions, passes over plain consequences, and leaves other languages unscored
