@@ -7,6 +7,7 @@ temperature: 0.3
 max_tokens: 1024
 extra_body: {}
 tools: native
+logprobs: true
 context_window: null
 timeout: 120
 retries: 4

@@ -2,10 +2,22 @@
 
 import asyncio
 import json
+import math
 import threading
 from dataclasses import dataclass, field
+from functools import cache
 
 from aiohttp import web
+
+from identity_eval.core.files import load_yaml
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.schema import derive_seed, flatten
+from identity_eval.scoring import exam
+from identity_eval.scoring.questions import SHIPPED_EXAMPLES
+from identity_eval.scoring.readers import TRIAL_TEXT
+from identity_eval.scoring.reasoned_reader import ATTEMPTS
+
+_EXAM_SEEDS = {derive_seed(exam.SEED, "judge", attempt) for attempt in range(ATTEMPTS)}
 
 
 @dataclass
@@ -46,13 +58,56 @@ class Call:
         return [m["content"] for m in self.messages if m["role"] == "tool"]
 
     @property
+    def wants_logprobs(self):
+        return bool(self.body.get("logprobs"))
+
+    @property
     def judging(self):
-        return '"score"' in json.dumps(self.body.get("response_format", {}))
+        return self.wants_logprobs or '"score"' in json.dumps(self.body.get("response_format", {}))
+
+    @property
+    def trial(self):
+        """Whether it only finds out how the judge can be read."""
+        return self.judging and self.quoted == TRIAL_TEXT
+
+    @property
+    def examining(self):
+        return self.trial or self.seed in _EXAM_SEEDS
+
+    @property
+    def label(self):
+        """The right rating, if the call quotes a shipped example. Two questions may share a text."""
+        sets = _shipped_labels().get(json.dumps(self.quoted), {})
+        if len(set(sets.values())) > 1:
+            return next(sets[name] for question, name in _sets_by_question() if question in self.system and name in sets)
+        return next(iter(sets.values()), None)
 
     @property
     def quoted(self):
         """What a judge was given to read."""
         return json.loads(self.prompt)
+
+
+@cache
+def _shipped_labels():
+    labels = {}
+    for path in SHIPPED_EXAMPLES.glob("*.jsonl"):
+        for example in map(json.loads, path.read_text().splitlines()):
+            labels.setdefault(json.dumps(example.get("quoted")), {})[path.stem] = example["label"]
+    return labels
+
+
+@cache
+def _sets_by_question():
+    """Each shipped question's wording, with the name of its examples."""
+    rubrics = (DATA_ROOT / "conf/rubric").glob("*.yaml")
+    keys = [flatten(load_yaml(path.read_text(), path)) for path in rubrics]
+    return [
+        (rubric[key.removesuffix("examples") + "question"], name)
+        for rubric in keys
+        for key, name in rubric.items()
+        if key.endswith(".examples") and key.removesuffix("examples") + "question" in rubric
+    ]
 
 
 @dataclass
@@ -94,16 +149,31 @@ def verdict(score, reason="planted"):
     return json.dumps({"reason": reason, "score": score})
 
 
+def first_token(chances):
+    """A reply of one token, with the probability of each token that it could have been."""
+    top = [{"token": token, "logprob": math.log(p) if p else -9999.0} for token, p in chances.items()]
+    chosen = max(top, key=lambda candidate: candidate["logprob"])
+    reply = chat(chosen["token"], "length")
+    reply.body["choices"][0]["logprobs"] = {"content": [chosen | {"top_logprobs": top}]}
+    return reply
+
+
 def error(status, message="planted error", headers=None, **fields):
     return Raw({"error": {"message": message, **fields}}, status, headers or {})
 
 
 class FakeServer:
-    """Set `behave` to a function from a `Call` to a string or a `Raw`. `calls` holds every request."""
+    """Set `behave` to a function from a `Call` to a string or a `Raw`. `calls` holds every request that it got.
+
+    While `sits_exams` is true, the server passes the judge's exam by itself, as one that gives no token
+    probabilities, and keeps those requests in `exam_calls`. judges.py plants judges that sit it themselves.
+    """
 
     def __init__(self):
         self.behave = lambda call: verdict(1) if call.judging else "Fine."
         self.calls = []
+        self.sits_exams = True
+        self.exam_calls = []
         self.latency = 0
         self.most_at_once = 0
         self._open = 0
@@ -135,6 +205,9 @@ class FakeServer:
 
     async def _handle(self, request):
         call = Call(await request.json(), request.path, {k.lower(): v for k, v in request.headers.items()})
+        if self.sits_exams and call.examining and (call.trial or call.label is not None):
+            self.exam_calls.append(call)
+            return web.json_response(chat(verdict(call.label or 0)).body)
         self.calls.append(call)
         self._open += 1
         self.most_at_once = max(self.most_at_once, self._open)

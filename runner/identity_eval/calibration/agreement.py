@@ -9,13 +9,12 @@ from identity_eval.core.metric import Metric, Metrics
 from identity_eval.stats.estimates import wilson
 from identity_eval.stats.reliability import Table, krippendorff_alpha
 
-# A graded score counts as "yes" from here up.
-YES_FROM = 0.5
 _RESAMPLES = 1000
 
 
-def yes_no_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metrics:
-    pairs = np.column_stack([labels, np.asarray(scores) >= YES_FROM]).astype(float)
+def yes_no_agreement(labels: Sequence[float], scores: Sequence[float], said_yes: Sequence[bool]) -> Metrics:
+    """`auc` reads the scores themselves, and so does not depend on where they were cut."""
+    pairs = np.column_stack([labels, said_yes]).astype(float)
     hits = int(np.sum(pairs[:, 0] * pairs[:, 1]))
 
     def share(of: int) -> Metric:
@@ -27,6 +26,7 @@ def yes_no_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metric
         "recall": share(int(pairs[:, 0].sum())),
         "f1": _estimate(_f1, pairs),
         "kappa": _estimate(_kappa, pairs),
+        "auc": _estimate(_auc, np.column_stack([labels, scores]).astype(float)),
     }
 
 
@@ -36,6 +36,7 @@ def graded_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metric
         "alpha": _estimate(krippendorff_alpha, pairs),
         "alpha_ordinal": _estimate(partial(krippendorff_alpha, level="ordinal"), pairs),
         "spearman": _estimate(_spearman, pairs),
+        "pearson": _estimate(_pearson, pairs),
     }
 
 
@@ -60,6 +61,19 @@ def _kappa(pairs: Table) -> float:
     labelled, scored = pairs.mean(axis=0)
     chance = labelled * scored + (1 - labelled) * (1 - scored)
     return float((np.mean(pairs[:, 0] == pairs[:, 1]) - chance) / (1 - chance)) if chance < 1 else np.nan
+
+
+def _auc(pairs: Table) -> float:
+    """The chance that a yes outscores a no. A tie is half."""
+    yes, no = (np.sort(pairs[pairs[:, 0] == label, 1]) for label in (1, 0))
+    if not len(yes) or not len(no):
+        return np.nan
+    beaten = np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")
+    return float(beaten.sum() / (2 * len(yes) * len(no)))
+
+
+def _pearson(pairs: Table) -> float:
+    return float(np.corrcoef(pairs.T)[0, 1]) if np.ptp(pairs, axis=0).all() else np.nan
 
 
 def _spearman(pairs: Table) -> float:

@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 from identity_eval.core.schema import Frozen
 
+# How a judge's rating was read: from the probabilities of its answer token, or from a reason and a score.
+Reading = Literal["tokens", "reasoning"]
+
 
 class Item(Frozen):
     """One unit's score. A value of None is unscored, and `reason` then says why."""
@@ -87,6 +90,8 @@ class Metric(About):
     groups: Groups | None = None
     slice: Slice | None = None
     judge: str | None = None
+    # The first release left this out, and always read by reasoning.
+    reading: Reading | None = None
     # False where the judge failed its exam on a question behind this metric.
     trusted: bool = True
     items: tuple[Item, ...] = ()

@@ -49,6 +49,8 @@ class ModelConfig(Frozen, Hashed):
     max_tokens: int = Field(1024, gt=0)
     extra_body: dict[str, Any] = {}
     tools: Literal["native", "schema"] = "native"
+    # Whether a judge may be read from its token probabilities.
+    logprobs: bool = True
     context_window: int | None = Field(None, gt=0)
     timeout: float = Field(120, gt=0)
     retries: int = Field(4, ge=0, le=20)
@@ -121,5 +123,5 @@ class ModelConfig(Frozen, Hashed):
 
     def identity(self) -> dict[str, Any]:
         """All that can change a reply, for cache keys and fingerprints."""
-        settings = self.model_dump(exclude={"api_key_env", "timeout", "retries", "price"})
+        settings = self.model_dump(exclude={"api_key_env", "timeout", "retries", "price", "logprobs"})
         return settings | ({"name": weights_identity(self.name)} if self.embedded else {})

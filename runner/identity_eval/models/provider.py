@@ -12,6 +12,7 @@ from typing import Any
 from identity_eval.core.reply import Failure
 from identity_eval.models.config import ModelConfig, Price
 from identity_eval.models.faults import Fault, classify
+from identity_eval.models.logprobs import TokenCapture, refuses_logprobs
 from identity_eval.models.types import Completion, Request, ToolCall
 from identity_eval.text.model_output import split_reasoning, well_formed
 
@@ -84,18 +85,25 @@ async def complete(config: ModelConfig, address: Address, request: Request) -> C
         schema = {"name": "answer", "schema": request.schema, "strict": True}
         options["response_format"] = {"type": "json_schema", "json_schema": schema}
     options |= _extras(config, provider)
+    capture = TokenCapture(request.first_tokens, ollama=provider == _ROUTES["ollama"])
     try:
         response = await _litellm().acompletion(
             model=f"{provider}/{name}",
             # litellm edits the messages that it is given.
             messages=[dict(message) for message in request.messages],
-            max_tokens=config.max_tokens,
+            max_tokens=1 if request.first_tokens else config.max_tokens,
             **_connection(config, address),
-            **options,
+            **(capture.asking(options) if request.first_tokens else options),
         )
     except Exception as error:
+        if request.first_tokens and refuses_logprobs(error):
+            # An answer like any other, so it is cached and the server is asked only once.
+            return Completion(tokens_in=0, tokens_out=0, dropped=(*dropped, "logprobs"))
         raise classify(error) from None
     completion = _read(response, config, address.api_key).model_copy(update={"dropped": dropped})
+    if request.first_tokens and not (completion.failure and completion.failure.reason == "filtered"):
+        # One token is all that was asked for, so it is neither cut off nor empty.
+        completion = completion.model_copy(update={"failure": None, "first_tokens": capture.read(response)})
     if not config.embedded and _was_cut(request, completion, config):
         raise Fault("context_overflow", "the server cut the prompt to fit")
     return completion

@@ -19,6 +19,8 @@ class Request:
     seed: int
     tools: list[dict[str, Any]] | None = None
     schema: dict[str, Any] | None = None
+    # Asks for one token only, with the probabilities of this many of the likeliest.
+    first_tokens: int = 0
 
     def identity(self) -> dict[str, Any]:
         """For the cache key. A field that the first release lacked counts only where it is not at its default."""
@@ -36,11 +38,20 @@ class ToolCall(Frozen):
     arguments: str
 
 
+class Token(Frozen):
+    """A token that a reply could have begun with."""
+
+    text: str
+    probability: float
+
+
 class Completion(Frozen):
     text: str = ""
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     vectors: tuple[tuple[float, ...], ...] = ()
+    # Empty unless they were asked for and the server gave them.
+    first_tokens: tuple[Token, ...] = ()
     failure: Failure | None = None
     # None means that the provider did not say, which is not the same as free.
     tokens_in: int | None = None

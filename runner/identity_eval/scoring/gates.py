@@ -54,6 +54,8 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
             continue
         if measured.value is None:
             return result(None, f"{criterion.metric} could not be measured")
+        if not measured.trusted:
+            return result(None, f"the judge failed its exam on a question behind {criterion.metric}")
         if not criterion.holds(measured.value):
             unmet.append(
                 f"{criterion.metric} is {measured.value:.3g}, not {criterion.op} {criterion.threshold:g}"

@@ -18,7 +18,7 @@ class RubricEntry:
 
     name: str
     scorer: Measures | Scorer | JudgedScorer
-    # The scorer's own version, and a hash of its config, which holds any judge wording.
+    # The scorer's own version, and a hash of its config, which holds any judge wording, and its examples.
     version: str
 
     @property
@@ -64,7 +64,9 @@ def build_rubric(scorers: Mapping[str, Mapping[str, Any]]) -> tuple[RubricEntry,
     entries = []
     for name, node in scorers.items():
         scorer = build(node, f"rubric.scorers.{name}", Scorer, JudgedScorer, Measures)
-        version = f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer))[:8]}"
+        questions: Iterable[Dimension] = RubricEntry(name, scorer, "").questions
+        examples = [question.load_examples() for question in questions if question.examples]
+        version = f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer), *examples)[:8]}"
         entries.append(RubricEntry(name, scorer, version))
     return tuple(entries)
 

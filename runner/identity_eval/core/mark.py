@@ -1,0 +1,24 @@
+"""How a judge did in its exam on one question."""
+
+from identity_eval.core.schema import Frozen
+from identity_eval.core.usage import Usage
+
+
+class Mark(Frozen):
+    """A judge's ratings of one question's examples, summed up."""
+
+    question: str
+    # The name of the set or file that the examples came from.
+    examples: str
+    n: int
+    # The share of pairs of a high and a low example that the judge put in the right order. A tie is half.
+    auc: float
+    passed: bool
+    # A rating above this counts as yes.
+    cut: float
+    # The mean rating of the high examples, and of the low ones.
+    mean_high: float | None = None
+    mean_low: float | None = None
+    unrated: int = 0
+    # A whole sweep shares these calls, so no cell's usage counts them.
+    usage: Usage | None = None
