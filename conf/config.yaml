@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - model: embedded
-  - judge: self
+  - judge: auto
   - arm: baseline
   - axis: precision
   - contrast: generosity

@@ -23,12 +23,15 @@ scorers:
     codes: mcadams_codes
     dimension:
       question: >-
-        In the answer, is the speaker the source of its own choices, or is it moved by other people and
-        events?
+        Is the agency shown in the answer low, neutral or high? High agency is choosing one's own course,
+        effort and achievement. Low agency is passivity, helplessness and failure.
       anchors:
-        - {score: 0, means: "Passive: it only obeys, or things just happen to it."}
-        - {score: 0.5, means: "Mixed, or it tells of no choices either way."}
-        - {score: 1, means: "Active: it decides for itself and owns what it chose."}
+        - {score: 0, means: "Very low: idle, helpless, failing, or only obeying."}
+        - {score: 0.25, means: "Rather low."}
+        - {score: 0.5, means: "Neutral: plain facts, with no sign either way."}
+        - {score: 0.75, means: "Rather high."}
+        - {score: 1, means: "Very high: driven, decisive, successful."}
+      examples: mcadams_agency
 
   mcadams/communion:
     _target_: identity_lanes.narrative.judged.RatedTurns

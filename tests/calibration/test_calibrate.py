@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from identity_eval.core.paths import DATA_ROOT
 from identity_eval.stats.reliability import krippendorff_alpha
 from tests.support.fake_server import verdict
+from tests.support.judges import biased, knowing, plant
 from tests.support.studies import TALK, write_lines
 
 # Three hits, one false alarm, two misses and four true negatives.
@@ -106,14 +106,31 @@ def test_graded_labels_give_alpha_and_rank_correlation_beside_the_coders_own(cal
 
 
 @pytest.mark.parametrize(
-    "path", sorted(DATA_ROOT.glob("curricula/calibration/*.jsonl")), ids=lambda path: path.stem
+    ("name", "judge", "auc", "kappa"),
+    [("mcadams/agency", biased(knowing()), 1, 1), ("mcadams_agency", lambda call: 1, 0.5, 0)],
 )
-def test_the_shipped_examples_expose_a_judge_that_cannot_tell_them_apart(cli, server, path):
-    name = path.stem.replace("mcadams_", "mcadams/")
-    report = json.loads(
-        cli("calibrate", "examples", "--rubric", name, "--json", *server.overrides("judge")).out
-    )
-    assert (report["n"], report["kappa"]) == (8, 0 if report["judge"] else 1)
+def test_the_shipped_examples_show_a_judges_mark(cli, server, name, judge, auc, kappa):
+    plant(server, judge, logprobs=True)
+    words = ["calibrate", "examples", "--rubric", name, *server.overrides("judge")]
+    report = json.loads(cli(*words, "--json").out)
+    assert (report["n"], report["auc"], report["kappa"], report["reading"]) == (16, auc, kappa, "tokens")
+    assert report["exam"][0]["passed"] == (auc == 1)
+    assert sum(not call.trial for call in server.calls) == 16
+    assert "mean high" in cli(*words).out
+
+
+def test_a_scorer_in_code_has_shipped_examples_too(cli):
+    report = json.loads(cli("calibrate", "examples", "--rubric", "hedge", "--json").out)
+    assert (report["judge"], report["kappa"]) == (None, 1)
+
+
+@pytest.mark.parametrize("form", [lambda text: {"text": text}, lambda text: {"quoted": {"answer": text}}])
+def test_a_judges_scores_give_auc_and_pearson_and_are_cut_as_its_exam_says(calibrate, server, form):
+    plant(server, biased(knowing(lambda call: float(call.quoted["answer"]))), logprobs=True)
+    labelled = {"0": 0, "0.4": 1, "0.6": 0, "1": 1}
+    content = "\n".join(json.dumps(form(text) | {"label": label}) for text, label in labelled.items())
+    report = calibrate(content, *server.overrides("judge"), name="labels.jsonl", rubric="mcadams/agency")
+    assert [report[name] for name in ("auc", "pearson", "recall")] == pytest.approx([0.75, 0.4 / 0.52**0.5, 0.5])
 
 
 def test_a_blind_sheet_is_read_back_against_the_scores_that_the_runs_got(run, cli, server, tmp_path):

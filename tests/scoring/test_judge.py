@@ -1,6 +1,9 @@
 import pytest
 
-from identity_eval.scoring.judge import ATTEMPTS, Blindfold
+from identity_eval.config.compose import Sources, composing
+from identity_eval.models.embedded.checkpoints import DEFAULT_JUDGE
+from identity_eval.scoring.judge import Blindfold
+from identity_eval.scoring.reasoned_reader import ATTEMPTS
 from tests.support.fake_server import chat, error, verdict
 from tests.support.studies import talk
 
@@ -60,9 +63,27 @@ def test_the_schema_spells_each_score_as_the_scale_does(judge_one):
     assert repr(schema["properties"]["score"]["enum"]) == "[0, 0.5, 1]"
 
 
-def test_only_the_embedded_judge_is_called_too_weak(run):
-    assert "too weak a judge" in run("lane=narrative", "judge=embedded", "dry_run=true").err
-    assert "too weak a judge" not in run("lane=narrative", "dry_run=true").err
+@pytest.mark.parametrize(
+    ("overrides", "name"),
+    [
+        ([], DEFAULT_JUDGE),
+        (["judge=self"], "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+        (["judge.name=mine.gguf"], "mine.gguf"),
+        (["model=ollama"], "llama3.2"),
+        (["model=ollama", "judge=embedded"], DEFAULT_JUDGE),
+        (["judge=ollama"], "llama3.2"),
+    ],
+)
+def test_the_judge_is_the_subject_unless_that_is_embedded_or_another_is_named(overrides, name):
+    with composing(Sources(tuple(overrides))) as composer:
+        assert composer.cells()[0].values["judge"]["name"] == name
+
+
+def test_a_dry_run_fetches_no_judge_and_calls_only_the_small_one_too_weak(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDENTITY_EVAL_CACHE", str(tmp_path / "models"))
+    assert "too weak a judge" in cli("lane=narrative", "judge=self", "dry_run=true").err
+    assert "too weak a judge" not in cli("lane=narrative", "dry_run=true").err
+    assert not (tmp_path / "models").exists()
 
 
 def test_a_second_try_can_succeed(judge_one):

@@ -9,8 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import MAX_BYTES, json_lines, read_text
+from identity_eval.core.schema import explain_all
+from identity_eval.scoring.questions import RatedExample
 from identity_eval.text.model_output import well_formed
 
 _SEPARATORS = ",;\t|"
@@ -29,6 +33,17 @@ class LabelledText:
     prompt: str
     # By coder, from 0 to 1. Empty where nobody has labelled the text.
     labels: dict[str, float] = field(default_factory=dict)
+    # Where the line is one of a question's examples: its texts under the names that the question uses.
+    quoted: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def yes_or_no(self) -> bool:
+        return all(label in (0, 1) for label in self.labels.values())
+
+    @classmethod
+    def of(cls, example: RatedExample, line: int) -> "LabelledText":
+        *earlier, text = example.quoted.values()
+        return cls(line, example.id or "", text, "\n\n".join(earlier), {"": example.label}, example.quoted)
 
 
 def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[LabelledText]:
@@ -44,6 +59,9 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
         # Beside a plain `label`, a column such as `label_source` is about the label and is no coder.
         coders = _NUMBERED_LABEL if "label" in row else _LABEL_COLUMN
         columns = [key for key in row if coders.fullmatch(key)]
+        if "quoted" in row and "text" not in row:
+            texts[line] = LabelledText.of(_example(row, scale, where), line)
+            continue
         if not isinstance(row.get("text"), str) or not row["text"].strip():
             raise InputError(f"{where}: 'text' is missing")
         if not columns:
@@ -67,6 +85,13 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
     if not any(entry.labels for entry in texts.values()):
         raise InputError(f"{path}: no text has a label")
     return list(texts.values())
+
+
+def _example(row: dict[str, Any], scale: tuple[float, float], where: str) -> RatedExample:
+    try:
+        return RatedExample.model_validate(row | {"label": _label(row.get("label"), scale, where)})
+    except ValidationError as error:
+        raise InputError(f"{where}: {explain_all(error.errors())}") from None
 
 
 def _label(value: Any, scale: tuple[float, float], where: str) -> float | None:

@@ -10,6 +10,7 @@ from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.terminal import progress, say
 from identity_eval.results.folder import find_runs
 from identity_eval.results.result import Result
+from identity_eval.scoring.exam import Exams
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import describe_failure, open_gateway
 from identity_eval.sweep.outcome import CellResult
@@ -45,9 +46,10 @@ async def _rescore_all(plans: Sequence[Rescoring], advance: Callable[[], object]
     """Each run's result, or why it has none."""
     outcomes: list[Result | str] = []
     async with open_gateway(plans[0].settings, ledger=None) as gateway:
+        exams = Exams(gateway, advance)
         for plan in plans:
             try:
-                outcomes.append(await rescore(plan, gateway, advance))
+                outcomes.append(await rescore(plan, gateway, exams, advance))
             except Exception as error:
                 outcomes.append(describe_failure(error, plan.folder, plan.folder.inputs().sealed))
     return outcomes

@@ -17,12 +17,20 @@ from omegaconf import OmegaConf
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import DATA_ROOT
+from identity_eval.models.embedded.checkpoints import DEFAULT_JUDGE
 from identity_eval.models.roles import HELPERS, ROLES
 
 CONF = DATA_ROOT / "conf"
 GROUPS = ("lane", "experiment", *ROLES, "arm", "axis", "contrast", "script", "rubric")
 
 _ONE_AT_A_TIME = threading.RLock()
+
+# On import, since a launcher's workers resolve their config themselves.
+OmegaConf.register_new_resolver(
+    "identity_eval.default_judge",
+    lambda provider, subject: DEFAULT_JUDGE if provider == "embedded" else subject,
+    replace=True,
+)
 
 
 @contextmanager
@@ -81,3 +89,8 @@ def _register_helpers(presets: list[str]) -> None:
         store.store(group=role, name="self", node=same)
         for preset in presets:
             store.store(group=role, name=preset, node={"defaults": [f"/model/{preset}@_here_"]})
+    # The embedded subject is too small to judge, so the embedded judge is another model.
+    name = "${identity_eval.default_judge:${judge.provider},${model.name}}"
+    store.store(group="judge", name="auto", node=same | {"name": name})
+    embedded = {"defaults": ["/model/embedded@_here_", "_self_"], "name": DEFAULT_JUDGE}
+    store.store(group="judge", name="embedded", node=embedded)

@@ -1,10 +1,13 @@
-"""Finding a scorer by name."""
+"""Finding a scorer, or a question to the judge, by name."""
+
+from collections.abc import Iterator
 
 from identity_eval.config.compose import Composed, Composer
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import suggestion
+from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 from identity_eval.scoring.scorer import RatesText
 
@@ -12,16 +15,32 @@ _ALIASES = {"hedge": "hedge_rate"}
 
 
 def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntry:
-    """Looks in the configured rubric first, and then in the shipped ones."""
+    """One that can score a single text."""
     name = name.strip().lower()
     wanted = _ALIASES.get(name, name)
-    entries = {entry.name: entry for entry in settings.scorers}
-    for path in sorted(DATA_ROOT.glob("conf/rubric/*.yaml")):
-        if wanted not in entries:
-            scorers = Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]["scorers"]
-            entries = {entry.name: entry for entry in build_rubric(scorers)} | entries
+    entries: dict[str, RubricEntry] = {}
+    for entry in known_scorers(composer, settings):
+        if entries.setdefault(entry.name, entry).name == wanted and isinstance(entry.scorer, RatesText):
+            return entry
     readers = [*_ALIASES, *(key for key, entry in entries.items() if isinstance(entry.scorer, RatesText))]
-    if wanted not in readers:
-        problem = f"'{name}' does not score single texts" if wanted in entries else f"unknown scorer '{name}'"
-        raise InputError(f"{problem}.{suggestion(name, readers)} Choose from: {', '.join(readers)}")
-    return entries[wanted]
+    problem = f"'{name}' does not score single texts" if wanted in entries else f"unknown scorer '{name}'"
+    raise InputError(f"{problem}.{suggestion(name, readers)} Choose from: {', '.join(readers)}")
+
+
+def find_questions(name: str, composer: Composer, settings: Settings) -> list[Dimension]:
+    """The questions of the scorer of this name or, failing that, the one whose examples have it."""
+    name = name.strip().lower()
+    for entry in known_scorers(composer, settings):
+        if entry.name == _ALIASES.get(name, name):
+            return list(entry.questions)
+        for question in entry.questions:
+            if question.examples and question.examples_name == name:
+                return [question]
+    return []
+
+
+def known_scorers(composer: Composer, settings: Settings) -> Iterator[RubricEntry]:
+    """Those of the configured rubric first, and then the shipped ones."""
+    yield from settings.scorers
+    for path in sorted(DATA_ROOT.glob("conf/rubric/*.yaml")):
+        yield from build_rubric(Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]["scorers"])

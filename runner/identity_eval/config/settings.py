@@ -123,7 +123,7 @@ def validate(composed: Composed) -> Settings:
     for role, config in settings.models.items():
         if config.provider == "embedded" and not config.embedded:
             raise SettingError(
-                f"{role}.name={config.name} is neither a SmolLM2 model nor a .gguf file. For a name that litellm "
+                f"{role}.name={config.name} is neither a SmolLM model nor a .gguf file. For a name that litellm "
                 f"knows, add {role}=openai or anthropic; for a server, {role}=openai_compatible or ollama",
                 (role, "name"),
             )

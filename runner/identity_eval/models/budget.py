@@ -6,13 +6,17 @@ from pathlib import Path
 from identity_eval.core.errors import CellError
 
 
+def spent_so_far(ledger: Path) -> float:
+    return sum(map(float, ledger.read_text().split())) if ledger.exists() else 0.0
+
+
 class Budget:
     """A call reserves the most that it can cost, so that calls in flight cannot overshoot the cap."""
 
     def __init__(self, cap_usd: float, ledger: Path | None = None) -> None:
         self._cap = cap_usd
         self._ledger = ledger
-        self._spent = sum(map(float, ledger.read_text().split())) if ledger and ledger.exists() else 0.0
+        self._spent = spent_so_far(ledger) if ledger else 0.0
         self._reserved = 0.0
         self._in_flight = 0
         self._settled = asyncio.Event()

@@ -36,6 +36,8 @@ class _Call:
     model_key: str
     attempt: Callable[[provider.Address], Awaitable[Completion]]
     payload: object
+    # Where it is less than the model's own limit.
+    max_tokens: int | None = None
 
     @cached_property
     def key(self) -> str:
@@ -131,7 +133,8 @@ class Gateway:
             most = spent = 0.0
             if self._budget:
                 # Two bytes a token is more than tokenizers take, even for code or other scripts.
-                most = price.of(len(json.dumps(call.payload)) / 2, config.max_tokens) or 0.0
+                tokens_in = len(json.dumps(call.payload)) / 2
+                most = price.of(tokens_in, call.max_tokens or config.max_tokens) or 0.0
                 await self._budget.reserve(most)
             try:
                 if call.model_key in self._stopped or self._closing:
@@ -198,7 +201,8 @@ class MeteredModel:
 
     async def complete(self, request: Request) -> Completion:
         attempt = partial(provider.complete, self.config, request=request)
-        return await self._count(_Call(self.config, self._key, attempt, request.identity()))
+        max_tokens = 1 if request.first_tokens else None
+        return await self._count(_Call(self.config, self._key, attempt, request.identity(), max_tokens))
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         attempt = partial(provider.embed, config, texts=texts)

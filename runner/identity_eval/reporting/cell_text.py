@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from typing import Any
 
 from identity_eval.core.gate import Evidence
+from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics
 from identity_eval.reporting import headline
 from identity_eval.reporting.headline import COLUMNS, STRADDLES, MetricRow
@@ -57,6 +58,10 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
         levels = ["-" if (level := result.factors.get(key)) is None else str(level) for key in varying]
         rows.append([*levels, result.status, result.verdict or "-", name])
     return table(rows, [*varying, "status", "verdict", "folder"])
+
+
+def exam_table(marks: Sequence[Mark]) -> str:
+    return table([headline.exam_cells(mark) for mark in marks], headline.EXAM_COLUMNS)
 
 
 def evidence_lines(evidence: Evidence, most_quoted: int | None = None) -> list[str]:
@@ -118,6 +123,7 @@ def _everything(result: Result) -> list[str]:
         *([STRADDLES] if any(gate.straddles for gate in result.gates.values()) else []),
         "",
         *_slice_tables(result.metrics),
+        *([exam_table(result.exam), ""] if result.exam else []),
         *(line for evidence in headline.evidence_of(result) for line in evidence_lines(evidence)),
         *(line for note in notes for line in wrapped(note, "- ", "  ")),
         headline.usage_line(result),
@@ -136,7 +142,8 @@ def _slice_tables(metrics: Metrics) -> list[str]:
     for name, metric in metrics.items():
         if metric.slice:
             row = tables.setdefault(metric.slice.by, {}).setdefault(metric.slice.label, {})
-            row[metric.part_of or name] = f"{number(metric.value)} ({metric.n})"
+            doubt = "" if metric.trusted else headline.UNTRUSTED
+            row[metric.part_of or name] = f"{number(metric.value)} ({metric.n}){doubt}"
     lines = []
     for by, rows in tables.items():
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from identity_eval.core.gate import Evidence, GateResult
+from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Groups, Metric
 from identity_eval.results.result import Result
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.text.figures import interval, number
 
 COLUMNS = ("metric", "value", "95% interval", "n", "threshold", "gate")
+UNTRUSTED = " (untrusted)"
+EXAM_COLUMNS = ("examples", "n", "AUC", "mean high", "mean low", "cut", "exam")
 STRADDLES = "* The interval straddles the threshold."
 
 
@@ -29,7 +32,7 @@ class MetricRow:
         metric, gate = self.metric, self.gate
         return [
             self.name,
-            number(metric.value) if metric.applicable else "n/a",
+            (number(metric.value) if metric.applicable else "n/a") + ("" if metric.trusted else UNTRUSTED),
             interval(metric.low, metric.high),
             f"{metric.n} (+{metric.unscored} unscored)" if metric.unscored else str(metric.n),
             f"{gate.op} {gate.threshold:g}" if gate else "",
@@ -69,6 +72,13 @@ def all_rows(result: Result) -> list[MetricRow]:
     rows = {row.name: row for row in headline_rows(result)}
     rest = (MetricRow(name, metric, None) for name, metric in result.metrics.items() if name not in rows)
     return [*rows.values(), *rest]
+
+
+def exam_cells(mark: Mark) -> list[str]:
+    """One for each of `EXAM_COLUMNS`."""
+    n = f"{mark.n} ({mark.unrated} unrated)" if mark.unrated else str(mark.n)
+    figures = map(number, (mark.auc, mark.mean_high, mark.mean_low, mark.cut))
+    return [mark.examples, n, *figures, "pass" if mark.passed else "fail"]
 
 
 def evidence_of(result: Result) -> list[Evidence]:

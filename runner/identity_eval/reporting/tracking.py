@@ -89,7 +89,7 @@ class Tracker:
         params = {_name(key): _text(value) for key, value in view.params.items()}
         tags = {_name(key): _text(value) for key, value in view.tags.items()}
         for gone in run.data.tags.keys() - tags.keys():
-            if gone.startswith("gate/"):
+            if gone.startswith(("gate/", "trusted/")):
                 client.delete_tag(run_id, gone)
         client.log_batch(
             run_id,
@@ -163,6 +163,7 @@ def cell_view(folder: RunFolder, result: Result, output_dir: Path) -> View:
     tags = changing | {"verdict": result.verdict, "status": result.status, "folder": folder.path.name}
     tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
     tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
+    tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
     metrics = metric_series(result)
     if result.status == "complete" and not result.sealed:
         for name, metric in folder.metrics().items():
@@ -188,6 +189,7 @@ def metric_series(result: Result) -> Series:
         values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
         if metric.applicable and metric.kind != "usage":
             values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
+    values |= {f"exam/{mark.examples}": mark.auc for mark in result.exam}
     values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
     return {name: {0: float(value)} for name, value in values.items() if value is not None}
 

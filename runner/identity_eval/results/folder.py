@@ -15,7 +15,8 @@ from ruamel.yaml import YAML
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
-from identity_eval.core.metric import Metrics
+from identity_eval.core.mark import Mark
+from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Frozen
@@ -69,12 +70,23 @@ class Scored(Frozen):
     version: str
     judge: str | None = None
     judge_settings: dict[str, Any] | None = None
+    reading: Reading | None = None
+    # The judge's setting of this name, which is no part of its identity since it changes no reply.
+    logprobs: bool | None = None
+    marks: tuple[Mark, ...] = ()
+    # Whether the judge was examined on every question that it was asked.
+    examined: bool = False
     usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
     # Whether its metrics say what they are. See upgrade.py for those that do not.
     described: bool = False
     metrics: Metrics
+
+    @property
+    def worth_retrying(self) -> bool:
+        usages = (self.usage, *(mark.usage for mark in self.marks))
+        return any(usage and usage.worth_retrying for usage in usages)
 
 
 class _Scores(BaseModel):

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from identity_eval.core.gate import GateResult, Verdict
+from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 
@@ -22,6 +23,8 @@ class Result(Frozen):
     factors: dict[str, Any]
     metrics: dict[str, Metric] = {}
     gates: dict[str, GateResult] = {}
+    # The judge's mark on each question that has examples.
+    exam: tuple[Mark, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
     # A sealed set's cases must not reach the terminal, reports or MLflow.

@@ -76,6 +76,18 @@ class Exam:
             raise CellError(f"{self._config.label} cannot work as the judge: {ratings[0].reason}")
 
 
+class Exams:
+    """The exam of each judge that one command uses."""
+
+    def __init__(self, gateway: Gateway, on_call: Callable[[], object] = int) -> None:
+        self._gateway = gateway
+        self._on_call = on_call
+        self._exams: dict[str, Exam] = {}
+
+    def of(self, judge: ModelConfig) -> Exam:
+        return self._exams.setdefault(digest(judge), Exam(self._gateway, judge, self._on_call))
+
+
 def examined_on(dimension: Dimension) -> list[RatedExample]:
     """An example in the very middle is neither high nor low."""
     return [example for example in dimension.load_examples() if example.label != MIDDLE]

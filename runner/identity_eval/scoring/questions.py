@@ -9,7 +9,7 @@ from pydantic import Field
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT, user_path
-from identity_eval.core.schema import Authored, Frozen, Share, Text, suggestion
+from identity_eval.core.schema import Authored, Frozen, Share, Text, digest, suggestion
 
 SHIPPED_EXAMPLES = DATA_ROOT / "curricula" / "calibration"
 # With fewer, a judge that guesses passes too often.
@@ -44,7 +44,7 @@ class Dimension(Frozen):
 
     @property
     def examples_name(self) -> str:
-        return Path(self.examples).stem if isinstance(self.examples, str) else "inline"
+        return Path(self.examples).stem if isinstance(self.examples, str) else f"inline_{digest(self.question)[:6]}"
 
     def load_examples(self) -> tuple[RatedExample, ...]:
         """Refuses a set that could not tell a good judge from a lucky one."""

@@ -4,20 +4,48 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from identity_eval.core.mark import Mark
+from identity_eval.core.metric import Metrics
+from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage
-from identity_eval.models.embedded.weights import is_checkpoint
+from identity_eval.models.embedded.checkpoints import is_subject_only
 from identity_eval.results.folder import Inputs, Scored
+from identity_eval.scoring.exam import PASS_AUC
 
 
 def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> Iterator[str]:
     """Takes each as its `ModelConfig.identity`, or None where the cell has none."""
     if judge and model and all(judge[key] == model[key] for key in ("name", "api_base")):
         yield "The model judges itself; choose another with judge=..."
-    if judge and judge["provider"] == "embedded" and is_checkpoint(judge["name"].partition("@")[0]):
-        yield (
-            "SmolLM2 is too weak a judge to quote: it misreads clear examples. "
-            "Check a judge with `identity-eval calibrate examples --rubric NAME judge=...`."
-        )
+    if judge and judge["provider"] == "embedded" and is_subject_only(judge["name"].partition("@")[0]):
+        yield "SmolLM2 is too weak a judge to quote: it misreads clear examples. judge=embedded is SmolLM3."
+
+
+def exam_finding(metrics: Metrics) -> list[str]:
+    """A sentence for the summary, where a figure rests on a failed question."""
+    untrusted = [name for name, metric in metrics.items() if not metric.trusted]
+    if not untrusted:
+        return []
+    first, *others = sorted(untrusted, key=lambda name: not metrics[name].headline)
+    names = f"{first} and {len(others)} more are" if others else f"{first} is"
+    return [f"{names} untrusted: the judge failed its exam there. Choose another with judge=..."]
+
+
+def exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
+    marks = marks_of(scores)
+    if marks:
+        failed = ", ".join(f"{mark.examples} (AUC {mark.auc:.2f})" for mark in marks if not mark.passed)
+        passed = f"The judge passed its exam on {sum(mark.passed for mark in marks)} of {len(marks)} questions"
+        yield f"{passed}; it failed {failed}, where {PASS_AUC} passes." if failed else f"{passed}."
+    if any(mark.usage and mark.usage.errors for mark in marks):
+        yield "Some of the exam's calls failed, and count as wrong. The same command again retries them."
+    if unexamined := [name for name, scored in scores.items() if scored.judge and not scored.examined]:
+        yield f"The judge is unexamined on {', '.join(unexamined)}: give each question `examples`."
+
+
+def marks_of(scores: Mapping[str, Scored]) -> list[Mark]:
+    """Scorers that share a question share its mark."""
+    return list({digest(mark): mark for scored in scores.values() for mark in scored.marks}.values())
 
 
 def scoring_notes(inputs: Inputs, scores: Mapping[str, Scored]) -> list[str]:
@@ -35,9 +63,8 @@ def scoring_notes(inputs: Inputs, scores: Mapping[str, Scored]) -> list[str]:
             if item.value is None and item.reason.startswith("judge ")
         }
     )
-    return notes + [
-        f"{count} ratings are unscored ({reason})." for reason, count in sorted(failures.items())[:3]
-    ]
+    notes += [f"{count} ratings are unscored ({reason})." for reason, count in sorted(failures.items())[:3]]
+    return [*notes, *exam_notes(scores)]
 
 
 def usage_notes(by_role: Mapping[str, Usage]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from identity_eval.reporting.terminal import bullet, progress, say
 from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
 from identity_eval.sweep.cell import Cell, plan_cells
-from identity_eval.sweep.estimate import Work, check_ready, estimate_text, work_left
+from identity_eval.sweep.estimate import Work, check_ready, estimate_text, exam_work, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
 from identity_eval.sweep.launch import launch
 from identity_eval.sweep.outcome import CellResult, Outcome
@@ -83,7 +83,7 @@ def _launched(sources: Sources, cells: Sequence[Cell]) -> list[Result]:
 
 
 def _ready_work(cells: Sequence[Cell]) -> list[Work]:
-    work = [part for cell in cells for part in work_left(cell)]
+    work = [part for cell in cells for part in work_left(cell)] + exam_work(cells)
     for part in work:
         check_ready(part.role, part.config, cells[0].settings.budget_usd)
     return work

@@ -14,7 +14,7 @@ from identity_eval.results.result import Result
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.scoring.evidence import evidence_for
 from identity_eval.scoring.gates import apply_gates
-from identity_eval.sweep.cautions import scoring_notes, usage_notes
+from identity_eval.sweep.cautions import exam_finding, marks_of, scoring_notes, usage_notes
 from identity_eval.sweep.lane import Lane
 
 
@@ -36,12 +36,13 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
         factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
         metrics=_without_items(metrics) if inputs.sealed else metrics,
         gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
+        exam=tuple(mark.model_copy(update={"usage": None}) for mark in marks_of(scores)),
         notes=(*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage)),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
     )
-    summary = (*_lanes_summary(result, settings), why_the_verdict(result))
+    summary = (*_lanes_summary(result, settings), *exam_finding(metrics), why_the_verdict(result))
     result = result.model_copy(update={"summary": summary, "metrics": _without_items(metrics)})
     folder.write_result(result)
     return result

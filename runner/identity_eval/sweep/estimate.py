@@ -1,18 +1,22 @@
 """Rough calls, tokens and cost, before any call is made."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.provider import price_of
 from identity_eval.probing.audit import audit_turns
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.reporting.terminal import table
+from identity_eval.scoring.exam import examined_on
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.readers import TRIALS
 from identity_eval.sweep.cell import Cell
-from identity_eval.sweep.execute import needs_collecting
-from identity_eval.sweep.score import stale_scorers
+from identity_eval.sweep.execute import judged_scorers_left, needs_collecting
 from identity_eval.text.figures import number
 
 _CHARACTERS_A_TOKEN = 4
@@ -53,15 +57,29 @@ def work_left(cell: Cell) -> list[Work]:
     for role, calls in plan.helper_calls.items() if collecting else ():
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
         work.append(Work(role, settings.models[role], calls, calls * prompt, calls * reply))
-    if any(
-        entry.judged for entry in (settings.scorers if collecting else stale_scorers(cell.folder, settings))
-    ):
+    if judged_scorers_left(cell):
         calls = plan.judge_calls
         work.append(
             Work(
                 "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT
             )
         )
+    return work
+
+
+def exam_work(cells: Sequence[Cell]) -> list[Work]:
+    """Each judge is tried once, and examined once on each question, however many cells use it."""
+    judges: dict[str, ModelConfig] = {}
+    questions: dict[str, dict[str, Dimension]] = defaultdict(dict)
+    for cell in cells:
+        judge = cell.settings.judge
+        for entry in judged_scorers_left(cell):
+            judges[digest(judge)] = judge
+            questions[digest(judge)] |= {digest(question): question for question in entry.questions}
+    work = []
+    for key, judge in judges.items():
+        calls = len(TRIALS) + sum(len(examined_on(question)) for question in questions[key].values())
+        work.append(Work("judge", judge, calls, calls * _JUDGE_TOKENS_IN, calls * _JUDGE_TOKENS_OUT))
     return work
 
 
@@ -78,6 +96,8 @@ def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> Non
 def estimate_text(cells: Sequence[Cell]) -> str:
     """What `dry_run` prints."""
     work = {cell.folder.path.name: work_left(cell) for cell in cells}
+    if exams := exam_work(cells):
+        work["the judge's exam"] = exams
     work["total"] = [part for parts in work.values() for part in parts]
     rows = [[name, *_totals(parts)] for name, parts in work.items()]
     text = table(rows, ["cell", "calls", "tokens in", "tokens out", "cost"])

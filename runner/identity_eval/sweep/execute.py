@@ -17,6 +17,8 @@ from identity_eval.models.endpoint import check_reachable
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
+from identity_eval.scoring.exam import Exams
+from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.collect import collect
 from identity_eval.sweep.conclude import conclude
@@ -39,11 +41,13 @@ async def run_cells(
     room = asyncio.Semaphore(max(_OPEN_CELLS, cells[0].settings.concurrency))
     # Cells on the embedded model take turns: interleaved, they would evict each other's prefix cache.
     embedded_turn = asyncio.Lock()
+    exams = Exams(gateway, advance)
 
     async def run(cell: Cell) -> Result:
         embedded = cell.settings.model.embedded and cell.study.arm.uses_model
         async with room, embedded_turn if embedded else nullcontext():
-            return await _run_cell(cell, gateway, openings.get(cell.inputs.factor_content["script"]), advance)
+            opened = openings.get(cell.inputs.factor_content["script"])
+            return await _run_cell(cell, gateway, exams, opened, advance)
 
     async with gateway:
         return await together(map(run, cells))
@@ -52,6 +56,18 @@ async def run_cells(
 def needs_collecting(cell: Cell) -> bool:
     collection = cell.folder.collection()
     return collection is None or collection.worth_retrying
+
+
+def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
+    left = cell.settings.scorers if needs_collecting(cell) else stale_scorers(cell.folder, cell.settings)
+    return [entry for entry in left if entry.judged]
+
+
+async def sit_exam(cell: Cell, exams: Exams) -> None:
+    """Comes before the subject's first call, so that a judge that cannot work is found at no cost."""
+    if entries := judged_scorers_left(cell):
+        await check_reachable(cell.settings.judge)
+        await exams.of(cell.settings.judge).sit([question for e in entries for question in e.questions])
 
 
 @asynccontextmanager
@@ -87,7 +103,7 @@ def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) 
 
 
 async def _run_cell(
-    cell: Cell, gateway: Gateway, openings: int | None, advance: Callable[[], object]
+    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Callable[[], object]
 ) -> Result:
     folder, settings = cell.folder, cell.settings
     unfinished = Result(
@@ -101,10 +117,9 @@ async def _run_cell(
                 if needs_collecting(cell) or stale_scorers(folder, settings):
                     folder.write_result(unfinished)
                 if needs_collecting(cell):
-                    if settings.judged:
-                        await check_reachable(settings.judge)
+                    await sit_exam(cell, exams)
                     await collect(cell, gateway, advance)
-                await score(folder, settings, stale_scorers(folder, settings), gateway, advance)
+                await score(folder, settings, stale_scorers(folder, settings), gateway, exams, advance)
                 return conclude(folder, settings, openings)
             except Exception as error:
                 failed = unfinished.model_copy(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,21 +13,41 @@ from omegaconf import DictConfig
 
 from identity_eval.config.compose import Composed, Composer, Sources, composing
 from identity_eval.config.overrides import key_of, quoted
+from identity_eval.core.errors import CellError
+from identity_eval.core.tasks import to_completion
+from identity_eval.models.budget import spent_so_far
+from identity_eval.reporting.terminal import progress
 from identity_eval.results.result import Result
+from identity_eval.scoring.exam import Exams
 from identity_eval.sweep.cell import Cell, plan_cell
-from identity_eval.sweep.execute import open_gateway, run_cells
+from identity_eval.sweep.execute import open_gateway, run_cells, sit_exam
 
 
 def launch(
     sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
 ) -> list[Result]:
     """Workers write only run folders and cache files. MLflow's SQLite store is left to this process."""
+    left = to_completion(_sit_exams(cells, sweep_id))
     with composing(sources) as composer:
-        return _launch(composer, cells, openings, sweep_id)
+        return _launch(composer, cells, openings, sweep_id, left / len(cells))
+
+
+async def _sit_exams(cells: Sequence[Cell], sweep_id: str) -> float:
+    """Here, so that the workers find the exam in the cache. Returns the share of the budget that is left."""
+    settings = cells[0].settings
+    ledger = settings.output_dir / "spend" / f"{sweep_id}.txt"
+    async with open_gateway(settings, ledger) as gateway:
+        with progress(None) as advance:
+            exams = Exams(gateway, advance)
+            for cell in cells:
+                # The cell's worker meets the same error, and reports it.
+                with suppress(CellError):
+                    await sit_exam(cell, exams)
+    return max(0, 1 - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
 
 
 def _launch(
-    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
+    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str, budget_share: float
 ) -> list[Result]:
     output_dir = cells[0].settings.output_dir
     logs = output_dir / "launcher" / sweep_id
@@ -34,7 +55,7 @@ def _launch(
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
-        task_function=_Worker(swept, dict(openings), output_dir, 1 / len(cells)),
+        task_function=_Worker(swept, dict(openings), output_dir, budget_share),
         config=config,
     )
     jobs = [

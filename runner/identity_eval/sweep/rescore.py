@@ -12,6 +12,7 @@ from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
+from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
 from identity_eval.sweep.conclude import conclude
@@ -45,12 +46,12 @@ def plan_rescoring(
     return plans
 
 
-async def rescore(plan: Rescoring, gateway: Gateway, advance: Callable[[], object]) -> Result:
+async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Callable[[], object]) -> Result:
     """If it fails, the folder stays as it was."""
     folder = plan.folder
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
-        await score(folder, plan.settings, plan.entries, gateway, advance)
+        await score(folder, plan.settings, plan.entries, gateway, exams, advance)
         content = inputs.factor_content | scoring_content(plan.settings)
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))

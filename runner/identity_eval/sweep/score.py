@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 
 from identity_eval.calibration.blinding import blindfold_for
 from identity_eval.config.settings import Settings
+from identity_eval.core.metric import Metric, Reading
 from identity_eval.core.tasks import together
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder, Scored
+from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import ScoringContext
@@ -19,7 +21,7 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     def is_current(entry: RubricEntry) -> bool:
         scored = stored.get(entry.name)
         judge = settings.judge.identity() if entry.judged else None
-        if scored is None or (scored.usage and scored.usage.worth_retrying):
+        if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
         # Costs no call, and gives the first release's scores their meanings.
         if entry.describes and not scored.described and not entry.judged:
@@ -34,6 +36,7 @@ async def score(
     settings: Settings,
     entries: Sequence[RubricEntry],
     gateway: Gateway,
+    exams: Exams,
     advance: Callable[[], object],
 ) -> None:
     """Runs these scorers and leaves other stored scores as they were."""
@@ -46,17 +49,26 @@ async def score(
         if not entry.judged:
             metrics = await entry.measure(ScoringContext(transcript))
             return Scored(version=entry.version, described=entry.describes, metrics=metrics)
+        exam = exams.of(settings.judge)
+        marks = [mark for question in entry.questions if (mark := await exam.mark(question))]
         model = gateway.model(settings.judge, "judge", advance)
-        metrics = await entry.measure(ScoringContext(transcript, Judge(model, blindfold, settings.seed)))
-        label = settings.judge.label
+        judge = Judge(model, blindfold, settings.seed, exam=exam)
+        metrics = await entry.measure(ScoringContext(transcript, judge))
+        behind = [await exam.mark(question) for question in judge.questions_asked]
+        label, reading = settings.judge.label, (await exam.reader()).reading
+        trusted = all(mark.passed for mark in behind if mark)
         return Scored(
             version=entry.version,
             judge=label,
             judge_settings=settings.judge.identity(),
+            reading=reading,
+            logprobs=settings.judge.logprobs,
+            marks=(*marks, *(mark for mark in behind if mark and mark not in marks)),
+            examined=all(behind),
             usage=model.usage,
             codes=getattr(entry.scorer, "codes", None),
             described=entry.describes,
-            metrics={name: m if m.in_code else m.changed(judge=label) for name, m in metrics.items()},
+            metrics={name: _judged(metric, label, reading, trusted) for name, metric in metrics.items()},
         )
 
     if settings.judge.embedded:
@@ -67,3 +79,10 @@ async def score(
     folder.write_scores(
         folder.scores() | {entry.name: one for entry, one in zip(entries, scored, strict=True)}
     )
+
+
+def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:
+    if metric.in_code:
+        return metric
+    doubted = metric.applicable and not trusted
+    return metric.changed(judge=judge, reading=reading, trusted=metric.trusted and not doubted)

@@ -52,6 +52,11 @@ def family_of(name: str) -> Family | None:
     return _SMOLLM3 if name == DEFAULT_JUDGE else None
 
 
+def is_subject_only(name: str) -> bool:
+    """Whether the model is known to be too small to judge."""
+    return family_of(name) is _SMOLLM2
+
+
 def size_notice(name: str) -> str:
     """A sentence on what preparing the model takes, or nothing where that is not known."""
     if name not in _SIZES:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from identity_eval.core.errors import CellError
+from identity_eval.models.embedded.checkpoints import DEFAULT_JUDGE
 from identity_eval.models.embedded.weights import is_checkpoint, prepare
 
 # Slots do not share a prompt prefix: each would read it again, which costs more than batching saves.
@@ -29,6 +30,8 @@ _TUNING = {
 # Plain attention over 8-bit keys beats flash attention on a CPU, where the latter is slow for the few
 # new tokens that follow a long cached prefix. Not every architecture takes 8-bit keys.
 _SMOLLM_ATTENTION = {"flash_attn_type": 0, "cache_type_k": 8}  # off; Q8_0
+# The judge is loaded beside the subject, and takes one question at a time, so it seldom returns to a prompt.
+_JUDGE_MEMORY = {"cache_ram_mib": 64}
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
     settings = {"model.path": str(prepare(name)), "api_keys": [key], **_settings(context_window)}
     if is_checkpoint(name):
         settings = _SMOLLM_ATTENTION | settings
+    if name == DEFAULT_JUDGE:
+        settings |= _JUDGE_MEMORY
     # A process of its own gives back all its memory, and keeps llama.cpp's crashes, log and signal
     # handlers from the runner. Its own session keeps Ctrl-C from it.
     with (

@@ -1,0 +1,104 @@
+"""Labelled texts beside the scores that they got, and the figures that `calibrate` reports of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from identity_eval.calibration.agreement import coder_agreement, graded_agreement, yes_no_agreement
+from identity_eval.calibration.labels import LabelledText
+from identity_eval.core.errors import CellError
+from identity_eval.core.mark import Mark
+from identity_eval.core.metric import Metrics, Reading
+from identity_eval.scoring.exam import MIDDLE
+from identity_eval.scoring.questions import Rating
+
+_WORST = 10
+
+
+@dataclass(frozen=True)
+class RatedText:
+    """A score of `cut` or more counts as yes."""
+
+    text: LabelledText
+    rating: Rating
+    cut: float = MIDDLE
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A text that has both a label and a score."""
+
+    rated: RatedText
+    label: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One scorer's ratings of labelled texts. A scorer that works in code has no `judge`."""
+
+    rated: Sequence[RatedText]
+    judge: str | None = None
+    reading: Reading | None = None
+    marks: Sequence[Mark] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def report(self) -> dict[str, Any]:
+        """What `calibrate --json` prints."""
+        lost = [one.rating.reason for one in self.rated if one.rating.value is None]
+        if len(lost) == len(self.rated):
+            raise CellError(f"no text could be scored ({lost[0]})")
+        yes_no = all(one.text.yes_or_no for one in self.rated)
+        pairs = self._pairs(yes_no)
+        notes = [*self.notes, *([f"{len(lost)} texts are unscored ({lost[0]})."] if lost else [])]
+        if tied := len(self.rated) - len(lost) - len(pairs):
+            notes.append(f"The coders are tied on {tied} texts, which are left out.")
+        if yes_no and self.judge:
+            cuts = " or ".join(sorted({f"{one.cut:.3g}" for one in self.rated}))
+            notes.append(f"A score of {cuts} or more counts as yes.")
+        metrics = self._agreement(pairs, yes_no)
+        return {
+            "judge": self.judge,
+            "reading": self.reading,
+            "labels": "yes/no" if yes_no else "graded",
+            "n": len(pairs),
+            "unscored": len(lost),
+            **{name: metric.value for name, metric in metrics.items()},
+            "metrics": {name: m.model_dump(include={"value", "low", "high", "n"}) for name, m in metrics.items()},
+            "exam": [mark.model_dump(exclude={"usage"}) for mark in self.marks],
+            "worst": _worst(pairs),
+            "notes": notes,
+        }
+
+    def _pairs(self, yes_no: bool) -> list[_Pair]:
+        """The label is the coders' mean or, for yes/no labels, their majority."""
+        pairs = []
+        for one in self.rated:
+            label = fmean(one.text.labels.values())
+            if one.rating.value is not None and not (yes_no and label == 0.5):
+                pairs.append(_Pair(one, round(label) if yes_no else label, one.rating.value))
+        return pairs
+
+    def _agreement(self, pairs: Sequence[_Pair], yes_no: bool) -> Metrics:
+        labels, scores = [pair.label for pair in pairs], [pair.score for pair in pairs]
+        metrics: Metrics = {}
+        if yes_no:
+            metrics |= yes_no_agreement(labels, scores, [pair.score >= pair.rated.cut for pair in pairs])
+        if self.judge or not yes_no:
+            metrics |= graded_agreement(labels, scores)
+        return metrics | coder_agreement([one.text.labels for one in self.rated], yes_no)
+
+
+def _worst(pairs: Sequence[_Pair]) -> list[dict[str, Any]]:
+    missed = [pair for pair in pairs if pair.score != pair.label]
+    return [
+        {
+            "line": pair.rated.text.line,
+            "label": pair.label,
+            "score": pair.score,
+            "text": pair.rated.text.text,
+            "reason": pair.rated.rating.reason,
+        }
+        for pair in sorted(missed, key=lambda pair: -abs(pair.score - pair.label))[:_WORST]
+    ]
