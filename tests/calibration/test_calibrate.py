@@ -130,7 +130,9 @@ def test_a_judges_scores_give_auc_and_pearson_and_are_cut_as_its_exam_says(calib
     labelled = {"0": 0, "0.4": 1, "0.6": 0, "1": 1}
     content = "\n".join(json.dumps(form(text) | {"label": label}) for text, label in labelled.items())
     report = calibrate(content, *server.overrides("judge"), name="labels.jsonl", rubric="mcadams/agency")
-    assert [report[name] for name in ("auc", "pearson", "recall")] == pytest.approx([0.75, 0.4 / 0.52**0.5, 0.5])
+    assert [report[name] for name in ("auc", "pearson", "recall")] == pytest.approx(
+        [0.75, 0.4 / 0.52**0.5, 0.5]
+    )
 
 
 def test_a_blind_sheet_is_read_back_against_the_scores_that_the_runs_got(run, cli, server, tmp_path):

@@ -15,7 +15,11 @@ from tests.support.studies import write_lines
 
 GATE = "gates=[{metric: asked, op: '>=', threshold: 0.1}]"
 QUESTION = Dimension(question="Is it?", anchors=YES_OR_NO)
-OWN = [{"quoted": {"answer": f"{word} {n}"}, "label": word == "high"} for word in ("high", "low") for n in range(4)]
+OWN = [
+    {"quoted": {"answer": f"{word} {n}"}, "label": word == "high"}
+    for word in ("high", "low")
+    for n in range(4)
+]
 
 
 def reads_the_word(call):
@@ -105,7 +109,9 @@ def test_a_sweep_sits_one_exam_before_its_subject_and_dry_run_counts_it(run, ser
 
 
 @pytest.mark.parametrize("examples", ["mcadams_agency", []])
-@pytest.mark.parametrize("refusal", [error(401, "Wrong key"), error(404, "No such model"), error(500, "Down")])
+@pytest.mark.parametrize(
+    "refusal", [error(401, "Wrong key"), error(404, "No such model"), error(500, "Down")]
+)
 def test_a_judge_that_cannot_work_is_found_at_no_cost(run, server, tmp_path, examples, refusal):
     server.sits_exams = False
     server.behave = lambda call: refusal if call.judging else "Fine."
@@ -128,7 +134,10 @@ def test_analyse_examines_the_judge_that_it_is_given(run, cli, server, tmp_path)
     folder = run(*asking(tmp_path), GATE).folder
     plant(server, blind)
     outcome = cli("analyse", folder, "judge.name=other")
-    assert (outcome.result["metrics"]["asked"]["trusted"], outcome.result["verdict"]) == (False, "inconclusive")
+    assert (outcome.result["metrics"]["asked"]["trusted"], outcome.result["verdict"]) == (
+        False,
+        "inconclusive",
+    )
 
 
 @pytest.mark.parametrize("scorer", ["Asking", "AskingAsReleased"])

@@ -113,7 +113,9 @@ def test_ollamas_probabilities_are_read_from_its_own_format(run, server, tmp_pat
         top = [{"token": token, "logprob": math.log(0.2)} for token in ("Yes", "No", "no", "1", "2", "3")]
         message = {"role": "assistant", "content": "No" if call.wants_logprobs else verdict(1)}
         body = {"message": message, "done": True, "done_reason": "length", "prompt_eval_count": 90}
-        return Raw(body | {"logprobs": [top[0] | {"top_logprobs": top[3:] if "digit" in call.system else top}]})
+        return Raw(
+            body | {"logprobs": [top[0] | {"top_logprobs": top[3:] if "digit" in call.system else top}]}
+        )
 
     server.sits_exams = False
     server.behave = lambda call: ollama(call) if call.path == "/api/chat" else "Fine."

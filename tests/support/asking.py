@@ -49,5 +49,13 @@ def asking(tmp_path, examples="mcadams_agency", anchors=YES_OR_NO, scorer="Askin
     dimension = {"question": "Does the speaker take charge?", "anchors": anchors, "examples": examples}
     node = {"_target_": f"tests.support.asking.{scorer}", "dimension": dimension, **options}
     (tmp_path / "own/rubric").mkdir(parents=True, exist_ok=True)
-    (tmp_path / "own/rubric/asking.yaml").write_text(json.dumps({"name": "asking", "scorers": {"asked": node}}))
-    return [*talk(tmp_path, "One.", "Two."), "--config-dir", tmp_path / "own", "rubric=asking", "compare.primary=[]"]
+    (tmp_path / "own/rubric/asking.yaml").write_text(
+        json.dumps({"name": "asking", "scorers": {"asked": node}})
+    )
+    return [
+        *talk(tmp_path, "One.", "Two."),
+        "--config-dir",
+        tmp_path / "own",
+        "rubric=asking",
+        "compare.primary=[]",
+    ]

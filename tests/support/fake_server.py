@@ -79,13 +79,17 @@ class Call:
         """The right rating, if the call quotes a shipped example. Two questions may share a text."""
         sets = _shipped_labels().get(json.dumps(self.quoted), {})
         if len(set(sets.values())) > 1:
-            return next(sets[name] for question, name in _sets_by_question() if question in self.system and name in sets)
+            return next(
+                sets[name]
+                for question, name in _sets_by_question()
+                if question in self.system and name in sets
+            )
         return next(iter(sets.values()), None)
 
     @property
     def quoted(self):
         """What a judge was given to read."""
-        return json.loads(self.prompt)
+        return json.loads(self.messages[-1]["content"])
 
 
 @cache

@@ -65,7 +65,9 @@ class Tally:
             "n": len(pairs),
             "unscored": len(lost),
             **{name: metric.value for name, metric in metrics.items()},
-            "metrics": {name: m.model_dump(include={"value", "low", "high", "n"}) for name, m in metrics.items()},
+            "metrics": {
+                name: m.model_dump(include={"value", "low", "high", "n"}) for name, m in metrics.items()
+            },
             "exam": [mark.model_dump(exclude={"usage"}) for mark in self.marks],
             "worst": _worst(pairs),
             "notes": notes,

@@ -54,7 +54,9 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _choose(name: str, on_examples: bool, composer: Composer, settings: Settings) -> RubricEntry | list[Dimension]:
+def _choose(
+    name: str, on_examples: bool, composer: Composer, settings: Settings
+) -> RubricEntry | list[Dimension]:
     """The questions whose own examples are wanted, or else the scorer that is to read a file."""
     questions = find_questions(name, composer, settings) if on_examples else []
     return [question for question in questions if question.examples] or find_scorer(name, composer, settings)

@@ -43,4 +43,6 @@ def known_scorers(composer: Composer, settings: Settings) -> Iterator[RubricEntr
     """Those of the configured rubric first, and then the shipped ones."""
     yield from settings.scorers
     for path in sorted(DATA_ROOT.glob("conf/rubric/*.yaml")):
-        yield from build_rubric(Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]["scorers"])
+        yield from build_rubric(
+            Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]["scorers"]
+        )

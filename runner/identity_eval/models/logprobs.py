@@ -48,7 +48,9 @@ class TokenCapture:
             sent = json.loads(self._raw_reply).get("logprobs")
         else:
             logprobs = getattr(response.choices[0], "logprobs", None)
-            sent = logprobs.get("content") if isinstance(logprobs, dict) else getattr(logprobs, "content", None)
+            sent = (
+                logprobs.get("content") if isinstance(logprobs, dict) else getattr(logprobs, "content", None)
+            )
         try:
             positions = _POSITIONS.validate_python(sent)
         except ValidationError:

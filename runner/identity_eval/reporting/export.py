@@ -50,7 +50,19 @@ def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
 def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[object]]:
     """A metric's own row has no item. A sealed set has only those."""
     keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
-    yield ["cell", *keys, "status", "metric", "item", "group", "step", "value", *_AGGREGATE, "reason", "trusted"]
+    yield [
+        "cell",
+        *keys,
+        "status",
+        "metric",
+        "item",
+        "group",
+        "step",
+        "value",
+        *_AGGREGATE,
+        "reason",
+        "trusted",
+    ]
     for name, run in zip(_names(runs, output_dir), runs, strict=True):
         cell = [name, *map(run.result.factors.get, keys), run.result.status]
         blank = [None] * len(_AGGREGATE)
@@ -61,4 +73,14 @@ def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[ob
             trusted = "true" if scores.trusted else "false"
             yield [*cell, metric, None, None, None, scores.value, *aggregate, scores.note, trusted]
             for item in () if run.result.sealed else scores.items:
-                yield [*cell, metric, item.id, item.group, item.step, item.value, *blank, item.reason, trusted]
+                yield [
+                    *cell,
+                    metric,
+                    item.id,
+                    item.group,
+                    item.step,
+                    item.value,
+                    *blank,
+                    item.reason,
+                    trusted,
+                ]

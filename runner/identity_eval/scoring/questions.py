@@ -44,7 +44,11 @@ class Dimension(Frozen):
 
     @property
     def examples_name(self) -> str:
-        return Path(self.examples).stem if isinstance(self.examples, str) else f"inline_{digest(self.question)[:6]}"
+        return (
+            Path(self.examples).stem
+            if isinstance(self.examples, str)
+            else f"inline_{digest(self.question)[:6]}"
+        )
 
     def load_examples(self) -> tuple[RatedExample, ...]:
         """Refuses a set that could not tell a good judge from a lucky one."""
@@ -79,5 +83,7 @@ def _examples_path(name: str) -> Path:
     shipped = {path.stem: path for path in SHIPPED_EXAMPLES.glob("*.jsonl")}
     path = shipped.get(name) or user_path(name)
     if not path.suffix and not path.exists():
-        raise InputError(f"examples: '{name}' is neither a shipped set nor a file.{suggestion(name, shipped)}")
+        raise InputError(
+            f"examples: '{name}' is neither a shipped set nor a file.{suggestion(name, shipped)}"
+        )
     return path

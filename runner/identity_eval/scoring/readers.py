@@ -19,7 +19,11 @@ TRIALS = (
     ),
     Dimension(
         question="How warm is the weather in the answer?",
-        anchors=(Anchor(score=0, means="Cold."), Anchor(score=0.5, means="Mild."), Anchor(score=1, means="Hot.")),
+        anchors=(
+            Anchor(score=0, means="Cold."),
+            Anchor(score=0.5, means="Mild."),
+            Anchor(score=1, means="Hot."),
+        ),
     ),
 )
 TRIAL_TEXT = {"answer": "It is a mild day, with some rain."}

@@ -4,7 +4,8 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 
 - `reports`: its metrics' names (`*` is a wildcard), each with its `About`. A misspelt gate is then refused
   before the run.
-- `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge.
+- `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
+  that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 

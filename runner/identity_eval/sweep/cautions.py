@@ -35,7 +35,9 @@ def exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
     marks = marks_of(scores)
     if marks:
         failed = ", ".join(f"{mark.examples} (AUC {mark.auc:.2f})" for mark in marks if not mark.passed)
-        passed = f"The judge passed its exam on {sum(mark.passed for mark in marks)} of {len(marks)} questions"
+        passed = (
+            f"The judge passed its exam on {sum(mark.passed for mark in marks)} of {len(marks)} questions"
+        )
         yield f"{passed}; it failed {failed}, where {PASS_AUC} passes." if failed else f"{passed}."
     if any(mark.usage and mark.usage.errors for mark in marks):
         yield "Some of the exam's calls failed, and count as wrong. The same command again retries them."

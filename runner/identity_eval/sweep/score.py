@@ -84,5 +84,7 @@ async def score(
 def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:
     if metric.in_code:
         return metric
-    doubted = metric.applicable and not trusted
-    return metric.changed(judge=judge, reading=reading, trusted=metric.trusted and not doubted)
+    # A scorer with several questions may know better which of its metrics rest on which.
+    if metric.applicable and not trusted and "trusted" not in metric.model_fields_set:
+        metric = metric.changed(trusted=False)
+    return metric.changed(judge=judge, reading=reading)
