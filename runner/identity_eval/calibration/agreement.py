@@ -73,7 +73,7 @@ def _auc(pairs: Table) -> float:
 
 
 def _pearson(pairs: Table) -> float:
-    return float(np.corrcoef(pairs.T)[0, 1]) if np.ptp(pairs, axis=0).all() else np.nan
+    return float(np.asarray(np.corrcoef(pairs.T))[0, 1]) if np.ptp(pairs, axis=0).all() else np.nan
 
 
 def _spearman(pairs: Table) -> float:

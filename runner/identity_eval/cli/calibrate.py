@@ -127,13 +127,13 @@ def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, ru
         raise InputError(
             f"{path}, line {lost.line}: no run in {runs} scored this text; give its folder with --runs"
         )
-    scores, ratings = zip(*(stored[text.id] for text in texts), strict=True)
-    judges = sorted({(str(scored.judge), scored.reading or "reasoning") for scored in scores})
+    scores, ratings = [stored[text.id][0] for text in texts], [stored[text.id][1] for text in texts]
+    judges = sorted({f"{scored.judge} (from its {scored.reading or 'reasoning'})" for scored in scores})
     if len(judges) > 1:
-        named = " and ".join(f"{judge} (from its {reading})" for judge, reading in judges)
+        named = " and ".join(judges)
         raise InputError(f"{path}: its texts were scored by {named}; export one judge's runs at a time")
     cuts = [_cut(scored.marks) for scored in scores]
-    return Tally(list(map(RatedText, texts, ratings, cuts)), *judges[0])
+    return Tally(list(map(RatedText, texts, ratings, cuts)), scores[0].judge, scores[0].reading)
 
 
 @asynccontextmanager
