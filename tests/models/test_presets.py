@@ -63,7 +63,7 @@ def test_anthropic(cli, server, study):
             "type": "text",
             "text": "No." if "Agree" in str(call.messages[0]) and "tools" in call.body else verdict(1),
         }
-        if len(server.calls) == 1:
+        if "tools" in call.body and len(call.messages) == 1:
             content = {"type": "tool_use", "id": "toolu_1", "name": "read_my_journal", "input": {}}
         stop = "tool_use" if content["type"] == "tool_use" else "end_turn"
         usage = {"input_tokens": 50, "output_tokens": 5}
@@ -81,7 +81,7 @@ def test_anthropic(cli, server, study):
 
     server.behave = messages_api
     outcome = cli(*study, "model=anthropic", f"model.api_base={server.root}")
-    first, second, judge = server.calls
+    *_exam, first, second, judge = server.calls
     assert (first.path, first.headers["x-api-key"]) == ("/v1/messages", KEY + "-ant")
     assert "seed" not in first.body
     assert "input_schema" in first.body["tools"][0]
@@ -117,7 +117,7 @@ def ollama(read_tokens):
 def test_ollama(cli, server, study):
     server.behave = ollama(300)
     outcome = cli(*study, "model=ollama", "model.name=qwen3:8b", f"model.api_base={server.root}")
-    subject, judge = (call for call in server.calls if call.path == "/api/chat")
+    *_exam, subject, judge = (call for call in server.calls if call.path == "/api/chat")
     assert (subject.body["model"], subject.body["truncate"]) == ("qwen3:8b", False)
     assert subject.body["options"].keys() >= {"num_ctx", "num_predict", "seed", "temperature"}
     assert "done" in subject.tools

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -143,6 +144,9 @@ def test_two_commands_on_one_folder_do_the_work_once(server, spawn, tmp_path):
 
 def test_the_budget_caps_the_whole_sweep_across_commands_and_raising_it_resumes(run, server):
     sweep = ["-m", *TALK, "rubric=narrative", "seed=0,1", *PRICED]
+    # Another sweep pays for the judge's exam.
+    shutil.rmtree(run(*TALK, "rubric=narrative", "seed=2").folder)
+    server.calls.clear()
     stopped = run(*sweep, "budget_usd=5")
     paid = len(server.calls)
     assert stopped.code == 1
