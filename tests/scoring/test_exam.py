@@ -4,6 +4,7 @@ from itertools import combinations
 
 import pytest
 
+from identity_eval.reporting.tracking import store_uri
 from identity_eval.scoring.exam import grade
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.readers import TRIALS
@@ -11,7 +12,7 @@ from tests.support import judges
 from tests.support.asking import YES_OR_NO, asking
 from tests.support.fake_server import error
 from tests.support.judges import biased, blind, knowing, plant
-from tests.support.studies import write_lines
+from tests.support.studies import TALK, write_lines
 
 GATE = "gates=[{metric: asked, op: '>=', threshold: 0.1}]"
 QUESTION = Dimension(question="Is it?", anchors=YES_OR_NO)
@@ -55,6 +56,30 @@ def test_a_blind_judges_metric_keeps_its_value_and_is_untrusted_in_every_view(ru
         ("asked", "false"),
         ("asked/words", "true"),
     }
+
+
+@pytest.mark.slow
+def test_a_sweep_and_mlflow_show_it_as_untrusted_until_a_better_judge_scores_it(run, cli, server, tmp_path):
+    def tags():
+        from mlflow import MlflowClient
+
+        client = MlflowClient(store_uri(outcome.output_dir))
+        runs = client.search_runs([client.get_experiment_by_name("identity-eval").experiment_id])
+        return [logged.data.tags.get("trusted/asked") for logged in runs]
+
+    plant(server, lambda call: blind(call) if call.body["model"] == "fake-7b" else knowing()(call))
+    outcome = run("-m", *asking(tmp_path), GATE, "seed=0,1", "mlflow.enabled=true")
+    assert "(untrusted)" in outcome.out
+    assert tags() == ["false"] * 3
+    cli("analyse", outcome.output_dir, "judge.name=better")
+    assert tags() == [None] * 3
+
+
+@pytest.mark.slow
+def test_a_launchers_workers_share_one_exam(run, server, tmp_path):
+    run("-m", *TALK, "rubric=narrative", "seed=0,1", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    asked = [json.dumps(call.body) for call in server.exam_calls]
+    assert server.calls and len(asked) == len(set(asked)) > 16
 
 
 @pytest.mark.parametrize(("truth", "decided"), [(0.2, 0), (0.8, 1)])

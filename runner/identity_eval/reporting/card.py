@@ -24,6 +24,7 @@ def sweep_view(sweep: Sweep, folder: Path) -> View:
         status="complete" if all(run.complete for run in sweep.runs) else "failed",
         params={"cells": len(sweep.runs)},
         tags={key: ", ".join(values) for key, values in levels.items() if values}
+        | {f"trusted/{name}": False for run in sweep.runs for name, m in run.metrics.items() if not m.trusted}
         | {
             "folder": folder.name,
             "verdict": _worst_verdict(sweep),

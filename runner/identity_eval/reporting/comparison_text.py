@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.findings import Contrast, Finding
+from identity_eval.comparing.variants import Variant
+from identity_eval.reporting.headline import UNTRUSTED
 from identity_eval.reporting.terminal import bullet, table
 from identity_eval.text.figures import interval, number, p_text
 
@@ -24,12 +26,24 @@ def headline(sweep: Sweep, lane: str) -> list[str]:
     return list(dict.fromkeys([*gated, *sweep.rules.primary.get(lane, {})]))
 
 
+def doubt(variant: Variant, name: str) -> str:
+    """What follows a label where the judge behind this metric failed its exam."""
+    trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
+    return "" if trusted else UNTRUSTED
+
+
 def _replicated(sweep: Sweep) -> Iterator[str]:
     """With nothing to compare, a sweep still ends in its main figures."""
     if sweep.comparison.contrasts or len(sweep.runs) == 1:
         return
     rows = [
-        [sweep.name(variant), str(len(variant.runs)), name, number(e.value), interval(e.low, e.high)]
+        [
+            sweep.name(variant),
+            str(len(variant.runs)),
+            name,
+            number(e.value) + doubt(variant, name),
+            interval(e.low, e.high),
+        ]
         for variant, estimates in sweep.estimates.items()
         for name in headline(sweep, variant.lane)
         if (e := estimates.get(name))

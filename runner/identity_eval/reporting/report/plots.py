@@ -11,7 +11,7 @@ from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.samples import Estimate, scored
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import Section
-from identity_eval.reporting.comparison_text import headline
+from identity_eval.reporting.comparison_text import doubt, headline
 
 _MARGIN = 4
 
@@ -127,7 +127,8 @@ def _forest(sweep: Sweep, name: str) -> Forest | None:
             continue
         if gate := variant.first.result.gates.get(name):
             rules.add(f"{gate.op} {gate.threshold:g}")
-        rows.append(Row(sweep.name(variant), series, estimates[name], gate.threshold if gate else None))
+        label = sweep.name(variant) + doubt(variant, name)
+        rows.append(Row(label, series, estimates[name], gate.threshold if gate else None))
         rows += _control_rows(sweep, variant, name)
     if not rows:
         return None
@@ -139,7 +140,7 @@ def _forest(sweep: Sweep, name: str) -> Forest | None:
 
 def _control_rows(sweep: Sweep, variant: Variant, name: str) -> list[Row]:
     return [
-        Row(control.removeprefix(f"{name}/"), None, estimate)
+        Row(control.removeprefix(f"{name}/") + doubt(variant, control), None, estimate)
         for control, estimate in sweep.estimates[variant].items()
         if sweep.about[control].control_of == name and sweep.about[control].kind != "p_value"
     ]
@@ -153,7 +154,7 @@ def _notes(sweep: Sweep, name: str) -> list[str]:
 
 def _curve(sweep: Sweep, name: str) -> Curve | None:
     lines = [
-        Line(sweep.name(variant), series, points)
+        Line(sweep.name(variant) + doubt(variant, name), series, points)
         for series, variant in enumerate(sweep.variants)
         if len(points := _points(variant, name)) > 1
     ]

@@ -8,6 +8,7 @@ from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun, grouped
 from identity_eval.core.metric import Item, Metrics
 from identity_eval.core.transcript import Exchange
+from identity_eval.reporting.headline import UNTRUSTED
 
 Score = tuple[str, Item]
 
@@ -80,7 +81,7 @@ def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]
             if not any((whole, said) in shown for whole in wholes):
                 shown.add((name, said))
                 turn = next((one for one in (item.id, item.turn_id) if one in turn_ids), None)
-                scores[turn].append((name, item))
+                scores[turn].append((name if metric.trusted else name + UNTRUSTED, item))
     return scores
 
 
