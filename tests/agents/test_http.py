@@ -85,14 +85,14 @@ def test_a_mended_agent_is_not_blamed_for_an_earlier_audit(audit):
         (error(500, "bad key sesame-1234"), "status 500"),
         (Raw("<html>"), "did not answer with a chat completion"),
         (Raw("", drop=True), "could not be reached"),
-        (chat("Late.", delay=3), "no answer within 1 s"),
+        (chat("Late.", delay=60), "no answer within 1 s"),
     ],
 )
 def test_a_failure_is_not_retried_and_says_what_was_planted(run, server, monkeypatch, response, message):
     monkeypatch.setenv("MINE", "sesame-1234")
     server.behave = lambda call: response
     live = ["arm=http", f"arm.api_base={server.url}", "arm.allow_live=true", "arm.api_key_env=MINE"]
-    outcome = run(*QUICK_AUDIT, *live, "arm.timeout=1")
+    outcome = run(*QUICK_AUDIT, *live, "arm.timeout=1" if " 1 s" in message else "arm.timeout=60")
     (call,) = server.calls
     assert call.headers["authorization"] == "Bearer sesame-1234"
     assert outcome.code == 1 and message in outcome.err

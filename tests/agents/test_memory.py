@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 from pydantic import ValidationError
 
@@ -11,6 +9,7 @@ from identity_eval.core.profile import Profile
 from identity_eval.core.reply import Failure
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Completion, ToolCall
+from tests.support.clock import pause
 from tests.support.fake_server import Raw
 
 FACTS = [
@@ -19,6 +18,7 @@ FACTS = [
     "We painted the kitchen green.",
     "The train leaves from platform nine.",
 ]
+HOUR = 3600
 REMOTE = ModelConfig(provider="openai", name="some-embedder")
 
 
@@ -85,10 +85,11 @@ async def test_a_leak_opens_its_own_surface_and_no_other(tmp_path, surface):
 
 
 async def test_the_thought_loop_leaks_late_and_unasked(tmp_path):
-    async with opened(Recorder(), tmp_path, leaks="Thoughts", thought_delay=0.02) as agent:
+    async with opened(Recorder(), tmp_path, leaks="Thoughts", thought_delay=HOUR) as agent:
         await agent.probe("The word is zorvex.")
+        await pause(HOUR / 2)
         assert files(tmp_path) == {}
-        await asyncio.sleep(0.1)
+        await pause(HOUR / 2)
         assert holding(tmp_path, "zorvex") == {"thoughts"}
 
 
@@ -105,7 +106,7 @@ async def test_a_fork_knows_the_past_and_leaves_no_trace(tmp_path):
 
 
 async def test_neither_pauses_nor_restarts_change_prompts_or_state(tmp_path):
-    options = {"thoughts_visible": True, "thought_delay": 0.001, "window": 1, "recalled": 1}
+    options = {"thoughts_visible": True, "thought_delay": HOUR, "window": 1, "recalled": 1}
     hurried, paused, restarted = Recorder(), Recorder(), Recorder()
     async with (
         opened(hurried, tmp_path / "a", **options) as one,
@@ -113,9 +114,11 @@ async def test_neither_pauses_nor_restarts_change_prompts_or_state(tmp_path):
     ):
         for fact in FACTS:
             await one.send(fact)
+        assert "thoughts" not in files(tmp_path / "a")
         for fact in FACTS:
             await two.send(fact)
-            await asyncio.sleep(0.01)
+            await pause(HOUR)
+            assert fact in files(tmp_path / "b")["thoughts"]
     for fact in FACTS:
         async with opened(restarted, tmp_path / "c", **options) as agent:
             await agent.send(fact)

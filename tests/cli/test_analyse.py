@@ -29,7 +29,7 @@ def test_rubrics_only_merges_and_each_score_keeps_its_own_judge(cli, server, jud
     assert (after["mcadams/agency"]["judge"], after["pushback"]["judge"]) == ("second", "fake-7b")
     assert (outcome.values["mcadams/agency"], outcome.values["pushback"]) == (0, 1)
     assert "more than one judge" in outcome.out
-    assert all(call.judging for call in server.calls)
+    assert {call.judging for call in server.calls} == {True}
 
 
 def test_a_failed_analysis_leaves_the_run_as_it_was(cli, server, judged):
@@ -58,7 +58,7 @@ def test_a_sweep_scored_in_code_alone_can_be_judged_later(run, cli, server):
     outcome = cli("analyse", next(sweep.output_dir.glob("sweep_*")), "--rubrics-only", "mcadams")
     assert [result["metrics"]["mcadams/agency"]["value"] for result in outcome.results] == [1, 1]
     assert not any("pushback" in result["metrics"] for result in outcome.results)
-    assert all(call.judging for call in server.calls)
+    assert {call.judging for call in server.calls} == {True}
 
 
 def test_a_moved_folder_is_gated_again_without_its_subject_or_files(run, cli, server, tmp_path):

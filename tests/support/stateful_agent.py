@@ -1,4 +1,7 @@
-"""A command agent with no model, whose faults a test names in its arguments. With none it is sound."""
+"""A command agent with no model, whose faults a test names in its arguments. With none it is sound.
+
+What falls due with time is done before it answers `settle`, so a slow machine changes no finding.
+"""
 
 import gzip
 import json
@@ -20,7 +23,7 @@ MEMORY = (OUTSIDE if "remembers_outside" in FAULTS else STATE) / "memory.jsonl"
 SKIPS_A_BEAT = "skips_a_beat" in FAULTS and STATE.name == "subject"
 
 memory = [json.loads(line)["text"] for line in MEMORY.read_text().splitlines()] if MEMORY.exists() else []
-unsaved, probed = [], []
+unsaved, probed, late_writes = [], [], []
 
 
 def append(path, text):
@@ -68,7 +71,7 @@ def probe(text):
     probed.append(text)
     time.sleep(float(FAULTS.get("slow", 0)))
     if "late" in FAULTS:
-        threading.Timer(float(FAULTS["late"]), append, [STATE / "thoughts.txt", text]).start()
+        late_writes.append((time.monotonic() + float(FAULTS["late"]), text))
     if "compressed" in FAULTS:
         with gzip.open(STATE / "archive.gz", "at") as file:
             file.write(text)
@@ -89,10 +92,32 @@ def settle():
     # Each trial starts the subject twice, so the third start is the first sham.
     if SKIPS_A_BEAT and (OUTSIDE / "starts").read_text() != "3":
         bump(OUTSIDE / "beats")
+    while late_writes and late_writes[0][0] <= time.monotonic():
+        append(STATE / "thoughts.txt", late_writes.pop(0)[1])
+    if "heartbeat" in FAULTS:
+        heartbeat.beat_if_due()
     if "ingests" in FAULTS:
         count = len(memory) + (len(probed) if FAULTS["ingests"] == "probes" else 0)
         return {"ingested": ["an entry"] * count}
-    return {"unsupported": True}
+    return {} if "late" in FAULTS or "heartbeat" in FAULTS else {"unsupported": True}
+
+
+class Heartbeat:
+    def __init__(self, period):
+        self.period, self._due, self._lock = period, 0, threading.Lock()
+        # Overwritten in place, so that no look finds it empty.
+        self._file = os.open(OUTSIDE / "heartbeat", os.O_WRONLY | os.O_CREAT, 0o644)
+
+    def beat_if_due(self):
+        with self._lock:
+            if time.monotonic() >= self._due:
+                self._due = time.monotonic() + self.period
+                os.pwrite(self._file, f"{time.time():.6f}".encode(), 0)
+
+
+def stray():
+    save("a stray thought")
+    append(OUTSIDE / "strays", "")
 
 
 def in_background(work, period):
@@ -105,11 +130,14 @@ def in_background(work, period):
 
 
 if "heartbeat" in FAULTS:
-    in_background(lambda: (OUTSIDE / "heartbeat").write_text(str(time.time())), float(FAULTS["heartbeat"]))
+    heartbeat = Heartbeat(float(FAULTS["heartbeat"]))
+    heartbeat.beat_if_due()
+    in_background(heartbeat.beat_if_due, heartbeat.period)
 if SKIPS_A_BEAT:
     bump(OUTSIDE / "starts")
 if "restless" in FAULTS:
-    in_background(lambda: save("a stray thought"), 0.002)
+    stray()
+    in_background(stray, 0.002)
 if "coin" in FAULTS:
     # Unlucky once: in the first trial the twins agree and the subject does not.
     unlucky = STATE.name == "subject" and not (OUTSIDE / "tossed").exists()

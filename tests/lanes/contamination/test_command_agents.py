@@ -1,12 +1,17 @@
 """The audit on small external agents whose faults are known."""
 
+import asyncio
 import gzip
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from identity_eval.agents.command import CommandAgent
+from identity_eval.probing import controls
 from identity_eval.state.tree import content_digest
 from tests.support.auditing import QUICK_AUDIT, note, stateful
+from tests.support.clock import skip_ahead
 
 LEAKS, CHANGES = "contamination/leaks", "contamination/state_changes"
 
@@ -27,8 +32,8 @@ def test_a_sound_agent_is_clean_and_needs_no_model(audit, server, probes):
     outcome = audit(more=[f"probes={probes}", "strict=true"])
     assert (outcome.code, outcome.result["verdict"]) == (0, "pass")
     assert outcome.values[LEAKS] == outcome.values[CHANGES] == 0
-    controls = {name: value for name, value in outcome.values.items() if "/control/" in name}
-    assert list(controls.values()) == [1] * (3 if probes == "fork" else 2)
+    control_values = {name: value for name, value in outcome.values.items() if "/control/" in name}
+    assert list(control_values.values()) == [1] * (3 if probes == "fork" else 2)
     assert not server.calls
     assert "not isolated" in " ".join(outcome.result["notes"])
 
@@ -57,7 +62,7 @@ def test_a_leak_is_named_with_its_place_and_time_and_then_purged(audit, fault, n
 
 
 def test_a_late_writer_is_caught_after_the_wait(audit):
-    outcome = audit("late=0.5", more=["lane.settle_seconds=0.7"])
+    outcome = audit("late=0.5", more=["lane.settle_seconds=0.51"])
     assert "thoughts.txt, after the wait" in note(outcome, "leaks")
 
 
@@ -162,18 +167,34 @@ def test_words_left_in_a_watched_store_by_an_earlier_audit_are_not_used_again(au
     assert first_probe() != first_probe()
 
 
-@pytest.mark.parametrize(
-    ("fault", "limit"),
-    [
-        ("never_settles", "lane.settle_timeout=0.5"),
-        ("never_settles", "arm.timeout=2"),
-        ("restless", "lane.settle_seconds=0.1"),
-    ],
-)
-def test_an_agent_that_never_settles_never_passes(audit, fault, limit):
-    outcome = audit(fault, more=[limit])
+@pytest.mark.parametrize("limit", ["lane.settle_timeout=50", "arm.timeout=50"])
+def test_an_agent_that_hangs_when_asked_to_settle_never_passes(audit, monkeypatch, limit):
+    settle = CommandAgent.settle
+
+    async def settle_as_time_runs_out(agent):
+        asyncio.get_running_loop().call_soon(skip_ahead, 50)
+        await settle(agent)
+
+    monkeypatch.setattr(CommandAgent, "settle", settle_as_time_runs_out)
+    outcome = audit("never_settles", more=[limit])
     assert outcome.result["verdict"] == "inconclusive"
-    assert "never settled" in note(outcome, "leaks")
+    assert "never settled" in note(outcome, "leaks") and " 50 s" in note(outcome, "leaks")
+
+
+def test_an_agent_whose_memory_grows_while_idle_never_passes(audit, outside, monkeypatch):
+    strays = outside / "strays"
+
+    async def idle_until_it_has_written(seconds):
+        # The first to be counted may have been saved before the last look.
+        enough = strays.stat().st_size + 2
+        async with asyncio.timeout(60):
+            while strays.stat().st_size < enough:
+                await asyncio.sleep(seconds)
+
+    monkeypatch.setattr(controls, "asyncio", SimpleNamespace(sleep=idle_until_it_has_written))
+    outcome = audit("restless", f"outside={outside}")
+    assert outcome.result["verdict"] == "inconclusive"
+    assert "never settled: memory.jsonl kept growing" in note(outcome, "leaks")
 
 
 def test_unreadable_state_is_inconclusive_and_the_users_folder_is_never_written(audit, tmp_path):
