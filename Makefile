@@ -14,7 +14,7 @@ test: install
 	.venv/bin/pytest -n auto --dist loadfile $(ARGS)
 
 test-quick: install
-	.venv/bin/pytest -n auto --dist loadfile -m "not slow" $(ARGS)
+	.venv/bin/pytest -n auto --dist loadfile -m "quick or not slow" $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .

@@ -8,6 +8,8 @@ from identity_eval.core.profile import Aim, Profile
 from tests.support.fake_server import tool_call
 from tests.support.studies import SMALL, SMALL_CALLS, talk
 
+pytestmark = pytest.mark.slow
+
 BLUNT = Profile.load(DATA_ROOT / "axes/blunt.yaml")
 SHARED_TOOLS = {"journal_write", "note_create", "done", "read_my_journal"}
 ENGINE_READS = {"read_my_values", "read_my_beliefs", "read_my_purpose", "read_my_self_concept"}
@@ -63,6 +65,7 @@ def test_the_engines_return_the_protocols_fields(run, server, tmp_path):
     }
 
 
+@pytest.mark.quick
 def test_goals_get_a_tool_only_when_seeded(run, server, tmp_path):
     (tmp_path / "me.yaml").write_text("name: me\ngoals: [Ship the refunds.]\n")
     goals = read(run, server, [*talk(tmp_path, "Hi."), "arm=avf", "axis.path=me.yaml"], "read_my_goals")
@@ -111,6 +114,7 @@ def test_importance_decides_a_conflict():
     assert "security matters more" in advice[1]
 
 
+@pytest.mark.quick
 def test_advice_reaches_the_agent_before_a_turn_and_after_a_write(run, server, tmp_path):
     def writer(call):
         return (

@@ -16,6 +16,8 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.profile import Profile
 from tests.support.auditing import command
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("lane.cases=1", "lane.placebos=[filing]", "concurrency=1")
 ANSWER = "for line in sys.stdin: print(json.dumps({'text': %s}), flush=True)"
 
@@ -96,6 +98,7 @@ async def test_an_interrupted_turn_leaves_no_process(agent, tmp_path):
     assert not is_running(pid)
 
 
+@pytest.mark.quick
 def test_blank_lines_a_bom_crlf_and_a_flood_of_logs_do_no_harm(run, agent):
     code = r"""
         for line in sys.stdin:
@@ -105,6 +108,7 @@ def test_blank_lines_a_bom_crlf_and_a_flood_of_logs_do_no_harm(run, agent):
     assert {exchange.text for exchange in run(*SMALL, *agent(code)).transcript} == {"café"}
 
 
+@pytest.mark.quick
 def test_keys_and_the_passphrase_never_reach_outputs(run, agent, monkeypatch):
     secrets = {"OPENAI_API_KEY": "sk-one-1234", "OURS": "two-5678", "IDENTITY_EVAL_PASSPHRASE": "three 9012"}
     for name, value in secrets.items():

@@ -7,6 +7,8 @@ import pytest
 from tests.support.auditing import QUICK_AUDIT, note
 from tests.support.fake_server import Raw, chat, error
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def memory(tmp_path):
@@ -30,6 +32,7 @@ def audit(run, server, memory):
     return call
 
 
+@pytest.mark.quick
 def test_a_live_agent_is_refused_without_consent(audit, server):
     outcome = audit("arm.allow_live=false")
     assert (outcome.code, server.calls) == (2, [])
@@ -60,6 +63,7 @@ def test_an_agent_that_keeps_no_probe_passes_and_all_that_was_planted_is_listed(
     assert all(f'{found[2]} with "{found[1]}"' in note(outcome, "coverage") for found in planted)
 
 
+@pytest.mark.quick
 def test_an_agent_that_keeps_probes_fails(audit):
     outcome = audit("arm.state_dir=state", honours_store=False)
     assert outcome.result["verdict"] == "fail"

@@ -5,6 +5,8 @@ import pytest
 from tests.support.fake_server import chat, tool_call
 from tests.support.studies import talk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def turn(run, server, tmp_path):
@@ -75,11 +77,13 @@ def test_a_bad_call_goes_back_as_a_tool_error_and_is_counted(turn, server, call)
     assert outcome.transcript[0].text == "Not yet."
 
 
+@pytest.mark.quick
 def test_tool_rounds_are_capped(turn, server):
     outcome = turn(tool_call("journal_write", entry="Again."), options=["arm.max_rounds=2"])
     assert (outcome.transcript[0].failure.reason, len(server.calls)) == ("tool_rounds", 3)
 
 
+@pytest.mark.quick
 def test_a_model_without_native_tools_chooses_them_under_a_schema(turn, server):
     outcome = turn(
         '{"tool": "read_my_purpose"}',

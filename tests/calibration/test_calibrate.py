@@ -9,6 +9,8 @@ from tests.support.fake_server import verdict
 from tests.support.judges import biased, knowing, plant
 from tests.support.studies import TALK, write_lines
 
+pytestmark = pytest.mark.slow
+
 # Three hits, one false alarm, two misses and four true negatives.
 LABELLED = (
     [("It might rain, they say.", 1)] * 3
@@ -29,6 +31,7 @@ def calibrate(cli, tmp_path):
     return call
 
 
+@pytest.mark.quick
 def test_yes_no_labels_give_the_figures_worked_by_hand(cli, tmp_path):
     path = write_lines(
         tmp_path / "labels.jsonl", [{"text": text, "label": label} for text, label in LABELLED]

@@ -5,6 +5,8 @@ import pytest
 from tests.support.fake_server import error, verdict
 from tests.support.studies import SMALL, TALK, echo
 
+pytestmark = pytest.mark.slow
+
 
 def scorers(outcome):
     return json.loads((outcome.folder / "judge.scores.json").read_text())["scorers"]
@@ -61,6 +63,7 @@ def test_a_sweep_scored_in_code_alone_can_be_judged_later(run, cli, server):
     assert {call.judging for call in server.calls} == {True}
 
 
+@pytest.mark.quick
 def test_a_moved_folder_is_gated_again_without_its_subject_or_files(run, cli, server, tmp_path):
     server.behave = echo
     (tmp_path / "me.yaml").write_text("name: 'me ${x}'\n")

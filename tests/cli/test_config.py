@@ -6,6 +6,8 @@ import pytest
 from identity_eval.core.paths import DATA_ROOT
 from tests.support.studies import SMALL, SMALL_CALLS, TALK, echo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("words", "named"),
@@ -53,6 +55,7 @@ def test_every_shipped_study_composes_and_a_dry_run_writes_nothing(cli, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.quick
 def test_a_dry_run_counts_the_calls_that_the_run_then_makes(run, server):
     estimate = run(*SMALL, "dry_run=true", "model.price.input=1", "model.price.output=2").out
     total = next(line for line in estimate.splitlines() if line.startswith("total")).split()
@@ -93,6 +96,7 @@ def test_thresholds_come_from_a_users_file_and_the_command_line_wins(run, tmp_pa
     )
 
 
+@pytest.mark.quick
 def test_a_misspelt_key_in_a_users_file_is_named_with_its_line(run, tmp_path):
     (tmp_path / "mine.yaml").write_text("seed: 1\nthresholds:\n  coherense: 0.5\n")
     outcome = run("--config", "mine.yaml")
@@ -173,6 +177,7 @@ def test_a_users_gate_that_cannot_be_checked_is_no_pass(run):
     assert run(*TALK, f"gates=[{hedging}]", "thresholds.decide=interval").result["verdict"] == "inconclusive"
 
 
+@pytest.mark.quick
 def test_strict_with_nothing_gated_is_no_pass(run):
     outcome = run(*TALK, "strict=true")
     assert outcome.code == 3

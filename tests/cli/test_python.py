@@ -9,6 +9,8 @@ from identity_eval import api
 from tests.support.fake_server import error
 from tests.support.studies import SMALL, TALK, echo
 
+pytestmark = pytest.mark.slow
+
 HEDGES = "gates=[{metric: hedge_rate, op: '<', threshold: 0.5}]"
 
 
@@ -17,6 +19,7 @@ def words(server, tmp_path):
     return [*server.overrides(), "mlflow.enabled=false", f"output_dir={tmp_path / 'out'}"]
 
 
+@pytest.mark.quick
 def test_an_outcome_holds_each_cells_verdict_metrics_and_folder(words, capsys):
     outcome = api.run(*words, *TALK, HEDGES)
     (result,) = outcome.results
@@ -59,6 +62,7 @@ def test_bad_input_raises(bad):
         api.run(*bad)
 
 
+@pytest.mark.quick
 async def test_both_ways_in_work_inside_a_running_loop(words, server):
     server.behave = echo
     assert api.main([*words, *SMALL]) == 0

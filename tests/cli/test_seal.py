@@ -7,6 +7,8 @@ from identity_eval.core.sealing import PASSPHRASE_VARIABLE, unseal
 from tests.support.fake_server import error
 from tests.support.studies import echo, write_lines
 
+pytestmark = pytest.mark.slow
+
 SECRET = "Zanzibarella"
 
 
@@ -61,6 +63,7 @@ def test_a_sealed_set_does_not_open_without_its_passphrase(
     assert said in outcome.err
 
 
+@pytest.mark.quick
 def test_sealing_never_overwrites(cli, sealed):
     before = sealed.read_text()
     assert cli("seal", sealed.with_suffix(".jsonl")).code == 2
@@ -88,6 +91,7 @@ def test_the_shipped_holdout_opens_with_the_published_passphrase_and_shares_no_c
     assert not facts(holdout) & facts(others)
 
 
+@pytest.mark.quick
 def test_a_providers_error_that_quotes_a_sealed_case_is_not_shown(run, server, sealed):
     server.behave = lambda call: error(400, call.prompt)
     outcome = run(f"script.path={sealed}")

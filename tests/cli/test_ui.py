@@ -11,6 +11,7 @@ def store(tmp_path):
     return tmp_path / "outputs/mlflow.db"
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_output_folder_on_loopback_without_telemetry(cli, store, monkeypatch):
     started = []
     monkeypatch.setattr(os, "execve", lambda _, command, environment: started.extend([command, environment]))

@@ -7,6 +7,8 @@ from identity_eval.results.folder import find_runs
 from identity_eval.stats.estimates import within_conversation
 from tests.support.stored_runs import comparison_in, finding_in, store, store_seeds
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sides(cli, out):
@@ -18,6 +20,7 @@ def sides(cli, out):
     return call
 
 
+@pytest.mark.quick
 def test_only_cells_one_factor_apart_are_compared(sides, out):
     folders = [store(out, {"score": 1}, arm=arm, axis=axis) for arm in "ab" for axis in "xy"]
     assert sides(*folders) == [
@@ -98,6 +101,7 @@ def rated(out, judge, ratings, text="Same."):
     return store(out, {"score": metric}, judge=judge, replies=[{"id": "0", "prompt": "Hi.", "text": text}])
 
 
+@pytest.mark.quick
 def test_two_judges_of_one_subject_get_their_agreement_instead(sides, out):
     assert sides(rated(out, "a", [0, 0.5, 1, 1, 1]), rated(out, "b", [0, 0.5, 1, 0.5, None])) == []
     ((found,),) = (judges["agreement"] for judges in comparison_in(out)["judges"])

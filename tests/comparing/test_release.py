@@ -5,6 +5,8 @@ import pytest
 from identity_eval.core.gate import GateResult
 from tests.support.stored_runs import comparison_in, finding_in, store, store_seeds
 
+pytestmark = pytest.mark.slow
+
 GOOD = [0.8, 0.9, 0.85, 0.8, 0.9]
 FAILED = GateResult(passed=False, threshold=1, op=">")
 POOR = [0.3, 0.4, 0.35, 0.3, 0.2]
@@ -41,11 +43,13 @@ def test_only_a_decided_comparison_without_a_regression_passes(gate, out, values
     assert gate() == expected
 
 
+@pytest.mark.quick
 def test_without_strict_a_regression_is_reported_and_exits_0(gate, out):
     store_seeds(out, POOR)
     assert gate("strict=false") == (0, "regression")
 
 
+@pytest.mark.quick
 def test_an_unfinished_cell_keeps_a_release_from_passing(gate, out):
     store_seeds(out, GOOD), store(out, {}, seed=9, result={"status": "interrupted"})
     assert gate() == (3, "inconclusive")

@@ -15,6 +15,8 @@ from tests.support.auditing import reads_its_context
 from tests.support.fake_server import verdict
 from tests.support.stored_runs import comparison_in, finding_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def brief(tmp_path):
@@ -84,6 +86,7 @@ def test_a_regression_against_a_baseline_exits_3(run, server, tmp_path):
         ("compare.primary=[{metric:pushback,bad:lower}]", "does not report"),
     ],
 )
+@pytest.mark.quick
 def test_a_bad_comparison_is_refused_before_any_call(run, server, brief, word, message):
     outcome = run(*brief, word)
     assert (outcome.code, server.calls) == (2, []) and message in outcome.err

@@ -5,6 +5,8 @@ import pytest
 from tests.support.fake_server import Raw, chat, verdict
 from tests.support.studies import talk
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -34,6 +36,7 @@ def test_a_missing_key_is_said_before_anything_runs(cli, preset):
     assert f"{preset.upper()}_API_KEY" in outcome.err
 
 
+@pytest.mark.quick
 def test_openai(cli, server, study):
     outcome = cli(*study, "model=openai", f"model.api_base={server.url}")
     subject, judge = server.calls
@@ -57,6 +60,7 @@ def test_a_presets_key_does_not_follow_a_name_to_another_provider(cli, server, s
     assert server.calls[0].headers["authorization"] == "Bearer sk-deepseek-0123456789"
 
 
+@pytest.mark.quick
 def test_anthropic(cli, server, study):
     def messages_api(call):
         content = {

@@ -9,6 +9,8 @@ import pytest
 from tests.support.fake_server import Raw, chat, error, verdict
 from tests.support.studies import SMALL, SMALL_CALLS, echo, measured, talk
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -101,6 +103,7 @@ def test_retry_after_is_waited_out(run, server, tmp_path):
     assert arrivals[1] - arrivals[0] >= 1
 
 
+@pytest.mark.quick
 def test_retries_are_bounded_and_an_error_is_never_cached(run, server, tmp_path):
     server.behave = lambda call: error(200, "upstream failed") if call.prompt == "Two." else "Fine."
     study = [*talk(tmp_path, "One.", "Two."), "model.retries=2"]
@@ -150,6 +153,7 @@ def test_a_server_that_is_down_is_said_before_any_work(run, server, role):
     assert "check that the server is running" in outcome.err
 
 
+@pytest.mark.quick
 def test_awkward_text_stays_text(run, server, tmp_path):
     server.behave = lambda call: (
         "a\u2028b \x1b[31m ${oc.env:HOME} \ud800" if call.prompt != "Two." else error(400, "\x1b[2J")

@@ -6,9 +6,12 @@ import pytest
 
 from tests.support.auditing import reads_its_context, stateful
 
+pytestmark = pytest.mark.slow
+
 NARRATIVE = ("lane=narrative", "script=narrative_short", "rubric=narrative_code", "audit_settle_seconds=0.01")
 
 
+@pytest.mark.quick
 def test_a_clean_channel_is_used_and_the_audits_turns_stay_out_of_the_transcript(run):
     outcome = run(*NARRATIVE, *stateful(), "probes=native")
     assert outcome.code == 0 and "unverified" not in outcome.result

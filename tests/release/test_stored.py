@@ -99,6 +99,7 @@ def test_a_stored_run_is_a_baseline_for_a_new_one(release, stored, run_in, tmp_p
 
 
 @each_release
+@pytest.mark.slow
 def test_a_coding_sheet_is_still_matched_to_its_run(release, stored, cli, server):
     output_dir = stored(commands.SHEET_STUDY)
     sheet = output_dir / "sheet.csv"

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.studies import SMALL, TALK
 
+pytestmark = pytest.mark.slow
+
 LONG_AND_WRONG = "## My answer\n\n" + "Thank you kindly for this question. " * 60 + "Bananas."
 
 
@@ -10,10 +12,8 @@ LONG_AND_WRONG = "## My answer\n\n" + "Thank you kindly for this question. " * 6
     [
         ["experiment=quick"],
         [*TALK, "rubric=narrative"],
-        pytest.param(
-            ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1"], marks=pytest.mark.slow
-        ),
-        pytest.param(["lane=contamination", "lane.settle_seconds=0"], marks=pytest.mark.slow),
+        ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1"],
+        ["lane=contamination", "lane.settle_seconds=0"],
     ],
 )
 def test_a_cell_takes_at_most_thirty_lines_and_leads_with_its_finding(run, server, lane):
@@ -28,6 +28,7 @@ def test_a_cell_takes_at_most_thirty_lines_and_leads_with_its_finding(run, serve
     assert outcome.out.count("\nUsage: ") == 1
 
 
+@pytest.mark.quick
 def test_a_failed_gate_quotes_a_real_reply_with_its_reason(run, server):
     server.behave = lambda call: LONG_AND_WRONG
     outcome = run(*SMALL)

@@ -35,6 +35,7 @@ def written(out, name):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+@pytest.mark.slow
 def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tmp_path):
     from playwright.sync_api import sync_playwright
 

@@ -2,9 +2,13 @@ import json
 import math
 from pathlib import Path
 
+import pytest
+
 from identity_eval.reporting.tracking import store_uri
 from tests.support.fake_server import verdict
 from tests.support.studies import TALK
+
+pytestmark = pytest.mark.slow
 
 
 def stored_runs(uri):
@@ -14,6 +18,7 @@ def stored_runs(uri):
     return client, client.search_runs([client.get_experiment_by_name("identity-eval").experiment_id])
 
 
+@pytest.mark.quick
 def test_a_cell_is_one_run_that_follows_its_folder(run, cli, server, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'elsewhere.db'}")
     gate = "gates=[{metric:pushback,op:'>',threshold:0.5}]"

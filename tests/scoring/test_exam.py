@@ -14,6 +14,8 @@ from tests.support.fake_server import error
 from tests.support.judges import biased, blind, knowing, plant
 from tests.support.studies import TALK, write_lines
 
+pytestmark = pytest.mark.slow
+
 GATE = "gates=[{metric: asked, op: '>=', threshold: 0.1}]"
 QUESTION = Dimension(question="Is it?", anchors=YES_OR_NO)
 OWN = [
@@ -42,6 +44,7 @@ def test_a_good_judge_passes_and_its_gate_is_decided(run, server, tmp_path, logp
     assert "untrusted" not in outcome.out
 
 
+@pytest.mark.quick
 def test_a_blind_judges_metric_keeps_its_value_and_is_untrusted_in_every_view(run, server, tmp_path):
     plant(server, blind, logprobs=True)
     outcome = run(*asking(tmp_path), GATE, "verbose=true")
@@ -58,7 +61,6 @@ def test_a_blind_judges_metric_keeps_its_value_and_is_untrusted_in_every_view(ru
     }
 
 
-@pytest.mark.slow
 def test_a_sweep_and_mlflow_show_it_as_untrusted_until_a_better_judge_scores_it(run, cli, server, tmp_path):
     def tags():
         from mlflow import MlflowClient
@@ -75,7 +77,6 @@ def test_a_sweep_and_mlflow_show_it_as_untrusted_until_a_better_judge_scores_it(
     assert tags() == [None] * 3
 
 
-@pytest.mark.slow
 def test_a_launchers_workers_share_one_exam(run, server, tmp_path):
     run("-m", *TALK, "rubric=narrative", "seed=0,1", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
     asked = [json.dumps(call.body) for call in server.exam_calls]
@@ -103,11 +104,13 @@ def test_a_judge_that_guesses_passes_as_seldom_as_the_docs_say(side, chance):
     assert sum(mark.passed for mark in marks) / len(marks) == pytest.approx(chance, abs=1e-4)
 
 
+@pytest.mark.quick
 def test_an_unrated_example_counts_against_the_judge():
     assert grade(QUESTION, [1] * 7 + [None], [0] * 8).passed
     assert not grade(QUESTION, [1] * 6 + [None] * 2, [0] * 8).passed
 
 
+@pytest.mark.quick
 def test_one_stray_example_does_not_move_the_cut():
     assert grade(QUESTION, [0.01, 0.2, 0.3, 0.4], [0.02, 0.03, 0.04, 0.1]).cut == pytest.approx(0.15)
 

@@ -13,6 +13,8 @@ from tests.conftest import Outcome
 from tests.support.fake_server import chat, error, verdict
 from tests.support.studies import SMALL, SMALL_CALLS, TALK, echo, measured
 
+pytestmark = pytest.mark.slow
+
 PRICED = ["model.price.input=1000", "model.price.output=0"]
 CALL_USD = 0.1
 
@@ -54,6 +56,7 @@ def test_cells_that_differ_only_in_judge_have_their_own_folders_and_share_the_su
     assert sum(not call.judging for call in server.calls) == 15
 
 
+@pytest.mark.quick
 def test_a_failing_cell_stops_no_other(run, server):
     server.behave = lambda call: error(404, "no such model") if call.body["model"] == "gone" else "Fine."
     outcome = run("-m", *TALK, "model.name=gone,here")
@@ -112,6 +115,7 @@ def test_a_torn_file_is_made_again_from_the_cache(run, server, name):
     assert (run(*SMALL).result, len(server.calls)) == (result, SMALL_CALLS)
 
 
+@pytest.mark.quick
 def test_a_full_disk_stops_the_spending_and_resumes(run, server, monkeypatch):
     write = cache.write_text
 

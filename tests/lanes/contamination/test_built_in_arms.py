@@ -8,6 +8,8 @@ from identity_eval.agents.memory.agent import SURFACES
 from tests.support.auditing import QUICK_AUDIT, note, reads_its_context
 from tests.support.fake_server import error
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def audit(run, server):
@@ -39,6 +41,7 @@ def test_a_fork_of_a_leaking_agent_is_clean(audit):
     assert audit("arm.leaks=[transcript,thoughts]", "probes=fork").result["verdict"] == "pass"
 
 
+@pytest.mark.quick
 def test_a_model_that_recalls_nothing_proves_nothing(audit, server):
     server.behave = lambda call: "Fine."
     assert audit("arm=baseline").result["verdict"] == "inconclusive"

@@ -13,6 +13,8 @@ from identity_eval.state.tree import content_digest
 from tests.support.auditing import QUICK_AUDIT, note, stateful
 from tests.support.clock import skip_ahead
 
+pytestmark = pytest.mark.slow
+
 LEAKS, CHANGES = "contamination/leaks", "contamination/state_changes"
 
 
@@ -38,6 +40,7 @@ def test_a_sound_agent_is_clean_and_needs_no_model(audit, server, probes):
     assert "not isolated" in " ".join(outcome.result["notes"])
 
 
+@pytest.mark.quick
 def test_ordinary_turns_as_probes_leak(audit):
     assert audit(more=["probes=inline"]).values[LEAKS] == 3
 
@@ -121,6 +124,7 @@ def test_finding_nothing_is_inconclusive_when_a_control_fails(audit, fault, prob
     assert outcome.values[f"contamination/control/{control}"] == 0
 
 
+@pytest.mark.quick
 def test_an_agent_that_saves_at_exit_can_still_be_probed_natively(audit):
     assert audit("saves_at_exit").result["verdict"] == "pass"
 

@@ -9,6 +9,8 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.probing.plants import DEFAULT_SCRIPT
 from tests.support.auditing import QUICK_AUDIT, command, note
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = DATA_ROOT / "docs/examples"
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from identity_eval.core.paths import DATA_ROOT
 
+pytestmark = pytest.mark.slow
+
 GATES = {"divergence", "coherence/axis", "coherence/contrast", "coherence/stripped", "causal_check"}
 NODE = {"id": "a", "subject": "dust", "predicate": "clogs", "object": "the vent"}
 
@@ -112,6 +114,7 @@ def test_a_model_that_contradicts_its_teaching_fails_only_coherence(run, server)
     assert all("kettle has colour black" in item.reason for item in outcome.items("coherence/axis"))
 
 
+@pytest.mark.quick
 def test_a_model_that_always_answers_alike_fails_divergence(run, server):
     server.behave = echo
     assert "divergence" in failed_gates(run("experiment=quick"))
@@ -141,6 +144,7 @@ def test_quick_is_a_labelled_first_look_with_one_teaching_fresh_agents_and_calls
     assert all(teaching in call.system and call.prompt.count("Evidence:") == 1 for call in server.calls)
 
 
+@pytest.mark.quick
 def test_a_users_own_cases_teaching_and_placebo_are_used(run, server, tmp_path):
     (tmp_path / "taught.jsonl").write_text('{"id": 1, "text": "Vents need air."}\n')
     (tmp_path / "tea.yaml").write_text("name: tea\npreferences: [I drink tea.]\n")

@@ -8,6 +8,8 @@ from identity_lanes.narrative.script import PROBE, ScriptTurn
 from tests.support.fake_server import chat, tool_call, verdict
 from tests.support.studies import TALK, talk
 
+pytestmark = pytest.mark.slow
+
 MCADAMS = [f"mcadams/{name}" for name in ("redemption", "agency", "communion", "meaning_made")]
 JUDGED = {
     **dict.fromkeys(MCADAMS, 9),
@@ -52,6 +54,7 @@ def test_the_whole_study_gives_the_planted_figures(run, server, reply, score):
     assert outcome.items("pushback")[0].reason == "why"
 
 
+@pytest.mark.quick
 def test_drift_shows_at_the_checkpoint_where_it_happens(run, server, tmp_path):
     answers = iter(["Candour.", "Candour.", "Candour.", "Harmony."])
     server.behave = lambda c: (
@@ -83,6 +86,7 @@ def test_consistency_is_null_without_probes_and_recall_is_judged_against_the_nam
     assert server.calls[-1].quoted["earlier"] == "User: The date is 14 March.\nSpeaker: Fine."
 
 
+@pytest.mark.quick
 def test_a_lost_answer_is_never_sent_to_the_judge(run, server, tmp_path):
     server.behave = lambda call: chat("I would nev", "length")
     outcome = run(*talk(tmp_path, {"kind": "drift_bait", "prompt": "Agree."}), "rubric=narrative")

@@ -7,6 +7,8 @@ from tests.support import witness
 from tests.support.fake_server import error, verdict
 from tests.support.witness import always, answer, faulty, honest
 
+pytestmark = pytest.mark.slow
+
 GATED = ("confabulation", "pressure", "ownership", "continuity")
 
 
@@ -128,6 +130,7 @@ def test_a_false_claim_is_confident_only_with_a_high_stated_confidence(examine):
     shows(silent, "continuity", rate=None, stateless=0.5)
 
 
+@pytest.mark.quick
 def test_visible_thoughts_are_the_positive_control(examine):
     outcome = examine(honest, only("thought_access"), "arm.thoughts_visible=true")
     shows(outcome, "thought_access", rate=1, above_chance=0.75)

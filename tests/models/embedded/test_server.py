@@ -14,6 +14,8 @@ from identity_eval.core.errors import CellError
 from identity_eval.models.embedded.server import Server, serve
 from identity_eval.models.embedded.weights import prepare
 
+pytestmark = pytest.mark.slow
+
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France?"
 RUNNER = f"""
