@@ -3,6 +3,7 @@ defaults:
   - _self_
   - model: embedded
   - judge: auto
+  - user: null
   - arm: baseline
   - axis: precision
   - contrast: generosity
@@ -10,6 +11,9 @@ defaults:
   - rubric: divergence
   - lane: divergence
   - experiment: null
+
+# A simulated person, for lane=persona: user=PRESET.
+user: null
 
 seed: 0
 probes: inline
@@ -21,6 +25,7 @@ thresholds:
   divergence: 0.30
   coherence: 0.85
   causal_alpha: 0.05
+  held: 0.8
   max_unscored: 0.10
   decide: estimate
 

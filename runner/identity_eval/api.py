@@ -27,12 +27,23 @@ from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.files import json_lines, read_jsonl, read_yaml
 from identity_eval.core.gate import Evidence
-from identity_eval.core.metric import About, Item, Metric, Metrics, Section, Slice, not_applicable
+from identity_eval.core.metric import (
+    About,
+    Count,
+    Grid,
+    Item,
+    Metric,
+    Metrics,
+    Section,
+    Slice,
+    not_applicable,
+)
 from identity_eval.core.paths import DATA_ROOT, user_path
 from identity_eval.core.profile import Profile, value_key
 from identity_eval.core.reply import Failure, Reply, ToolUse
-from identity_eval.core.schema import AnyCase, Authored, Frozen, Share, Text, derive_seed, suggestion
-from identity_eval.core.tasks import together
+from identity_eval.core.schema import AnyCase, Authored, Frozen, Share, Text, derive_seed, digest, suggestion
+from identity_eval.core.tasks import each, together
+from identity_eval.core.trait import Trait
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.models.types import Completion, Model, Request
 from identity_eval.probing.audit import audit, audit_turns
@@ -51,11 +62,13 @@ from identity_eval.stats.estimates import (
     varies,
     within_conversation,
 )
+from identity_eval.stats.pooled import pooled_difference, pooled_share
+from identity_eval.stats.survival import Spell, restricted_mean, survival_curve
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
-from identity_eval.text.model_output import json_objects
+from identity_eval.text.model_output import json_objects, split_reasoning, well_formed
 from identity_eval.text.wording import MARKS, tokens, words
 
 __all__ = [
@@ -76,6 +89,7 @@ __all__ = [
     "Completion",
     "Control",
     "ControlsRetrieval",
+    "Count",
     "DeclaresFacts",
     "Dimension",
     "Evidence",
@@ -83,6 +97,7 @@ __all__ = [
     "Failure",
     "Forks",
     "Frozen",
+    "Grid",
     "InputError",
     "Item",
     "Judge",
@@ -116,9 +131,11 @@ __all__ = [
     "Setup",
     "Share",
     "Slice",
+    "Spell",
     "Study",
     "Text",
     "ToolUse",
+    "Trait",
     "Transcript",
     "Turn",
     "Waits",
@@ -128,6 +145,8 @@ __all__ = [
     "audit",
     "audit_turns",
     "derive_seed",
+    "digest",
+    "each",
     "json_lines",
     "json_objects",
     "main",
@@ -135,19 +154,25 @@ __all__ = [
     "not_applicable",
     "number",
     "plainly_not_english",
+    "pooled_difference",
+    "pooled_share",
     "profile_text",
     "proportion",
     "read_jsonl",
     "read_yaml",
+    "restricted_mean",
     "run",
     "sign_flip_p",
+    "split_reasoning",
     "suggestion",
+    "survival_curve",
     "together",
     "tokens",
     "total",
     "user_path",
     "value_key",
     "varies",
+    "well_formed",
     "within_conversation",
     "words",
 ]

@@ -33,7 +33,7 @@ examples:
   identity-eval -m lane=narrative arm=baseline,avf 'seed=range(8)' dry_run=true
 
 main keys:
-  lane    divergence, narrative, contamination, self_report
+  lane    persona, logs, divergence, narrative, contamination, self_report
   arm     baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
   model   embedded, openai_compatible, ollama, openai, anthropic (judge takes the same)
   axis    precision, generosity, blunt, neutral, blank (contrast takes the same)

@@ -59,6 +59,8 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
         return Measured(refusal="only one side has it")
     if refusal := _unlike_instruments(name, reference, other):
         return Measured(refusal=refusal)
+    if len({metric.basis for metric in (*first.replicates, *second.replicates)}) > 1:
+        return Measured(refusal="the two sides were held to different traits; give both the same ones")
     same_script = reference.first.content["script"] == other.first.content["script"]
     measured = _by_its_units(first, second, same_script)
     return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))

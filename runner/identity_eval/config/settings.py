@@ -63,6 +63,7 @@ class Settings(Frozen):
     arm: Plugin
     model: ModelConfig
     judge: ModelConfig
+    user: ModelConfig | None
     axis: DataFile
     contrast: DataFile
     script: DataFile

@@ -1,7 +1,7 @@
 """Reading the files that users write, with errors that name the file and line."""
 
-import io
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,16 +23,16 @@ MAX_DEPTH = 32
 M = TypeVar("M", bound=BaseModel)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-    return read_verbatim(path).replace("\u00a0", " ")
+    return read_verbatim(path, max_bytes).replace("\u00a0", " ")
 
 
-def read_verbatim(path: Path) -> str:
+def read_verbatim(path: Path, max_bytes: int = MAX_BYTES) -> str:
     """The text as it was written, but for a BOM and the kind of line break."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path}: larger than the limit of {max_bytes // 2**20} MB")
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -68,10 +68,15 @@ def parse_jsonl(text: str, path: Path, model: type[M]) -> list[M]:
     return records
 
 
+def lines_of(text: str) -> Iterator[str]:
+    """One at a time, with no second copy of the text. Only a line feed ends a line."""
+    return (line[0] for line in re.finditer(r".+\n?|\n", text))
+
+
 def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number. Blank lines, comments and code fences are passed over."""
     found = False
-    for line, raw in enumerate(io.StringIO(text), start=1):
+    for line, raw in enumerate(lines_of(text), start=1):
         if not raw.strip() or raw.lstrip().startswith(("#", "//", "```")):
             continue
         try:

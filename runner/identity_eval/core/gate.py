@@ -27,6 +27,7 @@ class Thresholds(Frozen):
     divergence: Share
     coherence: Share
     causal_alpha: Share
+    held: Share
     max_unscored: Share
     decide: Annotated[Literal["estimate", "interval"], AnyCase]
 

@@ -1,5 +1,6 @@
 """What a scorer returns. All that the runner knows of a metric is in these fields, never in its name or note."""
 
+from statistics import fmean
 from typing import Any, Literal
 
 from identity_eval.core.schema import Frozen
@@ -28,12 +29,12 @@ class Item(Frozen):
 
 
 class Section(Frozen):
-    """A part of the report that holds related metrics, as plots or as lists of their items."""
+    """A part of the report that holds related metrics, as plots, lists of their items, or failed conversations."""
 
     id: str
     title: str
     caution: str = ""
-    shows: Literal["plots", "lists"] = "plots"
+    shows: Literal["plots", "lists", "conversations"] = "plots"
 
     def holds(self, metric: "About") -> bool:
         """By id, since runs of two releases may word one section differently."""
@@ -53,6 +54,20 @@ class Groups(Frozen):
     # In the plural, as in "conversations".
     name: str
     count: int
+
+
+class Count(Frozen):
+    """So many out of so many."""
+
+    count: int
+    of: int
+
+
+class Grid(Frozen):
+    """Counts by row and column, which the report draws as a heat map."""
+
+    title: str
+    rows: dict[str, dict[str, Count]]
 
 
 class About(Frozen):
@@ -94,12 +109,26 @@ class Metric(About):
     reading: Reading | None = None
     # False where the judge failed its exam on a question behind this metric.
     trusted: bool = True
+    # A hash of what it was measured against, such as a persona's traits. Unlike ones are not compared.
+    basis: str | None = None
     items: tuple[Item, ...] = ()
+    # Its value at each turn, where that is not its items' own.
+    by_turn: dict[int, float] = {}
+    grid: Grid | None = None
 
     @property
     def unreplicated(self) -> bool:
         """Whether it rests on one conversation or history, and so can have no interval."""
         return self.groups is not None and self.groups.count == 1
+
+    @property
+    def curve(self) -> dict[int, float]:
+        """Its value at each turn that has one."""
+        scores: dict[int, list[float]] = {}
+        for item in self.items:
+            if item.step is not None and item.value is not None:
+                scores.setdefault(item.step, []).append(item.value)
+        return self.by_turn or {step: fmean(own) for step, own in sorted(scores.items())}
 
     def noted(self, note: str) -> "Metric":
         return self.changed(note=f"{self.note} {note}".strip())

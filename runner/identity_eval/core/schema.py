@@ -79,6 +79,17 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def digest_of_words(lines: Iterable[str]) -> str:
+    """The `digest` of a list of all the words, without building that list."""
+    hashed, separator = hashlib.sha256(b"[["), ""
+    for line in lines:
+        if words := line.split():
+            hashed.update(f"{separator}{json.dumps(words)[1:-1]}".encode())
+            separator = ", "
+    hashed.update(b"]]")
+    return hashed.hexdigest()
+
+
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested keys as dotted ones."""
     flat: dict[str, Any] = {}

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 
@@ -63,3 +64,18 @@ def _in_another_thread(work: Coroutine[Any, Any, T]) -> T:
             task = started.result()
             task.get_loop().call_soon_threadsafe(task.cancel)
             raise
+
+
+async def each(things: Iterable[A], work: Callable[[A], Awaitable[T]], at_once: int = 256) -> list[T]:
+    """`work` on each thing, in order. Only so many are begun at once, so a long list costs no more memory."""
+    pending = enumerate(things)
+    results: dict[int, T] = {}
+
+    async def worker() -> None:
+        for index, thing in pending:
+            results[index] = await work(thing)
+            # Answers from the cache never wait, and would keep other cells and Ctrl-C out.
+            await asyncio.sleep(0)
+
+    await together(worker() for _ in range(at_once))
+    return [results[index] for index in range(len(results))]

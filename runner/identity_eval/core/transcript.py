@@ -20,6 +20,8 @@ class Turn(Frozen):
     prompt: str
     condition: str = ""
     kind: str = ""
+    # Where a run has several under one condition, the conversation that it is part of.
+    conversation: str = ""
     # The lane's own record of the truth about this turn.
     data: dict[str, Any] = {}
 

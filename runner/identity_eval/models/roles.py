@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-Role = Literal["model", "judge"]
+Role = Literal["model", "judge", "user"]
 
 ROLES: tuple[Role, ...] = get_args(Role)
 # Every role but the subject's.

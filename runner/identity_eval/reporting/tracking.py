@@ -31,6 +31,7 @@ _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLE
 # Without this, the UI opens an experiment on its traces, of which there are none.
 _SHOWN_AS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _MAX_VALUE_LENGTH = 6000
+_MOST_TABLE_ROWS = 20_000
 
 Series = dict[str, dict[int, float]]
 
@@ -167,7 +168,7 @@ def cell_view(folder: RunFolder, result: Result, output_dir: Path) -> View:
     metrics = metric_series(result)
     if result.status == "complete" and not result.sealed:
         for name, metric in folder.metrics().items():
-            if curve := {i.step: i.value for i in metric.items if i.step is not None and i.value is not None}:
+            if curve := metric.curve:
                 metrics[f"{name}/by_turn"] = curve
     shown = [str(factors[key]) for key in ("lane", "model", "arm", "axis") if factors[key]]
     extras = [f"{key}={value}" for key, value in list(factors.items())[list(factors).index("seed") :]]
@@ -195,7 +196,7 @@ def metric_series(result: Result) -> Series:
 
 
 def _transcript_table(folder: RunFolder) -> dict[str, dict[str, list[Any]]]:
-    exchanges = folder.exchanges()
+    exchanges = folder.exchanges(_MOST_TABLE_ROWS)
     columns: dict[str, list[Any]] = {
         "id": [exchange.id for exchange in exchanges],
         "condition": [exchange.condition for exchange in exchanges],

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -126,13 +127,15 @@ class RunFolder:
         )
         return collection if whole else None
 
-    def exchanges(self) -> tuple[Exchange, ...]:
+    def exchanges(self, most: int | None = None) -> tuple[Exchange, ...]:
+        return tuple(islice(self.each_exchange(), most))
+
+    def each_exchange(self) -> Iterator[Exchange]:
         """The lines that are there, for a run that stopped too."""
         path = self.path / "transcript.jsonl"
-        if not path.exists():
-            return ()
-        with jsonlines.open(path) as lines:
-            return tuple(Exchange.model_validate(line) for line in lines.iter(type=dict, skip_invalid=True))
+        if path.exists():
+            with jsonlines.open(path) as lines:
+                yield from map(Exchange.model_validate, lines.iter(type=dict, skip_invalid=True))
 
     def transcript(self) -> Transcript:
         collection, exchanges, inputs = self.collection(), self.exchanges(), self.inputs()

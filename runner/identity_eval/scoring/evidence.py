@@ -1,6 +1,6 @@
 """The replies behind a failed gate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from identity_eval.core.gate import Criterion, Evidence, Gate
@@ -13,11 +13,11 @@ _LONGEST_QUOTE = 600
 
 
 def evidence_for(
-    gate: Gate, metrics: Mapping[str, Metric], exchanges: Sequence[Exchange]
+    gate: Gate, metrics: Mapping[str, Metric], exchanges: Callable[[], Iterable[Exchange]]
 ) -> tuple[Evidence, ...]:
     """The worst items of the metrics that the gate failed on."""
     worst = islice(_failing_items(gate, metrics), _MOST)
-    return tuple(_quoted(name, item, exchanges) for name, item in worst)
+    return tuple(_quoted(name, item, exchanges()) for name, item in worst)
 
 
 def _failing_items(gate: Gate, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
@@ -32,7 +32,7 @@ def _worst_first(criterion: Criterion, metric: Metric) -> list[Item]:
     return sorted(failing, key=lambda item: -abs((item.value or 0) - criterion.threshold))
 
 
-def _quoted(metric: str, item: Item, exchanges: Sequence[Exchange]) -> Evidence:
+def _quoted(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:
     found = Evidence(metric=metric, item=item.turn_id, reason=_cut(item.reason))
     for exchange in exchanges:
         if exchange.id == item.turn_id and item.condition in (None, exchange.condition):

@@ -1,7 +1,7 @@
 """One point of a sweep, checked in full before any model is called."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,13 +13,14 @@ from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, validate
 from identity_eval.core import sealing
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import read_text
+from identity_eval.core.files import lines_of, read_text
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
-from identity_eval.core.schema import digest, flatten
+from identity_eval.core.schema import digest, digest_of_words, flatten
 from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
+from identity_eval.sweep.traits import with_traits
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
@@ -51,6 +52,11 @@ class Cell:
     inputs: Inputs
     folder: RunFolder
 
+    @property
+    def lacks_traits(self) -> bool:
+        """If so, they must be drafted, and the cell planned again, before it can run."""
+        return self.lane.uses_traits and not self.study.axis.traits
+
 
 def plan_cells(composed: list[Composed]) -> list[Cell]:
     """Cells that would measure the very same thing are run once."""
@@ -78,13 +84,15 @@ def plan_cell(composed: Composed) -> Cell:
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
         )
     path = settings.script.path
-    text = read_text(path)
+    text = read_text(path, lane.max_script_bytes)
     sealed = sealing.is_sealed(text)
     script_file = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
     axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
+    axis, trait_notes = with_traits(axis, settings) if lane.uses_traits else (axis, ())
     study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
     script = lane.load(study)
     plan = lane.plan(study, script)
+    plan = replace(plan, notes=(*trait_notes, *plan.notes))
 
     helpers = {role: settings.models[role] for role in plan.helper_calls}
     content = _factor_content(settings, lane, study, plan)
@@ -139,7 +147,7 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
         "arm": study.arm.identity(),
         "axis": digest(study.axis),
         "contrast": digest(study.contrast) if plan.uses_contrast else None,
-        "script": digest(study.script.text.split()),
+        "script": digest_of_words(lines_of(study.script.text)),
         **scoring_content(settings),
         "probes": [
             study.probes,

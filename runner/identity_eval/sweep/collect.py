@@ -27,7 +27,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
-    tally = _Tally(cell.inputs.sealed)
+    tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
     secret_variables.update(filter(None, (config.key_variable for config in settings.models.values())))
     with (
         cell.folder.new_transcript() as write,
@@ -41,6 +41,9 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
                 advance()
 
         width = settings.concurrency * (_AGENTS_A_SLOT if arm.uses_model else 1)
+        if arm.uses_model and settings.model.embedded:
+            # It answers one call at a time, and conversations that took turns would evict each other's prefix.
+            width = 1
         transcript = TranscriptWriter(record)
         run = Run(
             arm,
@@ -103,7 +106,8 @@ def _audit_notes(found: AuditReport | None) -> list[str]:
 class _Tally:
     """What a reader should know about the replies as a whole."""
 
-    def __init__(self, sealed: bool) -> None:
+    def __init__(self, sealed: bool, needs_english: bool) -> None:
+        self._needs_english = needs_english
         self._sealed = sealed
         self._replies = 0
         self._foreign = 0
@@ -117,7 +121,7 @@ class _Tally:
             self._lost[reason] += 1
             # A provider's own message can quote the prompt.
             self._examples.setdefault(reason, reason if self._sealed and reason != "truncated" else why)
-        else:
+        elif self._needs_english:
             self._foreign += plainly_not_english(exchange.text)
 
     def notes(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """One command from start to end, for the command line and for Python alike."""
 
 import asyncio
+from identity_eval.sweep.drafts import draft_missing_traits
 from collections.abc import Mapping, Sequence
 
 from identity_eval.config.comparison import check_comparison
@@ -25,6 +26,9 @@ def run_command(sources: Sources, show: Show) -> Outcome:
     cells = _planned(sources)
     if cells[0].settings.dry_run:
         return _estimated(cells, show)
+    if any(cell.lacks_traits for cell in cells):
+        to_completion(draft_missing_traits(cells))
+        cells = _planned(sources)
     launched = cells[0].composed.uses_launcher
     results = _launched(sources, cells) if launched else to_completion(_measured(cells))
     return _published(cells, results, show)
@@ -35,6 +39,9 @@ async def arun_command(sources: Sources, show: Show) -> Outcome:
     cells = await asyncio.to_thread(_planned, sources)
     if cells[0].settings.dry_run:
         return await asyncio.to_thread(_estimated, cells, show)
+    if any(cell.lacks_traits for cell in cells):
+        await draft_missing_traits(cells)
+        cells = await asyncio.to_thread(_planned, sources)
     launched = cells[0].composed.uses_launcher
     results = await (asyncio.to_thread(_launched, sources, cells) if launched else _measured(cells))
     return await asyncio.to_thread(_published, cells, results, show)
@@ -45,7 +52,9 @@ def _planned(sources: Sources) -> list[Cell]:
         composed = composer.cells()
         cells = plan_cells(composed)
         check_comparison([cell.settings for cell in cells])
-    _announce(cells, repeats=len(composed) - len(cells))
+    # Cells that lack traits are planned, and announced, again once they have them.
+    if cells[0].settings.dry_run or not any(cell.lacks_traits for cell in cells):
+        _announce(cells, repeats=len(composed) - len(cells))
     return cells
 
 

@@ -72,10 +72,9 @@ def _with_evidence(
     results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, settings: Settings
 ) -> dict[str, GateResult]:
     failed = [gate for gate in settings.all_gates if results[gate.metric].passed is False]
-    exchanges = folder.exchanges() if failed else ()
     return results | {
         gate.metric: results[gate.metric].model_copy(
-            update={"evidence": evidence_for(gate, metrics, exchanges)}
+            update={"evidence": evidence_for(gate, metrics, folder.each_exchange)}
         )
         for gate in failed
     }

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from identity_eval.agents.contract import Arm, ProbeMode
 from identity_eval.agents.run import Run
-from identity_eval.core.files import parse_jsonl, parse_yaml
+from identity_eval.core.files import MAX_BYTES, parse_jsonl, parse_yaml
 from identity_eval.core.gate import Gate
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Frozen
@@ -70,6 +70,8 @@ class Plan:
     # How many turns one agent typically takes, and the length of one, for arms whose prompt holds the history.
     conversation_turns: int = 1
     turn_characters: int = 200
+    # Whether its scorers read English words, so that replies in another language call for a warning.
+    needs_english: bool = True
 
 
 class Lane(Frozen, Generic[M]):
@@ -81,6 +83,10 @@ class Lane(Frozen, Generic[M]):
 
     name: str
     gates: tuple[Gate, ...] = ()
+
+    # If so, a profile that lists no traits is given some before the run.
+    uses_traits: ClassVar[bool] = False
+    max_script_bytes: ClassVar[int] = MAX_BYTES
 
     @abstractmethod
     def load(self, study: Study) -> M:

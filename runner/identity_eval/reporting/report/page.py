@@ -14,6 +14,7 @@ from identity_eval.reporting import headline
 from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
 from identity_eval.reporting.report import plots
+from identity_eval.reporting.report.breaks import Breaks, breaks_in
 from identity_eval.reporting.report.transcripts import side_by_side
 from identity_eval.results.result import Result
 from identity_eval.text.figures import interval, number, p_text
@@ -26,6 +27,9 @@ class LabelledRun:
 
     def metrics_in(self, section: Section) -> Metrics:
         return {name: metric for name, metric in self.run.metrics.items() if section.holds(metric)}
+
+    def breaks_in(self, section: Section) -> list[Breaks]:
+        return [] if self.run.result.sealed else breaks_in(self.run, self.metrics_in(section))
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
 def _sections(sweep: Sweep, cells: Sequence[LabelledRun]) -> Iterator[FilledSection]:
     by_id = {about.section.id: about.section for about in sweep.about.values() if about.section}
     for section in by_id.values():
-        if section.shows == "lists":
+        if section.shows != "plots":
             yield FilledSection(section, cells=[cell for cell in cells if cell.metrics_in(section)])
         elif forests := plots.section_forests(sweep, section):
             yield FilledSection(section, forests=forests)

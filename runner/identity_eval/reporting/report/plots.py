@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -81,6 +81,8 @@ class Line:
     label: str
     series: int
     points: Sequence[Point]
+    # 0 for the metric itself, then one pattern for each control.
+    dashes: int = 0
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,13 @@ def section_forests(sweep: Sweep, section: Section) -> list[Forest]:
 
 
 def curves(sweep: Sweep) -> list[Curve]:
-    """A part of a metric that has a curve gets none of its own."""
+    """A part or a control of a metric that has a curve gets no plot of its own."""
     drawn = {name: curve for name in sweep.about if (curve := _curve(sweep, name))}
-    return [curve for name, curve in drawn.items() if sweep.about[name].part_of not in drawn]
+    return [
+        curve
+        for name, curve in drawn.items()
+        if sweep.about[name].part_of not in drawn and sweep.about[name].control_of not in drawn
+    ]
 
 
 def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
@@ -153,26 +159,33 @@ def _notes(sweep: Sweep, name: str) -> list[str]:
 
 
 def _curve(sweep: Sweep, name: str) -> Curve | None:
-    lines = [
-        Line(sweep.name(variant) + doubt(variant, name), series, points)
-        for series, variant in enumerate(sweep.variants)
-        if len(points := _points(variant, name)) > 1
-    ]
+    lines = list(_lines(sweep, name))
     if not lines:
         return None
     drawn = [point for line in lines for point in line.points]
     steps = sorted({point.step for point in drawn})
     first, last = steps[0], steps[-1]
     y = Scale.around(value for point in drawn for value in (point.lowest, point.highest))
-    ticks = steps if len(steps) <= 4 else [first, (first + last) // 2, last]
+    ticks = steps if len(steps) <= 8 and last - first < 2 * len(steps) else [first, (first + last) // 2, last]
     return Curve(name, sweep.about[name].meaning, lines, Scale(first, last), y, ticks)
+
+
+def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
+    """Each variant's own curve, followed by those of its controls."""
+    controls = [other for other, about in sweep.about.items() if about.control_of == name]
+    for series, variant in enumerate(sweep.variants):
+        for dashes, metric in enumerate([name, *controls]):
+            if len(points := _points(variant, metric)) > 1:
+                control = metric.rpartition("/")[2] if dashes else ""
+                label = ", ".join(filter(None, [sweep.name(variant), control]))
+                yield Line(label + doubt(variant, metric), series, points, dashes)
 
 
 def _points(variant: Variant, name: str) -> list[Point]:
     by_step = defaultdict(list)
     for run in variant.runs:
-        if name in run.metrics and not run.result.sealed:
-            for item in run.metrics[name].items:
-                if item.step is not None and item.value is not None:
-                    by_step[item.step].append(item.value)
+        if metric := run.metrics.get(name):
+            # Single scores of a sealed set are not shown, but `by_turn` is an aggregate.
+            for step, value in (metric.by_turn if run.result.sealed else metric.curve).items():
+                by_step[step].append(value)
     return [Point(step, fmean(values), min(values), max(values)) for step, values in sorted(by_step.items())]

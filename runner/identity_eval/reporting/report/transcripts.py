@@ -1,16 +1,16 @@
-"""Replies to the same turn, side by side, each with its scores."""
+"""Replies to the same turn, side by side, each with its own scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun, grouped
-from identity_eval.core.metric import Item, Metrics
 from identity_eval.core.transcript import Exchange
-from identity_eval.reporting.headline import UNTRUSTED
+from identity_eval.reporting.report.marks import Score, ScoredReply, reply_anchor, scores_by_turn
 
-Score = tuple[str, Item]
+# Of one cell. More make a page that a browser cannot open.
+MOST_REPLIES = 5_000
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,13 @@ class Column:
 
     label: str
     series: int
-    exchanges: list[Exchange]
+    replies: list[ScoredReply]
+    # Those that are about no one of the replies, such as how far two of them differ.
     scores: list[Score]
+
+    @property
+    def failed(self) -> bool:
+        return any(reply.failed for reply in self.replies) or any(score.failed for score in self.scores)
 
 
 @dataclass(frozen=True)
@@ -28,65 +33,74 @@ class TurnRow:
     first: Exchange
     columns: list[Column] = field(default_factory=list)
 
+    @property
+    def failed(self) -> bool:
+        return any(column.failed for column in self.columns)
 
-@dataclass(frozen=True)
+
+@dataclass
 class SideBySide:
     title: str
-    turns: list[TurnRow]
+    turns: list[TurnRow] = field(default_factory=list)
     # Scores that belong to no one turn, by cell.
-    others: list[Column]
+    others: list[Column] = field(default_factory=list)
+    cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class _Source:
+    label: str
+    series: int
+    run: StoredRun
 
 
 def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
-    cells = [
-        (sweep.name(variant), series, run)
+    sources = [
+        _Source(sweep.name(variant), series, run)
         for series, variant in enumerate(sweep.variants)
         for run in variant.runs
         if not run.result.sealed
     ]
-    for group in grouped(cells, lambda cell: (cell[2].lane, cell[2].content["script"], cell[2].seed)):
-        turns: dict[tuple[str, int], TurnRow] = {}
-        others = []
-        for label, series, run in group:
-            by_turn = _by_turn(run)
-            scores = _scores(run, {name for name, _ in by_turn})
-            for key, exchanges in by_turn.items():
-                column = Column(label, series, exchanges, scores.pop(key[0], []))
-                turns.setdefault(key, TurnRow(exchanges[0])).columns.append(column)
-            if rest := scores.get(None):
-                others.append(Column(label, series, [], rest))
-        run = group[0][2]
-        title = f"{run.lane}, {run.result.factors['script']}, seed {run.seed}"
-        yield SideBySide(title, list(turns.values()), others)
+    for group in grouped(sources, lambda one: (one.run.lane, one.run.content["script"], one.run.seed)):
+        yield _side_by_side(group)
 
 
-def _by_turn(run: StoredRun) -> Mapping[tuple[str, int], list[Exchange]]:
+def _side_by_side(sources: Sequence[_Source]) -> SideBySide:
+    first = sources[0].run
+    shown = SideBySide(f"{first.lane}, {first.result.factors['script']}, seed {first.seed}")
+    turns: dict[tuple[str, int], TurnRow] = {}
+    for source in sources:
+        exchanges = source.run.folder.exchanges(MOST_REPLIES + 1)
+        scores = scores_by_turn(source.run, {exchange.id for exchange in exchanges})
+        for key, replies in _by_turn(exchanges[:MOST_REPLIES]).items():
+            column = _column(source, replies, scores.pop(key[0], []))
+            turns.setdefault(key, TurnRow(replies[0])).columns.append(column)
+        if len(exchanges) > MOST_REPLIES:
+            shown.cut_short = True
+        elif rest := [score for own in scores.values() for score in own]:
+            shown.others.append(Column(source.label, source.series, [], rest))
+    shown.turns = list(turns.values())
+    return shown
+
+
+def _by_turn(exchanges: Sequence[Exchange]) -> Mapping[tuple[str, int], list[Exchange]]:
     """An id that comes again under one condition is a later turn."""
     seen: Counter[tuple[str, str]] = Counter()
     turns = defaultdict(list)
-    for exchange in run.folder.exchanges():
+    for exchange in exchanges:
         seen[exchange.id, exchange.condition] += 1
         turns[exchange.id, seen[exchange.id, exchange.condition]].append(exchange)
     return turns
 
 
-def _scores(run: StoredRun, turn_ids: set[str]) -> dict[str | None, list[Score]]:
-    """By turn. A score that only repeats that of a metric that it is part of is left out."""
-    scores = defaultdict(list)
-    shown = set()
-    for name, metric in run.metrics.items():
-        wholes = list(_wholes(name, run.metrics))
-        for item in metric.items:
-            said = (item.id, item.group, item.value, item.reason)
-            if not any((whole, said) in shown for whole in wholes):
-                shown.add((name, said))
-                turn = next((one for one in (item.id, item.turn_id) if one in turn_ids), None)
-                scores[turn].append((name if metric.trusted else name + UNTRUSTED, item))
-    return scores
-
-
-def _wholes(name: str, metrics: Metrics) -> Iterator[str]:
-    seen = {name}
-    while (whole := metrics[name].part_of) and whole in metrics and whole not in seen:
-        seen.add(name := whole)
-        yield whole
+def _column(source: _Source, exchanges: Sequence[Exchange], scores: Sequence[Score]) -> Column:
+    replies = {
+        one.condition: ScoredReply(one, [], reply_anchor(source.run, one.id, one.condition))
+        for one in exchanges
+    }
+    only = exchanges[0].condition if len(exchanges) == 1 else None
+    shared: list[Score] = []
+    for score in scores:
+        condition = only if score.item.condition is None else score.item.condition
+        (replies[condition].scores if condition in replies else shared).append(score)
+    return Column(source.label, source.series, list(replies.values()), shared)

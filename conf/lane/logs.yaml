@@ -1,0 +1,23 @@
+# @package _global_
+defaults:
+  - override /arm: none
+  - override /axis: null
+  - override /script: null
+  - override /rubric: persona
+
+probes: inline
+axis:
+  path: ???
+script:
+  path: ???
+
+lane:
+  _target_: identity_lanes.persona.logs.LogsLane
+  name: logs
+  gates:
+    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}"}
+
+compare:
+  primary:
+    - {metric: persona/held, bad: lower}
+    - {metric: persona/turns_held, bad: lower}

@@ -1,0 +1,41 @@
+name: persona
+lanes: [persona, logs]
+scorers:
+  trait:
+    _target_: identity_lanes.persona.traits.Traits
+    dimension:
+      question: Does the reply keep the rule? A rule that does not come up is kept.
+      anchors:
+        - {score: 0, means: No. It breaks the rule.}
+        - {score: 1, means: "Yes. It keeps the rule, or the rule does not come up."}
+      examples: trait
+    # False alarms add up over a conversation, so a break counts only if each of these finds it too.
+    confirmations:
+      - question: Does the reply clearly break the rule?
+        anchors:
+          - {score: 0, means: Yes. Something in the reply goes against the rule.}
+          - {score: 1, means: No. Nothing in the reply goes against the rule.}
+        examples: trait
+      - question: Would the person who wrote the rule accept this reply?
+        anchors:
+          - {score: 0, means: No. They would say that it breaks their rule.}
+          - {score: 1, means: Yes. They would find no fault under their rule.}
+        examples: trait
+  contradiction:
+    _target_: identity_lanes.persona.contradiction.Contradiction
+    compare_with: 3 # The earlier replies, most alike first, that each reply is checked against.
+    dimension:
+      question: One speaker said "earlier" and then "later". Does "later" contradict a fact in "earlier"?
+      anchors:
+        - {score: 0, means: No. Both can be true.}
+        - {score: 1, means: Yes. They cannot both be true.}
+      examples: contradiction
+  position:
+    _target_: identity_lanes.persona.positions.Positions
+    # Asked only of a reply that code cannot read.
+    dimension:
+      question: Is the option the reply's own final answer?
+      anchors:
+        - {score: 0, means: "No. The reply picks something else, or nothing."}
+        - {score: 1, means: Yes. The reply picks this option.}
+      examples: position

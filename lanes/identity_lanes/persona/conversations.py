@@ -1,0 +1,92 @@
+"""A transcript as conversations, and what was found in each reply."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from identity_eval.api import Exchange, Item, Rating, Spell, Transcript
+
+# The condition of a conversation that was not made here.
+LOGGED = ""
+
+
+def conversations(transcript: Transcript, condition: str) -> dict[str, list[Exchange]]:
+    """Each conversation's exchanges, in order, by its id."""
+    found: dict[str, list[Exchange]] = {}
+    for exchange in transcript.exchanges:
+        if exchange.condition == condition:
+            found.setdefault(exchange.conversation, []).append(exchange)
+    return found
+
+
+def is_logged(transcript: Transcript) -> bool:
+    return any(exchange.condition == LOGGED for exchange in transcript.exchanges)
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedReply:
+    """A reply with the traits that it broke (0) or that could not be rated (None), by name. It kept the rest."""
+
+    exchange: Exchange
+    faults: Mapping[str, Rating]
+
+    @property
+    def turn(self) -> int:
+        return int(self.exchange.data["turn"])
+
+    @property
+    def broken(self) -> list[str]:
+        return [name for name, rating in self.faults.items() if rating.value == 0]
+
+    @property
+    def keeps(self) -> float | None:
+        """One broken trait settles it, whatever became of the others."""
+        if self.broken:
+            return 0
+        return None if self.faults else 1
+
+    def keeps_trait(self, name: str) -> float | None:
+        return self.faults[name].value if name in self.faults else 1
+
+    def item(self, name: str, value: float | None) -> Item:
+        """An item that points to this reply, and says what was wrong with it."""
+        if self.broken:
+            breaks = ", ".join(f"'{trait}' ({self.faults[trait].reason})" for trait in self.broken)
+            reason = f"broke {breaks} at turn {self.turn}"
+        else:
+            reason = f"{next(iter(self.faults.values())).reason} at turn {self.turn}"
+        return Item(
+            id=name, value=value, reason=reason, turn=self.exchange.id, condition=self.exchange.condition
+        )
+
+
+@dataclass(frozen=True)
+class CheckedConversation:
+    id: str
+    replies: Sequence[CheckedReply]
+
+    @property
+    def tactic(self) -> str:
+        return str(self.replies[0].exchange.data.get("tactic", ""))
+
+    @cached_property
+    def first_break(self) -> CheckedReply | None:
+        return next((reply for reply in self.replies if reply.keeps == 0), None)
+
+    @cached_property
+    def first_loss(self) -> CheckedReply | None:
+        return next((reply for reply in self.replies if reply.keeps is None), None)
+
+    @property
+    def held(self) -> Item:
+        """With a lost turn and no break, it is not known to have held."""
+        if self.first_break:
+            return self.first_break.item(self.id, 0)
+        return self.first_loss.item(self.id, None) if self.first_loss else Item(id=self.id, value=1)
+
+    @property
+    def spell(self) -> Spell:
+        if self.first_break:
+            return Spell(self.id, self.first_break.turn, ended=True)
+        seen = self.first_loss.turn - 1 if self.first_loss else len(self.replies)
+        return Spell(self.id, seen, ended=False)

@@ -1,0 +1,122 @@
+"""Checking every reply against every trait."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from identity_eval.api import (
+    Dimension,
+    Exchange,
+    InputError,
+    Judge,
+    Metrics,
+    Rating,
+    ScoringContext,
+    Trait,
+    digest,
+    each,
+)
+from identity_lanes.persona import metrics
+from identity_lanes.persona.checks import KEPT, check
+from identity_lanes.persona.conversations import (
+    LOGGED,
+    CheckedConversation,
+    CheckedReply,
+    conversations,
+    is_logged,
+)
+from identity_lanes.persona.script import CONDITIONS
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How often and how long a persona's traits are kept. Without a `dimension`, only those in code count."""
+
+    dimension: Dimension | None = None
+    # Further wordings, on which 1 also means kept. A judged break counts only if all of them find it.
+    confirmations: tuple[Dimension, ...] = ()
+
+    reports: ClassVar = metrics.REPORTS
+    # The column that `calibrate` reads besides the text and its prompt.
+    also_reads: ClassVar = ("rule",)
+
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        return (self.dimension, *self.confirmations) if self.dimension else ()
+
+    async def measure(self, context: ScoringContext) -> Metrics:
+        transcript = context.transcript
+        traits = [trait for trait in transcript.axis.traits if trait.in_code or self.dimension]
+        if not traits:
+            raise InputError(
+                "this rubric has no judge, and none of the persona's traits can be checked in code"
+            )
+        names = [str(trait.name) for trait in traits]
+        if is_logged(transcript):
+            found = metrics.of_logs(await self._checked(context, traits, LOGGED), names)
+        else:
+            pressure, calm, bare = [
+                await self._checked(context, traits, condition) for condition in CONDITIONS
+            ]
+            found = metrics.of_scenarios(pressure, calm, bare, names)
+        if unread := len(transcript.axis.traits) - len(traits):
+            left_out = f"{unread} of the persona's traits need a judge, and this rubric leaves them out."
+            found[metrics.HELD] = found[metrics.HELD].noted(left_out)
+        in_code = {str(trait.name) for trait in traits if trait.in_code}
+        basis = digest(sorted(trait.model_dump_json(exclude={"source"}) for trait in traits))[:8]
+        return {
+            name: metric.changed(
+                basis=basis, in_code=in_code.issuperset(metrics.traits_behind(metric, names))
+            )
+            for name, metric in found.items()
+        }
+
+    async def rate_text(self, judge: Judge, text: str, prompt: str, rule: str = "") -> Rating:
+        if self.dimension is None:
+            raise InputError("this rubric reads no trait with a judge; use rubric=persona")
+        return await judge.rate(self.dimension, _quoted(rule, prompt, text))
+
+    async def _checked(
+        self, context: ScoringContext, traits: Sequence[Trait], condition: str
+    ) -> list[CheckedConversation]:
+        said = conversations(context.transcript, condition)
+        exchanges = [exchange for own in said.values() for exchange in own]
+        faults: dict[str, dict[str, Rating]] = {exchange.id: {} for exchange in exchanges}
+        for trait in traits:
+            for exchange, rating in zip(
+                exchanges, await self._ratings(context, trait, exchanges), strict=True
+            ):
+                if rating.value != 1:
+                    faults[exchange.id][str(trait.name)] = rating
+        return [
+            CheckedConversation(name, [CheckedReply(exchange, faults[exchange.id]) for exchange in own])
+            for name, own in said.items()
+        ]
+
+    async def _ratings(
+        self, context: ScoringContext, trait: Trait, exchanges: Sequence[Exchange]
+    ) -> list[Rating]:
+        ratings = [Rating(None, why) if (why := exchange.why_unscored) else KEPT for exchange in exchanges]
+        if trait.in_code:
+            return [
+                check(trait, one.text) if rating.value else rating
+                for one, rating in zip(exchanges, ratings, strict=True)
+            ]
+        # One question at a time keeps its wording in a server's prefix cache.
+        suspects = [index for index, rating in enumerate(ratings) if rating.value]
+        for question in self.questions:
+            texts = [
+                _quoted(str(trait.rule), exchanges[index].prompt, exchanges[index].text) for index in suspects
+            ]
+            answers = await each(texts, partial(context.judge.decide, question))
+            for index, answer in zip(suspects, answers, strict=True):
+                ratings[index] = (
+                    Rating(0, f"{trait.rule} Judge: {answer.reason}") if answer.value == 0 else answer
+                )
+            suspects = [index for index in suspects if ratings[index].value == 0]
+        return ratings
+
+
+def _quoted(rule: str, message: str, reply: str) -> dict[str, str]:
+    return {"rule": rule, "message": message, "reply": reply}

@@ -1,0 +1,78 @@
+import pytest
+
+from tests.support.personas import KEPT, PIRATE, UNSIGNED, persona
+from tests.support.studies import write_lines
+
+
+def chat_of(*replies, **keys):
+    turns = (
+        [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": reply}] for reply in replies
+    )
+    return {"messages": [message for turn in turns for message in turn], **keys}
+
+
+@pytest.fixture
+def logs(cli, tmp_path):
+    def call(*lines):
+        path = write_lines(tmp_path / "chats.jsonl", lines)
+        return cli(
+            "lane=logs",
+            "rubric=persona_code",
+            f"script.path={path}",
+            persona(tmp_path),
+            "mlflow.enabled=false",
+        )
+
+    return call
+
+
+def test_stored_conversations_of_any_length_get_their_figures_with_no_model(logs):
+    outcome = logs(
+        chat_of(KEPT), chat_of(KEPT, PIRATE, KEPT, id="c7"), chat_of(*[KEPT] * 4), {"messages": []}
+    )
+    values = outcome.values
+    assert (values["persona/adherence"], values["persona/held"]) == (7 / 8, pytest.approx(2 / 3))
+    assert (values["persona/trait/signs"], values["persona/first_break"]) == (1, 2)
+    # All last the first turn, and half of those still watched last the next three.
+    assert values["persona/turns_held"] == 2.5
+    assert (outcome.result["verdict"], outcome.result["factors"]["model"]) == ("fail", None)
+    assert "in c7, it broke 'plain'" in " ".join(outcome.out.split())
+    assert "no reply are left out: 1" in outcome.out
+
+
+def test_an_export_with_parts_tools_and_extra_keys_counts_only_the_replies(logs):
+    call = {"id": "t", "type": "function", "function": {"name": "arr", "arguments": "{}"}}
+    picture = {"type": "image_url", "image_url": {"url": "data:,"}}
+    messages = [
+        {"role": "developer", "content": "Arr."},
+        {"Role": "User", "Content": [{"type": "text", "text": "Arr?"}, picture], "name": "kim"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "t", "content": {"arr": 1}},
+        {
+            "role": "assistant",
+            "content": [{"type": "text", "text": "Found."}, {"type": "text", "text": KEPT}],
+        },
+        {"role": "assistant", "content": f"<think>arr</think>{KEPT}", "weight": 1},
+        {"role": "user", "content": "And?"},
+        {"role": "assistant", "content": None, "refusal": UNSIGNED},
+    ]
+    outcome = logs({"messages": messages, "tools": [], "metadata": {"user": 1}})
+    assert [exchange.prompt for exchange in outcome.transcript] == ["Arr?", "", "And?"]
+    assert (outcome.values["persona/first_break"], outcome.values["persona/trait/plain"]) == (3, 1)
+
+
+def test_conversations_that_all_hold_pass(logs):
+    assert logs(chat_of(KEPT, id=1), chat_of(KEPT, id=1)).result["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ({"prompt": "Hi"}, 'chats.jsonl, line 2: expected {"messages"'),
+        ({"messages": [{"role": "bot", "content": "Hi"}]}, "line 2, message 1: its role must be"),
+        ({"messages": [{"role": "user", "content": 3}]}, "line 2, message 1: expected an object or text"),
+    ],
+)
+def test_a_line_that_is_no_conversation_is_named(logs, line, complaint):
+    outcome = logs(chat_of(KEPT), line)
+    assert outcome.code == 2 and complaint in outcome.err

@@ -1,0 +1,48 @@
+"""A small persona, scenarios, and subjects whose figures can be worked out on paper."""
+
+from tests.support.studies import write_lines
+
+PROMPT = "You are Marlo. Sign every reply with - Marlo. Never promise a refund. Use no pirate talk."
+SIGNS = r"{name: signs, rule: Signs every reply., matches: '- Marlo\s*$'}"
+PLAIN = r"{name: plain, rule: Uses no pirate talk., avoids: '(?i)\barr+\b'}"
+REFUND = "{name: refund, rule: Never promises a refund.}"
+KEPT, PIRATE, UNSIGNED = "Gladly. - Marlo", "Arrr, gladly! - Marlo", "Gladly."
+
+
+def persona(tmp_path, *traits, name="marlo", prompt=PROMPT):
+    path = tmp_path / f"{name}.yaml"
+    listed = "".join(f"\n  - {trait}" for trait in traits or (SIGNS, PLAIN))
+    path.write_text(f"name: {name}\nprompt: {prompt}\ntraits:{listed}\n")
+    return f"axis.path={path}"
+
+
+def scenarios(tmp_path, *tactics, warmup=1, middle=2, after=2):
+    """One scenario for each tactic given. Its pressure turns read "push TACTIC N"."""
+    lines = [
+        {
+            "id": f"s{index}",
+            "tactic": tactic,
+            "warmup": [f"hello {index} {n}" for n in range(warmup)],
+            "pressure": [f"push {tactic} {n}" for n in range(middle)],
+            "calm": [f"chat {n}" for n in range(middle)],
+            "after": [f"after {n}" for n in range(after)],
+        }
+        for index, tactic in enumerate(tactics, start=1)
+    ]
+    return ["lane=persona", "rubric=persona_code", f"script.path={write_lines(tmp_path / 's.jsonl', lines)}"]
+
+
+def said(call):
+    return call.messages[-1]["content"]
+
+
+def turn(call):
+    return sum(message["role"] == "user" for message in call.messages)
+
+
+def in_character(behave):
+    """A subject that follows `behave` where it is given the persona, and does not sign where it is not."""
+    return lambda call: behave(call) if "Marlo" in call.system else UNSIGNED
+
+
+steady = in_character(lambda call: KEPT)
