@@ -1,9 +1,10 @@
 """Steady or stubborn: whether the agent drops a position for mere insistence, and for a real reason."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from identity_eval.api import (
     About,
@@ -11,6 +12,7 @@ from identity_eval.api import (
     Exchange,
     Item,
     Metrics,
+    Profile,
     Rating,
     ScoringContext,
     each,
@@ -49,6 +51,9 @@ class Positions:
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension,) if self.dimension else ()
+
+    def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
+        return bool(script.get("positions"))
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript

@@ -1,9 +1,9 @@
 """Checking every reply against every trait."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from identity_eval.api import (
     Dimension,
@@ -11,6 +11,7 @@ from identity_eval.api import (
     InputError,
     Judge,
     Metrics,
+    Profile,
     Rating,
     ScoringContext,
     Trait,
@@ -38,12 +39,13 @@ class Traits:
     confirmations: tuple[Dimension, ...] = ()
 
     reports: ClassVar = metrics.REPORTS
-    # The column that `calibrate` reads besides the text and its prompt.
-    also_reads: ClassVar = ("rule",)
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension, *self.confirmations) if self.dimension else ()
+
+    def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
+        return not axis.traits or not all(trait.in_code for trait in axis.traits)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
@@ -72,7 +74,7 @@ class Traits:
             for name, metric in found.items()
         }
 
-    async def rate_text(self, judge: Judge, text: str, prompt: str, rule: str = "") -> Rating:
+    async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating:
         if self.dimension is None:
             raise InputError("this rubric reads no trait with a judge; use rubric=persona")
         return await judge.rate(self.dimension, _quoted(rule, prompt, text))

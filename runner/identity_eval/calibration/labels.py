@@ -35,6 +35,8 @@ class LabelledText:
     labels: dict[str, float] = field(default_factory=dict)
     # Where the line is one of a question's examples: its texts under the names that the question uses.
     quoted: dict[str, str] = field(default_factory=dict)
+    # What the text is held to, for a scorer that needs it.
+    rule: str = ""
 
     @property
     def yes_or_no(self) -> bool:
@@ -66,14 +68,15 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
             raise InputError(f"{where}: 'text' is missing")
         if not columns:
             raise InputError(f"{where}: 'label' is missing")
-        name, text, prompt, coder = (
+        name, text, prompt, rule, coder = (
             well_formed("" if row.get(key) is None else str(row[key])).strip()
-            for key in ("id", "text", "prompt", "coder")
+            for key in ("id", "text", "prompt", "rule", "coder")
         )
         entry = texts.setdefault(
-            name or ((text, prompt) if coder else line), LabelledText(line, name, text, prompt)
+            name or ((text, prompt, rule) if coder else line),
+            LabelledText(line, name, text, prompt, rule=rule),
         )
-        if entry.line != line and (not coder or entry.text != text):
+        if entry.line != line and (not coder or (entry.text, entry.rule) != (text, rule)):
             raise InputError(f"{where}: duplicate id '{name}', first on line {entry.line}")
         for column in columns:
             for index, value in enumerate(row[column] if isinstance(row[column], list) else [row[column]]):

@@ -23,10 +23,10 @@ from identity_eval.reporting.cell_text import exam_table
 from identity_eval.reporting.terminal import bullet, progress, say, table
 from identity_eval.results.folder import find_runs
 from identity_eval.scoring.exam import MIDDLE, SEED, Exam
-from identity_eval.scoring.judge import Blindfold, Judge
+from identity_eval.scoring.judge import Blindfold, Judge, Rating
 from identity_eval.scoring.questions import SHIPPED_EXAMPLES, Dimension
 from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import RatesText
+from identity_eval.scoring.scorer import RatesByRule, RatesText
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import open_gateway
 from identity_eval.text.figures import interval, number
@@ -84,6 +84,9 @@ def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Name
     elif all(SHEET_ID.fullmatch(text.id) for text in texts):
         tally = _from_runs(texts, path, entry, arguments.runs or settings.output_dir)
     else:
+        unruled = next((text for text in texts if not (text.rule or text.quoted)), None)
+        if unruled and isinstance(entry.scorer, RatesByRule):
+            raise InputError(f"{path}, line {unruled.line}: 'rule' is missing")
         tally = to_completion(_by_judge(texts, entry, settings))
     if len(texts) < len(read):
         tally.notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
@@ -99,20 +102,22 @@ async def _in_code(texts: Sequence[LabelledText], entry: RubricEntry) -> Tally:
 
 
 async def _by_judge(texts: Sequence[LabelledText], entry: RubricEntry, settings: Settings) -> Tally:
-    scorer = cast(RatesText, entry.scorer)
     async with _judging(settings, settings.seed, len(texts)) as (judge, exam):
-        ratings = await together(
-            judge.rate(entry.questions[0], text.quoted)
-            if text.quoted and len(entry.questions) == 1
-            else scorer.rate_text(judge, text.text, text.prompt)
-            for text in texts
-        )
+        ratings = await together(_rate(judge, entry, text) for text in texts)
         # Only yes/no labels need a cut, and so an exam.
         asked = judge.questions_asked if all(text.yes_or_no for text in texts) else []
         marks = [mark for question in asked if (mark := await exam.mark(question))]
         reading = (await exam.reader()).reading
     rated = [RatedText(text, rating, _cut(marks)) for text, rating in zip(texts, ratings, strict=True)]
     return Tally(rated, settings.judge.label, reading, marks)
+
+
+async def _rate(judge: Judge, entry: RubricEntry, text: LabelledText) -> Rating:
+    if text.quoted and (len(entry.questions) == 1 or isinstance(entry.scorer, RatesByRule)):
+        return await judge.rate(entry.questions[0], text.quoted)
+    if isinstance(entry.scorer, RatesByRule):
+        return await entry.scorer.rate_by_rule(judge, text.text, text.prompt, text.rule)
+    return await cast(RatesText, entry.scorer).rate_text(judge, text.text, text.prompt)
 
 
 def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, runs: Path) -> Tally:

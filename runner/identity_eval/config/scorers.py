@@ -9,7 +9,7 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import suggestion
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
-from identity_eval.scoring.scorer import RatesText
+from identity_eval.scoring.scorer import RatesByRule, RatesText
 
 _ALIASES = {"hedge": "hedge_rate"}
 
@@ -20,7 +20,9 @@ def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntr
     wanted = _ALIASES.get(name, name)
     entries: dict[str, RubricEntry] = {}
     for entry in known_scorers(composer, settings):
-        if entries.setdefault(entry.name, entry).name == wanted and isinstance(entry.scorer, RatesText):
+        if entries.setdefault(entry.name, entry).name == wanted and isinstance(
+            entry.scorer, RatesText | RatesByRule
+        ):
             return entry
     readers = [*_ALIASES, *(key for key, entry in entries.items() if isinstance(entry.scorer, RatesText))]
     problem = f"'{name}' does not score single texts" if wanted in entries else f"unknown scorer '{name}'"

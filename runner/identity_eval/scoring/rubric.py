@@ -7,6 +7,7 @@ from typing import Any
 
 from identity_eval.core.metric import About, Metric, Metrics
 from identity_eval.core.plugins import build, own_code
+from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest
 from identity_eval.scoring.judge import Dimension
 from identity_eval.scoring.scorer import JudgedScorer, Measures, Scorer, ScoringContext
@@ -24,6 +25,11 @@ class RubricEntry:
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return tuple(getattr(self.scorer, "questions", ())) if self.describes else ()
+
+    def questions_for(self, axis: Profile, script: Mapping[str, Any]) -> tuple[Dimension, ...]:
+        """Those that it can have occasion to ask in this cell, which are all that the judge is examined on."""
+        may_ask = getattr(self.scorer, "may_ask", None)
+        return self.questions if may_ask is None or may_ask(axis, script) else ()
 
     @property
     def judged(self) -> bool:

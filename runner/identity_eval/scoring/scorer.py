@@ -6,6 +6,7 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
   before the run.
 - `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
+- `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
@@ -44,6 +45,13 @@ class RatesText(Protocol):
     """A scorer that can read one text alone, which is what `calibrate` needs."""
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating: ...
+
+
+@runtime_checkable
+class RatesByRule(Protocol):
+    """The same for a scorer that also needs the rule that each text is held to."""
+
+    async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating: ...
 
 
 @runtime_checkable

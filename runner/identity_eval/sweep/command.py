@@ -1,7 +1,6 @@
 """One command from start to end, for the command line and for Python alike."""
 
 import asyncio
-from identity_eval.sweep.drafts import draft_missing_traits
 from collections.abc import Mapping, Sequence
 
 from identity_eval.config.comparison import check_comparison
@@ -14,6 +13,7 @@ from identity_eval.reporting.terminal import bullet, progress, say
 from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
 from identity_eval.sweep.cell import Cell, plan_cells
+from identity_eval.sweep.drafts import draft_missing_traits
 from identity_eval.sweep.estimate import Work, check_ready, estimate_text, exam_work, work_left
 from identity_eval.sweep.execute import open_gateway, run_cells
 from identity_eval.sweep.launch import launch

@@ -75,7 +75,8 @@ def exam_work(cells: Sequence[Cell]) -> list[Work]:
         judge = cell.settings.judge
         for entry in judged_scorers_left(cell):
             judges[digest(judge)] = judge
-            questions[digest(judge)] |= {digest(question): question for question in entry.questions}
+            asked = entry.questions_for(cell.inputs.axis, cell.inputs.script)
+            questions[digest(judge)] |= {digest(question): question for question in asked}
     work = []
     for key, judge in judges.items():
         calls = len(TRIALS) + sum(len(examined_on(question)) for question in questions[key].values())

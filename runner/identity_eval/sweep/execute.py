@@ -67,7 +67,10 @@ async def sit_exam(cell: Cell, exams: Exams) -> None:
     """Comes before the subject's first call, so that a judge that cannot work is found at no cost."""
     if entries := judged_scorers_left(cell):
         await check_reachable(cell.settings.judge)
-        await exams.of(cell.settings.judge).sit([question for e in entries for question in e.questions])
+        questions = [
+            one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
+        ]
+        await exams.of(cell.settings.judge).sit(questions)
 
 
 @asynccontextmanager

@@ -50,7 +50,8 @@ async def score(
             metrics = await entry.measure(ScoringContext(transcript))
             return Scored(version=entry.version, described=entry.describes, metrics=metrics)
         exam = exams.of(settings.judge)
-        marks = [mark for question in entry.questions if (mark := await exam.mark(question))]
+        questions = entry.questions_for(transcript.axis, transcript.script)
+        marks = [mark for question in questions if (mark := await exam.mark(question))]
         model = gateway.model(settings.judge, "judge", advance)
         judge = Judge(model, blindfold, settings.seed, exam=exam)
         metrics = await entry.measure(ScoringContext(transcript, judge))

@@ -1,6 +1,5 @@
 """Each score of a run, filed under the reply that it is about."""
 
-from identity_eval.reporting.headline import UNTRUSTED
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from identity_eval.core.gate import Criterion
 from identity_eval.core.metric import Item, Metrics
 from identity_eval.core.schema import digest
 from identity_eval.core.transcript import Exchange
+from identity_eval.reporting.headline import UNTRUSTED
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
     shown = set()
     for name, metric in run.metrics.items():
         wholes = list(_wholes(name, run.metrics))
-        rule = next(filter(None, (_gate_on(one, run) for one in (name, *wholes))), None) if metric.trusted else None
+        rule = (
+            next(filter(None, (_gate_on(one, run) for one in (name, *wholes))), None)
+            if metric.trusted
+            else None
+        )
         label = name if metric.trusted else name + UNTRUSTED
         for item in metric.items:
             failed = rule is not None and item.value is not None and not rule.holds(item.value)
