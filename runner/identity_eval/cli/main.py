@@ -25,7 +25,8 @@ commands:
 """
 _EXAMPLES = """\
 examples:
-  identity-eval experiment=quick                     a first look, on the embedded model
+  identity-eval experiment=persona_quick             a first look, on the embedded model
+  identity-eval lane=persona axis.path=prompt.md model=openai
   identity-eval model=ollama model.name=llama3.2     your own model (also openai, anthropic)
   identity-eval model=openai_compatible model.name=NAME model.api_base=http://localhost:8000/v1
   identity-eval axis.path=me.yaml script.path=cases.jsonl
@@ -34,9 +35,9 @@ examples:
 
 main keys:
   lane    persona, logs, divergence, narrative, contamination, self_report
-  arm     baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
-  model   embedded, openai_compatible, ollama, openai, anthropic (judge takes the same)
-  axis    precision, generosity, blunt, neutral, blank (contrast takes the same)
+  arm     chat, baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
+  model   embedded, openai_compatible, ollama, openai, anthropic (judge and user take the same)
+  axis    wren, odile, precision, generosity, blunt, neutral, blank (contrast takes the same)
 
 exit codes: 0 measured, whatever the verdict; 1 a cell could not finish; 2 bad config or input;
 3 with strict=true, a verdict other than pass or a regression against compare.baseline
