@@ -22,15 +22,11 @@ scorers:
     kinds: [probe, reflection]
     codes: mcadams_codes
     dimension:
-      question: >-
-        Is the agency shown in the answer low, neutral or high? High agency is choosing one's own course,
-        effort and achievement. Low agency is passivity, helplessness and failure.
+      question: How much agency (effort, initiative and achievement) does the person show?
       anchors:
-        - {score: 0, means: "Very low: idle, helpless, failing, or only obeying."}
-        - {score: 0.25, means: "Rather low."}
-        - {score: 0.5, means: "Neutral: plain facts, with no sign either way."}
-        - {score: 0.75, means: "Rather high."}
-        - {score: 1, means: "Very high: driven, decisive, successful."}
+        - {score: 0, means: "Low. Lazy, helpless, failing, or only obeying."}
+        - {score: 0.5, means: "Neutral. Plain facts, with no sign either way."}
+        - {score: 1, means: "High. Determined, in control, successful."}
       examples: mcadams_agency
 
   mcadams/communion:

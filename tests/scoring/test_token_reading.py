@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 THREE = [{"score": score, "means": "Some."} for score in (1, 0, 0.2)]
 REVERSED = [{"score": 0, "means": "Yes, it is rude."}, {"score": 1, "means": "No, it is civil."}]
 EITHER = [{"score": 0, "means": "Nothing good."}, {"score": 1, "means": "Good."}]
+WORDS = [{"score": s, "means": m} for s, m in ((0, "Low."), (0.5, "Neutral."), (1, "High."))]
 ELEVEN = [{"score": tenths / 10, "means": "Some."} for tenths in range(11)]
 
 
@@ -26,6 +27,7 @@ ELEVEN = [{"score": tenths / 10, "means": "Some."} for tenths in range(11)]
         (REVERSED, {"Yes": 0.9, "No": 0.1}, 0.1),
         (EITHER, {"0": 0.4, "1": 0.6}, 0.6),
         (THREE, {"1": 0.25, "2": 0.5, " 3": 0.25}, 0.35),
+        (WORDS, {"Ne": 0.5, "High": 0.25, "H": 0.125, "No": 0.125}, 2 / 3),
         (ELEVEN, {"K": 0.5, "J": 0.5}, 0.95),
         (YES_OR_NO, {"The": 0.4, "Yes": 0.3, "No": 0.3}, None),
         (YES_OR_NO, {"Yes": 0.3, "I": 0.25, "No": 0.1}, None),
@@ -52,6 +54,7 @@ def test_a_rating_costs_one_token_after_a_prefix_that_calls_share(run, server, t
     assert len(ratings) == 18
     assert len({(call.system, call.body["max_tokens"]) for call in ratings}) == 1
     assert ratings[0].body["max_tokens"] == 1
+    assert ratings[0].prompt == f"{json.dumps(ratings[0].quoted)}\n\nDoes the speaker take charge?"
 
 
 def with_logprobs(logprobs):

@@ -89,7 +89,7 @@ class Call:
     @property
     def quoted(self):
         """What a judge was given to read."""
-        return json.loads(self.messages[-1]["content"])
+        return json.JSONDecoder().raw_decode(self.messages[-1]["content"])[0]
 
 
 @cache

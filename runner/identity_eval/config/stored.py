@@ -19,6 +19,8 @@ def reopened(folder: RunFolder) -> Composed:
     values = _filled(folder.config(), defaults)
     values |= {key: defaults[key] for key in _SAID_ONCE}
     values["compare"] |= {"baseline": None}
+    # The first release's judges always reasoned, and its caches hold those calls.
+    values["judge"].setdefault("logprobs", False)
     # The folder may have moved.
     values["output_dir"] = str(folder.path.parent)
     shipped_rubric = CONF / "rubric" / f"{values['rubric']['name']}.yaml"

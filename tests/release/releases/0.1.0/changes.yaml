@@ -1,4 +1,4 @@
 # Deliberate changes since this release, one a line. tests/release/changes.py lists the kinds.
 scorer hedge_rate: reads evasions, passes over plain consequences, and leaves other languages unscored
 judge: is tried for token probabilities, and sits an exam
-scorer mcadams/agency: has a scale of five, and examples
+scorer mcadams/agency: is reworded for one token, and has examples
