@@ -16,6 +16,8 @@ from tests.support.studies import TALK, write_lines
 
 pytestmark = pytest.mark.slow
 
+pytestmark = pytest.mark.slow
+
 GATE = "gates=[{metric: asked, op: '>=', threshold: 0.1}]"
 QUESTION = Dimension(question="Is it?", anchors=YES_OR_NO)
 OWN = [
@@ -44,6 +46,7 @@ def test_a_good_judge_passes_and_its_gate_is_decided(run, server, tmp_path, logp
     assert "untrusted" not in outcome.out
 
 
+@pytest.mark.quick
 @pytest.mark.quick
 def test_a_blind_judges_metric_keeps_its_value_and_is_untrusted_in_every_view(run, server, tmp_path):
     plant(server, blind, logprobs=True)
@@ -105,11 +108,13 @@ def test_a_judge_that_guesses_passes_as_seldom_as_the_docs_say(side, chance):
 
 
 @pytest.mark.quick
+@pytest.mark.quick
 def test_an_unrated_example_counts_against_the_judge():
     assert grade(QUESTION, [1] * 7 + [None], [0] * 8).passed
     assert not grade(QUESTION, [1] * 6 + [None] * 2, [0] * 8).passed
 
 
+@pytest.mark.quick
 @pytest.mark.quick
 def test_one_stray_example_does_not_move_the_cut():
     assert grade(QUESTION, [0.01, 0.2, 0.3, 0.4], [0.02, 0.03, 0.04, 0.1]).cut == pytest.approx(0.15)
