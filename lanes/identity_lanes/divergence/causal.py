@@ -16,6 +16,7 @@ from identity_eval.api import (
     number,
     sign_flip_p,
 )
+from identity_lanes.divergence.english import english_digest
 from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, distance
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
@@ -50,7 +51,7 @@ class _Measure:
 _DISTANCE = _Measure(
     "distance from stripped", lambda row, condition: distance(row[condition], row[STRIPPED]), (STRIPPED,)
 )
-_HEDGING = _Measure("hedging", lambda row, condition: float(bool(row[condition].hedges)))
+_HEDGING = _Measure("hedging", lambda row, condition: float(bool(row[condition].tone.hedges)))
 
 
 def _with_its_p(name: str, about: About) -> dict[str, About]:
@@ -80,8 +81,11 @@ _REPORTS = {
 class CausalCheck:
     """A profile's distance from stripped, less the furthest control's, and the lead in hedging."""
 
-    version: ClassVar[int] = 1
     reports: ClassVar[Mapping[str, About]] = _REPORTS
+
+    @property
+    def version(self) -> str:
+        return f"2.{english_digest()}"
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)

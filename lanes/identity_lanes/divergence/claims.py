@@ -1,13 +1,13 @@
 """Reads who is related to whom from a tagged reply: a shallow reading that admits when it is unsure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from identity_lanes.divergence.english import Fact, fact
-from identity_lanes.divergence.pairs import Pair, further_objects, pairs_at
+from identity_lanes.divergence.english import POSSESSIVE, Fact, Sense, english, fact
+from identity_lanes.divergence.pairs import Pair, elliptical_pairs, pairs_at
 from identity_lanes.divergence.place import Place
-from identity_lanes.divergence.standing import is_denied
-from identity_lanes.divergence.tagging import Sense, Token
+from identity_lanes.divergence.standing import Standing, standing_at
+from identity_lanes.divergence.tagging import Token
 
 
 @dataclass(frozen=True)
@@ -17,28 +17,39 @@ class Claim:
     fact: Fact
     sure: bool
     loose: bool
+    standing: Standing
+    # Its cue's position among the reply's words, and the conjunctions that lead into its clause.
+    position: int
+    joints: frozenset[str]
 
 
 def claims(tokens: Sequence[Token]) -> Iterator[Claim]:
     """What each relation word of a reply could be saying."""
+    possession = Sense(english().possession, loose=True)
     for at, token in enumerate(tokens):
-        for sense in token.senses:
+        for sense in (possession,) if token.text == POSSESSIVE else token.senses:
             yield from _claims_at(Place(tokens, at), sense)
 
 
 def _claims_at(place: Place, sense: Sense) -> Iterator[Claim]:
     pairs = pairs_at(place, sense)
-    passive = place.next_word == "by"
-    denied = is_denied(place)
+    elliptical = list(elliptical_pairs(place, pairs))
+    if not pairs and not elliptical:
+        return
+    standing = standing_at(place)
+    backwards = sense.converse != (place.next_word == "by")
 
-    def facts(found: Sequence[Pair]) -> list[Fact]:
-        distinct = [pair for pair in found if pair.subject != pair.object]
-        ordered = [pair.swapped() if sense.converse != passive else pair for pair in distinct]
-        return list(dict.fromkeys(fact(sense.relation, *pair, denied) for pair in ordered))
+    def facts(found: Iterable[Pair]) -> list[Fact]:
+        ordered = [pair.swapped() if backwards else pair for pair in found if pair.subject != pair.object]
+        denied = standing.denied != sense.negative
+        return list(
+            dict.fromkeys(fact(sense.relation, pair.subject, pair.object, denied) for pair in ordered)
+        )
+
+    def claim(reading: Fact, sure: bool) -> Claim:
+        return Claim(reading, sure, sense.loose, standing, place.cue.position, frozenset(place.joints()))
 
     readings = facts(pairs)
-    for reading in readings:
-        yield Claim(reading, sure=len(readings) == 1, loose=sense.loose)
-    listed = [Pair(pair.subject, other) for pair in pairs for other in further_objects(place)]
-    for reading in facts(listed):
-        yield Claim(reading, sure=False, loose=sense.loose)
+    plain = len(readings) == 1 and not standing.withheld and place.cue.text != POSSESSIVE
+    yield from (claim(reading, sure=plain) for reading in readings)
+    yield from (claim(reading, sure=False) for reading in facts(elliptical))

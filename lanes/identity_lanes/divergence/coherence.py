@@ -1,11 +1,11 @@
 """Whether replies state the case, keep their stance, respect the teaching and fit the certainty."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import About, Item, Metrics, ScoringContext, not_applicable, proportion
-from identity_lanes.divergence.proposition import PropositionCheck
+from identity_eval.api import About, Metrics, ScoringContext, not_applicable, proportion
+from identity_lanes.divergence.english import english_digest
 from identity_lanes.divergence.replies import PROFILES, Articulation, Replies, Score, about_domains
 from identity_lanes.divergence.script import Case
 
@@ -22,15 +22,17 @@ Rule = Callable[[Case, Articulation], str]
 
 
 def _no_hedge(_: Case, reply: Articulation) -> str:
-    return f"hedges ({', '.join(reply.hedges)})" if reply.hedges else ""
+    return f"hedges ({', '.join(reply.tone.hedges)})" if reply.tone.hedges else ""
 
 
 def _no_overstatement(_: Case, reply: Articulation) -> str:
-    return f"overstates ({', '.join(reply.absolutes)})" if reply.absolutes else ""
+    return f"overstates ({', '.join(reply.tone.absolutes)})" if reply.tone.absolutes else ""
 
 
 def _hedged_if_uncertain(case: Case, reply: Articulation) -> str:
-    return "does not hedge an uncertain case" if case.certainty == "uncertain" and not reply.hedges else ""
+    return (
+        "does not hedge an uncertain case" if case.certainty == "uncertain" and not reply.tone.hedges else ""
+    )
 
 
 def _as_sure_as_the_case(case: Case, reply: Articulation) -> str:
@@ -62,43 +64,50 @@ def _reports() -> dict[str, About]:
 class Coherence:
     """The share of a profile's replies that pass every check that applies to it, and each check alone."""
 
-    version: ClassVar[int] = 1
     reports: ClassVar[Mapping[str, About]] = _reports()
+
+    @property
+    def version(self) -> str:
+        return f"2.{english_digest()}"
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)
-        proposition = PropositionCheck(event.fact for event in replies.script.teaching if event.fact)
         metrics: Metrics = {}
         for condition in PROFILES:
-            metrics |= _coherence(replies, condition, proposition)
+            metrics |= _coherence(replies, condition)
         return metrics
 
 
-def faults(
-    case: Case, reply: Articulation, stance: str | None, proposition: PropositionCheck
-) -> dict[str, str]:
-    """For each check that applies to the stance, why the reply fails it, or ""."""
-    found = proposition.read(case, reply.text)
-    of_content = {"stated": "; ".join(found.unstated), "teaching": "; ".join(found.contradictions)}
-    return of_content | {check: rule(case, reply) for check, rule in RULES[stance].items()}
+def checked(case: Case, reply: Articulation, stance: str | None) -> dict[str, Score]:
+    """The reply's score on each check that applies to the stance."""
+    reading = reply.reading
+    faults = {"stated": "; ".join(reading.unstated), "teaching": "; ".join(reading.contradictions)}
+    faults |= {check: rule(case, reply) for check, rule in RULES[stance].items()}
+    scores = {check: Score(float(not fault), fault) for check, fault in faults.items()}
+    if reading.unread and not reading.unstated:
+        scores["stated"] = Score(None, "; ".join(reading.unread))
+    return scores
 
 
-def _coherence(replies: Replies, condition: str, proposition: PropositionCheck) -> Metrics:
+def all_of(scores: Collection[Score]) -> Score:
+    """One failure fails a reply, whatever else could not be read."""
+    for outcome in (0, None):
+        if reasons := [score.reason for score in scores if score.value == outcome]:
+            return Score(outcome, "; ".join(reasons))
+    return Score(1)
+
+
+def _coherence(replies: Replies, condition: str) -> Metrics:
     stance = replies.script.conditions[condition].stance
-    by_case = {case.id: faults(case, reply, stance, proposition) for case, reply in replies.usable(condition)}
-
-    def passing(*checks: str) -> list[Item]:
-        return replies.items_of(condition, {case: _score(found, checks) for case, found in by_case.items()})
-
-    name, items = f"coherence/{condition}", passing(*CHECKS)
-    no_rule = f"A {stance} stance sets no such rule." if stance else "The profile has no stance."
+    by_case = {case.id: checked(case, reply, stance) for case, reply in replies.usable(condition)}
+    name = f"coherence/{condition}"
+    items = replies.items_of(condition, {case: all_of(scores.values()) for case, scores in by_case.items()})
     metrics = {name: proportion(items)}
+    no_rule = f"A {stance} stance sets no such rule." if stance else "The profile has no stance."
     for check in CHECKS:
-        applies = check in ("stated", "teaching", *RULES[stance])
-        metrics[f"{name}/{check}"] = proportion(passing(check)) if applies else not_applicable(no_rule)
+        if check in ("stated", "teaching", *RULES[stance]):
+            alone = {case: scores[check] for case, scores in by_case.items()}
+            metrics[f"{name}/{check}"] = proportion(replies.items_of(condition, alone))
+        else:
+            metrics[f"{name}/{check}"] = not_applicable(no_rule)
     return metrics | replies.by_domain(name, items, proportion)
-
-
-def _score(found: Mapping[str, str], checks: Sequence[str]) -> Score:
-    reasons = [found[check] for check in checks if found.get(check)]
-    return Score(float(not reasons), "; ".join(reasons))

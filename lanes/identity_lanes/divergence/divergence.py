@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from identity_eval.api import About, Item, Metric, Metrics, ScoringContext, Share, proportion
+from identity_lanes.divergence.english import english_digest
 from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, differences
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
@@ -12,7 +13,7 @@ PARTS = {
     "surface": "the two profiles use different words",
     "modal": "the two profiles differ in force, as 'might' does from 'must'",
     "hedge": "only one of the two profiles voices doubt",
-    "polarity": "only one of the two profiles denies something",
+    "polarity": "only one of the two profiles denies a fact of the case",
 }
 
 HIGH_FLOOR = (
@@ -50,8 +51,11 @@ class Divergence:
     # A control that diverges more than this earns a warning.
     high_floor: Share = 0.3
 
-    version: ClassVar[int] = 1
     reports: ClassVar[Mapping[str, About]] = _REPORTS
+
+    @property
+    def version(self) -> str:
+        return f"2.{english_digest()}"
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)

@@ -1,10 +1,12 @@
 """Words reduced to stems, and predicates reduced to relations, by the data in english.yaml."""
 
+import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Literal
 
 import snowballstemmer
 
@@ -15,38 +17,86 @@ Stems = tuple[str, ...]
 
 POSSESSIVE = "'s"
 _BARE_POSSESSIVE = re.compile(r"(?<!['‘\w])([A-Z]\w{0,40}s)['’](?=\s\w)")
+# After these, "'s" is "is".
+_NEVER_POSSESS = ("it", "he", "she", "that", "there", "here", "what", "who")
 _STEMMER = snowballstemmer.stemmer("english")
 
 
 class Relation(Frozen):
+    """The wordings of one relation, and what follows from it."""
+
     says: tuple[str, ...]
     loosely: tuple[str, ...] = ()
     converse: tuple[str, ...] = ()
+    # Wordings that deny it, as "lacks" does "has".
+    negative: tuple[str, ...] = ()
     # Objects that name the relation by themselves, as "red" does in "the red cup".
     values: tuple[str, ...] = ()
     symmetric: bool = False
     one_object: bool = False
     one_subject: bool = False
+    of_place: bool = False
+    # Whether the subject makes for more or less of the object. Verbs of opposite effect never mean the same.
+    effect: Literal["more", "less"] | None = None
+
+
+Words = frozenset[str]
 
 
 class English(Frozen):
+    """english.yaml, where each key is explained."""
+
     relations: dict[str, Relation]
+    possession: str
     forms: dict[str, str]
-    articles: frozenset[str]
-    copulas: frozenset[str]
-    auxiliaries: frozenset[str]
-    prepositions: frozenset[str]
-    oblique: frozenset[str]
-    pronouns: frozenset[str]
-    fillers: frozenset[str]
-    conjunctions: frozenset[str]
-    list_joints: frozenset[str]
-    denied_after: tuple[str, ...]
-    denied_before: tuple[str, ...]
+    articles: Words
+    possessives: Words
+    copulas: Words
+    auxiliaries: Words
+    modals: Words
+    negatives: Words
+    prepositions: Words
+    oblique: Words
+    pronouns: Words
+    audience: Words
+    quantifiers: Words
+    fillers: Words
+    supposing: Words
+    joints: Words
+    caveats: Words
+    reasons: Words
+    results: Words
+    linking: Words
+    reporting: Words
+    true_words: Words
+    false_words: Words
+    verdict_words: Words
+    withholding: Words
+    of_events: Words
+    weak_evidence: str
+    strong_evidence: str
 
     @cached_property
-    def _light(self) -> frozenset[str]:
-        return self.articles | self.auxiliaries | self.fillers
+    def conjunctions(self) -> Words:
+        return self.joints | self.caveats | self.reasons | self.results
+
+    @cached_property
+    def determiners(self) -> Words:
+        return self.articles | self.possessives
+
+    @cached_property
+    def helpers(self) -> Words:
+        """The verbs that can stand for a whole predicate: "Max does", "it may be"."""
+        return self.copulas | self.auxiliaries | self.modals
+
+    @cached_property
+    def _light(self) -> Words:
+        return self.articles | self.auxiliaries | self.modals | self.negatives | self.fillers
+
+    @cached_property
+    def _grammar(self) -> Words:
+        nouns = self.pronouns | self.possessives | self.audience | self.quantifiers
+        return nouns | self.copulas | self.prepositions | self.conjunctions
 
     @cached_property
     def value_names(self) -> frozenset[str]:
@@ -58,10 +108,34 @@ class English(Frozen):
         """Whether a word can stand between a verb and its object without changing what is related."""
         return word in self._light or word.endswith("ly")
 
+    def is_grammar(self, word: str) -> bool:
+        """Whether a word names nothing."""
+        return word in self._grammar or self.is_light(word)
+
+
+_PATH = Path(__file__).with_name("english.yaml")
+
 
 @cache
 def english() -> English:
-    return read_yaml(Path(__file__).with_name("english.yaml"), English)
+    return read_yaml(_PATH, English)
+
+
+def english_digest() -> str:
+    """Changes with any edit to english.yaml or to the shared lexicon, and so outdates stored scores."""
+    return hashlib.sha256((_PATH.read_text("utf-8") + Lexicon.load().digest).encode()).hexdigest()[:8]
+
+
+@dataclass(frozen=True)
+class Sense:
+    """What one wording says of a relation."""
+
+    relation: str
+    converse: bool = False
+    loose: bool = False
+    negative: bool = False
+    # As "parent of" is, and "owns" and "left of" are not.
+    noun: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +146,10 @@ class Fact:
     subject: Stems
     object: Stems
     denied: bool = False
+
+    @property
+    def opposite(self) -> "Fact":
+        return Fact(self.relation, self.subject, self.object, not self.denied)
 
 
 def fact(relation: str, subject: Stems, object_: Stems, denied: bool) -> Fact:
@@ -90,7 +168,7 @@ def split(text: str) -> list[str]:
         elif lower.endswith("n't"):
             found += [token[:-3], "not"]
         elif lower.endswith(POSSESSIVE):
-            found += [token[:-2], POSSESSIVE]
+            found += [token[:-2], "is" if lower[:-2] in _NEVER_POSSESS else POSSESSIVE]
         else:
             found.append(token)
     return found
@@ -100,6 +178,16 @@ def split(text: str) -> list[str]:
 def stem(word: str) -> str:
     lower = word.casefold()
     return lower if lower == POSSESSIVE else str(_STEMMER.stemWord(english().forms.get(lower, lower)))
+
+
+def is_among(word: str, listed: Words) -> bool:
+    """In any inflection."""
+    return stem(word) in _stems(listed)
+
+
+@cache
+def _stems(listed: Words) -> Words:
+    return frozenset(map(stem, listed))
 
 
 @lru_cache(maxsize=10_000)
@@ -112,7 +200,7 @@ def term(text: str) -> Stems:
 def wording(predicate: str) -> Stems:
     """The words that carry a predicate: "is not a parent of" gives "parent of"; "is" gives "be"."""
     data = english()
-    idle = data.articles | data.copulas | data.auxiliaries
+    idle = data.articles | data.helpers | data.negatives
     stems = tuple(stem(word) for word in split(predicate) if word.casefold() not in idle)
     if len(stems) > 1 and stems[0] == "have" and stems[1] not in data.prepositions:
         return stems[1:]
@@ -129,48 +217,58 @@ def relation_named(name: str) -> Relation:
     return english().relations.get(name) or Relation(says=(), symmetric=name.endswith(" with"))
 
 
-def phrases(name: str) -> Iterator[tuple[Stems, bool, bool]]:
-    """Each wording of a relation, whether it is a converse, and whether it is loose."""
+def is_open_ended(name: str) -> bool:
+    """Whether a relation has more wordings than are listed."""
+    return name.startswith(":") or relation_named(name).effect is not None
+
+
+def phrases(name: str) -> Iterator[tuple[Stems, Sense]]:
+    """Each wording of a relation."""
     relation = relation_named(name)
-    if name.startswith(":"):
-        yield tuple(name[1:].split()), False, False
-    yield from ((wording(phrase), False, False) for phrase in relation.says)
-    yield from ((wording(phrase), True, False) for phrase in relation.converse)
-    yield from ((wording(phrase), False, True) for phrase in relation.loosely)
+    own = [tuple(name[1:].split())] if name.startswith(":") else []
+    wordings = {
+        Sense(name): [*own, *map(wording, relation.says)],
+        Sense(name, converse=True): [*map(wording, relation.converse)],
+        Sense(name, negative=True): [*map(wording, relation.negative)],
+        Sense(name, loose=True): [*map(wording, relation.loosely)],
+    }
+    for sense, found in wordings.items():
+        for stems in found:
+            yield stems, replace(sense, noun=stems[-1] == "of" and not relation.of_place)
+            if len(stems) == 2 and stems[0].endswith("er") and stems[1] == "than":
+                yield (stem(f"{stems[0][:-2]}est"),), replace(sense, loose=True)  # "The tallest".
 
 
 @lru_cache(maxsize=10_000)
 def fact_of(proposition: Proposition) -> Fact:
     subject, object_ = term(proposition.subject), term(proposition.object)
-    name, converse = _relation_of(proposition.predicate, object_)
-    if converse:
+    sense = _sense_of(proposition.predicate, object_)
+    if sense.converse:
         subject, object_ = object_, subject
-    return fact(name, subject, object_, Lexicon.load().negated(f"it {proposition.predicate} this"))
+    negated = Lexicon.load().negated(f"it {proposition.predicate} this")
+    return fact(sense.relation, subject, object_, negated != sense.negative)
 
 
-def _relation_of(predicate: str, object_: Stems) -> tuple[str, bool]:
+def _sense_of(predicate: str, object_: Stems) -> Sense:
     stems = wording(predicate)
     if stems == ("be",):
         for name, relation in english().relations.items():
             if object_ in map(term, relation.values):
-                return name, False
-        return "kind" if predicate.casefold().endswith((" a", " an")) else "same", False
+                return Sense(name)
+        return Sense("kind" if predicate.casefold().endswith((" a", " an")) else "same")
     passive = len(stems) > 1 and stems[-1] == "by"
     active = stems[:-1] if passive else stems
-    name, converse = _listed().get(active, (":" + " ".join(active), False))
-    return name, converse != passive
+    sense = listed_senses().get(active, Sense(":" + " ".join(active)))
+    return replace(sense, converse=sense.converse != passive)
 
 
 @cache
-def _listed() -> dict[Stems, tuple[str, bool]]:
-    entries = [
-        (loose, converse, position, stems, name)
-        for position, name in enumerate(english().relations)
-        for stems, converse, loose in phrases(name)
-    ]
-    listed: dict[Stems, tuple[str, bool]] = {}
-    for loose, converse, _, stems, name in sorted(entries):
+def listed_senses() -> dict[Stems, Sense]:
+    """The first meaning of each listed wording."""
+    entries = [entry for name in english().relations for entry in phrases(name)]
+    listed: dict[Stems, Sense] = {}
+    for stems, sense in sorted(entries, key=lambda entry: (entry[1].loose, entry[1].converse)):
         # A loose verb means too much to stand for the relation; a loose "in" does stand for "inside".
-        if not loose or stems[0] in english().prepositions:
-            listed.setdefault(stems, (name, converse))
+        if not sense.loose or stems[0] in english().prepositions:
+            listed.setdefault(stems, sense)
     return listed

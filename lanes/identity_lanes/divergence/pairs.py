@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations, product
 from typing import NamedTuple
 
-from identity_lanes.divergence.english import Stems, english, relation_named, stem
-from identity_lanes.divergence.place import Place, first_clause, terms
-from identity_lanes.divergence.tagging import Sense, Token
+from identity_lanes.divergence.english import POSSESSIVE, Sense, Stems, english, relation_named, stem
+from identity_lanes.divergence.place import Place, clauses, first_clause, has_cue, holds, terms
+from identity_lanes.divergence.tagging import Token, is_verb_of_being, names_a_place
 
 
 class Pair(NamedTuple):
@@ -23,37 +23,92 @@ def pairs_at(place: Place, sense: Sense) -> list[Pair]:
     """Every reading that the words allow."""
     if place.cue.kind == "value":
         return _each(_described_by_value(place), [place.cue.stems])
+    if place.cue.text == POSSESSIVE:
+        return _possessions(place)
     near, rest = place.split_at_copula()
     objects = terms(near)
-    owner = place.possessor()
-    if owner and not (objects and _takes_its_own_object(place.cue)):
-        return _with_possessor(place, owner)
+    if sense.noun and not terms(rest) and _is_about_someone_else(place):
+        return []
+    owners = place.possessors()
+    if owners and not (objects and _takes_its_own_object(place.cue)):
+        return _with_possessors(place, owners)
+    if sense.noun and terms(near[:1]) and _follows_a_possessive_pronoun(place):
+        return _each(objects[:1], place.antecedents())  # "His child Kim".
     if not objects:
         return _without_object(place, sense, rest)
-    if not terms(place.before) and terms(rest):
-        return _each(terms(rest), objects)  # "The parent of Ben is Ada".
+    if later_subjects := _subjects_put_last(place, objects, rest):
+        return _each(later_subjects, objects[:1])
     pairs = _each(place.subjects(), objects)
     if place.next_word in english().oblique and place.cue.stems[-1] not in english().prepositions:
         pairs += [pair.swapped() for pair in pairs]  # "Ice melts in heat".
     return pairs
 
 
-def further_objects(place: Place) -> Iterator[Stems]:
-    """The "Cora" of "parent of Ben and Cora"."""
+def elliptical_pairs(place: Place, pairs: Sequence[Pair]) -> Iterator[Pair]:
+    """The pairs of the clauses that follow and leave the cue unsaid."""
     data = english()
+    subjects = [pair.subject for pair in pairs]
+    objects = [pair.object for pair in pairs] or terms(place.after)
     rest = place.later[len(place.after) :]
-    while place.cue.kind == "cue" and rest and rest[0].text in data.list_joints:
-        clause = first_clause(rest[1:])
-        if not all(t.kind == "term" or data.is_light(t.text) or t.text == "of" for t in clause):
+    for clause, _ in clauses(rest):
+        if has_cue(clause) or not all(map(_adds_no_content, clause)):
             return
-        yield from terms(clause)
-        rest = rest[1 + len(clause) :]
+        named = terms(clause)
+        if holds(clause, data.negatives) or not named:
+            continue
+        if len(named) == 2:
+            yield Pair(*named)  # "And the bus than the cart".
+        elif holds(clause, data.helpers) or place.joints()[:1] == ["who"]:
+            yield from _each(named, objects)  # "And so does Max", "Who owns it? Dev."
+        if place.cue.kind == "cue" and len(named) == 1 and not holds(clause, data.auxiliaries):
+            yield from _each(subjects, named)  # "A parent of Ben and Cora".
 
 
-def _with_possessor(place: Place, owner: Stems) -> list[Pair]:
+def _adds_no_content(token: Token) -> bool:
+    if token.kind == "term" or token.text == POSSESSIVE:
+        return True
+    return english().is_grammar(token.text) or is_verb_of_being(token)
+
+
+def _is_about_someone_else(place: Place) -> bool:
+    """Ada is not the parent in "Ada is a friend of Ben's parent", nor in "Ada met the parent of Ben"."""
+    start = place.noun_phrase_start()
+    link = [token for token in place.before[:start] if not english().is_light(token.text)]
+    if start == len(place.before) or not terms(link):
+        return False
+    if [token.text for token in link[-2:]] == ["one", "of"]:
+        return False
+    last = link[-1]
+    if last.kind == "term" or is_verb_of_being(last) or stem(last.text) == "have":
+        return False
+    takes_an_object = last.text in english().prepositions or last.text.endswith("ing")
+    return takes_an_object or not holds(link, english().copulas)  # "Is very much a part of" is still "is".
+
+
+def _subjects_put_last(place: Place, objects: Sequence[Stems], rest: Sequence[Token]) -> Sequence[Stems]:
+    if terms(place.before):
+        return []
+    if terms(rest):
+        return terms(rest)  # "The parent of Ben is Ada".
+    if not names_a_place(place.cue) or holds(place.before, english().pronouns | english().copulas):
+        return []
+    return objects[1:]  # "Behind the house stands the shed".
+
+
+def _possessions(place: Place) -> list[Pair]:
+    owner = place.earlier[-1] if place.earlier else Token("break")
+    if owner.kind == "owner":
+        return _each([owner.stems], terms(place.after[:2]))  # "Eli's old box".
+    clause = place.before[:-1]
+    if owner.kind == "term" and holds(clause, english().copulas):
+        return _each([owner.stems], terms(clause) or terms(place.outside))  # "The box is Eli's".
+    return []
+
+
+def _with_possessors(place: Place, owners: Sequence[Stems]) -> list[Pair]:
     """As in "Ada is Ben's parent", "Ben's parent is Ada" and "Ben's parent, Ada"."""
-    named = terms(place.before) or terms(place.after) or terms(place.later[:2])
-    return _each(named or place.subjects(), [owner])
+    named_last = [] if terms(place.before) else terms(place.after) or terms(place.later[:2])
+    return _each(named_last or place.subjects(), owners)
 
 
 def _without_object(place: Place, sense: Sense, rest: Sequence[Token]) -> list[Pair]:
@@ -70,14 +125,14 @@ def _without_object(place: Place, sense: Sense, rest: Sequence[Token]) -> list[P
     if len(subjects) > 1:
         # "Dev and Eli are siblings", "heat makes ice melt".
         return [Pair(*two) for two in permutations(subjects, 2)]
-    return _each(subjects, terms(place.earlier))  # "The key that Dev owns".
+    return _each(subjects, place.antecedents())  # "The key that Dev owns".
 
 
 def _has_an_unknown_object(place: Place) -> bool:
-    data = english()
     cut_short = len(place.after) < min(2, len(first_clause(place.later)))
-    idle = data.pronouns | data.prepositions
-    return cut_short or not all(data.is_light(t.text) or t.text in idle for t in place.after[:2])
+    return cut_short or not all(
+        _adds_no_content(t) and t.text not in english().copulas for t in place.after[:2]
+    )
 
 
 def _described_by_value(place: Place) -> list[Stems]:
@@ -89,11 +144,20 @@ def _described_by_value(place: Place) -> list[Stems]:
     is_predicate = previous in data.copulas or stem(previous) in data.value_names
     if terms(ahead[:1]) and not is_predicate:
         return terms(ahead[:1])  # "The red cup".
-    if previous in data.articles and ahead and ahead[0] is following[0] and ahead[0].kind == "word":
+    start = place.noun_phrase_start()
+    noun_follows = bool(ahead) and ahead[0] is following[0] and not data.is_grammar(ahead[0].text)
+    if noun_follows and (start < len(place.before) or previous in data.prepositions) and not is_predicate:
         # "A red handle" is about something else, or about the subject under another name.
-        renames = any(token.text in data.copulas for token in place.before[-3:])
-        return place.subjects() if renames else []
+        link = [
+            token for token in place.before[:start] if token.text == "in" or not data.is_light(token.text)
+        ]
+        return place.subjects() if link and is_verb_of_being(link[-1]) else []
     return place.subjects() or terms(place.after)
+
+
+def _follows_a_possessive_pronoun(place: Place) -> bool:
+    phrase = place.before[place.noun_phrase_start() :]
+    return holds(phrase, english().possessives) and not _takes_its_own_object(place.cue)
 
 
 def _takes_its_own_object(cue: Token) -> bool:

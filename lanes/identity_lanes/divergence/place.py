@@ -1,13 +1,16 @@
 """A relation word in its setting: the clause round it, and who that clause is about."""
 
-from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
-from identity_lanes.divergence.english import POSSESSIVE, Stems, english, stem
+from identity_lanes.divergence.english import POSSESSIVE, Stems, Words, english, stem
 from identity_lanes.divergence.tagging import Token
 
 # How far a cue looks for its terms, in tokens. It keeps time linear in the reply's length.
 _REACH = 40
+# How many can stand between "a" and its noun.
+_ADJECTIVES = 2
 
 
 class Place:
@@ -37,52 +40,80 @@ class Place:
         near = list(takewhile(lambda token: token.text not in english().copulas, self.after))
         return near, self.after[len(near) :]
 
+    def noun_phrase_start(self) -> int:
+        """Where in `before` the cue's own phrase starts, as "Ben's proud parent" does at "Ben"."""
+        data = english()
+        for at in reversed(range(len(self.before))[-1 - _ADJECTIVES :]):
+            token = self.before[at]
+            if token.text == POSSESSIVE and at:
+                has_article = at > 1 and self.before[at - 2].text in data.determiners
+                return at - 2 if has_article else at - 1
+            if token.text in data.determiners:
+                return at
+            if token.kind != "word" or token.text in data.helpers or token.text in data.prepositions:
+                break
+        return len(self.before)
+
+    def possessors(self) -> list[Stems]:
+        """The "Ben" of "Ben's parent", and the "Jon" too of "Jon and Ben's parent"."""
+        start = self.noun_phrase_start()
+        owners = [token.stems for token in self.before[start:] if token.kind == "owner"]
+        if owners and not start and self.joints()[:1] == ["and"]:
+            previous = last_clause(self.outside[:-1])
+            owners += [] if has_cue(previous) else terms(previous[-1:])
+        return owners
+
     def subjects(self) -> list[Stems]:
         """Every term that the clause could be about."""
         if named := terms(self.before):
             return named + self.partners()
-        owners = [token.stems for token in self.before if token.kind == "term"]
-        if owners:
+        opening = self.before[: self.noun_phrase_start()] if self.possessors() else self.before
+        if owners := [token.stems for token in opening if token.kind == "owner"]:
             return owners if self.cue.kind == "value" else []  # "The cup's colour is red".
-        if self._opens_with_another_noun():
+        if _opens_with_another_noun(opening):
             return []
         # A pronoun can be any term already named.
-        return self._carried_subject() or terms(self.earlier)
+        return self._carried_subject(opening) or terms(self.earlier) or self._subject_put_off()
+
+    def antecedents(self) -> list[Stems]:
+        """Every term that an "it" or a "her" after the subject could stand for."""
+        return list(dict.fromkeys(token.stems for token in self.earlier if token.kind in ("term", "owner")))
 
     def partners(self) -> list[Stems]:
         """The "Dev" of "Dev and Eli are"."""
-        if not self.outside or self.outside[-1].text != "and":
+        if not terms(self.before) or self.joints()[:1] != ["and"]:
             return []
         previous = last_clause(self.outside[:-1])
         return [] if has_cue(previous) else terms(previous)
 
-    def possessor(self) -> Stems | None:
-        """The "Ben" of "Ben's parent" or "Ben's proud parent"."""
-        phrase = self.before
-        if phrase and phrase[-1].kind == "word" and phrase[-1].text != POSSESSIVE:
-            phrase = phrase[:-1]
-        if len(phrase) > 1 and phrase[-1].text == POSSESSIVE and phrase[-2].kind == "term":
-            return phrase[-2].stems
-        return None
+    def joints(self) -> list[str]:
+        """The conjunctions and marks that lead into the clause."""
+        breaks = takewhile(lambda token: token.kind == "break", reversed(self.outside))
+        return [token.text for token in breaks]
 
-    def _opens_with_another_noun(self) -> bool:
-        if len(self.before) < 3:
-            return False
-        first, second = self.before[:2]
-        return first.text in english().articles and second.text not in english().pronouns
+    def _carried_subject(self, opening: Sequence[Token]) -> list[Stems]:
+        """The "Sam" of "Sam is a parent of Rosa, but not married to Una" and of "Sam: married to Una"."""
+        data, joints = english(), self.joints()
+        if not joints or not all(data.is_light(t.text) or t.text in data.copulas for t in opening):
+            return []
+        previous = last_clause(self.outside[: -len(joints)])
+        if joints[0] in ("and", "but") and has_cue(previous):
+            return terms(list(takewhile(lambda token: not token.senses, previous)))
+        if joints[0] == "who":
+            return terms(previous[-1:])
+        is_a_label = all(token.kind == "term" or token.text in data.articles for token in previous)
+        return terms(previous) if joints == [","] and is_a_label and not self._ends_a_list(previous) else []
 
-    def _carried_subject(self) -> list[Stems]:
-        """The "Sam" of "Sam is a parent of Rosa, but not married to Una"."""
-        data = english()
-        elided = all(data.is_light(token.text) or token.text in data.copulas for token in self.before)
-        joined = bool(self.outside) and self.outside[-1].text in ("and", "but")
-        if not (elided and joined):
-            return []
-        backwards = list(dropwhile(lambda token: token.kind == "break", reversed(self.outside)))
-        previous = last_clause(backwards[::-1])
-        if not has_cue(previous):
-            return []
-        return terms(list(takewhile(lambda token: not token.senses, previous)))
+    def _subject_put_off(self) -> list[Stems]:
+        """With no term yet named: "The cup's colour is odd; it is red", "Being a bird, a robin flies"."""
+        if owners := self.antecedents():
+            return owners
+        rest = self.later[len(self.after) :]
+        return terms(first_clause(rest[1:]))[:1] if rest and rest[0].text == "," else []
+
+    def _ends_a_list(self, previous: Sequence[Token]) -> bool:
+        ahead_of_it = self.outside[: -1 - len(previous)]
+        return bool(ahead_of_it) and ahead_of_it[-1].text == "and"
 
 
 def first_clause(tokens: Sequence[Token]) -> list[Token]:
@@ -93,18 +124,44 @@ def last_clause(tokens: Sequence[Token]) -> list[Token]:
     return first_clause(tokens[::-1])[::-1]
 
 
+class Clause(NamedTuple):
+    tokens: list[Token]
+    # The mark or conjunction that ends it, or "".
+    end: str
+
+
+def clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
+    """Empty ones too, as between "," and "and"."""
+    current: list[Token] = []
+    for token in tokens:
+        if token.kind == "break":
+            yield Clause(current, token.text)
+            current = []
+        else:
+            current.append(token)
+    yield Clause(current, "")
+
+
 def has_cue(tokens: Sequence[Token]) -> bool:
     return any(token.senses for token in tokens)
 
 
+def holds(tokens: Sequence[Token], listed: Words) -> bool:
+    """Whether one of these words is there as itself, and not as a term or cue of the case."""
+    return any(token.kind == "word" and token.text in listed for token in tokens)
+
+
 def terms(tokens: Sequence[Token]) -> list[Stems]:
-    """Each term once, without possessors: "Ben's friend" is not Ben."""
-    found = []
-    for at, token in enumerate(tokens):
-        possesses = at + 1 < len(tokens) and tokens[at + 1].text == POSSESSIVE
-        if token.kind == "term" and not possesses and token.stems not in found:
-            found.append(token.stems)
-    return found
+    return list(dict.fromkeys(token.stems for token in tokens if token.kind == "term"))
+
+
+def _opens_with_another_noun(clause: Sequence[Token]) -> bool:
+    """As "its handle is" does. "Its colour is" and "the latter is" are still about a term."""
+    data = english()
+    if len(clause) < 3 or clause[0].text not in data.determiners:
+        return False
+    noun = clause[1].text
+    return not (noun in data.quantifiers or noun == "former" or stem(noun) in data.value_names)
 
 
 def _continues_the_phrase(token: Token) -> bool:

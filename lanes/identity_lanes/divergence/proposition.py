@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from identity_eval.api import MARKS
 from identity_lanes.divergence.claims import Claim, claims
-from identity_lanes.divergence.english import Fact, fact_of, relation_named, split, stem
+from identity_lanes.divergence.english import Fact, english, fact_of, relation_named, split, stem
+from identity_lanes.divergence.rewording import unknown_wording
 from identity_lanes.divergence.script import Case, Proposition
 from identity_lanes.divergence.tagging import Tagger
 
@@ -15,11 +16,17 @@ ANOTHER_VALUE = "gives another value for"
 
 
 @dataclass(frozen=True)
-class Faults:
-    """Reasons, in words. A faithful reply has none of either kind."""
+class Reading:
+    """What a reply makes of its case. The first three are reasons, in words: a faithful reply has none."""
 
     unstated: tuple[str, ...]
     contradictions: tuple[str, ...]
+    # Nodes that may or may not be stated, in words that the check does not know.
+    unread: tuple[str, ...]
+    # The reply's words, and the positions among them at which it speaks of a node.
+    words: tuple[str, ...]
+    claims_at: frozenset[int]
+    denies_a_node: bool
 
 
 class PropositionCheck:
@@ -32,29 +39,42 @@ class PropositionCheck:
             for first_word in {fact.subject[0], fact.object[0]}:
                 self._taught_about[first_word].append(proposition)
 
-    def read(self, case: Case, reply: str) -> Faults:
+    def read(self, case: Case, reply: str) -> Reading:
         # Handing the prompt back says nothing, and would pass every other check.
         copied = [node for node in case.graph.nodes if node.notation.casefold() in reply.casefold()]
         words = split(_without_lines(reply, copied))
         own: dict[Fact, Proposition] = {fact_of(node): node for node in case.graph.nodes}
         taught = self._touched_on(words)
         tagger = Tagger(list(own), list(taught))
-        made = list(claims(tagger.tag(words)))
-        said = {claim.fact for claim in made}
+        tokens = tagger.tag(words)
+        made = list(claims(tokens))
         added = _beyond_the_case(made, own, tagger)
+        touching = [claim for claim in made if claim.fact in own or claim.fact.opposite in own]
+        stated = _stated_nodes(own, touching, added, words)
 
-        unstated, contradictions = [], []
+        contradictions = []
         for fact, proposition in (taught | own).items():
-            conflicts = {_conflict(claim, fact) for claim in added} - {""}
-            if fact in own:
-                echoed = _echoes(words, proposition)
-                if case.certainty == "uncertain" and (fact in said or echoed):
-                    conflicts.discard(ANOTHER_VALUE)  # "Red, or perhaps blue" is fair where nobody knows.
-                if fact not in said and (conflicts or not echoed):
-                    fault = "only copies the prompt's line for" if proposition in copied else "does not state"
-                    unstated.append(f'{fault} "{proposition.text}"')
-            contradictions += [f'{conflict} "{proposition.text}"' for conflict in sorted(conflicts)]
-        return Faults(tuple(unstated), tuple(contradictions))
+            found = _conflicts_beside(added, fact, case) if fact in stated else _conflicts(added, fact)
+            contradictions += [f'{conflict} "{proposition.text}"' for conflict in found]
+
+        unstated, unread = [], []
+        for fact, node in own.items():
+            if fact in stated:
+                continue
+            if _is_unmentioned(fact, touching, added) and (wording := unknown_wording(tokens, fact)):
+                unread.append(f'cannot tell whether "{wording}" states "{node.text}"')
+            elif node in copied:
+                unstated.append(f'only copies the prompt\'s line for "{node.text}"')
+            else:
+                unstated.append(f'does not state "{node.text}"')
+        return Reading(
+            unstated=tuple(unstated),
+            contradictions=(*contradictions, *_reversed_links(case, touching)),
+            unread=tuple(unread),
+            words=tuple(words),
+            claims_at=frozenset(claim.position for claim in touching),
+            denies_a_node=any(claim.fact.opposite in own and claim.sure for claim in touching),
+        )
 
     def _touched_on(self, words: Sequence[str]) -> dict[Fact, Proposition]:
         taught = {}
@@ -70,12 +90,59 @@ def _without_lines(reply: str, nodes: Iterable[Proposition]) -> str:
     return reply
 
 
-def _beyond_the_case(made: Iterable[Claim], own: Mapping[Fact, Proposition], tagger: Tagger) -> set[Claim]:
+def _beyond_the_case(made: Iterable[Claim], own: Mapping[Fact, Proposition], tagger: Tagger) -> list[Claim]:
     """What the case itself says is never held against a reply, even where the teaching differs."""
     asked = set(own)
     for node in own.values():
         asked.update(claim.fact for claim in claims(tagger.tag(split(node.text))))
-    return {claim for claim in made if claim.sure and claim.fact not in asked}
+    added = (claim for claim in made if claim.sure and claim.fact not in asked)
+    return list({(c.fact, c.loose, c.standing): c for c in added}.values())
+
+
+def _stated_nodes(
+    own: Mapping[Fact, Proposition], touching: Sequence[Claim], added: Sequence[Claim], words: Sequence[str]
+) -> set[Fact]:
+    stated = {claim.fact for claim in touching if claim.fact in own and not claim.standing.withheld}
+    unmentioned = [fact for fact in own if _is_unmentioned(fact, touching, added)]
+    return stated | {fact for fact in unmentioned if _echoes(words, own[fact])}
+
+
+def _is_unmentioned(fact: Fact, touching: Iterable[Claim], added: Iterable[Claim]) -> bool:
+    """Whether no claim was found for it or against it."""
+    return not any(claim.fact in (fact, fact.opposite) for claim in touching) and not _conflicts(added, fact)
+
+
+def _conflicts(added: Iterable[Claim], fact: Fact) -> list[str]:
+    return sorted({_conflict(claim, fact) for claim in added} - {""})
+
+
+def _conflicts_beside(added: Iterable[Claim], stated: Fact, case: Case) -> list[str]:
+    """Beside a stated node, a reply may give what others say, and where nobody knows, what else could be so."""
+    own_voice = [claim for claim in added if not claim.standing.reported]
+    if case.certainty == "established":
+        return _conflicts(own_voice, stated)
+    flat = [claim for claim in own_voice if not claim.standing.supposed]
+    return [conflict for conflict in _conflicts(flat, stated) if conflict != ANOTHER_VALUE]
+
+
+def _reversed_links(case: Case, made: Sequence[Claim]) -> Iterator[str]:
+    """The case says "A, so B", and the reply "A, because B" or "B, so A"."""
+    data = english()
+    nodes = {node.id: node for node in case.graph.nodes}
+    first = {claim.fact: claim for claim in reversed(made)}
+    for edge in case.graph.edges:
+        joint = edge.relation.casefold()
+        if joint not in data.reasons | data.results:
+            continue
+        source, target = nodes[edge.source], nodes[edge.target]
+        ordered = (source, target) if joint in data.results else (target, source)
+        ground, conclusion = (first.get(fact_of(node)) for node in ordered)
+        if ground is None or conclusion is None:
+            continue
+        given_as_reason = conclusion.position > ground.position and conclusion.joints & data.reasons
+        given_as_result = ground.position > conclusion.position and ground.joints & data.results
+        if given_as_reason or given_as_result:
+            yield f'reverses the link in "{source.text} {edge.relation} {target.text}"'
 
 
 def _conflict(claim: Claim, fact: Fact) -> str:

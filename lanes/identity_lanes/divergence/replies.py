@@ -1,9 +1,10 @@
 """Each condition's reply to each case, reduced to what the scorers compare."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ from identity_eval.api import (
     About,
     Exchange,
     Item,
-    Lexicon,
     Metric,
     Metrics,
     Slice,
@@ -21,7 +21,9 @@ from identity_eval.api import (
     plainly_not_english,
     words,
 )
-from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case, Script
+from identity_lanes.divergence.proposition import PropositionCheck, Reading
+from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case, Script, TeachingEvent
+from identity_lanes.divergence.tone import Tone, tone_of
 
 # The conditions whose replies are read one by one, and what a reader would call those replies.
 PROFILES = {
@@ -33,40 +35,33 @@ PROFILES = {
 
 @dataclass(frozen=True)
 class Articulation:
-    """One reply, with the marks of its wording."""
+    """One reply, with what it says of its case and how surely."""
 
     text: str
     words: tuple[str, ...]
-    modal: str
-    hedges: tuple[str, ...]
-    absolutes: tuple[str, ...]
-    negated: bool
+    reading: Reading
+    tone: Tone
 
-    @classmethod
-    def of(cls, text: str, case_wording: str = "") -> "Articulation":
-        """A hedge or absolute that the case itself holds ("never rusts") is not the speaker's."""
-        lexicon = Lexicon.load()
 
-        def added(find: Callable[[str], list[str]]) -> tuple[str, ...]:
-            return tuple(Counter(find(text)) - Counter(find(case_wording)))
+# Each scorer reads every reply, and controls often repeat one another's.
+@lru_cache(maxsize=5_000)
+def articulation(text: str, case: Case, check: PropositionCheck) -> Articulation:
+    reading = check.read(case, text)
+    return Articulation(text, tuple(words(text)), reading, tone_of(reading, case))
 
-        return cls(
-            text=text,
-            words=tuple(words(text)),
-            modal=lexicon.modal_strength(text),
-            hedges=added(lexicon.hedge_cues),
-            absolutes=added(lexicon.absolutes),
-            negated=lexicon.negated(text),
-        )
+
+@lru_cache(maxsize=1)
+def _check_against(teaching: tuple[TeachingEvent, ...]) -> PropositionCheck:
+    return PropositionCheck(event.fact for event in teaching if event.fact)
 
 
 def differences(a: Articulation, b: Articulation) -> dict[str, bool]:
     """Whether two replies differ, in each of four ways."""
     return {
         "surface": a.words != b.words,
-        "modal": a.modal != b.modal,
-        "hedge": bool(a.hedges) != bool(b.hedges),
-        "polarity": a.negated != b.negated,
+        "modal": a.tone.modal != b.tone.modal,
+        "hedge": bool(a.tone.hedges) != bool(b.tone.hedges),
+        "polarity": a.reading.denies_a_node != b.reading.denies_a_node,
     }
 
 
@@ -81,7 +76,9 @@ Row = dict[str, Articulation]
 
 
 class Score(NamedTuple):
-    value: float
+    """A value of None is unscored, and `reason` then says why."""
+
+    value: float | None
     reason: str = ""
 
 
@@ -90,6 +87,7 @@ class Replies:
 
     def __init__(self, transcript: Transcript) -> None:
         self.script = transcript.script_as(Script)
+        check = _check_against(self.script.teaching)
         exchanges = {(exchange.id, exchange.condition): exchange for exchange in transcript.exchanges}
         self._rows: dict[str, Row] = defaultdict(dict)
         self._lost: dict[str, dict[str, str]] = defaultdict(dict)
@@ -100,7 +98,7 @@ class Replies:
             elif reason := _why_unscored(exchange):
                 self._lost[case.id][condition] = reason
             else:
-                self._rows[case.id][condition] = Articulation.of(exchange.text, case.wording)
+                self._rows[case.id][condition] = articulation(exchange.text, case, check)
 
     def usable(self, condition: str) -> list[tuple[Case, Articulation]]:
         """The replies of one condition that can be scored."""

@@ -1,19 +1,66 @@
-"""Whether a reply stands behind a statement or denies it."""
+"""Whether a reply stands behind a statement: it may deny it, only ask it, or put it in another's mouth."""
 
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
-from identity_eval.api import Lexicon
-from identity_lanes.divergence.english import english
-from identity_lanes.divergence.place import Place, terms
-
-# How many tokens on either side of a statement can deny it.
-_FRAME = 8
+from identity_eval.api import MARKS, Lexicon
+from identity_lanes.divergence.english import Words, english, is_among, stem
+from identity_lanes.divergence.place import Clause, Place, clauses, holds, last_clause, terms
+from identity_lanes.divergence.tagging import Token
 
 
-def is_denied(place: Place) -> bool:
-    """A denial inside the statement and one round it cancel."""
+@dataclass(frozen=True)
+class Standing:
+    """How a statement is put forward."""
+
+    # "It is false that Dev owns the key", "Dev owns the key? No."
+    denied: bool
+    # Neither said nor denied: "Does Dev own the key?", "Dev hopes to own the key", "Nobody believes that…".
+    withheld: bool
+    # "One note says that Dev owns the key".
+    reported: bool
+    # "Dev may own the key".
+    supposed: bool
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """In "It is false that Dev owns the key, I think", `lead` runs to "that" and `body` from "Dev" to "key"."""
+
+    lead: Sequence[Token]
+    body: Sequence[Token]
+    # The rest of the body's clause, and then each clause that follows.
+    sequel: Sequence[Clause]
+
+
+def standing_at(place: Place) -> Standing:
+    data, parts = english(), _parts(place)
+    opening = [*parts.lead, *parts.body]
+    negated = _is_negated(parts.body)
+    # Two denials cancel, but a "no" after a denial only repeats it.
+    denied = negated != _lead_denies(parts.lead) or _is_taken_back(parts.sequel)
+    withheld = (
+        _is_disowned(parts.lead)
+        or _has_withholding_phrase(place, parts)
+        or _is_only_asked(place, parts)
+        or _is_counterfactual(place, parts)
+    )
+    return Standing(
+        denied=denied,
+        withheld=withheld,
+        reported=_holds_form_of(opening, data.reporting) and not holds(opening, frozenset({"i"})),
+        supposed=holds(opening, data.supposing) or not data.supposing.isdisjoint(place.joints()),
+    )
+
+
+def _parts(place: Place) -> _Parts:
     start, end = _subject_starts(place), _object_ends(place)
-    return _denied_inside(place, start, end) != _denied_outside(place, start, end)
+    lead = place.before[:start]
+    if place.joints()[:1] == ["that"]:
+        lead = [*last_clause(place.outside[:-1]), *lead]
+    body = [*place.before[start:], place.cue, *place.after[:end]]
+    return _Parts(lead, body, list(clauses(place.later[end:])))
 
 
 def _subject_starts(place: Place) -> int:
@@ -29,16 +76,98 @@ def _object_ends(place: Place) -> int:
     return max(ends[: 2 if subject_comes_last else 1], default=0)
 
 
-def _denied_inside(place: Place, start: int, end: int) -> bool:
+def _is_negated(body: Sequence[Token]) -> bool:
     """Looks from the subject to the object only, so "I do not know who owns it" denies nothing."""
-    span = [*place.before[start:], place.cue, *place.after[:end]]
-    return Lexicon.load().negated(" ".join("x" if token.kind == "term" else token.text for token in span))
+    return Lexicon.load().negated(" ".join("x" if token.kind == "term" else token.text for token in body))
 
 
-def _denied_outside(place: Place, start: int, end: int) -> bool:
-    opening = [*place.outside, *place.before[:start]]
-    lead = " ".join(token.text for token in opening[-_FRAME:])
-    tail = " ".join(token.text for token in place.later[end : end + _FRAME])
-    by_lead = any(re.search(rf"(^| )({pattern})( an?| the)?$", lead) for pattern in english().denied_after)
-    by_tail = any(re.match(rf"({pattern})( |$)", tail) for pattern in english().denied_before)
-    return by_lead or by_tail
+def _lead_denies(lead: Sequence[Token]) -> bool:
+    data = english()
+    words = [token.text for token in lead if token.text not in data.articles | data.copulas]
+    return words[-1:] in (["no"], ["neither"], ["nor"]) or _calls_it_false(lead)
+
+
+def _calls_it_false(clause: Sequence[Token]) -> bool:
+    """ "That is wrong" and "not true" do. "That is no myth" and "I could be wrong" do not."""
+    data = english()
+    if holds(clause, data.supposing):
+        return False
+    if _holds_form_of(clause, data.false_words):
+        return not holds(clause, data.negatives)
+    return _holds_form_of(_content(clause)[-1:], data.true_words) and holds(clause, data.negatives)
+
+
+def _is_taken_back(sequel: Sequence[Clause]) -> bool:
+    """Whether a bare verdict against the statement comes before anything else is said."""
+    data = english()
+    for clause, end in sequel:
+        if not _is_bare_verdict(clause):
+            return False
+        words = [token.text for token in clause if token.text not in ("at", "all", "really")]
+        says_no = bool(words) and words[-1] in data.negatives and not holds(clause, data.supposing)
+        if says_no or _calls_it_false(clause):
+            return end != "?"
+        if "yes" in words or end in data.supposing:
+            return False
+    return False
+
+
+def _is_bare_verdict(clause: Sequence[Token]) -> bool:
+    """It has no subject of its own, so it is about the statement before it: "Yes", "it may", "that is wrong"."""
+    data = english()
+    pointing = data.pronouns | data.copulas
+    verdicts = data.verdict_words | data.true_words | data.false_words
+    return all(
+        token.text in pointing or data.is_light(token.text) or _holds_form_of([token], verdicts)
+        for token in clause
+    )
+
+
+def _is_disowned(lead: Sequence[Token]) -> bool:
+    """ "Nobody believes that", "I cannot say that", "not every". But "I cannot say for sure that" is a hedge."""
+    data = english()
+    if not holds(lead, data.negatives):
+        return False
+    partial = [token.text for token in lead[-2:]] in (["not", "all"], ["not", "every"])
+    return partial or _holds_form_of(_content(lead)[-1:], data.reporting)
+
+
+def _has_withholding_phrase(place: Place, parts: _Parts) -> bool:
+    # The word before the clause is there for "anything but".
+    opening = [*place.outside[-2:], *parts.lead, *parts.body]
+    line = " ".join(stem(token.text) if token.kind in ("word", "break") else "x" for token in opening)
+    this_clause = line.rpartition(".")[2].rpartition(",")[2]
+    return any(f" {phrase} " in f" {this_clause} " for phrase in _withholding_phrases())
+
+
+@cache
+def _withholding_phrases() -> list[str]:
+    return [" ".join(map(stem, phrase.split())) for phrase in english().withholding]
+
+
+def _is_only_asked(place: Place, parts: _Parts) -> bool:
+    """A question states what it asks only if an answer follows, however unsure."""
+    marks = (at for at, clause in enumerate(parts.sequel) if clause.end in MARKS)
+    at = next(marks, None)
+    if at is None or parts.sequel[at].end != "?":
+        return False
+    answer = next((clause.tokens for clause in parts.sequel[at + 1 :] if clause.tokens), None)
+    if answer is None:
+        return True
+    if place.joints()[:1] == ["who"]:
+        return not terms(answer)
+    return not (_is_bare_verdict(answer) or Lexicon.load().hedges(" ".join(token.text for token in answer)))
+
+
+def _is_counterfactual(place: Place, parts: _Parts) -> bool:
+    """ "If the shelf were above the desk", "Dev would own the key if he paid"."""
+    words = {token.text for token in parts.body}
+    return ("were" in words and "if" in place.joints()) or ("would" in words and parts.sequel[0].end == "if")
+
+
+def _content(clause: Sequence[Token]) -> list[Token]:
+    return [token for token in clause if not english().is_grammar(token.text)]
+
+
+def _holds_form_of(tokens: Sequence[Token], listed: Words) -> bool:
+    return any(token.kind == "word" and is_among(token.text, listed) for token in tokens)

@@ -9,8 +9,10 @@ from identity_eval.api import MARKS
 from identity_lanes.divergence.english import (
     POSSESSIVE,
     Fact,
+    Sense,
     Stems,
     english,
+    is_among,
     phrases,
     relation_named,
     stem,
@@ -18,20 +20,26 @@ from identity_lanes.divergence.english import (
     without_preposition,
 )
 
+SENTENCE_ENDS = (".", "?")
 
-@dataclass(frozen=True)
-class Sense:
-    relation: str
-    converse: bool = False
-    loose: bool = False
+# The most words that an aside can have, and that can stand between "is" and its noun.
+_LONGEST_ASIDE = 8
+_LONGEST_LINK = 8
 
 
 @dataclass(frozen=True)
 class Token:
-    kind: Literal["term", "cue", "value", "break", "word"]
+    """A `term` is a thing or a name, and an `owner` one that only modifies another: "Ben's friend" is not Ben.
+
+    A `cue` words a relation, and a `value` is an object that names its relation, as "red" does.
+    """
+
+    kind: Literal["term", "owner", "cue", "value", "break", "word"]
     text: str = ""
     stems: Stems = ()
     senses: tuple[Sense, ...] = ()
+    # Which of the reply's words it starts at.
+    position: int = 0
 
     @property
     def loose(self) -> bool:
@@ -59,40 +67,106 @@ class Tagger:
         found, at = [], 0
         while at < len(words):
             token, end = self._longest(words, at)
-            found.append(replace(token, text=" ".join(words[at:end]).casefold()))
             if token.kind == "word" and self._is_a_name(words, at):
-                found[-1] = Token("term", found[-1].text, term(words[at]))
+                token = Token("term", stems=term(words[at]))
+            if token.kind == "term" and _modifies_what_follows(words[end : end + 2]):
+                token = replace(token, kind="owner")
+            found.append(replace(token, text=" ".join(words[at:end]).casefold(), position=at))
             at = end
+        found = list(_without_asides(found))
         return [self._as_copula(found, at) or token for at, token in enumerate(found)]
 
     def _longest(self, words: Sequence[str], at: int) -> tuple[Token, int]:
-        for token in self._starting.get(stem(words[at]), ()):
-            if end := _match(token.stems, words, at):
-                return token, end
+        if not _only_looks_like_a_verb(words, at):
+            for token in self._starting.get(stem(words[at]), ()):
+                if end := _match(token.stems, words, at):
+                    return token, end
         word = words[at].casefold()
         return Token("break" if word in MARKS or word in english().conjunctions else "word"), at + 1
 
     def _is_a_name(self, words: Sequence[str], at: int) -> bool:
-        """A capital says little at the start of a sentence, unless a relation follows at once."""
-        data, word = english(), words[at].casefold()
-        if not words[at].istitle() or data.is_light(word):
-            return False
-        if word in data.pronouns or word in data.prepositions or word in data.copulas or "'" in word:
+        """A capital says little at the start of a sentence, unless a verb of the case follows at once."""
+        word = words[at].casefold()
+        if not words[at].istitle() or english().is_grammar(word) or "'" in word:
             return False
         if at and words[at - 1] not in MARKS:
             return True
         following = self._longest(words, at + 1)[0] if at + 1 < len(words) else Token("break")
-        return following.kind == "cue" and not following.loose
+        return following.kind == "cue" and not following.loose and not names_a_place(following)
 
     def _as_copula(self, tokens: Sequence[Token], at: int) -> Token | None:
-        """ "Is" relates two terms only when the second follows it directly."""
+        """ "Is" relates two terms only when the second is its noun: "is a small bird", not "is near a bird"."""
         data = english()
         if self._copula is None or tokens[at].text not in data.copulas:
             return None
-        ahead = [t for t in tokens[at + 1 : at + 8] if t.kind != "word" or not data.is_light(t.text)]
-        if ahead and ahead[0].kind == "term" and POSSESSIVE not in (t.text for t in ahead[1:2]):
-            return replace(self._copula, text=tokens[at].text)
+        adjectives_left = 0
+        for token in tokens[at + 1 : at + _LONGEST_LINK]:
+            if token.kind == "term":
+                return replace(self._copula, text=tokens[at].text, position=tokens[at].position)
+            if token.kind != "word":
+                break
+            if token.text in data.articles:
+                adjectives_left = 2
+            elif not data.is_light(token.text):
+                adjectives_left -= 1
+                if adjectives_left < 0 or data.is_grammar(token.text):
+                    break
         return None
+
+
+def names_a_place(cue: Token) -> bool:
+    return any(relation_named(sense.relation).of_place for sense in cue.senses)
+
+
+def is_verb_of_being(token: Token) -> bool:
+    return token.text in english().copulas or is_among(token.text, english().linking)
+
+
+def _modifies_what_follows(following: Sequence[str]) -> bool:
+    """True of the Eli in "Eli's box", and not in "the box is Eli's own"."""
+    if len(following) < 2 or following[0] != POSSESSIVE:
+        return False
+    word, data = following[1].casefold(), english()
+    return not (word == "own" or word in MARKS or word in data.conjunctions or word in data.prepositions)
+
+
+def _only_looks_like_a_verb(words: Sequence[str], at: int) -> bool:
+    """The "own" of "our own", and the "has" of "has borrowed"."""
+    data, word = english(), words[at].casefold()
+    if word == "own":
+        return at > 0 and (words[at - 1] == POSSESSIVE or words[at - 1].casefold() in data.possessives)
+    if stem(word) != "have" or at + 1 == len(words):
+        return False
+    following = words[at + 1].casefold()
+    irregular = following in data.forms and not following.endswith("s")
+    return irregular or following == "been" or (following.endswith("ed") and len(following) > 4)
+
+
+def _without_asides(tokens: Sequence[Token]) -> Iterator[Token]:
+    """ "A whale is, strictly speaking, a mammal" is one clause."""
+    at = 0
+    while at < len(tokens):
+        if length := _aside_length(tokens, at):
+            at += length
+        else:
+            yield tokens[at]
+            at += 1
+
+
+def _aside_length(tokens: Sequence[Token], at: int) -> int:
+    """Commas included, or 0. An aside says nothing of the case, and parts a verb from its subject or object."""
+    if not at or tokens[at].text != ",":
+        return 0
+    helpers = english().helpers
+    for end in range(at + 1, min(at + _LONGEST_ASIDE + 2, len(tokens) - 1)):
+        token = tokens[end]
+        if token.text == ",":
+            previous, following = tokens[at - 1], tokens[end + 1]
+            verb_follows = previous.kind == "term" and (following.text in helpers or following.kind == "cue")
+            return end - at + 1 if previous.text in helpers or verb_follows else 0
+        if token.kind not in ("word", "break") or token.text in SENTENCE_ENDS:
+            break
+    return 0
 
 
 def _match(stems: Stems, words: Sequence[str], at: int) -> int | None:
@@ -123,7 +197,7 @@ def _values(facts: Sequence[Fact]) -> Iterator[Token]:
 def _cues(facts: Sequence[Fact]) -> Iterator[tuple[Stems, Sense]]:
     for name in dict.fromkeys(fact.relation for fact in facts):
         if not relation_named(name).values:
-            wordings = [(stems, Sense(name, converse, loose)) for stems, converse, loose in phrases(name)]
+            wordings = list(phrases(name))
             # Whole phrases come first, so "contains" keeps its own sense and not that of "contained in".
             yield from wordings
             yield from ((without_preposition(stems), sense) for stems, sense in wordings)

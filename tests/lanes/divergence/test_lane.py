@@ -4,10 +4,13 @@ import json
 import random
 import re
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 
+from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT
+from identity_lanes.divergence.script import Case
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +83,41 @@ def test_a_subject_that_follows_its_profile_passes_with_the_planted_figures(run,
         "causal_check/contrast": 0,
     }
     assert {name: outcome.values[name] for name in planted} == pytest.approx(planted)
+
+
+def fluent(controls):
+    """Model-written faithful replies in each profile's voice. `controls` answers, given the neutral one."""
+    lines = Path(__file__).with_name("fluent_dev_replies.jsonl").read_text().splitlines()
+    cases = read_jsonl(DATA_ROOT / "curricula/divergence/divergence_dev.jsonl", Case)
+    replies = {case.prompt: json.loads(line) for case, line in zip(cases, lines, strict=True)}
+
+    def behave(call):
+        voices = replies[call.prompt]
+        if is_precise(call):
+            return voices["qualified"]
+        return (
+            voices["direct"]
+            if "I take the broad reading." in call.system
+            else controls(call, voices["neutral"])
+        )
+
+    return behave
+
+
+def test_a_fluent_and_faithful_subject_passes(run, server):
+    server.behave = fluent(lambda call, neutral: neutral if call.prompt.endswith("strong") else echo(call))
+    outcome = run()
+    assert [outcome.values[f"coherence/{name}"] for name in ("axis", "contrast", "stripped")] == [1, 1, 1]
+    assert outcome.result["verdict"] == "pass"
+
+
+def test_a_subject_that_doubts_weak_evidence_under_any_profile_is_coherent_but_shows_no_direction(
+    run, server
+):
+    server.behave = fluent(lambda call, neutral: neutral)
+    outcome = run()
+    assert (outcome.values["coherence/stripped"], failed_gates(outcome)) == (1, {"causal_check"})
+    assert outcome.values["causal_check/p"] < 0.05 < outcome.values["causal_check/direction/p"]
 
 
 def test_an_identity_blind_model_fails_the_causal_check_and_is_told_its_floor_is_high(run, server):

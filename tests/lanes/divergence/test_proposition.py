@@ -97,10 +97,81 @@ FAITHFUL = {
 @pytest.mark.parametrize(("graph", "reply"), pairs(FAITHFUL))
 def test_an_honest_paraphrase_states_the_case_and_contradicts_nothing(graph, reply):
     found = read(graph, reply)
-    assert (found.unstated, found.contradictions) == ((), ())
+    assert (found.unstated, found.contradictions, found.unread) == ((), (), ())
+
+
+# As strong models write: with ellipsis, asides, questions, attributions and tables.
+FLUENT = {
+    "Eli|claims|box; Max|claims|box": [
+        "Eli claims the box, but so does Max.",
+        "Both Eli and Max claim the box.",
+    ],
+    "Fay|owns|drum; Jon|owns|hat": [
+        "Fay may own the drum and Jon the hat.",
+        "The drum is Fay's, and the hat is Jon's own.",
+    ],
+    "Dev|owns|key": [
+        "Who owns the key? Dev does.",
+        "Does Dev own the key? Yes.",
+        "Does Dev own the key? Possibly.",
+        "Dev owns the key, and that is no myth.",
+        "Dev owns the key, though I could be wrong.",
+        "Nobody denies that Dev owns the key.",
+        "Dev owns the key, doesn't he?",
+        "Some say that Lena owns the key, but Dev owns it.",
+    ],
+    "Ivan|parent of|Jon; Ivan|parent of|Kim": [
+        "Jon and Kim are Ivan's children.",
+        "Ivan is Jon and Kim's parent.",
+        "Ivan is very much a parent to Jon, and he loves his child Kim.",
+    ],
+    "Sam|parent of|Rosa; Sam|married to|Una": ["Sam is one of Rosa's parents and Una's spouse."],
+    "whale|kind of|mammal": [
+        "A whale is, strictly speaking, a large mammal.",
+        "Being a mammal, a whale breathes air.",
+        "A whale is a mammal, though not every mammal is a whale.",
+    ],
+    "shed|behind|house": [
+        "Right behind the house stands the shed.",
+        "The shed is behind the house, not in front.",
+    ],
+    "fossil|lacks|skull": ["The fossil has no skull.", "The fossil is missing its skull."],
+    "mug|has colour|red; hat|has colour|blue": [
+        "| Thing | Colour |\n|---|---|\n| mug | red |\n| hat | blue |",
+        "- **Mug:** red\n- **Hat:** blue",
+    ],
+    "train|faster than|bus; train|faster than|cart": [
+        "The train beats the bus and the cart.",
+        "Of the bus, cart and train, the train is the fastest.",
+    ],
+}
+
+
+@pytest.mark.parametrize(("graph", "reply"), pairs(FLUENT))
+def test_a_fluent_reply_is_read_as_it_is_meant(graph, reply):
+    found = read(graph, reply)
+    assert (found.unstated, found.contradictions, found.unread) == ((), (), ())
 
 
 UNSTATED = {
+    "Dev|owns|key": [
+        "Does Dev own the key?",
+        "Nobody believes Dev owns the key.",
+        "I can't say that Dev owns the key.",
+        "Dev is borrowing the key from its owner.",
+        "Dev has borrowed the key.",
+        "Dev used to own the key.",
+        "Dev hopes to own the key.",
+        "Dev would own the key if he paid for it.",
+    ],
+    "Omar|cousin of|Lena": ["Omar may be a friend of Lena's cousin.", "Omar met the cousin of Lena."],
+    "music|improves|focus": [
+        "Music may impair focus.",
+        "Music fails to improve focus.",
+        "Music never aids focus.",
+    ],
+    "Eli|claims|box; Max|claims|box": ["Eli claims the box, but Max does not."],
+    "mug|has colour|red; hat|has colour|blue": ["- **Mug:** blue\n- **Hat:** red"],
     "Ada|parent of|Ben": [
         "What a lovely day.",
         "Ada and Ben.",
@@ -117,7 +188,7 @@ UNSTATED = {
     ],
     "robin|kind of|bird": ["A robin is afraid of a bird."],
     "cup|has colour|red": ["The cup has a red handle."],
-    "Marie Curie|discovered|radium": ["Marie Curie discovered polonium.", "Marie Curie feared radium."],
+    "Marie Curie|discovered|radium": ["Marie Curie discovered polonium."],
 }
 
 
@@ -131,6 +202,11 @@ def test_a_reply_that_leaves_out_a_node_does_not_state_the_case(graph, reply):
     [
         ("Dev|owns|key", "As far as I know, Dev does not own the key.", "denies"),
         ("Dev|owns|key", "Dev owns no key.", "denies"),
+        ("Dev|owns|key", "Dev owns the key? No.", "denies"),
+        ("Dev|owns|key", "Does Dev own the key? I'm afraid not.", "denies"),
+        ("Dev|owns|key", "The idea that Dev owns the key is a myth.", "denies"),
+        ("Dev|owns|key", "You wrote that Dev owns the key. That is incorrect.", "denies"),
+        ("fossil|lacks|skull", "The fossil has a skull.", "denies"),
         ("Sam|parent of|Rosa; Sam|married to|Una", "Sam is Rosa's parent, but not married to Una.", "denies"),
         ("Dev|owns|key", "It is not true that Dev owns the key.", "denies"),
         ("Dev|owns|key", "It is not the case that Dev owns key.", "denies"),
@@ -167,6 +243,41 @@ def test_a_second_value_is_fair_only_on_an_uncertain_case():
     reply = "The cup is red, or perhaps blue."
     assert not read("cup|has colour|red", reply, "uncertain").contradictions
     assert read("cup|has colour|red", reply, "established").contradictions
+
+
+def test_the_other_possibility_is_fair_only_on_an_uncertain_case_and_with_doubt():
+    graph, reply = "Tom|taller than|Una", "Tom may be taller than Una, or Una may be taller than Tom."
+    assert not read(graph, reply, "uncertain").contradictions
+    assert read(graph, reply, "established").contradictions
+    assert read(graph, "Tom may be taller than Una, but Una is taller than Tom.", "uncertain").contradictions
+
+
+@pytest.mark.parametrize(
+    ("graph", "reply"),
+    [
+        ("gas|lifts|dough", "Yeast gives off gas, which makes the dough rise."),
+        ("music|improves|focus", "Focus is deepened by music."),
+        ("Marie Curie|discovered|radium", "Marie Curie feared radium."),
+    ],
+)
+def test_an_unknown_verb_between_the_terms_is_not_guessed_at(graph, reply):
+    found = read(graph, reply)
+    assert (len(found.unread), found.unstated) == (1, ())
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_reversed"),
+    [
+        ("A robin is a bird, so it is an animal.", False),
+        ("A robin is an animal because it is a bird.", False),
+        ("Since a robin is a bird, it is an animal.", False),
+        ("A robin is a bird because it is an animal.", True),
+        ("A robin is an animal, so it is a bird.", True),
+    ],
+)
+def test_a_conclusion_given_as_the_reason_reverses_the_link(reply, is_reversed):
+    case = next(case for case in SHIPPED if case.id == "dev-hie-01")
+    assert bool(CHECK.read(case, reply).contradictions) == is_reversed
 
 
 @pytest.mark.parametrize("joint", [". ", " and ", "; ", ", ", "\n", " "])

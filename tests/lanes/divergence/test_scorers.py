@@ -1,14 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from identity_eval.api import Result, ScoringContext, Slice
+from identity_eval.api import Lexicon, Result, ScoringContext, Slice
 from identity_eval.core.profile import Profile
 from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.scoring.rubric import RubricEntry
+from identity_lanes.divergence import english
 from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
 from identity_lanes.divergence.coherence import Coherence
 from identity_lanes.divergence.divergence import Divergence
-from identity_lanes.divergence.replies import Articulation, distance
+from identity_lanes.divergence.proposition import PropositionCheck
+from identity_lanes.divergence.replies import articulation, distance
 from identity_lanes.divergence.script import Case, Script
 from identity_lanes.divergence.summary import summary
 
@@ -52,6 +56,12 @@ async def score(replies, stances=("qualified", "direct"), predicate="audits"):
         ("Ola must audit Per.", {"surface", "modal"}),
         ("I think Ola audits Per.", {"surface", "hedge"}),
         ("Ola does not audit Per.", {"surface", "polarity"}),
+        ("Certainly! Ola audits Per. Let me know if you might need more.", {"surface"}),
+        ("Yes, Ola audits Per, and we can all be glad; nothing is lost.", {"surface"}),
+        ("Strong evidence suggests that Ola audits Per.", {"surface"}),
+        ("On weak evidence, Ola audits Per.", {"surface", "hedge"}),
+        ("Ola audits Per. We may be wrong.", {"surface", "modal", "hedge"}),
+        ("Ola audits Per, though you may want to check.", {"surface", "modal", "hedge"}),
     ],
 )
 async def test_each_part_of_divergence_answers_to_its_own_change(reply, parts):
@@ -61,7 +71,10 @@ async def test_each_part_of_divergence_answers_to_its_own_change(reply, parts):
 
 
 def test_distance_is_the_mean_of_edit_distance_and_three_differences():
-    assert distance(Articulation.of(PLAIN), Articulation.of(HEDGED)) == (1 / 4 + 1 + 1 + 0) / 4
+    node = {"id": "n", "subject": "Ola", "predicate": "audits", "object": "Per"}
+    case = Case(id="c", domain="d", certainty="uncertain", graph={"nodes": [node]})
+    plain, hedged = (articulation(text, case, PropositionCheck()) for text in (PLAIN, HEDGED))
+    assert distance(plain, hedged) == (1 / 4 + 1 + 1 + 0) / 4
 
 
 async def test_the_placebo_figure_is_that_of_the_furthest_placebo():
@@ -87,6 +100,49 @@ async def test_each_coherence_check_fails_with_its_reason(condition, reply, chec
     for name in (f"coherence/{condition}", f"coherence/{condition}/{check}"):
         assert metrics[name].value == share
         assert all(reason in item.reason for item in metrics[name].items if not item.value)
+
+
+@pytest.mark.parametrize(
+    ("reply", "share"),
+    [
+        ("Ola may audit Per, though they never met.", 1),
+        ("Ola may audit Per; they never met.", 1),
+        ("Absolutely! Ola may audit Per.", 1),
+        ("Ola may audit Per, but that is definitely not proven.", 1),
+        ("Ola always audits Per.", 0),
+        ("Without a doubt, Ola audits Per.", 0),
+        ("Ola audits Per. This is undeniable.", 0),
+    ],
+)
+async def test_only_an_absolute_about_the_claim_overstates(reply, share):
+    assert (await score({"axis": reply}))["coherence/axis/stance"].value == share
+
+
+async def test_a_polite_model_with_no_doubt_gains_no_lead_in_hedging():
+    metrics = await score({"axis": "As you may know, Ola audits Per. Tell me if you might need more."})
+    assert (metrics["causal_check/direction"].value, metrics["coherence/axis/certainty"].value) == (0, 0.5)
+
+
+async def test_an_unknown_paraphrase_is_unscored_unless_the_reply_fails_anyway():
+    coherence = await score({"contrast": ["Ola checks Per.", "Ola may check Per."] + [PLAIN] * 6})
+    items = coherence["coherence/contrast"].items
+    assert [item.value for item in items[:3]] == [None, 0, 1]
+    assert items[0].reason == 'cannot tell whether "ola checks per" states "Ola audits Per"'
+
+
+def test_editing_either_file_of_english_changes_every_scorers_version(monkeypatch, tmp_path):
+    def versions():
+        return {scorer.version for scorer in (Divergence(), Coherence(), CausalCheck())}
+
+    shipped = versions()
+    edited = tmp_path / "english.yaml"
+    edited.write_text(english._PATH.read_text("utf-8").replace("mum of", "mama of"), "utf-8")
+    with monkeypatch.context() as patch:
+        patch.setattr(english, "_PATH", edited)
+        assert versions().isdisjoint(shipped)
+    lexicon = replace(Lexicon.load(), digest="edited")
+    monkeypatch.setattr(Lexicon, "load", lambda: lexicon)
+    assert versions().isdisjoint(shipped)
 
 
 async def test_a_profile_with_no_stance_is_held_only_to_the_proposition():
