@@ -40,6 +40,8 @@ class RubricConfig(Frozen):
     lanes: tuple[str, ...] = ()
     # The fuller rubric whose scorers `analyse --rubrics-only` may add later.
     part_of: str | None = None
+    # On metrics that only this rubric reports, and that the lane therefore cannot gate.
+    gates: tuple[Gate, ...] = ()
 
 
 class Primary(Frozen):
@@ -98,7 +100,8 @@ class Settings(Frozen):
 
     @property
     def all_gates(self) -> list[Gate]:
-        return list({gate.metric: gate for gate in (*self.lane.gates, *self.gates)}.values())
+        gates = (*self.lane.gates, *self.rubric.gates, *self.gates)
+        return list({gate.metric: gate for gate in gates}.values())
 
     def may_report(self, metric: str) -> bool:
         return self.about(metric) is not None
