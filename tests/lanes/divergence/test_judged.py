@@ -7,6 +7,8 @@ import pytest
 from tests.lanes.divergence.test_lane import failed_gates, follows_its_profile, is_precise
 from tests.support.judges import blind, knowing, plant
 
+pytestmark = pytest.mark.slow
+
 JUDGED = ("rubric=divergence_judged", "experiment=quick")
 GATES = {f"coherence/{condition}/judged" for condition in ("axis", "contrast", "stripped")}
 
