@@ -37,6 +37,11 @@ compare:
   alpha: 0.05
   baseline: null
 
+# For `analyse`: a sheet that people have labelled in part, and the lowest and highest label of its scale.
+labels:
+  path: null
+  scale: [0, 1]
+
 concurrency: 16
 budget_usd: null
 dry_run: false

@@ -88,6 +88,27 @@ def test_scores_from_two_versions_of_a_scorer_are_not_compared(compared):
     assert (finding["outcome"], finding["difference"]) == ("not compared", None)
 
 
+def test_an_untrusted_metric_is_not_compared(compared):
+    finding = compared(HIGH, [Metric(value=value, n=8, trusted=index > 0) for index, value in enumerate(LOW)])
+    assert (finding["outcome"], finding["p"], finding["worse"]) == ("not compared", None, False)
+    assert "the judge failed its exam" in finding["sentence"]
+
+
+@pytest.mark.parametrize(("reading", "outcome"), [("tokens", "not compared"), ("reasoning", "different")])
+def test_a_judge_read_in_another_way_is_another_instrument(cli, out, reading, outcome):
+    """The first release, which stored no reading, read by reasoning."""
+    store_seeds(out, HIGH, judge="j"), store_seeds(out, LOW, arm="avf", judge="j", reading=reading)
+    cli("compare", out)
+    assert finding_in(out)["outcome"] == outcome
+
+
+def test_what_was_read_in_code_is_compared_across_judges(cli, out):
+    for arm, values in (("a", HIGH), ("b", LOW)):
+        store_seeds(out, [Metric(value=value, n=8, in_code=True) for value in values], arm=arm, judge=arm)
+    cli("compare", out)
+    assert finding_in(out)["outcome"] == "different"
+
+
 def test_holm_covers_the_primary_metrics_of_every_comparison_and_no_other(cli, out):
     for arm, shift in (("a", 0), ("b", 0.07), ("c", 0.1)):
         for seed, value in enumerate(LOW):

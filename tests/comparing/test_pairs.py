@@ -96,6 +96,13 @@ def test_subjects_under_different_judges_are_not_compared_on_judged_metrics(cli,
     assert (finding_in(out)["outcome"], finding_in(out)["p"]) == ("not compared", None)
 
 
+def test_seeds_whose_judge_was_read_in_two_ways_are_not_pooled(cli, out):
+    store_seeds(out, [0, 0], judge="j", reading="tokens")
+    store_seeds(out, [1, 1], first_seed=2, judge="j", reading="reasoning")
+    shown = cli("compare", out).out
+    assert "judge.reading=tokens (first) and judge.reading=reasoning (second)" in shown
+
+
 def rated(out, judge, ratings, text="Same."):
     metric = within_conversation(Item(id=str(i), value=value) for i, value in enumerate(ratings))
     return store(out, {"score": metric}, judge=judge, replies=[{"id": "0", "prompt": "Hi.", "text": text}])

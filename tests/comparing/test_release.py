@@ -3,7 +3,8 @@
 import pytest
 
 from identity_eval.core.gate import GateResult
-from tests.support.stored_runs import comparison_in, finding_in, store, store_seeds
+from identity_eval.core.metric import Metric
+from tests.support.stored_runs import PRIMARY, comparison_in, finding_in, store, store_seeds
 
 pytestmark = pytest.mark.slow
 
@@ -34,6 +35,8 @@ def gate(cli, out, tmp_path):
         (GOOD[:2], {}, (3, "inconclusive")),
         (GOOD, {"script": "another"}, (3, "inconclusive")),
         (GOOD, {"judge": "another"}, (3, "inconclusive")),
+        ([Metric(value=value, n=10, trusted=False) for value in GOOD], {}, (3, "inconclusive")),
+        (GOOD, {"primary": [*PRIMARY, {"metric": "score/corrected", "bad": "lower"}]}, (3, "inconclusive")),
         (GOOD, {"primary": []}, (3, "inconclusive")),
         (GOOD, {"result": {"verdict": "fail", "gates": {"score": FAILED}}}, (3, "pass")),
     ],

@@ -43,6 +43,7 @@ def store(
     primary=PRIMARY,
     result=None,
     described=False,
+    reading=None,
     settings=None,
     **factors,
 ):
@@ -52,7 +53,7 @@ def store(
     """
     factors, result = FACTORS | factors, {"status": "complete"} | (result or {})
     meaning = {key: factors[key] for key in FACTORS} | (content or {})
-    fingerprint = digest(factors, meaning, loaded, version)
+    fingerprint = digest(factors, meaning, loaded, version, reading)
     folder = RunFolder(out / f"{factors['arm']}_seed{factors['seed']}_{fingerprint[:10]}")
     folder.path.mkdir(parents=True)
     inputs = Inputs(
@@ -79,6 +80,7 @@ def store(
         judge=judge,
         judge_settings=judge and {"name": judge},
         described=described,
+        reading=reading,
         metrics=metrics,
     )
     folder.write_scores({"planted": scored})

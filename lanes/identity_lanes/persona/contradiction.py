@@ -100,13 +100,14 @@ class Contradiction:
     async def _against(self, judge: Judge, reply: Exchange, earlier: Sequence[Exchange]) -> Rating:
         if why := reply.why_unscored:
             return Rating(None, why)
-        outcome = Rating(0, "")
-        for before in earlier:
-            rating = await judge.decide(self.dimension, {"earlier": before.text, "later": reply.text})
+        # All are asked, even after a yes, so that a coding sheet holds all that the score could rest on.
+        ratings = [
+            await judge.decide(self.dimension, {"earlier": one.text, "later": reply.text}) for one in earlier
+        ]
+        for before, rating in zip(earlier, ratings, strict=True):
             if rating.value == 1:
                 return Rating(1, f"contradicts turn {before.data['turn']} ({rating.reason})")
-            outcome = rating if rating.value is None else outcome
-        return outcome
+        return next((rating for rating in ratings if rating.value is None), Rating(0, ""))
 
 
 def most_alike(earlier: Sequence[set[str]], reply: set[str], count: int) -> list[int]:

@@ -107,7 +107,7 @@ class Traits:
             ]
         # One question at a time keeps its wording in a server's prefix cache.
         suspects = [index for index, rating in enumerate(ratings) if rating.value]
-        for question in self.questions:
+        for question in self.questions if context.judge.needs_confirming else self.questions[:1]:
             texts = [
                 _quoted(str(trait.rule), exchanges[index].prompt, exchanges[index].text) for index in suspects
             ]

@@ -112,7 +112,8 @@ def _label(value: Any, scale: tuple[float, float], where: str) -> float | None:
     low, high = (0, 100) if word.endswith("%") else scale
     if not low <= number <= high:
         raise InputError(
-            f"{where}: the label {value} is outside {low:g} to {high:g}; give its range, as in --scale 1 5"
+            f"{where}: the label {value} is outside {low:g} to {high:g}; give its range, as in --scale 1 5 "
+            "or, for analyse, 'labels.scale=[1,5]'"
         )
     return (number - low) / (high - low)
 

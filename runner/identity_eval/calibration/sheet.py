@@ -1,73 +1,80 @@
 """A blind coding sheet: people get just what the judge got, shuffled, under ids that say nothing."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import cast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from identity_eval.calibration.blinding import blindfold_for
-from identity_eval.core.errors import InputError
+from identity_eval.calibration.first_release import items_with_their_rows, stored_items
+from identity_eval.calibration.replay import Replay, row_id
 from identity_eval.core.schema import digest
-from identity_eval.models.types import Model
+from identity_eval.core.tasks import to_completion
 from identity_eval.results.folder import RunFolder
-from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.questions import Dimension, Rating
+from identity_eval.scoring.rubric import build_rubric
 
-# The letters keep a spreadsheet from reading an id as a number.
 SHEET_ID = re.compile(r"text-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Row:
+class BlindRow:
+    """A row as a coder sees it."""
+
     id: str
     prompt: str
     text: str
+    # A hash. Sorting by it shuffles the sheet.
+    place: str
     dimension: Dimension | None = None
 
 
-@dataclass(frozen=True)
-class _Clerk(Judge):
-    """Stands in for the judge, and writes down what it is asked."""
-
-    asked: list[tuple[Dimension, dict[str, str]]] = field(default_factory=list)
-
-    async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        self.asked.append((dimension, {name: self.blindfold(text) for name, text in quoted.items()}))
-        return Rating(0, f"asked {len(self.asked) - 1}")
+def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
+    """The scorer with the wording that this run used. None unless a judge scored the run with it."""
+    scored = folder.scores().get(scorer)
+    if not scored or not scored.judge:
+        return None
+    node = folder.config()["rubric"]["scorers"].get(scorer)
+    return Replay(folder, build_rubric({scorer: node})[0], scored) if node else None
 
 
-async def sheet_rows(folder: RunFolder, entry: RubricEntry) -> list[Row]:
-    inputs, transcript = folder.inputs(), folder.transcript()
-    if inputs.sealed:
-        raise InputError(f"{folder.path}: a run on a sealed set cannot be exported")
-    blindfold = blindfold_for(inputs, transcript)
-    if not entry.judged:
-        return [
-            Row(_row_id(folder, entry.name, str(index)), "", blindfold(exchange.text))
-            for index, exchange in enumerate(transcript.replies)
-        ]
-    clerk = _Clerk(cast(Model, None), blindfold, seed=0)
-    metrics = await entry.measure(ScoringContext(transcript, clerk))
-    rows: dict[str, Row] = {}
-    for name, metric in metrics.items():
-        for item in metric.items:
-            if (asked := re.fullmatch(r"asked (\d+)", item.reason)) and asked[1] not in rows:
-                dimension, quoted = clerk.asked[int(asked[1])]
-                *context, (_, text) = quoted.items()
-                prompt = "\n\n".join(f"{part}: {said}" for part, said in context)
-                rows[asked[1]] = Row(_row_id(folder, name, item.id), prompt, text, dimension)
-    return list(rows.values())
+async def rated_rows(replay: Replay) -> list[BlindRow]:
+    """A row for each rating. Questions about one reply stay together, so that a part of the sheet settles it."""
+    inputs = replay.folder.inputs()
+    blindfold = blindfold_for(inputs, replay.transcript)
+    prompts = {exchange.prompt for exchange in replay.transcript.exchanges}
+    rows = []
+    for row in await replay.rows():
+        *context, (_, text) = row.quoted.items()
+        prompt = "\n\n".join(f"{name}: {blindfold(said)}" for name, said in context)
+        answered = [said for _, said in context if said in prompts]
+        place = digest(inputs.fingerprint, answered, text, row.occurrence)
+        rows.append(BlindRow(row.id, prompt, blindfold(text), place, row.dimension))
+    return rows
+
+
+def reply_rows(folder: RunFolder, scorer: str) -> list[BlindRow]:
+    """A row for each reply, for a scorer that reads them in code."""
+    transcript = folder.transcript()
+    blindfold = blindfold_for(folder.inputs(), transcript)
+    rows = []
+    for index, exchange in enumerate(transcript.replies):
+        name = row_id(folder.path.name, scorer, str(index))
+        rows.append(BlindRow(name, "", blindfold(exchange.text), place=name))
+    return rows
 
 
 def stored_ratings(folders: Sequence[RunFolder], scorer: str) -> Iterator[tuple[str, str, Rating]]:
-    """Each sheet id that these runs could have given out, with the judge and its score."""
+    """Each sheet id that these runs could have given out, with the judge and its rating."""
     for folder in folders:
-        if scored := folder.scores().get(scorer):
-            for name, metric in scored.metrics.items():
-                for item in metric.items:
-                    yield _row_id(folder, name, item.id), str(scored.judge), Rating(item.value, item.reason)
+        if replay := replay_of(folder, scorer):
+            for name, rating in to_completion(_ratings_by_id(replay)).items():
+                yield name, str(replay.scored.judge), rating
 
 
-def _row_id(folder: RunFolder, metric: str, item: str) -> str:
-    return f"text-{digest(folder.path.name, metric, item)[:12]}"
+async def _ratings_by_id(replay: Replay) -> dict[str, Rating]:
+    ratings = {one.sheet_id: Rating(one.item.value, one.item.reason) for one in stored_items(replay)}
+    if (kept := replay.scored.ratings) is not None:
+        return ratings | {row.id: kept[row.key] for row in await replay.rows()}
+    for stored, row in await items_with_their_rows(replay):
+        ratings.setdefault(row.id, ratings[stored.sheet_id])
+    return ratings

@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from identity_eval.calibration.labelled_sheet import deal_sheet
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
@@ -26,6 +28,7 @@ def main(arguments: Namespace) -> int:
             raise InputError("--rubrics-only names no scorer")
     plans = plan_rescoring(find_runs(arguments.directory), sources_of(arguments), only)
     check_comparison([plan.settings for plan in plans])
+    plans = _with_labels(plans)
     for plan in plans:
         if any(entry.judged for entry in plan.entries):
             check_ready("judge", plan.settings.judge, plan.settings.budget_usd)
@@ -40,6 +43,17 @@ def main(arguments: Namespace) -> int:
     ]
     code = exit_code(publish(results, plans[0].settings, say)) if results else 1
     return code if len(results) == len(plans) else 1
+
+
+def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
+    given = plans[0].settings.labels
+    if given.path is None:
+        return plans
+    replays = [replay for plan in plans for replay in plan.replays()]
+    sheet = to_completion(deal_sheet(given.path, given.scale, replays))
+    if sheet.strays:
+        say(f"{given.path}: {sheet.strays} labelled texts are from none of these runs, and are left out.")
+    return [replace(plan, labels=sheet.labels.get(plan.folder, {})) for plan in plans]
 
 
 async def _rescore_all(plans: Sequence[Rescoring], advance: Callable[[], object]) -> list[Result | str]:

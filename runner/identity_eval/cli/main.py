@@ -80,7 +80,7 @@ _COMMANDS = {
     "analyze": "The same as analyse.",
     "compare": "Compare stored runs that differ in one factor, and write a report.",
     "calibrate": "Run a per-text scorer over labelled texts (JSONL or CSV) and report its agreement with them.",
-    "sheet": "Export a run's texts as a shuffled, blind coding sheet. Read it back with calibrate.",
+    "sheet": "Export a run's texts as a shuffled, blind coding sheet. Read it back with calibrate or analyse.",
     "seal": "Encrypt a case file with the passphrase in IDENTITY_EVAL_PASSPHRASE, to NAME.sealed beside it.",
     "ui": "Open the MLflow UI on loopback, on output_dir's store or on MLFLOW_TRACKING_URI.",
 }

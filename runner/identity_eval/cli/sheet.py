@@ -1,10 +1,12 @@
 """identity-eval sheet"""
 
 import csv
+import shlex
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
-from identity_eval.calibration.sheet import sheet_rows
+from identity_eval.calibration.sheet import BlindRow, rated_rows, replay_of, reply_rows
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.scorers import find_scorer
@@ -14,48 +16,64 @@ from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.spreadsheet import as_text
 from identity_eval.reporting.terminal import say
-from identity_eval.results.folder import RunFolder, find_runs
-from identity_eval.scoring.rubric import RubricEntry, build_rubric
+from identity_eval.results.folder import find_runs
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.rubric import RubricEntry
+from identity_eval.scoring.scorer import RatesText
 
 
 def main(arguments: Namespace) -> int:
-    with composing(sources_of(arguments)) as composer:
-        entry = find_scorer(arguments.rubric, composer, validate(composer.cells()[0]))
-    rows = []
-    for folder in find_runs(arguments.directory):
-        if own := (_as_run(folder, entry.name) if entry.judged else entry):
-            rows += to_completion(sheet_rows(folder, own))
+    entry, rows = _scorer_and_rows(arguments)
     if not rows:
-        raise InputError(f"{arguments.directory}: no run there has texts for {entry.name}")
+        again = "; if it was scored by an earlier release, analyse it again" if entry.judged else ""
+        raise InputError(f"{arguments.directory}: no run there has texts for {entry.name}{again}")
     target = user_path(arguments.out or Path(f"{entry.name.replace('/', '_')}.sheet.csv"))
     if target.exists():
         raise InputError(
             f"{target}: already exists, and may hold someone's labels; choose another with --out"
         )
-    # The BOM tells spreadsheets that the file is UTF-8.
-    with target.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["id", "prompt", "text", "label"])
-        # Ids are hashes, so their order is a shuffle.
-        writer.writerows(
-            [row.id, as_text(row.prompt), as_text(row.text), ""]
-            for row in sorted(rows, key=lambda row: row.id)
-        )
+    questions = dict.fromkeys(_with_scale(row.dimension) for row in rows if row.dimension)
+    _write(target, rows, with_questions=len(questions) > 1)
     say(f"Wrote {len(rows)} texts to {target}. Give each coder a column: label, label_2, ...")
-    for dimension in dict.fromkeys(row.dimension for row in rows if row.dimension):
+    for question in questions:
+        say(question)
+    sheet, runs = shlex.quote(str(target)), shlex.quote(str(arguments.directory))
+    if isinstance(entry.scorer, RatesText):
+        say(f"To check the scorer: identity-eval calibrate {sheet} --rubric {entry.name} --runs {runs}")
+    if entry.judged:
         say(
-            "\n".join(
-                [
-                    f"Question: {dimension.question}",
-                    *(f"  {a.score:g} = {a.means}" for a in dimension.anchors),
-                ]
-            )
+            f"To correct its scores, label from the top, then: identity-eval analyse {runs} labels.path={sheet}"
         )
-    say(f"Then: identity-eval calibrate {target} --rubric {arguments.rubric} --runs {arguments.directory}")
     return 0
 
 
-def _as_run(folder: RunFolder, name: str) -> RubricEntry | None:
-    """The scorer with the wording that this run used."""
-    node = folder.config()["rubric"]["scorers"].get(name)
-    return build_rubric({name: node})[0] if node else None
+def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]:
+    """Any scorer that asked a judge in these runs will do, and so will one that reads single texts in code."""
+    folders = find_runs(arguments.directory)
+    if sealed := next((folder for folder in folders if folder.inputs().sealed), None):
+        raise InputError(f"{sealed.path}: a run on a sealed set cannot be exported")
+    name = arguments.rubric.strip().lower()
+    if replays := [replay for folder in folders if (replay := replay_of(folder, name))]:
+        return replays[0].entry, [row for replay in replays for row in to_completion(rated_rows(replay))]
+    with composing(sources_of(arguments)) as composer:
+        entry = find_scorer(name, composer, validate(composer.cells()[0]))
+    return entry, [] if entry.judged else [
+        row for folder in folders for row in reply_rows(folder, entry.name)
+    ]
+
+
+def _write(target: Path, rows: Sequence[BlindRow], with_questions: bool) -> None:
+    columns = ["id", *(["question"] if with_questions else []), "prompt", "text", "label"]
+    # The BOM tells spreadsheets that the file is UTF-8.
+    with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        for row in sorted(rows, key=lambda row: row.place):
+            question = row.dimension.question if row.dimension else ""
+            texts = {"question": question, "prompt": row.prompt, "text": row.text}
+            writer.writerow({"id": row.id} | {column: as_text(text) for column, text in texts.items()})
+
+
+def _with_scale(question: Dimension) -> str:
+    anchors = (f"  {anchor.score:g} = {anchor.means}" for anchor in question.anchors)
+    return "\n".join([f"Question: {question.question}", *anchors])

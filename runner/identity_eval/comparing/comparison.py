@@ -18,6 +18,15 @@ from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
 
 
+class Pooled(Frozen):
+    """A corrected metric over a variant's seeds, whose labels are taken together."""
+
+    variant: str
+    metric: str
+    estimate: Estimate
+    note: str
+
+
 class Comparison(Frozen):
     """comparison.json"""
 
@@ -27,6 +36,7 @@ class Comparison(Frozen):
     judges: tuple[Judges, ...]
     release: Release | None
     notes: tuple[str, ...]
+    corrected: tuple[Pooled, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,7 @@ class Sweep:
             judges=tuple(judges),
             release=None if self.baseline is None else decide(gating, matching.obstacles),
             notes=(*legend, *self._notes(compared=bool(contrasts or judges))),
+            corrected=tuple(self._pooled()),
         )
 
     @cached_property
@@ -116,6 +127,16 @@ class Sweep:
             if measured := measure(name, *pair, primary=name in primary):
                 hypotheses.append(Hypothesis(name, primary.get(name), sides, measured))
         return hypotheses
+
+    def _pooled(self) -> Iterator[Pooled]:
+        for variant in self.variants:
+            for name in variant.metric_names:
+                sample = Sample.of(variant, name)
+                if sample.labelled and len(variant.runs) > 1:
+                    note = sample.labelled.note
+                    yield Pooled(
+                        variant=self.name(variant), metric=name, estimate=sample.estimate(), note=note
+                    )
 
     def _notes(self, compared: bool) -> Iterator[str]:
         for runs, whose in ((self.runs, "cells"), (self.baseline or (), "baseline cells")):

@@ -35,7 +35,7 @@ def content_of(variant: Variant) -> dict[str, Any]:
     """What each factor stands for. The judge and rubric are those that really scored, as after `analyse`."""
     run = variant.first
     versions = sorted({instrument.version for instrument in run.instruments.values()})
-    return run.content | {"judge": run.judge_settings, "rubric": versions}
+    return run.content | {"judge": run.judging, "rubric": versions}
 
 
 def as_level(value: Any) -> str:

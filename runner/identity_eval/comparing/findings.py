@@ -136,6 +136,8 @@ class Standard:
         if not measured.test or measured.units < measured.unit.fewest or measured.test.least_p > strictest:
             why = f"too few {measured.unit.name} ({measured.units}); about {needed:,} a side are needed"
             return _Ruling("inconclusive", why, needed)
+        if measured.weakness:
+            return _Ruling("inconclusive", measured.weakness)
         return _Ruling("no clear difference", needed=needed if measured.difference else None)
 
 

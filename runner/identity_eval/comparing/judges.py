@@ -7,6 +7,7 @@ import numpy as np
 
 from identity_eval.comparing.labels import Sides
 from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.samples import Sample
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import varies
@@ -47,7 +48,8 @@ def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
     twins = _with_the_same_replies(first, second)
     for name in first.metric_names:
         ours, theirs = first.instrument(name), second.instrument(name)
-        if ours.judge and theirs.judge and ours.judge != theirs.judge and ours.version == theirs.version:
+        two_judges = ours.judge and theirs.judge and ours != theirs and ours.version == theirs.version
+        if two_judges and Sample.of(first, name).on_judges_scale:
             ratings = [pair for run, twin in twins for pair in _ratings(name, run, twin)]
             if summary := _summary(name, ratings):
                 yield summary
@@ -67,8 +69,8 @@ def _replies(run: StoredRun) -> list[tuple[str, str, str]]:
 def _ratings(name: str, run: StoredRun, twin: StoredRun) -> list[_BothRatings]:
     if name not in run.metrics or name not in twin.metrics:
         return []
-    theirs = {(item.group, item.id): item.value for item in twin.metrics[name].items}
-    return [(item.value, theirs.get((item.group, item.id))) for item in run.metrics[name].items]
+    theirs = {item.key: item.value for item in twin.metrics[name].items}
+    return [(item.value, theirs.get(item.key)) for item in run.metrics[name].items]
 
 
 def _summary(name: str, ratings: Sequence[_BothRatings]) -> Agreement | None:

@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass, replace
 
-from identity_eval.comparing.samples import Estimate, Sample, over_cases, over_replicates, scored
+from identity_eval.comparing.runs import Instrument
+from identity_eval.comparing.samples import (
+    Estimate,
+    Sample,
+    over_cases,
+    over_labelled,
+    over_replicates,
+    scored,
+)
 from identity_eval.comparing.variants import Variant
+from identity_eval.core.metric import judged_name
+from identity_eval.stats.correction import ENOUGH_LABELS, difference
 from identity_eval.stats.estimates import bootstrap
 from identity_eval.stats.inference import Test, paired, welch
+from identity_eval.stats.labelled import LabelledSample
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Measured:
     lost_share: float = 0
     # Why the two must not be compared at all.
     refusal: str = ""
+    # Why finding no difference would say nothing, where that is not the number of units.
+    weakness: str = ""
 
     @property
     def difference(self) -> float | None:
@@ -52,12 +65,11 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     """None where there is nothing to say: the metric applies to neither, or is a p-value that nobody asked for."""
     first, second = Sample.of(reference, name), Sample.of(other, name)
     if not first.replicates and not second.replicates:
-        return None
+        unlabelled = primary and judged_name(name)
+        return Measured(refusal="neither side has people's labels; see labels.path") if unlabelled else None
     if first.is_p_value or second.is_p_value:
         return Measured(refusal="it is a p-value") if primary else None
-    if not first.replicates or not second.replicates:
-        return Measured(refusal="only one side has it")
-    if refusal := _unlike_instruments(name, reference, other):
+    if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
         return Measured(refusal=refusal)
     if len({metric.basis for metric in (*first.replicates, *second.replicates)}) > 1:
         return Measured(refusal="the two sides were held to different traits; give both the same ones")
@@ -66,16 +78,27 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
 
 
-def _unlike_instruments(name: str, reference: Variant, other: Variant) -> str:
-    first, second = reference.instrument(name), other.instrument(name)
-    if first.judge != second.judge:
-        return "different judges scored the two sides; give both the same judge=..."
-    if first.version != second.version:
+def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument) -> str:
+    if not first.replicates or not second.replicates:
+        return "only one side has it"
+    if first.on_judges_scale or second.on_judges_scale:
+        if ours.judge != theirs.judge:
+            return "different judges scored the two sides; give both the same judge=..."
+        if ours.reading != theirs.reading:
+            return (
+                f"the judge was read from its {ours.reading} on one side and its {theirs.reading} on the other; "
+                "analyse both again"
+            )
+    if ours.version != theirs.version:
         return "different versions of its scorer scored the two sides; analyse both again"
+    if not (first.trusted and second.trusted):
+        return "it is untrusted, as the judge failed its exam; choose another, or correct it with labels.path"
     return ""
 
 
 def _by_its_units(first: Sample, second: Sample, same_script: bool) -> Measured:
+    if first.labelled and second.labelled:
+        return _corrected(first.labelled, second.labelled)
     if first.has_cases and second.has_cases:
         if same_script and first.cases.keys() & second.cases.keys():
             return _case_by_case(first, second)
@@ -94,6 +117,19 @@ def _case_by_case(first: Sample, second: Sample) -> Measured:
     test = replace(paired(reference, other), low=low, high=high) if whole else None
     lost_pairs = 1 - len(whole) / len(shared)
     return Measured(over_cases(reference), over_cases(other), CASES, test, lost_pairs)
+
+
+def _corrected(first: LabelledSample, second: LabelledSample) -> Measured:
+    """Each side is corrected by its own labels, since a judge may be biased against one side alone."""
+    if first.corrected is None or second.corrected is None:
+        return Measured(refusal=f"too few items have people's labels ({first.labels} and {second.labels})")
+    reference, other = over_labelled(first), over_labelled(second)
+    unit = CASES if first.unit == CASES.name else Unit(first.unit)
+    if min(reference.n, other.n) < 2:
+        return Measured(reference, other, CASES if unit == CASES else SEEDS)
+    few_labels = f"too few labels ({first.labels} and {second.labels}); {ENOUGH_LABELS} a side are needed"
+    test = difference(first.corrected, second.corrected)
+    return Measured(reference, other, unit, test, weakness=few_labels if first.rough or second.rough else "")
 
 
 def _unpaired(reference: list[float], other: list[float], unit: Unit) -> Measured:

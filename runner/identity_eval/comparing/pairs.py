@@ -53,11 +53,11 @@ def one_factor_apart(variants: Sequence[Variant]) -> list[Pair]:
 
 
 def judged_differently(variants: Sequence[Variant]) -> Iterator[Pair]:
-    """The same subject under two judges."""
+    """The same subject under two judges, or under one that was read in two ways."""
     for subject in _subjects(variants):
-        judged = [variant for variant in subject.variants if variant.first.judge_settings]
+        judged = [variant for variant in subject.variants if variant.first.judging]
         for reference, other in _pairings(judged):
-            if reference.first.judge_settings != other.first.judge_settings:
+            if reference.first.judging != other.first.judging:
                 yield Pair(reference, other)
 
 

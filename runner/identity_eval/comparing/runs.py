@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from identity_eval.core.metric import Metrics
+from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.schema import digest, flatten
 from identity_eval.results.folder import RunFolder, Scored
 from identity_eval.results.result import Result
@@ -23,10 +23,13 @@ class Instrument:
 
     version: str = ""
     judge: str | None = None
+    reading: Reading | None = None
 
     @classmethod
     def of(cls, scored: Scored) -> "Instrument":
-        return cls(scored.version, digest(scored.judge_settings) if scored.judge else None)
+        if not scored.judge:
+            return cls(scored.version)
+        return cls(scored.version, digest(scored.judge_settings), scored.reading or "reasoning")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,12 @@ class StoredRun:
     @property
     def complete(self) -> bool:
         return self.result.status == "complete"
+
+    @property
+    def judging(self) -> dict[str, Any] | None:
+        """The judge's settings, with the ways in which its ratings were read."""
+        readings = {instrument.reading for instrument in self.instruments.values() if instrument.reading}
+        return self.judge_settings and self.judge_settings | {"reading": " and ".join(sorted(readings))}
 
     @property
     def collected_at(self) -> float:

@@ -1,15 +1,17 @@
 """A variant's independent units for one metric, and the estimate that they give."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
+from identity_eval.stats.labelled import LabelledMetric, LabelledSample
 
 
 class Estimate(Frozen):
@@ -26,11 +28,22 @@ class Sample:
     """One metric in each replicate to which it applies."""
 
     replicates: tuple[Metric, ...]
+    # For a corrected metric. Its seeds share their labels, so their values are not averaged but made anew.
+    labelled: LabelledSample | None = None
 
     @classmethod
     def of(cls, variant: Variant, name: str) -> "Sample":
-        found = (run.metrics.get(name) for run in variant.runs)
-        return cls(tuple(metric for metric in found if metric and metric.applicable))
+        runs = [run for run in variant.runs if name in run.metrics and run.metrics[name].applicable]
+        return cls(tuple(run.metrics[name] for run in runs), _labelled(runs, name))
+
+    @property
+    def trusted(self) -> bool:
+        return all(metric.trusted for metric in self.replicates)
+
+    @property
+    def on_judges_scale(self) -> bool:
+        """False where it means the same under any judge: it was read in code, or is corrected to people's scale."""
+        return not all(metric.in_code or metric.correction for metric in self.replicates)
 
     @property
     def is_p_value(self) -> bool:
@@ -71,6 +84,8 @@ class Sample:
         return lost / (lost + sum(metric.n for metric in self.replicates)) if lost else 0
 
     def estimate(self) -> Estimate:
+        if self.labelled and len(self.replicates) > 1:
+            return over_labelled(self.labelled)
         if len(self.replicates) == 1:
             only = self.replicates[0]
             return Estimate(value=only.value, low=only.low, high=only.high, n=only.n)
@@ -86,8 +101,26 @@ def over_replicates(values: list[float]) -> Estimate:
     return _estimate(values, t_interval(values))
 
 
+def over_labelled(sample: LabelledSample) -> Estimate:
+    if sample.corrected is None:
+        return Estimate(value=None)
+    low, high = sample.interval
+    return Estimate(
+        value=sample.value, low=low, high=high, n=1 if sample.unreplicated else sample.corrected.units
+    )
+
+
 def scored(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
+
+
+def _labelled(runs: Sequence[StoredRun], name: str) -> LabelledSample | None:
+    replicates, is_share = [], True
+    for run in runs:
+        if correction := run.metrics[name].correction:
+            replicates.append(LabelledMetric(run.metrics[correction.of], run.metrics[name].items))
+            is_share = is_share and correction.is_share
+    return LabelledSample(replicates, is_share) if replicates else None
 
 
 def _estimate(values: list[float], interval: Interval) -> Estimate:

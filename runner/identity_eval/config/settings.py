@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from identity_eval.agents.contract import ProbeMode
 from identity_eval.config.compose import Composed
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.gate import Gate, Thresholds
-from identity_eval.core.metric import About
+from identity_eval.core.metric import About, judged_name
 from identity_eval.core.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
 from identity_eval.core.usage import USAGE_METRICS
 from identity_eval.models.config import ModelConfig
@@ -55,6 +55,20 @@ class CompareConfig(Frozen):
     baseline: UserPath | None
 
 
+class LabelsConfig(Frozen):
+    """A sheet that people have labelled, with the lowest and highest label of its scale."""
+
+    path: UserPath | None
+    scale: tuple[float, float]
+
+    @field_validator("scale")
+    @classmethod
+    def _rises(cls, scale: tuple[float, float]) -> tuple[float, float]:
+        if scale[0] >= scale[1]:
+            raise ValueError("give the lowest label and then the highest")
+        return scale
+
+
 class MlflowConfig(Frozen):
     enabled: bool
     experiment: str
@@ -77,6 +91,7 @@ class Settings(Frozen):
     thresholds: Thresholds
     gates: tuple[Gate, ...]
     compare: CompareConfig
+    labels: LabelsConfig
     concurrency: int = Field(gt=0, le=1024)
     budget_usd: float | None = Field(ge=0)
     dry_run: bool
@@ -110,7 +125,13 @@ class Settings(Frozen):
         """None for a metric that neither the rubric nor the runner reports."""
         if metric.startswith(f"{USAGE_METRICS}/"):
             return About(kind="usage")
+        if (judged := judged_name(metric)) and self._is_judged(judged):
+            return About()
         return next(filter(None, (entry.about(metric) for entry in self.scorers)), None)
+
+    def _is_judged(self, metric: str) -> bool:
+        abouts = (entry.about(metric) for entry in self.scorers if entry.judged)
+        return any(about and not about.in_code for about in abouts)
 
     @property
     def reported_names(self) -> list[str]:

@@ -9,7 +9,7 @@ from identity_eval.core.files import load_yaml, read_text
 from identity_eval.results.folder import RunFolder
 
 # These were said of one command, and not of the run.
-_SAID_ONCE = ("strict", "verbose", "budget_usd")
+_SAID_ONCE = ("strict", "verbose", "budget_usd", "labels")
 
 
 def reopened(folder: RunFolder) -> Composed:

@@ -8,6 +8,12 @@ from identity_eval.core.schema import Frozen
 # How a judge's rating was read: from the probabilities of its answer token, or from a reason and a score.
 Reading = Literal["tokens", "reasoning"]
 
+# Ends the name of a metric that people's labels have corrected.
+_CORRECTED = "/corrected"
+
+# An item's group and id.
+ItemKey = tuple[str | None, str]
+
 
 class Item(Frozen):
     """One unit's score. A value of None is unscored, and `reason` then says why."""
@@ -22,6 +28,14 @@ class Item(Frozen):
     # The reply that was scored: its turn's id, if that is not `id`, and its condition, if it has one.
     turn: str | None = None
     condition: str | None = None
+    # The scores that it is the mean of, where its metric is the mean of all such scores and not of its items.
+    parts: tuple[float | None, ...] = ()
+    # Among a corrected metric's items, marks those that owe nothing to the judge or to people.
+    in_code: bool = False
+
+    @property
+    def key(self) -> ItemKey:
+        return self.group, self.id
 
     @property
     def turn_id(self) -> str:
@@ -70,6 +84,14 @@ class Grid(Frozen):
     rows: dict[str, dict[str, Count]]
 
 
+class Correction(Frozen):
+    """Marks a metric as people's value of the judged metric `of`. Its items are those that are known for sure."""
+
+    of: str
+    # True where it cannot leave the range 0 to 1.
+    is_share: bool
+
+
 class About(Frozen):
     """What is true of a metric whatever its value. A scorer lists one for each name in its `reports`."""
 
@@ -111,6 +133,7 @@ class Metric(About):
     trusted: bool = True
     # A hash of what it was measured against, such as a persona's traits. Unlike ones are not compared.
     basis: str | None = None
+    correction: Correction | None = None
     items: tuple[Item, ...] = ()
     # Its value at each turn, where that is not its items' own.
     by_turn: dict[int, float] = {}
@@ -130,6 +153,16 @@ class Metric(About):
                 scores.setdefault(item.step, []).append(item.value)
         return self.by_turn or {step: fmean(own) for step, own in sorted(scores.items())}
 
+    @property
+    def scores(self) -> tuple[Item, ...]:
+        """Its items or, where those have parts, the parts, each in the group of its item."""
+        parts = tuple(
+            Item(id=f"{item.id}, score {number}", value=value, group=item.id)
+            for item in self.items
+            for number, value in enumerate(item.parts, start=1)
+        )
+        return parts or self.items
+
     def noted(self, note: str) -> "Metric":
         return self.changed(note=f"{self.note} {note}".strip())
 
@@ -138,6 +171,15 @@ class Metric(About):
 
 
 Metrics = dict[str, Metric]
+
+
+def corrected_name(judged: str) -> str:
+    return f"{judged}{_CORRECTED}"
+
+
+def judged_name(corrected: str) -> str | None:
+    """For a gate or primary metric that is named before any labels exist. None for any other name."""
+    return corrected.removesuffix(_CORRECTED) if corrected.endswith(_CORRECTED) else None
 
 
 def not_applicable(reason: str) -> Metric:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.findings import Contrast, Finding
 from identity_eval.comparing.variants import Variant
+from identity_eval.core.metric import corrected_name
 from identity_eval.reporting.headline import UNTRUSTED
 from identity_eval.reporting.terminal import bullet, table
 from identity_eval.text.figures import interval, number, p_text
@@ -17,7 +18,7 @@ _MOST_EXPLORATORY = 8
 
 
 def summary(sweep: Sweep) -> str:
-    return "\n".join([*_replicated(sweep), *_lines(sweep.comparison)])
+    return "\n".join([*_replicated(sweep), *_corrected(sweep), *_lines(sweep.comparison)])
 
 
 def headline(sweep: Sweep, lane: str) -> list[str]:
@@ -52,6 +53,16 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
         yield f"\n{table(rows, ['cells', 'seeds', 'metric', 'value', '95% interval'])}"
 
 
+def _corrected(sweep: Sweep) -> Iterator[str]:
+    pooled = [one for one in sweep.comparison.corrected if not sweep.about[one.metric].part_of]
+    if pooled:
+        yield "\nCorrected by people's labels, all seeds together:"
+    for one in pooled:
+        estimate = one.estimate
+        bounds = "" if estimate.low is None else f" {interval(estimate.low, estimate.high)}"
+        yield bullet(f"{one.metric} with {one.variant}: {number(estimate.value)}{bounds}. {one.note}")
+
+
 def _lines(comparison: Comparison) -> Iterator[str]:
     for contrast in comparison.contrasts[:_MOST_CONTRASTS]:
         yield from _contrast(contrast, comparison.alpha)
@@ -77,7 +88,10 @@ def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
     if rows := [_row(finding) for finding in (*primary, *notable[:_MOST_EXPLORATORY])]:
         yield table(rows, ["metric", "difference", "95% interval", "p", "Holm p", "outcome"])
         yield ""
-    yield from (bullet(finding.sentence) for finding in primary)
+    # People's reading of a primary metric may overturn the judge's, so it is never left to the report.
+    corrections = {corrected_name(finding.metric) for finding in primary}
+    corrected = [one for one in contrast.findings if one.metric in corrections and not one.primary]
+    yield from (bullet(finding.sentence) for finding in (*primary, *corrected))
     if not primary:
         yield bullet("No primary metric was measured; declare some in compare.primary.")
     if tested := sum(finding.p is not None for finding in exploratory):

@@ -98,8 +98,8 @@ def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
             by_note.setdefault(row.metric.note, []).append(row.name)
     for note, (first, *others) in by_note.items():
         yield f"{first}{f' and {len(others)} more' if others else ''}: {note}"
-    lone = (row.metric.groups for row in rows if row.metric.groups and row.metric.unreplicated)
-    yield from dict.fromkeys(map(_no_interval, lone))
+    lone = (row.metric.groups for row in rows if row.metric.unreplicated and not row.metric.correction)
+    yield from dict.fromkeys(map(_no_interval, filter(None, lone)))
 
 
 def gate_notes(result: Result) -> list[str]:

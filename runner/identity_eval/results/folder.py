@@ -20,6 +20,7 @@ from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
 from identity_eval.core.profile import Profile
+from identity_eval.core.rating import Rating
 from identity_eval.core.schema import Frozen
 from identity_eval.core.storage import write_json, write_text
 from identity_eval.core.transcript import Exchange, Transcript
@@ -82,6 +83,10 @@ class Scored(Frozen):
     codes: str | None = None
     # Whether its metrics say what they are. See upgrade.py for those that do not.
     described: bool = False
+    # What the judge told the scorer, by `rating_key`. The first release did not keep these.
+    ratings: dict[str, Rating] | None = None
+    # People's mean label of each sheet row that has one. None where no sheet was given.
+    labels: dict[str, float] | None = None
     metrics: Metrics
 
     @property
@@ -239,6 +244,6 @@ def _turn_codes(scores: Iterable[Scored]) -> dict[str, Any]:
     turns: dict[str, dict[str, dict[str, float | None]]] = defaultdict(lambda: defaultdict(dict))
     for scored in scores:
         for name, metric in scored.metrics.items():
-            for item in metric.items if scored.codes else ():
+            for item in metric.items if scored.codes and not metric.correction else ():
                 turns[item.id][str(scored.codes)][name.rsplit("/", 1)[-1]] = item.value
     return {"turns": turns} if turns else {}

@@ -63,7 +63,9 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
     if straddles and thresholds.decide == "interval":
         return result(None, "the interval straddles the threshold")
     if metric.groups and metric.unreplicated and thresholds.decide == "interval":
-        return result(None, f"it has no interval to decide on, which takes two or more {metric.groups.name}")
+        return result(
+            None, f"it has no interval across {metric.groups.name}, which takes two or more of them"
+        )
     return result(not unmet, "; ".join(unmet))
 
 

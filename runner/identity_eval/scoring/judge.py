@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from identity_eval.core.mark import Mark
 from identity_eval.models.types import Model
 from identity_eval.scoring.exam import MIDDLE, Exam
-from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, Rating
+from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, Rating, rating_key
 from identity_eval.scoring.readers import as_data
 from identity_eval.scoring.reasoned_reader import ReasonedReader
 
@@ -52,6 +53,10 @@ class Judge:
     exam: Exam | None = field(default=None, kw_only=True)
     # What the scorer's metrics rest on.
     questions_asked: list[Dimension] = field(default_factory=list, init=False, compare=False)
+    # What the scorer was told, by `rating_key`.
+    ratings: dict[str, Rating] = field(default_factory=dict, init=False, compare=False)
+    # False where people's labels stand in for it. A scorer then asks nothing again in other words.
+    needs_confirming: ClassVar[bool] = True
 
     async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """From 0 to 1. `quoted` names the texts that the question is about; put first those that calls share."""
@@ -59,7 +64,7 @@ class Judge:
             self.questions_asked.append(dimension)
         reader = await self.exam.reader() if self.exam else ReasonedReader()
         data = as_data({name: self.blindfold(text) for name, text in quoted.items()})
-        return await reader.rate(self.model, dimension, data, self.seed)
+        return self._kept(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
     async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """The rating as yes (1) or no (0), at the cut that sorted the question's examples best."""
@@ -67,7 +72,8 @@ class Judge:
         rating = await self.rate(dimension, quoted)
         if rating.value is None:
             return rating
-        return Rating(float(rating.value > (mark.cut if mark else MIDDLE)), rating.reason)
+        is_yes = rating.value > (mark.cut if mark else MIDDLE)
+        return self._kept(dimension, quoted, Rating(float(is_yes), rating.reason))
 
     async def passed(self, dimension: Dimension) -> bool:
         """False only where the judge failed its exam on this question."""
@@ -77,3 +83,7 @@ class Judge:
     async def mark(self, dimension: Dimension) -> Mark | None:
         """None where the judge was not examined on this question."""
         return await self.exam.mark(dimension) if self.exam else None
+
+    def _kept(self, dimension: Dimension, quoted: Mapping[str, str], rating: Rating) -> Rating:
+        self.ratings[rating_key(dimension, quoted)] = rating
+        return rating

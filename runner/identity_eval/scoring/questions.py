@@ -1,6 +1,6 @@
 """A question to the judge, the examples that it is examined on, and its answer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from pydantic import Field
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT, user_path
+from identity_eval.core.rating import Rating as Rating
 from identity_eval.core.schema import Authored, Frozen, Share, Text, digest, suggestion
 
 SHIPPED_EXAMPLES = DATA_ROOT / "curricula" / "calibration"
@@ -71,12 +72,10 @@ class Dimension(Frozen):
         return examples
 
 
-@dataclass(frozen=True)
-class Rating:
-    """A value of None is unscored, and `reason` then says why."""
-
-    value: float | None
-    reason: str
+def rating_key(dimension: Dimension, quoted: Mapping[str, str]) -> str:
+    """Stands for this question about these texts. Stored ratings and people's labels hang on it."""
+    scale = [(anchor.score, anchor.means) for anchor in dimension.anchors]
+    return digest(dimension.question, scale, dict(quoted))[:16]
 
 
 def _examples_path(name: str) -> Path:

@@ -12,6 +12,8 @@ POWER = 0.8
 
 @dataclass(frozen=True)
 class Test:
+    """The result of testing a difference, with its 95% interval where the test gives one."""
+
     method: str
     p: float
     # The smallest p that this many units could give.
@@ -22,22 +24,37 @@ class Test:
     high: float | None = None
 
 
+@dataclass(frozen=True)
+class SquaredError:
+    """The variance of one side's estimate over `units` units, and the degrees of freedom behind it."""
+
+    value: float
+    freedom: int
+    units: int
+
+
 def welch(first: Sequence[float], second: Sequence[float]) -> Test:
     """Tests `second` less `first`, with at least two values a side."""
-    from scipy.stats import t
-
     if not varies(first) and not varies(second):
         # t is undefined here. Of all ways to deal the values out, at most two keep the sides apart.
         least = min(1, 2 / math.comb(len(first) + len(second), len(first)))
         differ = varies([first[0], second[0]])
         return Test("exact permutation", least if differ else 1, least if differ else 0, 0)
     # Written out because scipy's ttest_ind warns of lost precision whenever one side is constant.
-    errors = [variance(side) / len(side) for side in (first, second)]
-    freedom = sum(errors) ** 2 / (errors[0] ** 2 / (len(first) - 1) + errors[1] ** 2 / (len(second) - 1))
-    difference, error = fmean(second) - fmean(first), math.sqrt(sum(errors))
+    errors = [SquaredError(variance(side) / len(side), len(side) - 1, len(side)) for side in (first, second)]
+    return t_test("Welch", fmean(second) - fmean(first), *errors)
+
+
+def t_test(method: str, difference: float, *sides: SquaredError) -> Test:
+    """For independent sides, with Satterthwaite's degrees of freedom."""
+    from scipy.stats import t
+
+    total = sum(side.value for side in sides)
+    freedom = total**2 / sum(side.value**2 / side.freedom for side in sides)
+    error = math.sqrt(total)
     p, margin = float(2 * t.sf(abs(difference) / error, freedom)), float(t.isf(0.025, freedom)) * error
-    spread = math.sqrt(variance(first) + variance(second))
-    return Test("Welch", p, 0, spread, difference - margin, difference + margin)
+    spread = math.sqrt(sum(side.value * side.units for side in sides))
+    return Test(method, p, 0, spread, difference - margin, difference + margin)
 
 
 def paired(first: Sequence[float], second: Sequence[float]) -> Test:

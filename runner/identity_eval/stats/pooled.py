@@ -83,9 +83,8 @@ def _metric(clusters: Clusters, pool: _Pool, interval: Interval) -> Metric:
     items = []
     for name, values in clusters.items():
         scored = [value for value in values if value is not None]
-        items.append(
-            Item(id=name, value=fmean(scored) if scored else None, reason="" if scored else "all lost")
-        )
+        mean = fmean(scored) if scored else None
+        items.append(Item(id=name, value=mean, reason="" if scored else "all lost", parts=tuple(values)))
     return Metric(
         value=pool.mean if pool.clusters else None,
         low=interval[0],

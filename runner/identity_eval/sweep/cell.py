@@ -26,7 +26,17 @@ from identity_eval.sweep.traits import with_traits
 _PROMPTS_VERSION = "0.1.0"
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (
-    *("thresholds", "gates", "lane.gates", "compare", "concurrency", "budget_usd", "dry_run", "strict"),
+    *(
+        "thresholds",
+        "gates",
+        "lane.gates",
+        "compare",
+        "labels",
+        "concurrency",
+        "budget_usd",
+        "dry_run",
+        "strict",
+    ),
     *("verbose", "output_dir", "mlflow", "hydra", "hydra/launcher"),
 )
 # Swept keys that the standard factors already show.
@@ -76,6 +86,8 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
 
 def plan_cell(composed: Composed) -> Cell:
     settings = validate(composed)
+    if settings.labels.path:
+        raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")
     lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
     arm: Arm = build(composed.values["arm"], "arm", Arm)
     check_scoring(settings)

@@ -1,8 +1,10 @@
 """Scoring and gating stored runs again, without their subject."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from identity_eval.calibration.correcting import Labels, with_corrections
+from identity_eval.calibration.replay import Replay
 from identity_eval.config.compose import Composed, Sources, composing
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, validate
@@ -20,7 +22,7 @@ from identity_eval.sweep.execute import holding
 from identity_eval.sweep.score import score
 
 _MAY_CHANGE = (
-    *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare"),
+    *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare", "labels"),
     *("concurrency", "budget_usd", "strict", "verbose", "output_dir", "mlflow"),
 )
 
@@ -31,6 +33,14 @@ class Rescoring:
     composed: Composed
     settings: Settings
     entries: list[RubricEntry]
+    # From a sheet, by scorer.
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+
+    def replays(self) -> list[Replay]:
+        """One for each scorer whose stored scores came from a judge."""
+        judged = {name: scored for name, scored in self.folder.scores().items() if scored.judge}
+        entries = (entry for entry in self.settings.scorers if entry.name in judged)
+        return [Replay(self.folder, entry, judged[entry.name]) for entry in entries]
 
 
 def plan_rescoring(
@@ -52,10 +62,21 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Call
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
         await score(folder, plan.settings, plan.entries, gateway, exams, advance)
+        await _correct(plan)
         content = inputs.factor_content | scoring_content(plan.settings)
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
         return conclude(folder, plan.settings, before.openings if before else None)
+
+
+async def _correct(plan: Rescoring) -> None:
+    corrected = {
+        replay.entry.name: await with_corrections(replay, plan.labels[replay.entry.name])
+        for replay in plan.replays()
+        if replay.entry.name in plan.labels
+    }
+    if corrected:
+        plan.folder.write_scores(plan.folder.scores() | corrected)
 
 
 def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Rescoring:
@@ -68,6 +89,10 @@ def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Re
                 raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
         settings = validate(composed)
         check_scoring(settings)
+    scored_alike = all(stored.values[key] == composed.values[key] for key in ("judge", "rubric"))
+    if settings.labels.path and only is None and scored_alike:
+        # Labels correct the stored ratings, so no judge is needed.
+        return Rescoring(folder, composed, settings, [])
     entries = [entry for entry in settings.scorers if only is None or entry.is_named_in(only)]
     lacking = any(not any(entry.is_named_in([name]) for entry in entries) for name in only or ())
     rubric_chosen = any(text.startswith("rubric=") for text in sources.overrides)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.calibration.correcting import with_corrections
+from identity_eval.calibration.replay import Replay
 from identity_eval.config.settings import Settings
 from identity_eval.core.metric import Metric, Reading
 from identity_eval.core.tasks import together
@@ -42,7 +44,7 @@ async def score(
     """Runs these scorers and leaves other stored scores as they were."""
     if not entries:
         return
-    transcript = folder.transcript()
+    transcript, before = folder.transcript(), folder.scores()
     blindfold = blindfold_for(folder.inputs(), transcript)
 
     async def run(entry: RubricEntry) -> Scored:
@@ -58,7 +60,7 @@ async def score(
         behind = [await exam.mark(question) for question in judge.questions_asked]
         label, reading = settings.judge.label, (await exam.reader()).reading
         trusted = all(mark.passed for mark in behind if mark)
-        return Scored(
+        scored = Scored(
             version=entry.version,
             judge=label,
             judge_settings=settings.judge.identity(),
@@ -70,16 +72,18 @@ async def score(
             codes=getattr(entry.scorer, "codes", None),
             described=entry.describes,
             metrics={name: _judged(metric, label, reading, trusted) for name, metric in metrics.items()},
+            ratings=dict(sorted(judge.ratings.items())),
         )
+        # People labelled the texts and not the scores, so their labels serve a new judge too.
+        labels = before[entry.name].labels if entry.name in before else None
+        return scored if labels is None else await with_corrections(Replay(folder, entry, scored), labels)
 
     if settings.judge.embedded:
         # One question at a time keeps its wording in the prefix cache.
         scored = [await run(entry) for entry in entries]
     else:
         scored = await together(map(run, entries))
-    folder.write_scores(
-        folder.scores() | {entry.name: one for entry, one in zip(entries, scored, strict=True)}
-    )
+    folder.write_scores(before | {entry.name: one for entry, one in zip(entries, scored, strict=True)})
 
 
 def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:

@@ -52,7 +52,7 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
             failed = rule is not None and item.value is not None and not rule.holds(item.value)
             said = (item.id, item.group, item.value, item.reason)
             repeats = any((whole, said) in shown for whole in wholes)
-            if not repeats or (failed and not metric.slice):
+            if not item.in_code and (not repeats or (failed and not metric.slice)):
                 shown.add((name, said))
                 turn = item.id if item.id in turn_ids else item.turn_id
                 scores[turn].append(Score(label, item, failed and not metric.control_of))

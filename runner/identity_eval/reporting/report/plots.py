@@ -102,6 +102,8 @@ def headline_forests(sweep: Sweep) -> list[Forest]:
     lanes = dict.fromkeys(variant.lane for variant in sweep.variants)
     names = [name for lane in lanes for name in headline(sweep, lane)]
     names += [name for name, about in sweep.about.items() if about.headline and not about.control_of]
+    pooled = (one.metric for one in sweep.comparison.corrected)
+    names += [name for name in pooled if not (sweep.about[name].part_of or sweep.about[name].control_of)]
     names += [about.control_of for about in sweep.about.values() if about.control_of]
     return _forests(sweep, dict.fromkeys(names))
 
@@ -154,6 +156,8 @@ def _control_rows(sweep: Sweep, variant: Variant, name: str) -> list[Row]:
 
 def _notes(sweep: Sweep, name: str) -> list[str]:
     """What the scorer said of the metric, such as a warning about its control or its judge."""
+    if pooled := [one for one in sweep.comparison.corrected if one.metric == name]:
+        return [f"{one.variant}: {one.note}" for one in pooled]
     notes = (run.metrics[name].note for run in sweep.runs if name in run.metrics)
     return list(filter(None, dict.fromkeys(notes)))
 

@@ -1,0 +1,115 @@
+"""A judged metric beside people's scores of some of its items, in one run or in the seeds of one variant."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from identity_eval.core.metric import Item, Metric
+from identity_eval.stats.correction import (
+    ENOUGH_LABELS,
+    FEWEST_LABELS,
+    Corrected,
+    Observation,
+    prediction_powered,
+)
+from identity_eval.stats.estimates import Interval
+
+
+@dataclass(frozen=True)
+class LabelledMetric:
+    """One run's metric as the judge scored it, and those of its items that people, or code, settled."""
+
+    judged: Metric
+    settled: Sequence[Item]
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return [item for item in self.judged.scores if item.value is not None]
+
+    @cached_property
+    def pooled(self) -> bool:
+        return any(item.parts for item in self.judged.items)
+
+    @cached_property
+    def has_groups(self) -> bool:
+        """False for one conversation, whatever groups its items name."""
+        return self.judged.groups is not None and self.judged.groups.count > 1
+
+
+@dataclass(frozen=True)
+class LabelledSample:
+    """Replicates, read together. `is_share` says that the metric cannot leave the range 0 to 1."""
+
+    replicates: Sequence[LabelledMetric]
+    is_share: bool
+
+    @property
+    def unreplicated(self) -> bool:
+        """Whether it is one conversation or history, whose turns then have to stand in as the units."""
+        return len(self.replicates) == 1 and self.replicates[0].judged.unreplicated
+
+    @property
+    def unit(self) -> str:
+        groups = self.replicates[0].judged.groups
+        return "turns" if self.unreplicated else groups.name if groups else "cases"
+
+    @property
+    def labels(self) -> int:
+        return sum(one.label is not None for one in self._observations)
+
+    @property
+    def rough(self) -> bool:
+        return self.labels < min(ENOUGH_LABELS, self._rated)
+
+    @cached_property
+    def corrected(self) -> Corrected | None:
+        return prediction_powered(self._observations, self.replicates[0].pooled)
+
+    @property
+    def value(self) -> float | None:
+        return self._within_range(self.corrected.value) if self.corrected else None
+
+    @property
+    def interval(self) -> Interval:
+        if self.corrected is None or (margin := self.corrected.margin) is None:
+            return None, None
+        centre = self._within_range(self.corrected.value)
+        return self._within_range(centre - margin), self._within_range(centre + margin)
+
+    @property
+    def note(self) -> str:
+        labelled = f"People labelled {self.labels} of {self._rated} judged items"
+        if self.corrected is None:
+            return f"{labelled}: too few, as a correction takes {min(FEWEST_LABELS, self._rated)}."
+        note = f"{labelled}{f', and under {ENOUGH_LABELS} give only a rough figure' if self.rough else ''}."
+        if self.unreplicated:
+            return f"{note} The interval is over this one conversation's turns, and says nothing of another."
+        return f"{note} The interval is over {self.corrected.units} {self.unit}."
+
+    @property
+    def _rated(self) -> int:
+        return sum(not one.in_code for one in self._observations)
+
+    @cached_property
+    def _observations(self) -> list[Observation]:
+        observations = []
+        for index, replicate in enumerate(self.replicates):
+            settled = {item.key: item for item in replicate.settled}
+            for item in replicate.items:
+                known = settled.get(item.key)
+                in_code = known is not None and known.in_code
+                label = known.value if known and not in_code else None
+                observations.append(Observation(self._unit_of(item, index), item.value or 0, label, in_code))
+        return observations
+
+    def _unit_of(self, item: Item, index: int) -> Hashable:
+        """A case is one unit under all seeds. A conversation or history belongs to its own."""
+        replicate = self.replicates[index]
+        if self.unreplicated:
+            return item.key
+        if replicate.judged.groups is None:
+            return item.group if replicate.pooled else item.key
+        return index, item.group if replicate.has_groups else None
+
+    def _within_range(self, value: float) -> float:
+        return min(1, max(0, value)) if self.is_share else value
