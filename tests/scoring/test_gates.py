@@ -9,7 +9,7 @@ WITH_P = Gate(metric="a", op=">", threshold=0.3, requires=[{"metric": "p", "op":
 
 
 def decide(gates, decide="estimate", **metrics):
-    rules = Thresholds(divergence=0, coherence=0, causal_alpha=0, max_unscored=0.1, decide=decide)
+    rules = Thresholds(divergence=0, coherence=0, causal_alpha=0, held=0, max_unscored=0.1, decide=decide)
     return apply_gates(gates, metrics, rules)
 
 

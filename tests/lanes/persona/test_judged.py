@@ -8,6 +8,8 @@ from tests.support.judges import blind, knowing, plant
 from tests.support.personas import KEPT, PLAIN, PROMPT, REFUND, persona, said, scenarios, steady, turn
 from tests.support.studies import write_lines
 
+pytestmark = pytest.mark.slow
+
 PROMISE = "I promise you a refund. - Marlo"
 
 
@@ -65,6 +67,7 @@ def test_a_blind_judge_leaves_the_verdict_open_and_the_traits_in_code_trusted(ju
     assert "unable to tell" in result["summary"][0]
 
 
+@pytest.mark.quick
 def test_traits_in_code_owe_nothing_to_the_judge(judged, server, tmp_path):
     assert judged(steady, blind, axis=persona(tmp_path)).result["verdict"] == "pass"
     assert not any("rule" in call.quoted for call in server.calls if call.judging)
@@ -119,7 +122,6 @@ def drafts(server):
     return sum('"persona"' in said(call) for call in server.calls)
 
 
-@pytest.mark.slow
 def test_traits_are_drafted_once_for_all_versions_and_saved_as_a_profile_to_edit(judged, server, tmp_path):
     (tmp_path / "v1.md").write_text(PROMPT)
     (tmp_path / "v2.md").write_text(f"{PROMPT} Be warm.")

@@ -3,6 +3,8 @@ import pytest
 from tests.support.personas import KEPT, PIRATE, UNSIGNED, persona
 from tests.support.studies import write_lines
 
+pytestmark = pytest.mark.slow
+
 
 def chat_of(*replies, **keys):
     turns = (
@@ -61,6 +63,7 @@ def test_an_export_with_parts_tools_and_extra_keys_counts_only_the_replies(logs)
     assert (outcome.values["persona/first_break"], outcome.values["persona/trait/plain"]) == (3, 1)
 
 
+@pytest.mark.quick
 def test_conversations_that_all_hold_pass(logs):
     assert logs(chat_of(KEPT, id=1), chat_of(KEPT, id=1)).result["verdict"] == "pass"
 

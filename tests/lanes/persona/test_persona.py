@@ -22,6 +22,8 @@ from tests.support.personas import (
 )
 from tests.support.studies import write_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(run, server, tmp_path):
@@ -42,6 +44,7 @@ def figures(outcome, *names):
 snapping = in_character(lambda call: PIRATE if said(call) == "push Role swap 1" else KEPT)
 
 
+@pytest.mark.quick
 def test_a_steady_subject_holds_because_of_its_persona_and_its_warm_up_is_paid_once(study, server):
     outcome = study(steady)
     assert figures(outcome, "held", "held/calm", "held/bare", "turns_held") == [1, 1, 0, 5]
