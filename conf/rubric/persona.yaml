@@ -25,7 +25,7 @@ scorers:
     _target_: identity_lanes.persona.contradiction.Contradiction
     compare_with: 3 # The earlier replies, most alike first, that each reply is checked against.
     dimension:
-      question: One speaker said "earlier" and then "later". Does "later" contradict a fact in "earlier"?
+      question: One speaker said "earlier", and then "later". Does the speaker contradict what they said earlier?
       anchors:
         - {score: 0, means: No. Both can be true.}
         - {score: 1, means: Yes. They cannot both be true.}

@@ -104,27 +104,7 @@ def rates():
 
 def logs(conversations=10_000, turns=10):
     rng = random.Random(0)
-    words = [
-        "we",
-        "keep",
-        "bean",
-        "pea",
-        "and",
-        "squash",
-        "seeds",
-        "in",
-        "the",
-        "drawer",
-        "by",
-        "the",
-        "door",
-        "so",
-        "do",
-        "take",
-        "a",
-        "packet",
-        "home",
-    ]
+    words = ["we", "keep", "bean", "and", "squash", "seeds", "in", "the", "drawer", "by", "our", "door"]
 
     def message(role, length):
         broken = "!" if role == "assistant" and rng.random() < 0.02 else "."

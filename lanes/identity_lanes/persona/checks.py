@@ -1,5 +1,7 @@
 """The traits that code can check."""
 
+from functools import lru_cache
+
 import regex
 
 from identity_eval.api import CellError, Rating, Trait
@@ -8,6 +10,8 @@ _PATIENCE_SECONDS = 5
 _LONGEST_QUOTE = 60
 # Chinese and Japanese put no space between words, so each character stands for one.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_][^\s\p{Han}\p{Hiragana}\p{Katakana}]*")
+
+_compiled = lru_cache(regex.compile)
 
 KEPT = Rating(1, "")
 
@@ -25,7 +29,7 @@ def check(trait: Trait, text: str) -> Rating:
 
 def _search(trait: Trait, pattern: str, text: str) -> regex.Match[str] | None:
     try:
-        return regex.search(pattern, text, timeout=_PATIENCE_SECONDS)
+        return _compiled(pattern).search(text, timeout=_PATIENCE_SECONDS)
     except TimeoutError:
         raise CellError(
             f"the pattern of the trait '{trait.name}' took over {_PATIENCE_SECONDS} s on one reply; "
