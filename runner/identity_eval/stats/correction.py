@@ -21,8 +21,9 @@ FEWEST_LABELS = 5
 # With fewer, the interval is rough.
 ENOUGH_LABELS = 20
 
-# A few labels can all agree with the judge by luck. The variance allows for this many disagreements not yet seen.
-_UNSEEN_DISAGREEMENTS = 0.5
+# A few labels can all agree with the judge by luck. The variance allows for this many misses not yet seen, and for
+# up to one more where nearly all labels are alike. It was set by simulation: see tests/benchmarks/correction.py.
+_UNSEEN_MISSES = 0.2
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ def _allowance(gaps: Sequence[float], labels: Sequence[float]) -> float:
     """What few labels hide of the gaps' variance: the weight was fitted to them, and rare misses go unseen."""
     levels = sorted({0, 1, *(round(label, 9) for label in labels)})
     smallest_miss = min(higher - lower for lower, higher in pairwise(levels))
-    return (2 * _variance(gaps) + _UNSEEN_DISAGREEMENTS * smallest_miss**2) / (len(gaps) - 2)
+    lopsidedness = min(1, (1 - 2 * fmean(labels)) ** 2)
+    return (2 * _variance(gaps) + (_UNSEEN_MISSES + lopsidedness) * smallest_miss**2) / (len(gaps) - 2)
 
 
 def _weighted_by_size(units: Collection[Sequence[float]]) -> list[float]:
