@@ -9,6 +9,7 @@ extra_body: {}
 tools: native
 logprobs: true
 context_window: null
+good_endings: []
 timeout: 120
 retries: 4
-price: {input: null, output: null}
+price: {input: null, output: null, cached: null, cache_write: null}

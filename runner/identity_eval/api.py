@@ -68,7 +68,8 @@ from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
-from identity_eval.text.model_output import json_objects, split_reasoning, well_formed
+from identity_eval.text.model_output import json_objects, well_formed
+from identity_eval.text.reasoning import split_reasoning
 from identity_eval.text.wording import MARKS, tokens, words
 
 __all__ = [

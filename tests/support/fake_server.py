@@ -17,6 +17,9 @@ from identity_eval.scoring.questions import SHIPPED_EXAMPLES
 from identity_eval.scoring.readers import TRIAL_TEXT
 from identity_eval.scoring.reasoned_reader import ATTEMPTS
 
+# In a reply, stands for the name of the model that the call asked for.
+AS_ASKED = "(as asked)"
+
 _EXAM_SEEDS = {derive_seed(exam.SEED, "judge", attempt) for attempt in range(ATTEMPTS)}
 
 
@@ -136,7 +139,7 @@ def chat(content, finish="stop", delay=0, **message):
         "id": "c",
         "object": "chat.completion",
         "created": 0,
-        "model": "fake",
+        "model": AS_ASKED,
         "choices": [choice],
         "usage": usage,
     }
@@ -211,7 +214,7 @@ class FakeServer:
         call = Call(await request.json(), request.path, {k.lower(): v for k, v in request.headers.items()})
         if self.sits_exams and call.examining and (call.trial or call.label is not None):
             self.exam_calls.append(call)
-            return web.json_response(chat(verdict(call.label or 0)).body)
+            return _respond(call, chat(verdict(call.label or 0)))
         self.calls.append(call)
         self._open += 1
         self.most_at_once = max(self.most_at_once, self._open)
@@ -223,7 +226,14 @@ class FakeServer:
             self._open -= 1
         if reply.drop:
             request.transport.abort()
-        text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
-        return web.Response(
-            text=text, status=reply.status, headers=reply.headers, content_type="application/json"
-        )
+        return _respond(call, reply)
+
+
+def _respond(call, reply):
+    body = reply.body
+    if isinstance(body, dict) and body.get("model") == AS_ASKED:
+        body = body | {"model": call.body.get("model")}
+    text = body if isinstance(body, str) else json.dumps(body)
+    return web.Response(
+        text=text, status=reply.status, headers=reply.headers, content_type="application/json"
+    )

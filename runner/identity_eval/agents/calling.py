@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from identity_eval.agents.tools import Tool
@@ -21,6 +21,24 @@ _LONGEST_ARGUMENT = 240
 _FIRST_CHOICE = f'Do you need a tool for this? Name it in JSON, or "{DONE}" if not.'
 _NEXT_CHOICE = f'Choose your next tool as JSON, or "{DONE}" if you are ready to reply.'
 _REPLY = "Now give your own reply to the message, in three sentences at most."
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How each call of one turn begins."""
+
+    seed: int
+    system: str
+    # It changes every turn, so it ends the system prompt. Beside the message, small models echo it.
+    memory: str
+    prompt: str
+
+    def request(self, *more: str) -> Request:
+        """`more` follows the prompt, in the same message."""
+        system = "\n\n".join(filter(None, [self.system, self.memory]))
+        messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        messages.append({"role": "user", "content": "\n\n".join([self.prompt, *more])})
+        return Request(messages, self.seed, changing_characters=len(system) - len(self.system))
 
 
 @dataclass(frozen=True)
@@ -44,9 +62,10 @@ class Calling(Protocol):
 
 
 class NativeCalling:
-    def __init__(self, model: Model, seed: int, system: str, prompt: str, tools: Mapping[str, Tool]) -> None:
-        self._model, self._seed, self._tools = model, seed, tools
-        self._messages = opening(system, prompt)
+    def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
+        self._model, self._tools = model, tools
+        self._first = opening.request()
+        self._messages = list(self._first.messages)
 
     async def step(self, last: bool) -> Step:
         if last and self._messages[-1]["role"] == "tool":
@@ -60,7 +79,9 @@ class NativeCalling:
             }
             for t in self._tools.values()
         ]
-        completion = await self._model.complete(Request(list(self._messages), self._seed, tools=offered))
+        completion = await self._model.complete(
+            replace(self._first, messages=list(self._messages), tools=offered)
+        )
         if completion.tool_calls:
             return Step(completion, completion.text, completion.tool_calls)
         return self._read_text(completion)
@@ -77,10 +98,12 @@ class NativeCalling:
                 "id": id_,
                 "type": "function",
                 "function": {"name": _sendable(use.name), "arguments": json.dumps(use.arguments)},
+                **call.carried,
             }
-            for id_, use in zip(ids, uses, strict=True)
+            for id_, use, call in zip(ids, uses, step.calls, strict=True)
         ]
-        self._messages.append({"role": "assistant", "content": step.text or None, "tool_calls": calls})
+        said = {"role": "assistant", "content": step.text or None, "tool_calls": calls}
+        self._messages.append(said | step.completion.carried)
         for id_, use in zip(ids, uses, strict=True):
             self._messages.append({"role": "tool", "tool_call_id": id_, "content": use.result})
 
@@ -109,8 +132,8 @@ class SchemaCalling:
     answer follows as plain text, which they write far better than JSON.
     """
 
-    def __init__(self, model: Model, seed: int, system: str, prompt: str, tools: Mapping[str, Tool]) -> None:
-        self._model, self._seed, self._system, self._prompt = model, seed, system, prompt
+    def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
+        self._model, self._opening = model, opening
         self._tools = [tool for tool in tools.values() if tool.name != DONE]
         self._results: list[str] = []
 
@@ -135,8 +158,8 @@ class SchemaCalling:
         self._tools = [tool for tool in self._tools if tool.name not in used]
 
     async def _ask(self, request: str, schema: dict[str, Any] | None = None) -> Completion:
-        messages = opening(self._system, "\n\n".join([self._prompt, *self._results, request]))
-        return await self._model.complete(Request(messages, self._seed, schema=schema))
+        asked = self._opening.request(*self._results, request)
+        return await self._model.complete(replace(asked, schema=schema))
 
     def _schema(self) -> dict[str, Any]:
         def option(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -152,10 +175,6 @@ class SchemaCalling:
             }
 
         return {"anyOf": [*(option(tool.name, tool.parameters) for tool in self._tools), option(DONE, {})]}
-
-
-def opening(system: str, prompt: str) -> list[Message]:
-    return [*([{"role": "system", "content": system}] if system else []), {"role": "user", "content": prompt}]
 
 
 def _as_call(found: dict[str, Any], tools: Mapping[str, Tool]) -> ToolCall | None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, field_validator
 
-from identity_eval.agents.command_process import AgentHung, Process, hide_secrets, running
+from identity_eval.agents.command_process import AgentHung, Process, running
 from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.core.errors import CellError, InputError
@@ -21,7 +21,8 @@ from identity_eval.core.reply import Reply
 from identity_eval.core.schema import UserPath
 from identity_eval.core.sealing import PASSPHRASE_VARIABLE
 from identity_eval.state.tree import content_digest, copy_tree
-from identity_eval.text.model_output import split_reasoning
+from identity_eval.text.reasoning import read_answer
+from identity_eval.text.secrets import hide_credentials
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 
@@ -175,8 +176,7 @@ class CommandAgent:
         if not isinstance(answer.get("text"), str):
             problem = f'answered {op} without a "text" string'
             raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
-        text, reasoning = split_reasoning(hide_secrets(answer["text"]))
-        return Reply(text=text, reasoning=reasoning)
+        return read_answer(hide_credentials(answer["text"]))
 
 
 def _named_files(argv: Sequence[str]) -> Iterator[Path]:

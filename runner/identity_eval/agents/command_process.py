@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import shlex
 import signal
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -11,19 +10,14 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
 from identity_eval.core.errors import QuotingError
-from identity_eval.text.model_output import well_formed
+from identity_eval.text.secrets import hide_secrets
 
 MAX_LINE_BYTES = 16 * 2**20
 
 _STDERR_KEPT_BYTES = 2**16
 _STDERR_SHOWN = 2000
 _LAST_WORDS_SECONDS = 0.5
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)(?:_|$)", re.IGNORECASE)
-_SHORTEST_SECRET = 6
 _STRAY_ADVICE = "Write one JSON object for each request to stdout, and logs to stderr"
-
-# Variables that config names as holding keys, whatever they are called.
-secret_variables: set[str] = set()
 
 
 class AgentError(QuotingError):
@@ -32,13 +26,6 @@ class AgentError(QuotingError):
 
 class AgentHung(AgentError):
     pass
-
-
-def hide_secrets(text: str) -> str:
-    named = (v.strip() for k, v in os.environ.items() if k in secret_variables or _SECRET_NAME.search(k))
-    for secret in sorted((value for value in named if len(value) >= _SHORTEST_SECRET), key=len, reverse=True):
-        text = text.replace(secret, "[hidden]")
-    return well_formed(text)
 
 
 class _Pipes(asyncio.SubprocessProtocol):

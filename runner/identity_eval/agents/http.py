@@ -9,17 +9,21 @@ from typing import Any, Self
 import httpx
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from identity_eval.agents.command_process import AgentError, hide_secrets, secret_variables
+from identity_eval.agents.command_process import AgentError
 from identity_eval.agents.contract import Arm, ProbeMode, Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.core.errors import InputError
-from identity_eval.core.reply import Failure, FailureReason, Reply
+from identity_eval.core.reply import Failure, Reply
 from identity_eval.core.schema import UserPath, explain_all
 from identity_eval.models.config import ModelConfig
-from identity_eval.text.model_output import split_reasoning
+from identity_eval.models.faults import Fault
+from identity_eval.models.plain_json import parsed
+from identity_eval.models.reading import read_completion
+from identity_eval.text.secrets import hide_credentials, hide_secrets, secret_variables
 
 _PATH = "/chat/completions"
-_CUT_SHORT: dict[str, FailureReason] = {"length": "truncated", "content_filter": "filtered"}
+# An agent's own small server often leaves the finish reason empty.
+_GOOD_ENDINGS = ("null",)
 
 
 class HttpArm(Arm):
@@ -125,9 +129,10 @@ class HttpAgent:
         if not response.is_success:
             raise AgentError(f"{agent} answered with status {response.status_code}", said)
         try:
-            choice = response.json()["choices"][0]
-            answer, reasoning = split_reasoning(hide_secrets(choice["message"]["content"] or ""))
-            reason = _CUT_SHORT.get(choice.get("finish_reason"))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise AgentError(f"{agent} did not answer with a chat completion", said) from None
-        return Reply(text=answer, reasoning=reasoning, failure=Failure(reason=reason) if reason else None)
+            answer = read_completion(parsed(response.text), hide_credentials, _GOOD_ENDINGS)
+        except Fault as fault:
+            if fault.billed is None:
+                raise AgentError(f"{agent} did not answer with a chat completion", said) from None
+            detail = hide_secrets(fault.message).partition(";")[0][:300]
+            return Reply(failure=Failure(reason="error", detail=detail))
+        return Reply(text=answer.text, reasoning=answer.reasoning, failure=answer.failure)

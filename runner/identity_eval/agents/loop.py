@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, opening
+from identity_eval.agents.calling import DONE, Calling, NativeCalling, Opening, SchemaCalling
 from identity_eval.agents.tools import Tool, tool_error, use_tool
 from identity_eval.core.reply import Failure, Reply, ToolUse
-from identity_eval.models.types import Model, Request
+from identity_eval.models.types import Model
 
 
 async def take_turn(
@@ -18,17 +18,14 @@ async def take_turn(
     advise: Callable[[str], str] = lambda written: "",
     memory: str = "",
 ) -> Reply:
-    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result.
-
-    `memory` changes every turn, so it ends the system prompt. Beside the message, small models echo it.
-    """
-    system = "\n\n".join(filter(None, [system, _tool_guide(tools), memory]))
+    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result."""
+    opening = Opening(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
     if not tools:
-        completion = await model.complete(Request(opening(system, prompt), seed))
+        completion = await model.complete(opening.request())
         return Reply(text=completion.text, failure=completion.failure, reasoning=completion.reasoning)
     by_name = {tool.name: tool for tool in tools}
     way = NativeCalling if model.config.tools == "native" else SchemaCalling
-    calling: Calling = way(model, seed, system, prompt, by_name)
+    calling: Calling = way(model, opening, by_name)
     said: list[str] = []
     thoughts: list[str] = []
     uses: list[ToolUse] = []

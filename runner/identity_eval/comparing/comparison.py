@@ -16,6 +16,7 @@ from identity_eval.comparing.variants import Variant, variants_of
 from identity_eval.core.metric import About
 from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
+from identity_eval.results.served import notes_on_a_comparison
 
 
 class Pooled(Frozen):
@@ -142,6 +143,7 @@ class Sweep:
         for runs, whose in ((self.runs, "cells"), (self.baseline or (), "baseline cells")):
             if unfinished := sum(not run.complete for run in runs):
                 yield f"{unfinished} of {len(runs)} {whose} did not finish, and are left out."
+        yield from notes_on_a_comparison([run.result for run in (*self.runs, *(self.baseline or ()))])
         if any(run.result.unverified for run in self.runs):
             yield "Some cells were collected through a probe channel that was not found clean."
         lanes = sorted({variant.lane for variant in self.variants})

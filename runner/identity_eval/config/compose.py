@@ -17,9 +17,11 @@ from yaml import YAMLError
 
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS, config_loader
+from identity_eval.config.typed_text import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
+from identity_eval.models.checks import check_key_variables
 from identity_eval.models.roles import HELPERS
 
 _PRIMARY = "_primary"
@@ -68,6 +70,7 @@ class Composer:
     def __init__(self, loader: ConfigLoader, sources: Sources, stored: Composed | None) -> None:
         self.loader = loader
         self._sources = sources
+        self._reopens = stored is not None
         self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
         self._search = []
         if sources.config_dir:
@@ -98,6 +101,8 @@ class Composer:
             for inner in inner_jobs:
                 full = [*job, *inner]
                 cells.append(Composed.of(self.load(full) if inner else config, full, [*swept, *inner_swept]))
+        for cell in () if self._reopens else cells:
+            check_key_variables(cell.values)
         return cells
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
@@ -180,7 +185,11 @@ def _register_primary(node: dict[str, Any], base: str) -> None:
 
 
 def _read_user_file(path: Path) -> dict[str, Any]:
-    return _folded(load_yaml(read_text(path), path), path)
+    text = read_text(path)
+    node = _folded(load_yaml(text, path), path)
+    for (group, key), typed in misread_numbers(text, node).items():
+        node[group][key] = typed
+    return node
 
 
 def _folded(node: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
+from identity_eval.config.typed_text import misread_numbers
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import DATA_ROOT
@@ -74,7 +75,9 @@ def _own_files(config_dir: Path) -> list[Path]:
     for path in own:
         if (CONF / path.parent.name / path.name).exists():
             raise InputError(f"{path}: a shipped file has this name and would win; rename yours")
-        load_yaml(read_text(path), path)
+        text = read_text(path)
+        for (_, key), typed in misread_numbers(text, load_yaml(text, path), path.parent.name).items():
+            raise InputError(f'{path}: YAML reads this as another number; write {key}: "{typed}"')
     return own
 
 
@@ -83,7 +86,13 @@ def _register_helpers(presets: list[str]) -> None:
     # Key by key, so that `judge.name=x` can override one of them.
     keys = OmegaConf.load(CONF / "model" / "_settings.yaml")
     same: dict[str, Any] = {str(key): f"${{model.{key!s}}}" for key in keys}
-    same["price"] = {part: f"${{model.price.{part}}}" for part in keys.price}
+    same["price"] = {part: f"${{model.price.{part}}}" for part in ("input", "output")}
+    # A stored run's model, or a user's own preset, may be older than these keys.
+    same |= {
+        "logprobs": "${oc.select:model.logprobs,true}",
+        "good_endings": "${oc.select:model.good_endings,[]}",
+    }
+    same["price"] |= {part: f"${{oc.select:model.price.{part},null}}" for part in ("cached", "cache_write")}
     store = ConfigStore.instance()
     for role in HELPERS:
         store.store(group=role, name="self", node=same)

@@ -9,6 +9,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from identity_eval.config.typed_text import NUMBER, TEXT_KEYS
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 
@@ -37,6 +38,8 @@ def prepare(override: str, multirun: bool) -> str:
         raise InputError(f"'{override}' is neither a command nor a key=value override; see --help")
     if not value or value == "null" or value[0] in "'\"":
         return override
+    if key_of(override).endswith(TEXT_KEYS) and any(map(NUMBER.fullmatch, parts := value.split(","))):
+        return f"{key}={','.join(quoted(part.strip()) for part in parts)}"
     if key.endswith(_STRING_LISTS) and value[0] == "[" and value[-1] == "]":
         return f"{key}={_string_list(value, multirun)}"
     if not key.endswith(_PATH_ENDINGS) and (_parses(override) or value[0] in "[{"):

@@ -124,6 +124,15 @@ def load_yaml(text: str, path: Path) -> dict[str, Any]:
 
 def yaml_line(text: str, keys: Sequence[str | int]) -> int:
     """The line of the deepest of `keys` that the document has."""
+    return _deepest(text, keys)[0]
+
+
+def yaml_as_typed(text: str, keys: Sequence[str | int]) -> str:
+    """The text of the plain value at `keys`, before YAML made a number of it."""
+    return str(_deepest(text, keys)[1].value)
+
+
+def _deepest(text: str, keys: Sequence[str | int]) -> tuple[int, Any]:
     node = YAML(typ="safe", pure=True).compose(text)
     line: int = node.start_mark.line
     for key in keys:
@@ -137,7 +146,7 @@ def yaml_line(text: str, keys: Sequence[str | int]) -> int:
             break
         start, node = children[str(key).lower()]
         line = start.start_mark.line
-    return line + 1
+    return line + 1, node
 
 
 def _strict_json(raw: str | bytes) -> Any:

@@ -1,9 +1,11 @@
 """What a cell's calls took. Cached calls count as they did when made, so a resumed run reports the same."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 # The runner reports usage as metrics under this name.
 USAGE_METRICS = "usage"
+
+_TOTALS = ("calls", "errors", "overflows", "tokens_in", "tokens_out", "tokens_cached", "cost_usd", "seconds")
 
 
 class Usage(BaseModel):
@@ -14,10 +16,14 @@ class Usage(BaseModel):
     overflows: int = 0
     tokens_in: int | None = 0
     tokens_out: int | None = 0
+    # The part of `tokens_in` that the provider said it read from its prefix cache.
+    tokens_cached: int = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
     # Settings that the provider does not take, and that were left out of the request.
-    dropped: list[str] = []
+    dropped: list[str] = Field(default_factory=list)
+    # For each model that was asked for, the names under which the server answered.
+    served: dict[str, list[str]] = Field(default_factory=dict)
 
     @property
     def worth_retrying(self) -> bool:
@@ -25,8 +31,13 @@ class Usage(BaseModel):
         return bool(self.errors or self.overflows)
 
     def add(self, other: "Usage") -> None:
-        for name in ("calls", "errors", "overflows", "tokens_in", "tokens_out", "cost_usd", "seconds"):
+        for name in _TOTALS:
             mine, theirs = getattr(self, name), getattr(other, name)
             # Rounded so that the order in which calls finish does not show in the total.
             setattr(self, name, None if mine is None or theirs is None else round(mine + theirs, 12))
         self.dropped = sorted({*self.dropped, *other.dropped})
+        for asked, names in other.served.items():
+            self.note_served(asked, *names)
+
+    def note_served(self, asked: str, *names: str) -> None:
+        self.served[asked] = sorted({*self.served.get(asked, ()), *names})

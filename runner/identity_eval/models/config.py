@@ -2,7 +2,7 @@
 
 import os
 from pathlib import PurePath
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -10,27 +10,64 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen, Hashed, Text
 from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
+from identity_eval.text.secrets import is_pasted_key
+
+# litellm's names for a plain OpenAI-style server, and for Ollama's chat API.
+OPENAI_STYLE = "hosted_vllm"
+OLLAMA = "ollama_chat"
 
 _EMBEDDED_CONTEXT = 8192
 _OWN_KEY = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+# Ollama reads any other field only inside `options`, and ignores it elsewhere.
+_OLLAMA_FIELDS = frozenset(
+    {
+        "options",
+        "think",
+        "thinking",
+        "reasoning_effort",
+        "keep_alive",
+        "truncate",
+        "shift",
+        "format",
+        "stream",
+    }
+    | {"logprobs", "top_logprobs"}
+)
+_NO_PART_OF_A_REPLY = {"api_key_env", "timeout", "retries", "price", "logprobs", "good_endings"}
 
 
 class Price(Frozen):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens. Reading and writing a provider's cache cost `input` unless they are set."""
 
     input: float | None = Field(None, ge=0)
     output: float | None = Field(None, ge=0)
+    cached: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
     @property
     def known(self) -> bool:
         return self.input is not None and self.output is not None
 
-    def of(self, tokens_in: float | None, tokens_out: float | None) -> float | None:
+    def of(
+        self, tokens_in: float | None, tokens_out: float | None, cached: float = 0, written: float = 0
+    ) -> float | None:
+        """`cached` and `written` are parts of `tokens_in`."""
         if self.input == 0 and self.output == 0:
             return 0.0
         if self.input is None or self.output is None or tokens_in is None or tokens_out is None:
             return None
-        return (tokens_in * self.input + tokens_out * self.output) / 1e6
+        plain = (tokens_in - cached - written) * self.input
+        reading = cached * (self.input if self.cached is None else self.cached)
+        # The list gives 0 where writing costs nothing extra.
+        writing = written * (self.cache_write or self.input)
+        return (plain + reading + writing + tokens_out * self.output) / 1e6
+
+
+class Route(NamedTuple):
+    """litellm's word for a provider, and the name by which that provider knows the model."""
+
+    provider: str
+    name: str
 
 
 class ModelConfig(Frozen, Hashed):
@@ -52,6 +89,8 @@ class ModelConfig(Frozen, Hashed):
     # Whether a judge may be read from its token probabilities.
     logprobs: bool = True
     context_window: int | None = Field(None, gt=0)
+    # Finish reasons that mean a whole reply on this server, besides the usual ones.
+    good_endings: tuple[str, ...] = ()
     timeout: float = Field(120, gt=0)
     retries: int = Field(4, ge=0, le=20)
     price: Price = Price()
@@ -75,6 +114,11 @@ class ModelConfig(Frozen, Hashed):
             raise ValueError("give the name of an environment variable, not the key itself")
         return name
 
+    @field_validator("good_endings", mode="before")
+    @classmethod
+    def _null_is_a_word(cls, endings: object) -> object:
+        return [ending or "null" for ending in endings] if isinstance(endings, list) else endings
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.provider == "openai_compatible" and not self.api_base:
@@ -86,6 +130,34 @@ class ModelConfig(Frozen, Hashed):
     @property
     def embedded(self) -> bool:
         return self.provider == "embedded" and is_embedded_name(self.name)
+
+    @property
+    def local(self) -> bool:
+        return self.embedded or self.route.provider == OLLAMA
+
+    @property
+    def route(self) -> Route:
+        if self.embedded:
+            return Route(OPENAI_STYLE, "embedded")
+        if self.provider == "openai_compatible":
+            return Route(OPENAI_STYLE, self.name)
+        if self.provider == "ollama":
+            return Route(OLLAMA, self.name.removeprefix("ollama_chat/").removeprefix("ollama/"))
+        prefix, slash, rest = self.name.partition("/")
+        if not slash:
+            return Route(self.provider, self.name)
+        # litellm's `ollama/` route flattens the chat and loses tools.
+        return Route(OLLAMA if prefix == "ollama" else prefix, rest)
+
+    @property
+    def extra_fields(self) -> dict[str, Any]:
+        """`extra_body`, with each field where the provider reads it."""
+        extra = self.extra_body
+        if self.route.provider != OLLAMA or extra.keys() <= _OLLAMA_FIELDS:
+            return extra
+        options = {key: value for key, value in extra.items() if key not in _OLLAMA_FIELDS}
+        others = {key: value for key, value in extra.items() if key in _OLLAMA_FIELDS}
+        return others | {"options": options | (extra.get("options") or {})}
 
     @property
     def label(self) -> str:
@@ -119,9 +191,10 @@ class ModelConfig(Frozen, Hashed):
             return None
         if key := os.environ.get(self.key_variable, "").strip():
             return key
-        raise InputError(f"{self.name} needs an API key: set the environment variable {self.key_variable}")
+        named = "that api_key_env names" if is_pasted_key(self.key_variable) else self.key_variable
+        raise InputError(f"{self.name} needs an API key: set the environment variable {named}")
 
     def identity(self) -> dict[str, Any]:
         """All that can change a reply, for cache keys and fingerprints."""
-        settings = self.model_dump(exclude={"api_key_env", "timeout", "retries", "price", "logprobs"})
+        settings = self.model_dump(exclude=_NO_PART_OF_A_REPLY) | {"extra_body": self.extra_fields}
         return settings | ({"name": weights_identity(self.name)} if self.embedded else {})

@@ -1,92 +1,127 @@
 """Sorting a provider's errors by what should happen next."""
 
 import re
-import socket
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
+from identity_eval.models.plain_json import at, items_at
+from identity_eval.models.types import Completion
+
 _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window)|prompt is too long|exceed_context|maximum context|ContextWindowExceeded",
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r"content[ _]?(?:filter|policy|management)", re.IGNORECASE)
-_QUOTA = re.compile(
-    r"insufficient_quota|exceeded your current quota|credit balance|insufficient (?:credits|balance)"
-    r"|billing_hard_limit|reached your specified .{0,20}usage limits",
+_FILTERED = re.compile(
+    r"content[ _]?(?:filter|policy|management|exists risk)|moderation|flagged|guardrail|usage (?:policy|guidelines)"
+    r"|safety (?:system|filter|check|reasons)|SAFETY_CHECK|PROHIBITED_CONTENT|data_?inspection_?failed"
+    r"|inappropriate content|\brefusal\b",
     re.IGNORECASE,
 )
+_SPENT = re.compile(
+    r"insufficient_quota|credit balance|insufficient (?:credits|balance)|billing_hard_limit"
+    r"|reached your specified .{0,20}usage limits",
+    re.IGNORECASE,
+)
+# Some providers say this of a limit for the minute too.
+_QUOTA = re.compile(r"exceeded your current quota", re.IGNORECASE)
+_BRIEF_LIMIT = re.compile(r"per[ _-]?(?:min|sec)|\b[RT]PM\b", re.IGNORECASE)
 _NO_MODEL = re.compile(
     r"model_not_found|model\b.{0,100}?\b(?:not found|does not exist)|(?:unknown|invalid) model"
     r"|Provider NOT provided",
     re.IGNORECASE,
 )
-_LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception|Timeout)(?::| -) ?)+")
+_SPAN = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|milli|s|m|h)[a-z]*"
+_COME_BACK = re.compile(rf"(?:retry|try again|retryDelay)(?: in| after|:)? ((?:{_SPAN} ?)+)", re.IGNORECASE)
+_SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
+_NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?")
+_LONGEST_MESSAGE = 4000
 
 Kind = Literal["transient", "rate_limit", "unreachable", "fatal", "rejected", "context_overflow", "filtered"]
 
 
 @dataclass
 class Fault(Exception):
+    """One attempt that brought no answer."""
+
     kind: Kind
     message: str
     retry_after: float | None = None
+    status: int | None = None
+    # The tokens of a reply that broke off, which are paid for all the same.
+    billed: Completion | None = None
 
 
-def classify(error: Exception) -> Fault:
-    status = getattr(error, "status_code", None)
-    text = str(error)
-    said = _LIBRARY_PREFIX.sub("", " ".join(text.split("Traceback (most")[0].split()))[:300]
-    if any(_cannot_connect(cause) for cause in _causes(error)):
-        return Fault("unreachable", "nothing answers there; check that the server is running")
-    # Some providers word a limit for the minute as a quota, and then say when to come back.
-    hint = re.search(r"(?:retry|try again) in (\d+(?:\.\d+)?)s", text, re.IGNORECASE)
-    if status == 429 and hint:
-        return Fault("rate_limit", said, _retry_after(error) or float(hint[1]))
-    if status == 402 or _QUOTA.search(text):
-        return Fault("fatal", f"the account's quota is spent ({said})")
-    if status in (401, 403) or any(getattr(c, "status_code", None) in (401, 403) for c in _causes(error)):
-        return Fault("fatal", f"the API key was refused ({said})")
+def unreachable() -> Fault:
+    return Fault("unreachable", "nothing answers there; check that the server is running")
+
+
+def sort_error(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
+    """`body` is the error's JSON, or its text. One that came in a 200 reply may name a status of its own."""
+    said = error_text(body)
+    if status == 200 and isinstance(code := at(body, "error", "code"), int):
+        status = code
+    wait = _wait_in_headers(headers or {})
+    if wait is None:
+        wait = _wait_in_words(said)
+    kind, cause = _kind(status, said, says_when=wait is not None)
+    message = f"{cause} ({said})" if cause else said or f"status {status}, with no message"
+    return Fault(kind, message, wait if kind in ("rate_limit", "transient") else None, status)
+
+
+def error_text(body: object) -> str:
+    """What the provider says of the error. Fields that quote the prompt are left out, as they would mislead."""
+    # Gemini sends a list of one.
+    body = at(body, 0) or body
+    error = at(body, "error") or body
+    parts = [error, *(at(error, key) for key in ("message", "detail", "code", "type", "param"))]
+    parts += [at(error, "metadata", key) for key in ("raw", "error_type")]
+    if at(error, "metadata", "flagged_input") or at(error, "metadata", "reasons"):
+        parts.append("flagged by moderation")
+    for detail in [*items_at(error, "detail"), *items_at(error, "message", "detail")]:
+        parts += [*items_at(detail, "loc"), at(detail, "msg")]
+    for detail in items_at(error, "details"):
+        parts += [f"retry in {delay}"] if (delay := at(detail, "retryDelay")) else []
+    words = dict.fromkeys(part[:_LONGEST_MESSAGE] for part in parts if isinstance(part, str))
+    text = " ".join(" ".join(words).split())
+    return (text or (str(body) if body else ""))[:_LONGEST_MESSAGE]
+
+
+def _kind(status: int | None, said: str, says_when: bool) -> tuple[Kind, str]:
+    """With the cause in plain words, where every call would fail alike."""
+    passes = status == 429 and (says_when or _BRIEF_LIMIT.search(said))
+    if status == 402 or _SPENT.search(said) or (_QUOTA.search(said) and not passes):
+        return "fatal", "the account's quota is spent"
     if status == 429:
-        return Fault("rate_limit", said, _retry_after(error))
-    if _OVERFLOW.search(text):
-        return Fault("context_overflow", said)
-    if status == 404 or _NO_MODEL.search(text):
-        return Fault("fatal", f"the model or URL is not known there ({said})")
-    if _FILTERED.search(text):
-        return Fault("filtered", said)
-    # litellm gives an error that came in a 200 reply the status 422, and then wraps it as a 400.
-    if status in (400, 405, 413) and not any(getattr(c, "status_code", None) == 422 for c in _causes(error)):
-        return Fault("rejected", said)
-    return Fault("transient", said or type(error).__name__, _retry_after(error))
+        return "rate_limit", ""
+    if status != 401 and _FILTERED.search(said):
+        return "filtered", ""
+    if status in (401, 403):
+        return "fatal", "the API key was refused"
+    if _OVERFLOW.search(said):
+        return "context_overflow", ""
+    if status == 404 or _NO_MODEL.search(said):
+        return "fatal", "the model or URL is not known there"
+    return ("rejected" if status in (400, 405, 413, 415, 422) else "transient"), ""
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
+def _wait_in_words(said: str) -> float | None:
+    """As in "retry in 640.2ms", "try again in 1m30s" and "retry after 20 seconds"."""
+    if not (found := _COME_BACK.search(said)):
+        return None
+    return sum(float(count) * _SECONDS_IN[unit] for count, unit in re.findall(_SPAN, found[1].lower()))
 
 
-def _cannot_connect(error: BaseException) -> bool:
-    by_name = type(error).__name__ in ("ClientConnectorError", "ClientConnectorDNSError")
-    return by_name or isinstance(error, ConnectionRefusedError | socket.gaierror)
-
-
-def _retry_after(error: Exception) -> float | None:
+def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
     """Retry-After is either seconds or an HTTP date."""
-    for cause in _causes(error):
-        headers = getattr(cause, "litellm_response_headers", None) or getattr(cause, "headers", None) or {}
-        for name, value in dict(headers).items():
-            if name.lower() != "retry-after":
-                continue
-            if re.fullmatch(r"\d+(\.\d+)?", value.strip()):
-                return float(value)
-            try:
-                return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-            except (ValueError, TypeError):
-                return None
-    return None
+    folded = {name.lower(): value.strip() for name, value in headers.items()}
+    if _NUMBER.fullmatch(milliseconds := folded.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if _NUMBER.fullmatch(value := folded.get("retry-after", "")):
+        return float(value)
+    try:
+        return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+    except (ValueError, TypeError):
+        return None

@@ -4,40 +4,46 @@ import asyncio
 import json
 import random
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import ClassVar, Self
+from typing import Self
 
 from identity_eval.core.errors import CellError, QuotingError
 from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage
-from identity_eval.models import provider
 from identity_eval.models.budget import Budget
+from identity_eval.models.building import output_limit
 from identity_eval.models.cache import Cache
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.endpoint import Endpoint
 from identity_eval.models.faults import Fault
+from identity_eval.models.prices import price_of
+from identity_eval.models.provider import Provider
+from identity_eval.models.refusals import wants_reasoning_back
 from identity_eval.models.roles import Role
-from identity_eval.models.types import Completion, Request
+from identity_eval.models.state import ModelState
+from identity_eval.models.types import READER, Completion, Request
+from identity_eval.text.model_output import well_formed
+from identity_eval.text.secrets import hide_key
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 # A model that fails this many calls before it answers one is not going to answer.
 _HOPELESS_AFTER = 3
+_LONGEST_MESSAGE = 300
 
 
 @dataclass(frozen=True)
 class _Call:
     config: ModelConfig
     model_key: str
-    attempt: Callable[[provider.Address], Awaitable[Completion]]
+    attempt: Callable[[Provider], Awaitable[Completion]]
     payload: object
-    # Where it is less than the model's own limit.
-    max_tokens: int | None = None
+    max_tokens: int = 0
+    shared_prefix: str = ""
 
     @cached_property
     def key(self) -> str:
@@ -47,8 +53,6 @@ class _Call:
 class Gateway:
     """One command's calls to all its models."""
 
-    _open: ClassVar[set["Gateway"]] = set()
-
     def __init__(self, cache: Cache, concurrency: int, budget: Budget | None = None) -> None:
         self._cache = cache
         self._concurrency = concurrency
@@ -56,13 +60,10 @@ class Gateway:
         self._servers = ExitStack()
         self._endpoints: dict[str, asyncio.Task[Endpoint]] = {}
         self._in_flight: dict[str, asyncio.Task[Completion]] = {}
-        self._answered: set[str] = set()
-        self._failures: Counter[str] = Counter()
-        self._stopped: dict[str, CellError] = {}
+        self._models: dict[str, ModelState] = {}
         self._closing: str | None = None
 
     async def __aenter__(self) -> Self:
-        Gateway._open.add(self)
         return self
 
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -74,11 +75,10 @@ class Gateway:
         try:
             # Calls that a failed cell left on the wire are paid for, so let them reach the cache.
             await asyncio.gather(*tasks, return_exceptions=True)
-            # The provider's connections are shared with other runs in this process.
-            if Gateway._open == {self}:
-                await provider.close()
+            for opening in self._endpoints.values():
+                if not (opening.cancelled() or opening.exception()):
+                    await opening.result().close()
         finally:
-            Gateway._open.discard(self)
             self._servers.close()
 
     def model(
@@ -89,12 +89,25 @@ class Gateway:
     async def call(self, call: _Call) -> Completion:
         """Identical calls in flight are made once."""
         if call.key not in self._in_flight:
-            if cached := self._cache.get(call.key):
-                self._answered.add(call.model_key)
+            if cached := self._cached(call):
                 return cached
             self._in_flight[call.key] = asyncio.create_task(self._call_with_retries(call))
             self._in_flight[call.key].add_done_callback(partial(self._forget, call.key))
         return await asyncio.shield(self._in_flight[call.key])
+
+    def _state(self, call: _Call) -> ModelState:
+        if call.model_key not in self._models:
+            self._models[call.model_key] = ModelState(call.config)
+        return self._models[call.model_key]
+
+    def _cached(self, call: _Call) -> Completion | None:
+        completion, state = self._cache.get(call.key), self._state(call)
+        if completion and completion.tool_calls and completion.reader < READER:
+            if state.wants_reasoning_back:
+                return None
+            state.bare_tool_calls.add(call.key)
+        state.answered |= completion is not None
+        return completion
 
     def _forget(self, key: str, task: asyncio.Task[Completion]) -> None:
         del self._in_flight[key]
@@ -109,14 +122,14 @@ class Gateway:
         endpoint = await self._endpoints[config.endpoint]
         for attempt in range(config.retries + 1):
             try:
-                return await self._attempt(call, endpoint)
+                return await self._in_turn(call, endpoint)
             except Fault as raised:
-                fault = raised
-                fault.message = provider.hide_key(fault.message, endpoint.address(config).api_key)
+                fault, key = raised, endpoint.address(config).api_key
+                fault.message = well_formed(hide_key(fault.message, key)[:_LONGEST_MESSAGE])
             wait = max(
                 fault.retry_after or 0, min(FIRST_BACKOFF_SECONDS * 2**attempt, 30) * random.uniform(0.75, 1)
             )
-            was_up = fault.kind == "unreachable" and call.model_key in self._answered
+            was_up = fault.kind == "unreachable" and self._state(call).answered
             worth_retrying = fault.kind in ("transient", "rate_limit") or was_up
             if not worth_retrying or attempt == config.retries or wait > LONGEST_WAIT_SECONDS:
                 break
@@ -125,34 +138,55 @@ class Gateway:
             await asyncio.sleep(wait)
         return self._give_up(call, fault)
 
+    async def _in_turn(self, call: _Call, endpoint: Endpoint) -> Completion:
+        prefixes = self._state(call).prefixes
+        while True:
+            async with endpoint.slots:
+                await endpoint.wait_out_pause()
+                if not prefixes.should_wait(call.shared_prefix):
+                    with prefixes.sending(call.shared_prefix):
+                        completion = await self._attempt(call, endpoint)
+                        prefixes.learn_from(completion)
+                        return completion
+            # Its slot goes to a call with another prefix meanwhile.
+            await prefixes.wait(call.shared_prefix)
+
     async def _attempt(self, call: _Call, endpoint: Endpoint) -> Completion:
-        config = call.config
-        price = provider.price_of(config)
-        async with endpoint.slots:
-            await endpoint.wait_out_pause()
-            most = spent = 0.0
+        config, state, price = call.config, self._state(call), price_of(call.config)
+        provider = Provider(config, endpoint.address(config), endpoint.transport(config), state.refused)
+        most = 0.0
+        if self._budget:
+            most = self._most_usd(call)
+            await self._budget.reserve(most)
+        billed = None
+        try:
+            if state.stopped or self._closing:
+                raise state.stopped or CellError(self._closing)
+            started = time.perf_counter()
+            billed = await call.attempt(provider)
+            latency = round(time.perf_counter() - started, 4)
+            completion = billed.model_copy(update={"cost_usd": billed.cost_at(price), "latency_s": latency})
+            state.most_over_limit = max(state.most_over_limit, (billed.tokens_out or 0) - call.max_tokens)
+            self._keep(call, completion)
+            return completion
+        except Fault as fault:
+            billed = fault.billed
+            raise
+        finally:
             if self._budget:
-                # Two bytes a token is more than tokenizers take, even for code or other scripts.
-                tokens_in = len(json.dumps(call.payload)) / 2
-                most = price.of(tokens_in, call.max_tokens or config.max_tokens) or 0.0
-                await self._budget.reserve(most)
-            try:
-                if call.model_key in self._stopped or self._closing:
-                    raise self._stopped.get(call.model_key) or CellError(self._closing)
-                started = time.perf_counter()
-                completion = await call.attempt(endpoint.address(config))
-                cost = price.of(completion.tokens_in, completion.tokens_out)
-                spent = most if cost is None else cost
-                latency = round(time.perf_counter() - started, 4)
-                completion = completion.model_copy(update={"cost_usd": cost, "latency_s": latency})
-                self._keep(call, completion)
-                return completion
-            finally:
-                if self._budget:
-                    self._budget.settle(most, spent)
+                cost = billed.cost_at(price) if billed else 0.0
+                self._budget.settle(most, most if cost is None else cost)
+
+    def _most_usd(self, call: _Call) -> float:
+        price = price_of(call.config)
+        if not (price.input or price.output):
+            return 0.0
+        # Two bytes a token is more than tokenizers take, even for code or other scripts.
+        tokens_in = len(json.dumps(call.payload)) / 2
+        return price.of(tokens_in, call.max_tokens + self._state(call).most_over_limit) or 0.0
 
     def _keep(self, call: _Call, completion: Completion) -> None:
-        self._answered.add(call.model_key)
+        self._state(call).answered = True
         try:
             self._cache.put(call.key, completion)
         except OSError as error:
@@ -170,16 +204,20 @@ class Gateway:
             return unbilled(failure=Failure(reason="context_overflow", detail=f"{advice} ({fault.message})"))
         if fault.kind == "filtered":
             return unbilled(failure=Failure(reason="filtered", detail=fault.message))
-        self._failures[call.model_key] += 1
-        hopeless = call.model_key not in self._answered and self._failures[call.model_key] >= _HOPELESS_AFTER
+        state = self._state(call)
+        if wants_reasoning_back(fault):
+            state.wants_reasoning_back = True
+            while state.bare_tool_calls:
+                self._cache.forget(state.bare_tool_calls.pop())
+        state.failures += 1
+        hopeless = not state.answered and state.failures >= _HOPELESS_AFTER
         too_long = (fault.retry_after or 0) > LONGEST_WAIT_SECONDS
         if fault.kind in ("fatal", "unreachable") or hopeless or too_long:
             where = f" at {call.config.api_base}" if call.config.api_base else ""
             wait = f"asked to wait {fault.retry_after:.0f} s: " if too_long else ""
             summary = f"Stopped calling {call.config.label}{where}"
-            raise self._stopped.setdefault(
-                call.model_key, QuotingError(summary, f" Cause: {wait}{fault.message}")
-            )
+            state.stopped = state.stopped or QuotingError(summary, f" Cause: {wait}{fault.message}")
+            raise state.stopped
         return Completion(failure=Failure(reason="error", detail=fault.message))
 
 
@@ -200,19 +238,21 @@ class MeteredModel:
         return digest(self.config.identity())
 
     async def complete(self, request: Request) -> Completion:
-        attempt = partial(provider.complete, self.config, request=request)
-        max_tokens = 1 if request.first_tokens else None
-        return await self._count(_Call(self.config, self._key, attempt, request.identity(), max_tokens))
+        attempt = partial(Provider.complete, request=request)
+        limit = output_limit(self.config, request)
+        return await self._count(
+            _Call(self.config, self._key, attempt, request.identity(), limit, request.shared_prefix)
+        )
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
-        attempt = partial(provider.embed, config, texts=texts)
+        attempt = partial(Provider.embed, texts=texts)
         return await self._count(_Call(config, digest(config.identity()), attempt, {"embed": texts}))
 
     async def _count(self, call: _Call) -> Completion:
         completion = await self.gateway.call(call)
         if call.config.price.known:
             # The price is not part of the cache key, so a cached call may have been priced otherwise.
-            cost = call.config.price.of(completion.tokens_in, completion.tokens_out)
+            cost = completion.cost_at(call.config.price)
             completion = completion.model_copy(update={"cost_usd": cost})
         if failure := completion.failure:
             # Subject and judge share cached calls, so the setting to raise is named only here.
@@ -220,6 +260,8 @@ class MeteredModel:
             completion = completion.model_copy(update={"failure": failure})
         if call.key not in self._counted:
             self.usage.add(completion.usage)
+            if completion.served:
+                self.usage.note_served(call.config.label, completion.served)
         if not (failure and failure.reason == "error"):
             self._counted.add(call.key)
         self.on_call()

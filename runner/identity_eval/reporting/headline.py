@@ -124,7 +124,9 @@ def usage_line(result: Result) -> str:
         return "Usage: no model call."
     parts = [f"{calls:,.0f} calls"]
     if tokens_in is not None and tokens_out is not None:
-        parts.append(f"{tokens_in:,.0f} tokens in and {tokens_out:,.0f} out")
+        cached = total("tokens_cached")
+        share = f" ({cached / tokens_in:.0%} cached)" if cached else ""
+        parts.append(f"{tokens_in:,.0f} tokens in{share} and {tokens_out:,.0f} out")
     parts.append("cost unknown" if cost is None else f"${cost:.4f}" if cost else "no cost")
     return f"Usage: {', '.join(parts)}."
 

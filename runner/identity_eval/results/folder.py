@@ -27,6 +27,7 @@ from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.core.usage import Usage
 from identity_eval.results.result import FORMAT, Result
 from identity_eval.results.upgrade import upgraded
+from identity_eval.text.reasoning import without_reasoning
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -140,7 +141,8 @@ class RunFolder:
         path = self.path / "transcript.jsonl"
         if path.exists():
             with jsonlines.open(path) as lines:
-                yield from map(Exchange.model_validate, lines.iter(type=dict, skip_invalid=True))
+                for line in lines.iter(type=dict, skip_invalid=True):
+                    yield without_reasoning(Exchange.model_validate(line))
 
     def transcript(self) -> Transcript:
         collection, exchanges, inputs = self.collection(), self.exchanges(), self.inputs()

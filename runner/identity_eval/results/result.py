@@ -21,6 +21,8 @@ class Result(Frozen):
     # Plain sentences: what was asked, what was found, and why the verdict.
     summary: tuple[str, ...] = ()
     factors: dict[str, Any]
+    # The names under which each role's server answered.
+    served: dict[str, tuple[str, ...]] = {}
     metrics: dict[str, Metric] = {}
     gates: dict[str, GateResult] = {}
     # The judge's mark on each question that has examples.

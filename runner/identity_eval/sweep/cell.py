@@ -17,6 +17,7 @@ from identity_eval.core.files import lines_of, read_text
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest, digest_of_words, flatten
+from identity_eval.models.checks import check_extra_body
 from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
@@ -91,6 +92,8 @@ def plan_cell(composed: Composed) -> Cell:
     lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
     arm: Arm = build(composed.values["arm"], "arm", Arm)
     check_scoring(settings)
+    for role, config in settings.models.items():
+        check_extra_body(role, config)
     if settings.probes not in arm.probe_modes:
         raise InputError(
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from identity_eval.agents.command_process import secret_variables
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import CellError
 from identity_eval.core.files import read_yaml
@@ -18,9 +17,12 @@ from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
 from identity_eval.sweep.cell import Cell
 from identity_eval.text.lexicon import plainly_not_english
+from identity_eval.text.secrets import secret_variables
 
 # More agents than calls in flight, so that one waiting to retry leaves no slot idle.
 _AGENTS_A_SLOT = 4
+# A cell that loses this share of its turns to errors has failed. One that loses fewer is inconclusive at worst.
+_NEARLY_ALL = 0.8
 
 
 async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -> None:
@@ -60,6 +62,8 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         await cell.lane.collect(run, cell.script)
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
+    if tally.lost_nearly_all:
+        raise CellError(f"Nearly every turn was lost to an error. {' '.join(tally.notes())}")
     cell.folder.write_collection(
         usage=model.usage,
         helper_usage={role: helper.usage for role, helper in helpers.items()},
@@ -123,6 +127,10 @@ class _Tally:
             self._examples.setdefault(reason, reason if self._sealed and reason != "truncated" else why)
         elif self._needs_english:
             self._foreign += plainly_not_english(exchange.text)
+
+    @property
+    def lost_nearly_all(self) -> bool:
+        return self._lost["error"] >= max(1, _NEARLY_ALL * self._replies)
 
     def notes(self) -> tuple[str, ...]:
         notes = [

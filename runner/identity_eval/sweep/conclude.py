@@ -11,6 +11,7 @@ from identity_eval.core.plugins import build
 from identity_eval.core.usage import USAGE_METRICS, Usage
 from identity_eval.results.folder import Collection, RunFolder, Scored
 from identity_eval.results.result import Result
+from identity_eval.results.served import notes_on_a_run, served_by_role
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.scoring.evidence import evidence_for
 from identity_eval.scoring.gates import apply_gates
@@ -30,6 +31,7 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
         settings.all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
     )
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
+    notes = (*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage))
     result = Result(
         status="complete",
         verdict=verdict,
@@ -37,7 +39,8 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
         metrics=_without_items(metrics) if inputs.sealed else metrics,
         gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
         exam=tuple(mark.model_copy(update={"usage": None}) for mark in marks_of(scores)),
-        notes=(*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage)),
+        served=served_by_role(usage),
+        notes=(*notes_on_a_run(usage), *notes),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
@@ -95,6 +98,9 @@ def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict
     for scored in scores.values():
         if scored.usage:
             usage["judge"].add(scored.usage)
+    for mark in marks_of(scores):
+        # Cells share the exam, so it is on no cell's account. But a mark holds only for the model that sat it.
+        usage["judge"].add(Usage(served=mark.usage.served if mark.usage else {}))
     return usage
 
 
@@ -106,6 +112,9 @@ def _usage_metrics(by_role: Mapping[str, Usage]) -> Metrics:
         prefix = USAGE_METRICS if role == "model" else f"{USAGE_METRICS}/{role}"
         values = usage.model_dump(include={"calls", "tokens_in", "tokens_out", "cost_usd"})
         values["latency_s"] = usage.seconds / usage.calls
+        if usage.tokens_cached:
+            values["tokens_cached"] = usage.tokens_cached
+            values["cached_share"] = usage.tokens_cached / usage.tokens_in if usage.tokens_in else None
         for name, value in values.items():
             metrics[f"{prefix}/{name}"] = Metric(value=value, n=usage.calls, kind="usage")
     return metrics

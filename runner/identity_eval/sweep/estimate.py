@@ -8,7 +8,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
 from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.provider import price_of
+from identity_eval.models.prices import price_of
 from identity_eval.probing.audit import audit_turns
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.reporting.terminal import table

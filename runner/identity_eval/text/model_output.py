@@ -1,31 +1,15 @@
 """Taking apart the text that models send."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
-_THINK_OPEN = re.compile(r"<think>|^\s{0,9}<(?:thinking|reasoning)>", re.IGNORECASE)
-_THINK_CLOSE = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
 _MAX_JSON_STARTS = 200
 
 
 def well_formed(text: str) -> str:
     """Replaces lone surrogates, which JSON allows and UTF-8 does not."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer, and the think blocks around it. A block that never closes leaves no answer."""
-    *closed, rest = _THINK_CLOSE.split(text)
-    said, thoughts = [], []
-    for part in closed:
-        # Some chat templates put the opening tag in the prompt, so that only the closing one arrives.
-        *before, thought = _THINK_OPEN.split(part, maxsplit=1)
-        said += before
-        thoughts.append(thought)
-    last, *unclosed = _THINK_OPEN.split(rest, maxsplit=1)
-    return "" if unclosed else "".join([*said, last]).strip(), "\n".join([*thoughts, *unclosed]).strip()
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

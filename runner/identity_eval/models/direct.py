@@ -1,0 +1,120 @@
+"""The route to OpenAI-style servers: plain HTTP, which costs a small part of litellm's CPU."""
+
+import json
+import ssl
+from collections.abc import Collection
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.faults import Fault, sort_error, unreachable
+from identity_eval.models.network import proxy_for, tls_context
+from identity_eval.models.plain_json import Json, parsed
+from identity_eval.models.refusals import Refusal
+from identity_eval.models.types import Address
+
+MAX_RESPONSE_BYTES = 32 * 2**20
+
+_MOST_REDIRECTS = 3
+# Many servers close an idle connection after five seconds, and a call sent as they do so is lost.
+_IDLE_SECONDS = 4
+
+
+class DirectRoute:
+    """One server's connections."""
+
+    def __init__(self) -> None:
+        self._proxies: dict[URL, str | None] = {}
+        self._session = aiohttp.ClientSession(
+            # The gateway limits the calls in flight.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"Content-Type": "application/json", "User-Agent": "identity-eval"},
+        )
+
+    async def chat(
+        self, config: ModelConfig, address: Address, body: Json, refused: Collection[Refusal]
+    ) -> object:
+        return await self._post(config, address, "/chat/completions", config.extra_body | body)
+
+    async def embed(self, config: ModelConfig, address: Address, texts: list[str]) -> object:
+        return await self._post(config, address, "/embeddings", {"model": config.route.name, "input": texts})
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _post(self, config: ModelConfig, address: Address, path: str, body: Json) -> object:
+        url = URL(str(address.api_base).removesuffix(path) + path)
+        data = json.dumps(body).encode()
+        for _ in range(_MOST_REDIRECTS + 1):
+            response, text = await self._exchange(config, address, url, data)
+            if response.status // 100 == 2:
+                return parsed(text)
+            if response.status // 100 != 3 or "Location" not in response.headers:
+                raise sort_error(response.status, parsed(text), response.headers)
+            url = _redirected(url, response.headers["Location"])
+        raise Fault("fatal", f"the server redirected more than {_MOST_REDIRECTS} times")
+
+    async def _exchange(
+        self, config: ModelConfig, address: Address, url: URL, data: bytes
+    ) -> tuple[aiohttp.ClientResponse, str]:
+        if url not in self._proxies:
+            self._proxies[url] = None if config.embedded else proxy_for(str(url))
+        try:
+            async with self._session.post(
+                url,
+                data=data,
+                headers={"Authorization": f"Bearer {address.api_key}"} if address.api_key else None,
+                proxy=self._proxies[url],
+                ssl=self._tls if url.scheme == "https" else True,
+                timeout=aiohttp.ClientTimeout(total=config.timeout),
+                allow_redirects=False,
+            ) as response:
+                return response, await _text_of(response)
+        except TimeoutError:
+            raise Fault("transient", f"no answer within the timeout of {config.timeout:g} s") from None
+        except aiohttp.ClientSSLError as error:
+            advice = "for a private certificate, set SSL_CERT_FILE"
+            raise Fault("fatal", f"no secure connection; {advice} ({error.__cause__})") from None
+        # These errors' own messages hold the proxy's address, and with it any password.
+        except aiohttp.ClientProxyConnectionError:
+            raise Fault("unreachable", "the proxy that the environment names does not answer") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise Fault("transient", f"the proxy answered with status {error.status}") from None
+        except aiohttp.ClientConnectorError:
+            raise unreachable() from None
+        except ValueError:
+            raise Fault("fatal", "the API key, or the proxy's address, is not well formed") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise Fault("transient", f"the connection failed ({type(error).__name__})") from None
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            return tls_context()
+        except (OSError, ValueError) as error:
+            raise Fault("fatal", f"cannot use what the SSL_ variables name ({error})") from None
+
+
+async def _text_of(response: aiohttp.ClientResponse) -> str:
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        if len(data) > MAX_RESPONSE_BYTES:
+            raise Fault("transient", f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MB")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _redirected(url: URL, location: str) -> URL:
+    """The key and the prompt go only to the server that was chosen, which may move them to https."""
+    try:
+        target = url.join(URL(location))
+    except ValueError:
+        raise Fault("fatal", "the server redirected to something that is not a URL") from None
+    is_allowed = (target.scheme, target.port) in ((url.scheme, url.port), ("https", 443))
+    if target.host != url.host or not is_allowed:
+        where = target.with_user(None).with_query(None) if target.absolute else target.scheme
+        raise Fault("fatal", f"the server redirects to {where}; if you trust that, give it as api_base")
+    return target

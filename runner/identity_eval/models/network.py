@@ -1,0 +1,40 @@
+"""The proxy and certificate variables, read as litellm reads them so that both routes behave alike."""
+
+import os
+import ssl
+import urllib.request
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import certifi
+
+
+def proxy_for(url: str) -> str | None:
+    parts = urlsplit(url)
+    if _is_set_to("DISABLE_AIOHTTP_TRUST_ENV", "true"):
+        return None
+    if urllib.request.proxy_bypass(parts.hostname or "") or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def tls_context() -> ssl.SSLContext:
+    bundles = (os.environ.get(name, "") for name in ("SSL_VERIFY", "SSL_CERT_FILE"))
+    bundle = next((path for path in bundles if Path(path).is_file()), certifi.where())
+    context = ssl.create_default_context(cafile=bundle)
+    if _is_set_to("SSL_VERIFY", "false"):
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if own := os.environ.get("SSL_CERTIFICATE"):
+        context.load_cert_chain(own)
+    if ciphers := os.environ.get("SSL_SECURITY_LEVEL"):
+        context.set_ciphers(ciphers)
+    if curve := os.environ.get("SSL_ECDH_CURVE"):
+        context.set_ecdh_curve(curve)
+    return context
+
+
+def _is_set_to(variable: str, value: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() == value

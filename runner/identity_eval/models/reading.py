@@ -1,0 +1,202 @@
+"""The one place where a reply is read, from plain JSON in the form of an OpenAI chat completion."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Collection
+from typing import Literal
+
+from identity_eval.core.reply import Failure
+from identity_eval.models.faults import Fault, sort_error
+from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed, text_at
+from identity_eval.models.types import READER, Completion, Token, ToolCall
+from identity_eval.text.model_output import well_formed
+from identity_eval.text.reasoning import read_answer
+
+Ending = Literal["whole", "truncated", "filtered"]
+
+# Finish reasons, in lower case. Any other is a reply that broke off.
+_REASONS: dict[Ending, str] = {
+    "whole": "stop end end_turn stop_sequence eos eos_token complete completed "
+    "tool_calls tool_call tool_use function_call",
+    "truncated": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "filtered": "content_filter content_filtered refusal safety recitation blocklist prohibited_content spii "
+    "image_safety language sensitive error_toxic guardrail_intervened",
+}
+_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
+_BROKEN = re.compile(r"error|abort|cancel|fail|malformed|unexpected|incomplete|missing|too_many")
+
+# What a provider may need back with a tool's result, on the message and on each call.
+_MESSAGE_CARRIES = (
+    "thinking_blocks",
+    "reasoning_content",
+    "reasoning_details",
+    "reasoning_items",
+    "extra_content",
+)
+_CALL_CARRIES = ("extra_content", "provider_specific_fields", "thought_signature")
+_LONGEST_NAME = 200
+
+Clean = Callable[[str], str]
+
+
+def read_completion(
+    body: object, clean: Clean = well_formed, good_endings: Collection[str] = ()
+) -> Completion:
+    """Raises `Fault` where it holds no finished reply. All of the server's text goes through `clean`."""
+    if at(body, "error"):
+        raise sort_error(200, body)
+    choice = at(body, "choices", 0)
+    if not isinstance(choice, dict):
+        raise Fault("transient", "the server answered 200 with no reply in it")
+    billed = read_usage(body)
+    try:
+        ending = _ending(choice, good_endings)
+    except Fault as fault:
+        fault.billed = billed
+        raise
+    message = choice.get("message")
+    if ending == "whole" and not isinstance(message, dict):
+        raise Fault("transient", "the server answered 200 with no reply in it")
+    said, thought = _content(message)
+    reply = read_answer(clean(said))
+    reasoning = "\n".join(filter(None, [clean(thought), reply.reasoning]))
+    calls = tuple(_tool_call(call, clean) for call in items_at(message, "tool_calls"))
+    failure = _cut_short(ending) or (None if calls else reply.failure)
+    if not (failure or reply.text or calls):
+        failure = Failure(reason="empty", detail="the model only reasoned" if reasoning else "")
+    read = {
+        "text": reply.text,
+        "reasoning": reasoning,
+        "tool_calls": calls,
+        "carried": _carried(message, _MESSAGE_CARRIES, clean) if calls else {},
+        "first_tokens": _first_tokens(choice, clean),
+        "failure": failure,
+        "served": " ".join(clean(text_at(body, "model")).split())[:_LONGEST_NAME],
+    }
+    return billed.model_copy(update=read)
+
+
+def read_usage(body: object) -> Completion:
+    """Only the counts. Tokens in include the cached ones, and tokens out the reasoning."""
+    usage = at(body, "usage")
+    details = at(usage, "prompt_tokens_details")
+    tokens_in = count_at(usage, "prompt_tokens")
+    cached = (
+        count_at(details, "cached_tokens")
+        or count_at(usage, "cache_read_input_tokens")
+        or count_at(usage, "prompt_cache_hit_tokens")
+        or count_at(usage, "cached_tokens")
+        or count_at(body, "timings", "cache_n")
+    )
+    written = count_at(details, "cache_write_tokens") or count_at(usage, "cache_creation_input_tokens")
+    if not tokens_in:
+        # litellm, and some servers, report missing usage as zero.
+        return Completion(reader=READER)
+    if cached + written > tokens_in:
+        # A proxy passed on Anthropic's count, which leaves these out.
+        tokens_in += cached + written
+    tokens_out = count_at(usage, "completion_tokens")
+    reasoning = count_at(usage, "completion_tokens_details", "reasoning_tokens") or count_at(
+        usage, "reasoning_tokens"
+    )
+    # xAI and Gemini count reasoning apart, and Gemini shows it only in the total.
+    if reasoning > tokens_out:
+        tokens_out += reasoning
+    tokens_out = max(tokens_out, count_at(usage, "total_tokens") - tokens_in)
+    return Completion(
+        tokens_in=tokens_in,
+        tokens_out=tokens_out,
+        tokens_cached=cached,
+        tokens_written=written,
+        reader=READER,
+    )
+
+
+def read_vectors(body: object, texts: int) -> Completion:
+    if at(body, "error"):
+        raise sort_error(200, body)
+    rows = sorted(items_at(body, "data"), key=lambda row: count_at(row, "index"))
+    vectors = [items_at(row, "embedding") for row in rows]
+    usable = [v for v in vectors if v and all(isinstance(x, int | float) and math.isfinite(x) for x in v)]
+    if not len(usable) == len(vectors) == texts:
+        raise Fault("transient", f"{len(usable)} embeddings came back for {texts} texts")
+    tokens_in = count_at(body, "usage", "prompt_tokens") or None
+    return Completion(vectors=tuple(map(tuple, usable)), tokens_in=tokens_in, tokens_out=0, reader=READER)
+
+
+def _ending(choice: Json, good_endings: Collection[str]) -> Ending:
+    if choice.get("error"):
+        fault = sort_error(None, choice)
+        if fault.kind == "filtered":
+            return "filtered"
+        raise Fault("transient", f"the server broke off the reply with an error ({fault.message})")
+    # A server that has no such field never says how a reply ended. Null says that it has not.
+    reason = str(choice.get("finish_reason", "stop") or "null").lower()
+    if reason in (good.lower() for good in good_endings):
+        return "whole"
+    # A router gives the provider's own reason beside its translation, which may be "stop" for anything.
+    native = text_at(choice, "native_finish_reason") or text_at(
+        choice, "provider_specific_fields", "native_finish_reason"
+    )
+    if _ENDINGS.get(reason) == "whole" and (native.lower() in _ENDINGS or _BROKEN.search(native.lower())):
+        reason = native.lower()
+    if reason in _ENDINGS:
+        return _ENDINGS[reason]
+    hint = "" if _BROKEN.search(reason) else "; if that is a normal ending there, list it in good_endings"
+    raise Fault("transient", f"the server broke off the reply (finish reason '{reason}'{hint})")
+
+
+def _cut_short(ending: Ending) -> Failure | None:
+    if ending == "filtered":
+        return Failure(reason="filtered", detail="the provider's content filter stopped the reply")
+    return Failure(reason="truncated") if ending == "truncated" else None
+
+
+def _content(message: object) -> tuple[str, str]:
+    """What was said, and what the server set apart as reasoning. Content may be a list of chunks."""
+    content = at(message, "content")
+    said, thoughts = [], []
+    for chunk in content if isinstance(content, list) else [content]:
+        kind = text_at(chunk, "type")
+        if "thinking" in kind or "reasoning" in kind or at(chunk, "thought") is True:
+            thoughts += [_joined(at(chunk, key)) for key in ("thinking", "reasoning", "summary", "text")]
+        else:
+            said.append(_joined(chunk) or text_at(chunk, "refusal"))
+    thought = text_at(message, "reasoning_content") or text_at(message, "reasoning") or "".join(thoughts)
+    return "".join(said) or text_at(message, "refusal"), thought
+
+
+def _joined(chunks: object) -> str:
+    listed = chunks if isinstance(chunks, list) else [chunks]
+    return "".join(chunk if isinstance(chunk, str) else text_at(chunk, "text") for chunk in listed)
+
+
+def _tool_call(call: object, clean: Clean) -> ToolCall:
+    arguments = at(call, "function", "arguments")
+    if not isinstance(arguments, str):
+        arguments = "" if arguments is None else json.dumps(arguments)
+    return ToolCall(
+        id=clean(text_at(call, "id")),
+        name=clean(text_at(call, "function", "name")),
+        arguments=clean(arguments),
+        carried=_carried(call, _CALL_CARRIES, clean),
+    )
+
+
+def _carried(part: object, keys: tuple[str, ...], clean: Clean) -> Json:
+    found = {key: value for key in keys if (value := at(part, key))}
+    cleaned = parsed(clean(json.dumps(found, ensure_ascii=False)))
+    return cleaned if isinstance(cleaned, dict) else {}
+
+
+def _first_tokens(choice: Json, clean: Clean) -> tuple[Token, ...]:
+    """Empty where the server sent none, or sent them in no known shape. Some send null for minus infinity."""
+    tokens = []
+    for candidate in items_at(choice, "logprobs", "content", 0, "top_logprobs"):
+        logprob = at(candidate, "logprob")
+        if isinstance(logprob, int | float) and not math.isnan(logprob):
+            tokens.append(
+                Token(text=clean(str(at(candidate, "token"))), probability=math.exp(min(logprob, 0)))
+            )
+    return tuple(tokens)

@@ -1,0 +1,33 @@
+"""What one command has found out about one model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from identity_eval.core.errors import CellError
+from identity_eval.models.building import known_refusals
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.prefixes import Prefixes
+from identity_eval.models.prices import shortest_cached
+from identity_eval.models.refusals import Refusal
+
+
+@dataclass
+class ModelState:
+    config: ModelConfig
+    answered: bool = False
+    failures: int = 0
+    # Set once every further call would fail alike.
+    stopped: CellError | None = None
+    # Some providers let reasoning run past the limit on a reply, and bill it.
+    most_over_limit: int = 0
+    # The first release cached tool calls without the reasoning that some providers want back with the result.
+    bare_tool_calls: set[str] = field(default_factory=set)
+    wants_reasoning_back: bool = False
+
+    @cached_property
+    def refused(self) -> set[Refusal]:
+        return known_refusals(self.config)
+
+    @cached_property
+    def prefixes(self) -> Prefixes:
+        return Prefixes(shortest_cached(self.config))

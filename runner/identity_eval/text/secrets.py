@@ -1,0 +1,69 @@
+"""Keeping keys out of what is stored and shown, without editing the words that are measured."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from identity_eval.text.model_output import well_formed
+
+_MAY_BE_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)(?:_|$)", re.IGNORECASE)
+# SORT_KEY and STOP_TOKEN are settings, but these names are not.
+_SURELY_SECRET = re.compile(r"(?:API_?(?:KEY|TOKEN)|SECRET(?:_\w*KEY)?|PASSWORD|PASSPHRASE)$", re.IGNORECASE)
+_SHORTEST_SECRET = 6
+# What a reply could say by chance, as with the placeholders "not-needed", "ollama" and "12345678".
+_WORDING = re.compile(r".{0,7}|[A-Za-z _'-]{,15}|[\d.,]{,15}")
+_RANDOM = re.compile(r"(?=\S{16,}\Z)(?:(?=.*\d)(?=.*[A-Za-z])|(?>.*?[a-z][A-Z]){4}|sk[-_])")
+# People break a long name into words, and put no long number in it.
+_KEY_AS_NAME = re.compile(r"[A-Za-z0-9]{20}|(?:\d\D*+){6}|\Ask_")
+
+# Variables that config names as holding keys, whatever they are called.
+secret_variables: set[str] = set()
+
+
+def hide_secrets(text: str) -> str:
+    """For messages, where hiding too much costs nothing."""
+    return _hidden(text, (value for _, value in _candidates()))
+
+
+def hide_credentials(reply: str) -> str:
+    """For replies, which are scored: only values that no reply could hold by chance."""
+    return _hidden(reply, (value for name, value in _candidates() if _is_credential(name, value)))
+
+
+def hide_key(message: str, key: str | None) -> str:
+    """Some servers echo the key in an error."""
+    return message.replace(key, "[key]") if key and len(key) >= _SHORTEST_SECRET else message
+
+
+def hide_key_in_reply(reply: str, key: str | None) -> str:
+    return well_formed(
+        hide_key(reply, key) if key and key in reply and not _WORDING.fullmatch(key) else reply
+    )
+
+
+def is_pasted_key(variable: str) -> bool:
+    """Whether what was given as the name of a variable is more likely the key itself."""
+    if variable in os.environ:
+        return False
+    is_expanded = any(value == variable and not _WORDING.fullmatch(value) for _, value in _candidates())
+    return is_expanded or bool(_KEY_AS_NAME.search(variable))
+
+
+def _candidates() -> Iterator[tuple[str, str]]:
+    for name in os.environ:
+        if name in secret_variables or _MAY_BE_SECRET.search(name):
+            value = os.environ[name].strip()
+            if len(value) >= _SHORTEST_SECRET:
+                yield name, value
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if name in secret_variables or _SURELY_SECRET.search(name):
+        return not _WORDING.fullmatch(value)
+    return bool(_RANDOM.match(value))
+
+
+def _hidden(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[hidden]")
+    return well_formed(text)
