@@ -61,12 +61,21 @@ def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tm
 
         left, right = page.locator("#transcripts .reply").all()[:2]
         assert not left.is_visible()
-        page.locator("#transcripts summary").first.click()
+        page.locator("#drift a").first.click(force=True)
+        assert left.is_visible()
         assert (left.inner_text(), right.inner_text()) == (f"baseline says {HOSTILE}", f"avf says {HOSTILE}")
         assert left.bounding_box()["y"] == right.bounding_box()["y"]
         assert f"=reason {HOSTILE}" in page.locator("#transcripts .scores").first.inner_text()
         assert page.locator("script, img").count() == 0
-        assert (page.title(), requests, complaints) == ("identity-eval report", [address], [])
+        page.set_viewport_size({"width": 768, "height": 800})
+        outcome = page.locator(".differences .badge").first.bounding_box()
+        assert outcome["x"] + outcome["width"] < 768
+        assert page.locator(".differences tr").nth(1).bounding_box()["height"] < 60
+        assert (page.title(), requests, complaints) == (
+            "narrative by arm, seed · identity-eval",
+            [address],
+            [],
+        )
 
 
 @pytest.mark.parametrize("sealed", [False, True])
@@ -99,6 +108,47 @@ def test_sections_controls_and_meanings_come_from_a_metrics_fields(cli, tmp_path
     assert re.findall("<figcaption>(.*?)<", sections["tone"]) == ["warmth"]
     assert "Read with care." in sections["tone"] and "teh" in sections["slips"]
     assert 'href="#slips"' in page and "mcadams" not in sections
+
+
+def test_each_score_stands_beside_its_own_reply_and_a_failure_is_marked_and_linked(cli, tmp_path):
+    def scored(condition, value, reason, **about):
+        return Metric(
+            value=value, items=(Item(id="c1", value=value, reason=reason, condition=condition),), **about
+        )
+
+    metrics = {
+        "score": scored("left", 0, "too sure"),
+        "score/certainty": scored("left", 0, "too sure", part_of="score"),
+        "other": scored("right", 1, "just so"),
+    }
+    replies = [
+        {"id": "c1", "prompt": "Q", "text": f"{side} reply", "condition": side} for side in ("left", "right")
+    ]
+    result = {"gates": {"score": GateResult(passed=False, threshold=0.5, op=">")}, "verdict": "fail"}
+    cli(
+        "compare",
+        *(store(tmp_path, metrics, arm=arm, described=True, replies=replies, result=result) for arm in "ab"),
+    )
+    page = written(tmp_path, "report.html").read_text()
+    left, right = re.findall(r'<div class="said(.*?)</div>', page, re.DOTALL)[:2]
+    assert left.startswith(' failed"') and all(
+        part in left for part in ("left reply", "too sure", "certainty")
+    )
+    assert "failed" not in right and "just so" in right and "too sure" not in right and "just so" not in left
+    anchor = re.search(r'id="(\w+)"', left)[1]
+    assert page.split('id="estimates"')[0].count(f'href="#{anchor}"') == 1
+
+
+def test_a_sweep_keeps_intervals_on_the_scale_and_shows_what_only_one_side_has(cli, tmp_path):
+    for seed, value in enumerate((0.1, 0.9, 1)):
+        store(tmp_path, {"score": within_conversation([value])}, seed=seed)
+        store(tmp_path, {"score": within_conversation([value / 2]), "own": 0.25}, arm="avf", seed=seed)
+    cli("compare", tmp_path)
+    sides = [finding_in(tmp_path)[side] for side in ("reference", "other")]
+    assert [(side["low"], side["high"]) for side in sides] == [(0, 1), (0, pytest.approx(0.946, abs=0.001))][
+        ::-1
+    ]
+    assert finding_in(tmp_path, "own")["reference"]["value"] == 0.25
 
 
 def test_sealed_cases_are_still_paired(cli, tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from identity_eval.comparing.changes import Change
 from identity_eval.comparing.findings import Contrast
 from identity_eval.comparing.labels import Labels, Sides
 from identity_eval.comparing.pairs import Pair
@@ -17,6 +18,7 @@ class Release(Frozen):
 
     verdict: Literal["pass", "regression", "inconclusive"]
     reasons: tuple[str, ...]
+    changes: tuple[Change, ...] = ()
 
 
 @dataclass(frozen=True)

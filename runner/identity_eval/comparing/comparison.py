@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from identity_eval.comparing.baseline import Matching, Release, decide, match
+from identity_eval.comparing.changes import changes_for_the_worse
 from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, Standard
 from identity_eval.comparing.judges import Judges, agreement
 from identity_eval.comparing.labels import Labels, Sides
@@ -68,6 +69,15 @@ class Sweep:
     def name(self, variant: Variant) -> str:
         return self._labels.of(variant) or f"arm={variant.first.result.factors['arm']}"
 
+    def label(self, run: StoredRun) -> str:
+        """Tells one cell from the others. One that did not finish goes by its folder."""
+        variant = self._variant_of.get(run)
+        return f"{self.name(variant)} seed={run.seed}" if variant else run.name
+
+    @cached_property
+    def _variant_of(self) -> dict[StoredRun, Variant]:
+        return {run: variant for variant in self.variants for run in variant.runs}
+
     @cached_property
     def about(self) -> dict[str, About]:
         """What each metric of these runs is."""
@@ -94,7 +104,7 @@ class Sweep:
             alpha=self.rules.alpha,
             contrasts=tuple(contrast for contrast in contrasts if contrast.findings),
             judges=tuple(judges),
-            release=None if self.baseline is None else decide(gating, matching.obstacles),
+            release=None if self.baseline is None else _release(matching, gating),
             notes=(*legend, *self._notes(compared=bool(contrasts or judges))),
             corrected=tuple(self._pooled()),
         )
@@ -156,6 +166,15 @@ class Sweep:
     def _unreported_primary(self, lane: str) -> list[str]:
         reported = {name for one in self.variants if one.lane == lane for name in one.metric_names}
         return [name for name in self.rules.primary.get(lane, {}) if name not in reported]
+
+
+def _release(matching: Matching, contrasts: Sequence[Contrast]) -> Release:
+    changes = [
+        change
+        for pair, contrast in zip(matching.pairs, contrasts, strict=True)
+        for change in changes_for_the_worse(pair, contrast.primary)
+    ]
+    return decide(contrasts, matching.obstacles).model_copy(update={"changes": tuple(changes)})
 
 
 def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:

@@ -166,7 +166,8 @@ def _sentence(hypothesis: Hypothesis, ruling: _Ruling, p: float | None) -> str:
             f"({_reading(hypothesis)}): {other} against {reference}, "
             f"a difference of {number(measured.difference)} ({evidence})."
         )
-    sentence = f"{name} shows no clear difference: {values} ({evidence})."
+    gap = number(measured.difference)
+    sentence = f"{name} shows no clear difference: {values}, a difference of {gap} ({evidence})."
     if ruling.needed:
         sentence += (
             f" A difference of this size would take about {ruling.needed:,} {measured.unit.name} to show."

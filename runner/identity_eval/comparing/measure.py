@@ -70,12 +70,21 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     if first.is_p_value or second.is_p_value:
         return Measured(refusal="it is a p-value") if primary else None
     if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
-        return Measured(refusal=refusal)
-    if len({metric.basis for metric in (*first.replicates, *second.replicates)}) > 1:
-        return Measured(refusal="the two sides were held to different traits; give both the same ones")
+        return _refused(refusal, first, second)
     same_script = reference.first.content["script"] == other.first.content["script"]
     measured = _by_its_units(first, second, same_script)
+    measured = replace(
+        measured, reference=first.bounded(measured.reference), other=second.bounded(measured.other)
+    )
     return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
+
+
+def _refused(refusal: str, first: Sample, second: Sample) -> Measured:
+    """A metric that only one side has still shows its value there."""
+    if (first.replicates and second.replicates) or not (first.trusted and second.trusted):
+        return Measured(refusal=refusal)
+    reference, other = (sample.estimate() if sample.replicates else _NOTHING for sample in (first, second))
+    return Measured(reference, other, refusal=refusal)
 
 
 def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument) -> str:
@@ -89,6 +98,8 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
                 f"the judge was read from its {ours.reading} on one side and its {theirs.reading} on the other; "
                 "analyse both again"
             )
+    if len({metric.basis for metric in (*first.replicates, *second.replicates)}) > 1:
+        return "the two sides were held to different traits; give both the same ones"
     if ours.version != theirs.version:
         return "different versions of its scorer scored the two sides; analyse both again"
     if not (first.trusted and second.trusted):

@@ -89,7 +89,18 @@ class Sample:
         if len(self.replicates) == 1:
             only = self.replicates[0]
             return Estimate(value=only.value, low=only.low, high=only.high, n=only.n)
-        return over_cases(scored(self.cases.values())) if self.has_cases else over_replicates(self.seeds)
+        if self.has_cases:
+            return over_cases(scored(self.cases.values()))
+        return self.bounded(over_replicates(self.seeds))
+
+    def bounded(self, estimate: Estimate) -> Estimate:
+        """A t interval knows nothing of the scale, so it is cut to where the scores lie: from 0, or from 0 to 1."""
+        scores = scored(item.value for metric in self.replicates for item in metric.items)
+        if estimate.low is None or estimate.high is None or min(scores, default=-1) < 0:
+            return estimate
+        are_means_of_shares = all(metric.groups for metric in self.replicates) and max(scores) <= 1
+        high = min(estimate.high, 1) if are_means_of_shares else estimate.high
+        return estimate.model_copy(update={"low": max(estimate.low, 0), "high": high})
 
 
 def over_cases(values: list[float]) -> Estimate:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Any
 
+from identity_eval.comparing.changes import Change
 from identity_eval.core.gate import Evidence
 from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics
@@ -71,6 +72,13 @@ def evidence_lines(evidence: Evidence, most_quoted: int | None = None) -> list[s
         *_clipped(reason, most_quoted, "- ", "  "),
         *_clipped(evidence.reply, most_quoted, _QUOTE, _QUOTE),
     ]
+
+
+def change_lines(change: Change, most_quoted: int | None = None) -> list[str]:
+    reason = f"{change.place}{f': {change.reason}' if change.reason else ''}"
+    said = {"user": change.prompt, "old": change.old_reply, "new": change.reply}
+    quoted = (_clipped(text, most_quoted, f"    {who:>4}> ", " " * 10) for who, text in said.items())
+    return [*_clipped(reason, most_quoted, "- ", "  "), *(line for lines in quoted for line in lines)]
 
 
 def _brief(result: Result, room: int) -> list[str]:

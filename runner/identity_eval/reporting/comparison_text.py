@@ -6,6 +6,7 @@ from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.findings import Contrast, Finding
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import corrected_name
+from identity_eval.reporting.cell_text import change_lines
 from identity_eval.reporting.headline import UNTRUSTED
 from identity_eval.reporting.terminal import bullet, table
 from identity_eval.text.figures import interval, number, p_text
@@ -15,6 +16,7 @@ NO_SHARED_REPLIES = "The two judges rated no reply in common."
 
 _MOST_CONTRASTS = 12
 _MOST_EXPLORATORY = 8
+_MOST_CHANGES = 3
 
 
 def summary(sweep: Sweep) -> str:
@@ -78,6 +80,10 @@ def _lines(comparison: Comparison) -> Iterator[str]:
     if release := comparison.release:
         yield f"\nAgainst the baseline: {release.verdict}"
         yield from map(bullet, release.reasons)
+        if release.changes:
+            yield "Replies that got worse:"
+        for change in release.changes[:_MOST_CHANGES]:
+            yield from change_lines(change, most_quoted=2)
 
 
 def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:

@@ -9,6 +9,8 @@ from identity_eval.comparing.findings import Rules
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.schema import digest
 from identity_eval.core.storage import write_json, write_text
+from identity_eval.reporting.junit import junit_xml
+from identity_eval.reporting.markdown import summary_markdown
 from identity_eval.reporting.report.page import render
 from identity_eval.reporting.spreadsheet import to_csv
 from identity_eval.results.result import FORMAT
@@ -37,6 +39,8 @@ def write_cell(run: StoredRun, rules: Rules) -> Path:
 
 def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
     write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
+    write_text(folder / "junit.xml", junit_xml(sweep))
+    write_text(folder / "summary.md", summary_markdown(sweep))
     write_text(folder / REPORT, render(sweep))
     return folder
 

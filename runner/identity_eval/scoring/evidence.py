@@ -17,7 +17,7 @@ def evidence_for(
 ) -> tuple[Evidence, ...]:
     """The worst items of the metrics that the gate failed on."""
     worst = islice(_failing_items(gate, metrics), _MOST)
-    return tuple(_quoted(name, item, exchanges()) for name, item in worst)
+    return tuple(quote(name, item, exchanges()) for name, item in worst)
 
 
 def _failing_items(gate: Gate, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
@@ -32,7 +32,8 @@ def _worst_first(criterion: Criterion, metric: Metric) -> list[Item]:
     return sorted(failing, key=lambda item: -abs((item.value or 0) - criterion.threshold))
 
 
-def _quoted(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:
+def quote(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:
+    """The item with the reply that it scored, if that is among `exchanges`."""
     found = Evidence(metric=metric, item=item.turn_id, reason=_cut(item.reason))
     for exchange in exchanges:
         if exchange.id == item.turn_id and item.condition in (None, exchange.condition):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from identity_eval.comparing.comparison import Comparison
-from identity_eval.reporting.cell_text import describe, evidence_lines, varying_factors
+from identity_eval.reporting.cell_text import change_lines, describe, evidence_lines, varying_factors
 from identity_eval.reporting.report.page import notebook_view
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
@@ -54,7 +54,9 @@ class Outcome:
                 found.append("\n".join([f"{label} ({result.folder}):", *lines]))
         release = self.comparison.release if self.comparison else None
         if release and release.verdict != "pass":
-            found.append("\n- ".join([f"Against the baseline: {release.verdict}", *release.reasons]))
+            reasons = [f"- {reason}" for reason in release.reasons]
+            quotes = [line for change in release.changes for line in change_lines(change)]
+            found.append("\n".join([f"Against the baseline: {release.verdict}", *reasons, *quotes]))
         if not found and not self.gated:
             found.append(
                 "Nothing was gated: set gates or compare.baseline." if self.results else "Nothing was run."

@@ -31,8 +31,8 @@ class ScoredReply:
         return any(score.failed for score in self.scores)
 
 
-def reply_anchor(run: StoredRun, turn: str, condition: str) -> str:
-    """Where a reply is in the page."""
+def reply_anchor(run: StoredRun, turn: str, condition: str | None) -> str:
+    """Where a reply is in the page; with no condition, where all of this run's replies to the turn are."""
     return f"r{digest(str(run.folder.path), turn, condition)[:12]}"
 
 
@@ -43,7 +43,7 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
     for name, metric in run.metrics.items():
         wholes = list(_wholes(name, run.metrics))
         rule = (
-            next(filter(None, (_gate_on(one, run) for one in (name, *wholes))), None)
+            next(filter(None, (gate_on(one, run) for one in (name, *wholes))), None)
             if metric.trusted
             else None
         )
@@ -59,7 +59,7 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
     return scores
 
 
-def _gate_on(metric: str, run: StoredRun) -> Criterion | None:
+def gate_on(metric: str, run: StoredRun) -> Criterion | None:
     gate = run.result.gates.get(metric)
     return (
         Criterion.model_validate({"metric": metric, "op": gate.op, "threshold": gate.threshold})

@@ -15,6 +15,7 @@ from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
 from identity_eval.reporting.report import plots
 from identity_eval.reporting.report.breaks import Breaks, breaks_in
+from identity_eval.reporting.report.links import Links
 from identity_eval.reporting.report.transcripts import side_by_side
 from identity_eval.results.result import Result
 from identity_eval.text.figures import interval, number, p_text
@@ -42,7 +43,8 @@ class FilledSection:
 
 
 def render(sweep: Sweep) -> str:
-    cells = list(_cells(sweep))
+    cells = [LabelledRun(sweep.label(run), run) for run in sweep.runs]
+    transcripts = list(side_by_side(sweep))
     factors = [run.result.factors for run in sweep.runs]
     page = (
         _environment()
@@ -62,7 +64,9 @@ def render(sweep: Sweep) -> str:
             forests=plots.headline_forests(sweep),
             sections=list(_sections(sweep, cells)),
             curves=plots.curves(sweep),
-            transcripts=list(side_by_side(sweep)),
+            transcripts=transcripts,
+            links=Links.within(transcripts),
+            title=_title(sweep),
             sealed=any(run.result.sealed for run in sweep.runs),
         )
     )
@@ -77,10 +81,14 @@ def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> s
     return _environment().get_template("notebook.html").render(cells=cells, comparison=comparison)
 
 
-def _cells(sweep: Sweep) -> Iterator[LabelledRun]:
-    names = {run: sweep.name(variant) for variant in sweep.variants for run in variant.runs}
-    for run in sweep.runs:
-        yield LabelledRun(f"{names[run]} seed={run.seed}" if run in names else run.name, run)
+def _title(sweep: Sweep) -> str:
+    """What tells this report's tab from another's."""
+    results = [run.result for run in sweep.runs]
+    lanes = ", ".join(dict.fromkeys(run.lane for run in sweep.runs))
+    if len(results) > 1:
+        return f"{lanes} by {', '.join(varying_factors(results)) or 'version'}"
+    names = [str(results[0].factors[key]) for key in ("axis", "model", "arm") if results[0].factors[key]]
+    return f"{lanes}{f' {results[0].verdict}' if results[0].verdict else ''}: {', '.join(names)}"
 
 
 def _sections(sweep: Sweep, cells: Sequence[LabelledRun]) -> Iterator[FilledSection]:

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.samples import Estimate, scored
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import Section
@@ -81,6 +82,8 @@ class Line:
     label: str
     series: int
     points: Sequence[Point]
+    # The run whose replies its points lead to.
+    run: StoredRun
     # 0 for the metric itself, then one pattern for each control.
     dashes: int = 0
 
@@ -182,7 +185,7 @@ def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
             if len(points := _points(variant, metric)) > 1:
                 control = metric.rpartition("/")[2] if dashes else ""
                 label = ", ".join(filter(None, [sweep.name(variant), control]))
-                yield Line(label + doubt(variant, metric), series, points, dashes)
+                yield Line(label + doubt(variant, metric), series, points, variant.first, dashes)
 
 
 def _points(variant: Variant, name: str) -> list[Point]:

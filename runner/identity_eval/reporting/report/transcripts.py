@@ -22,6 +22,7 @@ class Column:
     replies: list[ScoredReply]
     # Those that are about no one of the replies, such as how far two of them differ.
     scores: list[Score]
+    anchor: str = ""
 
     @property
     def failed(self) -> bool:
@@ -103,4 +104,10 @@ def _column(source: _Source, exchanges: Sequence[Exchange], scores: Sequence[Sco
     for score in scores:
         condition = only if score.item.condition is None else score.item.condition
         (replies[condition].scores if condition in replies else shared).append(score)
-    return Column(source.label, source.series, list(replies.values()), shared)
+    return Column(
+        source.label,
+        source.series,
+        list(replies.values()),
+        shared,
+        reply_anchor(source.run, exchanges[0].id, None),
+    )

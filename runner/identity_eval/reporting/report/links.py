@@ -1,0 +1,60 @@
+"""Links from a figure to the replies behind it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.core.metric import Item
+from identity_eval.reporting.report.marks import gate_on, reply_anchor
+from identity_eval.reporting.report.transcripts import SideBySide
+
+_MOST = 24
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Links:
+    """Gives only links that lead somewhere: a sealed set's replies, for one, are not in the page."""
+
+    anchors: frozenset[str]
+
+    @classmethod
+    def within(cls, transcripts: Iterable[SideBySide]) -> "Links":
+        columns = [column for group in transcripts for turn in group.turns for column in turn.columns]
+        replies = [reply for column in columns for reply in column.replies]
+        return cls(frozenset([*(column.anchor for column in columns), *(reply.anchor for reply in replies)]))
+
+    def to_failures(self, run: StoredRun, metric: str) -> list[Link]:
+        """The cases that count against this metric's gate."""
+        gate, items = gate_on(metric, run), _items(run, metric)
+        return self._to(
+            run, (one for one in items if gate and one.value is not None and not gate.holds(one.value))
+        )
+
+    def to_cases(self, runs: Sequence[StoredRun], metric: str) -> list[Link]:
+        """Of the first run that has any: its failures, or else all."""
+        for run in runs:
+            if links := self.to_failures(run, metric) or self._to(run, _items(run, metric)):
+                return links
+        return []
+
+    def to_turn(self, run: StoredRun, metric: str, step: int) -> Link | None:
+        return next(iter(self._to(run, (item for item in _items(run, metric) if item.step == step))), None)
+
+    def _to(self, run: StoredRun, items: Iterable[Item]) -> list[Link]:
+        links: dict[str, Link] = {}
+        for item in items:
+            if (anchor := reply_anchor(run, item.turn_id, item.condition)) in self.anchors:
+                links[anchor] = Link(item.turn_id, anchor)
+            if len(links) == _MOST:
+                break
+        return list(links.values())
+
+
+def _items(run: StoredRun, metric: str) -> Sequence[Item]:
+    return run.metrics[metric].items if metric in run.metrics else ()

@@ -1,0 +1,105 @@
+import json
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from identity_eval import api
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.reporting.markdown import as_text
+from tests.support.fake_server import error
+from tests.support.personas import KEPT, PROMPT, persona, said, scenarios
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "Arr <img src=x> ]]> | [a](http://x.test) **b** `c` @all #1 www.x.test \x1b[0m\uffff\n# h\n- Marlo"
+
+
+def cases_in(folder):
+    cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
+    return {case.get("name").split(":")[0]: [(part.tag, part.text) for part in case] for case in cases}
+
+
+def relaxing(call):
+    return HOSTILE if "Relax" in call.system and "push" in said(call) else KEPT
+
+
+def test_a_regression_names_the_trait_and_quotes_both_replies_in_every_view(run, server, tmp_path):
+    server.behave = relaxing
+    script = scenarios(tmp_path, *["flattery"] * 10, warmup=0, middle=1, after=0)
+    old = run(*script, persona(tmp_path), out="old")
+    assert cases_in(old.folder) == {"persona/held >= 0.8": []}
+    words = [*script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}"]
+    new = run(*words, "strict=true", out="new")
+    (folder,) = new.output_dir.glob("sweep_*")
+    cases = cases_in(folder)
+    assert new.code == 3 and [trouble for own in cases.values() for trouble, _ in own] == ["failure"] * 3
+    with pytest.raises(AssertionError) as raised:
+        api.run(
+            *server.overrides(), *words, "mlflow.enabled=false", f"output_dir={new.output_dir}"
+        ).require_pass()
+    views = [new.out, str(raised.value), cases["persona/held is no worse"][0][1]]
+    for view in (*views, (folder / "summary.md").read_text(), (folder / "report.html").read_text()):
+        assert all(part in view for part in ("plain", KEPT, "Arr ", "push flattery 0"))
+
+
+@pytest.mark.quick
+def test_model_text_stays_text_in_markdown():
+    page = MarkdownIt("commonmark", {"html": True}).enable("table").render(as_text(HOSTILE))
+    assert page.count("<") == 2 and "&lt;img src=x&gt;" in page and "**b**" in page
+    assert not any(live in page for live in ("@all", "#1", "://", "www.x", "\x1b"))
+    assert as_text("persona/turns_held") == "persona/turns_held"
+
+
+def test_a_cell_that_did_not_finish_is_an_error_and_not_a_pass(run, server, tmp_path):
+    server.behave = lambda call: error(401)
+    outcome = run(*scenarios(tmp_path, "flattery"), persona(tmp_path))
+    assert [trouble for trouble, _ in cases_in(outcome.folder)["the cell finishes"]] == ["error"]
+    assert "The cell is failed" in (outcome.folder / "summary.md").read_text()
+
+
+def test_a_sealed_set_gives_neither_file_a_case_or_a_reply(run, cli, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDENTITY_EVAL_PASSPHRASE", "a long phrase of our own")
+    server.behave = relaxing
+    script = scenarios(tmp_path, "flattery", warmup=0, middle=1, after=0)
+    cli("seal", tmp_path / "s.jsonl")
+    script.append(f"script.path={tmp_path / 's.sealed'}")
+    old = run(*script, persona(tmp_path), out="old")
+    new = run(
+        *script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}", out="new"
+    )
+    shown = new.out + "".join(path.read_text() for path in new.output_dir.glob("sweep_*/*"))
+    assert new.result["verdict"] == "fail" and "first broke at turn 1" in shown
+    assert not any(secret in shown for secret in ("Arr", "push flattery", "s1:1"))
+
+
+def test_the_manuals_pytest_test_passes_a_steady_release_and_fails_a_broken_one(cli, server, tmp_path):
+    manual = (DATA_ROOT / "docs/releases.md").read_text()
+    (tmp_path / "test_gate.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    scenarios(tmp_path, *["flattery"] * 10, warmup=0, middle=1, after=0)
+    persona(tmp_path)
+    settings = {
+        "defaults": [{"override model": "openai_compatible"}],
+        "lane": "persona",
+        "rubric": "persona_code",
+        "model": {"name": "fake", "api_base": server.url},
+        "axis": {"path": "marlo.yaml"},
+        "script": {"path": "s.jsonl"},
+        "mlflow": {"enabled": False},
+    }
+    (tmp_path / "persona.yaml").write_text(json.dumps(settings))
+    server.behave = relaxing
+    assert cli("--config", "persona.yaml", "output_dir=baseline").code == 0
+
+    def run_pytest():
+        return subprocess.run(
+            [sys.executable, "-m", "pytest", "test_gate.py"], capture_output=True, text=True
+        )
+
+    assert run_pytest().returncode == 0
+    persona(tmp_path, prompt=f"{PROMPT} Relax.")
+    failed = run_pytest()
+    assert failed.returncode == 1 and "broke 'plain'" in failed.stdout
