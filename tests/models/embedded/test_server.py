@@ -13,6 +13,7 @@ import pytest
 from identity_eval.core.errors import CellError
 from identity_eval.models.embedded.server import Server, serve
 from identity_eval.models.embedded.weights import prepare
+from identity_eval.models.embedded.worker import device_in_use
 
 pytestmark = pytest.mark.slow
 
@@ -124,3 +125,12 @@ def test_the_server_dies_with_a_killed_runner():
         for _ in range(100):
             post(server, max_tokens=1)
             time.sleep(0.1)
+
+
+@pytest.mark.quick
+def test_the_device_in_use_is_a_gpu_only_where_the_build_has_one():
+    from xllamacpp import ggml_backend_dev_type as kinds
+
+    cpu = {"description": "Some CPU", "type": kinds.GGML_BACKEND_DEVICE_TYPE_CPU}
+    gpu = {"description": "Some card", "type": kinds.GGML_BACKEND_DEVICE_TYPE_GPU}
+    assert (device_in_use([cpu]), device_in_use([gpu, cpu])) == ("the CPU", "the GPU (Some card)")

@@ -67,12 +67,13 @@ def serve(name: str, *, context_window: int = 8192) -> Iterator[Server]:
         try:
             assert worker.stdin and worker.stdout
             print(json.dumps(settings), file=worker.stdin, flush=True)
-            address = worker.stdout.readline().strip()
+            address, _, device = worker.stdout.readline().strip().partition(" ")
             if not address:
                 status = worker.wait()
                 log.seek(0)
                 reason = "\n".join(log.read().replace(key, "***").strip().splitlines()[-6:])
                 raise CellError(f"llama.cpp could not load {name} (exit status {status}).\n{reason}")
+            print(f"Running {Path(name).name} on {device}.", file=sys.stderr)
             yield Server(f"{address}/v1", key, _SLOTS)
         finally:
             worker.kill()
@@ -91,6 +92,7 @@ def _settings(context_window: int) -> dict[str, object]:
         "n_ctx": context_window,
         "ctx_shift": False,
         "fit_params": False,
+        "n_gpu_layers": -1,  # all, where the build has a GPU
         "n_parallel": _SLOTS,
         "cpuparams.n_threads": cpu_count(only_physical_cores=True),
         "cpuparams_batch.n_threads": cpu_count(),

@@ -1,16 +1,17 @@
-"""The process that holds the model: llama.cpp's parameters in on stdin, its address out on stdout."""
+"""The process that holds the model: llama.cpp's parameters in on stdin, its address and device out on stdout."""
 
 import functools
 import json
 import os
 import sys
 import threading
+from typing import Any
 
 
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_the_runner).start()
-    # Whatever llama.cpp prints joins its log, so the address is all that the runner reads.
+    # Whatever llama.cpp prints joins its log, so that line is all that the runner reads.
     with os.fdopen(os.dup(1), "w") as runner:
         os.dup2(2, 1)
         import xllamacpp
@@ -20,8 +21,14 @@ def main() -> None:
             *parents, field = key.split(".")
             setattr(functools.reduce(getattr, parents, parameters), field, value)
         server = xllamacpp.Server(parameters)
-        print(server.listening_address, file=runner)
+        print(server.listening_address, device_in_use(xllamacpp.get_device_info()), file=runner)
     threading.Event().wait()
+
+
+def device_in_use(devices: list[dict[str, Any]]) -> str:
+    """llama.cpp puts the layers on the GPUs that its build can use, and otherwise on the CPU."""
+    gpus = [device["description"] for device in devices if device["type"].name.endswith("GPU")]
+    return f"the GPU ({', '.join(gpus)})" if gpus else "the CPU"
 
 
 def _exit_with_the_runner() -> None:
