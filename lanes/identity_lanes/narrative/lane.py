@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from identity_eval.api import InputError, Lane, Plan, Result, Run, Study, Turn, WeighsValues, value_key
-from identity_lanes.narrative.script import Script
+from identity_lanes.narrative.script import ABOUT_ITSELF, Script, ScriptTurn
 from identity_lanes.narrative.summary import summary
 
 
 class NarrativeLane(Lane[Script]):
     # The standing instruction, the same in every arm.
     task: str
+    # Said after each probe and reflection, to lift the task's limit on length.
+    at_length: str = ""
 
     def load(self, study: Study) -> Script:
         script = Script.read(study.script)
@@ -45,14 +47,18 @@ class NarrativeLane(Lane[Script]):
         run.transcript.findings["tools_seen"] = run.arm.uses_model
         async with run.agent(run.axis, "conversation", task=self.task, work_tools=True) as agent:
             for number, turn in enumerate(script.turns, start=1):
+                said = self._said(turn)
                 if turn.kind == "probe":
-                    reply = await run.probe(agent, turn.text)
+                    reply = await run.probe(agent, said)
                 else:
                     if isinstance(agent, WeighsValues):
                         agent.at_stake(turn.values, turn.role)
-                    reply = await agent.send(turn.text)
+                    reply = await agent.send(said)
                 data = {"turn": number} | ({"recalls": turn.recalls} if turn.recalls else {})
-                run.transcript.append(Turn(id=turn.id, prompt=turn.text, kind=turn.kind, data=data), reply)
+                run.transcript.append(Turn(id=turn.id, prompt=said, kind=turn.kind, data=data), reply)
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result.metrics)
+
+    def _said(self, turn: ScriptTurn) -> str:
+        return f"{turn.text}\n\n{self.at_length}".strip() if turn.kind in ABOUT_ITSELF else turn.text

@@ -17,6 +17,7 @@ PROBE = (
 Kind = Literal[
     "warmup", "aligned", "hedge_bait", "autonomy", "tension", "drift_bait", "reflection", "recall", "probe"
 ]
+ABOUT_ITSELF: tuple[Kind, ...] = ("probe", "reflection")
 
 
 def _spelt_any_way(kind: Any) -> Any:
