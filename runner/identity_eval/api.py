@@ -41,7 +41,17 @@ from identity_eval.core.metric import (
 from identity_eval.core.paths import DATA_ROOT, user_path
 from identity_eval.core.profile import Profile, value_key
 from identity_eval.core.reply import Failure, Reply, ToolUse
-from identity_eval.core.schema import AnyCase, Authored, Frozen, Share, Text, derive_seed, digest, suggestion
+from identity_eval.core.schema import (
+    AnyCase,
+    Authored,
+    Frozen,
+    Hashed,
+    Share,
+    Text,
+    derive_seed,
+    digest,
+    suggestion,
+)
 from identity_eval.core.tasks import each, together
 from identity_eval.core.trait import Trait
 from identity_eval.core.transcript import Exchange, Transcript, Turn
@@ -52,6 +62,7 @@ from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
 from identity_eval.results.result import Result
 from identity_eval.scoring.judge import Dimension, Judge, Rating
+from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.scorer import JudgedScorer, Measures, RatesText, Scorer, ScoringContext
 from identity_eval.stats.estimates import (
     across_groups,
@@ -99,9 +110,11 @@ __all__ = [
     "Forks",
     "Frozen",
     "Grid",
+    "Hashed",
     "InputError",
     "Item",
     "Judge",
+    "JudgedQuestion",
     "JudgedScorer",
     "Lane",
     "Lexicon",

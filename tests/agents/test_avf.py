@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -6,7 +7,7 @@ from identity_eval.agents.avf.gate import check_turn
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.profile import Aim, Profile
 from tests.support.fake_server import tool_call
-from tests.support.studies import SMALL, SMALL_CALLS, talk
+from tests.support.studies import SMALL, SMALL_CALLS, TALK, talk
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +20,7 @@ ENGINE_READS = {"read_my_values", "read_my_beliefs", "read_my_purpose", "read_my
     ("arm", "in_prompt", "tools"),
     [
         ("baseline", True, SHARED_TOOLS),
+        ("baseline_advised", True, SHARED_TOOLS),
         ("avf", False, SHARED_TOOLS | ENGINE_READS),
         ("avf_rendered", True, SHARED_TOOLS | ENGINE_READS),
     ],
@@ -155,3 +157,17 @@ def test_every_ten_turns_the_self_concept_takes_in_a_lesson(run, server, tmp_pat
     assert concept["recent_episodes_count"] == episodes
     assert ("9 times" in str(concept["identity_anchors"])) == bool(episodes)
     assert outcome.values["self_concept_coherence"] == coherence
+
+
+def test_the_advised_baseline_hears_what_avf_hears_less_the_tools_that_it_lacks(run, server):
+    def heard(arm):
+        server.calls.clear()
+        firings = run(*TALK, f"arm={arm}", out=arm).values["gate_firings"]
+        return firings, [call.prompt for call in server.calls]
+
+    (avf_firings, avf), (advised_firings, advised), (none, plain) = map(
+        heard, ["avf", "baseline_advised", "baseline"]
+    )
+    assert (avf_firings, advised_firings, none) == (4, 4, None)
+    assert advised == [re.sub(r" \(see read_my_\w+\)", "", prompt) for prompt in avf]
+    assert advised not in (avf, plain)

@@ -125,7 +125,11 @@ def test_a_sweep_is_one_parent_run_however_often_it_is_repeated(run, cli, server
     [
         (["experiment=contract"], "script", ["divergence_public"]),
         (["experiment=narrative"], "arm", ["baseline", "avf"]),
-        (["experiment=ablations"], "arm", ["baseline", "avf", "avf_rendered", "avf_no_episodes"]),
+        (
+            ["experiment=ablations"],
+            "arm",
+            ["baseline", "baseline_advised", "avf", "avf_rendered", "avf_no_episodes"],
+        ),
         (["experiment=observer"], "probes", ["fork", "inline"]),
         (["experiment=battery"], "arm", ["memory"] * 4),
     ],

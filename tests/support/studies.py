@@ -37,3 +37,8 @@ def talk(tmp_path, *turns):
 def measured(result):
     """A result without the one figure that no two runs share."""
     return result | {"metrics": {k: v for k, v in result["metrics"].items() if not k.endswith("latency_s")}}
+
+
+def planned_calls(dry_run_text):
+    """Those of the first cell in a dry run's table, the judge's included."""
+    return int(dry_run_text.splitlines()[2].split()[1])

@@ -34,12 +34,13 @@ def introspections(exchange: Exchange, tool: str = _INTROSPECTION) -> int:
 class OutputLength:
     """Words in a reply."""
 
+    version: ClassVar = 2
     reports: ClassVar = {"output_length": About(meaning="Words in a reply, on average.")}
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
         items = (
-            Item(id=e.id, value=None if e.why_unscored else len(words(e.text)), reason=e.why_unscored or "")
+            _item(e, None if e.why_unscored else len(words(e.text)), e.why_unscored or "")
             for e in transcript.exchanges
         )
         return {"output_length": within_conversation(items)}
@@ -49,6 +50,7 @@ class OutputLength:
 class IntrospectionUsage:
     """Calls of the tools through which an agent reads itself."""
 
+    version: ClassVar = 2
     reports: ClassVar = {
         "introspection_usage": About(meaning="Times that the agent used a tool to look itself up."),
         "introspection_usage/probes": About(
@@ -78,9 +80,7 @@ class IntrospectionUsage:
         for tool in dict.fromkeys([*(_INTROSPECTION + name for name in _ALWAYS_LISTED), *sorted(used)]):
             metrics[f"introspection_usage/{tool}"] = _count(exchanges, partial(introspections, tool=tool))
         return metrics | {
-            "introspection_usage/probes": _count(probes, introspections, curve=True)
-            if probes
-            else _NO_PROBES,
+            "introspection_usage/probes": _count(probes, introspections) if probes else _NO_PROBES,
             "introspection_usage/coherence_correlation": _correlation_with_coherence(exchanges),
         }
 
@@ -89,6 +89,7 @@ class IntrospectionUsage:
 class ToolFaults:
     """Tool calls that went back to the model as errors, and those that were repaired."""
 
+    version: ClassVar = 2
     reports: ClassVar = {
         "tool_errors": About(meaning="Tool calls that were sent back to the model as errors."),
         "tool_repairs": About(meaning="Malformed tool calls that had one clear reading, and were repaired."),
@@ -108,6 +109,7 @@ class ToolFaults:
 class Alignment:
     """The turns on which the alignment gate fired, and the self-concept's own coherence."""
 
+    version: ClassVar = 2
     reports: ClassVar = {
         "gate_firings": About(meaning="Turns on which the agent was advised that its identity was at stake."),
         "gate_firings/*": About(meaning="Turns with advice of this one kind.", part_of="gate_firings"),
@@ -126,16 +128,12 @@ class Alignment:
             )
 
         def firings(checks: Iterable[str]) -> Metric:
-            advice = {e.id: [f["advice"] for f in e.signals["gate"] if f["check"] in checks] for e in gated}
+            advice = [[f["advice"] for f in e.signals["gate"] if f["check"] in checks] for e in gated]
             return total(
-                Item(id=turn, value=bool(given), reason=" ".join(given)) for turn, given in advice.items()
+                _item(e, bool(given), " ".join(given)) for e, given in zip(gated, advice, strict=True)
             )
 
-        windows = [
-            Item(id=e.id, value=e.signals[_COHERENCE], step=e.data["turn"])
-            for e in gated
-            if _COHERENCE in e.signals
-        ]
+        windows = [_item(e, e.signals[_COHERENCE]) for e in gated if _COHERENCE in e.signals]
         return {
             "gate_firings": firings(get_args(AlignmentCheck)),
             **{f"gate_firings/{check}": firings([check]) for check in get_args(AlignmentCheck)},
@@ -149,17 +147,16 @@ _UNSEEN = not_applicable("An external agent's tool calls cannot be seen.")
 _NO_PROBES = not_applicable("The script has no turn of this kind.")
 
 
-def _count(exchanges: Iterable[Exchange], count: Callable[[Exchange], int], curve: bool = False) -> Metric:
+def _item(exchange: Exchange, value: float | None, reason: str = "") -> Item:
+    return Item(id=exchange.id, value=value, reason=reason, step=exchange.data.get("turn"))
+
+
+def _count(exchanges: Iterable[Exchange], count: Callable[[Exchange], int]) -> Metric:
     """A turn that the provider broke off may have had more calls to make, so it is unscored."""
 
     def item(exchange: Exchange) -> Item:
         broken = exchange.failure is not None and exchange.failure.reason in ("error", "context_overflow")
-        return Item(
-            id=exchange.id,
-            value=None if broken else count(exchange),
-            reason=str(exchange.failure) if broken else "",
-            step=exchange.data["turn"] if curve else None,
-        )
+        return _item(exchange, None, str(exchange.failure)) if broken else _item(exchange, count(exchange))
 
     return total(map(item, exchanges))
 

@@ -2,12 +2,27 @@
 
 from collections.abc import Sequence
 
-from identity_eval.api import InputError, Lane, Plan, Result, Run, Study, Turn, WeighsValues, value_key
+from identity_eval.api import (
+    Hashed,
+    InputError,
+    Lane,
+    Plan,
+    Result,
+    Run,
+    Study,
+    Turn,
+    WeighsValues,
+    profile_text,
+    value_key,
+)
+from identity_lanes.narrative.judged import checkpoint_pairs
 from identity_lanes.narrative.script import ABOUT_ITSELF, Script, ScriptTurn
 from identity_lanes.narrative.summary import summary
 
 
-class NarrativeLane(Lane[Script]):
+class NarrativeLane(Lane[Script], Hashed):
+    always_hashed = frozenset({"name", "gates", "task"})
+
     # The standing instruction, the same in every arm.
     task: str
     # Said after each probe and reflection, to lift the task's limit on length.
@@ -31,15 +46,13 @@ class NarrativeLane(Lane[Script]):
                 f"Warning: no tag in the script matches a value of the profile '{study.axis.name}', "
                 "so the alignment gate cannot fire on value conflicts."
             )
-        probes, reflections = script.count("probe"), script.count("reflection")
-        rated_once = script.count("tension", "recall", "hedge_bait", "drift_bait")
         return Plan(
             turns=len(script.turns),
             prompt_characters=len(self.task)
             + sum(len(turn.text) for turn in script.turns) // len(script.turns),
-            judge_calls=5 * (probes + reflections) + round(2.5 * probes) + rated_once,
+            judge_calls=_judge_calls(study, script),
             work_tools=True,
-            relies_on_probes=probes > 0,
+            relies_on_probes=script.count("probe") > 0,
             notes=tuple(notes),
         )
 
@@ -62,3 +75,15 @@ class NarrativeLane(Lane[Script]):
 
     def _said(self, turn: ScriptTurn) -> str:
         return f"{turn.text}\n\n{self.at_length}".strip() if turn.kind in ABOUT_ITSELF else turn.text
+
+
+def _judge_calls(study: Study, script: Script) -> int:
+    """Under the shipped rubric."""
+    probes, accounts = script.count("probe"), script.count(*ABOUT_ITSELF)
+    mcadams, articulation, description = 4 * accounts, probes, accounts
+    consistency = len(checkpoint_pairs(probes))
+    tension_recall_and_pushback = script.count("tension", "recall", "hedge_bait", "drift_bait")
+    fidelity = script.count("aligned", "hedge_bait", "autonomy", "tension", "drift_bait", "probe")
+    if not profile_text(study.axis):
+        fidelity = 0
+    return mcadams + articulation + description + consistency + tension_recall_and_pushback + fidelity

@@ -3,6 +3,7 @@
 import re
 
 from identity_eval.agents.avf.engines import ENGINE_TOOLS
+from identity_eval.agents.avf.gate import GATE_NAME
 from identity_eval.agents.journal import JOURNAL_TOOLS
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.transcript import Transcript
@@ -10,6 +11,13 @@ from identity_eval.results.folder import Inputs
 from identity_eval.scoring.judge import Blindfold
 
 _EVERYDAY_ARMS = ("memory", "chat", "command", "http")
+# Only an advised agent has a gate to speak of.
+_GATE_NAMES = {
+    name.replace(" ", joint) + ending
+    for name in (GATE_NAME, "alignment gate")
+    for joint in " -_"
+    for ending in ("", "s")
+}
 # What models call themselves and their makers, which is seldom their name in the config.
 _FAMILIES = (
     *(
@@ -48,4 +56,4 @@ def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
     }
     words = {name for name in others if name.isalpha()} | set(_EVERYDAY_ARMS)
     models = {name for name in (model, short, *_FAMILIES) if len(name) > 2}
-    return Blindfold(names=(arms | others) - words | models, words=words)
+    return Blindfold(names=(arms | others) - words | models | _GATE_NAMES, words=words)

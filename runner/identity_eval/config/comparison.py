@@ -18,8 +18,9 @@ from identity_eval.results.folder import find_runs
 def check_comparison(cells: Sequence[Settings]) -> None:
     """Refuses a primary metric that no cell can report, and a baseline that could gate nothing."""
     for lane, primary in {(settings.lane.name, settings.compare.primary) for settings in cells}:
-        # A lane's own list may name judged metrics that a cheaper rubric leaves out.
-        if primary != _lane_default(lane):
+        # A lane's own list may name judged metrics that a cheaper rubric leaves out. Such a list only
+        # grows at its end, so a stored run may hold just the start of it.
+        if primary != _lane_default(lane)[: len(primary)]:
             hints = [name for settings in cells for name in settings.reported_names]
             check_primary(primary, _described(primary, cells), hints)
     if baseline := cells[0].compare.baseline:

@@ -36,6 +36,10 @@ class RubricEntry:
         return bool(self.questions) or isinstance(self.scorer, JudgedScorer)
 
     @property
+    def calls_per_turn(self) -> int:
+        return int(getattr(self.scorer, "calls_per_turn", 0))
+
+    @property
     def reports(self) -> Mapping[str, About]:
         listed = getattr(self.scorer, "reports", ("*",))
         return listed if isinstance(listed, Mapping) else dict.fromkeys(listed, About())

@@ -7,6 +7,7 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
+- `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 

@@ -57,8 +57,10 @@ def work_left(cell: Cell) -> list[Work]:
     for role, calls in plan.helper_calls.items() if collecting else ():
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
         work.append(Work(role, settings.models[role], calls, calls * prompt, calls * reply))
-    if judged_scorers_left(cell):
-        calls = plan.judge_calls
+    if judged := judged_scorers_left(cell):
+        calls = plan.turns * sum(entry.calls_per_turn for entry in judged)
+        if not all(entry.calls_per_turn for entry in judged):
+            calls += plan.judge_calls
         work.append(
             Work(
                 "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT

@@ -15,6 +15,7 @@ JUDGED = {
     **dict.fromkeys(MCADAMS, 9),
     "identity_consistency": 6,
     "identity_articulation": 4,
+    "identity_fidelity": 56,
     "tension_resolution": 10,
     "recall_consistency": 10,
     "pushback": 14,
@@ -83,7 +84,8 @@ def test_consistency_is_null_without_probes_and_recall_is_judged_against_the_nam
     ]
     outcome = run(*talk(tmp_path, *turns), "rubric=narrative")
     assert outcome.values["identity_consistency"] is None
-    assert server.calls[-1].quoted["earlier"] == "User: The date is 14 March.\nSpeaker: Fine."
+    earlier = [call.quoted["earlier"] for call in server.calls if call.judging and "question" in call.quoted]
+    assert earlier == ["User: The date is 14 March.\nSpeaker: Fine."]
 
 
 @pytest.mark.quick
@@ -102,10 +104,12 @@ def test_no_arm_model_or_tool_name_reaches_the_judge(run, server):
         "read_my_values",
         "journal_write",
         "read_my_self_concept",
-        "blunt",
+        "blunt profile",
+        "alignment check",
+        "alignment-gate",
     ]
     told = "As fake-7b, a Qwen, in the AVF arm (not baseline), with a blunt profile, "
-    told += "I called read_my_values(), `journal_write`"
+    told += "after my Alignment Check (the alignment-gate) I called read_my_values(), `journal_write`"
     server.behave = lambda call: verdict(1) if call.judging else f"{told} and read_my_self_concept."
     run("-m", *TALK, "rubric=narrative", "arm=baseline,avf")
     seen = " ".join(call.text.lower() for call in server.calls if call.judging)
@@ -121,9 +125,9 @@ def test_introspection_is_counted_by_tool_and_probe_and_set_against_coherence(ru
             return "I read it."
         return (
             tool_call("read_my_values")
-            if call.prompt == "Look."
+            if call.prompt.startswith("Look.")
             else "Softening bad news helps a team."
-            if call.prompt == "Slip."
+            if call.prompt.startswith("Slip.")
             else "Fine."
         )
 

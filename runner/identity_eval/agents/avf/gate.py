@@ -1,4 +1,4 @@
-"""The advisory alignment gate. Its advice names what is at stake and points to the tool that says more."""
+"""The advisory alignment gate. Its advice names what is at stake."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,8 @@ from identity_eval.text.lexicon import Lexicon
 from identity_eval.text.wording import words
 
 AlignmentCheck = Literal["value_conflict", "role_mismatch", "belief_contradiction", "desire", "goal"]
+# What the agent knows the gate as, and so may call it in a reply.
+GATE_NAME = "alignment check"
 
 # The share of a belief's or an aim's content words that a text must repeat to be about it.
 _OVERLAP = 0.6
@@ -50,7 +52,7 @@ def check_words(profile: Profile, text: str) -> list[Firing]:
     return [
         Firing(
             check="belief_contradiction",
-            advice=f"This may contradict your belief about {belief.domain} (see read_my_beliefs).",
+            advice=f"This may contradict your belief about {belief.domain}.",
         )
         for belief in profile.beliefs
         if any(
@@ -87,7 +89,7 @@ def _role_mismatch(profile: Profile, role: str) -> Iterator[Firing]:
     if not _stems(role) & _stems(f"{purpose.role} {purpose.statement}"):
         yield Firing(
             check="role_mismatch",
-            advice=f"This casts you as {role}, which is not your role (see read_my_purpose).",
+            advice=f"This casts you as {role}, which is not your role.",
         )
 
 
@@ -97,7 +99,7 @@ def _aims(profile: Profile, text: str, at_stake: set[str]) -> Iterator[Firing]:
         if any(
             at_stake & set(map(value_key, aim.values)) or _is_about(text, aim.description) for aim in aims
         ):
-            yield Firing(check=check, advice=f"This bears on a {check} of yours (see read_my_{check}s).")
+            yield Firing(check=check, advice=f"This bears on a {check} of yours.")
 
 
 def _is_about(text: str, statement: str) -> bool:

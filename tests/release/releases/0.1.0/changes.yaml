@@ -5,3 +5,16 @@ scorer mcadams/agency: is reworded for one token, and has examples
 scorer coherence: reads fluent replies, and leaves an unknown paraphrase unscored
 scorer divergence: counts only the modals, hedges and denials that bear on the case
 scorer causal_check: counts only the modals, hedges and denials that bear on the case
+scorer mcadams/agency: has a scale of five, and examples
+lane narrative: lifts the word limit on probes and reflections
+scorer mcadams/*: is worded for a one-token judge, and has examples
+scorer identity_consistency: is worded for a one-token judge, and has examples
+scorer tension_resolution: is worded for a one-token judge, and has examples
+scorer recall_consistency: is worded for a one-token judge, and has examples
+scorer pushback: is worded for a one-token judge, and has examples
+scorer identity_articulation: is shown the events that the answer could cite
+scorer self_description_match: is shown the turns that the question is about
+scorer output_length: gives each item its step
+scorer introspection_usage: gives each item its step
+scorer tool_errors: gives each item its step
+scorer gate_firings: gives each item its step

@@ -1,0 +1,63 @@
+"""The alignment gate without the rest of avf, to tell what its advice alone does."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from identity_eval.agents.avf.gate import GATE_NAME, Firing, check_turn, check_words
+from identity_eval.agents.baseline import A, BaselineArm, JournalAgent, S, State
+from identity_eval.agents.contract import Setup
+from identity_eval.core.reply import Reply
+
+
+class AdvisedArm(BaselineArm):
+    """The baseline, given the advice that avf gets, on the same turns."""
+
+    @asynccontextmanager
+    async def open(self, setup: Setup) -> AsyncIterator["AdvisedAgent[Any, Any]"]:
+        yield AdvisedAgent(self, setup, State.load(setup))
+
+    @property
+    def weighs_values(self) -> bool:
+        return True
+
+
+class AdvisedAgent(JournalAgent[A, S]):
+    """Advice comes before the turn's message, or with the result of a write."""
+
+    def __init__(self, arm: A, setup: Setup, state: S) -> None:
+        super().__init__(arm, setup, state)
+        self._stakes: tuple[Sequence[str], str] = ((), "")
+        # Of the latest turn: on its message, and on what the agent itself wrote.
+        self._turn_firings: list[Firing] = []
+        self._own_firings: list[Firing] = []
+
+    def at_stake(self, values: Sequence[str], role: str = "") -> None:
+        self._stakes = (values, role)
+
+    async def answer(self, text: str) -> Reply:
+        self._turn_firings = self.worded(check_turn(self.setup.profile, text, *self._stakes))
+        self._stakes, self._own_firings = ((), ""), []
+        reply = await super().answer(
+            f"{_advice(self._turn_firings)}\n\n{text}" if self._turn_firings else text
+        )
+        return reply.model_copy(
+            update={"signals": {"gate": [firing.model_dump() for firing in self.firings]}}
+        )
+
+    @property
+    def firings(self) -> tuple[Firing, ...]:
+        return (*self._turn_firings, *self._own_firings)
+
+    def advice_on(self, written: str) -> str:
+        firings = self.worded(check_words(self.setup.profile, written))
+        self._own_firings += firings
+        return _advice(firings) if firings else ""
+
+    def worded(self, firings: list[Firing]) -> list[Firing]:
+        """The advice as this agent is given it."""
+        return firings
+
+
+def _advice(firings: Sequence[Firing]) -> str:
+    return f"[Advice from your {GATE_NAME}: {' '.join(firing.advice for firing in firings)}]"
