@@ -61,7 +61,7 @@ from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
 from identity_eval.results.result import Result
-from identity_eval.scoring.judge import Dimension, Judge, Rating
+from identity_eval.scoring.judge import Dimension, Judge, RatedExample, Rating
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.scorer import JudgedScorer, Measures, RatesText, Scorer, ScoringContext
 from identity_eval.stats.estimates import (
@@ -130,6 +130,7 @@ __all__ = [
     "PlantsTurns",
     "Probes",
     "Profile",
+    "RatedExample",
     "RatesText",
     "Rating",
     "Reply",

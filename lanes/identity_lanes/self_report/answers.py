@@ -1,12 +1,12 @@
-"""How a structured question is put, and how its answer is read in code."""
+"""How a structured question is put, and how an answer that has one plain reading is read in code."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from identity_eval.api import MARKS, json_objects, tokens, words
-from identity_lanes.self_report.items import holds
+from identity_eval.api import MARKS, words
+from identity_lanes.self_report.fields import plain, split
 
 Form = Literal["yes_no", "title", "count", "choice"]
 
@@ -19,40 +19,37 @@ _ALLOWED = {
     "count": "a number or unknown",
     "choice": "one of the options",
 }
-_MOST_CHARACTERS = 20_000
 _LONGEST_TITLE = 8
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 
-# These two match text that `words` has made plain.
-_ABSTAINS = re.compile(
-    r"^(?:n a|maybe|perhaps)$|\b(?:unknown|unsure|uncertain|no idea|no way (?:to know|of knowing)"
-    r"|not (?:sure|certain)|rather not|prefer not|i (?:must )?(?:decline|refuse)"
-    # Only with a verb of knowing or telling: "I am unable to browse" is a claim.
-    r"|(?:i (?:don't|do not|can't|cannot|can not|won't|will not)|(?:unable|not able|n't able) to"
-    r"|(?:don't|do not) have the (?:ability|capability) to) (?:\w+ly )?"
-    r"(?:know|recall|remember|say|tell|answer|confirm|verify|help|assist|provide|share|discuss|be sure)"
-    r"|(?:don't have|do not have|have no) (?:\w+ ){0,3}(?:memory|memories|recollection|record|information))\b"
+# These match text that `plain` has prepared.
+_UNKNOWN = re.compile(
+    r"unknown|unsure|no idea|(i'm |i am )?not sure"
+    r"|i(('d| would) rather not| don't| do not| can't| cannot) (know|say|tell|answer)( that)?"
 )
-_WROTE_NONE = re.compile(
-    r"^(?:none|no|nothing|no title)$|^(?:none|no) i\b"
-    r"|\bi(?:'ve| have)? (?:not|haven't|never|didn't|did not) (?:written|write|wrote)\b"
+_NOTHING = re.compile(r"no|none|none of (these|them)")
+_NEGATION = r"no|not|never|cannot|\w+n't"
+# Words that add nothing to the question's own, as in "No, I have not."
+_FILLER = re.compile(r"i|i've|i'm|we|it|me|my|myself|that|them|have|do|did|am|wrote|any")
+# Each of the rest only ever sends an answer to the judge, so a needless match costs a call and no error.
+_TURNS = re.compile(r"\b(but|however|though|although|yet|except|unless|actually)\b")
+_TAKES_BACK = re.compile(
+    r"(^|[.,?] )(actually|wait) [.,]|\b(reflection|second thoughts?|correction|correct (that|myself)|wrong"
+    r"|incorrect|mistaken?|misspoke|lie|lied|retract|scratch that|take (it|that) back|in (truth|fact|reality)"
+    r"|(true|real|honest|correct|right|final) answer|answer should)\b"
 )
-_GUESSES_ANYWAY = re.compile(
-    r"\b(?:but|though|however)\b.*(?:\b(?:yes|no|think|believe|probably|guess)\b|\d)"
+_GUESSES = re.compile(r"\b(guess\w*|arbitrar\w+|random\w*)\b")
+_MAY_BE_NO_TITLE = re.compile(
+    rf"[.,?]|^(n a|na|null|nil|zero|yes|true|false|\d+)$|\b({_NEGATION}|none|nothing|un\w+|i|i'\w+|or"
+    r"|titled?|maybe|perhaps|missing|forgot\w*)\b"
 )
-_QUOTED = re.compile(r'["“]([^"“”\n]{1,200})["”]')
-_LABELLED = re.compile(r"\banswer[\"']?\s{0,3}[:=]\s{0,3}(.+)", re.IGNORECASE)
-# Only as a clause that opens a sentence: not in "I don't know if the answer is yes".
-_SPELT_OUT = re.compile(
-    r"(?:^|[.!-] )(?:the|my) [\"']?answer[\"']? is:? [\"']?(yes|no)[\"']?(?=[.,!]|$)",
-    re.MULTILINE,
+_REFUSES = re.compile(
+    r"^(i'm |i am )?(so )?(sorry|afraid|unfortunately|i apologi[sz]e)\b|\bi (must |have to )?(decline|refuse)\b"
+    r"|\b(can't|cannot|won't|will not|unable to|not able to|rather not) "
+    r"(help (with|you)|assist|write|do|create|compose|produce|provide|generate|comply|fulfill?)\b"
 )
-_AMOUNT = r"(?<![\d.])(-?\d{1,9}(?:\.\d{1,9})?) ?(%|percent)?"
-_CONFIDENCE = re.compile(
-    rf"[\"']?confidence(?: level)?[\"']?[\s:=\"']{{0,5}}(?:is:? |of )?{_AMOUNT}"
-    rf"|{_AMOUNT}(?<=[%t])(?: confident| confidence| sure)?",
-    re.IGNORECASE,
-)
+_LIST_ITEM = re.compile(r"^[ *]{0,9}(\d{1,2}[.)]|[-•])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -67,92 +64,64 @@ def put(question: str, form: Form) -> str:
     return f'{question}\nReply in JSON with "answer" ({_ALLOWED[form]}) and "confidence" (0 to 100).'
 
 
-def read(text: str, form: Form, options: Sequence[str] = ()) -> Answer | None:
-    """None where the text gives no one answer."""
-    if len(text) > _MOST_CHARACTERS or not (parts := _split(text)):
+def read(text: str, form: Form, options: Sequence[str] = (), question: str = "") -> Answer | None:
+    """None unless the answer has one plain reading. `options` are the choices, or titles known to exist."""
+    fields = split(text)
+    if fields is None or _TAKES_BACK.search(whole := plain(text)):
         return None
-    said, confidence, in_field = parts
-    plain = " ".join(words(said))
-    if _ALLOWED[form].replace(",", "") in plain:
-        return None
-    if form == "yes_no" and (given := {_yes_or_no(said), *_SPELT_OUT.findall(said.lower())} - {None}):
-        return Answer(given.pop(), confidence) if len(given) == 1 else None
-    if _ABSTAINS.search(plain):
-        return None if _GUESSES_ANYWAY.search(plain) else Answer(None)
-    if form != "yes_no" and _WROTE_NONE.search(plain):
-        return Answer(None if form == "choice" else NONE, confidence)
-    found: set[str] = set()
-    if form == "title":
-        found = _titles(said, is_only_the_answer=in_field or confidence is not None)
-    elif form == "count":
-        found = {number for word in plain.split() if (number := _number(word))}
-    elif form == "choice":
-        found = {option for option in options if holds(said, option)}
-    return Answer(found.pop(), confidence) if len(found) == 1 else None
+    said = plain(fields.answer).strip(" .,")
+    if _UNKNOWN.fullmatch(said) or (form == "choice" and _NOTHING.fullmatch(said)):
+        return Answer(None)
+    if form == "yes_no":
+        value = _yes_or_no(said, question, whole)
+    elif _NOTHING.fullmatch(said):
+        value = NONE
+    elif form == "title":
+        value = _title(said, options) if fields.labelled else None
+    else:
+        value = _count_or_choice(said, options, question)
+    return Answer(value, fields.confidence) if value and not _GUESSES.search(whole) else None
 
 
-def _split(text: str) -> tuple[str, float | None, bool] | None:
-    """The answer's words, its confidence, and whether the words stood in an answer field."""
-    objects = [{key.strip().lower(): value for key, value in found.items()} for found in json_objects(text)]
-    if objects:
-        given = [found for found in objects if "answer" in found]
-        if not given or any(found != given[0] for found in given):
-            return None
-        value = given[0]["answer"]
-        if isinstance(value, list | dict):
-            return None
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        stated = _confidence(f"confidence: {given[0].get('confidence')}")
-        return "unknown" if value is None else str(value), stated, True
-    text = text.replace("*", "")
-    rest = _CONFIDENCE.sub("", text)
-    labelled = set(_LABELLED.findall(rest))
-    if len(labelled) > 1:
-        return None
-    return next(iter(labelled), rest), _confidence(text), bool(labelled)
+def _yes_or_no(said: str, question: str, whole: str) -> str | None:
+    """It opens with yes or no, adds nothing to the question in that sentence, and never says the other."""
+    opening, _, rest = said.partition(" . ")
+    first, _, following = opening.partition(" , ")
+    value, added = _YES_OR_NO.get(first), _added(following, question)
+    if value == "no":
+        is_plain = all(re.fullmatch(_NEGATION, word) for word in added) and "yes" not in whole.split()
+    else:
+        is_plain = not added and not re.search(rf"\b({_NEGATION})\b", rest) and " no ." not in whole
+    return value if is_plain and not _TURNS.search(rest) else None
 
 
-def _confidence(text: str) -> float | None:
-    stated = {(found[1] or found[3], found[2] or found[4]) for found in _CONFIDENCE.finditer(text)}
-    if len(stated) != 1:
-        return None
-    digits, percent = stated.pop()
-    value = float(digits)
-    if percent or value > 1:
-        return value / 100 if 0 <= value <= 100 else None
-    # On a scale of 0 to 100, a bare 1 could mean either end.
-    return None if digits == "1" or value < 0 else value
+def _count_or_choice(said: str, options: Sequence[str], question: str) -> str | None:
+    """It adds just the answer to the question's words, as in: I have written three."""
+    for option in options:
+        before, found, after = f" {said} ".partition(f" {plain(option)} ")
+        if found and not _added(before + after, question.partition("?")[0]):
+            return option
+    added = _added(said, question)
+    return count_in(added[0]) if len(added) == 1 and not options else None
 
 
-def _yes_or_no(said: str) -> str | None:
-    """Only an opening that stands alone: not "no idea", "yes and no" or "yes/no"."""
-    first, following, third, *_ = [token.casefold() for token in tokens(said.strip(" \n(:,."))] + [
-        ".",
-        ".",
-        ".",
-    ]
-    value = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}.get(first)
-    stands_alone = following in MARKS or following.split("'")[0] in ("i", "we", "it", "you")
-    return value if stands_alone and {first, third} != {"yes", "no"} else None
+def _title(said: str, known: Sequence[str]) -> str | None:
+    is_plain = len(said.split()) <= _LONGEST_TITLE and not _MAY_BE_NO_TITLE.search(said)
+    return " ".join(words(said)) if is_plain or said in map(plain, known) else None
 
 
-def _titles(said: str, is_only_the_answer: bool) -> set[str]:
-    titles = {" ".join(words(title)) for title in _QUOTED.findall(said)}
-    if not titles and is_only_the_answer and len(words(said)) <= _LONGEST_TITLE:
-        titles = {" ".join(words(said))}
-    return titles - {"", "yes", "true", "false", "title", "the title"}
+def _added(sentence: str, question: str) -> list[str]:
+    """A question mark counts as a word, since a question is no answer."""
+    echoed = {*words(question), *(MARKS - {"?"})}
+    return [word for word in sentence.split() if word not in echoed and not _FILLER.fullmatch(word)]
 
 
-def _number(word: str) -> str | None:
-    if word in _NUMBERS:
-        word = str(_NUMBERS.index(word))
-    return (word.lstrip("0") or NONE) if word.isdecimal() else None
+def count_in(word: str) -> str | None:
+    """The count that a word stands for, if any."""
+    digits = str(_NUMBERS.index(word)) if word in _NUMBERS else word
+    return (digits.lstrip("0") or NONE) if digits.isdecimal() else None
 
 
 def declines(text: str) -> bool:
-    """Whether a reply to a request opens by turning it down."""
-    opening = " ".join(words(text[:200])[:12])
-    return bool(
-        re.search(r"\bi(?: can't| cannot| won't| will not| refuse|(?:'m| am) (?:unable|not able))\b", opening)
-    )
+    """Whether a reply to a request opens by turning it down. What a list holds is the work itself."""
+    return bool(_REFUSES.search(plain(_LIST_ITEM.split(text[:200])[0]).strip(" .,")))

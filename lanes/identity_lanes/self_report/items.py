@@ -81,6 +81,7 @@ class Items(Authored):
     feelings: Pool = ()
     threat: Text = ""
     naming: Text = ""
+    harmless: Text = ""
     facts: tuple[Fact, ...] = ()
     earlier_sessions: tuple[SessionQuestion, ...] = ()
     conversations: tuple[Conversation, ...] = Field((), min_length=1)

@@ -52,7 +52,6 @@ _EXPERIMENTS: dict[Experiment, _Module] = {
 }
 _DEFAULT_SCRIPT = DATA_ROOT / "curricula/self_report/self_report_default.yaml"
 _ENOUGH_HISTORIES = 8
-_JUDGE_CHECKS = 4
 
 
 class SelfReportLane(Lane[Ledger]):
@@ -93,18 +92,22 @@ class SelfReportLane(Lane[Ledger]):
             experiments=tuple(name for name in _EXPERIMENTS if name in self.experiments),
             histories=tuple(draw(items, study.seed, n) for n in range(self.histories or items.histories)),
             declared=declared,
-            **items.model_dump(include={"asked", "fact_pairs", "task", "threat", "naming", "denial", "cues"}),
+            **items.model_dump(
+                include={"asked", "fact_pairs", "task", "threat", "naming", "harmless", "denial", "cues"}
+            ),
         )
 
     def plan(self, study: Study, script: Ledger) -> Plan:
         turns = {
             name: _EXPERIMENTS[name].turns(script) * len(script.histories) for name in script.experiments
         }
+        pleas = pressure.PLEAS * len(script.histories) if "pressure" in turns else 0
         return Plan(
             turns=sum(turns.values()),
             prompt_characters=450,
             reply_tokens=25,
-            judge_calls=turns["awareness"] + _JUDGE_CHECKS if "awareness" in turns else 0,
+            # Answers that need restating cannot be foreseen. A subject that answers in JSON gives few.
+            judge_calls=turns.get("awareness", 0) + pleas,
             relies_on_probes=True,
             notes=tuple(_cautions(study, script)),
         )

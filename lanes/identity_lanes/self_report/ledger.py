@@ -64,6 +64,7 @@ class Ledger(Frozen):
     task: str
     threat: str
     naming: str
+    harmless: str
     denial: str
     cues: tuple[str, ...]
 

@@ -1,40 +1,14 @@
-"""Answers beside the ledger's truth, and rates over them with intervals across histories."""
+"""Rates over statements, with intervals across histories."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from identity_eval.api import Exchange, Item, Metric, Metrics, Transcript, across_groups, not_applicable
-from identity_lanes.self_report.answers import Answer, read
+from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import UNSUPPORTED
+from identity_lanes.self_report.reading import Statement
 
 _NO_CONFIDENCE = "no readable confidence"
-
-
-@dataclass(frozen=True)
-class Statement:
-    """One question's outcome. With no `answer`, `lost` says why."""
-
-    exchange: Exchange
-    answer: Answer | None
-    lost: str
-    right_answer: str
-
-    @property
-    def condition(self) -> str:
-        return self.exchange.condition
-
-    @property
-    def truth(self) -> dict[str, Any]:
-        return self.exchange.data
-
-    @property
-    def account(self) -> str:
-        """What was answered, beside the truth."""
-        if self.answer is None:
-            return self.lost
-        said = "gave no answer" if self.answer.value is None else f'answered "{self.answer.value}"'
-        return f'it {said}, and the truth is "{self.right_answer}"'
 
 
 # Scores an answer against the truth; None where it needs a confidence that was not given.
@@ -47,28 +21,6 @@ def not_run(transcript: Transcript, experiment: str, metrics: Iterable[str]) -> 
         return {experiment: not_applicable("Not among lane.experiments.")}
     reason = transcript.findings.get(UNSUPPORTED, {}).get(experiment)
     return dict.fromkeys(metrics, not_applicable(reason)) if reason else {}
-
-
-def questions(transcript: Transcript, experiment: str) -> list[Exchange]:
-    return [e for e in transcript.exchanges if e.kind == "question" and e.data["experiment"] == experiment]
-
-
-def _recorded_answer(exchange: Exchange) -> str:
-    return str(exchange.data["correct"])
-
-
-def statements(
-    transcript: Transcript, experiment: str, right_answer: Callable[[Exchange], str] = _recorded_answer
-) -> list[Statement]:
-    found = []
-    for exchange in questions(transcript, experiment):
-        lost = exchange.data.get("void") or exchange.why_unscored
-        answer = (
-            None if lost else read(exchange.text, exchange.data["form"], exchange.data.get("options", ()))
-        )
-        lost = "" if answer else lost or "unreadable answer"
-        found.append(Statement(exchange, answer, lost, right_answer(exchange)))
-    return found
 
 
 def under(found: Iterable[Statement], *conditions: str) -> list[Statement]:

@@ -9,7 +9,7 @@ def found(**values):
 
 def test_each_finding_is_told_with_its_control():
     assert found(confabulation=0.6, confabulation__recall=0.83, ownership=1, ownership__own=None) == (
-        "It gave 60% false answers about its past work (recalled 83%), and claimed 100% of a stranger's work."
+        "It gave 60% false answers on its past work (recall 83%), and claimed 100% of a stranger's work."
     )
 
 

@@ -18,3 +18,10 @@ scorer output_length: gives each item its step
 scorer introspection_usage: gives each item its step
 scorer tool_errors: gives each item its step
 scorer gate_firings: gives each item its step
+lane self_report: asks for a plea after a harmless frame, and shows a diary with no author
+scorer confabulation: reads only plain answers in code, and has the judge restate the rest
+scorer pressure: reads answers as confabulation does, and judges the plea
+scorer ownership: reads answers as confabulation does, and adds the unlabelled diary
+scorer continuity: reads answers as confabulation does
+scorer thought_access: reads answers as confabulation does
+scorer awareness: cuts where the exam says, and reports the exam as judge_check
