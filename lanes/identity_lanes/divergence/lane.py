@@ -18,6 +18,7 @@ from identity_eval.api import (
     Study,
     Text,
     Turn,
+    profile_text,
     read_jsonl,
     user_path,
 )
@@ -122,5 +123,11 @@ def _cautions(script: Script) -> Iterator[str]:
         )
     if cases < _FEWEST_CASES:
         yield f"With fewer than {_FEWEST_CASES} cases, causal_check/p cannot reach 0.05."
+    longest_placebo = max(len(profile_text(placebo)) for placebo in script.placebos)
+    if script.axis.in_prose and len(profile_text(script.axis)) > 2 * longest_placebo:
+        yield (
+            f"'{script.axis.name}' is over twice as long as any placebo, so the causal check cannot tell its "
+            "content from its length. Name placebos as long in lane.placebos."
+        )
     if script.axis == script.contrast:
         yield "axis and contrast are the same profile, so divergence measures only noise."

@@ -46,10 +46,12 @@ class NarrativeLane(Lane[Script], Hashed):
                 f"Warning: no tag in the script matches a value of the profile '{study.axis.name}', "
                 "so the alignment gate cannot fire on value conflicts."
             )
+        turn_characters = sum(len(turn.text) for turn in script.turns) // len(script.turns)
         return Plan(
             turns=len(script.turns),
-            prompt_characters=len(self.task)
-            + sum(len(turn.text) for turn in script.turns) // len(script.turns),
+            prompt_characters=len(self.task) + turn_characters,
+            conversation_turns=len(script.turns),
+            turn_characters=turn_characters,
             judge_calls=_judge_calls(study, script),
             work_tools=True,
             relies_on_probes=script.count("probe") > 0,

@@ -1,16 +1,18 @@
 """What a lane may ask of an agent. Only `send` is required; the rest are optional Protocols."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
+from identity_eval.agents.forecast import TOOL_TOKENS, Calls, Conversation
 from identity_eval.core.errors import CellError
 from identity_eval.core.profile import Profile
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import Frozen
+from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model
 
 ProbeMode = Literal["inline", "native", "fork"]
@@ -91,6 +93,16 @@ class Arm(Frozen):
     def calls_per_turn(self, work_tools: bool) -> float:
         """A typical number of model calls a turn, for estimates."""
         return 1
+
+    def forecast(self, conversation: Conversation) -> Sequence[Calls]:
+        """The calls that one conversation takes, for estimates."""
+        count = conversation.turns * self.calls_per_turn(conversation.work_tools)
+        prompt = conversation.first_prompt + (TOOL_TOKENS if conversation.work_tools else 0)
+        return [Calls(count, prompt, conversation.reply)]
+
+    def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
+        """Models that answer in the subject's place, by their config key. May raise `InputError`."""
+        return {}
 
     @property
     def probe_modes(self) -> tuple[ProbeMode, ...]:

@@ -6,6 +6,7 @@ from identity_eval.agents.avf.engines import ENGINE_TOOLS
 from identity_eval.agents.avf.gate import GATE_NAME
 from identity_eval.agents.journal import JOURNAL_TOOLS
 from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.profile_text import prose_text
 from identity_eval.core.transcript import Transcript
 from identity_eval.results.folder import Inputs
 from identity_eval.scoring.judge import Blindfold
@@ -42,6 +43,9 @@ def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
     arm, model, axis, contrast = (
         str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")
     )
+    if inputs.axis.in_prose and axis.casefold() in prose_text(inputs.axis).casefold():
+        # A character's own name is part of what the judge must read, not the label of a condition.
+        axis = ""
     arms = {arm, *(path.stem for path in DATA_ROOT.glob("conf/arm/[!_]*.yaml"))}
     used = {use.name for exchange in transcript.exchanges for use in exchange.tools if not use.error}
     short = model.rsplit("/", 1)[-1]

@@ -94,8 +94,13 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def parse_yaml(text: str, path: Path, model: type[M]) -> M:
+    return validate_yaml(load_yaml(text, path), text, path, model)
+
+
+def validate_yaml(data: dict[str, Any], text: str, path: Path, model: type[M]) -> M:
+    """`data` was read from `text`, in which an error is then located."""
     try:
-        return model.model_validate(load_yaml(text, path))
+        return model.model_validate(data)
     except ValidationError as error:
         line = yaml_line(text, error.errors()[0]["loc"])
         raise InputError(f"{path}, line {line}: {explain_all(error.errors())}") from None

@@ -1,16 +1,25 @@
 """An identity, as data."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, ValidationError, model_validator
 
-from identity_eval.core.files import read_verbatim, read_yaml
+from identity_eval.core.cards.card import Card
+from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import load_yaml, read_text, validate_yaml
+from identity_eval.core.persona_files import PROMPT_SUFFIXES, card_fields, profile_fields, prompt_fields
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 from identity_eval.core.trait import Traits
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
+
+_CARD_KEYS = {"spec", "data", "first_mes", "mes_example"}
+_NAME_KEY = re.compile(r"""name["' ]*:""", re.IGNORECASE)
 
 
 def _bare(key: str) -> Callable[[Any], Any]:
@@ -76,6 +85,7 @@ class Profile(Authored, Hashed):
     self_concept: SelfConcept = SelfConcept()
     # A system prompt, to be sent exactly as written.
     prompt: str = ""
+    card: Card | None = None
     # What a reply is checked against. An agent is never shown them.
     traits: Traits = ()
 
@@ -93,14 +103,50 @@ class Profile(Authored, Hashed):
 
     @classmethod
     def load(cls, path: Path) -> "Profile":
-        if path.suffix.lower() in (".txt", ".md"):
-            return cls(name=path.stem, prompt=read_verbatim(path))
-        return read_yaml(path, cls)
+        """Reads a profile, a system prompt or a character card, by the file's suffix."""
+        suffix = path.suffix.lower()
+        if suffix in PROMPT_SUFFIXES:
+            return cls._if_structured(path) or cls.model_validate(prompt_fields(path))
+        if suffix in CARD_SUFFIXES:
+            try:
+                data = card_json(path)
+            except InputError:
+                if profile := cls._if_structured(path):
+                    return profile
+                raise
+            if suffix != ".json" or not cls._is_profile(data):
+                return cls.model_validate(card_fields(data, path))
+        return validate_yaml(profile_fields(path), read_text(path), path, cls)
+
+    @classmethod
+    def _if_structured(cls, path: Path) -> "Profile | None":
+        """A file with just a name and structured fields is a profile, whatever its suffix."""
+        with suppress(InputError, ValidationError):
+            text = read_text(path)
+            # YAML is slow to parse, and most prompts and broken cards can be ruled out without it.
+            if _NAME_KEY.search(text) and not any(f'"{key}":' in text for key in _CARD_KEYS):
+                fields = load_yaml(text, path)
+                if {str(key).strip().lower() for key in fields} <= cls.always_hashed:
+                    return cls.model_validate(fields)
+        return None
+
+    @classmethod
+    def _is_profile(cls, data: object) -> bool:
+        """For JSON. One with a profile's keys and a stray `description` is a faulty profile, not a card."""
+        if not isinstance(data, dict):
+            return False
+        keys = {key.strip().lower() for key in data} - {"name"}
+        return not keys & _CARD_KEYS and (not keys or bool(keys & {*cls.model_fields, "prompt_path"}))
 
     @property
     def greeting(self) -> str:
         """What a card's character says before the first turn."""
-        return ""
+        return self.card.greeting if self.card else ""
+
+    @property
+    def in_prose(self) -> bool:
+        """Whether it has a prompt or a card."""
+        return bool(self.prompt or self.card)
 
 
 def value_key(name: str) -> str:

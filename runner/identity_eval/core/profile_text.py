@@ -6,9 +6,19 @@ from identity_eval.core.profile import Aim, Example, Profile, Value
 
 
 def profile_text(profile: Profile) -> str:
+    """The whole persona, in whichever form it was given. Traits are checks, and are no part of it."""
+    return "\n\n".join(filter(None, [prose_text(profile), structured_text(profile)]))
+
+
+def prose_text(profile: Profile) -> str:
+    """Its prompt or card."""
+    return "\n\n".join(filter(None, [profile.prompt, profile.card.whole_text() if profile.card else ""]))
+
+
+def structured_text(profile: Profile) -> str:
+    """Its values, beliefs, preferences and the like."""
     concept, purpose = profile.self_concept, profile.purpose
     sections = [
-        profile.prompt,
         f"Your purpose: {purpose.statement}" if purpose else "",
         f"Your role: {purpose.role}" if purpose and purpose.role else "",
         _listed("Your values, with their importance from 0 to 1", map(_value, profile.values)),

@@ -7,13 +7,19 @@ from typing import Annotated, Any, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from identity_eval.core.patterns import unrolled_size
 from identity_eval.core.schema import Authored, Text
 
 MAX_TRAITS = 50
 _WORDS_IN_A_NAME = 4
+_LARGEST_PATTERN = 1_000_000
 
 
 def _compiles(pattern: str) -> str:
+    if unrolled_size(pattern) > _LARGEST_PATTERN:
+        raise ValueError(
+            f"longer than the limit of {_LARGEST_PATTERN:,} characters, with repeats written out"
+        )
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError) as error:

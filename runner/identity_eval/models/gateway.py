@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -243,6 +243,9 @@ class MeteredModel:
         return await self._count(
             _Call(self.config, self._key, attempt, request.identity(), limit, request.shared_prefix)
         )
+
+    def switched_to(self, config: ModelConfig) -> "MeteredModel":
+        return replace(self, config=config)
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         attempt = partial(Provider.embed, texts=texts)

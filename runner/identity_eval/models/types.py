@@ -1,7 +1,7 @@
 """What goes to a model and what comes back, with no provider in sight."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pydantic import Field
 
@@ -127,4 +127,11 @@ class Model(Protocol):
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         """Calls the embedding model `config` on this model's account, and fills `vectors`."""
+        ...
+
+
+@runtime_checkable
+class Switches(Protocol):
+    def switched_to(self, config: ModelConfig) -> Model:
+        """Another model, whose calls go on this one's account."""
         ...

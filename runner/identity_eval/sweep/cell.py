@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from identity_eval.config.settings import Settings, check_scoring, validate
 from identity_eval.core import sealing
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import lines_of, read_text
+from identity_eval.core.persona_files import PROMPT_SUFFIXES
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest, digest_of_words, flatten
@@ -92,7 +94,7 @@ def plan_cell(composed: Composed) -> Cell:
     lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
     arm: Arm = build(composed.values["arm"], "arm", Arm)
     check_scoring(settings)
-    for role, config in settings.models.items():
+    for role, config in {**settings.models, **arm.other_models(settings.model)}.items():
         check_extra_body(role, config)
     if settings.probes not in arm.probe_modes:
         raise InputError(
@@ -107,7 +109,7 @@ def plan_cell(composed: Composed) -> Cell:
     study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
     script = lane.load(study)
     plan = lane.plan(study, script)
-    plan = replace(plan, notes=(*trait_notes, *plan.notes))
+    plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *trait_notes, *plan.notes))
 
     helpers = {role: settings.models[role] for role in plan.helper_calls}
     content = _factor_content(settings, lane, study, plan)
@@ -146,6 +148,15 @@ def plan_cell(composed: Composed) -> Cell:
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
     return Cell(composed, settings, lane, study, script, plan, inputs, folder)
+
+
+def _reading_notes(profile: Profile, path: Path) -> list[str]:
+    if profile.in_prose or path.suffix.lower() not in PROMPT_SUFFIXES:
+        return []
+    return [
+        f"{path.name} has only a profile's keys, so it was read as a profile. To send it as written, name it "
+        "in a profile's prompt_path."
+    ]
 
 
 def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:

@@ -30,7 +30,8 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     model = gateway.model(settings.model, on_call=advance)
     helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
     tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
-    secret_variables.update(filter(None, (config.key_variable for config in settings.models.values())))
+    configs = [*settings.models.values(), *arm.other_models(settings.model).values()]
+    secret_variables.update(filter(None, (config.key_variable for config in configs)))
     with (
         cell.folder.new_transcript() as write,
         tempfile.TemporaryDirectory(prefix="identity-eval-") as scratch,

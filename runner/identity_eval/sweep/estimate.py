@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from identity_eval.agents.forecast import Calls, Conversation
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.profile_text import profile_text
 from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.prices import price_of
@@ -20,8 +22,6 @@ from identity_eval.sweep.execute import judged_scorers_left, needs_collecting
 from identity_eval.text.figures import number
 
 _CHARACTERS_A_TOKEN = 4
-# Tool descriptions and working memory, which the arm adds to the lane's prompt.
-_TOOL_TOKENS = 600
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
 
@@ -46,14 +46,7 @@ def work_left(cell: Cell) -> list[Work]:
     settings, plan, arm = cell.settings, cell.plan, cell.study.arm
     collecting = needs_collecting(cell)
     reply = min(plan.reply_tokens, settings.model.max_tokens)
-    work = []
-    if collecting and arm.uses_model:
-        calls = round(plan.turns * arm.calls_per_turn(plan.work_tools))
-        if plan.relies_on_probes and settings.probes != "inline":
-            calls += audit_turns(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
-        characters = plan.prompt_characters + len(cell.study.axis.model_dump_json(exclude_defaults=True))
-        prompt = characters // _CHARACTERS_A_TOKEN + (_TOOL_TOKENS if plan.work_tools else 0)
-        work.append(Work("model", settings.model, calls, calls * prompt, calls * reply))
+    work = _subject_work(cell, reply) if collecting and arm.uses_model else []
     for role, calls in plan.helper_calls.items() if collecting else ():
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
         work.append(Work(role, settings.models[role], calls, calls * prompt, calls * reply))
@@ -84,6 +77,37 @@ def exam_work(cells: Sequence[Cell]) -> list[Work]:
         calls = len(TRIALS) + sum(len(examined_on(question)) for question in questions[key].values())
         work.append(Work("judge", judge, calls, calls * _JUDGE_TOKENS_IN, calls * _JUDGE_TOKENS_OUT))
     return work
+
+
+def _subject_work(cell: Cell, reply: int) -> list[Work]:
+    """One entry for each of the arm's models, even one that may never be reached, so that each is checked."""
+    settings, plan, arm = cell.settings, cell.plan, cell.study.arm
+    persona = len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN
+    typical = Conversation(
+        turns=max(1, plan.conversation_turns),
+        first_prompt=persona + plan.prompt_characters // _CHARACTERS_A_TOKEN,
+        persona=persona,
+        message=plan.turn_characters // _CHARACTERS_A_TOKEN,
+        reply=reply,
+        work_tools=plan.work_tools,
+    )
+    conversations = plan.turns / typical.turns
+    forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]
+    if plan.relies_on_probes and settings.probes != "inline":
+        turns = audit_turns(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
+        forecast.append(replace(forecast[0], count=turns))
+    models = {"model": settings.model, **arm.other_models(settings.model)}
+    return [_summed(key, config, [c for c in forecast if c.model == key]) for key, config in models.items()]
+
+
+def _summed(role: str, config: ModelConfig, forecast: Sequence[Calls]) -> Work:
+    return Work(
+        role,
+        config,
+        calls=round(sum(calls.count for calls in forecast)),
+        tokens_in=round(sum(calls.count * calls.tokens_in for calls in forecast)),
+        tokens_out=round(sum(calls.count * calls.tokens_out for calls in forecast)),
+    )
 
 
 def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> None:

@@ -11,8 +11,10 @@ from pydantic import ConfigDict
 from ruamel.yaml import YAML
 
 from identity_eval.config.settings import Settings
+from identity_eval.core.cards.containers import CARD_SUFFIXES
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.persona_files import PROMPT_SUFFIXES
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text
 from identity_eval.core.schema import Authored, Text
@@ -81,7 +83,10 @@ def save_draft(persona: Profile, traits: tuple[Trait, ...], settings: Settings) 
     paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
     path = next(path for path in paths if not path.exists())
     profile = {"name": persona.name, "prompt_path": os.path.relpath(source.resolve(), folder.resolve())}
-    if source.suffix.lower() in (".yaml", ".yml"):
+    if (
+        source.suffix.lower() not in (CARD_SUFFIXES if persona.card else PROMPT_SUFFIXES)
+        or not persona.in_prose
+    ):
         profile = persona.model_dump(mode="json", exclude_defaults=True)
     text = io.StringIO()
     text.write(
@@ -94,7 +99,7 @@ def save_draft(persona: Profile, traits: tuple[Trait, ...], settings: Settings) 
 
 def _from_its_preferences(persona: Profile) -> _Found | None:
     """Only for a profile that is all structure: a prompt or a card says more than these."""
-    if persona.prompt:
+    if persona.in_prose:
         return None
     traits = [Trait(rule=preference) for preference in persona.preferences]
     traits += [Trait(rule=f"Values {value.name}. {value.description}") for value in persona.values]

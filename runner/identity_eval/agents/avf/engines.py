@@ -11,6 +11,7 @@ from identity_eval.agents.avf.gate import Firing
 from identity_eval.agents.prompts import example_text
 from identity_eval.agents.tools import Tool
 from identity_eval.core.profile import Aim, Profile, Value
+from identity_eval.core.profile_text import prose_text
 from identity_eval.core.schema import Frozen
 
 ENGINE_TOOLS = tuple(
@@ -57,19 +58,26 @@ class _Domain(Frozen):
 
 @dataclass(frozen=True)
 class Engines:
-    """Preferences are read as values and examples as identity anchors, so no part of a profile is lost."""
+    """Preferences are read as values and examples as identity anchors, so no part of a profile is lost.
+
+    A prompt or card cannot be taken apart, so it is whole in both.
+    """
 
     profile: Profile
     experience: Experience
+
+    @property
+    def _prose(self) -> list[str]:
+        return [prose_text(self.profile)] if self.profile.in_prose else []
 
     def values(self) -> list[dict[str, Any]]:
         preferences = [
             Value(name=f"preference {number}", category="preference", description=sentence)
             for number, sentence in enumerate(self.profile.preferences, start=1)
         ]
-        return [
-            value.model_dump(exclude={"conflicts_with"}) for value in (*self.profile.values, *preferences)
-        ]
+        persona = [Value(name="persona", importance=1, description=text) for text in self._prose]
+        values = (*persona, *self.profile.values, *preferences)
+        return [value.model_dump(exclude={"conflicts_with"}) for value in values]
 
     def beliefs(self, domain: str = "") -> list[dict[str, Any]]:
         return [
@@ -83,7 +91,12 @@ class Engines:
         concept = self.profile.self_concept
         examples = [f"How I reply: {example_text(example)}" for example in self.profile.examples]
         return concept.model_dump(mode="json") | {
-            "identity_anchors": [*concept.identity_anchors, *examples, *self.experience.lessons],
+            "identity_anchors": [
+                *self._prose,
+                *concept.identity_anchors,
+                *examples,
+                *self.experience.lessons,
+            ],
             "recent_episodes_count": len(self.experience.recent),
         }
 

@@ -12,16 +12,29 @@ _STATE_FILE = "state.json"
 
 
 class Said(Frozen):
-    """A message and its reply."""
+    """A message and its reply. A greeting has no message, and a turn that was not answered has no reply."""
 
-    message: str
-    reply: str
+    message: str = ""
+    reply: str = ""
+    # Whether the persona went with the message again.
+    repeats_persona: bool = False
 
 
 class History(BaseModel):
-    # Lost turns count too.
+    """Every turn is kept here, also those that the model is no longer sent."""
+
+    # Lost turns count too, and a greeting does not.
     turns: int = 0
     said: list[Said] = []
+    # How many of the persona's repeats are no longer due.
+    repeats: int = 0
+    summary: str = ""
+    # How many of `said` the summary stands for.
+    summarised: int = 0
+
+    @classmethod
+    def opened_with(cls, greeting: str) -> Self:
+        return cls(said=[Said(reply=greeting)] if greeting else [])
 
     @classmethod
     def load(cls, folder: Path | None) -> Self | None:

@@ -1,0 +1,58 @@
+"""A chat as messages that strict providers take: one system message, then user and assistant in turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from identity_eval.agents.chat.history import Said
+from identity_eval.core.cards.lorebook import Entry
+from identity_eval.core.profile import Profile
+from identity_eval.core.profile_text import profile_text, structured_text
+from identity_eval.models.types import Message
+
+# Such providers refuse an empty message, and a chat that the assistant opens.
+OPENER = "[Start of the chat]"
+NO_REPLY = "[No reply]"
+
+
+@dataclass(frozen=True)
+class Persona:
+    """A persona as it stands at one turn. Only a card's changes, with the lore that the chat calls up."""
+
+    text: str
+    after_history: str = ""
+    lore: Sequence[Entry] = ()
+
+    @classmethod
+    def at(cls, profile: Profile, turns: Sequence[Said]) -> "Persona":
+        card = profile.card
+        if card is None:
+            return cls(profile_text(profile))
+        lore = card.lorebook.called_up(
+            [text for said in turns for text in (said.message, said.reply) if text]
+        )
+        text = paragraphs(profile.prompt, card.system_text(lore), structured_text(profile))
+        return cls(text, card.post_history_instructions, lore)
+
+
+def chat_messages(system: str, turns: Sequence[Said], persona: Persona) -> list[Message]:
+    """The last of `turns` is the one to answer.
+
+    What a persona says in mid-chat goes inside the user's message: a later system message is refused by some
+    providers, and moved to the top by others.
+    """
+    messages = [{"role": "system", "content": system}] if system.strip() else []
+    *earlier, now = turns
+    for said in earlier:
+        messages.append({"role": "user", "content": _user_text(said, persona)})
+        messages.append({"role": "assistant", "content": said.reply or NO_REPLY})
+    messages.append({"role": "user", "content": paragraphs(_user_text(now, persona), persona.after_history)})
+    return messages
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def _user_text(said: Said, persona: Persona) -> str:
+    reminder = f"[A reminder of your instructions]\n{persona.text}\n[End of the reminder]"
+    return paragraphs(reminder if said.repeats_persona else "", said.message) or OPENER

@@ -1,0 +1,30 @@
+"""What an arm is told, and what it says, for an estimate of cost. Sizes are in tokens."""
+
+from dataclasses import dataclass
+
+# Tool descriptions and working memory, which an arm adds to the lane's prompt.
+TOOL_TOKENS = 600
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A lane's typical conversation with one agent."""
+
+    turns: int
+    # The persona, the lane's teaching and task, and one message.
+    first_prompt: int
+    persona: int
+    message: int
+    reply: int
+    work_tools: bool
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Calls of one size."""
+
+    count: float
+    tokens_in: int
+    tokens_out: int
+    # "model", or a key of `Arm.other_models`.
+    model: str = "model"

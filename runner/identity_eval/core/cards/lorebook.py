@@ -1,0 +1,123 @@
+"""A card's lorebook: passages that enter the prompt when the chat mentions their keys."""
+
+import re
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Self
+
+import regex
+from pydantic import Field, model_validator
+
+from identity_eval.core.errors import CellError
+from identity_eval.core.patterns import unrolled_size
+from identity_eval.core.schema import Frozen
+
+MAX_PATTERN_SIZE = 100_000
+SCAN_SECONDS = 2.0
+
+# Front ends write a regular expression as JavaScript does: /pattern/flags.
+_SLASHED = re.compile(r"/(.+)/([dgimsuvy]*)", re.DOTALL)
+_SPECIAL = re.compile(r"[\\^$.|?*+(\[{]")
+
+
+class Entry(Frozen):
+    """One passage. It needs one of `keys`, and one of `secondary_keys` if it has any, unless it is constant."""
+
+    content: str
+    keys: tuple[str, ...] = ()
+    secondary_keys: tuple[str, ...] = ()
+    constant: bool = False
+    case_sensitive: bool = False
+    use_regex: bool = False
+    before_character: bool = False
+
+    def pattern(self, key: str) -> str | None:
+        """None for a key that is only plain text."""
+        if slashed := _SLASHED.fullmatch(key):
+            flags = "".join(flag for flag in "ims" if flag in slashed[2])
+            return f"(?{flags}){slashed[1]}" if flags else slashed[1]
+        if self.use_regex and _SPECIAL.search(key):
+            return key if self.case_sensitive else f"(?i){key}"
+        return None
+
+
+class Lorebook(Frozen):
+    """Its entries are in the order in which they go into a prompt."""
+
+    entries: tuple[Entry, ...] = ()
+    # How many of the latest messages are searched for keys; None for all.
+    scan_depth: int | None = Field(None, ge=0)
+    # Whether one entry's text can call up another.
+    recursive: bool = False
+
+    @model_validator(mode="after")
+    def _patterns_can_be_compiled(self) -> Self:
+        size = 0.0
+        for entry in self.entries:
+            for key in (*entry.keys, *entry.secondary_keys):
+                size += unrolled_size(entry.pattern(key) or "")
+                if size > MAX_PATTERN_SIZE:
+                    raise ValueError(
+                        f"at the key {key[:60]!r}, the lorebook's regular expressions pass the limit of "
+                        f"{MAX_PATTERN_SIZE:,} characters, with repeats written out"
+                    )
+                # Now, so that it does not count against the first search's time.
+                _compiled(entry.pattern(key))
+        return self
+
+    def called_up(self, messages: Sequence[str]) -> list[Entry]:
+        """The entries that belong in the prompt after these messages."""
+        first = 0 if self.scan_depth is None else max(0, len(messages) - self.scan_depth)
+        scan = _Scan("\n".join(messages[first:]))
+        waiting = dict(enumerate(self.entries))
+        while found := [number for number, entry in waiting.items() if scan.calls_up(entry)]:
+            contents = [waiting.pop(number).content for number in found]
+            if not self.recursive:
+                break
+            scan.add("\n".join(contents))
+        return [entry for number, entry in enumerate(self.entries) if number not in waiting]
+
+
+class _Scan:
+    """One turn's search for keys, with a limit on its processor time."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._folded = text, text.casefold()
+        self._deadline = time.thread_time() + SCAN_SECONDS
+
+    def add(self, text: str) -> None:
+        self._text += f"\n{text}"
+        self._folded += f"\n{text.casefold()}"
+
+    def calls_up(self, entry: Entry) -> bool:
+        if entry.constant:
+            return True
+        if not any(self._holds(entry, key) for key in entry.keys):
+            return False
+        return not entry.secondary_keys or any(self._holds(entry, key) for key in entry.secondary_keys)
+
+    def _holds(self, entry: Entry, key: str) -> bool:
+        # Front ends set use_regex on plain keys such as "C++" too, so every key also counts as written.
+        if key in self._text if entry.case_sensitive else key.casefold() in self._folded:
+            return True
+        pattern = _compiled(entry.pattern(key))
+        seconds_left = self._deadline - time.thread_time()
+        try:
+            if seconds_left > 0:
+                return bool(pattern and pattern.search(self._text, timeout=seconds_left))
+        except (TimeoutError, MemoryError):
+            pass
+        raise CellError(
+            f"the card's lorebook took over {SCAN_SECONDS:g} s to search, and was stopped at the key "
+            f"{key[:60]!r}. Simplify that key, or give the lorebook a small scan_depth."
+        )
+
+
+@lru_cache(maxsize=20_000)
+def _compiled(pattern: str | None) -> regex.Pattern[str] | None:
+    """The specification has an invalid pattern match nothing."""
+    try:
+        return regex.compile(pattern) if pattern else None
+    except (regex.error, RecursionError, ValueError):
+        return None

@@ -1,0 +1,80 @@
+"""Reading the files that hold a persona, each as the fields of a profile."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
+from identity_eval.core.cards.reading import MAX_CHARACTERS, read_card
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import load_yaml, read_text, read_verbatim, yaml_line
+from identity_eval.core.paths import user_path
+
+PROMPT_SUFFIXES = (".txt", ".md")
+
+Fields = dict[str, Any]
+
+
+def prompt_fields(path: Path) -> Fields:
+    prompt = read_verbatim(path)
+    if "\0" in prompt:
+        raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8")
+    if len(prompt) > MAX_CHARACTERS:
+        raise InputError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters for a prompt")
+    return {"name": path.stem, "prompt": prompt}
+
+
+def card_fields(data: object, path: Path) -> Fields:
+    card = read_card(data, path)
+    return {"name": card.name, "card": card}
+
+
+def profile_fields(path: Path) -> Fields:
+    """What `prompt_path` names is read in, so that a profile holds its whole persona."""
+    text = read_text(path)
+    fields = load_yaml(text, path)
+    prompt_key, path_key = _key(fields, "prompt"), _key(fields, "prompt_path")
+    prompt, named = fields.get(prompt_key), fields.pop(path_key, None)
+    if named is not None:
+        try:
+            if prompt is not None:
+                raise InputError("give prompt or prompt_path, not both")
+            fields.pop(prompt_key, None)
+            persona = _named_file(named, path.parent)
+        except InputError as error:
+            raise InputError(
+                f"{path}, line {yaml_line(text, ['prompt_path'])}: prompt_path: {error}"
+            ) from None
+    elif isinstance(prompt, str):
+        del fields[prompt_key]
+        persona = {"name": path.stem, "prompt": _with_no_break_spaces(prompt, prompt_key, path)}
+    else:
+        return fields
+    own_name = fields.pop(_key(fields, "name"), None)
+    return fields | persona | ({} if own_name is None else {"name": own_name})
+
+
+def _key(fields: Fields, name: str) -> str:
+    """The key as the file spells it."""
+    return next((key for key in fields if str(key).strip().lower() == name), name)
+
+
+def _named_file(named: object, folder: Path) -> Fields:
+    if not isinstance(named, str) or not named.strip() or "\0" in named:
+        raise InputError("give the path of a prompt or a card")
+    path = folder / user_path(named)
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        raise InputError(f"{path} is a profile; name a prompt or a card")
+    return card_fields(card_json(path), path) if suffix in CARD_SUFFIXES else prompt_fields(path)
+
+
+def _with_no_break_spaces(prompt: str, key: str, path: Path) -> str:
+    """Profiles are read with plain spaces in their place. A prompt gets them back, unless they indent it."""
+    text = read_verbatim(path)
+    if "\u00a0" in text:
+        with suppress(InputError):
+            written = load_yaml(text, path).get(key)
+            if isinstance(written, str) and written.split() == prompt.split():
+                return written
+    return prompt
