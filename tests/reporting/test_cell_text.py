@@ -12,7 +12,7 @@ LONG_AND_WRONG = "## My answer\n\n" + "Thank you kindly for this question. " * 6
     [
         ["experiment=quick"],
         [*TALK, "rubric=narrative"],
-        ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1"],
+        ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1", "require_clean=false"],
         ["lane=contamination", "lane.settle_seconds=0"],
     ],
 )
