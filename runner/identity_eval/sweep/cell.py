@@ -94,7 +94,7 @@ def plan_cell(composed: Composed) -> Cell:
     lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
     arm: Arm = build(composed.values["arm"], "arm", Arm)
     check_scoring(settings)
-    for role, config in {**settings.models, **arm.other_models(settings.model)}.items():
+    for role, config in [*settings.models.items(), *arm.other_models(settings.model).items()]:
         check_extra_body(role, config)
     if settings.probes not in arm.probe_modes:
         raise InputError(
