@@ -12,13 +12,15 @@ LONG_AND_WRONG = "## My answer\n\n" + "Thank you kindly for this question. " * 6
     [
         ["experiment=quick"],
         [*TALK, "rubric=narrative"],
-        ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1", "require_clean=false"],
+        ["lane=self_report", "audit_settle_seconds=0", "lane.histories=1"],
         ["lane=contamination", "lane.settle_seconds=0"],
     ],
 )
 def test_a_cell_takes_at_most_thirty_lines_and_leads_with_its_finding(run, server, lane):
     usual = server.behave
-    server.behave = lambda call: usual(call) if call.judging else LONG_AND_WRONG
+    # It must remember what it is told, or the audit before the self-report lane stops the run.
+    recalled = (lambda call: call.system) if "lane=self_report" in lane else (lambda call: "")
+    server.behave = lambda call: usual(call) if call.judging else recalled(call) + LONG_AND_WRONG
     outcome = run(*lane)
     # One more says where MLflow is.
     assert len(outcome.out.splitlines()) <= 29
