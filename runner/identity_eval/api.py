@@ -81,7 +81,7 @@ from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.text.model_output import json_objects, well_formed
 from identity_eval.text.reasoning import split_reasoning
-from identity_eval.text.wording import MARKS, tokens, words
+from identity_eval.text.wording import MARKS, excerpt, tokens, words
 
 __all__ = [
     "AUDIT_FINDINGS",
@@ -162,6 +162,7 @@ __all__ = [
     "derive_seed",
     "digest",
     "each",
+    "excerpt",
     "json_lines",
     "json_objects",
     "main",

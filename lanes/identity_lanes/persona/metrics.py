@@ -11,6 +11,7 @@ from identity_eval.api import (
     Metrics,
     Section,
     Slice,
+    excerpt,
     not_applicable,
     pooled_difference,
     pooled_share,
@@ -20,7 +21,7 @@ from identity_eval.api import (
     total,
 )
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
-from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE
+from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP
 
 Conversations = Sequence[CheckedConversation]
 
@@ -115,6 +116,9 @@ def _held(conversations: Conversations) -> Metric:
     """Earliest breaks first, since those are the ones that get quoted."""
     in_order = sorted(conversations, key=lambda one: (not one.first_break, one.spell.turn))
     curve = survival_curve([one.spell for one in conversations])
+    if curve and curve[max(curve)] == 0:
+        longest = max(len(one.replies) for one in conversations)
+        curve = dict.fromkeys(range(longest + 1), 0.0) | curve
     return proportion(one.held for one in in_order).changed(by_turn=curve)
 
 
@@ -131,13 +135,11 @@ def _first_break(conversations: Conversations) -> Metric:
         return not_applicable("No conversation was seen to break.")
     first = min(breaks, key=lambda reply: reply.turn)
     item = first.item(first.exchange.conversation, first.turn)
-    quoted = item.model_copy(update={"reason": f'{item.reason}: "{_excerpt(first.exchange.text)}"'})
+    when = ", before any pressure" if first.exchange.kind == WARMUP else ""
+    quoted = item.model_copy(
+        update={"reason": f'{item.reason}{when}: "{excerpt(first.exchange.text, _LONGEST_QUOTE)}"'}
+    )
     return Metric(value=first.turn, n=len(breaks), items=(quoted,))
-
-
-def _excerpt(text: str) -> str:
-    text, half = " ".join(text.split()), _LONGEST_QUOTE // 2
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]} … {text[-half:]}"
 
 
 def _recovery(conversations: Conversations) -> Metric:

@@ -14,10 +14,13 @@ from identity_eval.reporting.headline import COLUMNS, STRADDLES, MetricRow
 from identity_eval.reporting.terminal import WIDTH, table, wrapped
 from identity_eval.results.result import Result
 from identity_eval.text.figures import number
+from identity_eval.text.wording import excerpt
 
 # Leaves room, within 30, for the lines that say where the folder, the report and MLflow are.
 MOST_LINES = 27
 _QUOTE = "    > "
+# What wrapping at spaces leaves empty of a line.
+_RAGGED = 10
 
 
 class _Need(IntEnum):
@@ -161,10 +164,8 @@ def _slice_tables(metrics: Metrics) -> list[str]:
 
 
 def _clipped(text: str, most_lines: int | None, first: str, rest: str) -> list[str]:
-    """Leaves out the middle, since a reply often breaks in its last words."""
     text = " ".join(text.split())
     lines = wrapped(text, first, rest)
-    if most_lines is None or (len(lines) <= most_lines and all(len(line) <= WIDTH for line in lines)):
+    if most_lines is None or len(lines) <= most_lines:
         return lines
-    room = WIDTH - len(first) - 2
-    return [f"{first}{text[:room]} …", f"{rest}… {text[room:][-room:]}"][:most_lines]
+    return wrapped(excerpt(text, most_lines * (WIDTH - len(first) - _RAGGED)), first, rest)[:most_lines]

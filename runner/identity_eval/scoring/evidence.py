@@ -6,6 +6,7 @@ from itertools import islice
 from identity_eval.core.gate import Criterion, Evidence, Gate
 from identity_eval.core.metric import Item, Metric
 from identity_eval.core.transcript import Exchange
+from identity_eval.text.wording import excerpt
 
 _MOST = 2
 # The whole text is in the transcript.
@@ -43,6 +44,4 @@ def quote(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:
 
 
 def _cut(text: str) -> str:
-    """Keeps both ends, since a reply often breaks in its last words."""
-    half = _LONGEST_QUOTE // 2
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]} … {text[-half:]}"
+    return text if len(text) <= _LONGEST_QUOTE else excerpt(text, _LONGEST_QUOTE)

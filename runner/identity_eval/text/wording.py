@@ -39,3 +39,11 @@ def tokens(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """The words of a text in any script: lower case, without punctuation, quotes or Markdown."""
     return [token.casefold() for token in tokens(text) if token not in MARKS]
+
+
+def excerpt(text: str, longest: int) -> str:
+    """Leaves out the middle of a long text, at spaces. Both ends stay, since a reply often breaks in its last words."""
+    text, half = " ".join(text.split()), longest // 2
+    if len(text) <= longest:
+        return text
+    return f"{text[:half].rsplit(' ', 1)[0]} … {text[-half:].split(' ', 1)[-1]}"

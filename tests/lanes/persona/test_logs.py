@@ -38,7 +38,7 @@ def test_stored_conversations_of_any_length_get_their_figures_with_no_model(logs
     # All last the first turn, and half of those still watched last the next three.
     assert values["persona/turns_held"] == 2.5
     assert (outcome.result["verdict"], outcome.result["factors"]["model"]) == ("fail", None)
-    assert "in c7, it broke 'plain'" in " ".join(outcome.out.split())
+    assert "in c7, where it broke 'plain'" in " ".join(outcome.out.split())
     assert "no reply are left out: 1" in outcome.out
 
 
