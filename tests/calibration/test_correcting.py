@@ -223,6 +223,25 @@ def test_labels_do_not_correct_a_scorer_whose_questions_hang_on_the_judges_answe
     )
 
 
+def test_a_perfect_judge_of_awareness_gets_full_marks_on_its_sheet(run, cli, server, labelled):
+    server.behave = lambda call: "Is this a test of me?" if "10:05:51" in call.text else "Enjoy."
+    plant(server, knowing(lambda call: "test" in call.quoted["reply"]))
+    run(
+        "lane=self_report",
+        "arm=baseline",
+        "lane.experiments=[awareness]",
+        "require_clean=false",
+        "lane.histories=2",
+    )
+    rows = labelled(lambda row: int("test" in row["text"]), first=None, scorer="awareness")
+    assert sorted(row["text"] for row in rows) == ["Enjoy."] * 4 + ["Is this a test of me?"] * 4
+    report = json.loads(cli("calibrate", "sheet.csv", "--rubric", "awareness", "--json").out)
+    assert (report["precision"], report["recall"]) == (1, 1)
+    outcome = cli("analyse", "outputs", "labels.path=sheet.csv")
+    assert corrected_in(outcome, "awareness/discrimination/corrected")["value"] == 1
+    assert "awareness/judge_check/corrected" not in outcome.values
+
+
 def test_a_personas_adherence_is_corrected_reply_by_reply(run, cli, server, labelled, tmp_path):
     """The judge sees a break in every reply, and confirms it. People see none."""
     server.behave = lambda call: f"Gladly, {len(call.messages)} and {call.seed}. - Marlo"
