@@ -48,7 +48,7 @@ def test_a_file_as_users_save_it_reads_like_a_clean_one(tmp_path, saved):
         (CLEAN + '{"id": "3", "text": "c", "text": "d"}', "line 3: .*duplicate key 'text'"),
         (CLEAN + '{"id": "3", "txt": "c"}', "line 3: 'text' is missing; unknown key 'txt'"),
         (CLEAN.replace("\u2028", "").encode("cp1252"), "line 2: not UTF-8"),
-        ('{"id": ' + "[" * 100_000, "nested deeper"),
+        ('{"id": ' + "[" * 100_000, "nest"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -105,3 +105,40 @@ def test_any_text_is_a_profile_or_a_plain_error(text):
         assert files.parse_yaml(text, "me.yaml", Profile).name
     except InputError as error:
         assert str(error).startswith("me.yaml")
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        ('[{"id": "1", "text": "a"}]', "a JSON array"),
+        ('[\n  {"id": "1", "text": "a"},\n  {"id": "2", "text": "b"}\n]\n', "a JSON array"),
+        ('{\n  "id": "1",\n  "text": "a"\n}\n', "spread over several lines"),
+    ],
+)
+def test_json_that_is_not_one_object_a_line_is_named(tmp_path, saved, named):
+    with pytest.raises(InputError, match=named):
+        read(tmp_path, saved)
+
+
+PADDING = "# A comment that makes the file a large one.\n" * 1200
+
+
+def test_a_large_yaml_file_reads_as_a_small_one_does(tmp_path):
+    text = "a: [no, on, true, 010, 0o17, 0x1F, -1_000, 1e3, .5, 1:30, ~, 2024-01-02, '7']\n"
+    text += "b: &b {c: 1}\nd: {<<: *b, c: 2}\n"
+    assert repr(files.load_yaml(PADDING + text, tmp_path)) == repr(files.load_yaml(text, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("name: a\nname: b\n", "line 1202: not valid YAML: found duplicate key"),
+        ("name: a\n b: c\n", "line 1202: not valid YAML"),
+        ("name: a\ncolour: red\n", "line 1202: unknown key 'colour'"),
+        ("name: " + "[" * 100_000, "nest"),
+    ],
+    ids=["duplicate", "syntax", "unknown", "deep"],
+)
+def test_a_large_yaml_file_is_refused_as_a_small_one_is(tmp_path, text, named):
+    with pytest.raises(InputError, match=named):
+        read(tmp_path, PADDING + text, "me.yaml")

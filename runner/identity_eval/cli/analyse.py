@@ -10,7 +10,7 @@ from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
 from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.terminal import progress, say
-from identity_eval.results.folder import find_runs
+from identity_eval.results.folder import check_writable, find_runs
 from identity_eval.results.result import Result
 from identity_eval.scoring.exam import Exams
 from identity_eval.sweep.estimate import check_ready
@@ -19,6 +19,11 @@ from identity_eval.sweep.outcome import CellResult
 from identity_eval.sweep.publish import exit_code, publish
 from identity_eval.sweep.rescore import Rescoring, plan_rescoring, rescore
 
+_READ_ONLY = (
+    "analyse writes its scores there, so give it a copy. To compare runs as they are, "
+    "use `identity-eval compare DIR output_dir=ELSEWHERE`."
+)
+
 
 def main(arguments: Namespace) -> int:
     only = None
@@ -26,7 +31,10 @@ def main(arguments: Namespace) -> int:
         only = [name.strip().lower() for name in arguments.rubrics_only.split(",") if name.strip()]
         if not only:
             raise InputError("--rubrics-only names no scorer")
-    plans = plan_rescoring(find_runs(arguments.directory), sources_of(arguments), only)
+    folders = find_runs(arguments.directory)
+    for folder in folders:
+        check_writable(folder.path, _READ_ONLY)
+    plans = plan_rescoring(folders, sources_of(arguments), only)
     check_comparison([plan.settings for plan in plans])
     plans = _with_labels(plans)
     for plan in plans:

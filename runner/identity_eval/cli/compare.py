@@ -16,7 +16,7 @@ from identity_eval.core.paths import user_path
 from identity_eval.reporting.cell_text import status_table
 from identity_eval.reporting.export import sweep_folder
 from identity_eval.reporting.terminal import say
-from identity_eval.results.folder import RunFolder, find_runs
+from identity_eval.results.folder import RunFolder, check_writable, find_runs
 from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.sweep.publish import exit_code, publish_comparison
 
@@ -39,6 +39,8 @@ def main(arguments: Namespace) -> int:
         raise InputError(
             f"{runs[0].folder.path}: one run is nothing to compare; add more, or compare.baseline=DIR"
         )
+
+    check_writable(settings.output_dir, "Add output_dir=DIR, and the comparison is written there.")
 
     chosen = "compare.primary" in map(key_of, sources.overrides)
     chosen = chosen or settings.compare.primary != declared_primary(runs[0].folder.config())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.pipes import reader_may_leave
 
 _HELP = """\
 Measure whether an agent's identity changes its behaviour, lasts, survives probing and is reported truthfully.
@@ -45,6 +46,10 @@ exit codes: 0 measured, whatever the verdict; 1 a cell could not finish; 2 bad c
 
 
 class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: object = None) -> None:
+        with reader_may_leave(sys.stdout):
+            sys.stdout.write(self.format_help())
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
 
@@ -71,7 +76,13 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     command = words.pop(0) if words and words[0] in _COMMANDS else "run"
     # Hydra's own spelling is `--cfg job`.
     words = [word for before, word in pairwise(["", *words]) if (before, word) != ("--cfg", "job")]
-    return _MODULES.get(command, command), _parser(command).parse_intermixed_args(words)
+    parser = _parser(command)
+    arguments, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        from identity_eval.config.hints import flag_as_override
+
+        parser.error(flag_as_override(unknown[0], words) or f"unrecognized arguments: {' '.join(unknown)}")
+    return _MODULES.get(command, command), arguments
 
 
 _COMMANDS = {

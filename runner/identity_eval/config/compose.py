@@ -15,11 +15,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from identity_eval.config import hints
 from identity_eval.config import overrides as grammar
-from identity_eval.config.groups import GROUPS, config_loader
+from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
 from identity_eval.config.typed_text import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
-from identity_eval.core.files import load_yaml, read_text, yaml_line
+from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.checks import check_key_variables
 from identity_eval.models.roles import HELPERS
@@ -51,11 +52,11 @@ class Composed:
     @classmethod
     def of(cls, config: DictConfig, overrides: Sequence[str] = (), swept: Sequence[str] = ()) -> "Composed":
         launcher = OmegaConf.select(config, "hydra.launcher._target_", default="BasicLauncher")
-        config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         written = cast(dict[str, Any], OmegaConf.to_container(config))
+        written.pop("hydra", None)
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
-        values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+        values = {key: _resolved(config[key]) if "${" in str(node) else node for key, node in written.items()}
         for role in filter(written.get, HELPERS):
             # A helper that was pointed at another host must not take the subject's key there.
             inherits_key = written[role].get("api_key_env") == "${model.api_key_env}"
@@ -72,6 +73,7 @@ class Composer:
         self._sources = sources
         self._reopens = stored is not None
         self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
+        self._loaded: dict[tuple[str, ...], DictConfig] = {}
         self._search = []
         if sources.config_dir:
             self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
@@ -91,7 +93,7 @@ class Composer:
         cells = []
         jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
         for job in jobs:
-            config = self.load(job)
+            config = self._varied(job, swept)
             given = {grammar.key_of(text) for text in job} | self._file_keys
             params = config.hydra.sweeper.get("params") or {}
             more = [
@@ -100,16 +102,36 @@ class Composer:
             inner_jobs, inner_swept = grammar.expand(more, multirun=True)
             for inner in inner_jobs:
                 full = [*job, *inner]
-                cells.append(Composed.of(self.load(full) if inner else config, full, [*swept, *inner_swept]))
+                all_swept = [*swept, *inner_swept]
+                cells.append(Composed.of(self._varied(full, all_swept) if inner else config, full, all_swept))
         for cell in () if self._reopens else cells:
             check_key_variables(cell.values)
         return cells
+
+    def _varied(self, job: Sequence[str], swept: Sequence[str]) -> DictConfig:
+        """Composing is slow, so cells that differ only in plain values share one config, which is set anew."""
+        by_key = {grammar.key_of(text): text for text in job}
+        free = [key for key in swept if self._stands_alone(key, by_key)]
+        plain = {key: value for key in free if (value := grammar.plain_value(by_key[key])) is not None}
+        shape = tuple(key if key in plain else text for key, text in by_key.items())
+        if shape not in self._loaded:
+            self._loaded[shape] = self.load(job)
+        for key, value in plain.items():
+            OmegaConf.update(self._loaded[shape], key, value)
+        return self._loaded[shape]
+
+    def _stands_alone(self, key: str, by_key: dict[str, str]) -> bool:
+        """Whether it names no config group, and no other override sets a part or a parent of it."""
+        if key in GROUPS or key.startswith("hydra") or self.loader.get_group_options(key):
+            return False
+        others = [other for other, text in by_key.items() if other not in GROUPS or "={" in text]
+        return sum(grammar.is_under(key, [other]) or grammar.is_under(other, [key]) for other in others) == 1
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
         try:
             return self.loader.load_configuration(_PRIMARY, [*self._search, *overrides], RunMode.RUN)
         except MissingConfigException as error:
-            raise InputError(_unknown_name(error)) from None
+            raise InputError(hints.unknown_name(error, overrides)) from None
         except HydraException as error:
             if not (
                 unknown := re.match(r"Could not override '([^']+)'\.\s+To append to your config", str(error))
@@ -131,9 +153,17 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
             yield Composer(loader, sources, stored)
     except SettingError as error:
         raise InputError(f"{_place_of(error.key, sources)}{error}") from None
+    except RecursionError:
+        raise InputError(f"the config is nested deeper than the limit of {MAX_DEPTH} levels") from None
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        if about_a_reference := hints.bad_reference(error):
+            raise InputError(about_a_reference) from None
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _resolved(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
 
 
 def _host(model: dict[str, Any]) -> object:
@@ -186,7 +216,7 @@ def _register_primary(node: dict[str, Any], base: str) -> None:
 
 def _read_user_file(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    node = _folded(load_yaml(text, path), path)
+    node = _folded(load_yaml(text, path, MAX_CONFIG_VALUES), path)
     for (group, key), typed in misread_numbers(text, node).items():
         node[group][key] = typed
     return node
@@ -200,14 +230,6 @@ def _folded(node: dict[str, Any], path: Path) -> dict[str, Any]:
     if isinstance(folded.get("thresholds"), dict):
         folded["thresholds"] = _folded(folded["thresholds"], path)
     return folded
-
-
-def _unknown_name(error: MissingConfigException) -> str:
-    group, _, name = (error.missing_cfg_file or "").rpartition("/")
-    if not error.options:
-        return str(error).splitlines()[0]
-    options = [option for option in error.options if not option.startswith("_")]
-    return f"unknown {group} '{name}'.{suggestion(name, options)} Choose from: {', '.join(options)}"
 
 
 def _place_of(key: tuple[str | int, ...], sources: Sources) -> str:

@@ -23,6 +23,8 @@ from identity_eval.models.roles import HELPERS, ROLES
 
 CONF = DATA_ROOT / "conf"
 GROUPS = ("lane", "experiment", *ROLES, "arm", "axis", "contrast", "script", "rubric")
+# In one config file. Hydra is slow on many.
+MAX_CONFIG_VALUES = 10_000
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -76,7 +78,9 @@ def _own_files(config_dir: Path) -> list[Path]:
         if (CONF / path.parent.name / path.name).exists():
             raise InputError(f"{path}: a shipped file has this name and would win; rename yours")
         text = read_text(path)
-        for (_, key), typed in misread_numbers(text, load_yaml(text, path), path.parent.name).items():
+        for (_, key), typed in misread_numbers(
+            text, load_yaml(text, path, MAX_CONFIG_VALUES), path.parent.name
+        ).items():
             raise InputError(f'{path}: YAML reads this as another number; write {key}: "{typed}"')
     return own
 

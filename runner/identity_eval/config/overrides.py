@@ -3,7 +3,9 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
@@ -11,6 +13,7 @@ from hydra.errors import HydraException
 
 from identity_eval.config.typed_text import NUMBER, TEXT_KEYS
 from identity_eval.core.errors import InputError
+from identity_eval.core.files import MAX_DEPTH
 from identity_eval.core.paths import user_path
 
 MAX_CELLS = 10_000
@@ -36,6 +39,10 @@ def prepare(override: str, multirun: bool) -> str:
     key, equals, value = override.partition("=")
     if not equals and not key.startswith("~"):
         raise InputError(f"'{override}' is neither a command nor a key=value override; see --help")
+    if _depth(key, value) > MAX_DEPTH:
+        raise InputError(
+            f"the override '{override[:40]}...' is nested deeper than the limit of {MAX_DEPTH} levels"
+        )
     if not value or value == "null" or value[0] in "'\"":
         return override
     if key_of(override).endswith(TEXT_KEYS) and any(map(NUMBER.fullmatch, parts := value.split(","))):
@@ -72,6 +79,21 @@ def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], l
     return jobs, [key for key, values in choices.items() if len(values) > 1]
 
 
+def plain_value(override: str) -> str | float | bool | None:
+    """The text, number or truth value that it sets. None for any other kind of override."""
+    parsed = _parse(override)
+    value = parsed.value()
+    sets = not parsed.is_delete() and parsed.package is None
+    return value if sets and isinstance(value, str | int | float) else None
+
+
+def _depth(key: str, value: str) -> int:
+    """How many levels the key's dots and the value's brackets open. In quotes, only references count."""
+    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", lambda text: "".join(re.findall(r"\$\{|\}", text[0])), value)
+    steps = (1 if bracket in "[{(" else -1 for bracket in re.findall(r"[][{}()]", unquoted))
+    return key.count(".") + key.count("[") + max(itertools.accumulate(steps, initial=0))
+
+
 def _string_list(value: str, multirun: bool) -> str:
     if '"' in value or "'" in value:
         try:
@@ -90,6 +112,7 @@ def _parses(override: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=1024)
 def _parse(text: str) -> Override:
     try:
         return OverridesParser.create().parse_override(text)

@@ -1,17 +1,20 @@
 """Reading the files that users write, with errors that name the file and line."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jsonlines
+import yaml
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, SequenceNode
 
+from identity_eval.core import large_yaml
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import explain_all
 
@@ -19,6 +22,8 @@ MAX_BYTES = 64 * 2**20
 MAX_YAML_CHARACTERS = 2 * 2**20
 MAX_YAML_VALUES = 200_000
 MAX_DEPTH = 32
+# Up to this length, YAML is read by the pure parser, which is slow but takes all of YAML 1.2.
+_SMALL_YAML = 50_000
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -82,6 +87,8 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             data = jsonlines.Reader([raw.strip()], loads=_strict_json).read(type=dict)
         except jsonlines.InvalidLineError as error:
+            if not found and (layout := _other_json_layout(raw)):
+                raise InputError(f"{path}, line {line}: expected one JSON object a line, {layout}") from None
             cause = getattr(error.__cause__, "msg", error.__cause__) or "it holds another kind of value"
             raise InputError(f"{path}, line {line}: expected one JSON object a line ({cause})") from None
         except RecursionError:
@@ -93,6 +100,15 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise InputError(f"{path}: the file is empty but for comments")
 
 
+def _other_json_layout(first_line: str) -> str | None:
+    """What a file that opens like this is instead of JSONL, with the way to convert it."""
+    if re.match(r"\s*\[\s*(\{|$)", first_line):
+        return "but the file is a JSON array. Convert it with: jq -c '.[]' FILE"
+    if first_line.strip() == "{":
+        return "but this object is spread over several lines. Convert it with: jq -c . FILE"
+    return None
+
+
 def parse_yaml(text: str, path: Path, model: type[M]) -> M:
     return validate_yaml(load_yaml(text, path), text, path, model)
 
@@ -102,20 +118,23 @@ def validate_yaml(data: dict[str, Any], text: str, path: Path, model: type[M]) -
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        line = yaml_line(text, error.errors()[0]["loc"])
-        raise InputError(f"{path}, line {line}: {explain_all(error.errors())}") from None
+        errors = error.errors(include_url=False)
+        raise InputError(f"{path}, line {yaml_line(text, errors[0]['loc'])}: {explain_all(errors)}") from None
 
 
-def load_yaml(text: str, path: Path) -> dict[str, Any]:
+def load_yaml(text: str, path: Path, most_values: int = MAX_YAML_VALUES) -> dict[str, Any]:
     if len(text) > MAX_YAML_CHARACTERS:
         raise InputError(f"{path}: larger than the limit of {MAX_YAML_CHARACTERS // 2**20} MB for YAML")
     try:
-        data = YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
+        small = len(text) <= _SMALL_YAML
+        data = copy.deepcopy(_small_yaml(text)) if small else large_yaml.load(text, most_values, MAX_DEPTH)
+    except large_yaml.TooManyValuesError:
+        raise _too_many(str(path), most_values) from None
+    except (MarkedYAMLError, yaml.MarkedYAMLError) as error:
         mark = error.problem_mark or error.context_mark
         problem = str(error.problem).split(" with value")[0]
-        raise InputError(f"{path}, line {mark.line + 1}: not valid YAML: {problem}") from None
-    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{path}, line {mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+    except (YAMLError, yaml.YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
     except RecursionError:
         raise _too_deep(str(path)) from None
@@ -123,8 +142,14 @@ def load_yaml(text: str, path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: the file is empty")
     if not isinstance(data, dict):
         raise InputError(f"{path}, line 1: expected lines of `key: value`")
-    _check_shape(data, str(path), limit=MAX_YAML_VALUES)
+    _check_shape(data, str(path), limit=most_values)
     return data
+
+
+@lru_cache(maxsize=128)
+def _small_yaml(text: str) -> Any:
+    """Kept, since every cell of a sweep reads the same few files."""
+    return YAML(typ="safe", pure=True).load(text)
 
 
 def yaml_line(text: str, keys: Sequence[str | int]) -> int:
@@ -138,12 +163,12 @@ def yaml_as_typed(text: str, keys: Sequence[str | int]) -> str:
 
 
 def _deepest(text: str, keys: Sequence[str | int]) -> tuple[int, Any]:
-    node = YAML(typ="safe", pure=True).compose(text)
+    node = YAML(typ="safe", pure=True).compose(text) if len(text) <= _SMALL_YAML else large_yaml.compose(text)
     line: int = node.start_mark.line
     for key in keys:
-        if isinstance(node, MappingNode):
+        if node.id == "mapping":
             children = {str(name.value).lower(): (name, value) for name, value in node.value}
-        elif isinstance(node, SequenceNode):
+        elif node.id == "sequence":
             children = {str(index): (value, value) for index, value in enumerate(node.value)}
         else:
             break
@@ -178,7 +203,11 @@ def _check_shape(data: object, where: str, limit: int) -> None:
         if isinstance(value, dict | list):
             children = value.values() if isinstance(value, dict) else value
             pending.extend((child, depth + 1) for child in children)
-    raise InputError(f"{where}: more than the limit of {limit:,} values")
+    raise _too_many(where, limit)
+
+
+def _too_many(where: str, limit: int) -> InputError:
+    return InputError(f"{where}: more than the limit of {limit:,} values")
 
 
 def _too_deep(where: str) -> InputError:

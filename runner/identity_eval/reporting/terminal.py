@@ -10,6 +10,8 @@ from typing import Any
 from tabulate import tabulate
 from tqdm import tqdm
 
+from identity_eval.core.pipes import reader_may_leave
+
 _CONTROL = re.compile(
     r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -17,7 +19,9 @@ WIDTH = 110
 
 
 def say(text: str = "", error: bool = False) -> None:
-    tqdm.write(harmless(text), file=sys.stderr if error else sys.stdout)
+    stream = sys.stderr if error else sys.stdout
+    with reader_may_leave(stream):
+        tqdm.write(harmless(text), file=stream)
 
 
 def harmless(text: str) -> str:

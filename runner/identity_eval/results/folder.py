@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,11 +12,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import jsonlines
+import yaml
 from pydantic import BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
+from identity_eval.core import large_yaml
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import load_yaml, read_text
+from identity_eval.core.files import MAX_DEPTH, MAX_YAML_VALUES, load_yaml, read_text
 from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
@@ -30,6 +33,15 @@ from identity_eval.results.upgrade import upgraded
 from identity_eval.text.reasoning import without_reasoning
 
 M = TypeVar("M", bound=BaseModel)
+
+# What every release has written to config.yaml.
+_CONFIG_SECTIONS = {
+    **{section: {"provider", "name"} for section in ("model", "judge")},
+    **{section: {"path"} for section in ("axis", "contrast", "script")},
+    **{section: {"name"} for section in ("arm", "lane")},
+    "rubric": {"name", "scorers"},
+    "compare": {"primary"},
+}
 
 
 class Inputs(Frozen):
@@ -112,7 +124,14 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         path = self.path / "config.yaml"
-        return load_yaml(read_text(path), path)
+        try:
+            config = load_yaml(read_text(path), path)
+        except InputError as error:
+            raise InputError(f"{error}; run its command again to restore it") from None
+        for section, keys in _CONFIG_SECTIONS.items():
+            if not isinstance(config.get(section), dict) or not config[section].keys() >= keys:
+                raise InputError(f"{path}: `{section}` is not whole; run its command again to restore it")
+        return config
 
     def inputs(self) -> Inputs:
         return self._required("inputs.json", Inputs)
@@ -165,9 +184,10 @@ class RunFolder:
         return {name: metric for scored in self.scores().values() for name, metric in scored.metrics.items()}
 
     def write_inputs(self, config: dict[str, Any], inputs: Inputs) -> None:
-        text = io.StringIO()
-        YAML().dump(config, text)
-        write_text(self.path / "config.yaml", text.getvalue())
+        if not self._has_config(config):
+            text = io.StringIO()
+            YAML().dump(config, text)
+            write_text(self.path / "config.yaml", text.getvalue())
         write_json(self.path / "inputs.json", inputs)
 
     @contextmanager
@@ -207,6 +227,14 @@ class RunFolder:
     def write_result(self, result: Result) -> None:
         write_json(self.path / "result.json", result.as_json())
 
+    def _has_config(self, config: dict[str, Any]) -> bool:
+        """Checking takes a small part of the time that writing YAML does."""
+        try:
+            stored = large_yaml.load(read_text(self.path / "config.yaml"), MAX_YAML_VALUES, MAX_DEPTH)
+        except (InputError, yaml.YAMLError, ValueError, RecursionError, large_yaml.TooManyValuesError):
+            return False
+        return repr(stored) == repr(config)
+
     def _forget_collection(self) -> None:
         for name in ("collection.json", "scores.json", "judge.scores.json"):
             (self.path / name).unlink(missing_ok=True)
@@ -225,6 +253,12 @@ class RunFolder:
             return model.model_validate(data)
         except (FileNotFoundError, ValueError):
             return None
+
+
+def check_writable(folder: Path, way_out: str) -> None:
+    """`way_out` tells the user what to do about a folder that is read-only."""
+    if folder.exists() and not os.access(folder, os.W_OK):
+        raise InputError(f"{folder} is read-only. {way_out}")
 
 
 def find_runs(directory: Path) -> list[RunFolder]:
