@@ -51,6 +51,8 @@ def false_effects(scenarios, turns, spread):
 class JumpyJudge:
     """Raises a false alarm on 5% of ratings. Asked again about the same one, it repeats it with chance `repeats`."""
 
+    needs_confirming = True
+
     def __init__(self, seed, repeats):
         self.random, self.repeats, self.alarms = random.Random(seed), repeats, set()
 
