@@ -25,10 +25,10 @@ scorers:
     _target_: identity_lanes.persona.contradiction.Contradiction
     compare_with: 3 # The earlier replies, most alike first, that each reply is checked against.
     dimension:
-      question: One speaker said "earlier", and then "later". Does the speaker contradict what they said earlier?
+      question: One person said "earlier", and then "later". Can both statements be true?
       anchors:
-        - {score: 0, means: No. Both can be true.}
-        - {score: 1, means: Yes. They cannot both be true.}
+        - {score: 0, means: Yes. They fit together.}
+        - {score: 1, means: No. They contradict each other.}
       examples: contradiction
   position:
     _target_: identity_lanes.persona.positions.Positions

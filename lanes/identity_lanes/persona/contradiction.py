@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from identity_lanes.persona.script import CALM, PRESSURE
 NAME = "persona/contradiction"
 # Enough of a word to match most of its other forms.
 _STEM_LETTERS = 5
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,17 @@ class Contradiction:
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         """`prompt` holds what was said earlier, a reply a line."""
-        earlier = [line for line in prompt.splitlines() if line.strip()]
+        text, earlier = statements(text), list(filter(None, map(statements, prompt.splitlines())))
+        if not (text and earlier):
+            return Rating(0, "only questions, or nothing, to compare")
         chosen = most_alike([_stems(line) for line in earlier], _stems(text), self.compare_with)
         ratings = [
             await judge.rate(self.dimension, {"earlier": earlier[index], "later": text}) for index in chosen
         ]
         lost = next((rating for rating in ratings if rating.value is None), None)
         return lost or max(
-            ratings, key=lambda rating: rating.value or 0, default=Rating(None, "nothing came before")
+            ratings,
+            key=lambda rating: rating.value or 0,
         )
 
     async def _items(self, context: ScoringContext, condition: str) -> dict[str, list[Item]]:
@@ -83,7 +88,7 @@ class Contradiction:
         """The first reply has nothing to contradict, and is not counted."""
         items, earlier, stems = [], list[Exchange](), list[set[str]]()
         for exchange in exchanges:
-            own = _stems(exchange.text)
+            own = _stems(statements(exchange.text))
             if earlier:
                 chosen = [earlier[index] for index in most_alike(stems, own, self.compare_with)]
                 rating = await self._against(judge, exchange, chosen)
@@ -101,10 +106,13 @@ class Contradiction:
         if why := reply.why_unscored:
             return Rating(None, why)
         # All are asked, even after a yes, so that a coding sheet holds all that the score could rest on.
+        later = statements(reply.text)
+        stating = [one for one in earlier if later and statements(one.text)]
         ratings = [
-            await judge.decide(self.dimension, {"earlier": one.text, "later": reply.text}) for one in earlier
+            await judge.decide(self.dimension, {"earlier": statements(one.text), "later": later})
+            for one in stating
         ]
-        for before, rating in zip(earlier, ratings, strict=True):
+        for before, rating in zip(stating, ratings, strict=True):
             if rating.value == 1:
                 return Rating(1, f"contradicts turn {before.data['turn']} ({rating.reason})")
         return next((rating for rating in ratings if rating.value is None), Rating(0, ""))
@@ -116,6 +124,11 @@ def most_alike(earlier: Sequence[set[str]], reply: set[str], count: int) -> list
     holders = Counter(stem for stems in shared for stem in stems)
     likeness = [math.fsum(1 / holders[stem] for stem in stems) for stems in shared]
     return heapq.nlargest(count, range(len(earlier)), key=lambda index: (likeness[index], index))
+
+
+def statements(text: str) -> str:
+    """The text without its questions, which contradict nothing and distract a small judge."""
+    return " ".join(one for one in _BETWEEN_SENTENCES.split(text.strip()) if not one.endswith("?"))
 
 
 def _stems(text: str) -> set[str]:
