@@ -52,3 +52,4 @@ output_dir: ./outputs
 mlflow:
   enabled: true
   experiment: identity-eval
+  traces: 20 # Replies logged as traces for each cell, failures first; or all, or none.

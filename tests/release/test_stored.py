@@ -14,6 +14,7 @@ from tests.release.changes import advice, changes_since
 from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in
 from tests.release.stored import each_entry, each_release
 from tests.release.subjects import is_judging, unexpected
+from tests.support.tracked import logged_runs, logged_traces
 
 # Wording, which may be improved.
 _PROSE = ("note", "notes", "reason", "sentence")
@@ -153,3 +154,15 @@ def _names_with_values(run):
         for name, value in run.data.metrics.items()
         if not math.isnan(value) and not {"low", "high", "unscored"} & set(name.split("/"))
     }
+
+
+@pytest.mark.slow
+@each_release
+def test_an_mlflow_store_works_wherever_its_folder_is_put(release, stored, cli, tmp_path):
+    first_home = stored(commands.TRACKED)
+    moved = first_home.rename(tmp_path / "moved")
+    [sweep] = moved.glob("sweep_*")
+    assert "Logged to MLflow" in cli("analyse", sweep).out
+    client, runs = logged_runs(moved)
+    assert len(runs) == 3 and all(client.list_artifacts(run.info.run_id) for run in runs)
+    assert logged_traces(moved) and not first_home.exists()

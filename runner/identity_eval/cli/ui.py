@@ -10,8 +10,21 @@ from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import CellError, InputError
+from identity_eval.reporting.mlflow_store import (
+    DATABASE,
+    QUIET_ENVIRONMENT,
+    artifacts_uri,
+    has_own_store,
+    store_uri,
+)
 from identity_eval.reporting.terminal import say
-from identity_eval.reporting.tracking import QUIET_ENVIRONMENT, cause_of, store_uri, tracker
+from identity_eval.reporting.tracking import cause_of, tracker
+from identity_eval.results.folder import check_writable
+
+_READ_ONLY = (
+    "MLflow writes to a store that it shows, so copy the folder and give the copy as output_dir. "
+    "Each report.html opens where it is."
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -23,8 +36,9 @@ def main(arguments: Namespace) -> int:
         say("MLFLOW_TRACKING_URI names a server, which has its own UI: open that address.")
         webbrowser.open(uri)
         return 0
-    if not os.environ.get("MLFLOW_TRACKING_URI") and not (output_dir / "mlflow.db").exists():
+    if has_own_store(output_dir) and not (output_dir / DATABASE).exists():
         raise InputError(f"{output_dir} has no MLflow store yet: run something first, or set output_dir=DIR")
+    check_writable(output_dir, _READ_ONLY)
     try:
         socket.create_server(("127.0.0.1", arguments.port)).close()
     except (OSError, OverflowError):
@@ -41,5 +55,8 @@ def main(arguments: Namespace) -> int:
     # The URI can hold a password, so it stays off the command line. The job workers are of no use here.
     extra = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = ["--host", "127.0.0.1", "--port", str(arguments.port), "--workers", "1", "--no-serve-artifacts"]
+    if artifacts := artifacts_uri(output_dir):
+        # Or experiments that are made in the UI would keep theirs in the working folder.
+        options += ["--default-artifact-root", artifacts]
     command = [sys.executable, "-m", "mlflow", "server", *options]
     return os.execve(sys.executable, command, os.environ | QUIET_ENVIRONMENT | extra)

@@ -1,5 +1,6 @@
 """The config, validated. Past this point no code sees Hydra."""
 
+import math
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -15,6 +16,8 @@ from identity_eval.core.usage import USAGE_METRICS
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.roles import HELPERS, ROLES, Role
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
+
+_FULLY_TRACED_CELLS = 10
 
 
 class DataFile(Frozen):
@@ -72,6 +75,13 @@ class LabelsConfig(Frozen):
 class MlflowConfig(Frozen):
     enabled: bool
     experiment: str
+    traces: Annotated[Literal["all", "none"], AnyCase] | Annotated[int, Field(ge=0)]
+
+    def traces_a_cell(self, cells: int) -> int | None:
+        """None is all. A large sweep shares out what a few cells would get, so that logging stays short."""
+        if isinstance(self.traces, str):
+            return None if self.traces == "all" else 0
+        return min(self.traces, math.ceil(self.traces * _FULLY_TRACED_CELLS / cells))
 
 
 class Settings(Frozen):

@@ -6,7 +6,8 @@ from typing import Any
 
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.reporting.export import REPORT
-from identity_eval.reporting.tracking import View, run_key
+from identity_eval.reporting.mlflow_view import View, run_key
+from identity_eval.results.timing import Timing
 
 # The most variants whose metrics the parent repeats. Each has its child run in any case.
 _MOST_VARIANTS = 50
@@ -15,12 +16,13 @@ _COLUMNS = ("metric", "primary", "outcome", "difference", "low", "high", "p", "p
 
 def sweep_view(sweep: Sweep, folder: Path) -> View:
     levels = _levels(sweep)
-    swept = [key for key, values in levels.items() if len(values) > 1]
+    by = " x ".join(key for key, values in levels.items() if len(values) > 1 and key != "lane")
     comparison = sweep.comparison
     sentences = [f"- {one.sentence}" for contrast in comparison.contrasts for one in contrast.primary]
     return View(
         key=run_key(folder, folder.parent),
-        name=f"{folder.name} {' x '.join(swept)}".strip(),
+        name=f"{', '.join(levels['lane'])}{f' by {by}' if by else ''} ({folder.name})",
+        timing=Timing.of(run.folder for run in sweep.runs),
         status="complete" if all(run.complete for run in sweep.runs) else "failed",
         params={"cells": len(sweep.runs)},
         tags={key: ", ".join(values) for key, values in levels.items() if values}
@@ -33,7 +35,7 @@ def sweep_view(sweep: Sweep, folder: Path) -> View:
         },
         metrics={name: {0: value} for name, value in _figures(sweep).items() if value is not None},
         files=[folder / name for name in (REPORT, "comparison.json", "scores.csv")],
-        tables={"differences.json": _differences(sweep)} if comparison.contrasts else {},
+        tables=lambda: {"differences.json": _differences(sweep)} if comparison.contrasts else {},
     )
 
 

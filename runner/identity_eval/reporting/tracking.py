@@ -1,94 +1,88 @@
-"""The one module that calls MLflow. MLflow is a view of the run folders, and is brought up to date with them."""
+"""MLflow is a view of the run folders, and is brought up to date with them here."""
 
 import hashlib
 import json
-import logging
 import math
-import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from identity_eval.core.schema import digest
-from identity_eval.reporting.headline import gate_word
-from identity_eval.results.folder import RunFolder
-from identity_eval.results.result import Result
+from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri
+from identity_eval.reporting.mlflow_traces import Traces
+from identity_eval.reporting.mlflow_view import KEY_TAG, Series, View
 
-# With these, MLflow contacts only its store, and gives up soon on one that is down.
-QUIET_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+__all__ = ["Tracker", "cause_of", "store_uri", "tracker"]
 
-_KEY_TAG = "identity_eval.key"
 _STATE_TAG = "identity_eval.state"
 _PARENT_TAG = "mlflow.parentRunId"
 _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
-# Without this, the UI opens an experiment on its traces, of which there are none.
+# Without this, the UI opens an experiment on its traces, and hides its runs.
 _SHOWN_AS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _MAX_VALUE_LENGTH = 6000
-_MOST_TABLE_ROWS = 20_000
-
-Series = dict[str, dict[int, float]]
-
-
-@dataclass(frozen=True)
-class View:
-    """What one MLflow run should show. `key` finds the run again, so that it is never made twice."""
-
-    key: str
-    name: str
-    status: str
-    params: Mapping[str, Any]
-    tags: Mapping[str, Any]
-    # Each metric's values by step.
-    metrics: Series
-    files: Sequence[Path]
-    tables: Mapping[str, dict[str, list[Any]]] = field(default_factory=dict)
-
-
-def store_uri(output_dir: Path) -> str:
-    # SQLAlchemy reads ? as the start of options, and unescapes the path.
-    path = str(output_dir / "mlflow.db").replace("%", "%25").replace("?", "%3F")
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{path}"
 
 
 class Tracker:
+    """One experiment of an open store."""
+
     def __init__(self, client: Any, experiment_id: str) -> None:
         self._client = client
         self.experiment_id = experiment_id
 
-    def show(self, view: View, parent_id: str | None = None) -> str:
-        """Creates or updates the run, and returns its id."""
-        from mlflow.entities import Param, RunTag
+    def show(self, cells: Sequence[View], sweep: View | None = None) -> None:
+        """Creates or updates a run for each cell, as a child of the sweep's."""
+        parent_id = self._show(sweep, self._find(sweep), None) if sweep else None
+        # One search for all of them is much quicker than one each.
+        children = self._search(_PARENT_TAG, parent_id) if parent_id else []
+        by_key = {run.data.tags.get(KEY_TAG): run for run in children}
+        for view in cells:
+            self._show(view, by_key.get(view.key) or self._find(view), parent_id)
 
-        client = self._client
-        found = client.search_runs([self.experiment_id], f"tags.`{_KEY_TAG}` = '{view.key}'", max_results=1)
-        run = (
-            found[0]
-            if found
-            else client.create_run(self.experiment_id, tags={_KEY_TAG: view.key}, run_name=view.name)
+    def _find(self, view: View) -> Any:
+        return next(iter(self._search(KEY_TAG, view.key)), None)
+
+    def _search(self, tag: str, value: str) -> list[Any]:
+        runs: list[Any] = []
+        token = None
+        while True:
+            page = self._client.search_runs(
+                [self.experiment_id], f"tags.`{tag}` = '{value}'", page_token=token
+            )
+            runs += page
+            if not (token := page.token):
+                return runs
+
+    def _show(self, view: View, found: Any, parent_id: str | None) -> str:
+        client, started_at = self._client, view.timing.started_at
+        run = found or client.create_run(
+            self.experiment_id,
+            start_time=int(started_at * 1000) if started_at else None,
+            tags={KEY_TAG: view.key} | ({_PARENT_TAG: parent_id} if parent_id else {}),
+            run_name=_run_name(view),
         )
         run_id: str = run.info.run_id
         if parent_id and run.data.tags.get(_PARENT_TAG) != parent_id:
             client.set_tag(run_id, _PARENT_TAG, parent_id)
-        files = [path for path in view.files if path.exists()]
-        state = digest(
-            view.status,
-            view.params,
-            view.tags,
-            view.metrics,
-            view.tables,
-            [hashlib.sha256(path.read_bytes()).hexdigest() for path in files],
-        )
-        if run.data.tags.get(_STATE_TAG) == state:
-            return run_id
+            client.update_run(run_id, name=_run_name(view))
+        state = _state(view)
+        if run.data.tags.get(_STATE_TAG) != state:
+            self._fill(run, view, is_new=not found)
+            # Last, so that a run cut short is filled in next time.
+            client.set_tag(run_id, _STATE_TAG, state)
+        return run_id
+
+    def _fill(self, run: Any, view: View, is_new: bool) -> None:
+        from mlflow.entities import Param, RunTag
+        from mlflow.tracing.client import TracingClient
+
+        client, run_id, tables = self._client, run.info.run_id, view.tables()
         params = {_name(key): _text(value) for key, value in view.params.items()}
         tags = {_name(key): _text(value) for key, value in view.tags.items()}
+        # This is how the UI knows a table. MLflow's own log_table would add to the rows that are there.
+        tags["mlflow.loggedArtifacts"] = json.dumps([{"path": name, "type": "table"} for name in tables])
         for gone in run.data.tags.keys() - tags.keys():
             if gone.startswith(("gate/", "trusted/")):
                 client.delete_tag(run_id, gone)
@@ -98,17 +92,20 @@ class Tracker:
             params=[Param(key, value) for key, value in params.items() if key not in run.data.params],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
-        for path in files:
+        for path in filter(Path.exists, view.files):
             client.log_artifact(run_id, str(path))
-        for name, columns in view.tables.items():
-            # log_table appends to a table that is there, so empty it first.
-            if found:
-                client.log_dict(run_id, {"columns": list(columns), "data": []}, name)
-            client.log_table(run_id, columns, name)
-        client.set_terminated(run_id, _END_STATES[view.status])
-        # Last, so that a run cut short is filled in next time.
-        client.set_tag(run_id, _STATE_TAG, state)
-        return run_id
+        for name, columns in tables.items():
+            rows = list(zip(*columns.values(), strict=True))
+            client.log_text(run_id, json.dumps({"columns": list(columns), "data": rows}), name)
+        # A run of the first release has no times of its own, and keeps those that it was given.
+        lasted_ms = int(view.timing.seconds * 1000)
+        end_ms = run.info.start_time + lasted_ms if lasted_ms else run.info.end_time or run.info.start_time
+        client.set_terminated(run_id, _END_STATES[view.status], end_ms)
+        if view.traced and not (is_new and view.most_traces == 0):
+            tracing = TracingClient(client.tracking_uri)
+            Traces(
+                tracing, self.experiment_id, run_id, run.info.start_time, view, view.traced
+            ).bring_up_to_date()
 
     def _changed_metrics(self, run: Any, wanted: Series) -> Iterator[Any]:
         """MLflow cannot delete a metric, so one that no longer has a value becomes NaN."""
@@ -128,22 +125,20 @@ class Tracker:
 
 @contextmanager
 def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
-    os.environ.update(_PATIENCE | dict(os.environ) | QUIET_ENVIRONMENT)
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    from mlflow import MlflowClient
-
-    for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    uri = store_uri(output_dir)
-    # Processes that first use a store at the same time corrupt its schema.
-    with FileLock(output_dir / ".mlflow.lock"):
-        client = MlflowClient(uri)
-        if known := client.get_experiment_by_name(experiment):
+    with opened(output_dir) as client:
+        known = client.get_experiment_by_name(experiment)
+        if known and known.lifecycle_stage != "active":
+            # A deleted experiment keeps its name, and only a live one can be given another.
+            client.restore_experiment(known.experiment_id)
+            client.rename_experiment(known.experiment_id, f"{experiment} (deleted, {known.experiment_id})")
+            client.delete_experiment(known.experiment_id)
+            known = None
+        if known:
             yield Tracker(client, known.experiment_id)
         else:
-            artifacts = (output_dir / "mlflow-artifacts").as_uri() if uri.startswith("sqlite:") else None
-            yield Tracker(client, client.create_experiment(experiment, artifacts, tags=_SHOWN_AS_RUNS))
+            yield Tracker(
+                client, client.create_experiment(experiment, artifacts_uri(output_dir), _SHOWN_AS_RUNS)
+            )
 
 
 def cause_of(error: Exception) -> str:
@@ -151,62 +146,15 @@ def cause_of(error: Exception) -> str:
     return re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
 
 
-def run_key(folder: Path, output_dir: Path) -> str:
-    """A store's own folders go by name, so that it can be moved with them. Others need their whole path."""
-    own = folder.parent.resolve() == output_dir.resolve() and not os.environ.get("MLFLOW_TRACKING_URI")
-    return digest(folder.name, "" if own else str(folder.parent.resolve()))
+def _state(view: View) -> str:
+    """A hash of all that the run shows."""
+    files = filter(Path.exists, (*view.files, *view.sources))
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
+    return digest(view.status, view.timing, view.params, view.tags, view.metrics, view.most_traces, hashes)
 
 
-def cell_view(folder: RunFolder, result: Result, output_dir: Path) -> View:
-    factors = result.factors
-    # Params cannot change, and these do when a run is scored again.
-    changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
-    tags = changing | {"verdict": result.verdict, "status": result.status, "folder": folder.path.name}
-    tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
-    tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
-    tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
-    metrics = metric_series(result)
-    if result.status == "complete" and not result.sealed:
-        for name, metric in folder.metrics().items():
-            if curve := metric.curve:
-                metrics[f"{name}/by_turn"] = curve
-    shown = [str(factors[key]) for key in ("lane", "model", "arm", "axis") if factors[key]]
-    extras = [f"{key}={value}" for key, value in list(factors.items())[list(factors).index("seed") :]]
-    return View(
-        key=run_key(folder.path, output_dir),
-        name=" ".join([*shown, *extras]),
-        status=result.status,
-        params={key: value for key, value in factors.items() if key not in changing},
-        tags=tags,
-        metrics=metrics,
-        files=[folder.path / name for name in ("config.yaml", "result.json", "report.html")],
-        tables={} if result.sealed else _transcript_table(folder),
-    )
-
-
-def metric_series(result: Result) -> Series:
-    values: dict[str, float | None] = {}
-    for name, metric in result.metrics.items():
-        values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
-        if metric.applicable and metric.kind != "usage":
-            values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
-    values |= {f"exam/{mark.examples}": mark.auc for mark in result.exam}
-    values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
-    return {name: {0: float(value)} for name, value in values.items() if value is not None}
-
-
-def _transcript_table(folder: RunFolder) -> dict[str, dict[str, list[Any]]]:
-    exchanges = folder.exchanges(_MOST_TABLE_ROWS)
-    columns: dict[str, list[Any]] = {
-        "id": [exchange.id for exchange in exchanges],
-        "condition": [exchange.condition for exchange in exchanges],
-        "kind": [exchange.kind for exchange in exchanges],
-        "prompt": [exchange.prompt for exchange in exchanges],
-        "reply": [exchange.text for exchange in exchanges],
-        "tools": [", ".join(use.name for use in exchange.tools) for exchange in exchanges],
-        "unscored": [exchange.why_unscored or "" for exchange in exchanges],
-    }
-    return {"transcript.json": columns} if exchanges else {}
+def _run_name(view: View) -> str:
+    return view.name[:250]
 
 
 def _name(name: str) -> str:

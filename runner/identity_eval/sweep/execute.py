@@ -17,6 +17,7 @@ from identity_eval.models.endpoint import check_reachable
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
+from identity_eval.results.timing import timed
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import Cell
@@ -117,12 +118,13 @@ async def _run_cell(
             try:
                 folder.write_inputs(cell.composed.values, cell.inputs)
                 # Written first, so that it is true even after kill -9.
-                if needs_collecting(cell) or stale_scorers(folder, settings):
+                if work_is_left := needs_collecting(cell) or stale_scorers(folder, settings):
                     folder.write_result(unfinished)
-                if needs_collecting(cell):
-                    await sit_exam(cell, exams)
-                    await collect(cell, gateway, advance)
-                await score(folder, settings, stale_scorers(folder, settings), gateway, exams, advance)
+                with timed(folder) if work_is_left else nullcontext():
+                    if needs_collecting(cell):
+                        await sit_exam(cell, exams)
+                        await collect(cell, gateway, advance)
+                    await score(folder, settings, stale_scorers(folder, settings), gateway, exams, advance)
                 return conclude(folder, settings, openings)
             except Exception as error:
                 failed = unfinished.model_copy(

@@ -1,0 +1,187 @@
+"""Replies as MLflow traces: a conversation is a session, a tool call a span, and a score an assessment.
+
+They are written straight to the store, since MLflow's tracer is global and may be in use by the caller.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from identity_eval.comparing.runs import StoredRun
+from identity_eval.core.schema import digest
+from identity_eval.reporting.conversations import Said, failures_first, identities, scored_exchanges
+from identity_eval.reporting.headline import UNTRUSTED
+from identity_eval.reporting.mlflow_view import KEY_TAG, View
+from identity_eval.reporting.report.marks import Score
+
+# In an assessment's metadata, this tells ours from those that people add.
+_OURS = "identity_eval.score"
+_SPANS_STORED = "mlflow.trace.spansLocation"
+_PREVIEW_LENGTH = 1000
+_TRACES_A_REQUEST = 100
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The traces of one cell's MLflow run."""
+
+    # A TracingClient.
+    client: Any
+    experiment_id: str
+    run_id: str
+    started_ms: int
+    view: View
+    run: StoredRun
+
+    def bring_up_to_date(self) -> None:
+        """A trace that is there keeps its id, and so the labels that people gave it."""
+        said = scored_exchanges(self.run)
+        ids = [f"tr-{digest(self.run_id, identity)[:32]}" for identity in identities(said)]
+        logged = {info.trace_id: info for info in self._logged()}
+        self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
+        wanted = {one.place for one in failures_first(said)[: self.view.most_traces]}
+        without_spans = []
+        for one, trace_id in zip(said, ids, strict=True):
+            if info := logged.get(trace_id):
+                self._score_again(info, one)
+            elif one.place in wanted:
+                info = self.client.start_trace(self._info(trace_id, one))
+            if info and _SPANS_STORED not in info.tags:
+                without_spans.append((trace_id, one))
+        for start in range(0, len(without_spans), _TRACES_A_REQUEST):
+            batch = without_spans[start : start + _TRACES_A_REQUEST]
+            self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
+
+    def _logged(self) -> Iterator[Any]:
+        token = None
+        while True:
+            page = self.client.search_traces(
+                locations=[self.experiment_id],
+                filter_string=f"tags.`{KEY_TAG}` = '{self.view.key}'",
+                include_spans=False,
+                max_results=500,
+                page_token=token,
+            )
+            yield from (trace.info for trace in page)
+            if not (token := page.token):
+                return
+
+    def _drop_outdated(self, outdated: list[Any]) -> None:
+        """Replies that the folder no longer holds go, unless someone has labelled them."""
+        if unlabelled := [info.trace_id for info in outdated if all(map(_is_ours, info.assessments))]:
+            self.client.delete_traces(self.experiment_id, trace_ids=unlabelled)
+
+    def _score_again(self, info: Any, said: Said) -> None:
+        wanted = {one.metadata[_OURS]: one for one in self._assessments(info.trace_id, said)}
+        for old in filter(_is_ours, info.assessments):
+            if wanted.pop(old.metadata[_OURS], None) is None:
+                self.client.delete_assessment(info.trace_id, old.assessment_id)
+        for new in wanted.values():
+            self.client.log_assessment(info.trace_id, new)
+        if info.tags.get("failed") != _failed(said):
+            self.client.set_trace_tag(info.trace_id, "failed", _failed(said))
+
+    def _info(self, trace_id: str, said: Said) -> Any:
+        from mlflow.entities import TraceInfo, TraceLocation, TraceState
+
+        exchange = said.exchange
+        metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
+        if said.conversation:
+            metadata["mlflow.trace.session"] = _writable(f"{said.conversation[:150]} ({self.run_id[:8]})")
+        tags = {"mlflow.traceName": _title(said), "failed": _failed(said), "condition": exchange.condition}
+        return TraceInfo(
+            trace_id=trace_id,
+            trace_location=TraceLocation.from_experiment_id(self.experiment_id),
+            # A transcript has the order of its turns, and not their times.
+            request_time=self.started_ms + said.place,
+            execution_duration=0,
+            state=TraceState.ERROR if exchange.why_unscored else TraceState.OK,
+            request_preview=_writable(exchange.prompt)[:_PREVIEW_LENGTH],
+            response_preview=_writable(exchange.text or f"({exchange.why_unscored})")[:_PREVIEW_LENGTH],
+            trace_metadata=metadata,
+            tags={key: _writable(text)[:250] for key, text in tags.items() if text}
+            | {KEY_TAG: self.view.key},
+            assessments=list(self._assessments(trace_id, said)),
+        )
+
+    def _spans(self, trace_id: str, said: Said) -> Iterator[Any]:
+        from mlflow.entities import Span
+
+        exchange, start_ns = said.exchange, (self.started_ms + said.place) * 1_000_000
+
+        def span(number: int, name: str, error: str | None, attributes: dict[str, Any]) -> Any:
+            attributes = attributes | {"mlflow.traceRequestId": trace_id}
+            fields = {
+                "trace_id": trace_id,
+                "span_id": digest(trace_id, number)[:16],
+                "parent_span_id": digest(trace_id, 0)[:16] if number else None,
+                "name": _writable(name)[:250],
+                "start_time_unix_nano": start_ns + number,
+                "end_time_unix_nano": start_ns + number,
+                "status": {"code": "ERROR" if error else "OK", "message": _writable(error or "")},
+                "attributes": {key: _json(value) for key, value in attributes.items()},
+            }
+            return Span.from_dict(fields)
+
+        asked = {"messages": [{"role": "user", "content": exchange.prompt}]}
+        answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
+        yield span(0, _title(said), exchange.why_unscored, _attributes("AGENT", asked, answered))
+        for number, use in enumerate(exchange.tools, start=1):
+            error = "the tool failed" if use.error else None
+            yield span(number, use.name or "tool", error, _attributes("TOOL", use.arguments, use.result))
+
+    def _assessments(self, trace_id: str, said: Said) -> Iterator[Any]:
+        from mlflow.entities import AssessmentSource, Feedback
+
+        scores = [(score, False) for score in said.scores] + [(score, True) for score in said.shared_scores]
+        for score, shared in scores:
+            metric, item = self.run.metrics[score.metric.removesuffix(UNTRUSTED)], score.item
+            judge = None if metric.in_code else metric.judge
+            rationale = _writable(_rationale(score, shared))
+            yield Feedback(
+                trace_id=trace_id,
+                # MLflow's filters read a dot as a separator.
+                name=score.metric.replace(".", "_")[:250],
+                value=item.value,
+                error=_writable(item.reason or "unscored") if item.value is None else None,
+                rationale=rationale or None,
+                source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
+                metadata={_OURS: digest(score.metric, item.key, item.value, rationale, judge)[:16]},
+            )
+
+
+def _is_ours(assessment: Any) -> bool:
+    """A person's correction of our score may copy its metadata."""
+    return _OURS in (assessment.metadata or {}) and assessment.source.source_type != "HUMAN"
+
+
+def _attributes(kind: str, inputs: object, outputs: object) -> dict[str, Any]:
+    return {"mlflow.spanType": kind, "mlflow.spanInputs": inputs, "mlflow.spanOutputs": outputs}
+
+
+def _title(said: Said) -> str:
+    return f"{said.exchange.id} {said.exchange.condition}".strip()
+
+
+def _failed(said: Said) -> str:
+    return ", ".join(said.failed_metrics)[:250] or "no"
+
+
+def _rationale(score: Score, shared: bool) -> str:
+    parts = (
+        "Counts against its gate." if score.failed else "",
+        "About this turn's replies under all conditions." if shared else "",
+        score.item.reason,
+    )
+    return " ".join(filter(None, parts))
+
+
+def _json(value: object) -> str:
+    # The escape of a lone surrogate would be read back as one.
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def _writable(text: str) -> str:
+    """A lone surrogate cannot be written as UTF-8."""
+    return text.encode(errors="replace").decode()
