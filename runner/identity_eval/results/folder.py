@@ -159,7 +159,8 @@ class RunFolder:
         """The lines that are there, for a run that stopped too."""
         path = self.path / "transcript.jsonl"
         if path.exists():
-            with jsonlines.open(path) as lines:
+            # Where orjson is installed, jsonlines would take it, and it refuses half of a surrogate pair.
+            with jsonlines.open(path, loads=json.loads) as lines:
                 for line in lines.iter(type=dict, skip_invalid=True):
                     yield without_reasoning(Exchange.model_validate(line))
 
