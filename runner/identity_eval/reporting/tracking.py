@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import Any
 from identity_eval.core.schema import digest
 from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri
 from identity_eval.reporting.mlflow_traces import Traces
-from identity_eval.reporting.mlflow_view import KEY_TAG, Series, View
+from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
 
 __all__ = ["Tracker", "cause_of", "store_uri", "tracker"]
 
@@ -92,11 +93,7 @@ class Tracker:
             params=[Param(key, value) for key, value in params.items() if key not in run.data.params],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
-        for path in filter(Path.exists, view.files):
-            client.log_artifact(run_id, str(path))
-        for name, columns in tables.items():
-            rows = list(zip(*columns.values(), strict=True))
-            client.log_text(run_id, json.dumps({"columns": list(columns), "data": rows}), name)
+        self._log_files(run, view.files, tables)
         # A run of the first release has no times of its own, and keeps those that it was given.
         lasted_ms = int(view.timing.seconds * 1000)
         end_ms = run.info.start_time + lasted_ms if lasted_ms else run.info.end_time or run.info.start_time
@@ -106,6 +103,19 @@ class Tracker:
             Traces(
                 tracing, self.experiment_id, run_id, run.info.start_time, view, view.traced
             ).bring_up_to_date()
+
+    def _log_files(self, run: Any, files: Sequence[Path], tables: Tables) -> None:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        # The client's own methods remember where a run's artifacts were, also after its folder was copied.
+        artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=self._client.tracking_uri)
+        for path in filter(Path.exists, files):
+            artifacts.log_artifact(str(path))
+        with tempfile.TemporaryDirectory(prefix="identity-eval-") as scratch:
+            for name, columns in tables.items():
+                table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
+                Path(scratch, name).write_text(json.dumps(table), encoding="utf-8")
+                artifacts.log_artifact(str(Path(scratch, name)))
 
     def _changed_metrics(self, run: Any, wanted: Series) -> Iterator[Any]:
         """MLflow cannot delete a metric, so one that no longer has a value becomes NaN."""
