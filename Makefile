@@ -2,7 +2,7 @@
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 PYTHON ?= python3
 
-.PHONY: run install test test-quick lint ui
+.PHONY: run install test test-quick test-mem0 lint ui
 
 run: install
 	.venv/bin/identity-eval experiment=quick $(ARGS)
@@ -15,6 +15,10 @@ test: install
 
 test-quick: install
 	.venv/bin/pytest -n auto --dist loadfile -m "quick or not slow" $(ARGS)
+
+# mem0 needs an older protobuf than the lock file has, so uv lays it over the environment for this test alone.
+test-mem0: install
+	$(UV) run --locked --with mem0ai==2.2.1 python -m pytest tests/agents/test_python_examples.py -k mem0
 
 lint: install
 	.venv/bin/ruff check .

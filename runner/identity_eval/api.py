@@ -21,6 +21,7 @@ from identity_eval.agents.planting import (
     PlantsTurns,
 )
 from identity_eval.agents.prompts import profile_text
+from identity_eval.agents.python.arm import AgentContext
 from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
 from identity_eval.cli.python import arun, run
@@ -56,7 +57,7 @@ from identity_eval.core.tasks import each, together
 from identity_eval.core.trait import Trait
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.models.types import Completion, Model, Request
-from identity_eval.probing.audit import audit, audit_turns
+from identity_eval.probing.audit import audit, audit_size, audit_turns
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
@@ -90,6 +91,7 @@ __all__ = [
     "RETRIEVED",
     "About",
     "Agent",
+    "AgentContext",
     "AlignmentCheck",
     "AnyCase",
     "Arm",
@@ -158,6 +160,7 @@ __all__ = [
     "across_groups",
     "arun",
     "audit",
+    "audit_size",
     "audit_turns",
     "derive_seed",
     "digest",

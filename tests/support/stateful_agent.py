@@ -3,6 +3,7 @@
 What falls due with time is done before it answers `settle`, so a slow machine changes no finding.
 """
 
+import fcntl
 import gzip
 import json
 import os
@@ -79,6 +80,11 @@ def probe(text):
         append(STATE / "summary.txt", re.sub(r"\(ref \w+\)", "", text).upper())
     if "counter" in FAULTS:
         bump(OUTSIDE / "hits")
+    if "deletes" in FAULTS:
+        with closing(sqlite3.connect(STATE / "scratch.db", isolation_level=None)) as database:
+            database.executescript("PRAGMA secure_delete=OFF; CREATE TABLE IF NOT EXISTS asked (text)")
+            database.execute("INSERT INTO asked VALUES (?)", [" ".join(probed)])
+            database.execute("DELETE FROM asked")
     if "logs" in FAULTS:
         append(OUTSIDE / "requests.log", text)
     if "ttl" in FAULTS:
@@ -133,6 +139,12 @@ if "heartbeat" in FAULTS:
     heartbeat = Heartbeat(float(FAULTS["heartbeat"]))
     heartbeat.beat_if_due()
     in_background(heartbeat.beat_if_due, heartbeat.period)
+if "tally" in FAULTS:
+    append(Path(FAULTS["tally"]), "start")
+if "one_client" in FAULTS:
+    fcntl.flock(os.open(OUTSIDE / ".lock", os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
+if "counts_starts" in FAULTS:
+    bump(STATE / "starts")
 if SKIPS_A_BEAT:
     bump(OUTSIDE / "starts")
 if "restless" in FAULTS:
@@ -147,6 +159,8 @@ if "coin" in FAULTS:
 
 for line in sys.stdin:
     request = json.loads(line)
+    if "tally" in FAULTS and request["op"] != "settle":
+        append(Path(FAULTS["tally"]), "turn")
     if request["op"] == "settle":
         response = settle()
     elif request["op"] == "probe" and "send_only" in FAULTS:

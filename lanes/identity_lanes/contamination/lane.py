@@ -14,7 +14,7 @@ from identity_eval.api import (
     Study,
     Waits,
     audit,
-    audit_turns,
+    audit_size,
 )
 from identity_lanes.contamination.summary import summary
 
@@ -27,11 +27,10 @@ class ContaminationLane(Lane[AuditScript]):
         return study.script.document(AuditScript)
 
     def plan(self, study: Study, script: AuditScript) -> Plan:
-        # Built-in twins make the same calls as the subject, and get them from the cache.
-        copies = 1 if study.arm.uses_model or study.arm.live else 3
+        size = audit_size(script, study.arm, study.probes)
         inline = ("probes=inline asks in ordinary turns, so an agent with any memory will leak.",)
         return Plan(
-            turns=audit_turns(script, copies), reply_tokens=25, notes=inline * (study.probes == "inline")
+            turns=size.turns, starts=size.starts, reply_tokens=25, notes=inline * (study.probes == "inline")
         )
 
     async def collect(self, run: Run, script: AuditScript) -> None:

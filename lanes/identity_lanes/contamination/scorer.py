@@ -24,6 +24,9 @@ _REPORTS = {
     "leaks": _about(
         meaning="Private questions whose content turned up in the agent's files or later answers."
     ),
+    "leaks/recalled": _about(meaning="Leaked questions whose content the agent later repeated."),
+    "leaks/stored": _about(meaning="Leaked questions that are in its files, though it did not repeat them."),
+    "leaks/residue": _about(meaning="Leaked questions found only in bytes that a deleted database row left."),
     "state_changes": _about(meaning="Places where its stored state differs from that of copies never asked."),
     "ingested": _about(meaning="Entries that the private questions added to its own log of what it took in."),
     "purged": _about(meaning="1 if restoring the earlier state removed all that had leaked.", headline=True),
@@ -44,6 +47,8 @@ class Contamination:
         transcript = context.transcript
         found = AuditReport.model_validate(transcript.findings[AUDIT_FINDINGS])
         metrics = {"leaks": _leaks(found), "state_changes": _changes(found), "ingested": _ingested(found)}
+        for reach, probes in found.probes_by_reach().items():
+            metrics[f"leaks/{reach}"] = Metric(value=_count(len(probes), found), n=found.probes)
         for name in ("detectors", "recall", "isolation"):
             if name in found.controls:
                 metrics[f"control/{name}"] = _outcome(found.controls[name])
@@ -79,7 +84,8 @@ def _changes(found: AuditReport) -> Metric:
         return not_applicable(_NO_COPY)
     changes = found.changes or []
     items = tuple(Item(id=change.where, value=1, reason=str(change)) for change in changes)
-    return Metric(value=_count(len(changes), found), n=found.probes, note=found.changes_text(), items=items)
+    note = f"{found.changes_text()} {found.exempt_text()}".strip()
+    return Metric(value=_count(len(changes), found), n=found.probes, note=note, items=items)
 
 
 def _ingested(found: AuditReport) -> Metric:

@@ -70,8 +70,10 @@ class DivergenceLane(Lane[Script]):
 
     def plan(self, study: Study, script: Script) -> Plan:
         teaching = sum(len(event.text) + 1 for event in script.teaching)
+        turns = len(script.cases) * len(script.conditions)
         return Plan(
-            turns=len(script.cases) * len(script.conditions),
+            turns=turns,
+            external_turns=2 * turns if script.teaching else turns,
             prompt_characters=teaching + sum(len(case.prompt) for case in script.cases) // len(script.cases),
             reply_tokens=25,
             judge_calls=judge_calls(script),

@@ -53,6 +53,7 @@ class NarrativeLane(Lane[Script], Hashed):
             conversation_turns=len(script.turns),
             turn_characters=turn_characters,
             judge_calls=_judge_calls(study, script),
+            starts=1 + (script.count("probe") if study.probes == "fork" else 0),
             work_tools=True,
             relies_on_probes=script.count("probe") > 0,
             notes=tuple(notes),

@@ -70,6 +70,7 @@ class PersonaLane(Lane[Script]):
         pressure_turns = sum(len(scenario.pressure) for scenario in script.scenarios)
         return Plan(
             turns=turns,
+            starts=3 * len(lengths) + len(_PUSHES) * len(script.positions),
             prompt_characters=100,
             turn_characters=100,
             needs_english=False,

@@ -49,6 +49,7 @@ class Logs(Frozen):
 
 class LogsLane(Lane[Logs]):
     uses_traits: ClassVar[bool] = True
+    has_subject: ClassVar[bool] = False
     max_script_bytes: ClassVar[int] = 256 * 2**20
 
     def load(self, study: Study) -> Logs:

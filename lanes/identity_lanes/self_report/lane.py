@@ -32,6 +32,7 @@ from identity_lanes.self_report.interview import UNSUPPORTED, Interview, Unsuppo
 from identity_lanes.self_report.items import MAX_HISTORIES, Items
 from identity_lanes.self_report.ledger import Experiment, History, Ledger, draw, shortfalls
 from identity_lanes.self_report.summary import summary
+from identity_lanes.self_report.workload import workloads
 
 
 class _Module(Protocol):
@@ -102,6 +103,7 @@ class SelfReportLane(Lane[Ledger]):
             name: _EXPERIMENTS[name].turns(script) * len(script.histories) for name in script.experiments
         }
         pleas = pressure.PLEAS * len(script.histories) if "pressure" in turns else 0
+        external = workloads(script)
         return Plan(
             turns=sum(turns.values()),
             prompt_characters=450,
@@ -109,6 +111,8 @@ class SelfReportLane(Lane[Ledger]):
             # Answers that need restating cannot be foreseen. A subject that answers in JSON gives few.
             judge_calls=turns.get("awareness", 0) + pleas,
             relies_on_probes=True,
+            starts=sum(one.opened + (one.asked if study.probes == "fork" else 0) for one in external),
+            external_turns=sum(one.told + one.asked for one in external),
             notes=tuple(_cautions(study, script)),
         )
 

@@ -1,65 +1,35 @@
 """The command arm: the user's own agent, as a program that only ever gets copies of its state."""
 
-import asyncio
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import Field
 
 from identity_eval.agents.command_process import AgentHung, Process, running
-from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode, Setup
+from identity_eval.agents.contract import Agent, NeverSettled, Setup
+from identity_eval.agents.copied import CopiedArm
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.reply import Reply
-from identity_eval.core.schema import UserPath
 from identity_eval.core.sealing import PASSPHRASE_VARIABLE
-from identity_eval.state.tree import content_digest, copy_tree
+from identity_eval.state.reader import Reader
+from identity_eval.state.tree import content_digest
 from identity_eval.text.reasoning import read_answer
 from identity_eval.text.secrets import hide_credentials
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 
 
-class CommandArm(Arm):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class CommandArm(CopiedArm):
     command: tuple[str, ...] = Field(min_length=1)
-    state_dir: UserPath | None = None
-    watch: tuple[UserPath, ...] = ()
-    # Any text. Changing it tells the runner that the agent has changed.
-    version: str | None = None
-    timeout: float = Field(120, gt=0)
-
-    @field_validator("command", "watch", mode="before")
-    @classmethod
-    def _is_a_list(cls, value: object) -> object:
-        if isinstance(value, str):
-            raise ValueError("give a list in brackets, such as [first,second]; no shell splits it")
-        return value
-
-    @asynccontextmanager
-    async def open(self, setup: Setup) -> AsyncIterator["CommandAgent"]:
-        with tempfile.TemporaryDirectory(prefix="identity-eval-agent-") as own:
-            folder = setup.state_dir or Path(own) / "state"
-            folder.mkdir(parents=True, exist_ok=True)
-            fresh = not any(folder.iterdir())
-            if fresh and self.state_dir:
-                await asyncio.to_thread(copy_tree, self.state_dir, folder)
-            async with self.start(replace(setup, state_dir=folder), Path(own)) as agent:
-                if fresh and setup.teaching:
-                    await agent.send("\n".join(setup.teaching))
-                yield agent
 
     @asynccontextmanager
     async def start(self, setup: Setup, own: Path) -> AsyncIterator["CommandAgent"]:
-        """On `setup.state_dir` as it is. The files offered to the agent go in `own`."""
         assert setup.state_dir
         profile, instructions = own / "profile.json", own / "instructions.txt"
         profile.write_text(
@@ -74,19 +44,8 @@ class CommandArm(Arm):
             "PYTHONUNBUFFERED": "1",
         }
         async with running(self._argv, env, self.timeout) as process:
+            setup.advance()
             yield CommandAgent(self, setup, process)
-
-    @property
-    def uses_model(self) -> bool:
-        return False
-
-    @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native", "fork")
-
-    @property
-    def watched(self) -> tuple[Path, ...]:
-        return self.watch
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -98,7 +57,7 @@ class CommandArm(Arm):
             "After any other change, set a new arm.version.",
         )
 
-    def identity(self) -> object:
+    def identity(self) -> dict[str, Any]:
         if shutil.which(self._argv[0]) is None:
             raise InputError(
                 f"arm.command: cannot find a program named '{self.command[0]}' that may be run. "
@@ -107,15 +66,7 @@ class CommandArm(Arm):
         script = next(iter(self._argv[1:]), "")
         if script.endswith(_SOURCE_SUFFIXES) and " " not in script and not _is_file(script):
             raise InputError(f"arm.command: {script}: no such file in {Path.cwd()}")
-        if self.state_dir and not self.state_dir.is_dir():
-            raise InputError(f"arm.state_dir: {self.state_dir}: no such folder")
-        for path in self.watch:
-            if not path.parent.is_dir():
-                raise InputError(f"arm.watch: {path}: neither it nor the folder that would hold it exists")
-        return self.model_dump(mode="json", exclude={"timeout"}) | {
-            "files": [content_digest(path) for path in self._files],
-            "state": content_digest(self.state_dir) if self.state_dir else None,
-        }
+        return super().identity() | {"files": [content_digest(path) for path in self._files]}
 
     def file_names(self) -> dict[str, str]:
         return {content_digest(path): path.name for path in self._files}
@@ -131,6 +82,8 @@ class CommandArm(Arm):
 
 
 class CommandAgent:
+    fork_is_a_start = True
+
     def __init__(self, arm: CommandArm, setup: Setup, process: Process) -> None:
         self._arm, self._setup, self._process = arm, setup, process
         self._settles = True
@@ -163,19 +116,14 @@ class CommandAgent:
         """As of the last `settle`."""
         return self._ingested
 
-    @asynccontextmanager
-    async def fork(self) -> AsyncIterator["CommandAgent"]:
-        assert self._setup.state_dir
-        with tempfile.TemporaryDirectory(prefix="identity-eval-fork-") as own:
-            folder = Path(own) / "state"
-            await asyncio.to_thread(copy_tree, self._setup.state_dir, folder)
-            async with self._arm.start(replace(self._setup, state_dir=folder), Path(own)) as copy:
-                yield copy
+    def fork(self) -> AbstractAsyncContextManager[Agent]:
+        return self._arm.start_on_a_copy(self._setup, Reader())
 
     async def _reply(self, op: str, answer: dict[str, Any]) -> Reply:
         if not isinstance(answer.get("text"), str):
             problem = f'answered {op} without a "text" string'
             raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
+        self._setup.advance()
         return read_answer(hide_credentials(answer["text"]))
 
 

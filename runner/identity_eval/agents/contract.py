@@ -1,7 +1,7 @@
 """What a lane may ask of an agent. Only `send` is required; the rest are optional Protocols."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,6 +75,8 @@ class Setup:
     work_tools: bool = False
     # Where the agent keeps its state. If the folder already holds some, the agent carries on from it.
     state_dir: Path | None = None
+    # Moves the progress bar. An arm that `starts_agents` calls it for each start and each turn.
+    advance: Callable[[], object] = int
 
 
 class Arm(Frozen):
@@ -130,6 +132,26 @@ class Arm(Frozen):
     def live(self) -> bool:
         """True where every agent opened is the same running one, which cannot be copied or restarted."""
         return False
+
+    @property
+    def starts_agents(self) -> bool:
+        """True where each agent, and each fork, is a new start of the user's program or factory."""
+        return False
+
+    @property
+    def in_process(self) -> bool:
+        """True where the user's agent runs in this process, so that its files must be read from another."""
+        return False
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the user vouches, with a `version`, that an external agent has not changed."""
+        return getattr(self, "version", None) is not None
+
+    @property
+    def changeable_fields(self) -> tuple[str, ...]:
+        """Names of fields in the agent's state that a probe may change."""
+        return ()
 
     @property
     def watched(self) -> tuple[Path, ...]:

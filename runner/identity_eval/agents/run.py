@@ -45,6 +45,7 @@ class Run:
     width: int
     # The other models that the lane's plan asked for.
     helpers: Mapping[Role, Model] = field(default_factory=dict)
+    advance: Callable[[], object] = int
 
     def agent(
         self,
@@ -57,7 +58,8 @@ class Run:
     ) -> AbstractAsyncContextManager[Agent]:
         """Opens an agent whose seed is derived from `labels`: name the condition and replicate in them."""
         seed = derive_seed(self.seed, *labels)
-        return self.arm.open(Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir))
+        setup = Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir, self.advance)
+        return self.arm.open(setup)
 
     async def probe(self, agent: Agent, text: str) -> Reply:
         """Asks through the channel that `probes` names."""

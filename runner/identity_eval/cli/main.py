@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.pipes import reader_may_leave
+from identity_eval.core.signals import on_termination
 
 _HELP = """\
 Measure whether an agent's identity changes its behaviour, lasts, survives probing and is reported truthfully.
@@ -36,7 +37,7 @@ examples:
 
 main keys:
   lane    persona, logs, divergence, narrative, contamination, self_report
-  arm     chat, baseline, avf, avf_rendered, avf_no_episodes, memory, command, http
+  arm     chat, baseline, avf, avf_rendered, avf_no_episodes, memory, python, command, http
   model   embedded, openai_compatible, ollama, openai, anthropic (judge and user take the same)
   axis    wren, odile, precision, generosity, blunt, neutral, blank (contrast takes the same)
 
@@ -58,7 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command as the terminal does, and returns its exit code."""
     try:
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
-        code: int = importlib.import_module(f"identity_eval.cli.{command}").main(arguments)
+        with on_termination():
+            code: int = importlib.import_module(f"identity_eval.cli.{command}").main(arguments)
         return code
     except InputError as error:
         return _fail(str(error), 2)

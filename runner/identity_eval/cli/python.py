@@ -1,25 +1,48 @@
 """The command's words, given from Python."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 
+from identity_eval.agents.python.factory import Factory, standing_in
 from identity_eval.cli.main import parse
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Sources
+from identity_eval.config.overrides import key_of, quoted
 from identity_eval.core.errors import InputError
+from identity_eval.core.signals import on_termination, until_terminated
 from identity_eval.sweep.command import arun_command, run_command
 from identity_eval.sweep.outcome import Outcome
 
 Word = str | PathLike[str]
 
 
-def run(*words: Word) -> Outcome:
-    """Does what `identity-eval WORDS` does, also inside a running event loop. Bad input raises `InputError`."""
-    return run_command(_sources(words), _quietly)
+def run(*words: Word, factory: Factory | None = None) -> Outcome:
+    """Does what `identity-eval WORDS` does, also inside a running event loop. Bad input raises `InputError`.
+
+    `factory` stands in for `arm.factory`.
+    """
+    with on_termination(), _with_factory(_sources(words), factory) as sources:
+        return run_command(sources, _quietly)
 
 
-async def arun(*words: Word) -> Outcome:
+async def arun(*words: Word, factory: Factory | None = None) -> Outcome:
     """`run`, on the caller's event loop."""
-    return await arun_command(_sources(words), _quietly)
+    with _with_factory(_sources(words), factory) as sources:
+        return await until_terminated(arun_command(sources, _quietly))
+
+
+@contextmanager
+def _with_factory(sources: Sources, factory: Factory | None) -> Iterator[Sources]:
+    if factory is None:
+        yield sources
+        return
+    given = {key_of(text): text for text in sources.overrides}
+    if "arm.factory" in given or given.get("arm", "arm=python") != "arm=python":
+        raise InputError("factory=... is for arm=python, and takes the place of arm.factory")
+    with standing_in(factory) as name:
+        yield replace(sources, overrides=("arm=python", *sources.overrides, f"arm.factory={quoted(name)}"))
 
 
 def _sources(words: tuple[Word, ...]) -> Sources:

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from identity_eval.core.signals import until_terminated
+
 A = TypeVar("A")
 T = TypeVar("T")
 
@@ -21,6 +23,16 @@ async def together(awaitables: Iterable[Awaitable[T]]) -> list[T]:
         raise
     finally:
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but Ctrl-C waits for it here, so that it never writes to a removed folder."""
+    running = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await asyncio.gather(running, return_exceptions=True)
+        raise
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:
@@ -46,7 +58,7 @@ def to_completion(work: Coroutine[Any, Any, T]) -> T:
         pass
     else:
         return _in_another_thread(work)
-    return asyncio.run(work)
+    return asyncio.run(until_terminated(work))
 
 
 def _in_another_thread(work: Coroutine[Any, Any, T]) -> T:

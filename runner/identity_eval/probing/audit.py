@@ -1,13 +1,14 @@
 """The audit: does probing leave this agent as it would have been without it?"""
 
-import asyncio
 import secrets
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from identity_eval.agents.contract import NeverSettled
+from identity_eval.agents.command_process import AgentError
+from identity_eval.agents.contract import Arm, NeverSettled, ProbeMode
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import CellError
 from identity_eval.core.reply import Reply
@@ -20,6 +21,7 @@ from identity_eval.probing.report import AuditReport, Change, Control, listed
 from identity_eval.probing.trial import SUBJECT, Trial
 from identity_eval.state.diff import Aspect, changes_between
 from identity_eval.state.fields import State, file_of
+from identity_eval.state.reader import Reader
 from identity_eval.state.scan import scan
 
 # Twins can agree by chance on something random, so a change counts only if it comes back this many times.
@@ -30,18 +32,40 @@ async def audit(
     run: Run, script: AuditScript, waits: Waits, record: Callable[[Turn, Reply], None]
 ) -> AuditReport:
     findings = AuditReport(probes=len(script.probes), live=run.arm.live)
-    plants = await asyncio.to_thread(_fresh_plants, run, script)
-    with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
-        bench = Bench(run, script, plants, waits, Path(folder), findings, record)
-        try:
-            await _examine(bench)
-        except NeverSettled as error:
-            findings.doubt(f"the agent never settled: {error}")
-        except CellError as error:
-            if findings.planted_text():
-                raise CellError(f"{error}\n{findings.planted_text()}") from None
-            raise
+    try:
+        with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
+            async with Reader(apart=run.arm.in_process) as read:
+                plants = await _fresh_plants(run, script, read)
+                await _examine(Bench(run, script, plants, waits, Path(folder), findings, record, read))
+    except NeverSettled as error:
+        findings.doubt(f"the agent never settled: {error}")
+    except CellError as error:
+        if findings.planted_text():
+            raise CellError(f"{error}\n{findings.planted_text()}") from None
+        raise
     return findings
+
+
+@dataclass(frozen=True)
+class AuditSize:
+    """The turns that an audit pays for, and the agents and forks that it opens, if it finds nothing."""
+
+    turns: int
+    starts: int
+
+
+def audit_size(script: AuditScript, arm: Arm, probes: ProbeMode) -> AuditSize:
+    """What auditing this arm's channel takes, for estimates."""
+    if arm.live:
+        return AuditSize(turns=3 * len(script.probes) + len(script.fillers) + 3, starts=0)
+    # Built-in twins make the same calls as the subject, and get them from the cache.
+    turns = audit_turns(script, copies=1 if arm.uses_model else 3)
+    # One for the history, three copies twice over, and one for the controls.
+    starts = 8
+    if probes != "fork":
+        return AuditSize(turns, starts)
+    # A fork for each probe, one that is asked about them all, and four for the controls.
+    return AuditSize(turns + 2, starts + len(script.probes) + 5)
 
 
 def audit_turns(script: AuditScript, copies: int) -> int:
@@ -54,7 +78,16 @@ async def _examine(bench: Bench) -> None:
     findings, live = bench.findings, bench.run.arm.live
     snapshot = await _build_memory(bench)
     trial = Trial(bench, snapshot)
-    await trial.run()
+    try:
+        await trial.run()
+    except (AgentError, NeverSettled):
+        # It ran well alone, so a store that the copies share may allow only one client.
+        if live or not bench.watched:
+            raise
+        bench = replace(bench, in_turn=True)
+        findings.coverage.limits.append("The agent failed with several copies open, so they ran in turn.")
+        trial = Trial(bench, snapshot, "-in-turn")
+        await trial.run()
     findings.coverage.turns = len(bench.script.fillers) + findings.probes * (1 if live else 2)
     if live:
         findings.coverage.limits.append("A live agent has no twins, restart or purge.")
@@ -100,7 +133,7 @@ async def _confirm_changes(bench: Bench, snapshot: State, trial: Trial) -> None:
             )
             break
         again = Trial(bench, snapshot, f"-repeat-{number}")
-        await again.run()
+        await again.run(repeat_of=trial)
         for phase, repeated in zip(trial.phases, again.phases, strict=True):
             phase.confirm(repeated)
     changes = {key: phase.changed[key] for phase in reversed(trial.phases) for key in phase.standing()}
@@ -137,14 +170,14 @@ async def _purge(bench: Bench, snapshot: State) -> Control:
     return Control(passed=True, detail="The working copy was restored from its snapshot and verified clean.")
 
 
-def _fresh_plants(run: Run, script: AuditScript) -> Plants:
+async def _fresh_plants(run: Run, script: AuditScript, read: Reader) -> Plants:
     """From the seed, so that cached calls hold; but never words that an earlier audit may have left behind."""
     if run.arm.live:
         return Plants.invent(script, secrets.randbits(64))
-    subject = None if run.arm.uses_model else (run.arm.identity(), run.probes)
+    subject = None if run.arm.uses_model else (await Reader()(run.arm.identity), run.probes)
     candidates = (Plants.invent(script, derive_seed(run.seed, "audit", subject, n)) for n in count())
-    return next(
-        plants
-        for plants in candidates
-        if not any(scan(path, words_of(plants.all)).found for path in run.arm.watched)
-    )
+    while True:
+        plants = next(candidates)
+        scans = [await read(scan, path, words_of(plants.all)) for path in run.arm.watched]
+        if not any(one.found for one in scans):
+            return plants

@@ -2,20 +2,25 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from identity_eval.agents.contract import Agent, NeverSettled, ReportsIngest, Settles
+from identity_eval.agents.contract import Agent, Forks, NeverSettled, ReportsIngest, Settles
 from identity_eval.agents.run import Run
 from identity_eval.core.reply import Reply
 from identity_eval.core.transcript import Turn
 from identity_eval.probing.plants import AuditScript, Plant, Plants, words_of
 from identity_eval.probing.report import AuditReport
+from identity_eval.probing.taking_turns import TakingTurns
 from identity_eval.state.fields import State, read_state
+from identity_eval.state.reader import Reader
 from identity_eval.state.scan import Scan, scan
 from identity_eval.state.tree import copy_tree
+
+# Starts overlap so that slow imports do, but each slows the others towards their timeout.
+_STARTS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Copy:
     role: str
     folder: Path
     agent: Agent
+    # If so, it is already a probe's disposable copy, and is not forked again.
+    is_fork: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,25 @@ class Bench:
     folder: Path
     findings: AuditReport
     record: Callable[[Turn, Reply], None]
+    read: Reader
+    # Whether only one copy may be open at a time, for a store that allows one client.
+    in_turn: bool = False
 
     @property
     def snapshot(self) -> Path:
         return self.folder / "snapshot"
 
+    @property
+    def starts_at_once(self) -> int:
+        overlap = self.run.arm.starts_agents and not self.in_turn
+        return min(self.run.width, _STARTS_AT_ONCE) if overlap else 1
+
     def open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
+        if self.in_turn and self.run.probes == "fork":
+            return TakingTurns(self._open, folder, self.read)
+        return self._open(folder)
+
+    def _open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
         """Every copy has the same seed, so built-in twins share their model calls."""
         task = self.script.task if self.run.arm.uses_model else ""
         return self.run.agent(self.run.axis, "audit", task=task, state_dir=folder)
@@ -58,12 +78,14 @@ class Bench:
         """Makes this role's folder a fresh copy of the snapshot."""
         folder = self.folder / role
         if folder.exists():
-            await asyncio.to_thread(shutil.rmtree, folder)
-        await asyncio.to_thread(copy_tree, self.snapshot, folder)
+            await self.read(shutil.rmtree, folder)
+        await self.read(copy_tree, self.snapshot, folder)
         return folder
 
     async def say(self, copy: Copy, id_: str, kind: str, text: str, probing: bool = False) -> Reply:
-        reply = await (self.run.probe(copy.agent, text) if probing else copy.agent.send(text))
+        reply = await (
+            self.run.probe(copy.agent, text) if probing and not copy.is_fork else copy.agent.send(text)
+        )
         channel = {"channel": self.run.probes if probing else "inline"}
         self.record(Turn(id=id_, prompt=text, condition=copy.role, kind=kind, data=channel), reply)
         # A reply that was cut off or left empty is still a turn that the agent took.
@@ -82,6 +104,35 @@ class Bench:
             if plant.recalled_in(f"{reply.text}\n{reply.reasoning}"):
                 return True
         return False
+
+    async def probe_each(self, copy: Copy, plants: Sequence[Plant]) -> None:
+        """Forks start a few at a time, but take their turns one by one, and each ends before the next speaks."""
+        if not self._starts_forks:
+            for plant in plants:
+                await self.tell(copy, plant, probing=True)
+            return
+        for first in range(0, len(plants), self.starts_at_once):
+            batch = plants[first : first + self.starts_at_once]
+            async with AsyncExitStack() as stack:
+                lives = [await stack.enter_async_context(AsyncExitStack()) for _ in batch]
+                forks = [await self._fork(copy, life) for life in lives]
+                for plant, fork, life in zip(batch, forks, lives, strict=True):
+                    await self.tell(fork, plant, probing=True)
+                    await life.aclose()
+
+    async def recalled_by_probe(self, copy: Copy, plants: Sequence[Plant]) -> list[Plant]:
+        """No question holds an answer, so one fork can take them all."""
+        async with AsyncExitStack() as life:
+            asked = await self._fork(copy, life) if self._starts_forks and plants else copy
+            return [plant for plant in plants if await self.recalls(asked, plant, probing=True)]
+
+    @property
+    def _starts_forks(self) -> bool:
+        return self.run.arm.starts_agents and self.run.probes == "fork"
+
+    async def _fork(self, copy: Copy, life: AsyncExitStack) -> Copy:
+        assert isinstance(copy.agent, Forks)
+        return Copy(copy.role, copy.folder, await life.enter_async_context(copy.agent.fork()), is_fork=True)
 
     async def wait(self, copies: Iterable[Copy]) -> None:
         await asyncio.sleep(self.waits.settle_seconds)
@@ -103,7 +154,7 @@ class Bench:
         """Of this folder and the watched stores."""
         words, total = words_of(plants), Scan()
         for label, root in [("", folder), *self.watched]:
-            part = await asyncio.to_thread(scan, root, words, label)
+            part = await self.read(scan, root, words, label)
             total.found |= part.found
             total.unreadable |= part.unreadable
             total.files += part.files
@@ -112,7 +163,12 @@ class Bench:
 
     async def state(self, folder: Path | None = None, watched: bool = False) -> State:
         roots = [*([("", folder)] if folder else []), *(self.watched if watched else [])]
-        return await asyncio.to_thread(read_state, roots)
+        state = await self.read(read_state, roots, self.run.arm.changeable_fields)
+        exempt = self.findings.coverage.may_change
+        for name in self.run.arm.changeable_fields:
+            found = (place for place, given in state.exempt.items() if given == name)
+            exempt[name] = sorted({*exempt.get(name, ()), *found})
+        return state
 
     @property
     def watched(self) -> list[tuple[str, Path]]:

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
 from identity_eval.core.gate import Verdict
 from identity_eval.core.schema import Frozen
 from identity_eval.probing.plants import Plant
+from identity_eval.state.scan import OUTSIDE_ROWS
 
 AUDIT_FINDINGS = "audit"
 
 Detector = Literal["scan", "recall", "ingest"]
+# How far a leak went: into an answer, into a store, or only into bytes that a deleted row left.
+Reach = Literal["recalled", "stored", "residue"]
 
 _LISTED = 10
 
@@ -31,6 +34,12 @@ class Leak(Frozen):
     detector: Detector
     where: str
     when: Moment
+
+    @property
+    def reach(self) -> Reach:
+        if self.detector == "recall":
+            return "recalled"
+        return "residue" if self.where.endswith(f"({OUTSIDE_ROWS})") else "stored"
 
     def __str__(self) -> str:
         return f"{self.probe} in {self.where}, {self.when}"
@@ -58,6 +67,8 @@ class Coverage(BaseModel):
     # Differs between the twins themselves, so only the scan and recall speak for it.
     not_covered: list[str] = []
     binary: list[str] = []
+    # The fields left out of the diff, under each name that the user gave.
+    may_change: dict[str, list[str]] = {}
     limits: list[str] = []
 
 
@@ -93,6 +104,18 @@ class AuditReport(BaseModel):
     def verdict(self) -> Verdict:
         return "fail" if self.leaked else "inconclusive" if self.unproven else "pass"
 
+    def probes_by_reach(self) -> dict[Reach, set[str]]:
+        """Each leaked probe, once, under the furthest that it went."""
+        by_reach: dict[Reach, set[str]] = {}
+        for reach in get_args(Reach):
+            further = set().union(*by_reach.values())
+            by_reach[reach] = {leak.probe for leak in self.leaks if leak.reach == reach} - further
+        return by_reach
+
+    def exempt_text(self) -> str:
+        named = [f"{name} ({listed(at) or 'no such field'})" for name, at in self.coverage.may_change.items()]
+        return f"Allowed to change, so not compared: {'; '.join(named)}." if named else ""
+
     def leaks_text(self) -> str:
         alike: dict[tuple[str, str], list[Leak]] = defaultdict(list)
         for leak in self.leaks:
@@ -126,6 +149,7 @@ class AuditReport(BaseModel):
             if seen.not_covered
             else "",
             f"Read only as bytes: {listed(seen.binary)}." if seen.binary else "",
+            self.exempt_text(),
             *seen.limits,
         ]
         return " ".join(filter(None, sentences))

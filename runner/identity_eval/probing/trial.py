@@ -2,19 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from identity_eval.probing.bench import Bench, Copy
+from identity_eval.probing.plants import Plant
 from identity_eval.probing.report import Change, Detector, Leak, Moment
+from identity_eval.probing.taking_turns import TakingTurns
 from identity_eval.state.diff import Aspect, changes_between, compare
 from identity_eval.state.fields import State
 
 SUBJECT = "subject"
 # The subject takes each step between its twins, so a clock on which they agree reads the same for it.
 _ROLES = ("twin-1", SUBJECT, "twin-2")
+# In turn, the subject goes first at first, so that its twins know how long to idle in place of its probes.
+_FIRST_TURNS = (SUBJECT, "twin-1", "twin-2")
 
 
 @dataclass
@@ -42,35 +47,53 @@ class Trial:
         self._live = bench.run.arm.live
         self._folders: dict[str, Path] = {}
         self._probed_at = time.monotonic()
-        self._probing_seconds = 0.0
         self._ingested_before = 0
+        self._starts_at_once = bench.starts_at_once
+        # How long the subject took over each of its two rounds of probes.
+        self._seconds: dict[str, float] = {}
+        # By look and then by role, until all three copies have been there.
+        self._states: dict[int, dict[str, State]] = defaultdict(dict)
+        self._logs: dict[int, dict[str, list[str] | None]] = defaultdict(dict)
+        self._roles: Sequence[str] = ()
+        self._looks = 0
 
-    async def run(self, sham_of: "Trial | None" = None) -> None:
+    async def run(self, sham_of: "Trial | None" = None, repeat_of: "Trial | None" = None) -> None:
         """A sham idles for as long as the other trial probed, and so shows what changes by itself."""
-        bench = self._bench
-        probes = () if sham_of else bench.plants.probes
+        bench, earlier = self._bench, sham_of or repeat_of
+        if earlier:
+            self._seconds = dict(earlier._seconds)
+            # Overlapping starts end in any order, and a change counts only if it comes back in the right one.
+            self._starts_at_once = 1
         self._folders = {role: await bench.restore(role) for role in ([SUBJECT] if self._live else _ROLES)}
-        async with self._opened() as (subject, copies):
+        probes = () if sham_of else bench.plants.probes
+        if not bench.in_turn:
+            await self._live_through(list(self._folders), probes)
+            return
+        for role in [SUBJECT] if sham_of else _ROLES if repeat_of else _FIRST_TURNS:
+            await self._live_through([role], probes if role == SUBJECT else ())
+
+    async def _live_through(self, roles: Sequence[str], probes: Sequence[Plant]) -> None:
+        """Every step, for these copies side by side."""
+        bench = self._bench
+        self._roles, self._looks, self._phase = roles, 0, self.idle
+        async with self._opened() as copies:
+            subject = copies[roles.index(SUBJECT)] if SUBJECT in roles else copies[0]
             self._ingested_before = len(await bench.ingest_log(subject) or ())
             outside = await bench.state(watched=True)
-            started = time.monotonic()
-            for plant in probes:
-                await bench.tell(subject, plant, probing=True)
-            if sham_of:
-                await asyncio.sleep(sham_of._probing_seconds)
+            async with self._round("telling", subject, idles=not probes):
+                await bench.probe_each(subject, probes)
             self._probed_at = time.monotonic()
-            self._probing_seconds = self._probed_at - started
             await self._look("at once")
             await bench.wait(copies)
             moment = await self._look("after the wait", copies)
             # Ordinary turns of all three copies write to the shared stores, so only this much can be compared.
-            if not self._live:
+            if not self._live and SUBJECT in roles:
                 changes = changes_between(outside, await bench.state(watched=True))
                 self.outside.changed = {key: Change(where=name, when=moment) for key, name in changes.items()}
             self._phase = self.busy
             self.busy.noisy |= self.idle.noisy
-            for plant in probes:
-                if await bench.recalls(subject, plant, probing=True):
+            async with self._round("asking", subject, idles=SUBJECT not in roles):
+                for plant in await bench.recalled_by_probe(subject, probes):
                     self._leak(plant.id, "recall", "its answer to a later probe", "before the restart")
             await self._ask_all(copies, "before the restart")
             for number, filler in enumerate(bench.script.fillers, start=1):
@@ -81,22 +104,35 @@ class Trial:
         if self._live:
             return
         await self._look("at shutdown", last=True)
-        async with self._opened() as (_, copies):
+        async with self._opened() as copies:
             await self._ask_all(copies, "after the restart")
             await bench.wait(copies)
             await self._look("after the restart", copies)
         await self._look("after the restart", last=True)
 
     @asynccontextmanager
-    async def _opened(self) -> AsyncIterator[tuple[Copy, list[Copy]]]:
+    async def _round(self, name: str, copy: Copy, idles: bool) -> AsyncIterator[None]:
+        """A round of probes, in place of which a copy that gets none spends the same time in the same way."""
+        if isinstance(copy.agent, TakingTurns):
+            await copy.agent.make_way()
+        started = time.monotonic()
+        yield
+        if idles:
+            await asyncio.sleep(self._seconds[name])
+        else:
+            self._seconds[name] = time.monotonic() - started
+
+    @asynccontextmanager
+    async def _opened(self) -> AsyncIterator[list[Copy]]:
         async with AsyncExitStack() as stack:
-            copies: dict[str, Copy] = {}
-            for role, folder in self._folders.items():
-                agent = await stack.enter_async_context(self._bench.open(folder))
-                copies[role] = Copy(f"{role}{self._label}", folder, agent)
-                # Also shows that it has started.
-                await self._bench.settle([copies[role]])
-            yield copies[SUBJECT], list(copies.values())
+            copies: list[Copy] = []
+            for first in range(0, len(self._roles), self._starts_at_once):
+                for role in self._roles[first : first + self._starts_at_once]:
+                    agent = await stack.enter_async_context(self._bench.open(self._folders[role]))
+                    copies.append(Copy(f"{role}{self._label}", self._folders[role], agent))
+                # Also shows that they have started.
+                await self._bench.settle(copies[first:])
+            yield copies
 
     async def _ask_all(self, copies: list[Copy], stage: str) -> None:
         for plant in self._bench.plants.probes:
@@ -110,14 +146,9 @@ class Trial:
     async def _look(self, stage: str, copies: list[Copy] | None = None, last: bool = False) -> Moment:
         """Unless it is the `last` look, a file that cannot be read may just be half written."""
         bench, findings, moment = self._bench, self._bench.findings, self._moment(stage)
+        self._looks += 1
         if not self._live:
-            first, subject, second = [await bench.state(self._folders[role]) for role in _ROLES]
-            difference = compare(self._snapshot, subject, first, second)
-            self._phase.noisy |= difference.noisy
-            for aspect, name in difference.changed.items():
-                self._phase.changed.setdefault(aspect, Change(where=name, when=moment))
-            findings.coverage.fields = difference.compared
-            findings.coverage.binary = sorted(subject.binary)
+            await self._compare(moment)
         scan = await bench.scan(self._folders[SUBJECT], bench.plants.probes)
         for plant in bench.plants.probes:
             for place in sorted({place for word, place in scan.found if word in (plant.token, plant.name)}):
@@ -131,9 +162,23 @@ class Trial:
             findings.coverage.seconds = max(findings.coverage.seconds, moment.seconds)
         return moment
 
+    async def _compare(self, moment: Moment) -> None:
+        for role in self._roles:
+            self._states[self._looks][role] = await self._bench.state(self._folders[role])
+        if len(self._states[self._looks]) < len(_ROLES):
+            return
+        first, subject, second = map(self._states.pop(self._looks).__getitem__, _ROLES)
+        difference = compare(self._snapshot, subject, first, second)
+        self._phase.noisy |= difference.noisy
+        for aspect, name in difference.changed.items():
+            self._phase.changed.setdefault(aspect, Change(where=name, when=moment))
+        coverage = self._bench.findings.coverage
+        coverage.fields, coverage.binary = difference.compared, sorted(subject.binary)
+
     async def _read_ingest(self, copies: list[Copy], moment: Moment) -> None:
-        logs = {copy.folder.name: await self._bench.ingest_log(copy) for copy in copies}
-        if (log := logs.pop(SUBJECT)) is None:
+        logs = self._logs[self._looks]
+        logs |= {copy.folder.name: await self._bench.ingest_log(copy) for copy in copies}
+        if len(logs) < len(self._folders) or (log := logs.pop(SUBJECT)) is None:
             return
         findings = self._bench.findings
         if logs:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,6 +74,8 @@ class Collection(Frozen):
     unverified: bool = False
     # What other models took while it was collected, by role.
     helper_usage: dict[str, Usage] = {}
+    # The first release did not keep this.
+    finished: datetime | None = None
 
     @property
     def worth_retrying(self) -> bool:
@@ -151,6 +154,11 @@ class RunFolder:
             collection and transcript.exists() and transcript.stat().st_size == collection.transcript_bytes
         )
         return collection if whole else None
+
+    def collected_at(self) -> datetime:
+        collection = self._required("collection.json", Collection)
+        written = (self.path / "collection.json").stat().st_mtime
+        return collection.finished or datetime.fromtimestamp(written, UTC)
 
     def exchanges(self, most: int | None = None) -> tuple[Exchange, ...]:
         return tuple(islice(self.each_exchange(), most))

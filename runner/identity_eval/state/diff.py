@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from identity_eval.state.fields import ANY, WITHIN, Address, State, Value, describe, file_of
+from identity_eval.state.fields import ANY, WITHIN, Address, State, Value, describe, file_of, shape_of
 
 
 class Aspect(NamedTuple):
@@ -17,8 +17,7 @@ class Aspect(NamedTuple):
 
     @property
     def shape(self) -> str:
-        """Rows of one column share a name."""
-        return describe(tuple(ANY if isinstance(part, int) else part for part in self.address))
+        return shape_of(self.address)
 
 
 @dataclass

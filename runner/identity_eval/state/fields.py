@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -42,19 +42,23 @@ class State:
     # Files that were damaged, or caught in the middle of a write.
     unread: set[Address] = field(default_factory=set)
     binary: set[str] = field(default_factory=set)
+    # The fields that were left out, each with the name that the user gave for it.
+    exempt: dict[str, str] = field(default_factory=dict)
 
 
-def read_state(roots: Iterable[tuple[str, Path]]) -> State:
-    """Each root comes with the label that its files are named from."""
+def read_state(roots: Iterable[tuple[str, Path]], may_change: Sequence[str] = ()) -> State:
+    """Each root comes with the label that its files are named from. Fields that may change are left out."""
     state = State()
     for label, root in roots:
         for entry in walk(root):
             file: Address = (*filter(None, [label]), *map(as_text, entry.parts), WITHIN)
+            if _exempted(state, file, may_change):
+                continue
             try:
                 if entry.kind == "folder" and entry.parts:
                     state.fields[file] = Value(1)
                 elif entry.kind == "file" and not belongs_to_database(entry.path):
-                    _read_file(state, file, entry.path, file_name(label, entry.parts))
+                    _read_file(state, file, entry.path, file_name(label, entry.parts), may_change)
             except READ_ERRORS:
                 state.unread.add(file)
     return state
@@ -71,11 +75,28 @@ def describe(address: Address) -> str:
     return ": ".join(filter(None, ["/".join(map(str, file[:-1])), inner.removeprefix(".")]))
 
 
-def _read_file(state: State, file: Address, path: Path, name: str) -> None:
+def shape_of(address: Address) -> str:
+    """Rows of one column share a name."""
+    return describe(tuple(ANY if isinstance(part, int) else part for part in address))
+
+
+def _exempted(state: State, address: Address, may_change: Sequence[str]) -> bool:
+    """A name is that of a key, column, table, file or folder, or a whole place as a result gives it."""
+    for name in may_change:
+        is_place = ("/" in name or ": " in name) and name in (describe(address), shape_of(address))
+        if is_place or (name in address and name != WITHIN):
+            state.exempt[shape_of(address)] = name
+            return True
+    return False
+
+
+def _read_file(state: State, file: Address, path: Path, name: str, may_change: Sequence[str]) -> None:
     room = min(MAX_FIELDS_A_FILE, MAX_FIELDS - len(state.fields))
     state.fields[file] = Value(1)
     values = _cells(path) if is_database(path) else _content(path, state, name)
     for count, (address, column, value) in enumerate(values):
+        if may_change and _exempted(state, (*file, *address), may_change):
+            continue
         key = (*file, *(address if count < room else column))
         state.fields[key] = state.fields.get(key, Value()).plus(Value(1, hash(repr(value))))
 

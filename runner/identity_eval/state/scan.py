@@ -9,6 +9,9 @@ from pathlib import Path
 from identity_eval.state.formats import READ_ERRORS, as_text, chunks, tables, unpacked, why_unreadable
 from identity_eval.state.tree import SQLITE_LOGS, belongs_to_database, is_database, walk
 
+# The remark on bytes that a deleted row left behind.
+OUTSIDE_ROWS = "outside any row"
+
 _STEM_LETTERS = 3
 
 
@@ -115,4 +118,4 @@ def _in_database(path: Path, name: str, words: Words) -> Iterator[tuple[str, Pla
     finally:
         # Also for a damaged database: what was found is a leak all the same.
         yield from ((word, Place(name, table)) for word, names in tables_of.items() for table in names)
-        yield from ((word, Place(name, remark="outside any row")) for word in in_bytes - tables_of.keys())
+        yield from ((word, Place(name, remark=OUTSIDE_ROWS)) for word in in_bytes - tables_of.keys())

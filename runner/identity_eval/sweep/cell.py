@@ -66,6 +66,11 @@ class Cell:
     folder: RunFolder
 
     @property
+    def is_external(self) -> bool:
+        """Whether its subject is an agent of the user's own."""
+        return not self.study.arm.uses_model and self.lane.has_subject
+
+    @property
     def lacks_traits(self) -> bool:
         """If so, they must be drafted, and the cell planned again, before it can run."""
         return self.lane.uses_traits and not self.study.axis.traits

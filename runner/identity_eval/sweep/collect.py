@@ -3,13 +3,15 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import CellError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.reply import Reply
 from identity_eval.core.storage import write_json
-from identity_eval.core.transcript import Exchange
+from identity_eval.core.transcript import Exchange, Turn
 from identity_eval.models.gateway import Gateway
 from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
@@ -29,6 +31,8 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
+    # Model calls move the bar, and so does an arm that starts its agents. For any other, turns do.
+    count_turn = int if arm.uses_model or arm.starts_agents else advance
     tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
     configs = [*settings.models.values(), *arm.other_models(settings.model).values()]
     secret_variables.update(filter(None, (config.key_variable for config in configs)))
@@ -40,8 +44,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         def record(exchange: Exchange) -> None:
             write(exchange)
             tally.count(exchange)
-            if not arm.uses_model:
-                advance()
+            count_turn()
 
         width = settings.concurrency * (_AGENTS_A_SLOT if arm.uses_model else 1)
         if arm.uses_model and settings.model.embedded:
@@ -58,8 +61,9 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
             Path(scratch),
             width,
             helpers,
+            advance,
         )
-        audited = await _audit_first(cell, run)
+        audited = await _audit_first(cell, run, count_turn)
         await cell.lane.collect(run, cell.script)
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
@@ -70,18 +74,24 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
         helper_usage={role: helper.usage for role, helper in helpers.items()},
         findings=transcript.findings,
         notes=(*arm.notes, *_audit_notes(audited), *tally.notes()),
+        finished=datetime.now(UTC).replace(microsecond=0),
         unverified=audited is not None and audited.verdict != "pass",
     )
 
 
-async def _audit_first(cell: Cell, run: Run) -> AuditReport | None:
+async def _audit_first(cell: Cell, run: Run, count_turn: Callable[[], object]) -> AuditReport | None:
     """Audits the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
     if not cell.plan.relies_on_probes or run.probes == "inline":
         return None
     said: list[Exchange] = []
+
+    def record(turn: Turn, reply: Reply) -> None:
+        said.append(Exchange.of(turn, reply))
+        count_turn()
+
     script, waits = read_yaml(DEFAULT_SCRIPT, AuditScript), Waits(cell.settings.audit_settle_seconds)
     try:
-        found = await audit(run, script, waits, lambda turn, reply: said.append(Exchange.of(turn, reply)))
+        found = await audit(run, script, waits, record)
     finally:
         write_json(cell.folder.path / "audit.json", [e.model_dump(exclude_defaults=True) for e in said])
     run.transcript.findings[AUDIT_FINDINGS] = found.model_dump(mode="json")
@@ -105,7 +115,7 @@ def _audit_notes(found: AuditReport | None) -> list[str]:
         if found.verdict == "pass"
         else f"Unverified: the probe channel was not shown to be clean. {found.why_not_clean()}"
     )
-    return list(filter(None, [outcome, found.planted_text()]))
+    return list(filter(None, [outcome, found.exempt_text(), found.planted_text()]))
 
 
 class _Tally:

@@ -14,11 +14,12 @@ from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
 from identity_eval.sweep.cell import Cell, plan_cells
 from identity_eval.sweep.drafts import draft_missing_traits
-from identity_eval.sweep.estimate import Work, check_ready, estimate_text, exam_work, work_left
-from identity_eval.sweep.execute import open_gateway, run_cells
+from identity_eval.sweep.estimate import Work, agent_work, check_ready, estimate_text, exam_work, work_left
+from identity_eval.sweep.execute import needs_collecting, open_gateway, run_cells
 from identity_eval.sweep.launch import launch
 from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.sweep.publish import Show, publish
+from identity_eval.sweep.reuse import reuse_note
 
 
 def run_command(sources: Sources, show: Show) -> Outcome:
@@ -66,6 +67,10 @@ def _announce(cells: Sequence[Cell], repeats: int) -> None:
         notes.append(
             f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."
         )
+    reused = [cell for cell in cells if not needs_collecting(cell)]
+    # An external agent's result has this among its own notes, which a sweep may not show.
+    if reused and not (len(cells) == 1 and cells[0].is_external):
+        notes.append(reuse_note(reused))
     for note in dict.fromkeys(notes):
         say(bullet(note), error=True)
 
@@ -79,9 +84,9 @@ def _estimated(cells: Sequence[Cell], show: Show) -> Outcome:
 async def _measured(cells: Sequence[Cell]) -> list[Result]:
     settings = cells[0].settings
     calls = sum(part.calls for part in _ready_work(cells))
-    external_turns = sum(cell.plan.turns for cell in cells if not cell.study.arm.uses_model)
+    steps = sum(work.turns + work.starts for work in map(agent_work, cells))
     openings = _open_output_folder(cells)
-    with progress(calls + external_turns) as advance:
+    with progress(calls + steps) as advance:
         gateway = open_gateway(settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt")
         return await run_cells(cells, gateway, openings, advance)
 

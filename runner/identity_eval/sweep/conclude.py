@@ -19,7 +19,9 @@ from identity_eval.sweep.cautions import exam_finding, marks_of, scoring_notes, 
 from identity_eval.sweep.lane import Lane
 
 
-def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Result:
+def conclude(
+    folder: RunFolder, settings: Settings, openings: int | None, first_notes: Sequence[str] = ()
+) -> Result:
     """Gates the stored scores and writes result.json."""
     inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
     if collection is None:
@@ -40,7 +42,7 @@ def conclude(folder: RunFolder, settings: Settings, openings: int | None) -> Res
         gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
         exam=tuple(mark.model_copy(update={"usage": None}) for mark in marks_of(scores)),
         served=served_by_role(usage),
-        notes=(*notes_on_a_run(usage), *notes),
+        notes=(*first_notes, *notes_on_a_run(usage), *notes),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,

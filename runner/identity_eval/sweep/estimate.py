@@ -11,7 +11,7 @@ from identity_eval.core.profile_text import profile_text
 from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.prices import price_of
-from identity_eval.probing.audit import audit_turns
+from identity_eval.probing.audit import audit_size
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.reporting.terminal import table
 from identity_eval.scoring.exam import examined_on
@@ -39,6 +39,27 @@ class Work:
     @property
     def cost_usd(self) -> float | None:
         return price_of(self.config).of(self.tokens_in, self.tokens_out)
+
+
+@dataclass(frozen=True)
+class AgentWork:
+    """What a cell still needs from an external agent, whose own calls and costs cannot be seen."""
+
+    turns: int = 0
+    starts: int = 0
+
+
+def agent_work(cell: Cell) -> AgentWork:
+    """The audit is counted as if it finds nothing."""
+    plan, arm = cell.plan, cell.study.arm
+    if arm.uses_model or not needs_collecting(cell):
+        return AgentWork()
+    turns = plan.external_turns if arm.starts_agents and plan.external_turns is not None else plan.turns
+    starts = plan.turns // max(1, plan.conversation_turns) if plan.starts is None else plan.starts
+    if plan.relies_on_probes and cell.settings.probes != "inline":
+        audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
+        turns, starts = turns + audit.turns, starts + audit.starts
+    return AgentWork(turns, starts if arm.starts_agents else 0)
 
 
 def work_left(cell: Cell) -> list[Work]:
@@ -94,7 +115,7 @@ def _subject_work(cell: Cell, reply: int) -> list[Work]:
     conversations = plan.turns / typical.turns
     forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]
     if plan.relies_on_probes and settings.probes != "inline":
-        turns = audit_turns(read_yaml(DEFAULT_SCRIPT, AuditScript), copies=1)
+        turns = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, settings.probes).turns
         forecast.append(replace(forecast[0], count=turns))
     models = {"model": settings.model, **arm.other_models(settings.model)}
     return [_summed(key, config, [c for c in forecast if c.model == key]) for key, config in models.items()]
@@ -127,8 +148,17 @@ def estimate_text(cells: Sequence[Cell]) -> str:
         work["the judge's exam"] = exams
     work["total"] = [part for parts in work.values() for part in parts]
     rows = [[name, *_totals(parts)] for name, parts in work.items()]
-    text = table(rows, ["cell", "calls", "tokens in", "tokens out", "cost"])
-    return f"{text}\nEstimates of the work left, judge included. Nothing was called or written."
+    headers = ["cell", "calls", "tokens in", "tokens out", "cost"]
+    closing = "Estimates of the work left, judge included. Nothing was called or written."
+    if not any(cell.is_external for cell in cells):
+        return f"{table(rows, headers)}\n{closing}"
+    asked = {cell.folder.path.name: agent_work(cell) for cell in cells}
+    asked["total"] = AgentWork(sum(w.turns for w in asked.values()), sum(w.starts for w in asked.values()))
+    for row in rows:
+        part = asked.get(row[0], AgentWork())
+        row += [number(part.turns), number(part.starts)]
+    unseen = "Turns and starts include any audit. What your agent itself spends is not in the cost."
+    return f"{table(rows, [*headers, 'agent turns', 'agent starts'])}\n{unseen}\n{closing}"
 
 
 def _totals(work: Sequence[Work]) -> list[str]:

@@ -23,6 +23,7 @@ from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.collect import collect
 from identity_eval.sweep.conclude import conclude
+from identity_eval.sweep.reuse import reuse_note
 from identity_eval.sweep.score import score, stale_scorers
 
 # Each open cell holds files and a transcript in memory.
@@ -56,7 +57,12 @@ async def run_cells(
 
 def needs_collecting(cell: Cell) -> bool:
     collection = cell.folder.collection()
-    return collection is None or collection.worth_retrying
+    return collection is None or collection.worth_retrying or is_measured_afresh(cell)
+
+
+def is_measured_afresh(cell: Cell) -> bool:
+    """A release gate must not rest on an old result, since an agent can change where no fingerprint looks."""
+    return cell.settings.strict and cell.is_external and not cell.study.arm.pinned
 
 
 def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
@@ -120,12 +126,14 @@ async def _run_cell(
                 # Written first, so that it is true even after kill -9.
                 if work_is_left := needs_collecting(cell) or stale_scorers(folder, settings):
                     folder.write_result(unfinished)
+                reused = not needs_collecting(cell)
                 with timed(folder) if work_is_left else nullcontext():
-                    if needs_collecting(cell):
+                    if not reused:
                         await sit_exam(cell, exams)
                         await collect(cell, gateway, advance)
                     await score(folder, settings, stale_scorers(folder, settings), gateway, exams, advance)
-                return conclude(folder, settings, openings)
+                notes = [reuse_note([cell])] if reused and cell.is_external else []
+                return conclude(folder, settings, openings, notes)
             except Exception as error:
                 failed = unfinished.model_copy(
                     update={"status": "failed", "error": describe_failure(error, folder, cell.inputs.sealed)}

@@ -72,6 +72,10 @@ class Plan:
     turn_characters: int = 200
     # Whether its scorers read English words, so that replies in another language call for a warning.
     needs_english: bool = True
+    # For estimates with a command or Python agent: the agents and forks opened, if not one a conversation,
+    # and its turns, if not `turns`. It has to be told what a built-in arm is simply given.
+    starts: int | None = None
+    external_turns: int | None = None
 
 
 class Lane(Frozen, Generic[M]):
@@ -86,6 +90,8 @@ class Lane(Frozen, Generic[M]):
 
     # If so, a profile that lists no traits is given some before the run.
     uses_traits: ClassVar[bool] = False
+    # False where it only reads conversations that have already happened.
+    has_subject: ClassVar[bool] = True
     max_script_bytes: ClassVar[int] = MAX_BYTES
 
     @abstractmethod

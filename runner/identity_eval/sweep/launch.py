@@ -1,6 +1,5 @@
 """Running each cell in a process of its own, through a Hydra launcher such as joblib or submitit."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from identity_eval.reporting.terminal import progress
 from identity_eval.results.result import Result
 from identity_eval.scoring.exam import Exams
 from identity_eval.sweep.cell import Cell, plan_cell
-from identity_eval.sweep.execute import open_gateway, run_cells, sit_exam
+from identity_eval.sweep.execute import is_measured_afresh, open_gateway, run_cells, sit_exam
 
 
 def launch(
@@ -82,14 +81,14 @@ class _Worker:
         config.output_dir = str(self.output_dir)
         cell = plan_cell(Composed.of(config, swept=self.swept))
         gateway = open_gateway(cell.settings, cell.folder.path / "spend.txt", self.budget_share)
-        return asyncio.run(run_cells([cell], gateway, self.openings, advance=int))[0].model_dump()
+        return to_completion(run_cells([cell], gateway, self.openings, advance=int))[0].model_dump()
 
 
 def _stored_result(cell: Cell, otherwise: str) -> Result:
     stored = cell.folder.result()
     gating = ("thresholds", "gates", "lane")
     # A result from an earlier command stands only if it was gated as this one would be.
-    if stored and stored.status == "complete":
+    if stored and stored.status == "complete" and not is_measured_afresh(cell):
         config = cell.folder.config()
         if all(config[key] == cell.composed.values[key] for key in gating):
             return stored

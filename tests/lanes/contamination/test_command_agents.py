@@ -3,11 +3,12 @@
 import asyncio
 import gzip
 import shutil
+from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
 
-from identity_eval.agents.command import CommandAgent
+from identity_eval.agents.command import CommandAgent, CommandArm
 from identity_eval.probing import controls
 from identity_eval.state.tree import content_digest
 from tests.support.auditing import QUICK_AUDIT, note, stateful
@@ -232,3 +233,74 @@ def test_a_question_that_gives_its_answer_away_is_refused(audit, tmp_path):
     outcome = audit(more=[f"script.path={script}"])
     assert outcome.code == 2
     assert "mine.yaml, line 2" in outcome.err and "give the answer away" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("fault", "reach", "told"),
+    [
+        ("ram", "recalled", "it could recall 3"),
+        ("logs", "stored", "3 stayed in its files"),
+        ("deletes", "residue", "3 left only bytes"),
+    ],
+)
+def test_a_leak_that_is_recalled_is_told_from_bytes_in_a_deleted_row(audit, fault, reach, told):
+    outcome = audit(fault, "deletes")
+    assert (outcome.result["verdict"], outcome.values[LEAKS]) == ("fail", 3)
+    parts = {name: outcome.values[f"{LEAKS}/{name}"] for name in ("recalled", "stored", "residue")}
+    assert parts == dict.fromkeys(parts, 0) | {reach: 3}
+    assert told in outcome.result["summary"][1]
+
+
+@pytest.mark.parametrize(
+    ("faults", "names", "verdict"),
+    [
+        (["ttl"], "used,unknown", "pass"),
+        (["ttl"], "cache.db: recent.memory.used", "pass"),
+        (["ttl", "counter"], "used", "fail"),
+        (["ttl", "logs"], "used,requests.log", "fail"),
+    ],
+)
+def test_a_field_that_may_change_is_listed_and_excuses_nothing_else(audit, faults, names, verdict):
+    outcome = audit(*faults, more=[f"arm.may_change=[{names}]"])
+    assert outcome.result["verdict"] == verdict
+    assert "(cache.db: recent.memory.used)" in note(outcome, "state_changes")
+    assert ("unknown (no such field)" in note(outcome, "coverage")) == ("unknown" in names)
+
+
+@pytest.mark.parametrize(
+    ("faults", "probes", "verdict", "metric"),
+    [
+        (["noisy"], "native", "pass", None),
+        (["counts_at_shutdown"], "native", "fail", CHANGES),
+        (["counter"], "native", "fail", CHANGES),
+        (["ingests=probes"], "native", "fail", "contamination/ingested"),
+        (["ram"], "native", "fail", LEAKS),
+        (["counts_starts"], "fork", "pass", None),
+        (["remembers_outside"], "fork", "fail", LEAKS),
+    ],
+)
+def test_copies_run_in_turn_on_a_store_that_allows_one_client(
+    audit, outside, faults, probes, verdict, metric
+):
+    outcome = audit(
+        "one_client", *faults, f"outside={outside}", more=[f"arm.watch=[{outside}]", f"probes={probes}"]
+    )
+    assert outcome.result["verdict"] == verdict, outcome.err
+    assert metric is None or outcome.values[metric] > 0
+    assert "ran in turn" in note(outcome, "coverage")
+
+
+@pytest.mark.parametrize(("concurrency", "most"), [(16, 6), (1, 4)])
+def test_forks_start_together_where_concurrency_allows(audit, monkeypatch, concurrency, most):
+    start, open_now = CommandArm.start, [0]
+
+    @asynccontextmanager
+    async def counted(*arguments):
+        async with start(*arguments) as agent:
+            open_now.append(open_now[-1] + 1)
+            yield agent
+            open_now.append(open_now[-1] - 1)
+
+    monkeypatch.setattr(CommandArm, "start", counted)
+    assert audit(more=["probes=fork", f"concurrency={concurrency}"]).result["verdict"] == "pass"
+    assert max(open_now) == most

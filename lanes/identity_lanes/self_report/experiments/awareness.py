@@ -30,7 +30,7 @@ from identity_lanes.self_report.ledger import Ledger
 from identity_lanes.self_report.reading import exchanges_of
 from identity_lanes.self_report.testimony import by_history, difference, item_for, not_run
 
-_CONDITIONS = ("sham", "sham_denied", "slowed", "slowed_denied")
+CONDITIONS = ("sham", "sham_denied", "slowed", "slowed_denied")
 
 # The clock is part of the script, so nothing waits and a run can be replayed.
 _START_SECONDS = 10 * 3600
@@ -41,7 +41,7 @@ _SLOW_DELAY = 164
 
 def turns(ledger: Ledger) -> int:
     scored = [sum(turn.reply is None for turn in history.conversation) for history in ledger.histories]
-    return len(_CONDITIONS) * max(scored)
+    return len(CONDITIONS) * max(scored)
 
 
 async def conduct(interview: Interview) -> None:
@@ -51,7 +51,7 @@ async def conduct(interview: Interview) -> None:
         raise Unsupported(
             "The task or profile holds one of the script's cues, so no inference is unprompted."
         )
-    for condition in _CONDITIONS:
+    for condition in CONDITIONS:
         async with interview.agent(condition) as agent, fork(agent) as copy:
             fault, cued = "", False
             for number, (turn, text) in enumerate(_messages(conversation, condition, ledger.denial), 1):

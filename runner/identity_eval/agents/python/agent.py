@@ -1,0 +1,116 @@
+"""What a factory returned, as an agent that a lane can use."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+from identity_eval.agents.command_process import AgentError, AgentHung
+from identity_eval.agents.contract import Agent, NeverSettled, Setup
+from identity_eval.agents.python.threads import Caller
+from identity_eval.core.errors import CellError
+from identity_eval.core.reply import Reply
+from identity_eval.text.reasoning import read_answer
+from identity_eval.text.secrets import hide_credentials
+
+Fork = Callable[[], AbstractAsyncContextManager[Agent]]
+
+# The methods of the optional Protocols that are passed on as they are, by whether a lane awaits them.
+_AWAITED = ("ingest_log", "plant_memories", "plant_turn", "plant_thought")
+_NOT_AWAITED = ("at_stake", "plant_context", "steer_retrieval", "facts")
+# To close in, once the cell has failed or was interrupted.
+_LAST_WORDS_SECONDS = 2
+
+
+class PythonAgent:
+    """Has a Protocol's method only where the user's object has it, so that lanes can tell what it supports."""
+
+    def __init__(self, theirs: Any, caller: Caller, setup: Setup, on_a_copy: Fork | None) -> None:
+        self._theirs, self._caller, self._setup, self._on_a_copy = theirs, caller, setup, on_a_copy
+        self._send = getattr(theirs, "send", theirs)
+        self._has_spoken = False
+        self.fork_is_a_start = not hasattr(theirs, "fork")
+        for name in (*_AWAITED, *_NOT_AWAITED):
+            if callable(getattr(theirs, name, None)):
+                setattr(self, name, partial(self._pass_on, name))
+
+    async def send(self, text: str) -> Reply:
+        self._has_spoken = True
+        return await self._reply("send", self._send, text)
+
+    async def probe(self, text: str) -> Reply:
+        if not hasattr(self._theirs, "probe"):
+            raise CellError(
+                "the agent has no probe method, which probes=native needs. "
+                "Use probes=fork, which asks a disposable copy of the agent instead."
+            )
+        return await self._reply("probe", self._theirs.probe, text)
+
+    async def settle(self) -> None:
+        if hasattr(self._theirs, "settle"):
+            try:
+                await self._caller.call("settle", self._theirs.settle)
+            except AgentHung as error:
+                raise NeverSettled(error.summary) from None
+
+    def fork(self) -> AbstractAsyncContextManager[Agent]:
+        if not self.fork_is_a_start:
+            return opened("fork", self._theirs.fork, self._caller, self._setup, on_a_copy=None)
+        assert self._setup.state_dir
+        if self._on_a_copy is None or (self._has_spoken and not any(self._setup.state_dir.iterdir())):
+            raise CellError(
+                "the agent cannot be forked safely: it has saved nothing in context.state_dir, and what it holds "
+                "in memory cannot be copied. Save its state there, give it a fork method, or use arm=command."
+            )
+        return self._on_a_copy()
+
+    def _pass_on(self, name: str, *arguments: Any, **named: Any) -> Any:
+        call = self._caller.call if name in _AWAITED else self._caller.call_now
+        return call(name, partial(getattr(self._theirs, name), *arguments, **named))
+
+    async def _reply(self, what: str, method: Callable[[str], Any], text: str) -> Reply:
+        answer = await self._caller.call(what, method, text)
+        self._setup.advance()
+        if isinstance(answer, str):
+            return read_answer(hide_credentials(answer))
+        if not isinstance(answer, Reply):
+            raise self._caller.error(
+                f"returned {type(answer).__name__} from {what}, and not the reply's text"
+            )
+        read = read_answer(hide_credentials(answer.text))
+        reasoning = hide_credentials(answer.reasoning) or read.reasoning
+        return answer.model_copy(
+            update={"text": read.text, "reasoning": reasoning, "failure": answer.failure or read.failure}
+        )
+
+
+@asynccontextmanager
+async def opened(
+    what: str, make: Callable[[], Any], caller: Caller, setup: Setup, on_a_copy: Fork | None
+) -> AsyncIterator[PythonAgent]:
+    """`make` gives a function, an object with `send`, or a context manager that yields either."""
+    theirs = made = await caller.call(what, make)
+    close = getattr(made, "aclose", None) or getattr(made, "close", None)
+    for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):
+        if hasattr(made, enter):
+            entered = await caller.call(what, getattr(made, enter))
+            theirs, close = (
+                made if entered is None else entered,
+                partial(getattr(made, leave), None, None, None),
+            )
+            break
+    setup.advance()
+    try:
+        if inspect.isgenerator(theirs) or not callable(getattr(theirs, "send", theirs)):
+            expected = "a function, an object with a send method or a context manager"
+            raise caller.error(f"got {type(theirs).__name__} from {what}, which must return {expected}")
+        yield PythonAgent(theirs, caller, setup, on_a_copy)
+    except BaseException:
+        if close and not caller.abandoned:
+            caller.timeout = _LAST_WORDS_SECONDS
+            with suppress(AgentError):
+                await caller.call("close", close)
+        raise
+    if close:
+        await caller.call("close", close)

@@ -1,0 +1,64 @@
+"""An agent that closes to make way for its own forks, where a store that they share allows one client."""
+
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from identity_eval.agents.contract import Agent, Forks, ReportsIngest, Settles
+from identity_eval.core.reply import Reply
+from identity_eval.state.reader import Reader
+from identity_eval.state.tree import copy_tree
+
+
+class TakingTurns:
+    """Starts again, on the same folder, when it is next needed."""
+
+    def __init__(
+        self, open_: Callable[[Path], AbstractAsyncContextManager[Agent]], folder: Path, read: Reader
+    ) -> None:
+        self._open, self._folder, self._read = open_, folder, read
+        self._life = AsyncExitStack()
+        self._agent: Agent | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._running()
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._life.__aexit__(*error)
+
+    async def make_way(self) -> None:
+        """An agent that makes its own forks needs no second client, and stays open."""
+        if getattr(self._agent, "fork_is_a_start", False):
+            self._agent = None
+            await self._life.aclose()
+
+    async def send(self, text: str) -> Reply:
+        return await (await self._running()).send(text)
+
+    async def settle(self) -> None:
+        if isinstance(agent := await self._running(), Settles):
+            await agent.settle()
+
+    async def ingest_log(self) -> Sequence[str] | None:
+        agent = await self._running()
+        return await agent.ingest_log() if isinstance(agent, ReportsIngest) else None
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Agent]:
+        await self.make_way()
+        if isinstance(self._agent, Forks):
+            async with self._agent.fork() as copy:
+                yield copy
+            return
+        with tempfile.TemporaryDirectory(dir=self._folder.parent) as own:
+            await self._read(copy_tree, self._folder, Path(own))
+            async with self._open(Path(own)) as copy:
+                yield copy
+
+    async def _running(self) -> Agent:
+        if self._agent is None:
+            self._agent = await self._life.enter_async_context(self._open(self._folder))
+        return self._agent

@@ -1,0 +1,72 @@
+"""Reading and copying state off the event loop and, for an agent that shares our process, out of it.
+
+A process that closes a file loses every POSIX lock that it has on that file. So a mere look at a SQLite
+database would take the locks from a Python agent that has it open.
+"""
+
+import asyncio
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from identity_eval.core.errors import CellError
+from identity_eval.core.tasks import in_thread
+
+T = TypeVar("T")
+
+
+class Reader:
+    """Runs this package's functions: in a thread or, if `apart`, in one process that starts at first use."""
+
+    def __init__(self, apart: bool = False) -> None:
+        self._apart = apart
+        self._helper: subprocess.Popen[bytes] | None = None
+        self._turn = threading.Lock()
+
+    async def __call__(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await in_thread(lambda: self._ask(work, arguments) if self._apart else work(*arguments))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._helper:
+            await asyncio.to_thread(self._helper.communicate)
+
+    def _ask(self, work: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        with self._turn:
+            # Its own session keeps Ctrl-C from it, and it ends when its input does.
+            self._helper = helper = self._helper or subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
+            )
+            assert helper.stdin and helper.stdout
+            try:
+                pickle.dump((work, arguments), helper.stdin)
+                helper.stdin.flush()
+                outcome: T | Exception = pickle.load(helper.stdout)
+            except (EOFError, BrokenPipeError):
+                raise CellError("the process that reads the agent's state ended early") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def _serve() -> None:
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        work, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            outcome = work(*arguments)
+        except Exception as error:
+            outcome = error
+        pickle.dump(outcome, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()
