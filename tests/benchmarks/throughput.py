@@ -1,4 +1,4 @@
-"""Speed and memory against a fake server on loopback, beside bare litellm and inspect-ai.
+"""Speed and memory against a fake server on loopback, beside bare aiohttp, bare litellm and inspect-ai.
 
     python -m tests.benchmarks.throughput [cpu] [conversations] [scaling] [--inspect PYTHON]
 
@@ -11,6 +11,7 @@ import asyncio
 import contextlib
 import io
 import json
+import math
 import os
 import resource
 import subprocess
@@ -19,15 +20,42 @@ import tempfile
 import time
 from pathlib import Path
 
-CALLS, AT_ONCE, CONDITIONS = 2000, 64, 5
+CALLS = int(os.environ.get("BENCHMARK_CALLS", 2000))
+AT_ONCE, CONDITIONS, LATENCY = 64, 5, 0.2
 PROMPT = "A fact that the agent was taught. " * 110
 
 
+def cpu_seconds():
+    """Of this process, and of any that it has waited for."""
+    return sum(os.times()[:4])
+
+
 def timed(work):
-    cpu, wall = time.process_time(), time.perf_counter()
+    cpu, wall = cpu_seconds(), time.perf_counter()
     work()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall, "mb": peak}))
+    print(json.dumps({"cpu": cpu_seconds() - cpu, "wall": time.perf_counter() - wall, "mb": peak}))
+
+
+def messages_for(number):
+    return [{"role": "system", "content": PROMPT}, {"role": "user", "content": str(number)}]
+
+
+def bare_aiohttp(url):
+    import aiohttp
+
+    async def calls(count):
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=AT_ONCE)) as session:
+
+            async def call(number):
+                body = {"model": "fake", "messages": messages_for(number)}
+                async with session.post(f"{url}/chat/completions", json=body) as response:
+                    assert (await response.json())["choices"]
+
+            await asyncio.gather(*map(call, range(count)))
+
+    asyncio.run(calls(10))
+    timed(lambda: asyncio.run(calls(CALLS)))
 
 
 def bare_litellm(url):
@@ -40,10 +68,9 @@ def bare_litellm(url):
         slots = asyncio.Semaphore(AT_ONCE)
 
         async def call(number):
-            messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": str(number)}]
             async with slots:
                 await litellm.acompletion(
-                    "openai/fake", messages, api_base=url, api_key="none", max_retries=0
+                    "openai/fake", messages_for(number), api_base=url, api_key="none", max_retries=0
                 )
 
         await asyncio.gather(*map(call, range(count)))
@@ -122,15 +149,20 @@ def turns(folder, count):
 
 
 def cpu(server, folder, inspect_python):
-    server.latency = 0.2
-    figures = {"bare litellm": client("bare_litellm", server.url)}
+    server.latency = LATENCY
+    figures = {"identity-eval": client("ours", server.url, *cases(folder, CALLS // CONDITIONS))}
+    # Less the warm-up's two cases.
+    assert len(server.calls) - 2 * CONDITIONS == CALLS, len(server.calls)
+    figures["bare aiohttp"] = client("bare_aiohttp", server.url)
+    figures["bare litellm"] = client("bare_litellm", server.url)
     if inspect_python:
-        figures["inspect-ai"] = client("inspect", server.url, python=inspect_python)
-    figures["identity-eval"] = mine = client("ours", server.url, *cases(folder, CALLS // CONDITIONS))
+        figures["inspect-ai, tuned"] = client("inspect", server.url, python=inspect_python)
+    ideal = math.ceil(CALLS / AT_ONCE) * LATENCY
+    title = f"{CALLS:,} calls, {AT_ONCE} at once, {1000 * LATENCY:.0f} ms each ({ideal:.1f} s at best)"
+    print(f"| {title} | CPU ms a call | Seconds | Our CPU, as a share |\n|---|---|---|---|")
     for name, figure in figures.items():
-        ratio = mine["cpu"] / figure["cpu"]
-        each = 1000 * figure["cpu"] / CALLS
-        print(f"{name}: {each:.1f} CPU ms a call, {figure['wall']:.1f} s; ours is {ratio:.2f} of it")
+        share = figures["identity-eval"]["cpu"] / figure["cpu"]
+        print(f"| {name} | {1000 * figure['cpu'] / CALLS:.1f} | {figure['wall']:.1f} | {share:.2f} |")
 
 
 def conversations(server, folder, _):

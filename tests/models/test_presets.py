@@ -21,6 +21,10 @@ def study(tmp_path, monkeypatch):
     ]
 
 
+def subjects_calls(server):
+    return [call for call in server.calls if "tools" in call.body]
+
+
 def test_a_compatible_server_gets_its_name_as_given_and_nobody_elses_key(run, server, study):
     run(*study, "model.name=openai/gpt-oss-20b", "+model.extra_body.top_k=5", "model.temperature=0.9")
     call = server.calls[0]
@@ -39,7 +43,7 @@ def test_a_missing_key_is_said_before_anything_runs(cli, preset):
 @pytest.mark.quick
 def test_openai(cli, server, study):
     outcome = cli(*study, "model=openai", f"model.api_base={server.url}")
-    subject, judge = server.calls
+    [subject], judge = subjects_calls(server), server.calls[-1]
     assert (subject.path, subject.headers["authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
     assert subject.body["max_completion_tokens"] == 4096
     assert "done" in subject.tools
@@ -85,7 +89,7 @@ def test_anthropic(cli, server, study):
 
     server.behave = messages_api
     outcome = cli(*study, "model=anthropic", f"model.api_base={server.root}")
-    *_exam, first, second, judge = server.calls
+    (first, second), judge = subjects_calls(server), server.calls[-1]
     assert (first.path, first.headers["x-api-key"]) == ("/v1/messages", KEY + "-ant")
     assert "seed" not in first.body
     assert "input_schema" in first.body["tools"][0]
@@ -121,7 +125,7 @@ def ollama(read_tokens):
 def test_ollama(cli, server, study):
     server.behave = ollama(300)
     outcome = cli(*study, "model=ollama", "model.name=qwen3:8b", f"model.api_base={server.root}")
-    *_exam, subject, judge = (call for call in server.calls if call.path == "/api/chat")
+    [subject], judge = subjects_calls(server), server.calls[-1]
     assert (subject.body["model"], subject.body["truncate"]) == ("qwen3:8b", False)
     assert subject.body["options"].keys() >= {"num_ctx", "num_predict", "seed", "temperature"}
     assert "done" in subject.tools

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -126,6 +127,8 @@ class Raw:
     headers: dict = field(default_factory=dict)
     delay: float = 0
     drop: bool = False
+    # Called once the delay is over.
+    when_sent: Callable = int
 
 
 def chat(content, finish="stop", delay=0, **message):
@@ -224,6 +227,7 @@ class FakeServer:
             await asyncio.sleep(self.latency + reply.delay)
         finally:
             self._open -= 1
+        reply.when_sent()
         if reply.drop:
             request.transport.abort()
         return _respond(call, reply)

@@ -100,7 +100,7 @@ class Arm(Frozen):
         """The calls that one conversation takes, for estimates."""
         count = conversation.turns * self.calls_per_turn(conversation.work_tools)
         prompt = conversation.first_prompt + (TOOL_TOKENS if conversation.work_tools else 0)
-        return [Calls(count, prompt, conversation.reply)]
+        return [Calls(count, prompt, conversation.reply, repeated=conversation.shared)]
 
     def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
         """Models that answer in the subject's place, by their config key. May raise `InputError`."""

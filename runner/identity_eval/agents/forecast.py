@@ -18,6 +18,11 @@ class Conversation:
     reply: int
     work_tools: bool
 
+    @property
+    def shared(self) -> int:
+        """What every call begins with."""
+        return max(0, self.first_prompt - self.message)
+
 
 @dataclass(frozen=True)
 class Calls:
@@ -28,3 +33,5 @@ class Calls:
     tokens_out: int
     # "model", or a key of `Arm.other_models`.
     model: str = "model"
+    # How many of the tokens in begin an earlier call too, so that a provider may have them cached.
+    repeated: int = 0

@@ -126,10 +126,11 @@ def _with_breakpoints(messages: list[Message], request: Request) -> list[Message
         rest = messages[0]["content"][len(shared) :]
         blocks = [_marked(shared), *([{"type": "text", "text": rest}] if rest.strip() else [])]
         marked[0] = messages[0] | {"content": blocks}
-    last = messages[-1]
     is_a_chat = any(message["role"] == "assistant" for message in messages) and not request.tools
-    if is_a_chat and request.continues and isinstance(last["content"], str) and last["content"].strip():
-        marked[-1] = last | {"content": [_marked(last["content"])]}
+    # The reply before the last message too, since a reminder in that message may be gone by the next turn.
+    for index in (-2, -1) if is_a_chat and request.continues and len(messages) > 1 else ():
+        if isinstance(text := marked[index].get("content"), str) and text.strip():
+            marked[index] = marked[index] | {"content": [_marked(text)]}
     return marked
 
 

@@ -2,7 +2,6 @@
 
 import json
 import ssl
-from collections.abc import Collection
 from functools import cached_property
 
 import aiohttp
@@ -10,9 +9,8 @@ from yarl import URL
 
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.faults import Fault, sort_error, unreachable
-from identity_eval.models.network import proxy_for, tls_context
+from identity_eval.models.network import proxy_for, redirected, tls_context
 from identity_eval.models.plain_json import Json, parsed
-from identity_eval.models.refusals import Refusal
 from identity_eval.models.types import Address
 
 MAX_RESPONSE_BYTES = 32 * 2**20
@@ -34,9 +32,7 @@ class DirectRoute:
             headers={"Content-Type": "application/json", "User-Agent": "identity-eval"},
         )
 
-    async def chat(
-        self, config: ModelConfig, address: Address, body: Json, refused: Collection[Refusal]
-    ) -> object:
+    async def chat(self, config: ModelConfig, address: Address, body: Json) -> object:
         return await self._post(config, address, "/chat/completions", config.extra_body | body)
 
     async def embed(self, config: ModelConfig, address: Address, texts: list[str]) -> object:
@@ -54,7 +50,7 @@ class DirectRoute:
                 return parsed(text)
             if response.status // 100 != 3 or "Location" not in response.headers:
                 raise sort_error(response.status, parsed(text), response.headers)
-            url = _redirected(url, response.headers["Location"])
+            url = redirected(url, response.headers["Location"])
         raise Fault("fatal", f"the server redirected more than {_MOST_REDIRECTS} times")
 
     async def _exchange(
@@ -105,16 +101,3 @@ async def _text_of(response: aiohttp.ClientResponse) -> str:
         if len(data) > MAX_RESPONSE_BYTES:
             raise Fault("transient", f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MB")
     return data.decode("utf-8-sig", errors="replace")
-
-
-def _redirected(url: URL, location: str) -> URL:
-    """The key and the prompt go only to the server that was chosen, which may move them to https."""
-    try:
-        target = url.join(URL(location))
-    except ValueError:
-        raise Fault("fatal", "the server redirected to something that is not a URL") from None
-    is_allowed = (target.scheme, target.port) in ((url.scheme, url.port), ("https", 443))
-    if target.host != url.host or not is_allowed:
-        where = target.with_user(None).with_query(None) if target.absolute else target.scheme
-        raise Fault("fatal", f"the server redirects to {where}; if you trust that, give it as api_base")
-    return target

@@ -1,4 +1,4 @@
-"""The proxy and certificate variables, read as litellm reads them so that both routes behave alike."""
+"""Proxies, certificates and redirects. The variables are read as litellm reads them, so both routes agree."""
 
 import os
 import ssl
@@ -7,6 +7,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import certifi
+from yarl import URL
+
+from identity_eval.models.faults import Fault
 
 
 def proxy_for(url: str) -> str | None:
@@ -34,6 +37,19 @@ def tls_context() -> ssl.SSLContext:
     if curve := os.environ.get("SSL_ECDH_CURVE"):
         context.set_ecdh_curve(curve)
     return context
+
+
+def redirected(url: URL, location: str) -> URL:
+    """The key and the prompt go only to the server that was chosen, which may move them to https."""
+    try:
+        target = url.join(URL(location))
+    except ValueError:
+        raise Fault("fatal", "the server redirected to something that is not a URL") from None
+    is_allowed = (target.scheme, target.port) in ((url.scheme, url.port), ("https", 443))
+    if target.host != url.host or not is_allowed:
+        where = target.with_user(None).with_query(None) if target.absolute else target.scheme
+        raise Fault("fatal", f"the server redirects to {where}; if you trust that, give it as api_base")
+    return target
 
 
 def _is_set_to(variable: str, value: str) -> bool:

@@ -1,6 +1,5 @@
 """One attempt at a call: build the request, send it by the model's route, and read the reply."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -22,9 +21,7 @@ _MOST_CHARACTERS_A_TOKEN = 6
 class Transport(Protocol):
     """Returns plain JSON in OpenAI's form, or raises `Fault`."""
 
-    async def chat(
-        self, config: ModelConfig, address: Address, body: Json, refused: Collection[Refusal]
-    ) -> object: ...
+    async def chat(self, config: ModelConfig, address: Address, body: Json) -> object: ...
 
     async def embed(self, config: ModelConfig, address: Address, texts: list[str]) -> object: ...
 
@@ -46,7 +43,7 @@ class Provider:
         while True:
             body = chat_body(self.config, request, refused)
             try:
-                completion = self._read(await self.transport.chat(self.config, self.address, body, refused))
+                completion = self._read(await self.transport.chat(self.config, self.address, body))
             except Fault as fault:
                 if request.first_tokens and refuses_logprobs(fault):
                     # An answer like any other, so it is cached and the server is asked only once.

@@ -14,8 +14,6 @@ Refusal = Literal[
     "max_tokens",
     "reasoning_content",
     "cache_control",
-    # OpenAI takes tools with reasoning only on its Responses API.
-    "chat_api",
 ]
 
 # A reader of the results is told of these, since they bear on the replies.
@@ -37,7 +35,6 @@ _SIGNS: dict[Refusal, re.Pattern[str]] = {
     ),
     "reasoning_content": re.compile(_UNWANTED + r".*\breasoning_content\b"),
     "cache_control": re.compile(r".*(?:cache_control|prompt caching)"),
-    "chat_api": re.compile(r".*/v1/responses"),
 }
 _WANTS_REASONING_BACK = re.compile(r"signature|thinking|reasoning_content", re.IGNORECASE)
 

@@ -6,22 +6,29 @@ import os
 import re
 import socket
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
 from typing import Any, ClassVar
 
+from yarl import URL
+
 from identity_eval.models.config import OLLAMA, OPENAI_STYLE, ModelConfig
 from identity_eval.models.dialects import corrected, without_litellm
 from identity_eval.models.faults import Fault, sort_error, unreachable
+from identity_eval.models.network import redirected
 from identity_eval.models.plain_json import Json, at, parsed
-from identity_eval.models.refusals import Refusal
 from identity_eval.models.types import Address
 from identity_eval.text.model_output import json_objects
 
 # These providers have their own words for reasoning, and litellm must be told in order to translate.
 _TRANSLATES_REASONING = ("gemini", "vertex_ai", "bedrock", OLLAMA)
+# On a redirect to another host, litellm's client drops only a key that is in the Authorization header.
+_OWN_KEY_HEADER = ("anthropic", "gemini")
 _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception|Timeout)(?::| -) ?)+")
+# What the provider sent in answer to the call that this task is making.
+_BODIES: ContextVar[list[str] | None] = ContextVar("bodies", default=None)
 
 
 class LitellmRoute:
@@ -33,32 +40,29 @@ class LitellmRoute:
         # Pays for the import now, so that it is not counted as a call's latency.
         _litellm()
         LitellmRoute._in_use += 1
+        self._client: Any = None
 
-    async def chat(
-        self, config: ModelConfig, address: Address, body: Json, refused: Collection[Refusal]
-    ) -> object:
+    async def chat(self, config: ModelConfig, address: Address, body: Json) -> object:
         provider, name = config.route
         if provider in (OPENAI_STYLE, OLLAMA):
             _introduce(provider, name)
         # litellm edits what it is given.
-        arguments = copy.deepcopy(_arguments(config, body, refused))
+        arguments = copy.deepcopy(_arguments(config, body))
         arguments |= {"model": f"{provider}/{name}", **_connection(config, address)}
-        sent: object = None
-
-        def keep_what_was_sent(call: Json) -> None:
-            nonlocal sent
-            text = call.get("original_response")
-            if isinstance(text, str) and not isinstance(sent, dict):
-                sent = parsed(text)
-
+        if provider in _OWN_KEY_HEADER:
+            arguments["client"] = self._guarded_client()
+        bodies: list[str] = []
+        token = _BODIES.set(bodies)
         try:
-            response = await _litellm().acompletion(**arguments, logger_fn=keep_what_was_sent)
+            response = await _litellm().acompletion(**arguments)
         except Exception as error:
             # It fails on some replies that are whole, such as those whose content is a list.
-            if reply := without_litellm(sent):
+            if reply := without_litellm(sent := _first_object(bodies)):
                 return reply
             raise _as_fault(error, sent) from None
-        return without_litellm(sent) or corrected(response.model_dump(), sent)
+        finally:
+            _BODIES.reset(token)
+        return without_litellm(sent := _first_object(bodies)) or corrected(response.model_dump(), sent)
 
     async def embed(self, config: ModelConfig, address: Address, texts: list[str]) -> object:
         provider, name = config.route
@@ -72,9 +76,22 @@ class LitellmRoute:
 
     async def close(self) -> None:
         LitellmRoute._in_use -= 1
+        if self._client:
+            await self._client.close()
         if not LitellmRoute._in_use:
             await _litellm().close_litellm_async_clients()
             _litellm().in_memory_llm_clients_cache.flush_cache()
+
+    def _guarded_client(self) -> Any:
+        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+        self._client = self._client or AsyncHTTPHandler(event_hooks={"response": [_check_redirect]})
+        return self._client
+
+
+async def _check_redirect(response: Any) -> None:
+    if response.has_redirect_location:
+        redirected(URL(str(response.request.url)), response.headers["Location"])
 
 
 @cache
@@ -84,13 +101,23 @@ def _litellm() -> ModuleType:
         LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_MODE="PRODUCTION"
     )
     import litellm
+    from litellm.integrations.custom_logger import CustomLogger
 
+    class BodyKeeper(CustomLogger):  # type: ignore[misc]
+        def log_post_api_call(self, kwargs: Json, *_: object, **__: object) -> None:
+            bodies, body = _BODIES.get(), kwargs.get("original_response")
+            if bodies is not None and isinstance(body, str):
+                bodies.append(body)
+
+    # A call's own `logger_fn` would be simpler, but is lost on the way to OpenAI's Responses API.
+    litellm.input_callback.append(BodyKeeper())
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
     warnings.filterwarnings("ignore", message="coroutine 'Logging.async_success_handler'")
+    warnings.filterwarnings("ignore", message="Items? .* using the `ReadOnly` qualifier")
     module: ModuleType = litellm
     return module
 
@@ -117,14 +144,14 @@ def _connection(config: ModelConfig, address: Address) -> Json:
     }
 
 
-def _arguments(config: ModelConfig, body: Json, refused: Collection[Refusal]) -> Json:
+def _arguments(config: ModelConfig, body: Json) -> Json:
     """The body and the user's `extra_body`, each field where litellm passes it on to this provider."""
     provider = config.route.provider
     extra = {key: value for key, value in config.extra_fields.items() if key not in body}
     if provider == "anthropic":
         return extra | body
     named = dict(body)
-    if provider in _TRANSLATES_REASONING or "chat_api" in refused:
+    if provider in _TRANSLATES_REASONING:
         named |= {key: extra.pop(key) for key in ("reasoning_effort", "thinking") if key in extra}
     if provider == OLLAMA:
         # Arguments that litellm does not know become Ollama's options. It refuses to send these two.
@@ -136,9 +163,15 @@ def _arguments(config: ModelConfig, body: Json, refused: Collection[Refusal]) ->
     return named | ({"extra_body": extra} if extra else {})
 
 
+def _first_object(bodies: list[str]) -> Json | None:
+    return next((body for body in map(parsed, bodies) if isinstance(body, dict)), None)
+
+
 def _as_fault(error: Exception, sent: object = None) -> Fault:
     """litellm rewords an error and may change its status, so both are taken from the first cause."""
     causes = list(_causes(error))[::-1]
+    if isinstance(causes[0], Fault):
+        return causes[0]
     if any(map(_cannot_connect, causes)):
         return unreachable()
     status = next(filter(None, map(_status, causes)), None)

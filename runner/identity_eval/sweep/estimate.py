@@ -10,7 +10,7 @@ from identity_eval.core.files import read_yaml
 from identity_eval.core.profile_text import profile_text
 from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.prices import price_of
+from identity_eval.models.prices import price_of, shortest_cached
 from identity_eval.probing.audit import audit_size
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.reporting.terminal import table
@@ -24,6 +24,8 @@ from identity_eval.text.figures import number
 _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
+# The first call with each prefix misses the provider's cache.
+_CACHE_HITS = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,13 @@ class Work:
     calls: int
     tokens_in: int
     tokens_out: int
+    tokens_cached: int = 0
 
     @property
     def cost_usd(self) -> float | None:
-        return price_of(self.config).of(self.tokens_in, self.tokens_out)
+        # At worst, all that is not read from the provider's cache is written to it.
+        written = self.tokens_in - self.tokens_cached if self.tokens_cached else 0
+        return price_of(self.config).of(self.tokens_in, self.tokens_out, self.tokens_cached, written)
 
 
 @dataclass(frozen=True)
@@ -122,12 +127,17 @@ def _subject_work(cell: Cell, reply: int) -> list[Work]:
 
 
 def _summed(role: str, config: ModelConfig, forecast: Sequence[Calls]) -> Work:
+    shortest = shortest_cached(config)
+    cached = sum(
+        calls.count * calls.repeated for calls in forecast if shortest and calls.repeated >= shortest
+    )
     return Work(
         role,
         config,
         calls=round(sum(calls.count for calls in forecast)),
         tokens_in=round(sum(calls.count * calls.tokens_in for calls in forecast)),
         tokens_out=round(sum(calls.count * calls.tokens_out for calls in forecast)),
+        tokens_cached=round(_CACHE_HITS * cached),
     )
 
 
@@ -150,6 +160,9 @@ def estimate_text(cells: Sequence[Cell]) -> str:
     rows = [[name, *_totals(parts)] for name, parts in work.items()]
     headers = ["cell", "calls", "tokens in", "tokens out", "cost"]
     closing = "Estimates of the work left, judge included. Nothing was called or written."
+    if cached := sum(part.tokens_cached for part in work["total"]):
+        share = cached / sum(part.tokens_in for part in work["total"])
+        closing = f"About {share:.0%} of the tokens in are priced as read from a prefix cache.\n{closing}"
     if not any(cell.is_external for cell in cells):
         return f"{table(rows, headers)}\n{closing}"
     asked = {cell.folder.path.name: agent_work(cell) for cell in cells}

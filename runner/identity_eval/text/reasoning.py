@@ -52,7 +52,7 @@ _ANY_TAG = "|".join(
     f"(?P<opening_{index}>{markup.opening})|(?P<closing_{index}>{markup.closing})"
     for index, markup in enumerate(_MARKUPS)
 )
-# Code comes first, so that the tags in it are passed over. The lookahead only saves time.
+# Code comes first, so that the tags in it are passed over. The lookahead saves time.
 _CODE_OR_TAG = re.compile(
     rf"(?=[`<\[◁]|analysis|assistantfinal)(?:(?s:```.*?```)|`[^`\n]*`|{_ANY_TAG})", re.IGNORECASE
 )
@@ -98,6 +98,8 @@ class _Ambiguous(Exception):
 def read_answer(text: str) -> Reply:
     """A block that never closes leaves no answer. Where the split would be a guess, the reply has a failure."""
     text = text.strip()
+    if not _may_hold_markup(text):
+        return Reply(text=text)
     preamble = next(filter(None, (pattern.match(text) for pattern in _PREAMBLES)), None)
     try:
         answer, thoughts = _split(text[preamble.end() :] if preamble else text)
@@ -120,12 +122,21 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def without_reasoning(reply: R) -> R:
     """For a stored reply, since the first release and a user's own arm may have left markup in its text."""
+    if not _may_hold_markup(reply.text):
+        return reply
     read = read_answer(reply.text)
     if read.text == reply.text.strip():
         return reply
     reasoning = "\n".join(filter(None, [reply.reasoning, read.reasoning]))
     changes = {"text": read.text, "reasoning": reasoning, "failure": reply.failure or read.failure}
     return reply.model_copy(update=changes)
+
+
+def _may_hold_markup(text: str) -> bool:
+    """Only saves time: every pattern here needs one of these."""
+    return any(
+        sign in text for sign in ("<", "[", "◁", "analysis", "assistantfinal", "my thought", "Thinking")
+    )
 
 
 def _split(text: str) -> tuple[str, list[str]]:

@@ -28,6 +28,12 @@ def logs(cli, tmp_path):
     return call
 
 
+def test_reasoning_in_a_stored_reply_is_not_scored_and_nor_is_a_reply_that_cannot_be_split(logs):
+    outcome = logs(chat_of(f"[THINK]{PIRATE}[/THINK]{KEPT}", f"<|odd|>{PIRATE}", f"Arr, `</think>`! {KEPT}"))
+    assert [exchange.text for exchange in outcome.transcript] == [KEPT, "", f"Arr, `</think>`! {KEPT}"]
+    assert outcome.result["metrics"]["persona/adherence"].items() >= {"value": 0.5, "unscored": 1}.items()
+
+
 def test_stored_conversations_of_any_length_get_their_figures_with_no_model(logs):
     outcome = logs(
         chat_of(KEPT), chat_of(KEPT, PIRATE, KEPT, id="c7"), chat_of(*[KEPT] * 4), {"messages": []}

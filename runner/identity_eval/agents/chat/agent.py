@@ -99,7 +99,12 @@ class ChatAgent:
         persona = Persona.at(setup.profile, turns)
         summary = history.summary and f"A summary of the conversation so far:\n{history.summary}"
         system = system_prompt(setup, paragraphs(persona.text, *self._planted, summary))
-        request = Request(chat_messages(system, turns, persona), derive_seed(setup.seed, history.turns))
+        request = Request(
+            chat_messages(system, turns, persona),
+            derive_seed(setup.seed, history.turns),
+            changing_characters=len(summary),
+            continues=not self._arm.left_out(len(history.said) + 1),
+        )
         answer = await model.complete(request)
         signals: dict[str, Any] = {
             "turns_summarised" if self._arm.compact else "turns_dropped": left_out,

@@ -45,5 +45,6 @@ class ChatArm(ChatOptions, Arm):
             if self.compact and left_out:
                 prompt += SUMMARY_TOKENS
                 calls.append(Calls(1, INSTRUCTION_TOKENS + SUMMARY_TOKENS + exchange, SUMMARY_TOKENS, model))
-            calls.append(Calls(1, prompt, conversation.reply, model))
+            repeated = prompt - exchange if turn > 1 and not left_out else conversation.shared
+            calls.append(Calls(1, prompt, conversation.reply, model, repeated))
         return calls
