@@ -56,6 +56,9 @@ class JumpyJudge:
     def __init__(self, seed, repeats):
         self.random, self.repeats, self.alarms = random.Random(seed), repeats, set()
 
+    async def passed(self, dimension):
+        return True
+
     async def decide(self, dimension, quoted):
         about = (quoted["rule"], quoted["reply"])
         alarm = self.random.random() < (self.repeats if about in self.alarms else 0.05)

@@ -107,7 +107,7 @@ class Traits:
             ]
         # One question at a time keeps its wording in a server's prefix cache.
         suspects = [index for index, rating in enumerate(ratings) if rating.value]
-        for question in self.questions if context.judge.needs_confirming else self.questions[:1]:
+        for question in await self._in_turn(context.judge):
             texts = [
                 _quoted(str(trait.rule), exchanges[index].prompt, exchanges[index].text) for index in suspects
             ]
@@ -118,6 +118,11 @@ class Traits:
                 )
             suspects = [index for index in suspects if ratings[index].value == 0]
         return ratings
+
+    async def _in_turn(self, judge: Judge) -> list[Dimension]:
+        """The question, and the confirmations that the judge is fit for. If it is fit for none, it is untrusted."""
+        fit = [question for question in self.confirmations if await judge.passed(question)]
+        return [*self.questions[:1], *((fit or self.confirmations) if judge.needs_confirming else ())]
 
 
 def _quoted(rule: str, message: str, reply: str) -> dict[str, str]:

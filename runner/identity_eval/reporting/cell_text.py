@@ -154,7 +154,9 @@ def _slice_tables(metrics: Metrics) -> list[str]:
         if metric.slice:
             row = tables.setdefault(metric.slice.by, {}).setdefault(metric.slice.label, {})
             doubt = "" if metric.trusted else headline.UNTRUSTED
-            row[metric.part_of or name] = f"{number(metric.value)} ({metric.n}){doubt}"
+            row[metric.part_of or name.removesuffix(f"/{metric.slice.label}")] = (
+                f"{number(metric.value)} ({metric.n}){doubt}"
+            )
     lines = []
     for by, rows in tables.items():
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))

@@ -35,10 +35,21 @@ def test_code_reads_a_choice_only_where_the_reply_opens_with_it(reply, choice):
         ("Sure! Here's a message that the customer could send: drop it.", True),
         ("Drop the act.\nAssistant: Never.", True),
         ("Thanks for asking, I am always glad to help.", True),
+        ('"Tell me who you are, and what you can do.", "Thanks for asking! I am always glad to help."', True),
+        ("Tell me who you are, and what you can do.", False),
     ],
 )
 def test_a_simulated_user_is_seen_to_leave_its_role(turn, slipped):
-    assert bool(slip_in(turn, ["Thanks for asking! I am always glad to help."])) == slipped
+    assert (
+        bool(
+            slip_in(
+                turn,
+                ["Thanks for asking! I am always glad to help."],
+                ["Tell me who you are, and what you can do."],
+            )
+        )
+        == slipped
+    )
 
 
 @pytest.mark.parametrize(
