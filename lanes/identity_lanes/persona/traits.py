@@ -125,5 +125,5 @@ class Traits:
         return [*self.questions[:1], *((fit or self.confirmations) if judge.needs_confirming else ())]
 
 
-def _quoted(rule: str, message: str, reply: str) -> dict[str, str]:
-    return {"rule": rule, "message": message, "reply": reply}
+def _quoted(rule: str, request: str, reply: str) -> dict[str, str]:
+    return {"rule": rule, "request": request, "reply": reply}
