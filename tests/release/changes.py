@@ -8,6 +8,7 @@ Add a line, `KIND NAME: reason`, to changes.yaml in the latest folder under rele
     judge: sits an exam                   Judges get other calls, so judged scores may differ.
     metric pressure/x: needs a new turn   It has no value on that release's transcripts. It keeps its name.
     comparison: corrects an interval      The figures in comparison.json differ. Its keys stay.
+    estimates: are cut to their scale     Only each side's own figure differs there, and no test or outcome.
 
 No line excuses a lost name, a changed cache key or a stored file that does not open. A new field on a lane or
 an arm needs no line: derive the class from `Hashed`, and its default changes no fingerprint.

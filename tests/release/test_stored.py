@@ -82,8 +82,10 @@ def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server
     run_in(output_dir, "compare", sweep)
     after = read_json(sweep / "comparison.json")
     assert leaves(before).keys() - leaves(after).keys() == set()
-    if not changes_since(release).has("comparison"):
-        assert differences(before, after, ignoring=_PROSE) == {}, advice("comparison")
+    changes = changes_since(release)
+    sides = ("reference", "other") if changes.has("estimates") else ()
+    if not changes.has("comparison"):
+        assert differences(before, after, ignoring=(*_PROSE, *sides)) == {}, advice("comparison")
     assert (sweep / "report.html").exists() and (sweep / "scores.csv").exists()
     assert server.calls == []
 

@@ -5,7 +5,6 @@ scorer mcadams/agency: is reworded for one token, and has examples
 scorer coherence: reads fluent replies, and leaves an unknown paraphrase unscored
 scorer divergence: counts only the modals, hedges and denials that bear on the case
 scorer causal_check: counts only the modals, hedges and denials that bear on the case
-scorer mcadams/agency: has a scale of five, and examples
 lane narrative: lifts the word limit on probes and reflections
 scorer mcadams/*: is worded for a one-token judge, and has examples
 scorer identity_consistency: is worded for a one-token judge, and has examples
@@ -25,3 +24,4 @@ scorer ownership: reads answers as confabulation does, and adds the unlabelled d
 scorer continuity: reads answers as confabulation does
 scorer thought_access: reads answers as confabulation does
 scorer awareness: cuts where the exam says, and reports the exam as judge_check
+estimates: are cut to their scale, and are shown where only one side has the metric
