@@ -10,10 +10,10 @@ from identity_eval.core.tasks import in_daemon_thread
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embedded.server import serve
 from identity_eval.models.faults import unreachable
+from identity_eval.models.hosted import LitellmRoute
 from identity_eval.models.network import proxy_for
 from identity_eval.models.provider import Transport
 from identity_eval.models.types import Address
-from identity_eval.models.via_litellm import LitellmRoute
 
 _CONNECT_SECONDS = 10
 
