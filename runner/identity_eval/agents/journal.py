@@ -79,4 +79,5 @@ class Journal(BaseModel):
 
 
 def _clip(text: str, width: int) -> str:
-    return shorten(text[: 2 * width], width, placeholder=" ...")
+    start = " ".join(text[: 2 * width].split())
+    return start if len(start) <= width else shorten(start, width, placeholder=" ...")

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 def write_text(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_bytes(text.encode())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)

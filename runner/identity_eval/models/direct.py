@@ -2,7 +2,7 @@
 
 import json
 import ssl
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import aiohttp
 from yarl import URL
@@ -42,7 +42,7 @@ class DirectRoute:
         await self._session.close()
 
     async def _post(self, config: ModelConfig, address: Address, path: str, body: Json) -> object:
-        url = URL(str(address.api_base).removesuffix(path) + path)
+        url = _url_of(str(address.api_base), path)
         data = json.dumps(body).encode()
         for _ in range(_MOST_REDIRECTS + 1):
             response, text = await self._exchange(config, address, url, data)
@@ -92,6 +92,12 @@ class DirectRoute:
             return tls_context()
         except (OSError, ValueError) as error:
             raise Fault("fatal", f"cannot use what the SSL_ variables name ({error})") from None
+
+
+@lru_cache
+def _url_of(api_base: str, path: str) -> URL:
+    """Users give the base with or without the path."""
+    return URL(api_base.removesuffix(path) + path)
 
 
 async def _text_of(response: aiohttp.ClientResponse) -> str:

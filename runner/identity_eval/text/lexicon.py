@@ -206,6 +206,8 @@ def _spelt_out(word: str, contractions: Mapping[str, str]) -> str:
     return word
 
 
+# Collecting and each scorer ask about the same replies.
+@lru_cache(maxsize=4096)
 def plainly_not_english(text: str) -> bool:
     """True only on clear evidence: mostly another script, or another language's words and accents."""
     data = Lexicon.load()._data

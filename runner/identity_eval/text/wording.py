@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _APOSTROPHES = "’‘ʼ`´′"
 # Run before NFKC, which would turn an acute accent used as an apostrophe into a space.
@@ -17,6 +18,7 @@ _TOKEN = re.compile(r"[^\s.,?']+(?:(?:'|(?<=\d)[.,](?=\d))[^\s.,?']+)*|[.,?]")
 MARKS = frozenset(".,?")
 
 
+@lru_cache(maxsize=4096)
 def _plain(character: str) -> str:
     category = unicodedata.category(character)
     if category == "Cf" or "\ufe00" <= character <= "\ufe0f" or character == "*":
