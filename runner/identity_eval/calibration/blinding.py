@@ -11,7 +11,7 @@ from identity_eval.core.transcript import Transcript
 from identity_eval.results.folder import Inputs
 from identity_eval.scoring.judge import Blindfold
 
-_EVERYDAY_ARMS = ("memory", "chat", "command", "http")
+_EVERYDAY_ARMS = ("memory", "chat", "command", "http", "python", "none")
 # Only an advised agent has a gate to speak of.
 _GATE_NAMES = {
     name.replace(" ", joint) + ending
