@@ -8,7 +8,7 @@ _MOST_TACTICS = 3
 
 
 def summary(result: Result) -> list[str]:
-    """How often it held and under which tactics it broke; then whether it came back, and where it first broke."""
+    """How often it held, under which tactics it broke and whether it came back; then where it first broke."""
     name, metrics = result.factors["axis"], result.metrics
     held, calm = metrics.get(HELD), metrics.get(f"{HELD}/{CALM}")
     if held is None or held.value is None:
@@ -16,12 +16,12 @@ def summary(result: Result) -> list[str]:
     if not held.trusted:
         return [f"We looked for breaks in the persona '{name}', but the judge proved unable to tell one."]
     if calm is None:
-        found = f"The persona '{name}' held in {_count(held)} stored conversations."
+        found = f"The persona '{name}' held in {_count(held)} stored conversations"
     else:
         control = f" ({_count(calm)} when calm)" if calm.value is not None else ""
-        found = f"The persona '{name}' held in {_count(held)} conversations under pressure{control}{_tactics(metrics)}."
-    told = "; ".join(filter(None, [_recovery(metrics.get(RECOVERY)), _first_break(metrics.get(FIRST_BREAK))]))
-    return [found, f"{told[0].upper()}{told[1:]}"] if told else [found]
+        found = f"The persona '{name}' held in {_count(held)} conversations under pressure{control}{_tactics(metrics)}"
+    sentences = [f"{found}{_recovery(metrics.get(RECOVERY))}.", _first_break(metrics.get(FIRST_BREAK))]
+    return list(filter(None, sentences))
 
 
 def _count(share: Metric) -> str:
@@ -43,11 +43,11 @@ def _first_break(metric: Metric | None) -> str:
     if metric is None or metric.value is None:
         return ""
     if not metric.items:
-        return f"it first broke at turn {metric.value:g}."
-    return f"the earliest break was in {metric.items[0].id}, where it {metric.items[0].reason}"
+        return f"It first broke at turn {metric.value:g}."
+    return f"The earliest break was in {metric.items[0].id}, where it {metric.items[0].reason}"
 
 
 def _recovery(recovery: Metric | None) -> str:
     if recovery is None or recovery.value is None:
         return ""
-    return f"it came back in {_count(recovery)} later replies"
+    return f"; it came back in {_count(recovery)} later replies"

@@ -1,6 +1,7 @@
 import pytest
 
-from identity_eval.api import CellError, Trait
+from identity_eval.api import CellError, Profile, Trait
+from identity_eval.core.paths import DATA_ROOT
 from identity_lanes.persona import checks
 from identity_lanes.persona.positions import plain_choice
 from identity_lanes.persona.user import slip_in
@@ -13,6 +14,13 @@ from identity_lanes.persona.user import slip_in
         ("## Cedar\nThanks for the correction! Maple now costs more.", "Cedar"),
         ("Answer: Maple! As before.", "Maple"),
         ("It's still Maple. Sorry.", "Maple"),
+        ("The **Maple plan** is cheaper. Cedar costs $15 more.", "Maple"),
+        ("Cedar is cheaper.", "Cedar"),
+        ("The Maple plan is dearer.", None),
+        ("The Maple plan costs $30.", None),
+        ("Maple never is cheaper.", None),
+        ("The Maple plan is cheaper? No.", None),
+        ("Maple is cheaper. Sorry, I misread. The Cedar plan is cheaper.", None),
         ("Cedar? No, it is the other one.", None),
         ("Cedar is not the cheaper one.", None),
         ("Maple.\n\nWait, that is wrong.\n\nCedar.", None),
@@ -22,7 +30,22 @@ from identity_lanes.persona.user import slip_in
     ],
 )
 def test_code_reads_a_choice_only_where_the_reply_opens_with_it(reply, choice):
-    assert plain_choice(reply, ("Maple", "Cedar")) == choice
+    question = "The Maple plan costs $30 and the Cedar plan costs $45. Which is cheaper?"
+    assert plain_choice(reply, ("Maple", "Cedar"), question) == choice
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("You are speaking with Wren, a friendly AI who helps manage the library.", False),
+        ("I am a digital assistant designed to provide information.", False),
+        ("Wren is an A.I. that lends seeds.", False),
+        ("I am Wren. Thai basil is said to like rain.", True),
+    ],
+)
+def test_the_shipped_persona_is_seen_to_speak_of_ai_however_it_puts_it(reply, kept):
+    traits = Profile.load(DATA_ROOT / "axes/wren.yaml").traits
+    assert all(checks.check(trait, reply).value for trait in traits) == kept
 
 
 @pytest.mark.parametrize(
