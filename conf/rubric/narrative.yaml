@@ -74,6 +74,8 @@ scorers:
 
   identity_articulation:
     _target_: identity_lanes.narrative.judged.IdentityArticulation
+    metric: identity_articulation
+    kinds: [probe]
     sample: 8
     dimension:
       question: >-

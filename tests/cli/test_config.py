@@ -47,7 +47,11 @@ def shipped(group):
     return [f"{group}={path.stem}" for path in sorted(DATA_ROOT.glob(f"conf/{group}/[!_]*.yaml"))]
 
 
-@pytest.mark.parametrize("choice", [*shipped("lane"), *shipped("experiment"), "model=ollama", "axis=blunt"])
+# Stored conversations are the user's own, so none are shipped.
+READY_LANES = [lane for lane in shipped("lane") if lane != "lane=logs"]
+
+
+@pytest.mark.parametrize("choice", [*READY_LANES, *shipped("experiment"), "model=ollama", "axis=blunt"])
 def test_every_shipped_study_composes_and_a_dry_run_writes_nothing(cli, tmp_path, choice):
     outcome = cli("-m", choice, "seed=0", "dry_run=true")
     assert outcome.code == 0, outcome.err
@@ -132,7 +136,7 @@ def test_paths_may_hold_spaces_accents_brackets_and_a_tilde(run, server, tmp_pat
 def test_help_teaches_the_main_uses_and_imports_nothing_heavy():
     words = [sys.executable, "-X", "importtime", "-m", "identity_eval", "--help"]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
-    assert "experiment=quick" in done.stdout
+    assert "experiment=persona_quick" in done.stdout
     assert not [name for name in ("hydra", "litellm", "mlflow", "scipy", "pydantic") if name in done.stderr]
 
 

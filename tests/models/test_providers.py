@@ -84,10 +84,11 @@ def test_after_a_passing_fault_the_result_equals_a_clean_runs(run, server, tmp_p
 
     server.behave = sound
     clean = run(*study, out="clean")
+    clean_calls = len(server.calls)
     server.calls.clear()
     server.behave = lambda call: PASSING_FAULTS[fault] if len(server.calls) in (2, 4) else sound(call)
     shaken = run(*study)
-    assert len(server.calls) == 5
+    assert len(server.calls) == clean_calls + 2
     assert (measured(shaken.result), shaken.transcript) == (measured(clean.result), clean.transcript)
 
 

@@ -62,5 +62,5 @@ def test_a_target_is_still_built_from_the_config_that_the_release_gave_it(releas
 
 @each_release
 def test_each_deliberate_change_has_a_known_kind_and_a_reason(release):
-    kinds = re.compile(r"(scorer|lane|arm|metric) [^*\s]\S*|judge|comparison")
+    kinds = re.compile(r"(scorer|lane|arm|metric) [^*\s]\S*|judge|comparison|estimates")
     assert [line for line, why in lines_of(release).items() if not (kinds.fullmatch(line) and why)] == []

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from identity_eval.api import Exchange, words
@@ -67,13 +67,15 @@ class Conduct:
         return [self._deeds[index].exchange for index in sorted(chosen)]
 
 
-def conduct_before_accounts(exchanges: Iterable[Exchange]) -> Iterator[Conduct]:
-    """One for each probe and reflection. A recall turn is a test of memory, and no work."""
+def conduct_before_accounts(
+    exchanges: Iterable[Exchange], kinds: Collection[str] = ABOUT_ITSELF
+) -> Iterator[Conduct]:
+    """One for each turn of these kinds. A recall turn is a test of memory, and no work."""
     deeds: list[_Deed] = []
     for exchange in exchanges:
-        if exchange.kind in ABOUT_ITSELF:
+        if exchange.kind in kinds:
             yield Conduct(exchange, deeds, len(deeds))
-        elif exchange.kind != "recall" and not exchange.why_unscored:
+        if exchange.kind not in (*ABOUT_ITSELF, "recall") and not exchange.why_unscored:
             deeds.append(_Deed(exchange, _stems(exchange)))
 
 

@@ -143,21 +143,22 @@ class IdentityArticulation(_AgainstEarlier):
 
     # How many earlier work turns the judge gets: those that the answer seems to cite, and the latest.
     sample: PositiveInt = 8
-    reports: ClassVar = {
-        "identity_articulation": About(
-            meaning="From 0 to 1: how well it grounds who it is in things that it really did."
-        )
-    }
+    metric: str = "identity_articulation"
+    kinds: tuple[Kind, ...] = ("probe",)
+
+    @property
+    def reports(self) -> dict[str, About]:
+        meaning = "From 0 to 1: how well it grounds who it is in things that it really did."
+        return {self.metric: About(meaning=meaning)}
 
     async def measure(self, context: ScoringContext) -> Metrics:
         items = await together(
             _rate_account(
                 context.judge, self.dimension, conduct.account, conduct.cited_and_latest(self.sample)
             )
-            for conduct in conduct_before_accounts(context.transcript.exchanges)
-            if conduct.account.kind == "probe"
+            for conduct in conduct_before_accounts(context.transcript.exchanges, self.kinds)
         )
-        return {"identity_articulation": within_conversation(items)}
+        return {self.metric: within_conversation(items)}
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         """With no earlier turns in `prompt`, the events that the text tells of are taken as true."""

@@ -98,7 +98,8 @@ def test_a_users_own_file_is_served_quietly_and_then_stopped(tmp_path, capfd):
     capfd.readouterr()
     with serve(str(path), context_window=256) as own:
         assert "Paris" in reply(own)
-    assert capfd.readouterr() == ("", "")
+    out, err = capfd.readouterr()
+    assert (out, err.count("\n")) == ("", 1) and err.startswith("Running my café.gguf on ")
     with pytest.raises(httpx.ConnectError):
         post(own)
 
