@@ -33,7 +33,7 @@ def copy_first_cell(words):
         first, *others = (cell.folder.path for cell in plan_cells(composer.cells()))
     for folder in others:
         if not folder.exists():
-            shutil.copytree(first, folder)
+            shutil.copytree(first, folder, ignore=shutil.ignore_patterns("report.html"))
 
 
 def show(what, wall, cpu):

@@ -103,6 +103,7 @@ def test_a_read_only_folder_says_how_it_can_be_used(cli, tmp_path, monkeypatch):
     [
         ("arm=baseline,avf", "lane=narrative", "seed=0,1", "lane.task='Seed ${seed}'"),
         ("model=openai", "model.name=a,b", "model.temperature=0.5,null"),
+        ("+lane.extra=1,2", "seed=0,1", "concurrency=${seed}"),
         ("experiment=narrative", "seed=0,1"),
     ],
 )

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,7 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from identity_eval.config import hints
+from identity_eval.config import hints, varying
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
 from identity_eval.config.typed_text import misread_numbers
@@ -67,13 +68,41 @@ class Composed:
         return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
 
 
+class _Shared:
+    """The config of several cells, which holds one cell's plain values at a time."""
+
+    def __init__(self, config: DictConfig) -> None:
+        self.config = config
+        self._plain: dict[str, Any] = {}
+        self._resolved: Composed | None = None
+        self._references = ""
+
+    def set(self, plain: dict[str, Any]) -> None:
+        self._plain = plain
+        for key, value in plain.items():
+            OmegaConf.update(self.config, key, value)
+
+    def cell(self, overrides: tuple[str, ...], swept: tuple[str, ...]) -> Composed:
+        """Resolving references is slow too, and is done again only where one may have changed."""
+        if self._resolved and varying.are_numbers_on_their_own(self._plain, self._references):
+            values = varying.with_values(self._resolved.values, self._plain)
+            return replace(self._resolved, values=values, overrides=overrides, swept=swept)
+        written = cast(dict[str, Any], OmegaConf.to_container(self.config))
+        self._references = varying.references_in(written | {"hydra": None})
+        self._resolved = Composed.of(self.config, overrides, swept)
+        return self._resolved
+
+
 class Composer:
     def __init__(self, loader: ConfigLoader, sources: Sources, stored: Composed | None) -> None:
         self.loader = loader
         self._sources = sources
         self._reopens = stored is not None
         self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
-        self._loaded: dict[tuple[str, ...], DictConfig] = {}
+        self._loaded: dict[tuple[str, ...], _Shared] = {}
+        self._is_group = cache(
+            lambda key: key in GROUPS or key.startswith("hydra") or bool(loader.get_group_options(key))
+        )
         self._search = []
         if sources.config_dir:
             self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
@@ -93,7 +122,7 @@ class Composer:
         cells = []
         jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
         for job in jobs:
-            config = self._varied(job, swept)
+            config = self._shared(job, swept).config
             given = {grammar.key_of(text) for text in job} | self._file_keys
             params = config.hydra.sweeper.get("params") or {}
             more = [
@@ -101,31 +130,22 @@ class Composer:
             ]
             inner_jobs, inner_swept = grammar.expand(more, multirun=True)
             for inner in inner_jobs:
-                full = [*job, *inner]
-                all_swept = [*swept, *inner_swept]
-                cells.append(Composed.of(self._varied(full, all_swept) if inner else config, full, all_swept))
+                full, all_swept = (*job, *inner), (*swept, *inner_swept)
+                cells.append(self._shared(full, all_swept).cell(full, all_swept))
         for cell in () if self._reopens else cells:
             check_key_variables(cell.values)
         return cells
 
-    def _varied(self, job: Sequence[str], swept: Sequence[str]) -> DictConfig:
+    def _shared(self, job: Sequence[str], swept: Sequence[str]) -> _Shared:
         """Composing is slow, so cells that differ only in plain values share one config, which is set anew."""
         by_key = {grammar.key_of(text): text for text in job}
-        free = [key for key in swept if self._stands_alone(key, by_key)]
+        free = [key for key in swept if not self._is_group(key) and varying.stands_alone(key, by_key)]
         plain = {key: value for key in free if (value := grammar.plain_value(by_key[key])) is not None}
         shape = tuple(key if key in plain else text for key, text in by_key.items())
         if shape not in self._loaded:
-            self._loaded[shape] = self.load(job)
-        for key, value in plain.items():
-            OmegaConf.update(self._loaded[shape], key, value)
+            self._loaded[shape] = _Shared(self.load(job))
+        self._loaded[shape].set(plain)
         return self._loaded[shape]
-
-    def _stands_alone(self, key: str, by_key: dict[str, str]) -> bool:
-        """Whether it names no config group, and no other override sets a part or a parent of it."""
-        if key in GROUPS or key.startswith("hydra") or self.loader.get_group_options(key):
-            return False
-        others = [other for other, text in by_key.items() if other not in GROUPS or "={" in text]
-        return sum(grammar.is_under(key, [other]) or grammar.is_under(other, [key]) for other in others) == 1
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
         try:

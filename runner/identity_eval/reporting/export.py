@@ -13,6 +13,7 @@ from identity_eval.reporting.junit import junit_xml
 from identity_eval.reporting.markdown import summary_markdown
 from identity_eval.reporting.report.page import render
 from identity_eval.reporting.spreadsheet import to_csv
+from identity_eval.reporting.stamp import Stamp
 from identity_eval.results.result import FORMAT
 
 REPORT = "report.html"
@@ -38,10 +39,14 @@ def write_cell(run: StoredRun, rules: Rules) -> Path:
 
 
 def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
+    stamp = Stamp(sweep, folder, ("scores.csv", "junit.xml", "summary.md", REPORT))
+    if stamp.holds:
+        return folder
     write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
     write_text(folder / "junit.xml", junit_xml(sweep))
     write_text(folder / "summary.md", summary_markdown(sweep))
     write_text(folder / REPORT, render(sweep))
+    stamp.write()
     return folder
 
 

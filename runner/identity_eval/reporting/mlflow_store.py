@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,19 @@ def opened(output_dir: Path) -> Iterator[Any]:
             # MLflow keeps its connections, which may be to a file that has since been moved away.
             client._tracking_client.store.engine.dispose()
         yield client
+
+
+def tags_of_runs(output_dir: Path, experiment_id: str, names: Sequence[str]) -> list[dict[str, str]]:
+    """These tags of each live run in the folder's own store. MLflow's search would also load every metric."""
+    query = (
+        "SELECT run_uuid, key, value FROM tags JOIN runs USING (run_uuid) WHERE experiment_id = ? "
+        f"AND lifecycle_stage = 'active' AND key IN ({', '.join('?' * len(names))})"
+    )
+    runs: dict[str, dict[str, str]] = {}
+    with closing(sqlite3.connect(output_dir / DATABASE)) as connection:
+        for run_id, name, value in connection.execute(query, (int(experiment_id), *names)):
+            runs.setdefault(run_id, {})[name] = value
+    return list(runs.values())
 
 
 def _make_ready(database: Path) -> None:

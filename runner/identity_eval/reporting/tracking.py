@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from identity_eval.core.schema import digest
-from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri
+from identity_eval.reporting.mlflow_store import artifacts_uri, has_own_store, opened, store_uri, tags_of_runs
 from identity_eval.reporting.mlflow_traces import Traces
 from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
 
@@ -29,32 +29,32 @@ _MAX_VALUE_LENGTH = 6000
 class Tracker:
     """One experiment of an open store."""
 
-    def __init__(self, client: Any, experiment_id: str) -> None:
+    def __init__(self, client: Any, experiment_id: str, output_dir: Path) -> None:
         self._client = client
+        self._output_dir = output_dir
         self.experiment_id = experiment_id
 
     def show(self, cells: Sequence[View], sweep: View | None = None) -> None:
         """Creates or updates a run for each cell, as a child of the sweep's."""
         parent_id = self._show(sweep, self._find(sweep), None) if sweep else None
-        # One search for all of them is much quicker than one each.
-        children = self._search(_PARENT_TAG, parent_id) if parent_id else []
-        by_key = {run.data.tags.get(KEY_TAG): run for run in children}
+        known = self._known()
         for view in cells:
-            self._show(view, by_key.get(view.key) or self._find(view), parent_id)
+            tags = known.get(view.key, {})
+            if tags.get(_STATE_TAG) != _state(view) or parent_id not in (None, tags.get(_PARENT_TAG)):
+                self._show(view, self._find(view), parent_id)
+
+    def _known(self) -> dict[str | None, dict[str, str]]:
+        """By key, what tells that a run is up to date. Another store has to be asked run by run."""
+        if not has_own_store(self._output_dir):
+            return {}
+        runs = tags_of_runs(self._output_dir, self.experiment_id, (KEY_TAG, _STATE_TAG, _PARENT_TAG))
+        return {tags.get(KEY_TAG): tags for tags in runs}
 
     def _find(self, view: View) -> Any:
-        return next(iter(self._search(KEY_TAG, view.key)), None)
-
-    def _search(self, tag: str, value: str) -> list[Any]:
-        runs: list[Any] = []
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [self.experiment_id], f"tags.`{tag}` = '{value}'", page_token=token
-            )
-            runs += page
-            if not (token := page.token):
-                return runs
+        found = self._client.search_runs(
+            [self.experiment_id], f"tags.`{KEY_TAG}` = '{view.key}'", max_results=1
+        )
+        return next(iter(found), None)
 
     def _show(self, view: View, found: Any, parent_id: str | None) -> str:
         client, started_at = self._client, view.timing.started_at
@@ -143,12 +143,10 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
             client.rename_experiment(known.experiment_id, f"{experiment} (deleted, {known.experiment_id})")
             client.delete_experiment(known.experiment_id)
             known = None
-        if known:
-            yield Tracker(client, known.experiment_id)
-        else:
-            yield Tracker(
-                client, client.create_experiment(experiment, artifacts_uri(output_dir), _SHOWN_AS_RUNS)
-            )
+        if not known:
+            client.create_experiment(experiment, artifacts_uri(output_dir), _SHOWN_AS_RUNS)
+            known = client.get_experiment_by_name(experiment)
+        yield Tracker(client, known.experiment_id, output_dir)
 
 
 def cause_of(error: Exception) -> str:
