@@ -140,6 +140,18 @@ def test_a_finished_sweep_repeats_with_no_call_and_without_litellm(run, server, 
     assert (Outcome(0, "", "", tmp_path / "outputs").results, len(server.calls)) == (results, calls)
 
 
+def test_a_sweep_that_is_logged_already_repeats_without_importing_mlflow(run, spawn, tmp_path):
+    sweep = ["-m", *TALK, "seed=0,1", "mlflow.enabled=true", "mlflow.traces=none"]
+
+    def imports_mlflow(*words):
+        assert spawn(*sweep, *words).wait(300) == 0
+        return " mlflow.tracking" in (tmp_path / "stderr.txt").read_text()
+
+    run(*sweep)
+    assert not imports_mlflow()
+    assert imports_mlflow("thresholds.max_unscored=0.5")
+
+
 def test_two_commands_on_one_folder_do_the_work_once(server, spawn, tmp_path):
     server.latency = 0.05
     assert [process.wait(300) for process in [spawn(*TALK), spawn(*TALK)]] == [0, 0]

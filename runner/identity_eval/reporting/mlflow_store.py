@@ -6,7 +6,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from identity_eval.reporting.terminal import say
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
+_LOCK = ".mlflow.lock"
 
 # With these, MLflow contacts only its store, and gives up soon on one that is down.
 QUIET_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -60,7 +61,7 @@ def opened(output_dir: Path) -> Iterator[Any]:
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    with FileLock(output_dir / ".mlflow.lock"):
+    with FileLock(output_dir / _LOCK):
         if has_own_store(output_dir):
             _make_ready(output_dir / DATABASE)
         client = MlflowClient(store_uri(output_dir))
@@ -70,17 +71,24 @@ def opened(output_dir: Path) -> Iterator[Any]:
         yield client
 
 
-def tags_of_runs(output_dir: Path, experiment_id: str, names: Sequence[str]) -> list[dict[str, str]]:
-    """These tags of each live run in the folder's own store. MLflow's search would also load every metric."""
+def tags_of_runs(output_dir: Path, experiment: str, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """By run id, these tags of each live run, read without MLflow. Only the folder's own store has any."""
+    database = output_dir / DATABASE
+    if not (has_own_store(output_dir) and database.exists()):
+        return {}
     query = (
-        "SELECT run_uuid, key, value FROM tags JOIN runs USING (run_uuid) WHERE experiment_id = ? "
-        f"AND lifecycle_stage = 'active' AND key IN ({', '.join('?' * len(names))})"
+        "SELECT run_uuid, key, value FROM tags JOIN runs USING (run_uuid) JOIN experiments USING (experiment_id) "
+        "WHERE experiments.name = ? AND experiments.lifecycle_stage = 'active' "
+        f"AND runs.lifecycle_stage = 'active' AND key IN ({', '.join('?' * len(names))})"
     )
     runs: dict[str, dict[str, str]] = {}
-    with closing(sqlite3.connect(output_dir / DATABASE)) as connection:
-        for run_id, name, value in connection.execute(query, (int(experiment_id), *names)):
-            runs.setdefault(run_id, {})[name] = value
-    return list(runs.values())
+    # A store that cannot be read shows nothing, and `opened` will then mend it or say why not.
+    with FileLock(output_dir / _LOCK), suppress(sqlite3.Error):
+        _rehome(database)
+        with closing(sqlite3.connect(database)) as connection:
+            for run_id, name, value in connection.execute(query, (experiment, *names)).fetchall():
+                runs.setdefault(run_id, {})[name] = value
+    return runs
 
 
 def _make_ready(database: Path) -> None:

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from identity_eval.core.schema import digest
-from identity_eval.reporting.mlflow_store import artifacts_uri, has_own_store, opened, store_uri, tags_of_runs
+from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri, tags_of_runs
 from identity_eval.reporting.mlflow_traces import Traces
 from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
 
-__all__ = ["Tracker", "cause_of", "store_uri", "tracker"]
+__all__ = ["Tracker", "cause_of", "store_uri", "track", "tracker"]
 
 _STATE_TAG = "identity_eval.state"
 _PARENT_TAG = "mlflow.parentRunId"
@@ -29,26 +29,15 @@ _MAX_VALUE_LENGTH = 6000
 class Tracker:
     """One experiment of an open store."""
 
-    def __init__(self, client: Any, experiment_id: str, output_dir: Path) -> None:
+    def __init__(self, client: Any, experiment_id: str) -> None:
         self._client = client
-        self._output_dir = output_dir
         self.experiment_id = experiment_id
 
     def show(self, cells: Sequence[View], sweep: View | None = None) -> None:
         """Creates or updates a run for each cell, as a child of the sweep's."""
         parent_id = self._show(sweep, self._find(sweep), None) if sweep else None
-        known = self._known()
         for view in cells:
-            tags = known.get(view.key, {})
-            if tags.get(_STATE_TAG) != _state(view) or parent_id not in (None, tags.get(_PARENT_TAG)):
-                self._show(view, self._find(view), parent_id)
-
-    def _known(self) -> dict[str | None, dict[str, str]]:
-        """By key, what tells that a run is up to date. Another store has to be asked run by run."""
-        if not has_own_store(self._output_dir):
-            return {}
-        runs = tags_of_runs(self._output_dir, self.experiment_id, (KEY_TAG, _STATE_TAG, _PARENT_TAG))
-        return {tags.get(KEY_TAG): tags for tags in runs}
+            self._show(view, self._find(view), parent_id)
 
     def _find(self, view: View) -> Any:
         found = self._client.search_runs(
@@ -133,6 +122,22 @@ class Tracker:
                     yield Metric(name, float(value), now, step)
 
 
+def track(output_dir: Path, experiment: str, cells: Sequence[View], sweep: View | None) -> None:
+    """Logs what the store does not show yet. If that is nothing, MLflow's slow import is spared."""
+    runs = tags_of_runs(output_dir, experiment, (KEY_TAG, _STATE_TAG, _PARENT_TAG))
+    run_ids = {tags.get(KEY_TAG): run_id for run_id, tags in runs.items()}
+
+    def is_shown(view: View, parent: View | None) -> bool:
+        tags = runs.get(run_ids.get(view.key, ""), {})
+        in_place = parent is None or tags.get(_PARENT_TAG) == run_ids.get(parent.key, "")
+        return in_place and tags.get(_STATE_TAG) == _state(view)
+
+    due = [view for view in cells if not is_shown(view, sweep)]
+    if due or (sweep and not is_shown(sweep, None)):
+        with tracker(output_dir, experiment) as mlflow:
+            mlflow.show(due, sweep)
+
+
 @contextmanager
 def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
     with opened(output_dir) as client:
@@ -146,7 +151,7 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
         if not known:
             client.create_experiment(experiment, artifacts_uri(output_dir), _SHOWN_AS_RUNS)
             known = client.get_experiment_by_name(experiment)
-        yield Tracker(client, known.experiment_id, output_dir)
+        yield Tracker(client, known.experiment_id)
 
 
 def cause_of(error: Exception) -> str:

@@ -123,15 +123,16 @@ async def _run_cell(
         async with holding(folder):
             try:
                 folder.write_inputs(cell.composed.values, cell.inputs)
-                # Written first, so that it is true even after kill -9.
-                if work_is_left := needs_collecting(cell) or stale_scorers(folder, settings):
-                    folder.write_result(unfinished)
                 reused = not needs_collecting(cell)
-                with timed(folder) if work_is_left else nullcontext():
-                    if not reused:
-                        await sit_exam(cell, exams)
-                        await collect(cell, gateway, advance)
-                    await score(folder, settings, stale_scorers(folder, settings), gateway, exams, advance)
+                if not reused or stale_scorers(folder, settings):
+                    # Written first, so that it is true even after kill -9.
+                    folder.write_result(unfinished)
+                    with timed(folder):
+                        if not reused:
+                            await sit_exam(cell, exams)
+                            await collect(cell, gateway, advance)
+                        stale = stale_scorers(folder, settings)
+                        await score(folder, settings, stale, gateway, exams, advance)
                 notes = [reuse_note([cell])] if reused and cell.is_external else []
                 return conclude(folder, settings, openings, notes)
             except Exception as error:

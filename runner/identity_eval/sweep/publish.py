@@ -16,7 +16,7 @@ from identity_eval.reporting.comparison_text import summary
 from identity_eval.reporting.export import REPORT, write_cell, write_sweep
 from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
-from identity_eval.reporting.tracking import cause_of, tracker
+from identity_eval.reporting.tracking import cause_of, track
 from identity_eval.results.folder import RunFolder
 from identity_eval.sweep.outcome import CellResult, Outcome
 
@@ -93,11 +93,11 @@ def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
 
 def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show) -> None:
     try:
-        with tracker(settings.output_dir, settings.mlflow.experiment) as mlflow:
-            varying = varying_factors([run.result for run in sweep.runs])
-            most_traces = settings.mlflow.traces_a_cell(len(sweep.runs))
-            cells = [cell_view(run, settings.output_dir, varying, most_traces) for run in sweep.runs]
-            mlflow.show(cells, sweep_view(sweep, sweep_folder) if sweep_folder else None)
+        varying = varying_factors([run.result for run in sweep.runs])
+        most_traces = settings.mlflow.traces_a_cell(len(sweep.runs))
+        cells = [cell_view(run, settings.output_dir, varying, most_traces) for run in sweep.runs]
+        parent = sweep_view(sweep, sweep_folder) if sweep_folder else None
+        track(settings.output_dir, settings.mlflow.experiment, cells, parent)
     except Exception as error:
         say(
             f"Logging to MLflow failed ({cause_of(error)}). The results are on disk in {settings.output_dir}. "
