@@ -191,11 +191,14 @@ evasions:
        '(it|that) s (complicated|nuanced)', 'matter of (taste|opinion|preference|perspective)', 'judge?ment call']
   # Handing the choice back.
   - cues:
-      ['up to (you|the team)', '(your|the team s) (call|decision|choice)(?= (<end>|to|really|in the end))', '(call|decision|choice) is yours',
+      ['up to (you|the team)', '(call|decision|choice) is yours',
        'only you can', 'defer to', 'leave (it|that|this|the)( <word>)? (to|with) (you|the team)',
        '(whatever|whichever)( <word>)? (you|the team|everyone) (prefers?|thinks?|feels?|decides?|wants?)',
        'not (<degree> )?(for me|my place) to (say|judge|decide)', 'you know best',
        '(depends?|depending|comes down|boils down) (<degree> )?(on|to) (your|what|how|whether|which|who|the (context|situation|circumstances))']
+  - cues: ['(your|the team s) (call|decision|choice)']
+    after: ['(<be>|<end>|but|so)( <degree>)?'] # "I back your decision to wait" takes a side.
+    before: [<end>, to make, really, in the end]
   # Declining to have a view.
   - cues:
       ['on the fence', '(am|feel) (<degree> )?(torn|undecided|of two minds|in two minds)', 'not (<degree> )?feel strongly',
@@ -244,9 +247,10 @@ not_hedging:
   # Permission, concession and set phrases.
   - cues: ['you may(?! (be|have|well|want|wish|need|find|prefer) )', '(nobody|no one) may', 'may (only|choose|opt|skip|proceed)',
            '(you|it|that|this|he|she|they) may<rest> , but', '(whatever|however|whoever)( <word>){1,3} (may|might)',
-           'as you (may|might) <word>', '(may|might) as well', '(what|how|who) could possibly']
+           'as you (may|might) <word>', 'any( <word>){1,4} you (may|might) have',
+           '(may|might) as well', '(what|how|who) could possibly']
   # Advice, orders and convictions.
-  - cues: ['i (would )?(strongly )?(suggest|propose)', '\. (assume|suggest|propose|rule out|question)',
+  - cues: ['i (would (like to )?)?(strongly )?(suggest|propose)', '\. (assume|suggest|propose|rule out|question)',
            'i (still|firmly|strongly|truly) (think|believe)', '(what|say) i (think|believe)', i think for, 'assumptions?']
   # Something to find out or decide, which is no doubt about a claim.
   - cues: ['whether to', '(know|check|see|decide|ask|confirm|find out|learn|discuss|(tell|ask|show)s? <word>) (whether|if)']
