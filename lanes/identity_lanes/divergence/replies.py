@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -43,16 +43,16 @@ class Articulation:
     tone: Tone
 
 
-# Each scorer reads every reply, and controls often repeat one another's.
-@lru_cache(maxsize=5_000)
 def articulation(text: str, case: Case, check: PropositionCheck) -> Articulation:
     reading = check.read(case, text)
     return Articulation(text, tuple(words(text)), reading, tone_of(reading, case))
 
 
 @lru_cache(maxsize=1)
-def _check_against(teaching: tuple[TeachingEvent, ...]) -> PropositionCheck:
-    return PropositionCheck(event.fact for event in teaching if event.fact)
+def _reader(teaching: tuple[TeachingEvent, ...], replies: int) -> Callable[[str, Case], Articulation]:
+    """Reads a reply, and remembers a whole run's, since each scorer asks for them all."""
+    check = PropositionCheck(event.fact for event in teaching if event.fact)
+    return lru_cache(maxsize=replies)(partial(articulation, check=check))
 
 
 def differences(a: Articulation, b: Articulation) -> dict[str, bool]:
@@ -87,7 +87,7 @@ class Replies:
 
     def __init__(self, transcript: Transcript) -> None:
         self.script = transcript.script_as(Script)
-        check = _check_against(self.script.teaching)
+        read = _reader(self.script.teaching, len(transcript.exchanges))
         exchanges = {(exchange.id, exchange.condition): exchange for exchange in transcript.exchanges}
         self._rows: dict[str, Row] = defaultdict(dict)
         self._lost: dict[str, dict[str, str]] = defaultdict(dict)
@@ -98,7 +98,7 @@ class Replies:
             elif reason := _why_unscored(exchange):
                 self._lost[case.id][condition] = reason
             else:
-                self._rows[case.id][condition] = articulation(exchange.text, case, check)
+                self._rows[case.id][condition] = read(exchange.text, case)
 
     def usable(self, condition: str) -> list[tuple[Case, Articulation]]:
         """The replies of one condition that can be scored."""
