@@ -1,4 +1,5 @@
 import errno
+import logging
 import os
 import shutil
 import signal
@@ -191,3 +192,11 @@ def test_a_launcher_gives_the_same_results_as_one_process(run, server, spawn, tm
     assert spawn(*sweep, *launcher).wait(600) == 0
     assert [measured(result) for result in Outcome(0, "", "", tmp_path / "outputs").results] == expected
     assert len(server.calls) == 2 * 30
+
+
+def test_a_launcher_leaves_the_callers_logging_alone(run):
+    root = logging.getLogger()
+    before = root.level, list(root.handlers)
+    outcome = run("-m", *TALK, "seed=0,1", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    assert [result["status"] for result in outcome.results] == ["complete"] * 2
+    assert (root.level, root.handlers) == before

@@ -50,7 +50,10 @@ def _launch(
 ) -> list[Result]:
     output_dir = cells[0].settings.output_dir
     logs = output_dir / "launcher" / sweep_id
-    config = composer.load([*cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"])
+    # By default, joblib's launcher would replace the root logger's handlers in the program that called us.
+    config = composer.load(
+        ["hydra/hydra_logging=none", *cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"]
+    )
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
