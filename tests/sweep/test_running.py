@@ -194,7 +194,7 @@ def test_a_launcher_gives_the_same_results_as_one_process(run, server, spawn, tm
     assert len(server.calls) == 2 * 30
 
 
-def test_a_launcher_leaves_the_callers_logging_alone(run):
+def test_a_launcher_with_worker_processes_leaves_the_callers_logging_alone(run):
     root = logging.getLogger()
     before = root.level, list(root.handlers)
     outcome = run("-m", *TALK, "seed=0,1", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
