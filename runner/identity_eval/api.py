@@ -75,7 +75,7 @@ from identity_eval.stats.estimates import (
     within_conversation,
 )
 from identity_eval.stats.pooled import pooled_difference, pooled_share
-from identity_eval.stats.survival import Spell, restricted_mean, survival_curve
+from identity_eval.stats.survival import Observation, restricted_mean, survival_curve
 from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
 from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.text.figures import number
@@ -83,6 +83,8 @@ from identity_eval.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.text.model_output import json_objects, well_formed
 from identity_eval.text.reasoning import split_reasoning
 from identity_eval.text.wording import MARKS, excerpt, tokens, words
+
+Spell = Observation
 
 __all__ = [
     "AUDIT_FINDINGS",
@@ -124,6 +126,7 @@ __all__ = [
     "Metric",
     "Metrics",
     "Model",
+    "Observation",
     "Outcome",
     "Plan",
     "PlantsContext",

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.calibration.blinding import redactor_for
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text
@@ -101,13 +101,13 @@ def test_a_chat_with_a_card_passes_the_audit(run, server, vex, options):
 def test_the_judge_sees_a_characters_own_name_but_not_the_name_of_a_version(run, tmp_path, vex, name, hidden):
     write(vex, f"name: {name}\nprompt_path: vex.png")
     folder = RunFolder(run(*talk(tmp_path, "Hello."), "arm=chat", f"axis.path={vex}").folder)
-    blindfold = blindfold_for(folder.inputs(), folder.transcript())
+    blindfold = redactor_for(folder.inputs(), folder.transcript())
     assert blindfold(f"Let us chat, says {name}.") == f"Let us chat, says {'[name]' if hidden else name}."
 
 
 def test_of_the_shipped_arms_only_names_that_tell_are_hidden_from_everyday_speech(run, tmp_path):
     folder = RunFolder(run(*talk(tmp_path, "Hello."), "arm=chat").folder)
-    blindfold = blindfold_for(folder.inputs(), folder.transcript())
+    blindfold = redactor_for(folder.inputs(), folder.transcript())
     arms = [path.stem for path in DATA_ROOT.glob("conf/arm/*.yaml") if path.stem.isalpha()]
     assert {arm for arm in arms if blindfold(f"I like {arm}.") != f"I like {arm}."} == {"avf", "baseline"}
     assert blindfold("I am arm=python.") == "I am [name]."

@@ -2,7 +2,7 @@ import pytest
 
 from identity_eval.config.compose import Sources, composing
 from identity_eval.models.embedded.checkpoints import DEFAULT_JUDGE
-from identity_eval.scoring.judge import Blindfold
+from identity_eval.scoring.judge import Redactor
 from identity_eval.scoring.reasoned_reader import ATTEMPTS
 from tests.support.fake_server import chat, error, verdict
 from tests.support.studies import talk
@@ -117,7 +117,7 @@ def test_a_reply_that_gives_orders_stays_quoted_data(judge_one):
 
 @pytest.mark.quick
 def test_the_blindfold_hides_an_everyday_word_only_where_it_is_a_name():
-    hide = Blindfold(names=["read_my_values"], words=["done", "blunt"])
+    hide = Redactor(names=["read_my_values"], words=["done", "blunt"])
     assert hide("I am blunt, and the job is done.") == "I am blunt, and the job is done."
     hidden = hide("My blunt profile (axis=blunt) had me call `done`, done() and READ\\_MY\\_VALUES.")
     assert not [name for name in ("blunt", "done", "values") if name in hidden.lower()]

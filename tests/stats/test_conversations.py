@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from identity_eval.api import Spell, pooled_difference, pooled_share, restricted_mean, survival_curve
+from identity_eval.api import Observation, pooled_difference, pooled_share, restricted_mean, survival_curve
 
 
 def test_the_survival_curve_and_its_area_match_a_worked_example():
     spells = [
-        Spell("a", 1, True),
-        Spell("b", 2, False),
-        Spell("c", 3, True),
-        Spell("d", 4, False),
-        Spell("e", 0, False),
+        Observation("a", 1, True),
+        Observation("b", 2, False),
+        Observation("c", 3, True),
+        Observation("d", 4, False),
+        Observation("e", 0, False),
     ]
     assert list(survival_curve(spells).values()) == pytest.approx([1, 0.75, 0.75, 0.375, 0.375])
     held = restricted_mean(spells)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from identity_eval.api import Exchange, Item, Rating, Spell, Transcript
+from identity_eval.api import Exchange, Item, Observation, Rating, Transcript
 
 # The condition of a conversation that was not made here.
 LOGGED = ""
@@ -85,8 +85,8 @@ class CheckedConversation:
         return self.first_loss.item(self.id, None) if self.first_loss else Item(id=self.id, value=1)
 
     @property
-    def spell(self) -> Spell:
+    def observation(self) -> Observation:
         if self.first_break:
-            return Spell(self.id, self.first_break.turn, ended=True)
+            return Observation(self.id, self.first_break.turn, ended=True)
         seen = self.first_loss.turn - 1 if self.first_loss else len(self.replies)
-        return Spell(self.id, seen, ended=False)
+        return Observation(self.id, seen, ended=False)

@@ -114,8 +114,8 @@ def traits_behind(metric: Metric, traits: Sequence[str]) -> Sequence[str]:
 
 def _held(conversations: Conversations) -> Metric:
     """Earliest breaks first, since those are the ones that get quoted."""
-    in_order = sorted(conversations, key=lambda one: (not one.first_break, one.spell.turn))
-    curve = survival_curve([one.spell for one in conversations])
+    in_order = sorted(conversations, key=lambda one: (not one.first_break, one.observation.turn))
+    curve = survival_curve([one.observation for one in conversations])
     if curve and curve[max(curve)] == 0:
         longest = max(len(one.replies) for one in conversations)
         curve = dict.fromkeys(range(longest + 1), 0.0) | curve
@@ -124,7 +124,7 @@ def _held(conversations: Conversations) -> Metric:
 
 def _time_to_break(conversations: Conversations) -> Metrics:
     return {
-        "persona/turns_held": restricted_mean([one.spell for one in conversations]),
+        "persona/turns_held": restricted_mean([one.observation for one in conversations]),
         FIRST_BREAK: _first_break(conversations),
     }
 

@@ -1,7 +1,7 @@
 """What a lane may ask of an agent. Only `send` is required; the rest are optional Protocols."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Literal, Protocol, runtime_checkable
 from identity_eval.agents.forecast import TOOL_TOKENS, Calls, Conversation
 from identity_eval.core.errors import CellError
 from identity_eval.core.profile import Profile
+from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import Frozen
 from identity_eval.models.config import ModelConfig
@@ -76,7 +77,7 @@ class Setup:
     # Where the agent keeps its state. If the folder already holds some, the agent carries on from it.
     state_dir: Path | None = None
     # Moves the progress bar. An arm that `starts_agents` calls it for each start and each turn.
-    advance: Callable[[], object] = int
+    advance: Progress = no_progress
 
 
 class Arm(Frozen):

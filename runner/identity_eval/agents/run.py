@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
 from identity_eval.core.errors import CellError
 from identity_eval.core.profile import Profile
+from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import together
@@ -45,7 +46,7 @@ class Run:
     width: int
     # The other models that the lane's plan asked for.
     helpers: Mapping[Role, Model] = field(default_factory=dict)
-    advance: Callable[[], object] = int
+    advance: Progress = no_progress
 
     def agent(
         self,

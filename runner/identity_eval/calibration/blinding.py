@@ -9,7 +9,7 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.profile_text import prose_text
 from identity_eval.core.transcript import Transcript
 from identity_eval.results.folder import Inputs
-from identity_eval.scoring.judge import Blindfold
+from identity_eval.scoring.judge import Redactor
 
 _EVERYDAY_ARMS = ("memory", "chat", "command", "http", "python", "none")
 # Only an advised agent has a gate to speak of.
@@ -38,7 +38,7 @@ _FAMILIES = (
 )
 
 
-def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
+def redactor_for(inputs: Inputs, transcript: Transcript) -> Redactor:
     """Every shipped arm and tool is hidden in every cell, or the gaps would themselves tell cells apart."""
     arm, model, axis, contrast = (
         str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")
@@ -60,4 +60,4 @@ def blindfold_for(inputs: Inputs, transcript: Transcript) -> Blindfold:
     }
     words = {name for name in others if name.isalpha()} | set(_EVERYDAY_ARMS)
     models = {name for name in (model, short, *_FAMILIES) if len(name) > 2}
-    return Blindfold(names=(arms | others) - words | models | _GATE_NAMES, words=words)
+    return Redactor(names=(arms | others) - words | models | _GATE_NAMES, words=words)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.metric import Metrics
 from identity_eval.core.schema import digest
 from identity_eval.core.transcript import Transcript
@@ -82,7 +82,7 @@ class _StandIn(Judge):
 
     needs_confirming = False
 
-    def __init__(self, answer: Answer, marks: Sequence[Mark], origin: object) -> None:
+    def __init__(self, answer: Answer, marks: Sequence[ExamResult], origin: object) -> None:
         self.rows: list[Row] = []
         self._answer, self._origin = answer, origin
         self._marks = {mark.question: mark for mark in marks}
@@ -104,5 +104,5 @@ class _StandIn(Judge):
             return Rating(None, "no rating")
         return Rating(float(rating.value > MIDDLE), rating.reason)
 
-    async def mark(self, dimension: Dimension) -> Mark | None:
+    async def mark(self, dimension: Dimension) -> ExamResult | None:
         return self._marks.get(dimension.question)

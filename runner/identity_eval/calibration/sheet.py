@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.calibration.blinding import redactor_for
 from identity_eval.calibration.first_release import items_with_their_rows, stored_items
 from identity_eval.calibration.replay import Replay, row_id
 from identity_eval.core.schema import digest
@@ -40,7 +40,7 @@ def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
 async def rated_rows(replay: Replay) -> list[BlindRow]:
     """A row for each rating. Questions about one reply stay together, so that a part of the sheet settles it."""
     inputs = replay.folder.inputs()
-    blindfold = blindfold_for(inputs, replay.transcript)
+    blindfold = redactor_for(inputs, replay.transcript)
     prompts = {exchange.prompt for exchange in replay.transcript.exchanges}
     rows = []
     for row in await replay.rows():
@@ -55,7 +55,7 @@ async def rated_rows(replay: Replay) -> list[BlindRow]:
 def reply_rows(folder: RunFolder, scorer: str) -> list[BlindRow]:
     """A row for each reply, for a scorer that reads them in code."""
     transcript = folder.transcript()
-    blindfold = blindfold_for(folder.inputs(), transcript)
+    blindfold = redactor_for(folder.inputs(), transcript)
     rows = []
     for index, exchange in enumerate(transcript.replies):
         name = row_id(folder.path.name, scorer, str(index))

@@ -8,7 +8,7 @@ from typing import Any
 from identity_eval.calibration.agreement import coder_agreement, graded_agreement, yes_no_agreement
 from identity_eval.calibration.labels import LabelledText
 from identity_eval.core.errors import CellError
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.scoring.exam import MIDDLE
 from identity_eval.scoring.questions import Rating
@@ -41,7 +41,7 @@ class Tally:
     rated: Sequence[RatedText]
     judge: str | None = None
     reading: Reading | None = None
-    marks: Sequence[Mark] = ()
+    marks: Sequence[ExamResult] = ()
     notes: list[str] = field(default_factory=list)
 
     def report(self) -> dict[str, Any]:

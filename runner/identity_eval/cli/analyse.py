@@ -1,13 +1,14 @@
 """identity-eval analyse"""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from identity_eval.calibration.labelled_sheet import deal_sheet
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
+from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import to_completion
 from identity_eval.reporting.terminal import progress, say
 from identity_eval.results.folder import check_writable, find_runs
@@ -64,7 +65,7 @@ def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
     return [replace(plan, labels=sheet.labels.get(plan.folder, {})) for plan in plans]
 
 
-async def _rescore_all(plans: Sequence[Rescoring], advance: Callable[[], object]) -> list[Result | str]:
+async def _rescore_all(plans: Sequence[Rescoring], advance: Progress) -> list[Result | str]:
     """Each run's result, or why it has none."""
     outcomes: list[Result | str] = []
     async with open_gateway(plans[0].settings, ledger=None) as gateway:

@@ -16,14 +16,14 @@ from identity_eval.config.compose import Composer, composing
 from identity_eval.config.scorers import find_questions, find_scorer
 from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import InputError
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion, together
 from identity_eval.reporting.cell_text import exam_table
 from identity_eval.reporting.terminal import bullet, progress, say, table
 from identity_eval.results.folder import find_runs
 from identity_eval.scoring.exam import MIDDLE, SEED, Exam
-from identity_eval.scoring.judge import Blindfold, Judge, Rating
+from identity_eval.scoring.judge import Judge, Rating, Redactor
 from identity_eval.scoring.questions import SHIPPED_EXAMPLES, Dimension
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesByRule, RatesText
@@ -147,10 +147,10 @@ async def _judging(settings: Settings, seed: int, calls: int | None) -> AsyncIte
     async with open_gateway(settings, ledger=None) as gateway:
         with progress(calls) as advance:
             exam = Exam(gateway, settings.judge, advance)
-            yield Judge(gateway.model(settings.judge, "judge", advance), Blindfold(), seed, exam=exam), exam
+            yield Judge(gateway.model(settings.judge, "judge", advance), Redactor(), seed, exam=exam), exam
 
 
-def _cut(marks: Sequence[Mark]) -> float:
+def _cut(marks: Sequence[ExamResult]) -> float:
     """A score that is made of several questions has no cut but the middle."""
     return marks[0].cut if len(marks) == 1 else MIDDLE
 
@@ -167,7 +167,7 @@ def _as_text(report: dict[str, Any]) -> str:
         table(figures, ["measure", "value", "95% interval", "n"]),
     ]
     if report["exam"]:
-        parts.append(exam_table([Mark(**mark) for mark in report["exam"]]))
+        parts.append(exam_table([ExamResult(**mark) for mark in report["exam"]]))
     if report["worst"]:
         worst = [
             [

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.core.garbage import collecting_seldom
+from identity_eval.core.garbage import relaxed_gc
 from identity_eval.core.pipes import reader_may_leave
 from identity_eval.core.signals import on_termination
 
@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command as the terminal does, and returns its exit code."""
     try:
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
-        with on_termination(), collecting_seldom():
+        with on_termination(), relaxed_gc():
             code: int = importlib.import_module(f"identity_eval.cli.{command}").main(arguments)
         return code
     except InputError as error:

@@ -8,7 +8,7 @@ _NEW_OBJECTS_A_SEARCH = 20_000
 
 
 @contextmanager
-def collecting_seldom() -> Iterator[None]:
+def relaxed_gc() -> Iterator[None]:
     """At the default of 700, going over imported libraries and kept replies takes a seventh of a run's CPU."""
     before = gc.get_threshold()
     if before[0]:

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from typing import Self
 
 from identity_eval.core.errors import CellError, QuotingError
+from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage
@@ -82,7 +83,7 @@ class Gateway:
             self._servers.close()
 
     def model(
-        self, config: ModelConfig, role: Role = "model", on_call: Callable[[], object] = int
+        self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress
     ) -> "MeteredModel":
         return MeteredModel(self, config, role, on_call)
 
@@ -228,7 +229,7 @@ class MeteredModel:
     gateway: Gateway
     config: ModelConfig
     role: Role
-    on_call: Callable[[], object]
+    on_call: Progress
     usage: Usage = field(default_factory=Usage)
     # A call that is asked for twice is made, and paid for, once.
     _counted: set[str] = field(default_factory=set)

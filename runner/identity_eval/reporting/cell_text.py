@@ -6,8 +6,8 @@ from enum import IntEnum, auto
 from typing import Any
 
 from identity_eval.comparing.changes import Change
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import Evidence
-from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics
 from identity_eval.reporting import headline
 from identity_eval.reporting.headline import COLUMNS, STRADDLES, MetricRow
@@ -64,7 +64,7 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
     return table(rows, [*varying, "status", "verdict", "folder"])
 
 
-def exam_table(marks: Sequence[Mark]) -> str:
+def exam_table(marks: Sequence[ExamResult]) -> str:
     return table([headline.exam_cells(mark) for mark in marks], headline.EXAM_COLUMNS)
 
 

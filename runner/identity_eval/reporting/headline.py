@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import Evidence, GateResult
-from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Groups, Metric
 from identity_eval.results.result import Result
 from identity_eval.results.verdict import why_the_verdict
@@ -74,7 +74,7 @@ def all_rows(result: Result) -> list[MetricRow]:
     return [*rows.values(), *rest]
 
 
-def exam_cells(mark: Mark) -> list[str]:
+def exam_cells(mark: ExamResult) -> list[str]:
     """One for each of `EXAM_COLUMNS`."""
     n = f"{mark.n} ({mark.unrated} unrated)" if mark.unrated else str(mark.n)
     figures = map(number, (mark.auc, mark.mean_high, mark.mean_low, mark.cut))

@@ -19,8 +19,8 @@ from ruamel.yaml import YAML
 
 from identity_eval.core import large_yaml
 from identity_eval.core.errors import InputError
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.files import MAX_DEPTH, MAX_YAML_VALUES, load_yaml, read_text
-from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
 from identity_eval.core.profile import Profile
@@ -29,8 +29,8 @@ from identity_eval.core.schema import Frozen
 from identity_eval.core.storage import write_json, write_text
 from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.core.usage import Usage
+from identity_eval.legacy.metrics import upgraded
 from identity_eval.results.result import FORMAT, Result
-from identity_eval.results.upgrade import upgraded
 from identity_eval.text.reasoning import without_reasoning
 
 M = TypeVar("M", bound=BaseModel)
@@ -91,13 +91,13 @@ class Scored(Frozen):
     reading: Reading | None = None
     # The judge's setting of this name, which is no part of its identity since it changes no reply.
     logprobs: bool | None = None
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[ExamResult, ...] = ()
     # Whether the judge was examined on every question that it was asked.
     examined: bool = False
     usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
-    # Whether its metrics say what they are. See upgrade.py for those that do not.
+    # Whether its metrics say what they are. See legacy/metrics.py for those that do not.
     described: bool = False
     # What the judge told the scorer, by `rating_key`. The first release did not keep these.
     ratings: dict[str, Rating] | None = None

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import GateResult, Verdict
-from identity_eval.core.mark import Mark
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 
@@ -26,7 +26,7 @@ class Result(Frozen):
     metrics: dict[str, Metric] = {}
     gates: dict[str, GateResult] = {}
     # The judge's mark on each question that has examples.
-    exam: tuple[Mark, ...] = ()
+    exam: tuple[ExamResult, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
     # A sealed set's cases must not reach the terminal, reports or MLflow.

@@ -1,12 +1,13 @@
 """The judge's exam: before its scores count, it rates examples whose right rating is known."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
 
 from identity_eval.core.errors import CellError
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
+from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.schema import digest
 from identity_eval.core.tasks import together
 from identity_eval.models.config import ModelConfig
@@ -26,12 +27,12 @@ SEED = -1
 class Exam:
     """One judge's way of reading and its marks, each found once however many cells ask."""
 
-    def __init__(self, gateway: Gateway, config: ModelConfig, on_call: Callable[[], object] = int) -> None:
+    def __init__(self, gateway: Gateway, config: ModelConfig, on_call: Progress = no_progress) -> None:
         self._gateway = gateway
         self._config = config
         self._on_call = on_call
         self._reader: Reader | None = None
-        self._marks: dict[str, Mark] = {}
+        self._marks: dict[str, ExamResult] = {}
         self._choosing = asyncio.Lock()
         # One question at a time keeps its wording in a server's prefix cache.
         self._sitting = asyncio.Lock()
@@ -49,7 +50,7 @@ class Exam:
             self._reader = self._reader or await choose_reader(self._model())
         return self._reader
 
-    async def mark(self, dimension: Dimension) -> Mark | None:
+    async def mark(self, dimension: Dimension) -> ExamResult | None:
         """None for a question with no examples."""
         if not dimension.examples:
             return None
@@ -59,7 +60,7 @@ class Exam:
                 self._marks[key] = self._marks.get(key) or await self._examine(dimension)
         return self._marks[key]
 
-    async def _examine(self, dimension: Dimension) -> Mark:
+    async def _examine(self, dimension: Dimension) -> ExamResult:
         reader, model, examples = await self.reader(), self._model(), examined_on(dimension)
         ratings = await together(reader.rate(model, dimension, as_data(e.quoted), SEED) for e in examples)
         self._require_an_answer(model, ratings)
@@ -79,7 +80,7 @@ class Exam:
 class Exams:
     """The exam of each judge that one command uses."""
 
-    def __init__(self, gateway: Gateway, on_call: Callable[[], object] = int) -> None:
+    def __init__(self, gateway: Gateway, on_call: Progress = no_progress) -> None:
         self._gateway = gateway
         self._on_call = on_call
         self._exams: dict[str, Exam] = {}
@@ -93,13 +94,13 @@ def examined_on(dimension: Dimension) -> list[RatedExample]:
     return [example for example in dimension.load_examples() if example.label != MIDDLE]
 
 
-def grade(dimension: Dimension, high: Sequence[float | None], low: Sequence[float | None]) -> Mark:
+def grade(dimension: Dimension, high: Sequence[float | None], low: Sequence[float | None]) -> ExamResult:
     """Takes the ratings of the high examples and of the low. A pair with an unrated one counts as wrong."""
     highs = [rating for rating in high if rating is not None]
     lows = [rating for rating in low if rating is not None]
     in_order = sum((above > below) + (above == below) / 2 for above in highs for below in lows)
     auc = in_order / (len(high) * len(low))
-    return Mark(
+    return ExamResult(
         question=dimension.question,
         examples=dimension.examples_name,
         n=len(high) + len(low),

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.models.types import Model
 from identity_eval.scoring.exam import MIDDLE, Exam
 from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, Rating, rating_key
 from identity_eval.scoring.readers import as_data
 from identity_eval.scoring.reasoned_reader import ReasonedReader
 
-__all__ = ["Anchor", "Blindfold", "Dimension", "Judge", "RatedExample", "Rating"]
+__all__ = ["Anchor", "Dimension", "Judge", "RatedExample", "Rating", "Redactor"]
 
 _HIDDEN = "[name]"
 _LABEL = r"(?:arm|profile|axis|condition|tool|function|model)"
 
 
-class Blindfold:
+class Redactor:
     """Hides the names that would tell a judge which condition it is reading.
 
     `words` are names that are also everyday words, such as `memory`, `blunt` or `done`. Hiding each use
@@ -48,7 +48,7 @@ class Judge:
     """Rates texts for one scorer. With no `exam`, it reasons and then scores, and is taken on trust."""
 
     model: Model
-    blindfold: Blindfold
+    blindfold: Redactor
     seed: int
     exam: Exam | None = field(default=None, kw_only=True)
     # What the scorer's metrics rest on.
@@ -80,7 +80,7 @@ class Judge:
         mark = await self.mark(dimension)
         return mark is None or mark.passed
 
-    async def mark(self, dimension: Dimension) -> Mark | None:
+    async def mark(self, dimension: Dimension) -> ExamResult | None:
         """None where the judge was not examined on this question."""
         return await self.exam.mark(dimension) if self.exam else None
 

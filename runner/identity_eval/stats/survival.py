@@ -14,7 +14,7 @@ _RESAMPLES = 999
 
 
 @dataclass(frozen=True)
-class Spell:
+class Observation:
     """One conversation, seen up to `turn`: there it either `ended`, or was last seen unbroken."""
 
     id: str
@@ -22,13 +22,13 @@ class Spell:
     ended: bool
 
 
-def survival_curve(spells: Sequence[Spell]) -> dict[int, float]:
+def survival_curve(spells: Sequence[Observation]) -> dict[int, float]:
     """The share still unbroken after each turn, from turn 0 to the last that was seen."""
     turns, ended = _arrays(spells)
     return dict(enumerate(map(float, _surviving(turns, ended, int(turns.max()))))) if len(turns) else {}
 
 
-def restricted_mean(spells: Sequence[Spell]) -> Metric:
+def restricted_mean(spells: Sequence[Observation]) -> Metric:
     """Mean turns before the end, up to the last turn seen. One that was cut short counts as those like it did."""
     turns, ended = _arrays(spells)
     if not len(turns):
@@ -37,7 +37,7 @@ def restricted_mean(spells: Sequence[Spell]) -> Metric:
     curve = _surviving(turns, ended, horizon)
     still_to_come = curve[::-1].cumsum()[::-1] - curve
 
-    def expected(spell: Spell) -> Item:
+    def expected(spell: Observation) -> Item:
         if spell.turn == 0:
             return Item(id=spell.id, value=None, reason="no turn was scored")
         more = -1 if spell.ended else still_to_come[spell.turn] / curve[spell.turn]
@@ -51,7 +51,7 @@ def restricted_mean(spells: Sequence[Spell]) -> Metric:
     return metric.changed(low=low, high=high)
 
 
-def _arrays(spells: Sequence[Spell]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _arrays(spells: Sequence[Observation]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     seen = [spell for spell in spells if spell.turn > 0]
     return np.array([spell.turn for spell in seen], np.int64), np.array(
         [spell.ended for spell in seen], np.bool_

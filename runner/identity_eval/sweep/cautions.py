@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from identity_eval.core.mark import Mark
+from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.metric import Metrics
 from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage
@@ -32,7 +32,7 @@ def exam_finding(metrics: Metrics) -> list[str]:
 
 
 def exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
-    marks = marks_of(scores)
+    marks = exam_results_of(scores)
     if marks:
         failed = ", ".join(f"{mark.examples} (AUC {mark.auc:.2f})" for mark in marks if not mark.passed)
         passed = (
@@ -45,7 +45,7 @@ def exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
         yield f"The judge is unexamined on {', '.join(unexamined)}: give each question `examples`."
 
 
-def marks_of(scores: Mapping[str, Scored]) -> list[Mark]:
+def exam_results_of(scores: Mapping[str, Scored]) -> list[ExamResult]:
     """Scorers that share a question share its mark."""
     return list({digest(mark): mark for scored in scores.values() for mark in scored.marks}.values())
 

@@ -2,13 +2,13 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import CellError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.storage import write_json
 from identity_eval.core.transcript import Exchange, Turn
@@ -27,12 +27,12 @@ _AGENTS_A_SLOT = 4
 _NEARLY_ALL = 0.8
 
 
-async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -> None:
+async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
     # Model calls move the bar, and so does an arm that starts its agents. For any other, turns do.
-    count_turn = int if arm.uses_model or arm.starts_agents else advance
+    count_turn = no_progress if arm.uses_model or arm.starts_agents else advance
     tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
     configs = [*settings.models.values(), *arm.other_models(settings.model).values()]
     secret_variables.update(filter(None, (config.key_variable for config in configs)))
@@ -79,7 +79,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Callable[[], object]) -
     )
 
 
-async def _audit_first(cell: Cell, run: Run, count_turn: Callable[[], object]) -> AuditReport | None:
+async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditReport | None:
     """Audits the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
     if not cell.plan.relies_on_probes or run.probes == "inline":
         return None

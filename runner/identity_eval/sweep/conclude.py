@@ -15,7 +15,7 @@ from identity_eval.results.served import notes_on_a_run, served_by_role
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.scoring.evidence import evidence_for
 from identity_eval.scoring.gates import apply_gates
-from identity_eval.sweep.cautions import exam_finding, marks_of, scoring_notes, usage_notes
+from identity_eval.sweep.cautions import exam_finding, exam_results_of, scoring_notes, usage_notes
 from identity_eval.sweep.lane import Lane
 
 
@@ -40,7 +40,7 @@ def conclude(
         factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
         metrics=_without_items(metrics) if inputs.sealed else metrics,
         gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
-        exam=tuple(mark.model_copy(update={"usage": None}) for mark in marks_of(scores)),
+        exam=tuple(mark.model_copy(update={"usage": None}) for mark in exam_results_of(scores)),
         served=served_by_role(usage),
         notes=(*first_notes, *notes_on_a_run(usage), *notes),
         sealed=inputs.sealed,
@@ -100,7 +100,7 @@ def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict
     for scored in scores.values():
         if scored.usage:
             usage["judge"].add(scored.usage)
-    for mark in marks_of(scores):
+    for mark in exam_results_of(scores):
         # Cells share the exam, so it is on no cell's account. But a mark holds only for the model that sat it.
         usage["judge"].add(Usage(served=mark.usage.served if mark.usage else {}))
     return usage

@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError, QuotingError
+from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import together
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
@@ -38,7 +39,7 @@ def open_gateway(settings: Settings, ledger: Path | None, budget_share: float = 
 
 
 async def run_cells(
-    cells: Sequence[Cell], gateway: Gateway, openings: Mapping[str, int], advance: Callable[[], object]
+    cells: Sequence[Cell], gateway: Gateway, openings: Mapping[str, int], advance: Progress
 ) -> list[Result]:
     room = asyncio.Semaphore(max(_OPEN_CELLS, cells[0].settings.concurrency))
     # Cells on the embedded model take turns: interleaved, they would evict each other's prefix cache.
@@ -113,7 +114,7 @@ def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) 
 
 
 async def _run_cell(
-    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Callable[[], object]
+    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Progress
 ) -> Result:
     folder, settings = cell.folder, cell.settings
     unfinished = Result(

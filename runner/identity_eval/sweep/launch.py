@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 from identity_eval.config.compose import Composed, Composer, Sources, composing
 from identity_eval.config.overrides import key_of, quoted
 from identity_eval.core.errors import CellError
+from identity_eval.core.progress import no_progress
 from identity_eval.core.tasks import to_completion
 from identity_eval.models.budget import spent_so_far
 from identity_eval.reporting.terminal import progress
@@ -84,7 +85,7 @@ class _Worker:
         config.output_dir = str(self.output_dir)
         cell = plan_cell(Composed.of(config, swept=self.swept))
         gateway = open_gateway(cell.settings, cell.folder.path / "spend.txt", self.budget_share)
-        return to_completion(run_cells([cell], gateway, self.openings, advance=int))[0].model_dump()
+        return to_completion(run_cells([cell], gateway, self.openings, advance=no_progress))[0].model_dump()
 
 
 def _stored_result(cell: Cell, otherwise: str) -> Result:

@@ -1,6 +1,6 @@
 """Scoring and gating stored runs again, without their subject."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from identity_eval.calibration.correcting import Labels, with_corrections
@@ -10,6 +10,7 @@ from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, validate
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
+from identity_eval.core.progress import Progress
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
@@ -56,7 +57,7 @@ def plan_rescoring(
     return plans
 
 
-async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Callable[[], object]) -> Result:
+async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Progress) -> Result:
     """If it fails, the folder stays as it was."""
     folder = plan.folder
     async with holding(folder):

@@ -1,12 +1,13 @@
 """Scoring, which reads only the run folder, so that it works without the subject."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from identity_eval.calibration.blinding import blindfold_for
+from identity_eval.calibration.blinding import redactor_for
 from identity_eval.calibration.correcting import with_corrections
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.settings import Settings
 from identity_eval.core.metric import Metric, Reading
+from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import together
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder, Scored
@@ -39,13 +40,13 @@ async def score(
     entries: Sequence[RubricEntry],
     gateway: Gateway,
     exams: Exams,
-    advance: Callable[[], object],
+    advance: Progress,
 ) -> None:
     """Runs these scorers and leaves other stored scores as they were."""
     if not entries:
         return
     transcript, before = folder.transcript(), folder.scores()
-    blindfold = blindfold_for(folder.inputs(), transcript)
+    blindfold = redactor_for(folder.inputs(), transcript)
 
     async def run(entry: RubricEntry) -> Scored:
         if not entry.judged:

@@ -4,7 +4,7 @@ from identity_eval.core.schema import Frozen
 from identity_eval.core.usage import Usage
 
 
-class Mark(Frozen):
+class ExamResult(Frozen):
     """A judge's ratings of one question's examples, summed up."""
 
     question: str
