@@ -2,7 +2,7 @@
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 PYTHON ?= python3
 
-.PHONY: run install test test-quick test-mem0 lint ui
+.PHONY: run install test test-quick test-mem0 lint api-docs ui
 
 run: install
 	.venv/bin/identity-eval experiment=quick $(ARGS)
@@ -25,6 +25,9 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+api-docs: install
+	.venv/bin/python -m tests.support.api_reference
 
 ui: install
 	.venv/bin/identity-eval ui $(ARGS)
