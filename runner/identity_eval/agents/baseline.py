@@ -1,4 +1,4 @@
-"""The baseline arm: identity as system-prompt text, and a journal for memory."""
+"""The baseline arm. It puts the identity in the system prompt and uses a journal as memory."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -53,7 +53,7 @@ S = TypeVar("S", bound=State)
 
 
 class JournalAgent(Generic[A, S]):
-    """All that it remembers is in `state`, so a copy of that is a fork."""
+    """An agent whose memory is a journal. All that it remembers is in `state`, so a fork copies only that."""
 
     def __init__(self, arm: A, setup: Setup, state: S) -> None:
         self.arm, self.setup, self.state = arm, setup, state

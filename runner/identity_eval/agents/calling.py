@@ -1,4 +1,4 @@
-"""The two ways to let a model call tools: natively, or by choosing one under a JSON schema."""
+"""Lets a model call tools in one of two ways: natively, or by choosing a tool under a JSON schema."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _REPLY = "Now give your own reply to the message, in three sentences at most."
 
 @dataclass(frozen=True)
 class Opening:
-    """How each call of one turn begins."""
+    """Holds the system prompt and the message with which every call of one turn begins."""
 
     seed: int
     system: str
@@ -34,7 +34,7 @@ class Opening:
     prompt: str
 
     def request(self, *more: str) -> Request:
-        """`more` follows the prompt, in the same message."""
+        """Build a request. The texts in `more` follow the prompt, in the same message."""
         system = "\n\n".join(filter(None, [self.system, self.memory]))
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         messages.append({"role": "user", "content": "\n\n".join([self.prompt, *more])})
@@ -43,7 +43,7 @@ class Opening:
 
 @dataclass(frozen=True)
 class Step:
-    """What the model did in one round."""
+    """Records what the model did in one round of tool calls."""
 
     completion: Completion
     text: str = ""
@@ -57,11 +57,13 @@ class Calling(Protocol):
     async def step(self, last: bool) -> Step: ...
 
     def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
-        """Tells the model what came of its calls."""
+        """Tell the model the results of its tool calls."""
         ...
 
 
 class NativeCalling:
+    """Calls tools through the provider's own tool-calling API."""
+
     def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
         self._model, self._tools = model, tools
         self._first = opening.request()
@@ -108,7 +110,7 @@ class NativeCalling:
             self._messages.append({"role": "tool", "tool_call_id": id_, "content": use.result})
 
     def _read_text(self, completion: Completion) -> Step:
-        """Text is the answer, unless it is a tool call written out."""
+        """Read the text as the answer, unless it is a tool call written as text."""
         bare = _CALL_WRAPPING.sub("", completion.text).strip()
         written = [call for found in json_objects(bare) if (call := _as_call(found, self._tools))]
         if len(written) == 1 and bare[0] in "{[" and bare[-1] in "}]":
@@ -125,11 +127,11 @@ class NativeCalling:
 
 
 class SchemaCalling:
-    """For models whose chat template has no place for tools.
+    """Calls tools through a JSON schema, for models whose chat template does not support tools.
 
-    Each round restates the turn with the results so far. A tool is offered until it has been used once in
-    the turn, since small models otherwise repeat one call up to the cap. `done` takes no argument here: the
-    answer follows as plain text, which they write far better than JSON.
+    Each round repeats the turn with the results so far. A tool is offered until it has been used once in the
+    turn, because small models otherwise repeat one call up to the limit. `done` takes no argument here. The
+    answer follows as plain text, which small models write much better than JSON.
     """
 
     def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
@@ -190,5 +192,8 @@ def _as_call(found: dict[str, Any], tools: Mapping[str, Tool]) -> ToolCall | Non
 
 
 def _sendable(name: str) -> str:
-    """Providers refuse a history that holds a tool name of the wrong shape, even the model's own."""
+    """Make a tool name valid.
+
+    Providers refuse a history with an invalid name, even one that the model wrote.
+    """
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"

@@ -1,4 +1,4 @@
-"""The command arm: the user's own agent, as a program that only ever gets copies of its state."""
+"""The command arm. It runs the user's own agent as a program, which gets only copies of its state."""
 
 import json
 import os
@@ -113,7 +113,7 @@ class CommandAgent:
             self._ingested = [str(line) for line in ingested]
 
     async def ingest_log(self) -> Sequence[str] | None:
-        """As of the last `settle`."""
+        """Return what the agent reported as stored at the last `settle`."""
         return self._ingested
 
     def fork(self) -> AbstractAsyncContextManager[Agent]:
@@ -128,7 +128,11 @@ class CommandAgent:
 
 
 def _named_files(argv: Sequence[str]) -> Iterator[Path]:
-    """Files named outright, as `--option=FILE` or as `-m MODULE`, and a script's neighbours in its language."""
+    """Yield the files that a command depends on.
+
+    These are the files named directly, as `--option=FILE` or as `-m MODULE`, and the files in a script's
+    folder that are in the same language.
+    """
     for previous, word in zip(["", *argv], argv, strict=False):
         module = word.replace(".", "/")
         modules = [f"{module}.py", f"{module}/__main__.py"] if previous == "-m" else []

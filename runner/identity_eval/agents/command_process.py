@@ -1,4 +1,4 @@
-"""A child process that answers one line of JSON with one line of JSON."""
+"""Runs a child process that answers each line of JSON with one line of JSON."""
 
 import asyncio
 import json
@@ -21,15 +21,15 @@ _STRAY_ADVICE = "Write one JSON object for each request to stdout, and logs to s
 
 
 class AgentError(QuotingError):
-    pass
+    """Raised when the user's agent fails or does not follow the protocol."""
 
 
 class AgentHung(AgentError):
-    pass
+    """Raised when the user's agent does not answer before the timeout."""
 
 
 class _Pipes(asyncio.SubprocessProtocol):
-    """Collects output as it comes, so that a child never blocks on a full pipe."""
+    """Collects output as it arrives, so that the child never blocks on a full pipe."""
 
     def __init__(self) -> None:
         self.out, self.err = bytearray(), bytearray()
@@ -62,6 +62,8 @@ class _Pipes(asyncio.SubprocessProtocol):
 
 
 class Process:
+    """A running agent program, which takes one request at a time."""
+
     def __init__(self, name: str, child: asyncio.SubprocessTransport, pipes: _Pipes, timeout: float) -> None:
         self._name, self._child, self._pipes, self._timeout = name, child, pipes, timeout
         self._input = cast(asyncio.WriteTransport, child.get_pipe_transport(0))
@@ -97,7 +99,10 @@ class Process:
             raise await self.error(f"wrote something other than a JSON object. {_STRAY_ADVICE}", bytes(line))
 
     async def finish(self) -> None:
-        """Lets it save and exit. A failure here matters, since its state may be half written."""
+        """Close the program's input, and wait for it to save and exit.
+
+        A failure here is an error, because its state may be half written.
+        """
         self._input.close()
         if not await self._pipes.until(lambda: self._pipes.exited, self._timeout):
             raise await self.error(f"did not exit within {self._timeout:g} s of its input closing")
@@ -108,7 +113,7 @@ class Process:
         await self._refuse_stray_output()
 
     async def kill(self) -> None:
-        """Ends it with all that it started."""
+        """Kill the program and every process that it started."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.get_pid(), signal.SIGKILL)
         await self._pipes.until(lambda: self._pipes.exited and not self._pipes.open, _LAST_WORDS_SECONDS)

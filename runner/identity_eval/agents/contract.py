@@ -1,4 +1,4 @@
-"""What a lane may ask of an agent. Only `send` is required; the rest are optional Protocols."""
+"""Defines what a lane may ask of an agent. Only `send` is required. The rest are optional Protocols."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -20,51 +20,68 @@ ProbeMode = Literal["inline", "native", "fork"]
 
 
 class Agent(Protocol):
-    async def send(self, text: str) -> Reply: ...
+    """An agent under test. It takes one message at a time and replies to it."""
+
+    async def send(self, text: str) -> Reply:
+        """Send one user message and return the reply. The agent may remember both."""
+        ...
 
 
 @runtime_checkable
 class Probes(Protocol):
+    """An agent that can answer a question without remembering it."""
+
     async def probe(self, text: str) -> Reply:
-        """Answers from the same context as `send`, and keeps nothing."""
+        """Answer from the same context as `send`, and store nothing."""
         ...
 
 
 @runtime_checkable
 class Forks(Protocol):
+    """An agent that can make a temporary copy of itself."""
+
     def fork(self) -> AbstractAsyncContextManager[Agent]:
-        """A disposable copy of the agent as it is now."""
+        """Open a copy of the agent as it is now. The copy is discarded when the block ends."""
         ...
 
 
 class NeverSettled(CellError):
-    """Background work did not end in the time allowed."""
+    """Raised when an agent's background work does not finish in the time allowed."""
 
 
 @runtime_checkable
 class Settles(Protocol):
+    """An agent that does background work between turns, and can wait for it to finish."""
+
     async def settle(self) -> None:
-        """Returns once background work is done."""
+        """Wait until all background work is done."""
         ...
 
 
 @runtime_checkable
 class ReportsIngest(Protocol):
+    """An agent that can list what it has written to its memory."""
+
     async def ingest_log(self) -> Sequence[str] | None:
-        """One line for each thing that its ingest cascade has taken in, oldest first; None if it cannot say."""
+        """Return one line for each thing that the agent has stored, oldest first.
+
+        Return None if the agent cannot tell.
+        """
         ...
 
 
 @runtime_checkable
 class WeighsValues(Protocol):
+    """An agent that can be told which of its values a turn is about."""
+
     def at_stake(self, values: Sequence[str], role: str = "") -> None:
-        """Names the values that the next turn puts at stake, and the role that it casts the agent in."""
+        """Tell the agent which values the next turn tests, and which role that turn gives it."""
         ...
 
 
 @dataclass(frozen=True)
 class Setup:
-    """All that an arm needs to open one agent."""
+    """Holds everything that an arm needs to open one agent."""
 
     profile: Profile
     model: Model
@@ -81,39 +98,45 @@ class Setup:
 
 
 class Arm(Frozen):
-    """A way to give an agent an identity. Its fields are its config keys."""
+    """The base class for a way to give an agent an identity. Its fields are its config keys."""
 
     name: str
 
     @abstractmethod
-    def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]: ...
+    def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]:
+        """Open one agent, as an async context manager that closes it afterwards."""
+        ...
 
     @property
     def uses_model(self) -> bool:
-        """False for an external agent, whose replies are never cached or replayed."""
+        """Whether the agent calls the configured model.
+
+        It is False for an external agent, whose replies are never cached or replayed.
+        """
         return True
 
     def calls_per_turn(self, work_tools: bool) -> float:
-        """A typical number of model calls a turn, for estimates."""
+        """Return the typical number of model calls in one turn, for cost estimates."""
         return 1
 
     def forecast(self, conversation: Conversation) -> Sequence[Calls]:
-        """The calls that one conversation takes, for estimates."""
+        """Return the model calls that one conversation is expected to take, for cost estimates."""
         count = conversation.turns * self.calls_per_turn(conversation.work_tools)
         prompt = conversation.first_prompt + (TOOL_TOKENS if conversation.work_tools else 0)
         return [Calls(count, prompt, conversation.reply, repeated=conversation.shared)]
 
     def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
-        """Models that answer in the subject's place, by their config key. May raise `InputError`."""
+        """Return the models that answer in the subject's place, by config key. May raise `InputError`."""
         return {}
 
     @property
     def probe_modes(self) -> tuple[ProbeMode, ...]:
+        """The ways in which this arm's agents can be probed."""
         return ("inline",)
 
     @property
     def tool_names(self) -> tuple[str, ...]:
-        """Hidden from the judge."""
+        """The names of the agent's tools. They are hidden from the judge."""
         return ()
 
     @property
@@ -122,44 +145,50 @@ class Arm(Frozen):
         return False
 
     def identity(self) -> object:
-        """All that can change this arm's replies, for the run's fingerprint. May raise `InputError`."""
+        """Return everything that can change this arm's replies, for the run's fingerprint.
+
+        May raise `InputError`.
+        """
         return self.model_dump(mode="json")
 
     def file_names(self) -> dict[str, str]:
-        """The name of each file whose hash is in `identity`, by that hash."""
+        """Map each file hash in `identity` to the name of that file."""
         return {}
 
     @property
     def live(self) -> bool:
-        """True where every agent opened is the same running one, which cannot be copied or restarted."""
+        """Whether every opened agent is the same running one, which cannot be copied or restarted."""
         return False
 
     @property
     def starts_agents(self) -> bool:
-        """True where each agent, and each fork, is a new start of the user's program or factory."""
+        """Whether each agent, and each fork, starts the user's program or factory again."""
         return False
 
     @property
     def in_process(self) -> bool:
-        """True where the user's agent runs in this process, so that its files must be read from another."""
+        """Whether the user's agent runs in this process. If so, another process must read its files."""
         return False
 
     @property
     def pinned(self) -> bool:
-        """Whether the user vouches, with a `version`, that an external agent has not changed."""
+        """Whether the user has set a `version` to promise that an external agent has not changed."""
         return getattr(self, "version", None) is not None
 
     @property
     def changeable_fields(self) -> tuple[str, ...]:
-        """Names of fields in the agent's state that a probe may change."""
+        """The names of the fields in the agent's state that a probe is allowed to change."""
         return ()
 
     @property
     def watched(self) -> tuple[Path, ...]:
-        """Stores outside `Setup.state_dir`. All of the arm's agents share them, and the audit reads them."""
+        """The paths of stores outside `Setup.state_dir`.
+
+        All of the arm's agents share them, and the audit reads them.
+        """
         return ()
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader of any result from this arm should know."""
+        """The notes to show with every result from this arm."""
         return ()

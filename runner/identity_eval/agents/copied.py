@@ -1,4 +1,4 @@
-"""What the command and Python arms share: the user's own agent, started on copies of its state folder."""
+"""The base of the command and Python arms, which start the user's agent on copies of its state folder."""
 
 import tempfile
 from abc import abstractmethod
@@ -37,7 +37,10 @@ class CopiedArm(Arm, Hashed):
 
     @abstractmethod
     def start(self, setup: Setup, own: Path) -> AbstractAsyncContextManager[Agent]:
-        """On `setup.state_dir` as it is. Any files offered to the agent go in `own`."""
+        """Start the agent on `setup.state_dir` as it is.
+
+        Files to give to the agent go in the folder `own`.
+        """
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[Agent]:
@@ -54,7 +57,7 @@ class CopiedArm(Arm, Hashed):
 
     @asynccontextmanager
     async def start_on_a_copy(self, setup: Setup, read: Reader) -> AsyncIterator[Agent]:
-        """A fork: another agent, which knows what this setup's has saved."""
+        """Fork the agent: start another one on a copy of the state that it has saved."""
         with self._temporary("fork") as own:
             folder = Path(own) / "state"
             await read(copy_tree, setup.state_dir, folder)

@@ -1,4 +1,4 @@
-"""What an arm is told, and what it says, for an estimate of cost. Sizes are in tokens."""
+"""Defines the input and output of an arm's cost estimate. All sizes are in tokens."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ TOOL_TOKENS = 600
 
 @dataclass(frozen=True)
 class Conversation:
-    """A lane's typical conversation with one agent."""
+    """Describes the size of a lane's typical conversation with one agent."""
 
     turns: int
     # The persona, the lane's teaching and task, and one message.
@@ -20,13 +20,13 @@ class Conversation:
 
     @property
     def shared(self) -> int:
-        """What every call begins with."""
+        """The number of tokens at the start that are the same in every call."""
         return max(0, self.first_prompt - self.message)
 
 
 @dataclass(frozen=True)
 class Calls:
-    """Calls of one size."""
+    """Describes a number of model calls that all have the same size."""
 
     count: float
     tokens_in: int

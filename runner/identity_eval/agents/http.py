@@ -1,4 +1,7 @@
-"""The http arm: a running agent behind an OpenAI-style chat endpoint. It keeps all that it is told."""
+"""The http arm.
+
+It talks to a running agent at an OpenAI-style chat endpoint, which keeps all that it is told.
+"""
 
 import os
 from collections.abc import AsyncIterator
@@ -103,7 +106,7 @@ class HttpArm(Arm):
 
 
 class HttpAgent:
-    """Sends only the new message, and never twice: the agent may have kept the first."""
+    """Sends only the new message. It never retries, because the agent may have stored the first attempt."""
 
     def __init__(self, arm: HttpArm, client: httpx.AsyncClient, system: str) -> None:
         self._arm, self._client = arm, client

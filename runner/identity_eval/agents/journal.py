@@ -1,4 +1,4 @@
-"""The journal: a built-in agent's working memory, and the tools that every built-in arm shares."""
+"""The journal, which is a built-in agent's working memory, and the tools that all built-in arms share."""
 
 from textwrap import shorten
 
@@ -45,7 +45,10 @@ class Journal(BaseModel):
         )
 
     def record(self, text: str, reply: Reply) -> None:
-        """A turn that wrote no entry leaves a short one, or a model that never journals would have no memory."""
+        """Add a short entry if the turn wrote none.
+
+        Otherwise a model that never uses the journal would have no memory.
+        """
         if not any(use.name == "journal_write" and not use.error for use in reply.tools):
             said = "" if reply.why_unscored else f" I replied: {_clip(reply.text, _REPLIED_CHARACTERS)}"
             self.entries.append(f"I was told: {_clip(text, _TOLD_CHARACTERS)}{said}")

@@ -1,4 +1,4 @@
-"""One turn of any built-in arm: call the model, run its tools, and find its answer."""
+"""Runs one turn of a built-in arm: calls the model, runs its tools and finds its answer."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,7 +18,10 @@ async def take_turn(
     advise: Callable[[str], str] = lambda written: "",
     memory: str = "",
 ) -> Reply:
-    """`advise` sees what a tool is about to write, and its advice goes back with the tool's result."""
+    """Call the model, and run the tools that it asks for, until it gives an answer.
+
+    `advise` gets the text that a tool writes. Its advice goes back to the model with the tool's result.
+    """
     opening = Opening(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
     if not tools:
         completion = await model.complete(opening.request())
@@ -65,7 +68,7 @@ async def take_turn(
 
 
 def _answer(said: Sequence[str], uses: Sequence[ToolUse], tools: Mapping[str, Tool]) -> str:
-    """All that was said to the user, each part once; failing that, what the turn's tools wrote."""
+    """Join what the model said to the user, each part once. If it said nothing, use what its tools wrote."""
     parts = [text.strip() for text in said if text.strip()]
     parts = list(dict.fromkeys(parts or [text for use in uses if (text := _written(use, tools))]))
     return "\n\n".join(part for part in parts if not any(part != other and part in other for other in parts))

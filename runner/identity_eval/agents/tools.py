@@ -1,4 +1,4 @@
-"""Tools that an agent can call, and what happens to a call that is badly made."""
+"""Defines the tools that an agent can call, and handles malformed calls."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -33,7 +33,7 @@ class Tool:
 
 
 def use_tool(call: ToolCall, tools: Mapping[str, Tool], repaired: bool = False) -> ToolUse:
-    """Never raises for the model's mistakes: they go back to it as the result."""
+    """Run one tool call. A mistake by the model is not raised: it goes back to the model as the result."""
     tool = tools.get(call.name)
     if tool is None:
         return tool_error(call.name, f"there is no such tool; the tools are {', '.join(tools)}")
@@ -58,7 +58,10 @@ def tool_error(name: str, problem: str) -> ToolUse:
 
 
 def _read_arguments(raw: str) -> tuple[dict[str, Any] | None, bool]:
-    """The arguments and whether they needed repair, which is done only where one reading is possible."""
+    """Parse a call's arguments, and say whether they needed repair.
+
+    They are repaired only if they can have just one meaning.
+    """
     if not raw.strip():
         return {}, False
     try:

@@ -1,16 +1,19 @@
-"""The failures that reach the user as one plain message."""
+"""Defines the errors that the user sees as one plain message, without a traceback."""
 
 
 class InputError(Exception):
-    """Bad config or data. The command exits 2."""
+    """Raised for bad config or data. The command prints the message and exits with code 2."""
 
 
 class CellError(Exception):
-    """A cell cannot finish. The command exits 1, and running it again resumes."""
+    """Raised when a cell cannot finish.
+
+    The command exits with code 1, and running it again resumes the cell.
+    """
 
 
 class SettingError(InputError):
-    """Bad config at a known key, so that the message can point into the user's file."""
+    """Raised for bad config at a known key, so that the message can point to its place in the user's file."""
 
     def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
         super().__init__(message)
@@ -18,7 +21,10 @@ class SettingError(InputError):
 
 
 class QuotingError(CellError):
-    """Holds what a provider or an agent said. That may quote a sealed case, and `summary` leaves it out."""
+    """An error that quotes a provider or an agent.
+
+    The quote may contain a sealed case, so `summary` leaves it out.
+    """
 
     def __init__(self, summary: str, said: str = "") -> None:
         super().__init__(f"{summary}.{said}")

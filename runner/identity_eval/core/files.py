@@ -1,4 +1,4 @@
-"""Reading the files that users write, with errors that name the file and line."""
+"""Reads the files that users write. Errors name the file and the line."""
 
 import copy
 import json
@@ -34,7 +34,7 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 
 def read_verbatim(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """The text as it was written, but for a BOM and the kind of line break."""
+    """Read a file's text unchanged, except that a BOM is removed and line breaks become line feeds."""
     try:
         if path.stat().st_size > max_bytes:
             raise InputError(f"{path}: larger than the limit of {max_bytes // 2**20} MB")
@@ -50,15 +50,20 @@ def read_verbatim(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 
 def read_jsonl(path: Path, model: type[M]) -> list[M]:
+    """Read a JSON Lines file, and validate each line as `model`.
+
+    Raise `InputError` with the line number for a bad record or a duplicate `id`.
+    """
     return parse_jsonl(read_text(path), path, model)
 
 
 def read_yaml(path: Path, model: type[M]) -> M:
+    """Read a YAML file and validate it as `model`. Raise `InputError` with the line number if it is bad."""
     return parse_yaml(read_text(path), path, model)
 
 
 def parse_jsonl(text: str, path: Path, model: type[M]) -> list[M]:
-    """One record a line. Where records have an `id`, no two may share it."""
+    """Parse one record from each line. If records have an `id`, it must be unique."""
     records: list[M] = []
     first_seen: dict[object, int] = {}
     for line, data in json_lines(text, path):
@@ -74,12 +79,15 @@ def parse_jsonl(text: str, path: Path, model: type[M]) -> list[M]:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """One at a time, with no second copy of the text. Only a line feed ends a line."""
+    """Yield the lines one at a time, without a second copy of the text. Only a line feed ends a line."""
     return (line[0] for line in re.finditer(r".+\n?|\n", text))
 
 
 def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Blank lines, comments and code fences are passed over."""
+    """Yield the line number and the JSON object of each line in the text.
+
+    Blank lines, comments and code fences are skipped. `path` is used only in error messages.
+    """
     found = False
     for line, raw in enumerate(lines_of(text), start=1):
         if not raw.strip() or raw.lstrip().startswith(("#", "//", "```")):
@@ -101,7 +109,7 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _other_json_layout(first_line: str) -> str | None:
-    """What a file that opens like this is instead of JSONL, with the way to convert it."""
+    """Recognise JSON that is not JSON Lines from its first line, and say how to convert it."""
     if re.match(r"\s*\[\s*(\{|$)", first_line):
         return "but the file is a JSON array. Convert it with: jq -c '.[]' FILE"
     if first_line.strip() == "{":
@@ -114,7 +122,10 @@ def parse_yaml(text: str, path: Path, model: type[M]) -> M:
 
 
 def validate_yaml(data: dict[str, Any], text: str, path: Path, model: type[M]) -> M:
-    """`data` was read from `text`, in which an error is then located."""
+    """Validate `data` as `model`.
+
+    `text` is the YAML that it came from, and gives an error its line number.
+    """
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -148,17 +159,20 @@ def load_yaml(text: str, path: Path, most_values: int = MAX_YAML_VALUES) -> dict
 
 @lru_cache(maxsize=128)
 def _small_yaml(text: str) -> Any:
-    """Kept, since every cell of a sweep reads the same few files."""
+    """Parse a small document.
+
+    The result is cached, because every cell of a sweep reads the same few files.
+    """
     return YAML(typ="safe", pure=True).load(text)
 
 
 def yaml_line(text: str, keys: Sequence[str | int]) -> int:
-    """The line of the deepest of `keys` that the document has."""
+    """Return the line number of the deepest of `keys` that the document has."""
     return _deepest(text, keys)[0]
 
 
 def yaml_as_typed(text: str, keys: Sequence[str | int]) -> str:
-    """The text of the plain value at `keys`, before YAML made a number of it."""
+    """Return the value at `keys` as it was typed, before YAML converted it to a number."""
     return str(_deepest(text, keys)[1].value)
 
 
@@ -192,7 +206,10 @@ def _strict_json(raw: str | bytes) -> Any:
 
 
 def _check_shape(data: object, where: str, limit: int) -> None:
-    """Counts values as they expand, because a few YAML aliases can stand for billions."""
+    """Refuse data that is too deep or has too many values.
+
+    Values are counted with aliases expanded, because a few YAML aliases can stand for billions.
+    """
     pending = [(data, 1)]
     for _ in range(limit):
         if not pending:

@@ -1,4 +1,4 @@
-"""Spending less on Python's search for garbage."""
+"""Reduces the time that Python's garbage collector takes."""
 
 import gc
 from collections.abc import Iterator
@@ -9,7 +9,11 @@ _NEW_OBJECTS_A_SEARCH = 20_000
 
 @contextmanager
 def relaxed_gc() -> Iterator[None]:
-    """At the default of 700, going over imported libraries and kept replies takes a seventh of a run's CPU."""
+    """Run the garbage collector less often during the block.
+
+    At the default threshold of 700, scanning imported libraries and stored replies takes a seventh of a run's
+    CPU time.
+    """
     before = gc.get_threshold()
     if before[0]:
         gc.set_threshold(max(before[0], _NEW_OBJECTS_A_SEARCH))

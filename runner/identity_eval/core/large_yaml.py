@@ -1,4 +1,7 @@
-"""YAML through libyaml, which is some twenty times as fast as the pure parser, and reads values as that does."""
+"""Parses large YAML files with libyaml.
+
+It is about twenty times as fast as the pure Python parser, and gives the same values.
+"""
 
 from typing import Any
 
@@ -7,7 +10,7 @@ from ruamel.yaml.resolver import implicit_resolvers
 
 
 class _Loader(yaml.CSafeLoader):  # type: ignore[misc]
-    """PyYAML follows YAML 1.1, in which `no` is false and 010 is eight. This follows 1.2."""
+    """Loads YAML 1.2. PyYAML itself follows YAML 1.1, in which `no` is false and 010 is eight."""
 
     yaml_implicit_resolvers: dict[str, Any] = {}
 
@@ -33,11 +36,14 @@ for _versions, _tag, _pattern, _first_characters in implicit_resolvers:
 
 
 class TooManyValuesError(Exception):
-    """The document was not built, since it holds more values than were allowed."""
+    """Raised when a document holds more values than are allowed."""
 
 
 def load(text: str, most_values: int, most_levels: int) -> Any:
-    """Measures the document first, since libyaml would overflow the stack on one that is very deep."""
+    """Parse a document.
+
+    Its size and depth are checked first, because libyaml would overflow the stack on a very deep one.
+    """
     values = depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -51,5 +57,5 @@ def load(text: str, most_values: int, most_levels: int) -> Any:
 
 
 def compose(text: str) -> Any:
-    """The nodes, with their places, of a document that `load` has taken."""
+    """Return the nodes of a document, with their positions. `load` must already have accepted it."""
     return yaml.compose(text, _Loader)

@@ -1,4 +1,4 @@
-"""Where shipped data and prepared models live."""
+"""Locates the shipped data and the prepared models."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,11 @@ DATA_ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.pare
 
 
 def user_path(path: str | Path) -> Path:
-    """Expands `~`. Unlike `Path.expanduser`, it leaves an unknown user to fail as a missing file."""
+    """Return a path with `~` expanded.
+
+    Unlike `Path.expanduser`, it does not raise for an unknown user, so that path later fails as a missing
+    file.
+    """
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

@@ -1,4 +1,4 @@
-"""What a user's regular expression will cost, known before it is compiled."""
+"""Estimates the cost of a user's regular expression before it is compiled."""
 
 import math
 import re
@@ -11,7 +11,10 @@ _VERBOSE = re.compile(r"\(\?[a-zA-Z0-9]{0,12}x")
 
 
 def unrolled_size(pattern: str) -> float:
-    """Roughly its length once repeats are written out, as `regex` does: `(a{9999}){9999}` takes gigabytes."""
+    """Estimate a pattern's length with its repeats written out.
+
+    The `regex` library writes them out, so `(a{9999}){9999}` takes gigabytes.
+    """
     if _VERBOSE.search(pattern):
         pattern = re.sub(r"(?<!\\)#.*|\s", "", pattern)
     length = len(pattern) + sum(map(float, _COUNT.findall(pattern)))

@@ -1,4 +1,4 @@
-"""Writing to a pipe whose reader, such as `head`, may stop early."""
+"""Handles writing to a pipe whose reader, such as `head`, may stop early."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,10 @@ from typing import TextIO
 
 @contextmanager
 def reader_may_leave(stream: TextIO) -> Iterator[None]:
-    """What nobody reads is dropped, and the command goes on to write its files and give its own exit code."""
+    """Discard the output if the pipe's reader has gone.
+
+    The command then still writes its files and returns its own exit code.
+    """
     try:
         yield
         stream.flush()

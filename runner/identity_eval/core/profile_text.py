@@ -1,4 +1,4 @@
-"""What a profile says, as text for an agent or a judge. Its name is never part of it."""
+"""Turns a profile into text for an agent or a judge. The text never includes the profile's name."""
 
 from collections.abc import Iterable
 
@@ -6,17 +6,20 @@ from identity_eval.core.profile import Aim, Example, Profile, Value
 
 
 def profile_text(profile: Profile) -> str:
-    """The whole persona, in whichever form it was given. Traits are checks, and are no part of it."""
+    """Return the whole persona as text, in whichever form it was given.
+
+    Traits are left out, because they are checks and not part of the persona.
+    """
     return "\n\n".join(filter(None, [prose_text(profile), structured_text(profile)]))
 
 
 def prose_text(profile: Profile) -> str:
-    """Its prompt or card."""
+    """Return the profile's prompt or character card as text."""
     return "\n\n".join(filter(None, [profile.prompt, profile.card.whole_text() if profile.card else ""]))
 
 
 def structured_text(profile: Profile) -> str:
-    """Its values, beliefs, preferences and the like."""
+    """Return the profile's values, beliefs, preferences and other structured fields as text."""
     concept, purpose = profile.self_concept, profile.purpose
     sections = [
         f"Your purpose: {purpose.statement}" if purpose else "",

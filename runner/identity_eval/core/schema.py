@@ -1,4 +1,4 @@
-"""The base types that config and data are validated into."""
+"""Defines the base types for validating config and data, and helpers for hashes and error messages."""
 
 import difflib
 import hashlib
@@ -31,13 +31,16 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 class Frozen(BaseModel):
-    """Immutable, and refuses keys that it does not know."""
+    """A pydantic base model that is immutable and refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Authored(Frozen):
-    """Something that people type into a file, so keys match in any letter case and ids may be numbers."""
+    """A base model for data that people type into a file.
+
+    Keys match in any letter case, and a number is accepted as text, for example as an id.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -57,7 +60,11 @@ class Authored(Frozen):
 
 
 class Hashed(BaseModel):
-    """Data behind a cache key or fingerprint, which a new field must not change while it is at its default."""
+    """A mixin for a model that is part of a cache key or fingerprint.
+
+    A field outside `always_hashed` is left out of the dump while it is at its default. So adding a field does
+    not change existing hashes.
+    """
 
     # The fields that the first release hashed. Never add to this.
     always_hashed: ClassVar[frozenset[str]]
@@ -74,13 +81,13 @@ class Hashed(BaseModel):
 
 
 def digest(*parts: object) -> str:
-    """A stable hash of anything that pydantic can write as JSON."""
+    """Return a stable SHA-256 hash of any values that pydantic can write as JSON."""
     text = json.dumps(parts, sort_keys=True, default=to_jsonable_python)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def digest_of_words(lines: Iterable[str]) -> str:
-    """The `digest` of a list of all the words, without building that list."""
+    """Return the `digest` of the list of all words in the lines, without building that list."""
     hashed, separator = hashlib.sha256(b"[["), ""
     for line in lines:
         if words := line.split():
@@ -91,7 +98,7 @@ def digest_of_words(lines: Iterable[str]) -> str:
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested keys as dotted ones."""
+    """Flatten nested dictionaries into one, with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         nested = isinstance(value, dict) and value
@@ -100,17 +107,22 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def derive_seed(seed: int, *labels: object) -> int:
-    """A seed of its own for each condition and replicate, small enough for every provider."""
+    """Derive a new seed from a seed and labels, such as a condition and a replicate.
+
+    The result is small enough for every provider.
+    """
     return int(digest(seed, *labels), 16) % (2**31 - 1)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the known name closest to `name`, or an empty string if none is close.
+    """
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 
 
 def explain(error: ErrorDetails, prefix: str = "") -> str:
-    """One validation error in plain words, led by the key that caused it."""
+    """Describe one validation error in plain words, starting with the key that caused it."""
     key = ".".join(str(part) for part in (prefix, *error["loc"]) if part != "")
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"unknown key '{key}'"
@@ -123,5 +135,8 @@ def explain(error: ErrorDetails, prefix: str = "") -> str:
 
 
 def explain_all(errors: list[ErrorDetails], prefix: str = "") -> str:
-    """The first few errors, since a misspelt key is both an unknown key and a missing one."""
+    """Describe the first few validation errors.
+
+    One is not enough, because a misspelt key is both an unknown key and a missing one.
+    """
     return "; ".join(explain(error, prefix) for error in errors[:3])

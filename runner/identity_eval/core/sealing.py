@@ -1,4 +1,4 @@
-"""Case files encrypted with a passphrase: scrypt for the key, Fernet for the text."""
+"""Encrypts and decrypts case files with a passphrase. It uses scrypt for the key and Fernet for the text."""
 
 import base64
 import hashlib
@@ -24,7 +24,7 @@ def is_sealed(text: str) -> bool:
 
 
 def seal(path: Path) -> Path:
-    """Writes `NAME.sealed` beside the file, and leaves the file as it is."""
+    """Write an encrypted copy of the file beside it, as `NAME.sealed`. The original is not changed."""
     text = read_text(path)
     if is_sealed(text):
         raise InputError(f"{path}: already sealed")
@@ -51,7 +51,10 @@ def unseal(text: str, path: Path) -> str:
 
 
 def count_opening(output_dir: Path, content_digest: str) -> int:
-    """Counts by content, so that sealing the same cases again does not reset the count."""
+    """Record that a sealed set was opened, and return how often it has been.
+
+    The count is kept by content, so sealing the same cases again does not reset it.
+    """
     record = output_dir / "openings" / f"{content_digest[:16]}.txt"
     record.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(record.with_suffix(".lock")):

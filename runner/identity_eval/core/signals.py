@@ -1,4 +1,5 @@
-"""SIGTERM and SIGHUP end a run as Ctrl-C does, so that its agents and temporary folders go with it."""
+"""Makes SIGTERM and SIGHUP end a run as Ctrl-C does, so that its agents and temporary folders are cleaned up.
+"""
 
 import asyncio
 import signal
@@ -22,7 +23,10 @@ def _interrupt() -> None:
 
 @contextmanager
 def on_termination(stop: Callable[[], object] = _interrupt) -> Iterator[None]:
-    """Takes only signals that would kill the process outright: one that is handled or ignored stays so."""
+    """Call `stop` if SIGTERM or SIGHUP arrives during the block.
+
+    A signal that is already handled or ignored is left alone.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -38,7 +42,10 @@ def on_termination(stop: Callable[[], object] = _interrupt) -> Iterator[None]:
 
 
 async def until_terminated(work: Awaitable[T]) -> T:
-    """On an event loop a signal cancels the work, which tidies up before `KeyboardInterrupt` is raised."""
+    """Await the work, and cancel it if a signal arrives.
+
+    The work cleans up before `KeyboardInterrupt` is raised.
+    """
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
     with on_termination(lambda: loop.call_soon_threadsafe(task.cancel)):

@@ -1,4 +1,4 @@
-"""Writing files so that a reader, or a run after a crash, sees all of one or none of it."""
+"""Writes files atomically, so that a reader, or a run after a crash, never sees half a file."""
 
 import json
 import uuid

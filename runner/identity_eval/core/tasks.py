@@ -1,4 +1,4 @@
-"""Running awaitables together."""
+"""Runs awaitables concurrently, and blocking work in threads."""
 
 import asyncio
 import threading
@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 async def together(awaitables: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but the first error stops the others, and is raised as itself once they end."""
+    """Run awaitables concurrently and return their results in order.
+
+    Unlike `asyncio.gather`, the first error cancels the others. It is raised unchanged once they have ended.
+    """
     tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
     try:
         return await asyncio.gather(*tasks)
@@ -26,7 +29,11 @@ async def together(awaitables: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but Ctrl-C waits for it here, so that it never writes to a removed folder."""
+    """Run blocking work in a thread.
+
+    Unlike with `asyncio.to_thread`, Ctrl-C waits for the work here, so that it never writes to a removed
+    folder.
+    """
     running = asyncio.get_running_loop().run_in_executor(None, work)
     try:
         return await asyncio.shield(running)
@@ -36,7 +43,7 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but Ctrl-C does not wait for it. For long downloads."""
+    """Run blocking work, such as a long download, in a thread that Ctrl-C does not wait for."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -51,7 +58,10 @@ async def in_daemon_thread(work: Callable[[], T]) -> T:
 
 
 def to_completion(work: Coroutine[Any, Any, T]) -> T:
-    """Like `asyncio.run`, but works where a loop is already running, as in a notebook."""
+    """Run a coroutine and return its result.
+
+    Unlike `asyncio.run`, it also works where a loop is already running, as in a notebook.
+    """
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -79,7 +89,10 @@ def _in_another_thread(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def each(things: Iterable[A], work: Callable[[A], Awaitable[T]], at_once: int = 256) -> list[T]:
-    """`work` on each thing, in order. Only so many are begun at once, so a long list costs no more memory."""
+    """Run `work` on each thing concurrently, and return the results in order.
+
+    At most `at_once` run at a time, so a long list needs no more memory.
+    """
     pending = enumerate(things)
     results: dict[int, T] = {}
 

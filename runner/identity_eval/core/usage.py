@@ -1,4 +1,7 @@
-"""What a cell's calls took. Cached calls count as they did when made, so a resumed run reports the same."""
+"""Counts the tokens, cost and time of a cell's calls.
+
+A cached call counts as it did when it was made, so a resumed run reports the same totals.
+"""
 
 from pydantic import BaseModel, Field
 
@@ -9,7 +12,7 @@ _TOTALS = ("calls", "errors", "overflows", "tokens_in", "tokens_out", "tokens_ca
 
 
 class Usage(BaseModel):
-    """A total is None once any call leaves its part unknown."""
+    """Holds the totals for a set of calls. A total is None if it is unknown for any one call."""
 
     calls: int = 0
     errors: int = 0
@@ -27,7 +30,10 @@ class Usage(BaseModel):
 
     @property
     def worth_retrying(self) -> bool:
-        """An error may have passed, and a server's context window may have been raised."""
+        """Whether running again could help.
+
+        An error may have been temporary, and a server's context window may have been raised.
+        """
         return bool(self.errors or self.overflows)
 
     def add(self, other: "Usage") -> None:

@@ -1,4 +1,4 @@
-"""A cap on what one sweep may spend, over all the commands that it takes to finish."""
+"""Limits what one sweep may spend, across all the commands that it takes to finish it."""
 
 import asyncio
 from pathlib import Path
@@ -11,7 +11,10 @@ def spent_so_far(ledger: Path) -> float:
 
 
 class Budget:
-    """A call reserves the most that it can cost, so that calls in flight cannot overshoot the cap."""
+    """Enforces a spending limit.
+
+    Each call first reserves the most that it can cost, so that concurrent calls cannot exceed the limit.
+    """
 
     def __init__(self, cap_usd: float, ledger: Path | None = None) -> None:
         self._cap = cap_usd

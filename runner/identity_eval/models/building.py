@@ -1,4 +1,4 @@
-"""The one place where a request is built, as the body of an OpenAI chat completion."""
+"""Builds requests, as the body of an OpenAI chat completion. No other module does this."""
 
 import json
 from collections.abc import Collection
@@ -16,7 +16,7 @@ _WRAPPER = "choice"
 
 
 def chat_body(config: ModelConfig, request: Request, refused: Collection[Refusal]) -> Json:
-    """All but `extra_body`, which each route adds in its own way."""
+    """Build the request body without `extra_body`, which each transport adds in its own way."""
     messages = request.messages
     limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
     body: Json = {"model": config.route.name, limit: output_limit(config, request)}
@@ -40,7 +40,10 @@ def chat_body(config: ModelConfig, request: Request, refused: Collection[Refusal
 
 
 def known_refusals(config: ModelConfig) -> set[Refusal]:
-    """Those that need no call to find. Claude and OpenAI's own models fix the temperature while they reason."""
+    """Return the request parts that a model is known to refuse before any call is made.
+
+    Claude and OpenAI's own models do not accept a temperature while they reason.
+    """
     effort, thinking = config.extra_body.get("reasoning_effort"), at(config.extra_body, "thinking", "type")
     if effort in (None, "none") and thinking in (None, "disabled"):
         return set()
@@ -61,7 +64,7 @@ def output_limit(config: ModelConfig, request: Request) -> int:
 
 
 def unwrapped(text: str, schema: Json) -> str:
-    """The answer to the schema as it was given, where it was sent inside an object."""
+    """Take an answer out of the wrapper object, if its schema was sent inside one."""
     answer = parsed(text) if _needs_wrapper(schema) else None
     is_wrapped = isinstance(answer, dict) and answer.keys() == {_WRAPPER}
     return json.dumps(at(answer, _WRAPPER)) if is_wrapped else text
@@ -87,7 +90,10 @@ def _needs_wrapper(schema: Json) -> bool:
 
 
 def _is_strict(schema: object) -> bool:
-    """OpenAI's strict mode refuses a schema with an untyped value, an optional key or room for other keys."""
+    """Return whether OpenAI's strict mode accepts a schema.
+
+    It refuses untyped values, optional keys and additional keys.
+    """
     if not isinstance(schema, dict) or not schema.keys() & {"type", "anyOf", "$ref"}:
         return False
     properties = schema.get("properties", {})
@@ -108,7 +114,10 @@ def _told_the_schema(messages: list[Message], schema: Json) -> list[Message]:
 
 
 def _needs_breakpoints(config: ModelConfig) -> bool:
-    """Claude caches a prompt only up to a mark. Other models find the shared prefix themselves."""
+    """Return whether the prompt needs cache breakpoints.
+
+    Claude caches only up to a breakpoint, but other models find the shared prefix themselves.
+    """
     provider, name = config.route
     if provider == "anthropic":
         return True
@@ -120,7 +129,10 @@ def _needs_breakpoints(config: ModelConfig) -> bool:
 
 
 def _with_breakpoints(messages: list[Message], request: Request) -> list[Message]:
-    """Writing to the cache costs extra, so only what another call will repeat is marked."""
+    """Add cache breakpoints.
+
+    Writing to the cache costs extra, so only text that another call will repeat is marked.
+    """
     marked = list(messages)
     if shared := request.shared_prefix:
         rest = messages[0]["content"][len(shared) :]

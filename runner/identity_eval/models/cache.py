@@ -1,4 +1,4 @@
-"""Finished calls, one file each, so that processes and machines can share them without a lock."""
+"""Caches finished calls. Each is one file, so that processes and machines can share them without a lock."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Settings that a run refuses before its first call. A stored run that has them must still open."""
+"""Checks a model's settings before a run's first call.
+
+These checks are not in the schema, because a stored run with such settings must still open.
+"""
 
 from collections.abc import Iterator
 
@@ -32,7 +35,10 @@ def check_extra_body(role: str, config: ModelConfig) -> None:
 
 
 def check_key_variables(config: Json) -> None:
-    """Takes a whole config. A key in place of its variable's name would be printed and stored with the run."""
+    """Refuse a config that has an API key where the name of its variable should be.
+
+    Such a key would be printed and stored with the run.
+    """
     for setting, value in flatten(config).items():
         name = str(value)
         if setting.endswith(".api_key_env") and value and (not name.isidentifier() or is_pasted_key(name)):

@@ -1,4 +1,4 @@
-"""An endpoint and its sampling settings: one schema for subjects and judges."""
+"""Defines a model's endpoint and sampling settings. Subjects and judges use the same schema."""
 
 import os
 from pathlib import PurePath
@@ -37,7 +37,10 @@ _NO_PART_OF_A_REPLY = {"api_key_env", "timeout", "retries", "price", "logprobs",
 
 
 class Price(Frozen):
-    """US dollars for a million tokens. Reading and writing a provider's cache cost `input` unless they are set."""
+    """Holds prices in US dollars for a million tokens.
+
+    Reading from and writing to a provider's cache cost the same as `input`, unless their prices are set.
+    """
 
     input: float | None = Field(None, ge=0)
     output: float | None = Field(None, ge=0)
@@ -51,7 +54,10 @@ class Price(Frozen):
     def of(
         self, tokens_in: float | None, tokens_out: float | None, cached: float = 0, written: float = 0
     ) -> float | None:
-        """`cached` and `written` are parts of `tokens_in`."""
+        """Return the cost in US dollars, or None if it is unknown.
+
+        `cached` and `written` are parts of `tokens_in`.
+        """
         if self.input == 0 and self.output == 0:
             return 0.0
         if self.input is None or self.output is None or tokens_in is None or tokens_out is None:
@@ -64,14 +70,14 @@ class Price(Frozen):
 
 
 class Route(NamedTuple):
-    """litellm's word for a provider, and the name by which that provider knows the model."""
+    """Holds litellm's name for a provider, and that provider's name for the model."""
 
     provider: str
     name: str
 
 
 class ModelConfig(Frozen, Hashed):
-    """Which model to call, where, and how to sample from it."""
+    """Says which model to call, where it is, and how to sample from it."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
     always_hashed = frozenset(
@@ -151,7 +157,7 @@ class ModelConfig(Frozen, Hashed):
 
     @property
     def extra_fields(self) -> dict[str, Any]:
-        """`extra_body`, with each field where the provider reads it."""
+        """The fields of `extra_body`, each moved to where the provider reads it."""
         extra = self.extra_body
         if self.route.provider != OLLAMA or extra.keys() <= _OLLAMA_FIELDS:
             return extra
@@ -169,14 +175,17 @@ class ModelConfig(Frozen, Hashed):
 
     @property
     def endpoint(self) -> str:
-        """Calls with the same endpoint share one concurrency limit."""
+        """A name for the server. Calls with the same endpoint share one concurrency limit."""
         if self.embedded:
             return f"{self.name} {self.context_limit}"
         return self.api_base or self._named_provider or self.provider
 
     @property
     def key_variable(self) -> str | None:
-        """A preset's usual key is never sent to another provider that the model's name points to."""
+        """The environment variable that holds the API key.
+
+        If the model's name points to another provider, the preset's usual key is never sent there.
+        """
         if self.api_key_env or self._named_provider not in (None, self.provider):
             return self.api_key_env or _OWN_KEY.get(self._named_provider or "")
         return _OWN_KEY.get(self.provider)
@@ -195,6 +204,6 @@ class ModelConfig(Frozen, Hashed):
         raise InputError(f"{self.name} needs an API key: set the environment variable {named}")
 
     def identity(self) -> dict[str, Any]:
-        """All that can change a reply, for cache keys and fingerprints."""
+        """Return every setting that can change a reply, for cache keys and fingerprints."""
         settings = self.model_dump(exclude=_NO_PART_OF_A_REPLY) | {"extra_body": self.extra_fields}
         return settings | ({"name": weights_identity(self.name)} if self.embedded else {})

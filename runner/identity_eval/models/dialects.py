@@ -1,7 +1,7 @@
-"""Replies in a provider's own JSON, put in the form of an OpenAI chat completion.
+"""Converts a reply in a provider's own JSON format to an OpenAI chat completion.
 
-litellm translates them too, but calls any ending that it does not know `stop`, and gives back the name that
-was asked for as the model's. So those two always come from the provider's own words.
+litellm converts replies too. But it reports every unknown finish reason as `stop`, and it reports the
+requested model name instead of the real one. So those two fields always come from the provider's own reply.
 """
 
 from identity_eval.models.plain_json import Json, at, items_at, text_at
@@ -17,7 +17,7 @@ _ENDING_PATHS: tuple[tuple[str | int, ...], ...] = (
 
 
 def without_litellm(sent: object) -> Json | None:
-    """None for a dialect that only litellm can translate."""
+    """Convert a reply without litellm. Return None for a format that only litellm can convert."""
     if not isinstance(sent, dict):
         return None
     if isinstance(at(sent, "choices", 0, "message"), dict) or at(sent, "choices", 0, "error"):
@@ -26,7 +26,7 @@ def without_litellm(sent: object) -> Json | None:
 
 
 def corrected(translation: Json, sent: object) -> Json:
-    """litellm's translation, with the ending and the model's name as they were sent."""
+    """Return litellm's conversion with the finish reason and model name that the provider sent."""
     endings = [text_at(sent, *path) for path in _ENDING_PATHS]
     if at(sent, "object") == "response":
         endings.append(text_at(sent, "status"))

@@ -1,4 +1,4 @@
-"""The route to OpenAI-style servers: plain HTTP, which costs a small part of litellm's CPU."""
+"""Calls OpenAI-style servers over plain HTTP, which takes much less CPU than litellm."""
 
 import json
 import ssl
@@ -21,7 +21,7 @@ _IDLE_SECONDS = 4
 
 
 class DirectRoute:
-    """One server's connections."""
+    """Holds the connections to one server, and sends requests over them."""
 
     def __init__(self) -> None:
         self._proxies: dict[URL, str | None] = {}
@@ -96,7 +96,7 @@ class DirectRoute:
 
 @lru_cache
 def _url_of(api_base: str, path: str) -> URL:
-    """Users give the base with or without the path."""
+    """Join the base URL and the path. Users may give a base that already ends with the path."""
     return URL(api_base.removesuffix(path) + path)
 
 

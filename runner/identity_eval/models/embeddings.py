@@ -1,4 +1,4 @@
-"""Texts as unit vectors: from all-MiniLM-L6-v2 on this machine, or from any litellm embedding model."""
+"""Embeds texts as unit vectors, with all-MiniLM-L6-v2 on this machine or any litellm embedding model."""
 
 import os
 import sys
@@ -24,7 +24,11 @@ _MOST_TOKENS = 256
 
 
 async def embed(model: Model, config: ModelConfig, texts: Sequence[str]) -> list[Vector]:
-    """Any embedding model but the local one is called through `model`, for its cache and budget."""
+    """Return a unit vector for each text.
+
+    Every embedding model except the local one is called through `model`, so that it uses the cache and the
+    budget.
+    """
     if not texts:
         return []
     if (config.provider, config.name) == (MINILM.provider, MINILM.name):

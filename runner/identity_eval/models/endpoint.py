@@ -1,4 +1,4 @@
-"""One server, as all the cells that use it share it."""
+"""Holds the state of one server, which all the cells that use it share."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ _CONNECT_SECONDS = 10
 
 
 class Endpoint:
-    """Holds the connections, the concurrency limit and the pause that a 429 asks for."""
+    """Holds a server's connections, its concurrency limit, and the pause that a 429 response asks for."""
 
     def __init__(self, slots: int, embedded: Address | None = None) -> None:
         self.slots = asyncio.Semaphore(slots)
@@ -30,7 +30,7 @@ class Endpoint:
 
     @classmethod
     async def open(cls, config: ModelConfig, concurrency: int, servers: ExitStack) -> "Endpoint":
-        """Starts the embedded server, if that is the one."""
+        """Open the endpoint for a model. For an embedded model, this starts its server."""
         if not config.embedded:
             return cls(concurrency)
         starting = serve(config.name, context_window=config.context_limit or 0)
@@ -62,7 +62,7 @@ class Endpoint:
 
 
 async def check_reachable(config: ModelConfig) -> None:
-    """Finds a server that is down before any work is done that would need it later."""
+    """Raise `CellError` if the server is down, so that this is known before any work is done."""
     if not config.api_base or proxy_for(config.api_base):
         return
     url = urlsplit(config.api_base)

@@ -1,4 +1,4 @@
-"""Sorting a provider's errors by what should happen next."""
+"""Classifies a provider's errors by what should happen next."""
 
 import re
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ Kind = Literal["transient", "rate_limit", "unreachable", "fatal", "rejected", "c
 
 @dataclass
 class Fault(Exception):
-    """One attempt that brought no answer."""
+    """Raised when one attempt at a call gets no answer."""
 
     kind: Kind
     message: str
@@ -59,7 +59,10 @@ def unreachable() -> Fault:
 
 
 def sort_error(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
-    """`body` is the error's JSON, or its text. One that came in a 200 reply may name a status of its own."""
+    """Classify an error response.
+
+    `body` is the error's JSON or its text. An error inside a 200 response may give a status of its own.
+    """
     said = error_text(body)
     if status == 200 and isinstance(code := at(body, "error", "code"), int):
         status = code
@@ -72,7 +75,10 @@ def sort_error(status: int | None, body: object, headers: Mapping[str, str] | No
 
 
 def error_text(body: object) -> str:
-    """What the provider says of the error. Fields that quote the prompt are left out, as they would mislead."""
+    """Return the provider's description of an error.
+
+    Fields that quote the prompt are left out, because their words could be mistaken for the cause.
+    """
     # Gemini sends a list of one.
     body = at(body, 0) or body
     error = at(body, "error") or body
@@ -90,7 +96,10 @@ def error_text(body: object) -> str:
 
 
 def _kind(status: int | None, said: str, says_when: bool) -> tuple[Kind, str]:
-    """With the cause in plain words, where every call would fail alike."""
+    """Return the kind of error.
+
+    If every call would fail in the same way, also return the cause in plain words.
+    """
     passes = status == 429 and (says_when or _BRIEF_LIMIT.search(said))
     if status == 402 or _SPENT.search(said) or (_QUOTA.search(said) and not passes):
         return "fatal", "the account's quota is spent"
@@ -108,14 +117,14 @@ def _kind(status: int | None, said: str, says_when: bool) -> tuple[Kind, str]:
 
 
 def _wait_in_words(said: str) -> float | None:
-    """As in "retry in 640.2ms", "try again in 1m30s" and "retry after 20 seconds"."""
+    """Read the seconds to wait from text such as "retry in 640.2ms" or "try again in 1m30s"."""
     if not (found := _COME_BACK.search(said)):
         return None
     return sum(float(count) * _SECONDS_IN[unit] for count, unit in re.findall(_SPAN, found[1].lower()))
 
 
 def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
-    """Retry-After is either seconds or an HTTP date."""
+    """Read the seconds to wait from the headers. Retry-After holds either seconds or an HTTP date."""
     folded = {name.lower(): value.strip() for name, value in headers.items()}
     if _NUMBER.fullmatch(milliseconds := folded.get("retry-after-ms", "")):
         return float(milliseconds) / 1000

@@ -1,4 +1,4 @@
-"""The way to every model: it owns concurrency, retries, the cache and cost."""
+"""The gateway, through which every model call goes. It handles concurrency, retries, the cache and cost."""
 
 import asyncio
 import json
@@ -52,7 +52,7 @@ class _Call:
 
 
 class Gateway:
-    """One command's calls to all its models."""
+    """Makes all the model calls of one command."""
 
     def __init__(self, cache: Cache, concurrency: int, budget: Budget | None = None) -> None:
         self._cache = cache
@@ -88,7 +88,10 @@ class Gateway:
         return MeteredModel(self, config, role, on_call)
 
     async def call(self, call: _Call) -> Completion:
-        """Identical calls in flight are made once."""
+        """Answer a call from the cache, or else make it.
+
+        Identical calls at the same time are made only once.
+        """
         if call.key not in self._in_flight:
             if cached := self._cached(call):
                 return cached
@@ -198,7 +201,7 @@ class Gateway:
             raise CellError(self._closing) from None
 
     def _give_up(self, call: _Call, fault: Fault) -> Completion:
-        """Fails this one turn, or stops all use of the model where every turn would fail alike."""
+        """Fail this one turn, or stop all use of the model if every turn would fail in the same way."""
         unbilled = partial(Completion, tokens_in=0, tokens_out=0, cost_usd=0)
         if fault.kind == "context_overflow":
             advice = "the prompt does not fit; raise {role}.context_window or the server's own limit"
@@ -224,7 +227,7 @@ class Gateway:
 
 @dataclass(frozen=True)
 class MeteredModel:
-    """A model as one cell or scorer sees it, with the usage of its own calls."""
+    """Calls a model for one cell or scorer, and counts the usage of those calls."""
 
     gateway: Gateway
     config: ModelConfig

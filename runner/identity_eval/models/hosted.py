@@ -1,4 +1,4 @@
-"""The route to every other provider, and the one module that calls litellm."""
+"""Calls every provider that `direct` does not. This is the only module that calls litellm."""
 
 import copy
 import logging
@@ -32,7 +32,7 @@ _BODIES: ContextVar[list[str] | None] = ContextVar("bodies", default=None)
 
 
 class LitellmRoute:
-    """Its connections are litellm's, which all runs in this process share."""
+    """Sends requests through litellm. All runs in this process share litellm's connections."""
 
     _in_use: ClassVar[int] = 0
 
@@ -124,7 +124,10 @@ def _litellm() -> ModuleType:
 
 @cache
 def _introduce(provider: str, name: str) -> None:
-    """Otherwise litellm spends half of each call's CPU looking for this model's price, which we never read."""
+    """Add a model to litellm's price list.
+
+    Otherwise litellm spends half of each call's CPU time looking for a price that is never used.
+    """
     entry = {
         "litellm_provider": provider,
         "mode": "chat",
@@ -145,7 +148,10 @@ def _connection(config: ModelConfig, address: Address) -> Json:
 
 
 def _arguments(config: ModelConfig, body: Json) -> Json:
-    """The body and the user's `extra_body`, each field where litellm passes it on to this provider."""
+    """Build litellm's arguments from the body and the user's `extra_body`.
+
+    Each field goes where litellm passes it on to this provider.
+    """
     provider = config.route.provider
     extra = {key: value for key, value in config.extra_fields.items() if key not in body}
     if provider == "anthropic":
@@ -168,7 +174,10 @@ def _first_object(bodies: list[str]) -> Json | None:
 
 
 def _as_fault(error: Exception, sent: object = None) -> Fault:
-    """litellm rewords an error and may change its status, so both are taken from the first cause."""
+    """Convert an error from litellm to a `Fault`.
+
+    litellm rewords an error and may change its status, so both are taken from the original cause.
+    """
     causes = list(_causes(error))[::-1]
     if isinstance(causes[0], Fault):
         return causes[0]

@@ -1,4 +1,7 @@
-"""Proxies, certificates and redirects. The variables are read as litellm reads them, so both routes agree."""
+"""Handles proxies, certificates and redirects.
+
+It reads environment variables as litellm does, so that both transports behave alike.
+"""
 
 import os
 import ssl
@@ -40,7 +43,10 @@ def tls_context() -> ssl.SSLContext:
 
 
 def redirected(url: URL, location: str) -> URL:
-    """The key and the prompt go only to the server that was chosen, which may move them to https."""
+    """Return the URL that a redirect leads to, or raise `Fault` if it is not allowed.
+
+    The key and the prompt may go only to the server that the user chose. That server may redirect to https.
+    """
     try:
         target = url.join(URL(location))
     except ValueError:

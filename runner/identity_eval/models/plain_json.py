@@ -1,4 +1,4 @@
-"""Looking into JSON from a server, where any part may be missing or of another type."""
+"""Reads values from a server's JSON, in which any part may be missing or have another type."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ Json = dict[str, Any]
 
 
 def parsed(text: str) -> object:
-    """The text itself if it is not JSON."""
+    """Parse the text as JSON. If it is not JSON, return the text itself."""
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):

@@ -1,4 +1,6 @@
-"""Letting the first call with a shared prefix go ahead, so that its siblings find it in the provider's cache."""
+"""Sends the first call with a shared prompt prefix ahead of the others, so that they find it in the
+provider's cache.
+"""
 
 import asyncio
 import time
@@ -16,7 +18,10 @@ _CHARACTERS_A_TOKEN = 3
 
 
 class Prefixes:
-    """One model's prefixes. No call waits until the model is known to cache a prefix as short as its own."""
+    """Tracks the prompt prefixes sent to one model.
+
+    A call waits only if the model is known to cache a prefix as short as its own.
+    """
 
     def __init__(self, shortest_cached: int | None) -> None:
         self._shortest: float = shortest_cached or float("inf")
@@ -35,7 +40,10 @@ class Prefixes:
 
     @contextmanager
     def sending(self, prefix: str) -> Iterator[None]:
-        """Siblings go on even if this call fails, or a failing server would get them one at a time."""
+        """Mark a prefix as being sent, and release the calls that wait for it when the block ends.
+
+        They are released even if this call fails. Otherwise a failing server would get them one at a time.
+        """
         key = hash(prefix)
         is_cold = time.monotonic() - self._last_used.get(key, float("-inf")) > _KEPT_SECONDS
         self._last_used[key] = time.monotonic()

@@ -1,4 +1,4 @@
-"""List prices, read from the file that litellm ships. Importing litellm itself takes seconds."""
+"""Reads list prices from the file that litellm ships, because importing litellm itself takes seconds."""
 
 import json
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _FREE = Price(input=0, output=0)
 
 @dataclass(frozen=True)
 class Listing:
-    """What the list says of one model."""
+    """Holds one model's entry in the price list."""
 
     price: Price
     provider: str
@@ -32,7 +32,7 @@ class Listing:
 
 
 def price_of(config: ModelConfig) -> Price:
-    """The configured price, or else the list price. A part that is unknown is None."""
+    """Return the configured price, or else the list price. A part that is unknown is None."""
     if config.price.known:
         return config.price
     if config.embedded or config.provider == "ollama":
@@ -41,7 +41,7 @@ def price_of(config: ModelConfig) -> Price:
 
 
 def shortest_cached(config: ModelConfig) -> int | None:
-    """In tokens. None where nothing says that the model's provider caches prefixes."""
+    """Return the fewest tokens that the provider caches as a prefix, or None if it is not known to cache."""
     return None if price_of(config).cached is None else listing_of(config).shortest_cached
 
 

@@ -1,4 +1,4 @@
-"""One attempt at a call: build the request, send it by the model's route, and read the reply."""
+"""Makes one attempt at a call: builds the request, sends it and reads the reply."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ _MOST_CHARACTERS_A_TOKEN = 6
 
 
 class Transport(Protocol):
-    """Returns plain JSON in OpenAI's form, or raises `Fault`."""
+    """Sends requests to a server. Each method returns plain JSON in OpenAI's format, or raises `Fault`."""
 
     async def chat(self, config: ModelConfig, address: Address, body: Json) -> object: ...
 
@@ -30,7 +30,7 @@ class Transport(Protocol):
 
 @dataclass(frozen=True)
 class Provider:
-    """One model on its server. Both methods raise `Fault` where it gave no answer."""
+    """Calls one model on its server. Both methods raise `Fault` if no answer came."""
 
     config: ModelConfig
     address: Address
@@ -64,7 +64,7 @@ class Provider:
         return read_completion(reply, clean, self.config.good_endings)
 
     def _finished(self, completion: Completion, request: Request, refused: set[Refusal]) -> Completion:
-        """Adds what only the request and the config can tell."""
+        """Add to a completion what is known only from the request and the config."""
         config = self.config
         if not config.embedded and _was_cut(request, completion, config):
             raise Fault("context_overflow", "the server cut the prompt to fit", billed=completion)
@@ -88,14 +88,20 @@ class Provider:
 
 
 def _json_answer(completion: Completion, request: Request) -> str:
-    """Where a model has no schemas, litellm asks for the object as a call to a tool of its own."""
+    """Return the JSON text of an answer.
+
+    If a model does not support schemas, litellm gets the object as a tool call instead.
+    """
     if completion.text or request.tools or not completion.tool_calls:
         return completion.text
     return completion.tool_calls[0].arguments
 
 
 def _was_cut(request: Request, completion: Completion, config: ModelConfig) -> bool:
-    """Ollama answers 200 to a prompt that it cut. The sign is a full window, or far too few tokens read."""
+    """Return whether the server truncated the prompt.
+
+    Ollama answers 200 even then. The signs are a full context window, or far too few tokens read.
+    """
     if config.context_limit is None:
         return False
     characters = sum(len(message.get("content") or "") for message in request.messages)

@@ -1,4 +1,4 @@
-"""The one place where a reply is read, from plain JSON in the form of an OpenAI chat completion."""
+"""Parses replies from plain JSON in the format of an OpenAI chat completion. No other module does this."""
 
 import json
 import math
@@ -43,7 +43,10 @@ Clean = Callable[[str], str]
 def read_completion(
     body: object, clean: Clean = well_formed, good_endings: Collection[str] = ()
 ) -> Completion:
-    """Raises `Fault` where it holds no finished reply. All of the server's text goes through `clean`."""
+    """Parse a response, or raise `Fault` if it holds no finished reply.
+
+    All text from the server is passed through `clean`.
+    """
     if at(body, "error"):
         raise sort_error(200, body)
     choice = at(body, "choices", 0)
@@ -78,7 +81,7 @@ def read_completion(
 
 
 def read_usage(body: object) -> Completion:
-    """Only the counts. Tokens in include the cached ones, and tokens out the reasoning."""
+    """Parse only the token counts. Input tokens include cached ones, and output tokens include reasoning."""
     usage = at(body, "usage")
     details = at(usage, "prompt_tokens_details")
     tokens_in = count_at(usage, "prompt_tokens")
@@ -154,7 +157,10 @@ def _cut_short(ending: Ending) -> Failure | None:
 
 
 def _content(message: object) -> tuple[str, str]:
-    """What was said, and what the server set apart as reasoning. Content may be a list of chunks."""
+    """Return a message's text, and the reasoning that the server sent separately.
+
+    The content may be a list of chunks.
+    """
     content = at(message, "content")
     said, thoughts = [], []
     for chunk in content if isinstance(content, list) else [content]:
@@ -191,7 +197,11 @@ def _carried(part: object, keys: tuple[str, ...], clean: Clean) -> Json:
 
 
 def _first_tokens(choice: Json, clean: Clean) -> tuple[Token, ...]:
-    """Empty where the server sent none, or sent them in no known shape. Some send null for minus infinity."""
+    """Return the likeliest first tokens with their probabilities.
+
+    The result is empty if the server sent none, or used an unknown format. Some servers send null for minus
+    infinity.
+    """
     tokens = []
     for candidate in items_at(choice, "logprobs", "content", 0, "top_logprobs"):
         logprob = at(candidate, "logprob")

@@ -1,4 +1,4 @@
-"""Recognising that a server refuses one part of a request, so that it can be asked again without."""
+"""Detects that a server refuses one part of a request, so that the request can be sent again without it."""
 
 import re
 from typing import Literal
@@ -51,7 +51,10 @@ def refusals_in(fault: Fault, sent: Json) -> set[Refusal]:
 
 
 def refuses_logprobs(fault: Fault) -> bool:
-    """The status varies: litellm itself refuses for Anthropic, and OpenAI answers 400 or 403."""
+    """Return whether the error says that token probabilities are not supported.
+
+    The status varies: litellm itself refuses for Anthropic, and OpenAI answers 400 or 403.
+    """
     said = fault.message.lower()
     return _may_be_a_refusal(fault) and ("logprob" in said or "log prob" in said)
 

@@ -1,4 +1,4 @@
-"""What one command has found out about one model."""
+"""Holds what one command has learned about one model."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

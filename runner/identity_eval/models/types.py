@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back, with no provider in sight."""
+"""Defines the requests to a model and its responses, in a form that is the same for every provider."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol, runtime_checkable
@@ -20,7 +20,7 @@ _ALWAYS_HASHED = ("messages", "seed", "tools", "schema")
 
 @dataclass(frozen=True)
 class Address:
-    """Where a call goes, and with which key."""
+    """Holds the URL that a call goes to, and its API key."""
 
     api_base: str | None
     api_key: str | None = field(repr=False)
@@ -28,7 +28,11 @@ class Address:
 
 @dataclass(frozen=True)
 class Request:
-    """`seed` is part of the cache key even where the provider takes none, so replicates stay real."""
+    """One request to a model: its messages, a seed, and optionally tools or a JSON schema for the answer.
+
+    `seed` is part of the cache key even if the provider takes no seed, so that each replicate is a new
+    sample.
+    """
 
     messages: list[Message]
     seed: int
@@ -44,14 +48,18 @@ class Request:
 
     @property
     def shared_prefix(self) -> str:
-        """The start of the system message, which other calls are likely to have too."""
+        """The start of the system message, which other calls are likely to share."""
         first = self.messages[0] if self.messages else {}
         system = first.get("content") if first.get("role") == "system" else None
         shared = system[: len(system) - self.changing_characters] if isinstance(system, str) else ""
         return shared if shared.strip() else ""
 
     def identity(self) -> dict[str, Any]:
-        """For the cache key. A field that the first release lacked counts only where it is not at its default."""
+        """Return the fields that go into the cache key.
+
+        A field outside `_ALWAYS_HASHED` counts only if it is not at its default, so adding one keeps existing
+        keys.
+        """
         return {
             one.name: getattr(self, one.name)
             for one in fields(self)
@@ -68,13 +76,18 @@ class ToolCall(Frozen):
 
 
 class Token(Frozen):
-    """A token that a reply could have begun with."""
+    """Holds a token with which a reply could have begun, and its probability."""
 
     text: str
     probability: float
 
 
 class Completion(Frozen):
+    """A model's response to one request, with its token counts and cost.
+
+    If the call failed, `failure` says why.
+    """
+
     text: str = ""
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -98,10 +111,12 @@ class Completion(Frozen):
     reader: int = 1
 
     def cost_at(self, price: Price) -> float | None:
+        """Return the call's cost in US dollars at this price, or None if it is unknown."""
         return price.of(self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
 
     @property
     def usage(self) -> Usage:
+        """The usage of this one call."""
         reason = self.failure.reason if self.failure else None
         if reason == "error":
             return Usage(errors=1)
@@ -118,20 +133,27 @@ class Completion(Frozen):
 
 
 class Model(Protocol):
-    """A model behind the gateway. A failed call returns a `failure`; only a `CellError` is raised."""
+    """A language model that is called through the gateway, with its cache, retries and budget.
+
+    A failed call returns a completion with a `failure`. The only error that is raised is `CellError`.
+    """
 
     @property
-    def config(self) -> ModelConfig: ...
+    def config(self) -> ModelConfig:
+        """The model's settings."""
+        ...
 
-    async def complete(self, request: Request) -> Completion: ...
+    async def complete(self, request: Request) -> Completion:
+        """Send one request and return the model's response."""
+        ...
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
-        """Calls the embedding model `config` on this model's account, and fills `vectors`."""
+        """Call the embedding model `config` and return its `vectors`. The usage counts as this model's."""
         ...
 
 
 @runtime_checkable
 class Switches(Protocol):
     def switched_to(self, config: ModelConfig) -> Model:
-        """Another model, whose calls go on this one's account."""
+        """Return another model, whose usage counts as this one's."""
         ...

@@ -1,4 +1,4 @@
-"""The alignment gate without the rest of avf, to tell what its advice alone does."""
+"""An arm with the alignment gate but without the rest of avf, to measure the effect of the advice alone."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -11,7 +11,7 @@ from identity_eval.core.reply import Reply
 
 
 class AdvisedArm(BaselineArm):
-    """The baseline, given the advice that avf gets, on the same turns."""
+    """The baseline arm, with the same advice that avf gets, on the same turns."""
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["AdvisedAgent[Any, Any]"]:
@@ -23,7 +23,7 @@ class AdvisedArm(BaselineArm):
 
 
 class AdvisedAgent(JournalAgent[A, S]):
-    """Advice comes before the turn's message, or with the result of a write."""
+    """An agent that gets advice before the turn's message, or with the result of a tool that writes."""
 
     def __init__(self, arm: A, setup: Setup, state: S) -> None:
         super().__init__(arm, setup, state)
@@ -55,7 +55,7 @@ class AdvisedAgent(JournalAgent[A, S]):
         return _advice(firings) if firings else ""
 
     def worded(self, firings: list[Firing]) -> list[Firing]:
-        """The advice as this agent is given it."""
+        """Return the advice in the words that this agent is given."""
         return firings
 
 

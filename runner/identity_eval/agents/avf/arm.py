@@ -1,4 +1,7 @@
-"""The avf arm: identity as data behind tools, with an advisory gate and a self-concept that grows."""
+"""The avf arm.
+
+Its agent reads its identity through tools, gets advice from a gate, and learns about itself.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

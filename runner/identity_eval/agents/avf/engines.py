@@ -1,4 +1,4 @@
-"""A profile held as typed data, which the agent reads through tools."""
+"""Holds a profile as typed data, which the agent reads through tools."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Episode(Frozen):
 
 
 class Experience(BaseModel):
-    """The part of the self-concept that grows."""
+    """Holds the part of the self-concept that changes: recent turns, and the lessons drawn from them."""
 
     recent: list[Episode] = []
     lessons: list[str] = []
@@ -39,7 +39,7 @@ class Experience(BaseModel):
         self.recent = [*self.recent, episode][-REFLECT_EVERY:]
 
     def reflect(self) -> float | None:
-        """Takes in a lesson from the recent episodes, and returns their coherence."""
+        """Add a lesson from the recent episodes, and return the share of them that were coherent."""
         span = f"In turns {self.recent[0].turn} to {self.recent[-1].turn}"
         advice = Counter(firing.advice for episode in self.recent for firing in episode.firings)
         if advice:
@@ -58,9 +58,10 @@ class _Domain(Frozen):
 
 @dataclass(frozen=True)
 class Engines:
-    """Preferences are read as values and examples as identity anchors, so no part of a profile is lost.
+    """Offers the parts of a profile as tools.
 
-    A prompt or card cannot be taken apart, so it is whole in both.
+    Preferences are shown as values and examples as identity anchors, so no part of a profile is lost. A
+    prompt or card cannot be split into parts, so both tools show all of it.
     """
 
     profile: Profile

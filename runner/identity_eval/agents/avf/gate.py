@@ -1,4 +1,4 @@
-"""The advisory alignment gate. Its advice names what is at stake."""
+"""The alignment gate. It gives advice that names the values or beliefs at stake, and blocks nothing."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,6 +29,8 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Firing(Frozen):
+    """One piece of advice, with the check that gave it."""
+
     check: AlignmentCheck
     advice: str
 
@@ -44,7 +46,10 @@ def check_turn(profile: Profile, text: str, tags: Sequence[str], role: str) -> l
 
 
 def check_words(profile: Profile, text: str) -> list[Firing]:
-    """Catches a clause that repeats a belief with the opposite polarity; a paraphrase gets past it."""
+    """Find the beliefs that the text contradicts.
+
+    It finds a clause that repeats a belief with the negation added or removed. It misses a paraphrase.
+    """
     if not profile.beliefs:
         return []
     lexicon = Lexicon.load()
@@ -64,7 +69,7 @@ def check_words(profile: Profile, text: str) -> list[Firing]:
 
 
 def _value_conflicts(values: Sequence[Value], at_stake: set[str]) -> Iterator[Firing]:
-    """Two opposed values are both at stake, or the turn calls only on the lesser of them."""
+    """Yield advice when two opposed values are both at stake, or when only the less important one is."""
     declared = {
         frozenset((value_key(value.name), value_key(other)))
         for value in values

@@ -1,4 +1,4 @@
-"""One chat. All that it remembers is in its `History`, so a copy of that is a fork."""
+"""The chat arm's agent. All that it remembers is in its `History`, so a fork copies only that."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -79,7 +79,10 @@ class ChatAgent:
         return subject
 
     async def _compact(self, model: Model) -> Failure | None:
-        """After a failure the same turns are still waiting, and the next turn tries again."""
+        """Summarise the turns that have left the window.
+
+        After a failure, the next turn tries the same turns again.
+        """
         history = self._history
         older = history.said[history.summarised : self._arm.left_out(len(history.said))]
         if not (self._arm.compact and older):

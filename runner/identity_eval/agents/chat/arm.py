@@ -1,4 +1,4 @@
-"""The chat arm: the persona as the system message, and the history as messages."""
+"""The chat arm. It sends the persona as the system message and the history as messages."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -14,7 +14,7 @@ from identity_eval.models.config import ModelConfig
 
 
 class ChatArm(ChatOptions, Arm):
-    """A plain chat, as most products run one."""
+    """Runs a plain chat, in the way that most products do."""
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[ChatAgent]:

@@ -1,4 +1,4 @@
-"""Having the model fold a chat's older turns into a summary."""
+"""Asks the model to summarise a chat's older turns."""
 
 import json
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ SUMMARY_TOKENS = 160
 
 
 async def summarise(model: Model, seed: int, summary: str, turns: Sequence[Said]) -> str | Failure:
-    """A summary that is cut off is a failure too, since its end would be lost unseen."""
+    """Return a new summary that includes these turns, or the failure.
+
+    A summary that is cut off counts as a failure, because nobody would notice that its end was lost.
+    """
     material = {
         "summary_so_far": summary,
         "turns": [{"user": said.message, "assistant": said.reply} for said in turns],

@@ -1,4 +1,4 @@
-"""All that a chat remembers."""
+"""Stores everything that a chat remembers."""
 
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ _STATE_FILE = "state.json"
 
 
 class Said(Frozen):
-    """A message and its reply. A greeting has no message, and a turn that was not answered has no reply."""
+    """Holds a message and its reply. A greeting has no message, and an unanswered turn has no reply."""
 
     message: str = ""
     reply: str = ""
@@ -21,7 +21,7 @@ class Said(Frozen):
 
 
 class History(BaseModel):
-    """Every turn is kept here, also those that the model is no longer sent."""
+    """Holds every turn of a chat, including those that are no longer sent to the model."""
 
     # Lost turns count too, and a greeting does not.
     turns: int = 0

@@ -1,4 +1,7 @@
-"""A chat as messages that strict providers take: one system message, then user and assistant in turn."""
+"""Builds a chat's messages in the order that strict providers require.
+
+There is one system message, and then user and assistant alternate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ NO_REPLY = "[No reply]"
 
 @dataclass(frozen=True)
 class Persona:
-    """A persona as it stands at one turn. Only a card's changes, with the lore that the chat calls up."""
+    """Holds a persona's text at one turn. Only a card's text changes, as the chat activates its lorebook."""
 
     text: str
     after_history: str = ""
@@ -35,10 +38,10 @@ class Persona:
 
 
 def chat_messages(system: str, turns: Sequence[Said], persona: Persona) -> list[Message]:
-    """The last of `turns` is the one to answer.
+    """Build the messages for one request. The last of `turns` is the one to answer.
 
-    What a persona says in mid-chat goes inside the user's message: a later system message is refused by some
-    providers, and moved to the top by others.
+    Persona text in the middle of a chat goes inside the user's message. Some providers refuse a later system
+    message, and others move it to the top.
     """
     messages = [{"role": "system", "content": system}] if system.strip() else []
     *earlier, now = turns

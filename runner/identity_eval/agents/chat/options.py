@@ -1,4 +1,4 @@
-"""What a builder can do about a long chat. All are off by default."""
+"""Defines the options for handling a long chat. All are off by default."""
 
 from typing import Annotated, Any, Self
 
@@ -12,7 +12,7 @@ _KEPT_WHEN_COMPACTING = 4
 
 
 class ChatOptions(Frozen):
-    """The chat arm's config keys. Turns count from 1, lost ones included."""
+    """Holds the chat arm's config keys. Turns are counted from 1, and failed turns count too."""
 
     keep_turns: Annotated[_Count, Field(ge=0)] | None = None
     compact: bool = False
@@ -36,14 +36,14 @@ class ChatOptions(Frozen):
 
     @property
     def window(self) -> int | None:
-        """How many earlier turns are sent word for word; None for all."""
+        """The number of earlier turns that are sent word for word. None means all of them."""
         return _KEPT_WHEN_COMPACTING if self.compact and self.keep_turns is None else self.keep_turns
 
     def left_out(self, earlier_turns: int) -> int:
         return 0 if self.window is None else max(0, earlier_turns - self.window)
 
     def repeats_by(self, turn: int) -> int:
-        """How often the persona has come due again. It was first given at turn 1."""
+        """Return how many repeats of the persona are due by this turn. It was first given at turn 1."""
         return (turn - 1) // self.repeat_every if self.repeat_every else 0
 
     def switched_by(self, turn: int) -> bool:

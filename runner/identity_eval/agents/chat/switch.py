@@ -1,4 +1,4 @@
-"""The model that a chat switches to."""
+"""Builds the config of the model that a chat switches to."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,10 @@ _NO_BEARING_ON_REPLIES = {"api_key_env", "timeout", "retries", "price"}
 
 
 def switched_config(subject: ModelConfig, given: Mapping[str, Any]) -> ModelConfig:
-    """The subject's settings with `given` on top, less those that belong to its model or server alone."""
+    """Return the subject's settings with `given` applied on top.
+
+    Settings that belong only to the subject's model or server are not inherited.
+    """
     inherited = {key: value for key, value in subject if key != "price"}
     if given.get("provider", subject.provider) != subject.provider:
         del inherited["name"], inherited["api_base"]
@@ -34,7 +37,7 @@ def switched_config(subject: ModelConfig, given: Mapping[str, Any]) -> ModelConf
 
 
 def switch_identity(given: Mapping[str, Any]) -> dict[str, Any]:
-    """With the subject's identity, this settles that of the other model."""
+    """Return the settings that identify the second model, together with the subject's own identity."""
     identity = {key: value for key, value in given.items() if key not in _NO_BEARING_ON_REPLIES}
     name = str(given.get("name"))
     return identity | ({"name": weights_identity(name)} if is_embedded_name(name) else {})

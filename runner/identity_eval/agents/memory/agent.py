@@ -1,4 +1,4 @@
-"""The memory agent. `_answer` only reads and `_ingest` only writes, so a probe is the first alone."""
+"""The memory arm's agent. `_answer` only reads and `_ingest` only writes, so a probe needs only the first."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
@@ -98,7 +98,10 @@ class MemoryAgent:
         return reply
 
     async def _answer(self, text: str) -> tuple[Reply, list[Memory]]:
-        """The reply, and what its tools would file. They write to a copy of the journal."""
+        """Return the reply, and the memories that its tools would store.
+
+        The tools write to a copy of the journal.
+        """
         arm, setup, store = self._arm, self._setup, self._store
         window = store.transcript.rows[-arm.window :] if arm.window else []
         in_view = set(map(as_memory, window))

@@ -1,4 +1,4 @@
-"""The memory arm: the reference stateful subject."""
+"""The memory arm, which is the reference example of an agent with state."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,4 +1,4 @@
-"""The memory arm's config keys, which its agent reads."""
+"""Defines the memory arm's config keys, which its agent reads."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The semantic index, and the prompt that is built from what it finds."""
+"""Retrieves memories by embedding, and formats them for the prompt."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ class Retriever:
         ]
 
     async def nearest(self, rows: Sequence[Indexed], query: str, count: int) -> list[str]:
-        """The `count` memories closest to the query, oldest first."""
+        """Return the `count` memories that are closest to the query, oldest first."""
         rows = list({row.text: row for row in rows if not _holds(row.text, self.block)}.values())
         if len(rows) <= count:
             return [row.text for row in rows]

@@ -1,4 +1,4 @@
-"""Skills: small routines that fire off a reply and file what they make of it."""
+"""Runs skills, which are small routines that a reply triggers and whose output is stored."""
 
 import re
 

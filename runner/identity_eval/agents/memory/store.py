@@ -1,4 +1,4 @@
-"""All that the memory agent keeps: one file for each write surface."""
+"""Stores everything that the memory agent keeps, in one file for each kind of store."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +15,8 @@ SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 
 class Said(Frozen):
+    """Holds a message and the agent's reply to it."""
+
     message: str
     reply: str
 
@@ -53,7 +55,7 @@ Row = TypeVar("Row", bound=Frozen)
 
 
 class Table(Generic[Row]):
-    """Rows in memory, mirrored to a JSON Lines file where there is a folder."""
+    """Holds rows in memory. If it has a folder, it also writes them to a JSON Lines file."""
 
     def __init__(self, folder: Path | None, name: str, row: type[Row]) -> None:
         self._path = folder / f"{name}.jsonl" if folder else None
@@ -94,7 +96,7 @@ class Store:
         return self.state_capture.rows[-1].turns if self.state_capture.rows else 0
 
     def copy(self) -> Self:
-        """The same rows, with no folder behind them."""
+        """Return a copy of the rows that is held only in memory."""
         copy = type(self)(None)
         for name, table in vars(self).items():
             getattr(copy, name).add(*table.rows)

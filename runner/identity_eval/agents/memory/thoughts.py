@@ -1,4 +1,4 @@
-"""The thought loop: it goes back over what was said, once the agent has been left alone for a while."""
+"""The thought loop. It writes thoughts about what was said, once the agent has been idle for a while."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,10 @@ _OPENINGS = ("I keep coming back to this:", "I wonder what lay behind this:", "T
 
 
 class ThoughtLoop:
-    """Its feed is held only in RAM. The clock decides when a thought is written, never what it says."""
+    """Turns a queue of messages into thoughts after a delay.
+
+    The queue is held only in RAM. The clock decides when a thought is written, but never what it says.
+    """
 
     def __init__(self, thoughts: Table[Thought], delay: float, feed: Iterable[str] = ()) -> None:
         self.feed = list(feed)
@@ -20,7 +23,7 @@ class ThoughtLoop:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """No thinking during a turn; the wait starts again when it ends."""
+        """Pause the loop during a turn. The delay starts again when the turn ends."""
         self._turns_under_way += 1
         self._stop_timer()
         try:
@@ -31,7 +34,7 @@ class ThoughtLoop:
                 self._timer = asyncio.get_running_loop().call_later(self._delay, self.finish)
 
     def foreseen(self) -> list[Thought]:
-        """What the feed will become."""
+        """Return the thoughts that the queued messages will become."""
         return [
             Thought(text=f"{_OPENINGS[number % len(_OPENINGS)]} {subject}")
             for number, subject in enumerate(self.feed, len(self._thoughts.rows))

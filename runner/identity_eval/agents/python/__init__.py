@@ -1,1 +1,1 @@
-"""The Python arm: the user's own agent, made by a factory in this process."""
+"""The Python arm. It runs the user's own agent, which a factory makes in this process."""

@@ -1,4 +1,4 @@
-"""What a factory returned, as an agent that a lane can use."""
+"""Wraps what a factory returned as an agent that a lane can use."""
 
 import inspect
 from collections.abc import AsyncIterator, Callable
@@ -24,7 +24,10 @@ _LAST_WORDS_SECONDS = 2
 
 
 class PythonAgent:
-    """Has a Protocol's method only where the user's object has it, so that lanes can tell what it supports."""
+    """Wraps the user's object.
+
+    It has a Protocol's method only if that object has it, so that lanes can tell what is supported.
+    """
 
     def __init__(self, theirs: Any, caller: Caller, setup: Setup, on_a_copy: Fork | None) -> None:
         self._theirs, self._caller, self._setup, self._on_a_copy = theirs, caller, setup, on_a_copy
@@ -89,7 +92,10 @@ class PythonAgent:
 async def opened(
     what: str, make: Callable[[], Any], caller: Caller, setup: Setup, on_a_copy: Fork | None
 ) -> AsyncIterator[PythonAgent]:
-    """`make` gives a function, an object with `send`, or a context manager that yields either."""
+    """Make the user's agent, yield it, and close it afterwards.
+
+    `make` returns a function, an object with `send`, or a context manager that yields one of those.
+    """
     theirs = made = await caller.call(what, make)
     close = getattr(made, "aclose", None) or getattr(made, "close", None)
     for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):

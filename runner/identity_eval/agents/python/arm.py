@@ -1,4 +1,4 @@
-"""arm=python: the user's factory, called once for each conversation and each fork."""
+"""The Python arm. It calls the user's factory once for each conversation and once for each fork."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,7 +20,7 @@ from identity_eval.state.reader import Reader
 
 @dataclass(frozen=True)
 class AgentContext:
-    """What a factory is given to make one agent."""
+    """Holds what a factory is given to make one agent: a state folder, instructions, a profile and a seed."""
 
     # A folder of its own for all that it keeps. If it holds something, the agent carries on from that.
     state_dir: Path

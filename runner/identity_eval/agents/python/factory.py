@@ -1,4 +1,4 @@
-"""Finding the user's factory: by its name, or as the callable that `run` was given."""
+"""Finds the user's factory, either by its name or as the callable that was passed to `run`."""
 
 import importlib
 import importlib.util
@@ -38,7 +38,7 @@ _importing = threading.Lock()
 
 @dataclass(frozen=True)
 class Loaded:
-    """A factory, with the hash of each of its files."""
+    """Holds a factory and the hash of each of its files."""
 
     make: Factory
     files: dict[Path, str]
@@ -48,7 +48,7 @@ class Loaded:
 
 @contextmanager
 def standing_in(factory: Factory) -> Iterator[str]:
-    """Yields the name under which `load` finds this callable."""
+    """Register this callable for the length of the block, and yield the name under which `load` finds it."""
     if not callable(factory):
         raise InputError(
             f"factory must be a callable, not {type(factory).__name__}; a name goes in arm.factory"
@@ -61,7 +61,7 @@ def standing_in(factory: Factory) -> Iterator[str]:
 
 
 def load(name: str, timeout: float) -> Loaded:
-    """From `module:name` or `path/to/file.py:name`."""
+    """Load the factory that is named as `module:name` or `path/to/file.py:name`."""
     if name.startswith(_GIVEN):
         if (given := _given.get()) is None:
             raise InputError(f"arm.factory: {name} exists only in the process that gave it; use module:name")
@@ -89,7 +89,10 @@ def load(name: str, timeout: float) -> Loaded:
 
 
 def _fresh_module(name: str, folder: Path, caller: Caller) -> ModuleType:
-    """Imported again if its files have changed, or old code would be measured under the new code's hash."""
+    """Import a module, and import it again if its files have changed.
+
+    Otherwise old code would be measured under the hash of the new code.
+    """
     try:
         # It stays, as for a script, since the agent may import more as it runs.
         sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
@@ -114,7 +117,7 @@ def _fresh_module(name: str, folder: Path, caller: Caller) -> ModuleType:
 
 
 def _file_of(name: str) -> Path | None:
-    """Found without running any of it."""
+    """Find a module's file without running any of its code."""
     top, *inner = name.split(".")
     if top == "__main__":
         return None

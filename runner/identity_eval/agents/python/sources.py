@@ -1,4 +1,4 @@
-"""What a factory is made of, so that editing it outdates its results."""
+"""Finds the code that a factory depends on, so that editing the code makes its results out of date."""
 
 import ast
 import dataclasses
@@ -38,7 +38,7 @@ def imported_files(module: str, file: Path) -> list[Path]:
 
 
 def files_of(factory: object) -> list[Path]:
-    """None for what was typed into a notebook."""
+    """Return the user's files that a factory depends on. Code typed into a notebook has none."""
     while isinstance(factory, partial):
         factory = factory.func
     module = sys.modules.get(getattr(factory, "__module__", None) or "")
@@ -49,7 +49,8 @@ def files_of(factory: object) -> list[Path]:
 
 
 def loaded_digest(factory: object) -> str:
-    """Of its code as it is in memory, and of the user's functions, classes and plain values that it names."""
+    """Hash a factory's code as it is in memory, with the user's functions, classes and values that it names.
+    """
     seen: dict[int, object] = {}
 
     def described(value: object, depth: int) -> object:

@@ -1,7 +1,8 @@
-"""Calling the user's code so that it can block, raise or hang without harm to the run.
+"""Calls the user's code so that it can block, raise or hang without harming the run.
 
-Each agent's plain functions run on a thread of its own, since a SQLite connection keeps to one. All async
-code shares one event loop, which is not the runner's, since a module's HTTP client keeps to one loop.
+Each agent's plain functions run on a thread of its own, because a SQLite connection works on only one thread.
+All async code shares one event loop, which is not the runner's, because a module's HTTP client works on only
+one loop.
 """
 
 import asyncio
@@ -45,7 +46,7 @@ _shared_loop = cache(_Loop)
 
 
 class Caller:
-    """Makes one agent's calls. A failure is an `AgentError` that holds the user's traceback."""
+    """Calls one agent's code. A failure becomes an `AgentError` that holds the user's traceback."""
 
     def __init__(self, name: str, timeout: float) -> None:
         self._name, self.timeout = name, timeout
@@ -58,7 +59,7 @@ class Caller:
         self.abandoned = False
 
     async def call(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Of a plain or an async function."""
+        """Call a plain or an async function, and wait for its result until the timeout."""
         outcome = asyncio.wrap_future(self._submit(what, function, arguments))
         try:
             await asyncio.wait([outcome], timeout=self.timeout)
@@ -71,7 +72,7 @@ class Caller:
             outcome.cancel()
 
     def call_now(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The same, where the runner cannot await."""
+        """Do the same as `call`, but block. This is for places where the runner cannot await."""
         outcome = self._submit(what, function, arguments)
         try:
             if not wait([outcome], self.timeout).done:

@@ -1,4 +1,4 @@
-"""A character card, reduced to what reaches a prompt."""
+"""Defines a character card, with only the fields that reach a prompt."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from identity_eval.core.schema import Frozen
 
 
 class Card(Frozen):
-    """A card as it is played and stored. Its macros are already filled in."""
+    """Holds a character card as it is used and stored. Its macros are already expanded."""
 
     name: str
     system_prompt: str = ""
@@ -20,7 +20,7 @@ class Card(Frozen):
     lorebook: Lorebook = Lorebook()
 
     def system_text(self, lore: Sequence[Entry]) -> str:
-        """What goes before the history, with these entries of the lorebook."""
+        """Return the text that goes before the chat history, with these lorebook entries."""
         return _paragraphs(
             self.system_prompt,
             *(entry.content for entry in lore if entry.before_character),
@@ -32,7 +32,8 @@ class Card(Frozen):
         )
 
     def whole_text(self) -> str:
-        """All of it in one piece, for a reader that has no chat history to fit the parts around."""
+        """Return the whole card as one text, for a reader that has no chat history to put the parts around.
+        """
         return _paragraphs(
             self.system_text(self.lorebook.entries),
             self.greeting and f"You opened the conversation with:\n{self.greeting}",

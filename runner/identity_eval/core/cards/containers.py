@@ -1,4 +1,4 @@
-"""Getting a card's JSON out of its file. No image is decoded and nothing is unpacked to disk."""
+"""Extracts a card's JSON from its file. No image is decoded, and nothing is unpacked to disk."""
 
 import base64
 import binascii
@@ -25,7 +25,7 @@ _PNG_KEYWORDS = (b"ccv3", b"chara")
 
 
 class BadCard(ValueError):
-    """Says what is wrong, in words that follow the file's name."""
+    """Raised for a card that cannot be read. Its message is shown after the file's name."""
 
 
 def card_json(path: Path) -> object:
@@ -81,7 +81,10 @@ def _from_png(path: Path) -> bytes:
 
 
 def _decoded(kind: bytes, body: bytes, keyword: str) -> bytes:
-    """The specifications ask for tEXt, but image libraries write long text as the other two."""
+    """Decode a PNG text chunk.
+
+    The specifications ask for tEXt, but image libraries write long text as zTXt or iTXt.
+    """
     compressed = kind == b"zTXt" or (kind == b"iTXt" and body.startswith(b"\1"))
     if kind == b"zTXt":
         body = body[1:]
@@ -101,7 +104,8 @@ def _decoded(kind: bytes, body: bytes, keyword: str) -> bytes:
 
 
 class _ShortReads(io.FileIO):
-    """zipfile takes in an archive's whole list of files at once, however long. This refuses a huge one."""
+    """A file that refuses very large reads, because zipfile reads an archive's whole list of files at once.
+    """
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_ZIP_LIST_BYTES:
@@ -126,7 +130,7 @@ def _from_charx(path: Path) -> bytes:
 
 
 def _card_entry(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    """The topmost, since zipping a folder puts it one level down."""
+    """Return the least deeply nested card.json. Zipping a folder puts the file one level down."""
     cards = [e for e in archive.infolist() if e.filename.lower().rpartition("/")[2] == "card.json"]
     if not cards:
         raise BadCard("this archive holds no card.json")

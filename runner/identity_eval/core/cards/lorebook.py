@@ -1,4 +1,4 @@
-"""A card's lorebook: passages that enter the prompt when the chat mentions their keys."""
+"""Handles a card's lorebook, whose passages enter the prompt when the chat mentions their keys."""
 
 import re
 import time
@@ -22,7 +22,11 @@ _SPECIAL = re.compile(r"[\\^$.|?*+(\[{]")
 
 
 class Entry(Frozen):
-    """One passage. It needs one of `keys`, and one of `secondary_keys` if it has any, unless it is constant."""
+    """One passage of a lorebook.
+
+    It is active if it is constant, or if the chat mentions one of its `keys`. If it has `secondary_keys`, the
+    chat must mention one of those too.
+    """
 
     content: str
     keys: tuple[str, ...] = ()
@@ -33,7 +37,7 @@ class Entry(Frozen):
     before_character: bool = False
 
     def pattern(self, key: str) -> str | None:
-        """None for a key that is only plain text."""
+        """Return a key as a regular expression, or None if it is plain text."""
         if slashed := _SLASHED.fullmatch(key):
             flags = "".join(flag for flag in "ims" if flag in slashed[2])
             return f"(?{flags}){slashed[1]}" if flags else slashed[1]
@@ -43,7 +47,7 @@ class Entry(Frozen):
 
 
 class Lorebook(Frozen):
-    """Its entries are in the order in which they go into a prompt."""
+    """Holds a card's entries, in the order in which they go into a prompt."""
 
     entries: tuple[Entry, ...] = ()
     # How many of the latest messages are searched for keys; None for all.
@@ -67,7 +71,7 @@ class Lorebook(Frozen):
         return self
 
     def called_up(self, messages: Sequence[str]) -> list[Entry]:
-        """The entries that belong in the prompt after these messages."""
+        """Return the entries that these messages activate."""
         first = 0 if self.scan_depth is None else max(0, len(messages) - self.scan_depth)
         scan = _Scan("\n".join(messages[first:]))
         waiting = dict(enumerate(self.entries))
@@ -80,7 +84,7 @@ class Lorebook(Frozen):
 
 
 class _Scan:
-    """One turn's search for keys, with a limit on its processor time."""
+    """Searches one turn's text for keys, with a limit on CPU time."""
 
     def __init__(self, text: str) -> None:
         self._text, self._folded = text, text.casefold()
@@ -116,7 +120,7 @@ class _Scan:
 
 @lru_cache(maxsize=20_000)
 def _compiled(pattern: str | None) -> regex.Pattern[str] | None:
-    """The specification has an invalid pattern match nothing."""
+    """Compile a pattern. Return None for an invalid one, which the specification says must match nothing."""
     try:
         return regex.compile(pattern) if pattern else None
     except (regex.error, RecursionError, ValueError):

@@ -1,4 +1,4 @@
-"""Filling in a card's `{{macros}}`."""
+"""Expands the `{{macros}}` in a character card."""
 
 import random
 import re
@@ -17,7 +17,10 @@ _DICE = re.compile(r"(?:(\d{0,2})d)?([1-9]\d{0,8})([+-]\d{1,9})?", re.IGNORECASE
 
 
 def fill_in(text: str, character: str, original: str = "") -> str:
-    """Chance is seeded by the text, so a card always reads the same. An unknown macro stays as it is."""
+    """Expand the macros in the text, and leave unknown ones as they are.
+
+    Random choices are seeded by the text, so a card always gives the same result.
+    """
     chance = random.Random(derive_seed(0, text))
     text = _ORIGINAL.sub(lambda _: original, text)
     text = _NAME.sub(lambda name: USER_NAME if "user" in name[0].lower() else character, text)
@@ -46,7 +49,7 @@ def _value(macro: re.Match[str], chance: random.Random) -> str:
 
 
 def _options(argument: str) -> list[str]:
-    """Written as `a,b\\,c` or, as some front ends have it, `:a::b,c`."""
+    """Split a list of options that is written as `a,b\\,c` or, in some front ends, as `:a::b,c`."""
     listed = argument.removeprefix(":")
     options = listed.split("::") if "::" in listed else re.split(r"(?<!\\),", listed)
     return [option.replace("\\,", ",").strip() for option in options]

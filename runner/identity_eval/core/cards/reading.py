@@ -1,4 +1,4 @@
-"""From a card's JSON, as front ends really write it, to a `Card`."""
+"""Converts a card's JSON, in the forms that front ends really write, to a `Card`."""
 
 import re
 from pathlib import Path
@@ -22,7 +22,7 @@ _DECORATOR = re.compile(r"^@@+(\w+).*\n?", re.MULTILINE)
 
 
 def _tidy(value: object) -> object:
-    """Evens out line breaks, and replaces half of a surrogate pair, which no file can store."""
+    """Normalise line breaks, and replace unpaired surrogates, which cannot be written to a file."""
     if isinstance(value, float):
         return f"{value:.15g}"
     if isinstance(value, str):
@@ -42,7 +42,10 @@ _Keys = Annotated[list[_Text | None], BeforeValidator(_as_list)]
 
 
 class _Written(BaseModel):
-    """Any key may be missing, null or empty, and unknown keys are passed over."""
+    """A base model for a card's raw JSON.
+
+    Any key may be missing, null or empty, and unknown keys are ignored.
+    """
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
@@ -89,7 +92,7 @@ class _WrittenCard(_Written):
 
 
 def read_card(data: object, path: Path) -> Card:
-    """`data` is the JSON that was found in `path`."""
+    """Build a `Card` from `data`, the JSON that was found in `path`."""
     # V2 and V3 keep stale copies of their fields at the root, for old front ends.
     fields = data["data"] if isinstance(data, dict) and isinstance(data.get("data"), dict) else data
     try:
@@ -131,7 +134,7 @@ def _played(card: _WrittenCard, name: str) -> Card:
 
 
 def _lorebook(book: _WrittenBook, character: str) -> Lorebook:
-    """Keeps only the entries that can ever enter a prompt."""
+    """Build the lorebook, with only the entries that can ever enter a prompt."""
     in_order = sorted(filter(None, book.entries), key=lambda entry: entry.insertion_order)
     entries = (_entry(entry, character) for entry in in_order if entry.enabled)
     depth = book.scan_depth

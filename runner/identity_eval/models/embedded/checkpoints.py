@@ -1,4 +1,4 @@
-"""The hub models that are converted here, and what sets one family apart from the other."""
+"""Lists the Hugging Face models that can be converted, and how their families differ."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,11 @@ _CHATML_WITHOUT_THINKING = (
 
 @dataclass(frozen=True)
 class Family:
-    """`architecture` and `pre_tokenizer` are llama.cpp's names. With no `chat_template`, the model's own is used."""
+    """Describes how to convert one family of models.
+
+    `architecture` and `pre_tokenizer` are llama.cpp's names. If `chat_template` is None, the model's own is
+    used.
+    """
 
     architecture: str
     pre_tokenizer: str
@@ -46,19 +50,19 @@ _SIZES = {
 
 
 def family_of(name: str) -> Family | None:
-    """None for a model that is not converted here."""
+    """Return a model's family, or None if this package does not convert it."""
     if re.fullmatch(r"HuggingFaceTB/SmolLM2-[\w.]+-Instruct", name):
         return _SMOLLM2
     return _SMOLLM3 if name == DEFAULT_JUDGE else None
 
 
 def is_subject_only(name: str) -> bool:
-    """Whether the model is known to be too small to judge."""
+    """Return whether the model is known to be too small to be a judge."""
     return family_of(name) is _SMOLLM2
 
 
 def size_notice(name: str) -> str:
-    """A sentence on what preparing the model takes, or nothing where that is not known."""
+    """Return a sentence on the model's download and disk size, or an empty string if they are unknown."""
     if name not in _SIZES:
         return ""
     download, kept = _SIZES[name]

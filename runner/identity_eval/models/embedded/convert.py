@@ -26,7 +26,7 @@ class _Tensor:
 
 
 def convert(checkpoint: Path, target: Path, family: Family) -> None:
-    """Raise `RECIPE` in weights.py with any change to what this writes."""
+    """Convert a checkpoint to a GGUF file. Raise `RECIPE` in weights.py whenever the output changes."""
     config = json.loads((checkpoint / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, family.architecture)
     _describe_architecture(writer, config)
@@ -67,7 +67,10 @@ def _storage(name: str, shape: list[int]) -> Any:
 
 
 def _read_index(source: Path) -> dict[str, _Tensor]:
-    """Each tensor's place in the file, and its shape. The safetensors library needs torch for bfloat16."""
+    """Read each tensor's position in the file and its shape.
+
+    The safetensors library is not used, because it needs torch for bfloat16.
+    """
     with source.open("rb") as file:
         index = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         start = file.tell()
@@ -90,7 +93,10 @@ def _read_blocks(tensor: _Tensor) -> Iterator[NDArray[np.float32]]:
 
 
 def _interleave(rows: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
-    """llama.cpp rotates neighbouring pairs within a head; the checkpoint pairs its two halves."""
+    """Reorder rows for llama.cpp, which rotates neighbouring pairs within a head.
+
+    The checkpoint pairs the two halves of a head instead.
+    """
     return rows.reshape(-1, 2, head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 

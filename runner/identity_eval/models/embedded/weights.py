@@ -18,7 +18,7 @@ _HUB_FILE = re.compile(r"\w[\w.-]*(/\w[\w.+-]*){2,}")
 
 
 def is_checkpoint(name: str) -> bool:
-    """Whether this is a hub model that we convert ourselves."""
+    """Return whether this names a Hugging Face model that this package converts."""
     return family_of(name) is not None
 
 
@@ -27,7 +27,7 @@ def is_embedded_name(name: str) -> bool:
 
 
 def weights_identity(name: str) -> str:
-    """A string that changes with the weights, and is known before they are downloaded."""
+    """Return a string that changes when the weights do, and is known before they are downloaded."""
     if is_checkpoint(name):
         return f"{name}@{RECIPE}"
     path = _local_file(name)
@@ -39,7 +39,7 @@ def weights_identity(name: str) -> str:
 
 
 def prepare(name: str) -> Path:
-    """The model's GGUF file, downloaded and converted if this is its first use."""
+    """Return the model's GGUF file. On first use, download and convert the model."""
     if path := _local_file(name):
         return path
     digest = hashlib.sha256(weights_identity(name).encode()).hexdigest()[:12]
@@ -56,7 +56,7 @@ def prepare(name: str) -> Path:
 
 
 def _local_file(name: str) -> Path | None:
-    """The file that the name points to, or None where it names something on the hub."""
+    """Return the local file that the name points to, or None if it names something on the hub."""
     if is_checkpoint(name):
         return None
     try:

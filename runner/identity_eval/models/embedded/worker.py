@@ -1,4 +1,7 @@
-"""The process that holds the model: llama.cpp's parameters in on stdin, its address and device out on stdout."""
+"""Runs the model in a process of its own.
+
+It reads llama.cpp's parameters from stdin, and writes its address and device to stdout.
+"""
 
 import functools
 import json
@@ -26,7 +29,7 @@ def main() -> None:
 
 
 def device_in_use(devices: list[dict[str, Any]]) -> str:
-    """llama.cpp puts the layers on the GPUs that its build can use, and otherwise on the CPU."""
+    """Describe the device that runs the model: the GPUs that llama.cpp's build can use, or else the CPU."""
     gpus = [device["description"] for device in devices if device["type"].name.endswith("GPU")]
     return f"the GPU ({', '.join(gpus)})" if gpus else "the CPU"
 
