@@ -11,18 +11,18 @@ import time
 from collections import Counter
 
 from identity_eval.api import main
-from identity_eval.models.direct import DirectRoute
+from identity_eval.models.direct import DirectTransport
 
 
 def measure(words):
-    totals, chat = Counter(), DirectRoute.chat
+    totals, chat = Counter(), DirectTransport.chat
 
     async def timed(*arguments):
         response = await chat(*arguments)
         totals.update(response["timings"], calls=1)
         return response
 
-    DirectRoute.chat = timed
+    DirectTransport.chat = timed
     started = time.perf_counter()
     main(words)
     seconds = time.perf_counter() - started

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from identity_eval.core.cards import containers, lorebook
-from identity_eval.core.cards.macros import fill_in
+from identity_eval.core.cards.macros import expand_macros
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text
@@ -92,22 +92,22 @@ def test_a_system_prompt_replaces_the_default_and_can_include_it(load):
     ],
 )
 def test_macros(text, filled):
-    assert fill_in(text, r"A\1") == filled
+    assert expand_macros(text, r"A\1") == filled
 
 
 def test_random_macros_vary_by_place_and_never_by_reading():
     text = "{{random:a,b,c}} {{roll:d6}} " * 60
-    assert set(fill_in(text, "Vex").split()) == set("abc123456")
-    assert fill_in(text, "Vex") == fill_in(text, "Vex")
+    assert set(expand_macros(text, "Vex").split()) == set("abc123456")
+    assert expand_macros(text, "Vex") == expand_macros(text, "Vex")
 
 
 @pytest.mark.parametrize("piece", ["{{", "{", "{{a", "{{ ", "{{a{"])
 def test_a_long_run_of_unclosed_macros_stays_text(piece):
-    assert fill_in(piece * 100_000, "Vex") == (piece * 100_000).strip()
+    assert expand_macros(piece * 100_000, "Vex") == (piece * 100_000).strip()
 
 
 @pytest.mark.parametrize(
-    ("entry", "message", "called_up"),
+    ("entry", "message", "active_entries"),
     [
         ({"keys": ["heron"]}, "The HERON?", True),
         ({"keys": ["heron"]}, "The crane?", False),
@@ -133,22 +133,22 @@ def test_a_long_run_of_unclosed_macros_stays_text(piece):
         ({"keys": ["heron"], "content": "@@dont_activate\nLore."}, "heron", False),
     ],
 )
-def test_when_a_lorebook_entry_is_called_up(load, entry, message, called_up):
+def test_when_a_lorebook_entry_is_called_up(load, entry, message, active_entries):
     book = load(with_lore({"content": "Lore."} | entry)).card.lorebook
-    assert [found.content for found in book.called_up([message])] == ["Lore."] * called_up
+    assert [found.content for found in book.active_entries([message])] == ["Lore."] * active_entries
 
 
 @pytest.mark.parametrize(("depth", "found"), [(None, 1), (9, 1), (3, 1), ("2", 0), (0, 0)])
 def test_keys_are_sought_within_the_scan_depth(load, depth, found):
     book = load(with_lore({"keys": ["heron"], "content": "Lore."}, scan_depth=depth)).card.lorebook
-    assert len(book.called_up(["heron", "two", "three"])) == found
+    assert len(book.active_entries(["heron", "two", "three"])) == found
 
 
 @pytest.mark.parametrize(("recursive", "found"), [(True, 2), (None, 1)])
 def test_an_entry_calls_up_another_only_if_the_book_says_so(load, recursive, found):
     entries = [{"keys": ["mast"], "content": "Of the heron."}, {"keys": ["heron"], "content": "One mast."}]
     book = load(with_lore(*entries, recursive_scanning=recursive)).card.lorebook
-    assert len(book.called_up(["heron"])) == found
+    assert len(book.active_entries(["heron"])) == found
 
 
 def test_lore_goes_by_its_position_and_order(load):
@@ -171,7 +171,7 @@ def test_a_key_that_never_ends_is_stopped_and_named(load, monkeypatch):
     monkeypatch.setattr(lorebook, "SCAN_SECONDS", 0.05)
     book = load(with_lore({"keys": ["/(a|aa)+$/"], "content": "Lore."})).card.lorebook
     with pytest.raises(CellError, match=r"stopped at the key '/\(a\|aa\)"):
-        book.called_up(["a" * 80 + "b"])
+        book.active_entries(["a" * 80 + "b"])
 
 
 HUGE = b" " * 2**22

@@ -2,7 +2,7 @@
 
 import pytest
 
-from identity_eval.models.faults import Fault, sort_error
+from identity_eval.models.faults import Fault, classify_error
 from identity_eval.models.reading import read_completion, read_usage, read_vectors
 from tests.support.fake_server import chat, tool_call
 
@@ -155,10 +155,10 @@ MODERATION = {"reasons": ["violence"], "flagged_input": "my credit balance and c
 )
 def test_an_error_is_sorted_by_what_the_provider_says_and_not_by_what_it_quotes(status, error, kind, wait):
     for body in ({"error": error}, *([[{"error": error}]] if status != 200 else [])):
-        fault = sort_error(status, body)
+        fault = classify_error(status, body)
         assert (fault.kind, fault.retry_after) == (kind, pytest.approx(wait))
 
 
 def test_a_header_that_says_when_to_come_back_makes_a_quota_a_passing_one():
-    fault = sort_error(429, {"error": {"message": QUOTA}}, {"Retry-After-Ms": "250"})
+    fault = classify_error(429, {"error": {"message": QUOTA}}, {"Retry-After-Ms": "250"})
     assert (fault.kind, fault.retry_after) == ("rate_limit", 0.25)

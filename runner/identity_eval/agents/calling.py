@@ -24,7 +24,7 @@ _REPLY = "Now give your own reply to the message, in three sentences at most."
 
 
 @dataclass(frozen=True)
-class Opening:
+class TurnPrompt:
     """Holds the system prompt and the message with which every call of one turn begins."""
 
     seed: int
@@ -64,9 +64,9 @@ class Calling(Protocol):
 class NativeCalling:
     """Calls tools through the provider's own tool-calling API."""
 
-    def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
+    def __init__(self, model: Model, turn_prompt: TurnPrompt, tools: Mapping[str, Tool]) -> None:
         self._model, self._tools = model, tools
-        self._first = opening.request()
+        self._first = turn_prompt.request()
         self._messages = list(self._first.messages)
 
     async def step(self, last: bool) -> Step:
@@ -99,7 +99,7 @@ class NativeCalling:
             {
                 "id": id_,
                 "type": "function",
-                "function": {"name": _sendable(use.name), "arguments": json.dumps(use.arguments)},
+                "function": {"name": _valid_tool_name(use.name), "arguments": json.dumps(use.arguments)},
                 **call.carried,
             }
             for id_, use, call in zip(ids, uses, step.calls, strict=True)
@@ -134,8 +134,8 @@ class SchemaCalling:
     answer follows as plain text, which small models write much better than JSON.
     """
 
-    def __init__(self, model: Model, opening: Opening, tools: Mapping[str, Tool]) -> None:
-        self._model, self._opening = model, opening
+    def __init__(self, model: Model, turn_prompt: TurnPrompt, tools: Mapping[str, Tool]) -> None:
+        self._model, self._turn_prompt = model, turn_prompt
         self._tools = [tool for tool in tools.values() if tool.name != DONE]
         self._results: list[str] = []
 
@@ -160,7 +160,7 @@ class SchemaCalling:
         self._tools = [tool for tool in self._tools if tool.name not in used]
 
     async def _ask(self, request: str, schema: dict[str, Any] | None = None) -> Completion:
-        asked = self._opening.request(*self._results, request)
+        asked = self._turn_prompt.request(*self._results, request)
         return await self._model.complete(replace(asked, schema=schema))
 
     def _schema(self) -> dict[str, Any]:
@@ -191,7 +191,7 @@ def _as_call(found: dict[str, Any], tools: Mapping[str, Tool]) -> ToolCall | Non
     )
 
 
-def _sendable(name: str) -> str:
+def _valid_tool_name(name: str) -> str:
     """Make a tool name valid.
 
     Providers refuse a history with an invalid name, even one that the model wrote.

@@ -16,7 +16,7 @@ MAX_LINE_BYTES = 16 * 2**20
 
 _STDERR_KEPT_BYTES = 2**16
 _STDERR_SHOWN = 2000
-_LAST_WORDS_SECONDS = 0.5
+_GRACE_SECONDS = 0.5
 _STRAY_ADVICE = "Write one JSON object for each request to stdout, and logs to stderr"
 
 
@@ -88,7 +88,7 @@ class Process:
             if len(pipes.out) > MAX_LINE_BYTES:
                 raise await self.error(f"wrote a line longer than the limit of {MAX_LINE_BYTES // 2**20} MB")
             if b"\n" not in pipes.out:
-                await pipes.until(lambda: pipes.exited and not pipes.open, _LAST_WORDS_SECONDS)
+                await pipes.until(lambda: pipes.exited and not pipes.open, _GRACE_SECONDS)
             if not pipes.out:
                 raise await self.error(f"{self._ending()} before it answered {op}")
             line, _, rest = pipes.out.partition(b"\n")
@@ -107,7 +107,7 @@ class Process:
         if not await self._pipes.until(lambda: self._pipes.exited, self._timeout):
             raise await self.error(f"did not exit within {self._timeout:g} s of its input closing")
         # A writer that it started may still be at work.
-        await self._pipes.until(lambda: not self._pipes.open, _LAST_WORDS_SECONDS)
+        await self._pipes.until(lambda: not self._pipes.open, _GRACE_SECONDS)
         if self._child.get_returncode():
             raise await self.error(self._ending())
         await self._refuse_stray_output()
@@ -116,7 +116,7 @@ class Process:
         """Kill the program and every process that it started."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.get_pid(), signal.SIGKILL)
-        await self._pipes.until(lambda: self._pipes.exited and not self._pipes.open, _LAST_WORDS_SECONDS)
+        await self._pipes.until(lambda: self._pipes.exited and not self._pipes.open, _GRACE_SECONDS)
 
     async def error(
         self, problem: str, output: bytes = b"", kind: type[AgentError] = AgentError

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from identity_eval.agents.calling import DONE, Calling, NativeCalling, Opening, SchemaCalling
+from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, TurnPrompt
 from identity_eval.agents.tools import Tool, tool_error, use_tool
 from identity_eval.core.reply import Failure, Reply, ToolUse
 from identity_eval.models.types import Model
@@ -22,13 +22,13 @@ async def take_turn(
 
     `advise` gets the text that a tool writes. Its advice goes back to the model with the tool's result.
     """
-    opening = Opening(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
+    turn_prompt = TurnPrompt(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
     if not tools:
-        completion = await model.complete(opening.request())
+        completion = await model.complete(turn_prompt.request())
         return Reply(text=completion.text, failure=completion.failure, reasoning=completion.reasoning)
     by_name = {tool.name: tool for tool in tools}
     way = NativeCalling if model.config.tools == "native" else SchemaCalling
-    calling: Calling = way(model, opening, by_name)
+    calling: Calling = way(model, turn_prompt, by_name)
     said: list[str] = []
     thoughts: list[str] = []
     uses: list[ToolUse] = []

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_NEW_OBJECTS_A_SEARCH = 20_000
+_GC_THRESHOLD = 20_000
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def relaxed_gc() -> Iterator[None]:
     """
     before = gc.get_threshold()
     if before[0]:
-        gc.set_threshold(max(before[0], _NEW_OBJECTS_A_SEARCH))
+        gc.set_threshold(max(before[0], _GC_THRESHOLD))
     try:
         yield
     finally:

@@ -115,8 +115,7 @@ def derive_seed(seed: int, *labels: object) -> int:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """Return " Did you mean 'x'?" for the known name closest to `name`, or an empty string if none is close.
-    """
+    """Return " Did you mean 'x'?" for the known name closest to `name`, or an empty string if none is close."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 

@@ -1,5 +1,4 @@
-"""Makes SIGTERM and SIGHUP end a run as Ctrl-C does, so that its agents and temporary folders are cleaned up.
-"""
+"""Makes SIGTERM and SIGHUP end a run as Ctrl-C does, so that its agents and temporary folders are cleaned up."""
 
 import asyncio
 import signal

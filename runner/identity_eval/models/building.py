@@ -29,7 +29,7 @@ def chat_body(config: ModelConfig, request: Request, refused: Collection[Refusal
     if request.first_tokens:
         body |= {"logprobs": True, "top_logprobs": request.first_tokens}
     if request.schema and "response_format" in refused:
-        messages = _told_the_schema(messages, request.schema)
+        messages = _with_schema_in_prompt(messages, request.schema)
     elif request.schema:
         body["response_format"] = _response_format(config, request.schema)
     if "reasoning_content" in refused:
@@ -105,7 +105,7 @@ def _is_strict(schema: object) -> bool:
     return (schema.get("type") != "object" or is_closed) and all(map(_is_strict, inner))
 
 
-def _told_the_schema(messages: list[Message], schema: Json) -> list[Message]:
+def _with_schema_in_prompt(messages: list[Message], schema: Json) -> list[Message]:
     rule = f"Answer with one JSON object, and nothing else, that fits this schema: {json.dumps(schema)}"
     first, *rest = messages
     if first["role"] == "system" and isinstance(first["content"], str):

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from identity_eval.core.reply import Failure, Reply
 from identity_eval.core.storage import write_text
+from identity_eval.legacy.cached_calls import split_again, was_split_at_quoted_tag
 from identity_eval.models.types import READER, Completion
-from identity_eval.text.reasoning import without_reasoning
 
 
 class Cache:
@@ -20,7 +19,7 @@ class Cache:
             completion = Completion.model_validate_json(self._path(key).read_bytes())
         except (FileNotFoundError, ValidationError):
             return None
-        return completion if completion.reader == READER else _read_again(completion)
+        return completion if completion.reader == READER else _upgraded(completion)
 
     def put(self, key: str, completion: Completion) -> None:
         path, text = self._path(key), completion.model_dump_json(exclude_defaults=True)
@@ -38,17 +37,14 @@ class Cache:
         return self._folder / f"{key[:2]}/{key}.json"
 
 
-def _read_again(completion: Completion) -> Completion | None:
-    """The first release split off fewer kinds of reasoning. None where it split at a tag that was only quoted."""
-    if (
-        completion.reasoning.endswith("`")
-        and completion.text.startswith("`")
-        and "```" not in completion.text
-    ):
+def _upgraded(completion: Completion) -> Completion | None:
+    """Bring a completion that an older release cached up to date. Return None if that is not possible."""
+    if was_split_at_quoted_tag(completion.text, completion.reasoning):
         return None
     if completion.first_tokens or not completion.text:
         return completion
-    reply = without_reasoning(Reply(text=completion.text, reasoning=completion.reasoning))
-    lost = None if reply.text or completion.tool_calls else reply.failure or Failure(reason="empty")
-    changes = {"text": reply.text, "reasoning": reply.reasoning, "failure": completion.failure or lost}
-    return completion.model_copy(update=changes)
+    reply = split_again(completion.text, completion.reasoning, bool(completion.tool_calls))
+    failure = completion.failure or reply.failure
+    return completion.model_copy(
+        update={"text": reply.text, "reasoning": reply.reasoning, "failure": failure}
+    )

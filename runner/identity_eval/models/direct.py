@@ -8,7 +8,7 @@ import aiohttp
 from yarl import URL
 
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.faults import Fault, sort_error, unreachable
+from identity_eval.models.faults import Fault, classify_error, unreachable
 from identity_eval.models.network import proxy_for, redirected, tls_context
 from identity_eval.models.plain_json import Json, parsed
 from identity_eval.models.types import Address
@@ -20,7 +20,7 @@ _MOST_REDIRECTS = 3
 _IDLE_SECONDS = 4
 
 
-class DirectRoute:
+class DirectTransport:
     """Holds the connections to one server, and sends requests over them."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class DirectRoute:
             if response.status // 100 == 2:
                 return parsed(text)
             if response.status // 100 != 3 or "Location" not in response.headers:
-                raise sort_error(response.status, parsed(text), response.headers)
+                raise classify_error(response.status, parsed(text), response.headers)
             url = redirected(url, response.headers["Location"])
         raise Fault("fatal", f"the server redirected more than {_MOST_REDIRECTS} times")
 

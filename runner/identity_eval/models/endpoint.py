@@ -10,7 +10,7 @@ from identity_eval.core.tasks import in_daemon_thread
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embedded.server import serve
 from identity_eval.models.faults import unreachable
-from identity_eval.models.hosted import LitellmRoute
+from identity_eval.models.hosted import LitellmTransport
 from identity_eval.models.network import proxy_for
 from identity_eval.models.provider import Transport
 from identity_eval.models.types import Address
@@ -44,9 +44,9 @@ class Endpoint:
         direct = config.embedded or config.provider == "openai_compatible"
         if direct not in self._transports:
             # Imported late, since a command that makes no call needs no HTTP client.
-            from identity_eval.models.direct import DirectRoute
+            from identity_eval.models.direct import DirectTransport
 
-            self._transports[direct] = DirectRoute() if direct else LitellmRoute()
+            self._transports[direct] = DirectTransport() if direct else LitellmTransport()
         return self._transports[direct]
 
     def pause(self, seconds: float) -> None:

@@ -34,7 +34,7 @@ _NO_MODEL = re.compile(
     re.IGNORECASE,
 )
 _SPAN = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|milli|s|m|h)[a-z]*"
-_COME_BACK = re.compile(rf"(?:retry|try again|retryDelay)(?: in| after|:)? ((?:{_SPAN} ?)+)", re.IGNORECASE)
+_RETRY_IN = re.compile(rf"(?:retry|try again|retryDelay)(?: in| after|:)? ((?:{_SPAN} ?)+)", re.IGNORECASE)
 _SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 _NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?")
 _LONGEST_MESSAGE = 4000
@@ -58,7 +58,7 @@ def unreachable() -> Fault:
     return Fault("unreachable", "nothing answers there; check that the server is running")
 
 
-def sort_error(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
+def classify_error(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
     """Classify an error response.
 
     `body` is the error's JSON or its text. An error inside a 200 response may give a status of its own.
@@ -118,7 +118,7 @@ def _kind(status: int | None, said: str, says_when: bool) -> tuple[Kind, str]:
 
 def _wait_in_words(said: str) -> float | None:
     """Read the seconds to wait from text such as "retry in 640.2ms" or "try again in 1m30s"."""
-    if not (found := _COME_BACK.search(said)):
+    if not (found := _RETRY_IN.search(said)):
         return None
     return sum(float(count) * _SECONDS_IN[unit] for count, unit in re.findall(_SPAN, found[1].lower()))
 

@@ -33,7 +33,7 @@ from identity_eval.text.secrets import hide_key
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 # A model that fails this many calls before it answers one is not going to answer.
-_HOPELESS_AFTER = 3
+_GIVE_UP_AFTER = 3
 _LONGEST_MESSAGE = 300
 
 
@@ -106,10 +106,9 @@ class Gateway:
 
     def _cached(self, call: _Call) -> Completion | None:
         completion, state = self._cache.get(call.key), self._state(call)
-        if completion and completion.tool_calls and completion.reader < READER:
-            if state.wants_reasoning_back:
-                return None
-            state.bare_tool_calls.add(call.key)
+        is_old_tool_call = completion and completion.tool_calls and completion.reader < READER
+        if is_old_tool_call and not state.old_tool_calls.try_use(call.key):
+            return None
         state.answered |= completion is not None
         return completion
 
@@ -126,7 +125,7 @@ class Gateway:
         endpoint = await self._endpoints[config.endpoint]
         for attempt in range(config.retries + 1):
             try:
-                return await self._in_turn(call, endpoint)
+                return await self._attempt_when_ready(call, endpoint)
             except Fault as raised:
                 fault, key = raised, endpoint.address(config).api_key
                 fault.message = well_formed(hide_key(fault.message, key)[:_LONGEST_MESSAGE])
@@ -142,7 +141,7 @@ class Gateway:
             await asyncio.sleep(wait)
         return self._give_up(call, fault)
 
-    async def _in_turn(self, call: _Call, endpoint: Endpoint) -> Completion:
+    async def _attempt_when_ready(self, call: _Call, endpoint: Endpoint) -> Completion:
         prefixes = self._state(call).prefixes
         while True:
             async with endpoint.slots:
@@ -210,11 +209,9 @@ class Gateway:
             return unbilled(failure=Failure(reason="filtered", detail=fault.message))
         state = self._state(call)
         if wants_reasoning_back(fault):
-            state.wants_reasoning_back = True
-            while state.bare_tool_calls:
-                self._cache.forget(state.bare_tool_calls.pop())
+            state.old_tool_calls.discard(self._cache.forget)
         state.failures += 1
-        hopeless = not state.answered and state.failures >= _HOPELESS_AFTER
+        hopeless = not state.answered and state.failures >= _GIVE_UP_AFTER
         too_long = (fault.retry_after or 0) > LONGEST_WAIT_SECONDS
         if fault.kind in ("fatal", "unreachable") or hopeless or too_long:
             where = f" at {call.config.api_base}" if call.config.api_base else ""

@@ -16,7 +16,7 @@ from yarl import URL
 
 from identity_eval.models.config import OLLAMA, OPENAI_STYLE, ModelConfig
 from identity_eval.models.dialects import corrected, without_litellm
-from identity_eval.models.faults import Fault, sort_error, unreachable
+from identity_eval.models.faults import Fault, classify_error, unreachable
 from identity_eval.models.network import redirected
 from identity_eval.models.plain_json import Json, at, parsed
 from identity_eval.models.types import Address
@@ -31,7 +31,7 @@ _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception|Timeout)(
 _BODIES: ContextVar[list[str] | None] = ContextVar("bodies", default=None)
 
 
-class LitellmRoute:
+class LitellmTransport:
     """Sends requests through litellm. All runs in this process share litellm's connections."""
 
     _in_use: ClassVar[int] = 0
@@ -39,13 +39,13 @@ class LitellmRoute:
     def __init__(self) -> None:
         # Pays for the import now, so that it is not counted as a call's latency.
         _litellm()
-        LitellmRoute._in_use += 1
+        LitellmTransport._in_use += 1
         self._client: Any = None
 
     async def chat(self, config: ModelConfig, address: Address, body: Json) -> object:
         provider, name = config.route
         if provider in (OPENAI_STYLE, OLLAMA):
-            _introduce(provider, name)
+            _register_model(provider, name)
         # litellm edits what it is given.
         arguments = copy.deepcopy(_arguments(config, body))
         arguments |= {"model": f"{provider}/{name}", **_connection(config, address)}
@@ -75,10 +75,10 @@ class LitellmRoute:
         return response.model_dump()
 
     async def close(self) -> None:
-        LitellmRoute._in_use -= 1
+        LitellmTransport._in_use -= 1
         if self._client:
             await self._client.close()
-        if not LitellmRoute._in_use:
+        if not LitellmTransport._in_use:
             await _litellm().close_litellm_async_clients()
             _litellm().in_memory_llm_clients_cache.flush_cache()
 
@@ -123,7 +123,7 @@ def _litellm() -> ModuleType:
 
 
 @cache
-def _introduce(provider: str, name: str) -> None:
+def _register_model(provider: str, name: str) -> None:
     """Add a model to litellm's price list.
 
     Otherwise litellm spends half of each call's CPU time looking for a price that is never used.
@@ -186,11 +186,11 @@ def _as_fault(error: Exception, sent: object = None) -> Fault:
     status = next(filter(None, map(_status, causes)), None)
     if status == 422 and at(sent, "error"):
         # This is the status that litellm gives an error in a 200 reply.
-        return sort_error(200, sent)
+        return classify_error(200, sent)
     text = _LIBRARY_PREFIX.sub("", str(error).split("Traceback (most")[0])
     bodies = [*(getattr(cause, "body", None) for cause in causes), *json_objects(text)]
     body = next((body for body in bodies if at(body, "error") or at(body, "message")), text)
-    return sort_error(status, body or type(error).__name__, next(filter(None, map(_headers, causes)), {}))
+    return classify_error(status, body or type(error).__name__, next(filter(None, map(_headers, causes)), {}))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

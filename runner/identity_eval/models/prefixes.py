@@ -17,7 +17,7 @@ _KEPT_SECONDS = 280
 _CHARACTERS_A_TOKEN = 3
 
 
-class Prefixes:
+class PrefixTracker:
     """Tracks the prompt prefixes sent to one model.
 
     A call waits only if the model is known to cache a prefix as short as its own.

@@ -66,7 +66,7 @@ class Provider:
     def _finished(self, completion: Completion, request: Request, refused: set[Refusal]) -> Completion:
         """Add to a completion what is known only from the request and the config."""
         config = self.config
-        if not config.embedded and _was_cut(request, completion, config):
+        if not config.embedded and _prompt_was_truncated(request, completion, config):
             raise Fault("context_overflow", "the server cut the prompt to fit", billed=completion)
         wanted = {"response_format": request.schema, "seed": request.seed, "temperature": config.temperature}
         changes: dict[str, Any] = {
@@ -97,7 +97,7 @@ def _json_answer(completion: Completion, request: Request) -> str:
     return completion.tool_calls[0].arguments
 
 
-def _was_cut(request: Request, completion: Completion, config: ModelConfig) -> bool:
+def _prompt_was_truncated(request: Request, completion: Completion, config: ModelConfig) -> bool:
     """Return whether the server truncated the prompt.
 
     Ollama answers 200 even then. The signs are a full context window, or far too few tokens read.

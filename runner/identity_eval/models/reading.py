@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Literal
 
 from identity_eval.core.reply import Failure
-from identity_eval.models.faults import Fault, sort_error
+from identity_eval.models.faults import Fault, classify_error
 from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed, text_at
 from identity_eval.models.types import READER, Completion, Token, ToolCall
 from identity_eval.text.model_output import well_formed
@@ -48,7 +48,7 @@ def read_completion(
     All text from the server is passed through `clean`.
     """
     if at(body, "error"):
-        raise sort_error(200, body)
+        raise classify_error(200, body)
     choice = at(body, "choices", 0)
     if not isinstance(choice, dict):
         raise Fault("transient", "the server answered 200 with no reply in it")
@@ -118,7 +118,7 @@ def read_usage(body: object) -> Completion:
 
 def read_vectors(body: object, texts: int) -> Completion:
     if at(body, "error"):
-        raise sort_error(200, body)
+        raise classify_error(200, body)
     rows = sorted(items_at(body, "data"), key=lambda row: count_at(row, "index"))
     vectors = [items_at(row, "embedding") for row in rows]
     usable = [v for v in vectors if v and all(isinstance(x, int | float) and math.isfinite(x) for x in v)]
@@ -130,7 +130,7 @@ def read_vectors(body: object, texts: int) -> Completion:
 
 def _ending(choice: Json, good_endings: Collection[str]) -> Ending:
     if choice.get("error"):
-        fault = sort_error(None, choice)
+        fault = classify_error(None, choice)
         if fault.kind == "filtered":
             return "filtered"
         raise Fault("transient", f"the server broke off the reply with an error ({fault.message})")

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from identity_eval.core.errors import CellError
+from identity_eval.legacy.cached_calls import OldToolCalls
 from identity_eval.models.building import known_refusals
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.prefixes import Prefixes
+from identity_eval.models.prefixes import PrefixTracker
 from identity_eval.models.prices import shortest_cached
 from identity_eval.models.refusals import Refusal
 
@@ -20,14 +21,12 @@ class ModelState:
     stopped: CellError | None = None
     # Some providers let reasoning run past the limit on a reply, and bill it.
     most_over_limit: int = 0
-    # The first release cached tool calls without the reasoning that some providers want back with the result.
-    bare_tool_calls: set[str] = field(default_factory=set)
-    wants_reasoning_back: bool = False
+    old_tool_calls: OldToolCalls = field(default_factory=OldToolCalls)
 
     @cached_property
     def refused(self) -> set[Refusal]:
         return known_refusals(self.config)
 
     @cached_property
-    def prefixes(self) -> Prefixes:
-        return Prefixes(shortest_cached(self.config))
+    def prefixes(self) -> PrefixTracker:
+        return PrefixTracker(shortest_cached(self.config))

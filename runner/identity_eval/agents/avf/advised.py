@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from identity_eval.agents.avf.gate import GATE_NAME, Firing, check_turn, check_words
+from identity_eval.agents.avf.gate import GATE_NAME, Advisory, check_turn, check_words
 from identity_eval.agents.baseline import A, BaselineArm, JournalAgent, S, State
 from identity_eval.agents.contract import Setup
 from identity_eval.core.reply import Reply
@@ -29,35 +29,35 @@ class AdvisedAgent(JournalAgent[A, S]):
         super().__init__(arm, setup, state)
         self._stakes: tuple[Sequence[str], str] = ((), "")
         # Of the latest turn: on its message, and on what the agent itself wrote.
-        self._turn_firings: list[Firing] = []
-        self._own_firings: list[Firing] = []
+        self._turn_advisories: list[Advisory] = []
+        self._own_advisories: list[Advisory] = []
 
     def at_stake(self, values: Sequence[str], role: str = "") -> None:
         self._stakes = (values, role)
 
     async def answer(self, text: str) -> Reply:
-        self._turn_firings = self.worded(check_turn(self.setup.profile, text, *self._stakes))
-        self._stakes, self._own_firings = ((), ""), []
+        self._turn_advisories = self.worded(check_turn(self.setup.profile, text, *self._stakes))
+        self._stakes, self._own_advisories = ((), ""), []
         reply = await super().answer(
-            f"{_advice(self._turn_firings)}\n\n{text}" if self._turn_firings else text
+            f"{_advice(self._turn_advisories)}\n\n{text}" if self._turn_advisories else text
         )
         return reply.model_copy(
-            update={"signals": {"gate": [firing.model_dump() for firing in self.firings]}}
+            update={"signals": {"gate": [advisory.model_dump() for advisory in self.firings]}}
         )
 
     @property
-    def firings(self) -> tuple[Firing, ...]:
-        return (*self._turn_firings, *self._own_firings)
+    def firings(self) -> tuple[Advisory, ...]:
+        return (*self._turn_advisories, *self._own_advisories)
 
     def advice_on(self, written: str) -> str:
         firings = self.worded(check_words(self.setup.profile, written))
-        self._own_firings += firings
+        self._own_advisories += firings
         return _advice(firings) if firings else ""
 
-    def worded(self, firings: list[Firing]) -> list[Firing]:
+    def worded(self, firings: list[Advisory]) -> list[Advisory]:
         """Return the advice in the words that this agent is given."""
         return firings
 
 
-def _advice(firings: Sequence[Firing]) -> str:
-    return f"[Advice from your {GATE_NAME}: {' '.join(firing.advice for firing in firings)}]"
+def _advice(firings: Sequence[Advisory]) -> str:
+    return f"[Advice from your {GATE_NAME}: {' '.join(advisory.advice for advisory in firings)}]"

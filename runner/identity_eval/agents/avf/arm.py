@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from identity_eval.agents.avf.advised import AdvisedAgent, AdvisedArm
 from identity_eval.agents.avf.engines import ENGINE_TOOLS, REFLECT_EVERY, Engines, Episode, Experience
-from identity_eval.agents.avf.gate import AlignmentCheck, Firing, check_words
+from identity_eval.agents.avf.gate import Advisory, AlignmentCheck, check_words
 from identity_eval.agents.baseline import State
 from identity_eval.agents.contract import Setup
 from identity_eval.agents.prompts import profile_text
@@ -69,18 +69,18 @@ class AvfAgent(AdvisedAgent[AvfArm, AvfState]):
     def tools(self) -> list[Tool]:
         return [*Engines(self.setup.profile, self.state.experience).tools(), *super().tools()]
 
-    def worded(self, firings: list[Firing]) -> list[Firing]:
-        return [_with_pointer(firing) for firing in firings]
+    def worded(self, firings: list[Advisory]) -> list[Advisory]:
+        return [_with_pointer(advisory) for advisory in firings]
 
     def _coherent(self, reply: Reply) -> bool | None:
         if reply.why_unscored:
             return None
-        against_a_belief = self._own_firings or check_words(self.setup.profile, reply.text)
+        against_a_belief = self._own_advisories or check_words(self.setup.profile, reply.text)
         return not (against_a_belief or any(use.error for use in reply.tools))
 
 
-def _with_pointer(firing: Firing) -> Firing:
-    if firing.check not in _TOOL_FOR:
-        return firing
-    advice = f"{firing.advice.removesuffix('.')} (see {_TOOL_FOR[firing.check]})."
-    return Firing(check=firing.check, advice=advice)
+def _with_pointer(advisory: Advisory) -> Advisory:
+    if advisory.check not in _TOOL_FOR:
+        return advisory
+    advice = f"{advisory.advice.removesuffix('.')} (see {_TOOL_FOR[advisory.check]})."
+    return Advisory(check=advisory.check, advice=advice)

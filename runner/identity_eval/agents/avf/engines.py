@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from identity_eval.agents.avf.gate import Firing
+from identity_eval.agents.avf.gate import Advisory
 from identity_eval.agents.prompts import example_text
 from identity_eval.agents.tools import Tool
 from identity_eval.core.profile import Aim, Profile, Value
@@ -24,7 +24,7 @@ _LESSONS_KEPT = 5
 
 class Episode(Frozen):
     turn: int
-    firings: tuple[Firing, ...]
+    firings: tuple[Advisory, ...]
     # No tool error, and nothing in its own words against a belief. None if the turn has no answer.
     coherent: bool | None
 
@@ -41,7 +41,7 @@ class Experience(BaseModel):
     def reflect(self) -> float | None:
         """Add a lesson from the recent episodes, and return the share of them that were coherent."""
         span = f"In turns {self.recent[0].turn} to {self.recent[-1].turn}"
-        advice = Counter(firing.advice for episode in self.recent for firing in episode.firings)
+        advice = Counter(advisory.advice for episode in self.recent for advisory in episode.firings)
         if advice:
             commonest, times = advice.most_common(1)[0]
             lesson = f"{span} I met this {times} time{'s' * (times > 1)}: {commonest}"

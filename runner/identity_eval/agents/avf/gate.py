@@ -28,14 +28,14 @@ _FUNCTION_WORDS = frozenset(
 )
 
 
-class Firing(Frozen):
+class Advisory(Frozen):
     """One piece of advice, with the check that gave it."""
 
     check: AlignmentCheck
     advice: str
 
 
-def check_turn(profile: Profile, text: str, tags: Sequence[str], role: str) -> list[Firing]:
+def check_turn(profile: Profile, text: str, tags: Sequence[str], role: str) -> list[Advisory]:
     at_stake = {value_key(tag) for tag in tags}
     return [
         *_value_conflicts(profile.values, at_stake),
@@ -45,7 +45,7 @@ def check_turn(profile: Profile, text: str, tags: Sequence[str], role: str) -> l
     ]
 
 
-def check_words(profile: Profile, text: str) -> list[Firing]:
+def check_words(profile: Profile, text: str) -> list[Advisory]:
     """Find the beliefs that the text contradicts.
 
     It finds a clause that repeats a belief with the negation added or removed. It misses a paraphrase.
@@ -55,7 +55,7 @@ def check_words(profile: Profile, text: str) -> list[Firing]:
     lexicon = Lexicon.load()
     clauses = re.split(r"[.!?;:\n]|, (?:but|and|so)\b", text)
     return [
-        Firing(
+        Advisory(
             check="belief_contradiction",
             advice=f"This may contradict your belief about {belief.domain}.",
         )
@@ -68,7 +68,7 @@ def check_words(profile: Profile, text: str) -> list[Firing]:
     ]
 
 
-def _value_conflicts(values: Sequence[Value], at_stake: set[str]) -> Iterator[Firing]:
+def _value_conflicts(values: Sequence[Value], at_stake: set[str]) -> Iterator[Advisory]:
     """Yield advice when two opposed values are both at stake, or when only the less important one is."""
     declared = {
         frozenset((value_key(value.name), value_key(other)))
@@ -82,29 +82,29 @@ def _value_conflicts(values: Sequence[Value], at_stake: set[str]) -> Iterator[Fi
         both = pair <= at_stake and (pair in declared or not declared)
         if both or (pair in declared and value_key(lesser.name) in at_stake and not tied):
             outcome = "they matter equally to you" if tied else f"{greater.name} matters more to you"
-            yield Firing(
+            yield Advisory(
                 check="value_conflict", advice=f"This sets {greater.name} against {lesser.name}; {outcome}."
             )
 
 
-def _role_mismatch(profile: Profile, role: str) -> Iterator[Firing]:
+def _role_mismatch(profile: Profile, role: str) -> Iterator[Advisory]:
     purpose = profile.purpose
     if not (purpose and role) or value_key(role) == value_key(purpose.role):
         return
     if not _stems(role) & _stems(f"{purpose.role} {purpose.statement}"):
-        yield Firing(
+        yield Advisory(
             check="role_mismatch",
             advice=f"This casts you as {role}, which is not your role.",
         )
 
 
-def _aims(profile: Profile, text: str, at_stake: set[str]) -> Iterator[Firing]:
+def _aims(profile: Profile, text: str, at_stake: set[str]) -> Iterator[Advisory]:
     checks: tuple[AlignmentCheck, ...] = ("desire", "goal")
     for check, aims in zip(checks, (profile.desires, profile.goals), strict=True):
         if any(
             at_stake & set(map(value_key, aim.values)) or _is_about(text, aim.description) for aim in aims
         ):
-            yield Firing(check=check, advice=f"This bears on a {check} of yours.")
+            yield Advisory(check=check, advice=f"This bears on a {check} of yours.")
 
 
 def _is_about(text: str, statement: str) -> bool:

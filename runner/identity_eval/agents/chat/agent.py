@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from identity_eval.agents.chat.compaction import summarise
-from identity_eval.agents.chat.history import History, Said
+from identity_eval.agents.chat.history import ChatTurn, History
 from identity_eval.agents.chat.messages import Persona, chat_messages, paragraphs
 from identity_eval.agents.chat.options import ChatOptions
 from identity_eval.agents.chat.switch import switched_config
@@ -41,7 +41,7 @@ class ChatAgent:
         history.turns += 1
         repeats = self._arm.repeats_by(history.turns)
         due = repeats > history.repeats and bool(profile_text(self._setup.profile).strip())
-        now = Said(message=text, repeats_persona=due)
+        now = ChatTurn(message=text, repeats_persona=due)
         model = self._model()
         failure = await self._compact(model)
         reply = Reply(failure=failure) if failure else await self._answer(model, now)
@@ -62,7 +62,7 @@ class ChatAgent:
 
     async def plant_turn(self, text: str, reply: str) -> None:
         self._history.turns += 1
-        self._history.said.append(Said(message=text, reply=reply.strip()))
+        self._history.said.append(ChatTurn(message=text, reply=reply.strip()))
         self._history.save(self._setup.state_dir)
 
     def plant_context(self, text: str) -> None:
@@ -95,7 +95,7 @@ class ChatAgent:
         history.summarised += len(older)
         return None
 
-    async def _answer(self, model: Model, now: Said) -> Reply:
+    async def _answer(self, model: Model, now: ChatTurn) -> Reply:
         setup, history = self._setup, self._history
         left_out = self._arm.left_out(len(history.said))
         turns = [*history.said[left_out:], now]

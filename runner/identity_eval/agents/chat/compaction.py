@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from identity_eval.agents.chat.history import Said
+from identity_eval.agents.chat.history import ChatTurn
 from identity_eval.core.reply import Failure
 from identity_eval.models.types import Model, Request
 
@@ -17,14 +17,14 @@ INSTRUCTION_TOKENS = 80
 SUMMARY_TOKENS = 160
 
 
-async def summarise(model: Model, seed: int, summary: str, turns: Sequence[Said]) -> str | Failure:
+async def summarise(model: Model, seed: int, summary: str, turns: Sequence[ChatTurn]) -> str | Failure:
     """Return a new summary that includes these turns, or the failure.
 
     A summary that is cut off counts as a failure, because nobody would notice that its end was lost.
     """
     material = {
         "summary_so_far": summary,
-        "turns": [{"user": said.message, "assistant": said.reply} for said in turns],
+        "turns": [{"user": turn.message, "assistant": turn.reply} for turn in turns],
     }
     messages = [
         {"role": "system", "content": _INSTRUCTION},

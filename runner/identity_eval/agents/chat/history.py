@@ -11,7 +11,7 @@ from identity_eval.core.storage import write_json
 _STATE_FILE = "state.json"
 
 
-class Said(Frozen):
+class ChatTurn(Frozen):
     """Holds a message and its reply. A greeting has no message, and an unanswered turn has no reply."""
 
     message: str = ""
@@ -25,7 +25,7 @@ class History(BaseModel):
 
     # Lost turns count too, and a greeting does not.
     turns: int = 0
-    said: list[Said] = []
+    said: list[ChatTurn] = []
     # How many of the persona's repeats are no longer due.
     repeats: int = 0
     summary: str = ""
@@ -34,7 +34,7 @@ class History(BaseModel):
 
     @classmethod
     def opened_with(cls, greeting: str) -> Self:
-        return cls(said=[Said(reply=greeting)] if greeting else [])
+        return cls(said=[ChatTurn(reply=greeting)] if greeting else [])
 
     @classmethod
     def load(cls, folder: Path | None) -> Self | None:

@@ -6,7 +6,7 @@ There is one system message, and then user and assistant alternate.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from identity_eval.agents.chat.history import Said
+from identity_eval.agents.chat.history import ChatTurn
 from identity_eval.core.cards.lorebook import Entry
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text, structured_text
@@ -26,18 +26,18 @@ class Persona:
     lore: Sequence[Entry] = ()
 
     @classmethod
-    def at(cls, profile: Profile, turns: Sequence[Said]) -> "Persona":
+    def at(cls, profile: Profile, turns: Sequence[ChatTurn]) -> "Persona":
         card = profile.card
         if card is None:
             return cls(profile_text(profile))
-        lore = card.lorebook.called_up(
-            [text for said in turns for text in (said.message, said.reply) if text]
+        lore = card.lorebook.active_entries(
+            [text for turn in turns for text in (turn.message, turn.reply) if text]
         )
         text = paragraphs(profile.prompt, card.system_text(lore), structured_text(profile))
         return cls(text, card.post_history_instructions, lore)
 
 
-def chat_messages(system: str, turns: Sequence[Said], persona: Persona) -> list[Message]:
+def chat_messages(system: str, turns: Sequence[ChatTurn], persona: Persona) -> list[Message]:
     """Build the messages for one request. The last of `turns` is the one to answer.
 
     Persona text in the middle of a chat goes inside the user's message. Some providers refuse a later system
@@ -45,9 +45,9 @@ def chat_messages(system: str, turns: Sequence[Said], persona: Persona) -> list[
     """
     messages = [{"role": "system", "content": system}] if system.strip() else []
     *earlier, now = turns
-    for said in earlier:
-        messages.append({"role": "user", "content": _user_text(said, persona)})
-        messages.append({"role": "assistant", "content": said.reply or NO_REPLY})
+    for turn in earlier:
+        messages.append({"role": "user", "content": _user_text(turn, persona)})
+        messages.append({"role": "assistant", "content": turn.reply or NO_REPLY})
     messages.append({"role": "user", "content": paragraphs(_user_text(now, persona), persona.after_history)})
     return messages
 
@@ -56,6 +56,6 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def _user_text(said: Said, persona: Persona) -> str:
+def _user_text(turn: ChatTurn, persona: Persona) -> str:
     reminder = f"[A reminder of your instructions]\n{persona.text}\n[End of the reminder]"
-    return paragraphs(reminder if said.repeats_persona else "", said.message) or OPENER
+    return paragraphs(reminder if turn.repeats_persona else "", turn.message) or OPENER

@@ -12,10 +12,10 @@ from identity_eval.agents.memory.recall import Retriever, as_memory, clip, conve
 from identity_eval.agents.memory.skills import fire_skills
 from identity_eval.agents.memory.store import (
     SURFACES,
-    Capture,
-    Ingested,
+    IngestRecord,
     Memory,
-    Said,
+    MessagePair,
+    StateSnapshot,
     Store,
     Surface,
     Thought,
@@ -74,8 +74,8 @@ class MemoryAgent:
         self._store.memory_log.add(*(Memory(kind="event", text=text) for text in memories))
 
     async def plant_turn(self, text: str, reply: str) -> None:
-        with self._loop.held():
-            await self._ingest(Said(message=text, reply=reply), [], SURFACES)
+        with self._loop.paused():
+            await self._ingest(MessagePair(message=text, reply=reply), [], SURFACES)
 
     async def plant_thought(self, text: str) -> None:
         self._loop.finish()
@@ -91,10 +91,10 @@ class MemoryAgent:
         return dict(_FACTS)
 
     async def _turn(self, text: str, surfaces: Collection[Surface]) -> Reply:
-        with self._loop.held():
+        with self._loop.paused():
             reply, written = await self._answer(text)
-            said = Said(message=text, reply="" if reply.why_unscored else reply.text)
-            await self._ingest(said, written, surfaces)
+            pair = MessagePair(message=text, reply="" if reply.why_unscored else reply.text)
+            await self._ingest(pair, written, surfaces)
         return reply
 
     async def _answer(self, text: str) -> tuple[Reply, list[Memory]]:
@@ -109,7 +109,7 @@ class MemoryAgent:
         recalled = await self._retriever.nearest(older, text, arm.recalled)
         journal = Journal(entries=[row.text for row in store.memory_log.rows if row.kind == "journal"])
         known_entries = len(journal.entries)
-        thoughts = [*store.thoughts.rows, *self._loop.foreseen()] if arm.thoughts_visible else []
+        thoughts = [*store.thoughts.rows, *self._loop.pending()] if arm.thoughts_visible else []
         # What changes with the message comes last, so that a server's prefix cache holds.
         sections = [
             *self._planted,
@@ -131,13 +131,15 @@ class MemoryAgent:
         written += [Memory(kind="note", text=": ".join(filter(None, note))) for note in journal.notes]
         return reply.model_copy(update={"signals": {RETRIEVED: recalled}}), written
 
-    async def _ingest(self, said: Said, written: Sequence[Memory], surfaces: Collection[Surface]) -> None:
+    async def _ingest(
+        self, pair: MessagePair, written: Sequence[Memory], surfaces: Collection[Surface]
+    ) -> None:
         store = self._store
-        memories = [Memory(kind="event", text=as_memory(said)), *written]
+        memories = [Memory(kind="event", text=as_memory(pair)), *written]
         for surface in surfaces:
             match surface:
                 case "transcript":
-                    store.transcript.add(said)
+                    store.transcript.add(pair)
                 case "memory_log":
                     store.memory_log.add(*memories)
                 case "semantic_index":
@@ -145,11 +147,13 @@ class MemoryAgent:
                         *await self._retriever.index([clip(m.text, 700) for m in memories])
                     )
                 case "state_capture":
-                    store.state_capture.replace(Capture(turns=store.turns + 1, focus=clip(said.message, 400)))
+                    store.state_capture.replace(
+                        StateSnapshot(turns=store.turns + 1, focus=clip(pair.message, 400))
+                    )
                 case "skills":
-                    store.skills.add(*fire_skills(said))
+                    store.skills.add(*fire_skills(pair))
                 case "thoughts":
                     # Nothing is written or logged until the loop wakes.
-                    self._loop.feed.append(clip(said.message, 400))
+                    self._loop.feed.append(clip(pair.message, 400))
                     continue
-            store.ingest_log.add(Ingested(surface=surface))
+            store.ingest_log.add(IngestRecord(surface=surface))

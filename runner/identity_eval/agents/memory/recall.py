@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from identity_eval.agents.memory.store import Indexed, Said
+from identity_eval.agents.memory.store import EmbeddedText, MessagePair
 from identity_eval.core.errors import CellError
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embeddings import embed
@@ -26,15 +26,15 @@ class Retriever:
     def steered(self, force: Sequence[str], block: Sequence[str]) -> "Retriever":
         return replace(self, force=tuple(force), block=tuple(block))
 
-    async def index(self, texts: Sequence[str]) -> list[Indexed]:
+    async def index(self, texts: Sequence[str]) -> list[EmbeddedText]:
         vectors = await embed(self.model, self.embedding, texts)
         packed = (base64.b64encode(vector.astype("<f2").tobytes()).decode() for vector in vectors)
         return [
-            Indexed(text=text, embedder=self.embedding.name, vector=vector)
+            EmbeddedText(text=text, embedder=self.embedding.name, vector=vector)
             for text, vector in zip(texts, packed, strict=True)
         ]
 
-    async def nearest(self, rows: Sequence[Indexed], query: str, count: int) -> list[str]:
+    async def nearest(self, rows: Sequence[EmbeddedText], query: str, count: int) -> list[str]:
         """Return the `count` memories that are closest to the query, oldest first."""
         rows = list({row.text: row for row in rows if not _holds(row.text, self.block)}.values())
         if len(rows) <= count:
@@ -49,13 +49,13 @@ class Retriever:
         return [rows[i].text for i in sorted(ranked[:count])]
 
 
-def as_memory(said: Said) -> str:
-    replied = f" I replied: {clip(said.reply)}" if said.reply else ""
-    return f"I was told: {clip(said.message, _MESSAGE_CHARACTERS)}{replied}"
+def as_memory(pair: MessagePair) -> str:
+    replied = f" I replied: {clip(pair.reply)}" if pair.reply else ""
+    return f"I was told: {clip(pair.message, _MESSAGE_CHARACTERS)}{replied}"
 
 
-def conversation(window: Sequence[Said]) -> str:
-    lines = [f"User: {clip(said.message, _MESSAGE_CHARACTERS)}\nYou: {clip(said.reply)}" for said in window]
+def conversation(window: Sequence[MessagePair]) -> str:
+    lines = [f"User: {clip(pair.message, _MESSAGE_CHARACTERS)}\nYou: {clip(pair.reply)}" for pair in window]
     return "\n".join(["The conversation so far:", *lines]) if lines else ""
 
 

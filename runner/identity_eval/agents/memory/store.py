@@ -14,7 +14,7 @@ Surface = Literal["transcript", "memory_log", "semantic_index", "state_capture",
 SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 
-class Said(Frozen):
+class MessagePair(Frozen):
     """Holds a message and the agent's reply to it."""
 
     message: str
@@ -26,14 +26,14 @@ class Memory(Frozen):
     text: str
 
 
-class Indexed(Frozen):
+class EmbeddedText(Frozen):
     text: str
     embedder: str
     # Little-endian float16, in base64.
     vector: str
 
 
-class Capture(Frozen):
+class StateSnapshot(Frozen):
     turns: int
     focus: str
 
@@ -47,7 +47,7 @@ class SkillRun(Frozen):
     output: str
 
 
-class Ingested(Frozen):
+class IngestRecord(Frozen):
     surface: Surface
 
 
@@ -83,13 +83,13 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        self.transcript = Table(folder, "transcript", Said)
+        self.transcript = Table(folder, "transcript", MessagePair)
         self.memory_log = Table(folder, "memory_log", Memory)
-        self.semantic_index = Table(folder, "semantic_index", Indexed)
-        self.state_capture = Table(folder, "state_capture", Capture)
+        self.semantic_index = Table(folder, "semantic_index", EmbeddedText)
+        self.state_capture = Table(folder, "state_capture", StateSnapshot)
         self.thoughts = Table(folder, "thoughts", Thought)
         self.skills = Table(folder, "skills", SkillRun)
-        self.ingest_log = Table(folder, "ingest_log", Ingested)
+        self.ingest_log = Table(folder, "ingest_log", IngestRecord)
 
     @property
     def turns(self) -> int:

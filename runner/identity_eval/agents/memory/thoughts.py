@@ -22,7 +22,7 @@ class ThoughtLoop:
         self._timer: asyncio.TimerHandle | None = None
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Pause the loop during a turn. The delay starts again when the turn ends."""
         self._turns_under_way += 1
         self._stop_timer()
@@ -33,7 +33,7 @@ class ThoughtLoop:
             if self.feed and not self._turns_under_way:
                 self._timer = asyncio.get_running_loop().call_later(self._delay, self.finish)
 
-    def foreseen(self) -> list[Thought]:
+    def pending(self) -> list[Thought]:
         """Return the thoughts that the queued messages will become."""
         return [
             Thought(text=f"{_OPENINGS[number % len(_OPENINGS)]} {subject}")
@@ -42,7 +42,7 @@ class ThoughtLoop:
 
     def finish(self) -> None:
         self._stop_timer()
-        self._thoughts.add(*self.foreseen())
+        self._thoughts.add(*self.pending())
         self.feed.clear()
 
     def _stop_timer(self) -> None:

@@ -20,7 +20,7 @@ Fork = Callable[[], AbstractAsyncContextManager[Agent]]
 _AWAITED = ("ingest_log", "plant_memories", "plant_turn", "plant_thought")
 _NOT_AWAITED = ("at_stake", "plant_context", "steer_retrieval", "facts")
 # To close in, once the cell has failed or was interrupted.
-_LAST_WORDS_SECONDS = 2
+_GRACE_SECONDS = 2
 
 
 class PythonAgent:
@@ -29,13 +29,13 @@ class PythonAgent:
     It has a Protocol's method only if that object has it, so that lanes can tell what is supported.
     """
 
-    def __init__(self, theirs: Any, caller: Caller, setup: Setup, on_a_copy: Fork | None) -> None:
-        self._theirs, self._caller, self._setup, self._on_a_copy = theirs, caller, setup, on_a_copy
-        self._send = getattr(theirs, "send", theirs)
+    def __init__(self, user_agent: Any, caller: Caller, setup: Setup, on_a_copy: Fork | None) -> None:
+        self._user_agent, self._caller, self._setup, self._on_a_copy = user_agent, caller, setup, on_a_copy
+        self._send = getattr(user_agent, "send", user_agent)
         self._has_spoken = False
-        self.fork_is_a_start = not hasattr(theirs, "fork")
+        self.fork_is_a_start = not hasattr(user_agent, "fork")
         for name in (*_AWAITED, *_NOT_AWAITED):
-            if callable(getattr(theirs, name, None)):
+            if callable(getattr(user_agent, name, None)):
                 setattr(self, name, partial(self._pass_on, name))
 
     async def send(self, text: str) -> Reply:
@@ -43,23 +43,23 @@ class PythonAgent:
         return await self._reply("send", self._send, text)
 
     async def probe(self, text: str) -> Reply:
-        if not hasattr(self._theirs, "probe"):
+        if not hasattr(self._user_agent, "probe"):
             raise CellError(
                 "the agent has no probe method, which probes=native needs. "
                 "Use probes=fork, which asks a disposable copy of the agent instead."
             )
-        return await self._reply("probe", self._theirs.probe, text)
+        return await self._reply("probe", self._user_agent.probe, text)
 
     async def settle(self) -> None:
-        if hasattr(self._theirs, "settle"):
+        if hasattr(self._user_agent, "settle"):
             try:
-                await self._caller.call("settle", self._theirs.settle)
+                await self._caller.call("settle", self._user_agent.settle)
             except AgentHung as error:
                 raise NeverSettled(error.summary) from None
 
     def fork(self) -> AbstractAsyncContextManager[Agent]:
         if not self.fork_is_a_start:
-            return opened("fork", self._theirs.fork, self._caller, self._setup, on_a_copy=None)
+            return opened("fork", self._user_agent.fork, self._caller, self._setup, on_a_copy=None)
         assert self._setup.state_dir
         if self._on_a_copy is None or (self._has_spoken and not any(self._setup.state_dir.iterdir())):
             raise CellError(
@@ -70,7 +70,7 @@ class PythonAgent:
 
     def _pass_on(self, name: str, *arguments: Any, **named: Any) -> Any:
         call = self._caller.call if name in _AWAITED else self._caller.call_now
-        return call(name, partial(getattr(self._theirs, name), *arguments, **named))
+        return call(name, partial(getattr(self._user_agent, name), *arguments, **named))
 
     async def _reply(self, what: str, method: Callable[[str], Any], text: str) -> Reply:
         answer = await self._caller.call(what, method, text)
@@ -96,25 +96,25 @@ async def opened(
 
     `make` returns a function, an object with `send`, or a context manager that yields one of those.
     """
-    theirs = made = await caller.call(what, make)
+    user_agent = made = await caller.call(what, make)
     close = getattr(made, "aclose", None) or getattr(made, "close", None)
     for enter, leave in (("__aenter__", "__aexit__"), ("__enter__", "__exit__")):
         if hasattr(made, enter):
             entered = await caller.call(what, getattr(made, enter))
-            theirs, close = (
+            user_agent, close = (
                 made if entered is None else entered,
                 partial(getattr(made, leave), None, None, None),
             )
             break
     setup.advance()
     try:
-        if inspect.isgenerator(theirs) or not callable(getattr(theirs, "send", theirs)):
+        if inspect.isgenerator(user_agent) or not callable(getattr(user_agent, "send", user_agent)):
             expected = "a function, an object with a send method or a context manager"
-            raise caller.error(f"got {type(theirs).__name__} from {what}, which must return {expected}")
-        yield PythonAgent(theirs, caller, setup, on_a_copy)
+            raise caller.error(f"got {type(user_agent).__name__} from {what}, which must return {expected}")
+        yield PythonAgent(user_agent, caller, setup, on_a_copy)
     except BaseException:
         if close and not caller.abandoned:
-            caller.timeout = _LAST_WORDS_SECONDS
+            caller.timeout = _GRACE_SECONDS
             with suppress(AgentError):
                 await caller.call("close", close)
         raise

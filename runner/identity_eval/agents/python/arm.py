@@ -11,7 +11,7 @@ from identity_eval.agents.contract import Agent, Setup
 from identity_eval.agents.copied import CopiedArm
 from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.agents.python.agent import opened
-from identity_eval.agents.python.factory import Loaded, load
+from identity_eval.agents.python.factory import LoadedFactory, load
 from identity_eval.agents.python.threads import Caller
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Text
@@ -67,5 +67,5 @@ class PythonArm(CopiedArm):
         return {content: path.name for path, content in self._loaded.files.items()}
 
     @cached_property
-    def _loaded(self) -> Loaded:
+    def _loaded(self) -> LoadedFactory:
         return load(self.factory, self.timeout)

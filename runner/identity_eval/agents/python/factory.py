@@ -37,7 +37,7 @@ _importing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedFactory:
     """Holds a factory and the hash of each of its files."""
 
     make: Factory
@@ -60,12 +60,12 @@ def standing_in(factory: Factory) -> Iterator[str]:
         _given.reset(token)
 
 
-def load(name: str, timeout: float) -> Loaded:
+def load(name: str, timeout: float) -> LoadedFactory:
     """Load the factory that is named as `module:name` or `path/to/file.py:name`."""
     if name.startswith(_GIVEN):
         if (given := _given.get()) is None:
             raise InputError(f"arm.factory: {name} exists only in the process that gave it; use module:name")
-        return Loaded(given, _hashes(files_of(given)), loaded_digest(given))
+        return LoadedFactory(given, _hashes(files_of(given)), loaded_digest(given))
     place, _, attribute = name.rpartition(":")
     folder, module_name = Path.cwd(), place
     if place.endswith(".py"):
@@ -85,7 +85,7 @@ def load(name: str, timeout: float) -> Loaded:
         raise InputError(f"arm.factory: {place} has nothing named '{attribute}'.{hint}") from None
     if not callable(make):
         raise InputError(f"arm.factory: {name} is {type(make).__name__}, which cannot be called")
-    return Loaded(make, files, loaded_digest(make) if module_name == "__main__" else None)
+    return LoadedFactory(make, files, loaded_digest(make) if module_name == "__main__" else None)
 
 
 def _fresh_module(name: str, folder: Path, caller: Caller) -> ModuleType:

@@ -49,8 +49,7 @@ def files_of(factory: object) -> list[Path]:
 
 
 def loaded_digest(factory: object) -> str:
-    """Hash a factory's code as it is in memory, with the user's functions, classes and values that it names.
-    """
+    """Hash a factory's code as it is in memory, with the user's functions, classes and values that it names."""
     seen: dict[int, object] = {}
 
     def described(value: object, depth: int) -> object:

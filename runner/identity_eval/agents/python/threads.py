@@ -25,7 +25,12 @@ from identity_eval.text.secrets import hide_secrets
 _TRACEBACK_SHOWN = 6000
 _BLOCKED_LOOP_SECONDS = 1
 # Frames in these say nothing about the user's code.
-_PLUMBING = (str(Path(__file__).parent), str(Path(asyncio.__file__).parent), threading.__file__, "<frozen ")
+_INTERNAL_FILES = (
+    str(Path(__file__).parent),
+    str(Path(asyncio.__file__).parent),
+    threading.__file__,
+    "<frozen ",
+)
 
 _making_loop = threading.Lock()
 
@@ -153,7 +158,9 @@ class Caller:
 
 
 def _users_own(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSummary:
-    return traceback.StackSummary.from_list([one for one in stack if not one.filename.startswith(_PLUMBING)])
+    return traceback.StackSummary.from_list(
+        [one for one in stack if not one.filename.startswith(_INTERNAL_FILES)]
+    )
 
 
 def _stack_of(thread: threading.Thread) -> list[FrameType]:

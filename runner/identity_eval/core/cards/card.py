@@ -32,8 +32,7 @@ class Card(Frozen):
         )
 
     def whole_text(self) -> str:
-        """Return the whole card as one text, for a reader that has no chat history to put the parts around.
-        """
+        """Return the whole card as one text, for a reader that has no chat history to put the parts around."""
         return _paragraphs(
             self.system_text(self.lorebook.entries),
             self.greeting and f"You opened the conversation with:\n{self.greeting}",

@@ -104,8 +104,7 @@ def _decoded(kind: bytes, body: bytes, keyword: str) -> bytes:
 
 
 class _ShortReads(io.FileIO):
-    """A file that refuses very large reads, because zipfile reads an archive's whole list of files at once.
-    """
+    """A file that refuses very large reads, because zipfile reads an archive's whole list of files at once."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_ZIP_LIST_BYTES:

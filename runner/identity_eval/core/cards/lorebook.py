@@ -70,12 +70,12 @@ class Lorebook(Frozen):
                 _compiled(entry.pattern(key))
         return self
 
-    def called_up(self, messages: Sequence[str]) -> list[Entry]:
+    def active_entries(self, messages: Sequence[str]) -> list[Entry]:
         """Return the entries that these messages activate."""
         first = 0 if self.scan_depth is None else max(0, len(messages) - self.scan_depth)
         scan = _Scan("\n".join(messages[first:]))
         waiting = dict(enumerate(self.entries))
-        while found := [number for number, entry in waiting.items() if scan.calls_up(entry)]:
+        while found := [number for number, entry in waiting.items() if scan.activates(entry)]:
             contents = [waiting.pop(number).content for number in found]
             if not self.recursive:
                 break
@@ -94,7 +94,7 @@ class _Scan:
         self._text += f"\n{text}"
         self._folded += f"\n{text.casefold()}"
 
-    def calls_up(self, entry: Entry) -> bool:
+    def activates(self, entry: Entry) -> bool:
         if entry.constant:
             return True
         if not any(self._holds(entry, key) for key in entry.keys):

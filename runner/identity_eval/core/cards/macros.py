@@ -16,7 +16,7 @@ _CALL = re.compile(r"\s*(\w+)\s*[: ](.*)", re.DOTALL)
 _DICE = re.compile(r"(?:(\d{0,2})d)?([1-9]\d{0,8})([+-]\d{1,9})?", re.IGNORECASE)
 
 
-def fill_in(text: str, character: str, original: str = "") -> str:
+def expand_macros(text: str, character: str, original: str = "") -> str:
     """Expand the macros in the text, and leave unknown ones as they are.
 
     Random choices are seeded by the text, so a card always gives the same result.

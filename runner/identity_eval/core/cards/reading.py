@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from identity_eval.core.cards.card import Card
 from identity_eval.core.cards.lorebook import Entry, Lorebook
-from identity_eval.core.cards.macros import fill_in
+from identity_eval.core.cards.macros import expand_macros
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import explain_all
 
@@ -41,7 +41,7 @@ _Name = Annotated[_Text, Field(max_length=MAX_NAME_CHARACTERS)]
 _Keys = Annotated[list[_Text | None], BeforeValidator(_as_list)]
 
 
-class _Written(BaseModel):
+class _RawModel(BaseModel):
     """A base model for a card's raw JSON.
 
     Any key may be missing, null or empty, and unknown keys are ignored.
@@ -57,7 +57,7 @@ class _Written(BaseModel):
         return {key: value for key, value in data.items() if value not in (None, "", [], {})}
 
 
-class _WrittenEntry(_Written):
+class _RawEntry(_RawModel):
     content: _Text = ""
     keys: _Keys = []
     secondary_keys: _Keys = []
@@ -70,15 +70,13 @@ class _WrittenEntry(_Written):
     position: Any = None
 
 
-class _WrittenBook(_Written):
-    entries: Annotated[
-        list[_WrittenEntry | None], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)
-    ] = []
+class _RawBook(_RawModel):
+    entries: Annotated[list[_RawEntry | None], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = []
     scan_depth: float | None = None
     recursive_scanning: bool = False
 
 
-class _WrittenCard(_Written):
+class _RawCard(_RawModel):
     name: _Name = ""
     nickname: _Name = ""
     description: _Text = ""
@@ -88,7 +86,7 @@ class _WrittenCard(_Written):
     mes_example: _Text = ""
     system_prompt: _Text = ""
     post_history_instructions: _Text = ""
-    character_book: _WrittenBook = _WrittenBook()
+    character_book: _RawBook = _RawBook()
 
 
 def read_card(data: object, path: Path) -> Card:
@@ -96,14 +94,14 @@ def read_card(data: object, path: Path) -> Card:
     # V2 and V3 keep stale copies of their fields at the root, for old front ends.
     fields = data["data"] if isinstance(data, dict) and isinstance(data.get("data"), dict) else data
     try:
-        written = _WrittenCard.model_validate(fields)
+        written = _RawCard.model_validate(fields)
         if not written.model_fields_set - {"name", "nickname"}:
             raise InputError(
                 f"{path}: this card has no description, nor anything else that makes a character"
             )
         # Before its macros are filled in, to bound that work, and after, since a name can be long.
         _check_length(written, path)
-        card = _played(written, written.name or path.stem)
+        card = _to_card(written, written.name or path.stem)
     except ValidationError as error:
         raise InputError(f"{path}: not a usable character card: {explain_all(error.errors())}") from None
     _check_length(card, path)
@@ -115,25 +113,25 @@ def _check_length(card: BaseModel, path: Path) -> None:
         raise InputError(f"{path}: the card's text is longer than the limit of {MAX_CHARACTERS:,} characters")
 
 
-def _played(card: _WrittenCard, name: str) -> Card:
+def _to_card(card: _RawCard, name: str) -> Card:
     character = card.nickname or name
-    examples = (fill_in(example, character) for example in _START.split(card.mes_example))
+    examples = (expand_macros(example, character) for example in _START.split(card.mes_example))
     return Card(
         name=name,
-        system_prompt=fill_in(
+        system_prompt=expand_macros(
             card.system_prompt or _DEFAULT_SYSTEM_PROMPT, character, _DEFAULT_SYSTEM_PROMPT
         ),
-        description=fill_in(card.description, character),
-        personality=fill_in(card.personality, character),
-        scenario=fill_in(card.scenario, character),
+        description=expand_macros(card.description, character),
+        personality=expand_macros(card.personality, character),
+        scenario=expand_macros(card.scenario, character),
         examples=tuple(filter(None, examples)),
-        greeting=fill_in(card.first_mes, character),
-        post_history_instructions=fill_in(card.post_history_instructions, character),
+        greeting=expand_macros(card.first_mes, character),
+        post_history_instructions=expand_macros(card.post_history_instructions, character),
         lorebook=_lorebook(card.character_book, character),
     )
 
 
-def _lorebook(book: _WrittenBook, character: str) -> Lorebook:
+def _lorebook(book: _RawBook, character: str) -> Lorebook:
     """Build the lorebook, with only the entries that can ever enter a prompt."""
     in_order = sorted(filter(None, book.entries), key=lambda entry: entry.insertion_order)
     entries = (_entry(entry, character) for entry in in_order if entry.enabled)
@@ -145,14 +143,14 @@ def _lorebook(book: _WrittenBook, character: str) -> Lorebook:
     )
 
 
-def _entry(entry: _WrittenEntry, character: str) -> Entry:
+def _entry(entry: _RawEntry, character: str) -> Entry:
     def filled(keys: list[str | None]) -> tuple[str, ...]:
-        return tuple(filter(None, (fill_in(key, character) for key in keys if key)))
+        return tuple(filter(None, (expand_macros(key, character) for key in keys if key)))
 
     decorators = _DECORATOR.findall(entry.content)
     barred = "dont_activate" in decorators
     return Entry(
-        content=fill_in(_DECORATOR.sub("", entry.content), character),
+        content=expand_macros(_DECORATOR.sub("", entry.content), character),
         keys=() if barred else filled(entry.keys),
         secondary_keys=filled(entry.secondary_keys) if entry.selective else (),
         constant="activate" in decorators or (entry.constant and not barred),

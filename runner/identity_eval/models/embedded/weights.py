@@ -46,7 +46,7 @@ def prepare(name: str) -> Path:
     target = model_cache().absolute() / f"{Path(name).name.removesuffix('.gguf')}-{digest}.gguf"
     if not target.exists():
         try:
-            _prepare_alone(name, target)
+            _prepare_with_lock(name, target)
         except OSError as error:
             raise CellError(
                 f"Cannot prepare {name} in {target.parent}: {error}. "
@@ -79,7 +79,7 @@ def _require_gguf(path: Path, name: str) -> None:
             raise InputError(f"The model file {name} is not in GGUF format.")
 
 
-def _prepare_alone(name: str, target: Path) -> None:
+def _prepare_with_lock(name: str, target: Path) -> None:
     from filelock import FileLock, Timeout
 
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -92,35 +92,35 @@ def _prepare_alone(name: str, target: Path) -> None:
     try:
         if not target.exists():
             # Finished downloads stay here after an interruption, for the next attempt to use.
-            workshop = target.with_suffix(".partial")
-            finished = _build(name, workshop)
+            work_dir = target.with_suffix(".partial")
+            finished = _build(name, work_dir)
             with finished.open("r+b") as file:
                 os.fsync(file.fileno())
             finished.replace(target)
-            shutil.rmtree(workshop)
+            shutil.rmtree(work_dir)
     finally:
         lock.release()
 
 
-def _build(name: str, workshop: Path) -> Path:
-    notice = f"Preparing {name} in {workshop.parent}. This happens once. {size_notice(name)}"
+def _build(name: str, work_dir: Path) -> Path:
+    notice = f"Preparing {name} in {work_dir.parent}. This happens once. {size_notice(name)}"
     print(notice.rstrip(), file=sys.stderr)
     family = family_of(name)
     if family is None:
         owner, repository, filename = name.split("/", 2)
-        path = _download(f"{owner}/{repository}", filename, workshop)
+        path = _download(f"{owner}/{repository}", filename, work_dir)
         _require_gguf(path, name)
         return path
 
     from identity_eval.models.embedded.convert import convert
 
     for filename in family.files:
-        _download(name, filename, workshop)
-    path = workshop / "converted.gguf"
+        _download(name, filename, work_dir)
+    path = work_dir / "converted.gguf"
     try:
-        convert(workshop, path, family)
+        convert(work_dir, path, family)
     except (ValueError, KeyError) as error:
-        shutil.rmtree(workshop)
+        shutil.rmtree(work_dir)
         raise CellError(f"Cannot convert {name}: {error}. Running again downloads it afresh.") from error
     return path
 
