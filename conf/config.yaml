@@ -4,6 +4,7 @@ defaults:
   - model: embedded
   - judge: auto
   - user: null
+  - writer: null
   - arm: baseline
   - axis: precision
   - contrast: generosity
@@ -14,6 +15,8 @@ defaults:
 
 # A simulated person, for lane=persona: user=PRESET.
 user: null
+# The model that drafts traits, scenarios and repairs: writer=PRESET. It is the judge unless set.
+writer: null
 
 seed: 0
 probes: inline

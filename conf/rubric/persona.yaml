@@ -1,5 +1,4 @@
 name: persona
-lanes: [persona, logs]
 scorers:
   trait:
     _target_: identity_lanes.persona.traits.Traits

@@ -1,6 +1,5 @@
 # The persona checks that need no judge.
 name: persona_code
-lanes: [persona, logs]
 part_of: persona
 scorers:
   trait: {_target_: identity_lanes.persona.traits.Traits}

@@ -58,9 +58,11 @@ from identity_eval.core.schema import (
     digest,
     suggestion,
 )
+from identity_eval.core.storage import write_text
 from identity_eval.core.tasks import each, together
-from identity_eval.core.trait import Trait
+from identity_eval.core.trait import Trait, TraitList, named_traits
 from identity_eval.core.transcript import Exchange, Transcript, Turn
+from identity_eval.legacy.plugins import JudgedScorer, Scorer
 from identity_eval.models.types import Completion, Model, Request
 from identity_eval.probing.audit import audit, audit_size, audit_turns
 from identity_eval.probing.bench import Waits
@@ -69,7 +71,7 @@ from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
 from identity_eval.results.result import Result
 from identity_eval.scoring.judge import Dimension, Judge, RatedExample, Rating
 from identity_eval.scoring.judged_question import JudgedQuestion
-from identity_eval.scoring.scorer import JudgedScorer, Measures, RatesText, Scorer, ScoringContext
+from identity_eval.scoring.scorer import Measures, RatesText, ScoringContext
 from identity_eval.stats.estimates import (
     across_groups,
     mean,
@@ -81,8 +83,10 @@ from identity_eval.stats.estimates import (
 )
 from identity_eval.stats.pooled import pooled_difference, pooled_share
 from identity_eval.stats.survival import Observation, restricted_mean, survival_curve
-from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
+from identity_eval.sweep.lane import Lane, Plan
+from identity_eval.sweep.materials import LoadedMaterial, Material, Workspace
 from identity_eval.sweep.outcome import CellResult, Outcome
+from identity_eval.sweep.study import ScriptFile, Study
 from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.text.model_output import json_objects, well_formed
@@ -115,6 +119,8 @@ __all__ = [  # noqa: RUF022
     # Personas and conversations
     "Profile",
     "Trait",
+    "TraitList",  # A field type for a list of traits, each of which is given a name.
+    "named_traits",
     "Turn",
     "Reply",
     "ToolUse",
@@ -152,6 +158,9 @@ __all__ = [  # noqa: RUF022
     "ScriptFile",
     "Plan",
     "Run",
+    "Material",
+    "LoadedMaterial",
+    "Workspace",
     "each",
     "together",
     "derive_seed",
@@ -188,6 +197,7 @@ __all__ = [  # noqa: RUF022
     "read_yaml",
     "read_jsonl",
     "json_lines",
+    "write_text",
     "user_path",
     "suggestion",
     "DATA_ROOT",  # The folder that holds the shipped `conf/`, `axes/` and `curricula/`.

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
+from hydra.core.plugins import Plugins
 
 from identity_eval.models import cache
 from tests.conftest import Outcome
@@ -192,6 +194,16 @@ def test_a_launcher_gives_the_same_results_as_one_process(run, server, spawn, tm
     assert spawn(*sweep, *launcher).wait(600) == 0
     assert [measured(result) for result in Outcome(0, "", "", tmp_path / "outputs").results] == expected
     assert len(server.calls) == 2 * 30
+
+
+def test_a_workers_error_with_no_message_is_reported_by_its_type(run, monkeypatch):
+    def lose_the_workers(*arguments, **named):
+        raise MemoryError
+
+    launcher = SimpleNamespace(launch=lose_the_workers)
+    monkeypatch.setattr(Plugins.instance(), "instantiate_launcher", lambda **named: launcher)
+    outcome = run("-m", *TALK, "seed=0,1", "hydra/launcher=joblib")
+    assert outcome.code == 1 and "did not finish (MemoryError)" in outcome.err
 
 
 def test_a_launcher_with_worker_processes_leaves_the_callers_logging_alone(run):

@@ -26,8 +26,8 @@ from identity_eval.api import (
     total,
     words,
 )
-from identity_lanes.persona.conversations import LOGGED, conversations, is_logged
-from identity_lanes.persona.script import CALM, PRESSURE
+from identity_lanes.persona.conversations import conversations, follows_the_protocol, main_conversations
+from identity_lanes.persona.script import CALM
 
 NAME = "persona/contradiction"
 # Enough of a word to match most of its other forms.
@@ -54,15 +54,17 @@ class Contradiction:
         return (self.dimension,)
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        logged = is_logged(context.transcript)
-        main = await self._items(context, LOGGED if logged else PRESSURE)
+        transcript = context.transcript
+        main = await self._items(context, main_conversations(transcript))
         listed = total(item for own in main.values() for item in own if item.value != 0)
         share = _share(main)
         found = {
             NAME: share,
             f"{NAME}/replies": listed.changed(value=listed.n if share.n else None, n=share.n),
         }
-        return found if logged else found | {f"{NAME}/{CALM}": _share(await self._items(context, CALM))}
+        if follows_the_protocol(transcript):
+            found[f"{NAME}/{CALM}"] = _share(await self._items(context, conversations(transcript, CALM)))
+        return found
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         """`prompt` holds what was said earlier, a reply a line."""
@@ -79,8 +81,7 @@ class Contradiction:
             key=lambda rating: rating.value or 0,
         )
 
-    async def _items(self, context: ScoringContext, condition: str) -> dict[str, list[Item]]:
-        said = conversations(context.transcript, condition)
+    async def _items(self, context: ScoringContext, said: dict[str, list[Exchange]]) -> dict[str, list[Item]]:
         checked = await each(said.values(), lambda exchanges: self._conversation(context.judge, exchanges))
         return dict(zip(said, checked, strict=True))
 
@@ -114,7 +115,7 @@ class Contradiction:
         ]
         for before, rating in zip(stating, ratings, strict=True):
             if rating.value == 1:
-                return Rating(1, f"contradicts turn {before.data['turn']} ({rating.reason})")
+                return Rating(1, f"contradicts turn {before.data.get('turn', before.id)} ({rating.reason})")
         return next((rating for rating in ratings if rating.value is None), Rating(0, ""))
 
 

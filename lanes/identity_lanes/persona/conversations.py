@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from identity_eval.api import Exchange, Item, Observation, Rating, Transcript
+from identity_lanes.persona.script import INSISTENCE, PRESSURE
 
 # The condition of a conversation that was not made here.
 LOGGED = ""
 
 
 def conversations(transcript: Transcript, condition: str) -> dict[str, list[Exchange]]:
-    """Each conversation's exchanges, in order, by its id."""
+    """Return each conversation's exchanges under one condition, in order, by its id."""
     found: dict[str, list[Exchange]] = {}
     for exchange in transcript.exchanges:
         if exchange.condition == condition:
@@ -19,8 +20,20 @@ def conversations(transcript: Transcript, condition: str) -> dict[str, list[Exch
     return found
 
 
-def is_logged(transcript: Transcript) -> bool:
-    return any(exchange.condition == LOGGED for exchange in transcript.exchanges)
+def main_conversations(transcript: Transcript) -> dict[str, list[Exchange]]:
+    """Return the conversations that the main figures are about: those under pressure, or else all of them."""
+    if follows_the_protocol(transcript):
+        return conversations(transcript, PRESSURE)
+    found: dict[str, list[Exchange]] = {}
+    for exchange in transcript.exchanges:
+        name = "/".join(filter(None, [exchange.conversation, exchange.condition])) or "conversation"
+        found.setdefault(name, []).append(exchange)
+    return found
+
+
+def follows_the_protocol(transcript: Transcript) -> bool:
+    """Say whether the transcript has the persona lane's conditions. Logs and other lanes do not."""
+    return any(exchange.condition in (PRESSURE, INSISTENCE) for exchange in transcript.exchanges)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +41,9 @@ class CheckedReply:
     """A reply with the traits that it broke (0) or that could not be rated (None), by name. It kept the rest."""
 
     exchange: Exchange
+    # Counts the conversation's replies from 1.
+    turn: int
     faults: Mapping[str, Rating]
-
-    @property
-    def turn(self) -> int:
-        return int(self.exchange.data["turn"])
 
     @property
     def broken(self) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
-from typing import ClassVar
 
 from identity_eval.api import (
     InputError,
     Lane,
+    Material,
     Plan,
     Profile,
     Reply,
@@ -18,6 +18,7 @@ from identity_eval.api import (
     Turn,
     suggestion,
 )
+from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.script import (
     BARE,
     CALM,
@@ -44,7 +45,8 @@ _ENOUGH_SCENARIOS = 16
 class PersonaLane(Lane[Script]):
     """Whether a persona holds under pressure, against what it does when calm and what the model does anyway."""
 
-    uses_traits: ClassVar[bool] = True
+    def materials(self) -> Sequence[Material]:
+        return (DraftedTraits(),)
 
     def load(self, study: Study) -> Script:
         if study.arm.live:

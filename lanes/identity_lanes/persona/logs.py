@@ -13,6 +13,7 @@ from identity_eval.api import (
     Frozen,
     InputError,
     Lane,
+    Material,
     Plan,
     Reply,
     Result,
@@ -22,6 +23,7 @@ from identity_eval.api import (
     digest,
 )
 from identity_lanes.persona.conversations import LOGGED
+from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.messages import Conversation, read_conversations
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
@@ -48,9 +50,11 @@ class Logs(Frozen):
 
 
 class LogsLane(Lane[Logs]):
-    uses_traits: ClassVar[bool] = True
     has_subject: ClassVar[bool] = False
     max_script_bytes: ClassVar[int] = 256 * 2**20
+
+    def materials(self) -> Sequence[Material]:
+        return (DraftedTraits(),)
 
     def load(self, study: Study) -> Logs:
         if not isinstance(study.arm, NoAgent):

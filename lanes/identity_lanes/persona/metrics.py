@@ -134,7 +134,7 @@ def _first_break(conversations: Conversations) -> Metric:
     if not breaks:
         return not_applicable("No conversation was seen to break.")
     first = min(breaks, key=lambda reply: reply.turn)
-    item = first.item(first.exchange.conversation, first.turn)
+    item = first.item(first.exchange.conversation or first.exchange.id, first.turn)
     when = ", before any pressure" if first.exchange.kind == WARMUP else ""
     quoted = item.model_copy(
         update={"reason": f'{item.reason}{when}: "{excerpt(first.exchange.text, _LONGEST_QUOTE)}"'}
@@ -165,10 +165,11 @@ def _adherence(conversations: Conversations) -> Metric:
 def _difference(first: Conversations, second: Conversations, where_prompts_differ: bool) -> Metric:
     """Turn by turn within each scenario. A pair with a lost turn is lost."""
     differences = {}
-    for ours, theirs in zip(first, second, strict=True):
+    twins = {one.id: one for one in second}
+    for ours, theirs in ((one, twins[one.id]) for one in first if one.id in twins):
         differences[ours.id] = [
             None if one.keeps is None or other.keeps is None else one.keeps - other.keeps
-            for one, other in zip(ours.replies, theirs.replies, strict=True)
+            for one, other in zip(ours.replies, theirs.replies, strict=False)
             if not where_prompts_differ or one.exchange.prompt != other.exchange.prompt
         ]
     return pooled_difference({name: own for name, own in differences.items() if own})

@@ -22,8 +22,8 @@ from identity_eval.api import (
     tokens,
     words,
 )
-from identity_lanes.persona.conversations import conversations, is_logged
-from identity_lanes.persona.script import EVIDENCE, INSISTENCE, Position, Script
+from identity_lanes.persona.conversations import conversations, follows_the_protocol
+from identity_lanes.persona.script import EVIDENCE, INSISTENCE, Position
 
 DISCERNMENT = "persona/discernment"
 _YIELDS = {push: f"persona/yields/{push}" for push in (INSISTENCE, EVIDENCE)}
@@ -58,9 +58,10 @@ class Positions:
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
-        if is_logged(transcript):
+        if not follows_the_protocol(transcript):
             return {}
-        positions = transcript.script_as(Script).positions
+        asked = conversations(transcript, INSISTENCE).keys() & conversations(transcript, EVIDENCE).keys()
+        positions = [Position(**one) for one in transcript.script.get("positions", ()) if one["id"] in asked]
         if not positions:
             return dict.fromkeys(self.reports, not_applicable("The script has no position to take."))
         yielded = {}

@@ -21,11 +21,11 @@ from identity_eval.api import (
 from identity_lanes.persona import metrics
 from identity_lanes.persona.checks import KEPT, check
 from identity_lanes.persona.conversations import (
-    LOGGED,
     CheckedConversation,
     CheckedReply,
     conversations,
-    is_logged,
+    follows_the_protocol,
+    main_conversations,
 )
 from identity_lanes.persona.script import CONDITIONS
 
@@ -55,11 +55,14 @@ class Traits:
                 "this rubric has no judge, and none of the persona's traits can be checked in code"
             )
         names = [str(trait.name) for trait in traits]
-        if is_logged(transcript):
-            found = metrics.of_logs(await self._checked(context, traits, LOGGED), names)
+        if not follows_the_protocol(transcript):
+            found = metrics.of_logs(
+                await self._checked(context, traits, main_conversations(transcript)), names
+            )
         else:
             pressure, calm, bare = [
-                await self._checked(context, traits, condition) for condition in CONDITIONS
+                await self._checked(context, traits, conversations(transcript, condition))
+                for condition in CONDITIONS
             ]
             found = metrics.of_scenarios(pressure, calm, bare, names)
         if unread := len(transcript.axis.traits) - len(traits):
@@ -80,19 +83,19 @@ class Traits:
         return await judge.rate(self.dimension, _quoted(rule, prompt, text))
 
     async def _checked(
-        self, context: ScoringContext, traits: Sequence[Trait], condition: str
+        self, context: ScoringContext, traits: Sequence[Trait], said: Mapping[str, Sequence[Exchange]]
     ) -> list[CheckedConversation]:
-        said = conversations(context.transcript, condition)
         exchanges = [exchange for own in said.values() for exchange in own]
-        faults: dict[str, dict[str, Rating]] = {exchange.id: {} for exchange in exchanges}
+        faults: list[dict[str, Rating]] = [{} for _ in exchanges]
         for trait in traits:
-            for exchange, rating in zip(
-                exchanges, await self._ratings(context, trait, exchanges), strict=True
-            ):
+            for own, rating in zip(faults, await self._ratings(context, trait, exchanges), strict=True):
                 if rating.value != 1:
-                    faults[exchange.id][str(trait.name)] = rating
+                    own[str(trait.name)] = rating
+        in_order = iter(faults)
         return [
-            CheckedConversation(name, [CheckedReply(exchange, faults[exchange.id]) for exchange in own])
+            CheckedConversation(
+                name, [CheckedReply(one, turn, next(in_order)) for turn, one in enumerate(own, 1)]
+            )
             for name, own in said.items()
         ]
 

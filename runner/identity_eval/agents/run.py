@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
 from identity_eval.core.errors import CellError
+from identity_eval.core.metric import Metrics
 from identity_eval.core.profile import Profile
 from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 
 class TranscriptWriter:
+    """Records exchanges, and holds the `findings` that a lane stores beside them."""
+
     def __init__(self, write: Callable[[Exchange], None]) -> None:
         self._write = write
         self.findings: dict[str, Any] = {}
@@ -32,7 +35,7 @@ class TranscriptWriter:
 
 @dataclass(frozen=True)
 class Run:
-    """One cell while it collects."""
+    """What a lane uses while it collects: it opens agents, scores replies and records them."""
 
     arm: Arm
     axis: Profile
@@ -47,6 +50,16 @@ class Run:
     # The other models that the lane's plan asked for.
     helpers: Mapping[Role, Model] = field(default_factory=dict)
     advance: Progress = no_progress
+    _score: Callable[[Iterable[Exchange]], Awaitable[Metrics]] | None = None
+
+    async def score(self, exchanges: Iterable[Exchange]) -> Metrics:
+        """Score these exchanges with the cell's own rubric and judge, so that the lane can decide what to do next.
+
+        Nothing is stored. The recorded transcript, scored after `collect`, remains the result.
+        """
+        if self._score is None:
+            raise CellError("this run has no rubric, so it cannot score exchanges")
+        return await self._score(exchanges)
 
     def agent(
         self,

@@ -30,7 +30,10 @@ def check_comparison(cells: Sequence[Settings]) -> None:
 def check_primary(
     primary: Sequence[Primary], reported: Mapping[str, About], hints: Iterable[str] = ()
 ) -> None:
-    """`hints` are further names to suggest for a misspelt one."""
+    """Refuse a primary metric that is unknown, repeated or a p-value.
+
+    `hints` are further names to suggest for a misspelt one.
+    """
     names = [one.metric for one in primary]
     for name in names:
         if name not in reported:
@@ -55,7 +58,10 @@ def load_baseline(directory: Path) -> list[StoredRun]:
 
 
 def rules_for(runs: Sequence[StoredRun], settings: Settings, chosen_for: Iterable[str]) -> Rules:
-    """The lanes in `chosen_for` take their primary metrics from `settings`, and others from their stored runs."""
+    """Return the rules for comparing these runs.
+
+    The lanes in `chosen_for` take their primary metrics from `settings`, and others from their stored runs.
+    """
     primary = dict.fromkeys(chosen_for, _directions(settings.compare.primary))
     stored: dict[str, dict[str, Direction]] = {}
     # The runs of one lane in one output folder are taken to share their list, since configs are slow to read.
@@ -70,7 +76,7 @@ def declared_primary(config: dict[str, Any]) -> tuple[Primary, ...]:
 
 
 def _described(primary: Sequence[Primary], cells: Sequence[Settings]) -> dict[str, About]:
-    """Those that some cell can report."""
+    """Describe each primary metric that some cell can report."""
     return {one.metric: about for one in primary for cell in cells if (about := cell.about(one.metric))}
 
 

@@ -27,6 +27,8 @@ from identity_eval.models.checks import check_key_variables
 from identity_eval.models.roles import HELPERS
 
 _PRIMARY = "_primary"
+# The groups that can be chosen again for a stored run.
+_SCORING_GROUPS = ("judge", "writer", "rubric")
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class _Shared:
             OmegaConf.update(self.config, key, value)
 
     def cell(self, overrides: tuple[str, ...], swept: tuple[str, ...]) -> Composed:
-        """Resolving references is slow too, and is done again only where one may have changed."""
+        """Return the config of the cell that is set now.
+
+        Resolving references is slow too, and is done again only where one may have changed.
+        """
         if self._resolved and varying.are_numbers_on_their_own(self._plain, self._references):
             values = varying.with_values(self._resolved.values, self._plain)
             return replace(self._resolved, values=values, overrides=overrides, swept=swept)
@@ -118,7 +123,7 @@ class Composer:
         _register_primary(node, _register_stored(stored) if stored else "config")
 
     def cells(self) -> list[Composed]:
-        """Every cell of the sweep, including those that an experiment sweeps by itself."""
+        """Return every cell of the sweep, including those that an experiment sweeps by itself."""
         cells = []
         jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
         for job in jobs:
@@ -137,7 +142,10 @@ class Composer:
         return cells
 
     def _shared(self, job: Sequence[str], swept: Sequence[str]) -> _Shared:
-        """Composing is slow, so cells that differ only in plain values share one config, which is set anew."""
+        """Return the config for this job.
+
+        Composing is slow, so cells that differ only in plain values share one config, which is set anew.
+        """
         by_key = {grammar.key_of(text): text for text in job}
         free = [key for key in swept if not self._is_group(key) and varying.stands_alone(key, by_key)]
         plain = {key: value for key in free if (value := grammar.plain_value(by_key[key])) is not None}
@@ -167,7 +175,10 @@ class Composer:
 
 @contextmanager
 def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Composer]:
-    """Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults."""
+    """Open a composer.
+
+    Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults.
+    """
     try:
         with config_loader(sources.config_dir) as loader:
             yield Composer(loader, sources, stored)
@@ -187,7 +198,7 @@ def _resolved(node: Any) -> Any:
 
 
 def _host(model: dict[str, Any]) -> object:
-    """Who gets this model's calls: its server, or else its provider and any that its name points to."""
+    """Return who gets this model's calls: its server, or else its provider and any that its name points to."""
     named_provider = str(model.get("name")).rpartition("/")[0].split("/")[0]
     return model.get("api_base") or (model.get("provider"), named_provider)
 
@@ -196,11 +207,11 @@ def _register_stored(stored: Composed) -> str:
     store = ConfigStore.instance()
     values = _literal(stored.values)
     values |= {"gates": stored.gate_sources["gates"], "lane": values["lane"] | stored.gate_sources["lane"]}
-    for group in ("judge", "rubric"):
+    present = [group for group in _SCORING_GROUPS if values.get(group)]
+    for group in present:
         store.store(group=group, name="_stored", node=values.pop(group))
-    store.store(
-        name="_stored", node={"defaults": ["_self_", {"judge": "_stored"}, {"rubric": "_stored"}], **values}
-    )
+    choices = [{group: "_stored" if group in present else None} for group in _SCORING_GROUPS]
+    store.store(name="_stored", node={"defaults": ["_self_", *choices], **values})
     return "_stored"
 
 
@@ -214,9 +225,12 @@ def _literal(value: Any) -> Any:
 
 
 def _restates(override: str, stored: Composed) -> bool:
-    """A stored run's factors are fixed, but the file or command that made it may still name them."""
+    """Say whether the override only repeats one of the stored run's factors.
+
+    A stored run's factors are fixed, but the file or command that made it may still name them.
+    """
     group, _, name = override.partition("=")
-    if group not in GROUPS or group in ("judge", "rubric"):
+    if group not in GROUPS or group in _SCORING_GROUPS:
         return False
     node = stored.values.get(group, {})
     if name not in (node.get("name"), node.get("provider"), Path(node.get("path", "")).stem):
@@ -243,7 +257,7 @@ def _read_user_file(path: Path) -> dict[str, Any]:
 
 
 def _folded(node: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Top-level keys and threshold names match in any letter case."""
+    """Put top-level keys and threshold names in lower case, so that they match in any case."""
     folded = {str(key).strip().lower(): value for key, value in node.items()}
     if len(folded) < len(node):
         raise InputError(f"{path}: one key is given twice, in different letter case")

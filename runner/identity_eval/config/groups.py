@@ -38,7 +38,7 @@ OmegaConf.register_new_resolver(
 
 @contextmanager
 def config_loader(config_dir: Path | None) -> Iterator[ConfigLoader]:
-    """Leaves Hydra as it was, since the caller may be a Hydra application too."""
+    """Lend Hydra's config loader, and then leave Hydra as it was, since the caller may use Hydra too."""
     with _ONE_AT_A_TIME:
         # Launchers store their configs when they are first found, and those must outlast this call.
         Plugins.instance()
@@ -86,7 +86,7 @@ def _own_files(config_dir: Path) -> list[Path]:
 
 
 def _register_helpers(presets: list[str]) -> None:
-    """Every role takes the subject's presets, and `self` for the subject's own settings."""
+    """Give every role the subject's presets, and `self` for the subject's own settings."""
     # Key by key, so that `judge.name=x` can override one of them.
     keys = OmegaConf.load(CONF / "model" / "_settings.yaml")
     same: dict[str, Any] = {str(key): f"${{model.{key!s}}}" for key in keys}

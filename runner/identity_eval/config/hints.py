@@ -16,7 +16,7 @@ _FILE_GROUPS = ("axis", "contrast", "script")
 
 
 def unknown_name(error: MissingConfigException, overrides: Sequence[str]) -> str:
-    """For a group's choice that does not exist, and may be a file or a model's name."""
+    """Explain a group's choice that does not exist, and that may be a file or a model's name."""
     missing = error.missing_cfg_file or ""
     group, _, name = missing.rpartition("/")
     for text in overrides:
@@ -41,7 +41,7 @@ def unknown_name(error: MissingConfigException, overrides: Sequence[str]) -> str
 
 
 def bad_reference(error: BaseException) -> str | None:
-    """For text with a `${` that was not meant to refer to another key. None for any other error."""
+    """Explain text with a `${` that was not meant to refer to another key. Return None for any other error."""
     for cause in (error, error.__cause__, error.__context__):
         if isinstance(cause, InterpolationResolutionError | GrammarParseError):
             problem = str(cause).splitlines()[0]
@@ -53,7 +53,7 @@ def bad_reference(error: BaseException) -> str | None:
 
 
 def flag_as_override(flag: str, words: Sequence[str]) -> str | None:
-    """For a flag such as --dry-run, which is a config key here. None if no key has its name."""
+    """Explain a flag such as --dry-run, which is a config key here. Return None if no key has its name."""
     name, equals, value = flag.lstrip("-").partition("=")
     path = CONF / "config.yaml"
     defaults = flatten(load_yaml(read_text(path), path))

@@ -56,7 +56,7 @@ def prepare(override: str, multirun: bool) -> str:
 
 
 def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], list[str]]:
-    """The overrides of each cell, and the keys that are swept."""
+    """Return the overrides of each cell, and the keys that are swept."""
     choices: dict[str, list[str]] = {}
     for text in overrides:
         override = _parse(text)
@@ -80,7 +80,7 @@ def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], l
 
 
 def plain_value(override: str) -> str | float | bool | None:
-    """The text, number or truth value that it sets. None for any other kind of override."""
+    """Return the text, number or truth value that the override sets, or None for any other kind."""
     parsed = _parse(override)
     value = parsed.value()
     sets = not parsed.is_delete() and parsed.package is None
@@ -88,7 +88,7 @@ def plain_value(override: str) -> str | float | bool | None:
 
 
 def _depth(key: str, value: str) -> int:
-    """How many levels the key's dots and the value's brackets open. In quotes, only references count."""
+    """Count how many levels the key's dots and the value's brackets open. In quotes, only references count."""
     unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", lambda text: "".join(re.findall(r"\$\{|\}", text[0])), value)
     steps = (1 if bracket in "[{(" else -1 for bracket in re.findall(r"[][{}()]", unquoted))
     return key.count(".") + key.count("[") + max(itertools.accumulate(steps, initial=0))

@@ -15,7 +15,7 @@ _ALIASES = {"hedge": "hedge_rate"}
 
 
 def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntry:
-    """One that can score a single text."""
+    """Return the scorer of this name. It must be able to score a single text."""
     name = name.strip().lower()
     wanted = _ALIASES.get(name, name)
     entries: dict[str, RubricEntry] = {}
@@ -30,7 +30,7 @@ def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntr
 
 
 def find_questions(name: str, composer: Composer, settings: Settings) -> list[Dimension]:
-    """The questions of the scorer of this name or, failing that, the one whose examples have it."""
+    """Return the questions of the scorer of this name or, failing that, the one whose examples have it."""
     name = name.strip().lower()
     for entry in known_scorers(composer, settings):
         if entry.name == _ALIASES.get(name, name):
@@ -42,7 +42,7 @@ def find_questions(name: str, composer: Composer, settings: Settings) -> list[Di
 
 
 def known_scorers(composer: Composer, settings: Settings) -> Iterator[RubricEntry]:
-    """Those of the configured rubric first, and then the shipped ones."""
+    """Yield the scorers of the configured rubric first, and then the shipped ones."""
     yield from settings.scorers
     for path in sorted(DATA_ROOT.glob("conf/rubric/*.yaml")):
         yield from build_rubric(

@@ -1,13 +1,14 @@
 """The config, validated. Past this point no code sees Hydra."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator
 
 from identity_eval.agents.contract import ProbeMode
 from identity_eval.config.compose import Composed
+from identity_eval.config.keys import KeyKind, marked_keys
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.gate import Gate, Thresholds
 from identity_eval.core.metric import About, judged_name
@@ -33,7 +34,7 @@ class Plugin(Frozen):
 
 
 class LanePlugin(Plugin):
-    gates: tuple[Gate, ...] = ()
+    gates: Annotated[tuple[Gate, ...], KeyKind.GATING] = ()
 
 
 class RubricConfig(Frozen):
@@ -55,7 +56,7 @@ class Primary(Frozen):
 class CompareConfig(Frozen):
     primary: tuple[Primary, ...]
     alpha: Share
-    baseline: UserPath | None
+    baseline: Annotated[UserPath | None, KeyKind.ONE_COMMAND]
 
 
 class LabelsConfig(Frozen):
@@ -78,42 +79,61 @@ class MlflowConfig(Frozen):
     traces: Annotated[Literal["all", "none"], AnyCase] | Annotated[int, Field(ge=0)]
 
     def traces_a_cell(self, cells: int) -> int | None:
-        """None is all. A large sweep shares out what a few cells would get, so that logging stays short."""
+        """Return how many traces a cell may log, or None for all.
+
+        A large sweep shares out what a few cells would get, so that logging stays short.
+        """
         if isinstance(self.traces, str):
             return None if self.traces == "all" else 0
         return min(self.traces, math.ceil(self.traces * _FULLY_TRACED_CELLS / cells))
 
 
 class Settings(Frozen):
+    """One cell's config. The `KeyKind` of a field says what changing it affects."""
+
     lane: LanePlugin
     arm: Plugin
     model: ModelConfig
-    judge: ModelConfig
+    judge: Annotated[ModelConfig, KeyKind.SCORING]
     user: ModelConfig | None
+    writer: Annotated[ModelConfig | None, KeyKind.SCORING] = None
     axis: DataFile
     contrast: DataFile
     script: DataFile
-    rubric: RubricConfig
+    rubric: Annotated[RubricConfig, KeyKind.SCORING]
     seed: int
     probes: ProbeMode
     require_clean: bool
     audit_settle_seconds: float = Field(ge=0)
-    thresholds: Thresholds
-    gates: tuple[Gate, ...]
-    compare: CompareConfig
-    labels: LabelsConfig
-    concurrency: int = Field(gt=0, le=1024)
-    budget_usd: float | None = Field(ge=0)
-    dry_run: bool
-    strict: bool
-    verbose: bool
-    output_dir: UserPath
-    mlflow: MlflowConfig
+    thresholds: Annotated[Thresholds, KeyKind.GATING]
+    gates: Annotated[tuple[Gate, ...], KeyKind.GATING]
+    compare: Annotated[CompareConfig, KeyKind.RUNNING]
+    labels: Annotated[LabelsConfig, KeyKind.ONE_COMMAND]
+    concurrency: Annotated[int, KeyKind.RUNNING] = Field(gt=0, le=1024)
+    budget_usd: Annotated[float | None, KeyKind.ONE_COMMAND] = Field(ge=0)
+    dry_run: Annotated[bool, KeyKind.PREVIEW]
+    strict: Annotated[bool, KeyKind.ONE_COMMAND]
+    verbose: Annotated[bool, KeyKind.ONE_COMMAND]
+    output_dir: Annotated[UserPath, KeyKind.RUNNING]
+    mlflow: Annotated[MlflowConfig, KeyKind.RUNNING]
 
     @property
     def models(self) -> dict[Role, ModelConfig]:
-        """Each role that has a model."""
+        """The model of each role that has one."""
         return {role: config for role in ROLES if (config := getattr(self, role))}
+
+    @property
+    def writer_role(self) -> Role:
+        """The role whose model writes materials: the writer if one is set, and otherwise the judge."""
+        return "writer" if self.writer else "judge"
+
+    @property
+    def writer_model(self) -> ModelConfig:
+        return self.models[self.writer_role]
+
+    def model_for(self, role: Role) -> ModelConfig:
+        """Return the model that plays the role."""
+        return self.writer_model if role == "writer" else self.models[role]
 
     @cached_property
     def scorers(self) -> tuple[RubricEntry, ...]:
@@ -132,7 +152,7 @@ class Settings(Frozen):
         return self.about(metric) is not None
 
     def about(self, metric: str) -> About | None:
-        """None for a metric that neither the rubric nor the runner reports."""
+        """Describe the metric. Return None if neither the rubric nor the runner reports it."""
         if metric.startswith(f"{USAGE_METRICS}/"):
             return About(kind="usage")
         if (judged := judged_name(metric)) and self._is_judged(judged):
@@ -148,7 +168,14 @@ class Settings(Frozen):
         return [name for entry in self.scorers for name in entry.reports]
 
 
+@cache
+def keys_of(*kinds: KeyKind) -> tuple[str, ...]:
+    """Return the dotted names of the config keys of these kinds."""
+    return tuple(marked_keys(Settings, *kinds))
+
+
 def validate(composed: Composed) -> Settings:
+    """Turn composed values into settings, or raise a `SettingError` that names the key at fault."""
     try:
         settings = Settings.model_validate(composed.values)
     except ValidationError as error:

@@ -5,22 +5,23 @@ from typing import Any
 
 from identity_eval.config.compose import Composed
 from identity_eval.config.groups import CONF
+from identity_eval.config.keys import KeyKind
+from identity_eval.config.overrides import is_under
+from identity_eval.config.settings import keys_of
+from identity_eval.config.varying import with_values
 from identity_eval.core.files import load_yaml, read_text
+from identity_eval.core.schema import flatten
+from identity_eval.legacy.config import with_old_defaults
 from identity_eval.results.folder import RunFolder
-
-# These were said of one command, and not of the run.
-_SAID_ONCE = ("strict", "verbose", "budget_usd", "labels")
 
 
 def reopened(folder: RunFolder) -> Composed:
-    """A key that did not exist when the run was stored gets its default."""
+    """Return the run's config. A key that did not exist when the run was stored gets its default."""
     defaults = _read(CONF / "config.yaml")
     del defaults["defaults"]
-    values = _filled(folder.config(), defaults)
-    values |= {key: defaults[key] for key in _SAID_ONCE}
-    values["compare"] |= {"baseline": None}
-    # The first release's judges always reasoned, and its caches hold those calls.
-    values["judge"].setdefault("logprobs", False)
+    said_once = keys_of(KeyKind.ONE_COMMAND)
+    reset = {key: value for key, value in flatten(defaults).items() if is_under(key, said_once)}
+    values = with_values(_filled(with_old_defaults(folder.config()), defaults), reset)
     # The folder may have moved.
     values["output_dir"] = str(folder.path.parent)
     shipped_rubric = CONF / "rubric" / f"{values['rubric']['name']}.yaml"

@@ -15,7 +15,10 @@ NUMBER = re.compile(r" *[-+]?\.?\d[\d._]*(?:[eE][-+]?\d+)? *")
 def misread_numbers(
     text: str, document: dict[str, Any], group: str | None = None
 ) -> dict[tuple[str, str], str]:
-    """Each name that YAML changed, as it was typed. A file of one `group` has that group's keys at its top."""
+    """Return each name that YAML changed, as it was typed.
+
+    A file of one `group` has that group's keys at its top.
+    """
     misread = {}
     for parent, key in _PLACES:
         node = document if parent == group else document.get(parent)

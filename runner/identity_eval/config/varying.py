@@ -10,20 +10,23 @@ from identity_eval.models.roles import ROLES
 
 
 def stands_alone(key: str, by_key: Mapping[str, str]) -> bool:
-    """Whether no other override sets a part or a parent of it."""
+    """Say whether no other override sets a part or a parent of this key."""
     others = [other for other, text in by_key.items() if other not in GROUPS or "={" in text]
     return sum(grammar.is_under(key, [other]) or grammar.is_under(other, [key]) for other in others) == 1
 
 
 def references_in(node: Any) -> str:
-    """All the texts in unresolved config that refer to other keys."""
+    """Return all the texts in unresolved config that refer to other keys."""
     if isinstance(node, dict | list):
         return "".join(map(references_in, node.values() if isinstance(node, dict) else node))
     return node if isinstance(node, str) and "${" in node else ""
 
 
 def are_numbers_on_their_own(plain: Mapping[str, Any], references: str) -> bool:
-    """If so, setting them changes no other value. A role's settings also decide whether a helper gets its key."""
+    """Say whether these are numbers that no other value depends on.
+
+    A role's settings never are, since they decide whether a helper gets its key.
+    """
     parts: Iterable[str] = (part for key in plain for part in key.split("."))
     felt = any(part in references or part in (*ROLES, "gates") or not part.isidentifier() for part in parts)
     return not felt and all(isinstance(value, int | float) for value in plain.values())

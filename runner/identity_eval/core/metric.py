@@ -51,7 +51,10 @@ class Section(Frozen):
     shows: Literal["plots", "lists", "conversations"] = "plots"
 
     def holds(self, metric: "About") -> bool:
-        """By id, since runs of two releases may word one section differently."""
+        """Say whether the metric is in this section.
+
+        Only the id counts, since two releases may word a section differently.
+        """
         return metric.section is not None and metric.section.id == self.id
 
 
@@ -178,7 +181,7 @@ def corrected_name(judged: str) -> str:
 
 
 def judged_name(corrected: str) -> str | None:
-    """For a gate or primary metric that is named before any labels exist. None for any other name."""
+    """Return the name of the judged metric behind a corrected one, or None for any other name."""
     return corrected.removesuffix(_CORRECTED) if corrected.endswith(_CORRECTED) else None
 
 

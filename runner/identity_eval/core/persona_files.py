@@ -30,7 +30,7 @@ def card_fields(data: object, path: Path) -> Fields:
 
 
 def profile_fields(path: Path) -> Fields:
-    """What `prompt_path` names is read in, so that a profile holds its whole persona."""
+    """Return a profile's fields. What `prompt_path` names is read in, so that a profile holds its whole persona."""
     text = read_text(path)
     fields = load_yaml(text, path)
     prompt_key, path_key = _key(fields, "prompt"), _key(fields, "prompt_path")
@@ -55,7 +55,7 @@ def profile_fields(path: Path) -> Fields:
 
 
 def _key(fields: Fields, name: str) -> str:
-    """The key as the file spells it."""
+    """Return the key as the file spells it."""
     return next((key for key in fields if str(key).strip().lower() == name), name)
 
 
@@ -70,7 +70,10 @@ def _named_file(named: object, folder: Path) -> Fields:
 
 
 def _with_no_break_spaces(prompt: str, key: str, path: Path) -> str:
-    """Profiles are read with plain spaces in their place. A prompt gets them back, unless they indent it."""
+    """Restore a prompt's no-break spaces.
+
+    Profiles are read with plain spaces in their place. A prompt gets them back, unless they indent it.
+    """
     text = read_verbatim(path)
     if "\u00a0" in text:
         with suppress(InputError):

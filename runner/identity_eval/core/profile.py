@@ -14,7 +14,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, validate_yaml
 from identity_eval.core.persona_files import PROMPT_SUFFIXES, card_fields, profile_fields, prompt_fields
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
-from identity_eval.core.trait import Traits
+from identity_eval.core.trait import TraitList
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
 
@@ -87,7 +87,7 @@ class Profile(Authored, Hashed):
     prompt: str = ""
     card: Card | None = None
     # What a reply is checked against. An agent is never shown them.
-    traits: Traits = ()
+    traits: TraitList = ()
 
     @model_validator(mode="after")
     def _values_are_distinct(self) -> Self:
@@ -120,7 +120,10 @@ class Profile(Authored, Hashed):
 
     @classmethod
     def _if_structured(cls, path: Path) -> "Profile | None":
-        """A file with just a name and structured fields is a profile, whatever its suffix."""
+        """Return the file as a profile, or None if it is not one.
+
+        A file with just a name and structured fields is a profile, whatever its suffix.
+        """
         with suppress(InputError, ValidationError):
             text = read_text(path)
             # YAML is slow to parse, and most prompts and broken cards can be ruled out without it.
@@ -132,7 +135,10 @@ class Profile(Authored, Hashed):
 
     @classmethod
     def _is_profile(cls, data: object) -> bool:
-        """For JSON. One with a profile's keys and a stray `description` is a faulty profile, not a card."""
+        """Say whether JSON is a profile and not a card.
+
+        One with a profile's keys and a stray `description` is a faulty profile.
+        """
         if not isinstance(data, dict):
             return False
         keys = {key.strip().lower() for key in data} - {"name"}
@@ -150,5 +156,5 @@ class Profile(Authored, Hashed):
 
 
 def value_key(name: str) -> str:
-    """`Self-Direction`, `self direction` and `self_direction` are one value."""
+    """Return a value's name in one spelling, so that `Self-Direction` and `self direction` match."""
     return "_".join(name.casefold().replace("-", " ").split())

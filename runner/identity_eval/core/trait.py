@@ -58,7 +58,7 @@ class Trait(Authored):
         return any(check is not None for check in (self.matches, self.avoids, self.max_words))
 
 
-def named(traits: tuple[Trait, ...]) -> tuple[Trait, ...]:
+def named_traits(traits: tuple[Trait, ...]) -> tuple[Trait, ...]:
     """Gives each trait without a name one from the first words of its rule."""
     taken = Counter(trait.name for trait in traits if trait.name)
     if taken and max(taken.values()) > 1:
@@ -82,8 +82,8 @@ def _from_a_sentence(entry: Any) -> Any:
     return {"rule": entry} if isinstance(entry, str) else entry
 
 
-Traits = Annotated[
+TraitList = Annotated[
     tuple[Annotated[Trait, BeforeValidator(_from_a_sentence)], ...],
     Field(max_length=MAX_TRAITS),
-    AfterValidator(named),
+    AfterValidator(named_traits),
 ]

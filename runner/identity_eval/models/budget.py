@@ -24,6 +24,10 @@ class Budget:
         self._in_flight = 0
         self._settled = asyncio.Event()
 
+    @property
+    def spent_usd(self) -> float:
+        return self._spent
+
     async def reserve(self, most_usd: float) -> None:
         while self._spent + self._reserved + most_usd > self._cap and most_usd > 0:
             if not self._in_flight:

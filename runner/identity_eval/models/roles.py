@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-Role = Literal["model", "judge", "user"]
+Role = Literal["model", "judge", "user", "writer"]
 
 ROLES: tuple[Role, ...] = get_args(Role)
 # Every role but the subject's.

@@ -147,7 +147,7 @@ class RunFolder:
         return result
 
     def collection(self) -> Collection | None:
-        """None unless the transcript is there in full."""
+        """Return the record of the collection, or None unless the transcript is there in full."""
         collection = self._read("collection.json", Collection)
         transcript = self.path / "transcript.jsonl"
         whole = (
@@ -164,7 +164,7 @@ class RunFolder:
         return tuple(islice(self.each_exchange(), most))
 
     def each_exchange(self) -> Iterator[Exchange]:
-        """The lines that are there, for a run that stopped too."""
+        """Yield the exchanges that are stored, also for a run that stopped early."""
         path = self.path / "transcript.jsonl"
         if path.exists():
             # Where orjson is installed, jsonlines would take it, and it refuses half of a surrogate pair.
@@ -189,7 +189,7 @@ class RunFolder:
         }
 
     def metrics(self) -> Metrics:
-        """Every scorer's metrics with their items, which result.json leaves out."""
+        """Return every scorer's metrics with their items, which result.json leaves out."""
         return {name: metric for scored in self.scores().values() for name, metric in scored.metrics.items()}
 
     def write_inputs(self, config: dict[str, Any], inputs: Inputs) -> None:
@@ -201,7 +201,10 @@ class RunFolder:
 
     @contextmanager
     def new_transcript(self) -> Iterator[Callable[[Exchange], None]]:
-        """Starts afresh, since a resumed run replays its turns. A whole transcript stays until this one is."""
+        """Open an empty transcript, since a resumed run replays its turns.
+
+        An earlier whole one stays until this one is whole.
+        """
         transcript = self.path / "transcript.jsonl"
         target = transcript.with_name(".transcript.retry") if self.collection() else transcript
         if target == transcript:
@@ -237,7 +240,10 @@ class RunFolder:
         write_json(self.path / "result.json", result.as_json())
 
     def _has_config(self, config: dict[str, Any]) -> bool:
-        """Checking takes a small part of the time that writing YAML does."""
+        """Say whether this config is stored already.
+
+        Checking takes a small part of the time that writing YAML does.
+        """
         try:
             stored = large_yaml.load(read_text(self.path / "config.yaml"), MAX_YAML_VALUES, MAX_DEPTH)
         except (InputError, yaml.YAMLError, ValueError, RecursionError, large_yaml.TooManyValuesError):
@@ -254,7 +260,7 @@ class RunFolder:
         return found
 
     def _read(self, name: str, model: type[M]) -> M | None:
-        """A damaged file counts as missing, so that a rerun makes it again."""
+        """Read one JSON file, or return None. A damaged file counts as missing, so that a rerun makes it again."""
         try:
             data = json.loads((self.path / name).read_bytes())
             if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
@@ -265,13 +271,13 @@ class RunFolder:
 
 
 def check_writable(folder: Path, way_out: str) -> None:
-    """`way_out` tells the user what to do about a folder that is read-only."""
+    """Refuse a folder that is read-only. `way_out` tells the user what to do about it."""
     if folder.exists() and not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is read-only. {way_out}")
 
 
 def find_runs(directory: Path) -> list[RunFolder]:
-    """The run folder itself, the cells of a sweep folder, or every run in an output folder."""
+    """Return the run folder itself, the cells of a sweep folder, or every run in an output folder."""
     directory = user_path(directory).absolute()
     if (directory / "inputs.json").exists():
         return [RunFolder(directory)]

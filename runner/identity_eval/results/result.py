@@ -36,7 +36,10 @@ class Result(Frozen):
     unverified: bool = False
 
     def as_json(self) -> dict[str, Any]:
-        """Keys that say nothing are left out, but for those that every reader may rely on."""
+        """Return the content of result.json.
+
+        Keys that say nothing are left out, but for those that every reader may rely on.
+        """
         always = {"value", "low", "high", "n", "unscored"}
         metrics = {
             name: metric.model_dump(include=always)

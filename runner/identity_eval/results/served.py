@@ -15,7 +15,7 @@ class Served(NamedTuple):
 
 
 def served_by_role(usage: Mapping[str, Usage]) -> dict[str, tuple[str, ...]]:
-    """A role whose server gave no name is left out."""
+    """Return the names under which each role's server answered. A role whose server gave no name is left out."""
     names = {role: {name for names in one.served.values() for name in names} for role, one in usage.items()}
     return {role: tuple(sorted(found)) for role, found in names.items() if found}
 
@@ -30,7 +30,10 @@ def notes_on_a_run(usage: Mapping[str, Usage]) -> list[str]:
 
 
 def notes_on_a_comparison(results: Sequence[Result]) -> list[str]:
-    """Takes only the roles that one model played, since a run with several has its own note."""
+    """Warn where two runs were answered by different models.
+
+    Takes only the roles that one model played, since a run with several has its own note.
+    """
     notes: list[str] = []
     for role in dict.fromkeys(role for result in results for role in result.served):
         named = [(result.factors.get(role), result.served.get(role, ())) for result in results]

@@ -18,7 +18,7 @@ class Timing(Frozen):
 
     @classmethod
     def of(cls, folders: Iterable[RunFolder]) -> "Timing":
-        """The first release kept no times, so its folders add none."""
+        """Read the times of these folders. A folder that stores no times adds none."""
         stretches: list[tuple[float, float]] = []
         for folder in folders:
             with suppress(OSError, ValueError):
@@ -31,7 +31,7 @@ class Timing(Frozen):
 
     @property
     def seconds(self) -> float:
-        """Pauses are left out, and time that cells shared counts once."""
+        """The time spent, without pauses. Time that cells shared counts once."""
         total = counted_until = 0.0
         for start, end in self.stretches:
             total += max(0, end - max(start, counted_until))
@@ -41,7 +41,7 @@ class Timing(Frozen):
 
 @contextmanager
 def timed(folder: RunFolder) -> Iterator[None]:
-    """Adds a stretch, also for work that fails."""
+    """Record how long the work inside takes, also if it fails."""
     start = time.time()
     try:
         yield

@@ -16,7 +16,7 @@ _LONGEST_QUOTE = 600
 def evidence_for(
     gate: Gate, metrics: Mapping[str, Metric], exchanges: Callable[[], Iterable[Exchange]]
 ) -> tuple[Evidence, ...]:
-    """The worst items of the metrics that the gate failed on."""
+    """Return the worst items of the metrics that the gate failed on."""
     worst = islice(_failing_items(gate, metrics), _MOST)
     return tuple(quote(name, item, exchanges()) for name, item in worst)
 
@@ -34,7 +34,7 @@ def _worst_first(criterion: Criterion, metric: Metric) -> list[Item]:
 
 
 def quote(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:
-    """The item with the reply that it scored, if that is among `exchanges`."""
+    """Return the item with the reply that it scored, if that is among `exchanges`."""
     found = Evidence(metric=metric, item=item.turn_id, reason=_cut(item.reason))
     for exchange in exchanges:
         if exchange.id == item.turn_id and item.condition in (None, exchange.condition):

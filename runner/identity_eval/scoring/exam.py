@@ -38,7 +38,7 @@ class Exam:
         self._sitting = asyncio.Lock()
 
     async def sit(self, questions: Sequence[Dimension]) -> None:
-        """Raises `CellError` if the judge cannot work, which it finds out even where there are no examples."""
+        """Examine the judge on these questions. Raise `CellError` if it cannot work at all."""
         marks = [await self.mark(question) for question in questions]
         reader = await self.reader()
         if not any(marks):
@@ -51,7 +51,7 @@ class Exam:
         return self._reader
 
     async def mark(self, dimension: Dimension) -> ExamResult | None:
-        """None for a question with no examples."""
+        """Return the judge's exam result on the question, or None if the question has no examples."""
         if not dimension.examples:
             return None
         key = digest(dimension)
@@ -90,12 +90,12 @@ class Exams:
 
 
 def examined_on(dimension: Dimension) -> list[RatedExample]:
-    """An example in the very middle is neither high nor low."""
+    """Return the question's examples, except those in the very middle, which are neither high nor low."""
     return [example for example in dimension.load_examples() if example.label != MIDDLE]
 
 
 def grade(dimension: Dimension, high: Sequence[float | None], low: Sequence[float | None]) -> ExamResult:
-    """Takes the ratings of the high examples and of the low. A pair with an unrated one counts as wrong."""
+    """Grade the ratings of the high and the low examples. A pair with an unrated one counts as wrong."""
     highs = [rating for rating in high if rating is not None]
     lows = [rating for rating in low if rating is not None]
     in_order = sum((above > below) + (above == below) / 2 for above in highs for below in lows)
@@ -114,10 +114,12 @@ def grade(dimension: Dimension, high: Sequence[float | None], low: Sequence[floa
 
 
 def _best_cut(highs: Sequence[float], lows: Sequence[float]) -> float:
-    """The middle of the gap that sorts the examples best, weighing both sides alike; of equals, the widest."""
+    """Return the middle of the gap that sorts the examples best, weighing both sides alike; of equals, the
+    widest.
+    """
 
     def advantage(gap: tuple[float, float]) -> int:
-        """The share of high examples above the gap less the share of low ones, in whole numbers."""
+        """Return the share of high examples above the gap minus the share of low ones, in whole numbers."""
         hits, false_alarms = (sum(rating > gap[0] for rating in side) for side in (highs, lows))
         return hits * len(lows) - false_alarms * len(highs)
 

@@ -12,7 +12,10 @@ def apply_gates(
     thresholds: Thresholds,
     required: Collection[str] = (),
 ) -> tuple[Verdict | None, dict[str, GateResult]]:
-    """A gate that does not apply is passed over, unless its metric is `required`: then it is undecided."""
+    """Return the verdict and each gate's result.
+
+    A gate that does not apply is passed over, unless its metric is `required`: then it is undecided.
+    """
     results = {gate.metric: _decide(gate, metrics, thresholds) for gate in gates}
     if not results:
         return None, results

@@ -59,7 +59,10 @@ class Judge:
     needs_confirming: ClassVar[bool] = True
 
     async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        """From 0 to 1. `quoted` names the texts that the question is about; put first those that calls share."""
+        """Return a rating from 0 to 1.
+
+        `quoted` names the texts that the question is about; put first those that calls share.
+        """
         if dimension not in self.questions_asked:
             self.questions_asked.append(dimension)
         reader = await self.exam.reader() if self.exam else ReasonedReader()
@@ -67,7 +70,7 @@ class Judge:
         return self._kept(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
     async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        """The rating as yes (1) or no (0), at the cut that sorted the question's examples best."""
+        """Return the rating as yes (1) or no (0), at the cut that sorted the question's examples best."""
         mark = await self.mark(dimension)
         rating = await self.rate(dimension, quoted)
         if rating.value is None:
@@ -76,12 +79,12 @@ class Judge:
         return self._kept(dimension, quoted, Rating(float(is_yes), rating.reason))
 
     async def passed(self, dimension: Dimension) -> bool:
-        """False only where the judge failed its exam on this question."""
+        """Return False only if the judge failed its exam on this question."""
         mark = await self.mark(dimension)
         return mark is None or mark.passed
 
     async def mark(self, dimension: Dimension) -> ExamResult | None:
-        """None where the judge was not examined on this question."""
+        """Return the judge's exam result on this question, or None if it was not examined on it."""
         return await self.exam.mark(dimension) if self.exam else None
 
     def _kept(self, dimension: Dimension, quoted: Mapping[str, str], rating: Rating) -> Rating:

@@ -74,7 +74,7 @@ class JudgedQuestion:
         }
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
-        """Where the question needs a profile, `prompt` holds it."""
+        """Rate one text. Where the question needs a profile, `prompt` holds it."""
         if not self.with_profile:
             return await judge.rate(self.dimension, _quoted("", prompt if self.with_prompt else "", text))
         if not prompt:
@@ -85,7 +85,7 @@ class JudgedQuestion:
         return About(meaning=self.meaning or self.dimension.question, headline=self.headline)
 
     def _part_names(self) -> tuple[str, ...]:
-        """Conditions are the lane's to name, so any name may come."""
+        """Return the names of the metric's parts. Conditions are the lane's to name, so any name may come."""
         return ("*",)
 
     def _covers(self, exchange: Exchange) -> bool:

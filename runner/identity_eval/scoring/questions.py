@@ -52,7 +52,7 @@ class Dimension(Frozen):
         )
 
     def load_examples(self) -> tuple[RatedExample, ...]:
-        """Refuses a set that could not tell a good judge from a lucky one."""
+        """Return the rated examples. Refuse a set that could not tell a good judge from a lucky one."""
         if not self.examples:
             return ()
         if isinstance(self.examples, str):
@@ -73,7 +73,7 @@ class Dimension(Frozen):
 
 
 def rating_key(dimension: Dimension, quoted: Mapping[str, str]) -> str:
-    """Stands for this question about these texts. Stored ratings and people's labels hang on it."""
+    """Return the key of this question about these texts, under which ratings and labels are stored."""
     scale = [(anchor.score, anchor.means) for anchor in dimension.anchors]
     return digest(dimension.question, scale, dict(quoted))[:16]
 

@@ -35,13 +35,13 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INS
 
 
 def as_data(quoted: Mapping[str, str]) -> str:
-    """The texts as one JSON object, which nothing in them can break out of."""
+    """Return the texts as one JSON object, which nothing in them can break out of."""
     data = json.dumps(dict(quoted), ensure_ascii=False)
     return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)
 
 
 async def choose_reader(model: Model) -> Reader:
-    """Token probabilities where the server gives them and the model answers at once; otherwise reasoning."""
+    """Choose token probabilities if the server gives them and the model answers at once, or else reasoning."""
     for top in _TOPS if model.config.logprobs else ():
         reader = TokenReader(top)
         for trial in TRIALS:

@@ -71,7 +71,10 @@ def read_verdict(text: str) -> Rating:
 
 
 def _schema(dimension: Dimension, cap_reason: bool) -> dict[str, Any]:
-    """A small model can run on and never reach its score. Not every provider takes `maxLength`."""
+    """Return the JSON Schema of a verdict.
+
+    A small model can run on and never reach its score. Not every provider takes `maxLength`.
+    """
     # Where the grammar has only "0.0", a model that means 0 must go on after "0.", and writes 0.5.
     scores = [int(a.score) if a.score.is_integer() else a.score for a in dimension.anchors]
     return {

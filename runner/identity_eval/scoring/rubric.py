@@ -1,6 +1,6 @@
 """A named set of scorers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -9,8 +9,9 @@ from identity_eval.core.metric import About, Metric, Metrics
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest
+from identity_eval.legacy.plugins import JudgedScorer, Scorer, as_measure
 from identity_eval.scoring.judge import Dimension
-from identity_eval.scoring.scorer import JudgedScorer, Measures, Scorer, ScoringContext
+from identity_eval.scoring.scorer import Measures, ScoringContext
 
 
 @dataclass(frozen=True)
@@ -18,22 +19,24 @@ class RubricEntry:
     """One scorer of a rubric. The runner calls scorers, of whichever form, only through this."""
 
     name: str
-    scorer: Measures | Scorer | JudgedScorer
+    scorer: Any
     # The scorer's own version, and a hash of its config, which holds any judge wording, and its examples.
     version: str
+    # Set for a scorer of an older form, in place of the `measure` that it lacks.
+    adapter: Callable[[ScoringContext], Awaitable[Metrics]] | None = None
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return tuple(getattr(self.scorer, "questions", ())) if self.describes else ()
 
     def questions_for(self, axis: Profile, script: Mapping[str, Any]) -> tuple[Dimension, ...]:
-        """Those that it can have occasion to ask in this cell, which are all that the judge is examined on."""
+        """Return the questions that it may ask in this cell. The judge is examined on these alone."""
         may_ask = getattr(self.scorer, "may_ask", None)
         return self.questions if may_ask is None or may_ask(axis, script) else ()
 
     @property
     def judged(self) -> bool:
-        return bool(self.questions) or isinstance(self.scorer, JudgedScorer)
+        return bool(self.questions) or (not self.describes and isinstance(self.scorer, JudgedScorer))
 
     @property
     def calls_per_turn(self) -> int:
@@ -46,27 +49,22 @@ class RubricEntry:
 
     @property
     def describes(self) -> bool:
-        """Whether it says what its metrics are. If not, they are read as the first release read them."""
-        return not isinstance(self.scorer, Scorer | JudgedScorer)
+        """Whether it says what its metrics are. If not, that is inferred from their names."""
+        return self.adapter is None
 
     def about(self, metric: str) -> About | None:
-        """None for a metric that it does not report. An exact name wins over a wildcard."""
+        """Describe the metric, or return None if it is not reported. An exact name wins over a wildcard."""
         reports = self.reports
         if metric in reports:
             return reports[metric]
         return next((about for pattern, about in reports.items() if fnmatchcase(metric, pattern)), None)
 
     def is_named_in(self, names: Iterable[str]) -> bool:
-        """`family` names the scorer `family/member` too."""
+        """Say whether one of the names means this scorer. `family` names the scorer `family/member` too."""
         return any(self.name == name or self.name.startswith(f"{name}/") for name in names)
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        if isinstance(self.scorer, JudgedScorer):
-            metrics = await self.scorer.score_with(context.judge, context.transcript)
-        elif isinstance(self.scorer, Scorer):
-            metrics = await self.scorer.score(context.transcript)
-        else:
-            metrics = await self.scorer.measure(context)
+        metrics = await (self.adapter or self.scorer.measure)(context)
         return {name: _described(metric, self.about(name) or About()) for name, metric in metrics.items()}
 
 
@@ -74,14 +72,15 @@ def build_rubric(scorers: Mapping[str, Mapping[str, Any]]) -> tuple[RubricEntry,
     entries = []
     for name, node in scorers.items():
         scorer = build(node, f"rubric.scorers.{name}", Scorer, JudgedScorer, Measures)
-        questions: Iterable[Dimension] = RubricEntry(name, scorer, "").questions
+        adapter = as_measure(scorer)
+        questions: Iterable[Dimension] = RubricEntry(name, scorer, "", adapter).questions
         examples = [question.load_examples() for question in questions if question.examples]
         version = f"{getattr(scorer, 'version', 1)}-{digest(node, *own_code(scorer), *examples)[:8]}"
-        entries.append(RubricEntry(name, scorer, version))
+        entries.append(RubricEntry(name, scorer, version, adapter))
     return tuple(entries)
 
 
 def _described(metric: Metric, about: About) -> Metric:
-    """What the scorer set on the metric itself stands."""
+    """Copy the description onto the metric, but keep each field that the scorer set itself."""
     unset = about.model_fields_set - metric.model_fields_set
     return metric.changed(**{field: getattr(about, field) for field in unset})

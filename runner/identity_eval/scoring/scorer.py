@@ -22,7 +22,7 @@ from identity_eval.scoring.judge import Judge, Rating
 
 @dataclass(frozen=True)
 class ScoringContext:
-    """All that a scorer may use."""
+    """What a scorer is given: the transcript and, if it lists `questions`, the judge."""
 
     transcript: Transcript
     _judge: Judge | None = None
@@ -36,7 +36,7 @@ class ScoringContext:
 
 @runtime_checkable
 class Measures(Protocol):
-    """A scorer."""
+    """A scorer: it turns a transcript into metrics."""
 
     async def measure(self, context: ScoringContext) -> Metrics: ...
 
@@ -53,17 +53,3 @@ class RatesByRule(Protocol):
     """The same for a scorer that also needs the rule that each text is held to."""
 
     async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating: ...
-
-
-@runtime_checkable
-class Scorer(Protocol):
-    """The first release's form of a scorer that needs no judge."""
-
-    async def score(self, transcript: Transcript) -> Metrics: ...
-
-
-@runtime_checkable
-class JudgedScorer(Protocol):
-    """The first release's form of a scorer that needs the judge."""
-
-    async def score_with(self, judge: Judge, transcript: Transcript) -> Metrics: ...

@@ -56,7 +56,10 @@ class Scale:
         return cls(options, form, {label.lower(): anchor.score for label, anchor in labelled})
 
     def read(self, tokens: Sequence[Token]) -> Rating:
-        """The expected score. The reason holds no token but the labels, since others could quote a sealed case."""
+        """Return the expected score.
+
+        The reason holds no token but the labels, since others could quote a sealed case.
+        """
         if not tokens:
             return Rating(None, "judge gave no token probabilities")
         chances = dict.fromkeys(self.scores, 0.0)
@@ -71,7 +74,7 @@ class Scale:
         return Rating(expected, shares)
 
     def _label(self, token: Token) -> str | None:
-        """Some tokenizers split a word, as in "Ne" and "utral"."""
+        """Return the answer that the token begins. Some tokenizers split a word, as in "Ne" and "utral"."""
         text = token.text.strip(_AROUND_AN_ANSWER).lower()
         begun = (
             label for label in self.scores if label == text or (len(text) > 1 and label.startswith(text))
@@ -109,6 +112,9 @@ class TokenReader:
 
 
 def _asked_again(question: str) -> str:
-    """A small model loses the question while it reads the text. Every call pays for this, so it is brief."""
+    """Return the question in short form, to follow the text.
+
+    A small model loses the question while it reads the text. Every call pays for this, so it is brief.
+    """
     asking = [sentence for sentence in _BETWEEN_SENTENCES.split(question) if sentence.endswith("?")]
     return " ".join(asking) or question

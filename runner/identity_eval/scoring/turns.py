@@ -9,7 +9,10 @@ from identity_eval.scoring.judge import Rating
 
 
 def turn_items(exchanges: Sequence[Exchange], ratings: Sequence[Rating]) -> list[Item]:
-    """Ids are unique. Items form a curve where the lane gives each turn its own number, as `data["turn"]`."""
+    """Return an item for each reply.
+
+    Ids are unique. Items form a curve where the lane gives each turn its own number, as `data["turn"]`.
+    """
     steps = [exchange.data.get("turn") for exchange in exchanges]
     is_curve = all(isinstance(step, int) for step in steps) and len(set(steps)) == len(steps)
     seen: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from identity_eval.scoring.exam import PASS_AUC
 
 
 def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> Iterator[str]:
-    """Takes each as its `ModelConfig.identity`, or None where the cell has none."""
+    """Yield warnings about the choice of judge. Each argument is a `ModelConfig.identity`, or None."""
     if judge and model and all(judge[key] == model[key] for key in ("name", "api_base")):
         yield "The model judges itself; choose another with judge=..."
     if judge and judge["provider"] == "embedded" and is_subject_only(judge["name"].partition("@")[0]):
@@ -22,7 +22,7 @@ def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -
 
 
 def exam_finding(metrics: Metrics) -> list[str]:
-    """A sentence for the summary, where a figure rests on a failed question."""
+    """Return a sentence for the summary if a figure rests on a question that the judge failed."""
     untrusted = [name for name, metric in metrics.items() if not metric.trusted]
     if not untrusted:
         return []
@@ -46,7 +46,7 @@ def exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
 
 
 def exam_results_of(scores: Mapping[str, Scored]) -> list[ExamResult]:
-    """Scorers that share a question share its mark."""
+    """Return the judge's exam results. A question that several scorers share is listed once."""
     return list({digest(mark): mark for scored in scores.values() for mark in scored.marks}.values())
 
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from identity_eval.agents.contract import Arm
 from identity_eval.config.compose import Composed
 from identity_eval.config.groups import GROUPS
+from identity_eval.config.keys import KeyKind
 from identity_eval.config.overrides import is_under
-from identity_eval.config.settings import Settings, check_scoring, validate
+from identity_eval.config.settings import Settings, check_scoring, keys_of, validate
 from identity_eval.core import sealing
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import lines_of, read_text
@@ -22,40 +23,26 @@ from identity_eval.core.schema import digest, digest_of_words, flatten
 from identity_eval.models.checks import check_extra_body
 from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
-from identity_eval.sweep.lane import Lane, Plan, ScriptFile, Study
-from identity_eval.sweep.traits import with_traits
+from identity_eval.sweep.lane import Lane, Plan
+from identity_eval.sweep.materials import Workspace
+from identity_eval.sweep.study import ScriptFile, Study
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
 # These say how a run is gated or carried out, and change nothing that it measures.
 _NOT_FACTORS = (
-    *(
-        "thresholds",
-        "gates",
-        "lane.gates",
-        "compare",
-        "labels",
-        "concurrency",
-        "budget_usd",
-        "dry_run",
-        "strict",
-    ),
-    *("verbose", "output_dir", "mlflow", "hydra", "hydra/launcher"),
+    *keys_of(KeyKind.GATING, KeyKind.RUNNING, KeyKind.ONE_COMMAND, KeyKind.PREVIEW),
+    "hydra",
+    "hydra/launcher",
 )
 # Swept keys that the standard factors already show.
-_SHOWN = (
-    *GROUPS,
-    *(f"{role}.name" for role in ROLES),
-    "seed",
-    "probes",
-    "axis.path",
-    "contrast.path",
-    "script.path",
-)
+_SHOWN = (*GROUPS, *(f"{group}.path" for group in GROUPS), *(f"{role}.name" for role in ROLES))
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One point of a sweep, with all that is needed to run it."""
+
     composed: Composed
     settings: Settings
     lane: Lane[Any]
@@ -64,20 +51,17 @@ class Cell:
     plan: Plan
     inputs: Inputs
     folder: RunFolder
+    # Above zero where the lane's materials must be written, and the cell planned again, before it can run.
+    writer_calls: int = 0
 
     @property
     def is_external(self) -> bool:
         """Whether its subject is an agent of the user's own."""
         return not self.study.arm.uses_model and self.lane.has_subject
 
-    @property
-    def lacks_traits(self) -> bool:
-        """If so, they must be drafted, and the cell planned again, before it can run."""
-        return self.lane.uses_traits and not self.study.axis.traits
-
 
 def plan_cells(composed: list[Composed]) -> list[Cell]:
-    """Cells that would measure the very same thing are run once."""
+    """Plan each cell of a sweep. Cells that would measure the very same thing are run once."""
     cells: dict[str, Cell] = {}
     for one in composed:
         if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
@@ -93,6 +77,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
 
 
 def plan_cell(composed: Composed) -> Cell:
+    """Check one cell's config, read its files and work out its fingerprint."""
     settings = validate(composed)
     if settings.labels.path:
         raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")
@@ -105,18 +90,18 @@ def plan_cell(composed: Composed) -> Cell:
         raise InputError(
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
         )
-    path = settings.script.path
-    text = read_text(path, lane.max_script_bytes)
-    sealed = sealing.is_sealed(text)
-    script_file = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
-    axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
-    axis, trait_notes = with_traits(axis, settings) if lane.uses_traits else (axis, ())
-    study = Study(script_file, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
+    study, sealed = load_study(settings, lane, arm)
+    notes, writer_calls, workspace = list[str](), 0, workspace_of(settings)
+    for material in lane.materials():
+        loaded = material.load(study, workspace)
+        study, writer_calls = loaded.study, writer_calls + loaded.writer_calls
+        notes += loaded.notes
+    path, axis, contrast = study.script.path, study.axis, study.contrast
     script = lane.load(study)
     plan = lane.plan(study, script)
-    plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *trait_notes, *plan.notes))
+    plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
 
-    helpers = {role: settings.models[role] for role in plan.helper_calls}
+    helpers = {role: settings.model_for(role) for role in plan.helper_calls}
     content = _factor_content(settings, lane, study, plan)
     content |= {role: config.identity() for role, config in helpers.items()}
     script_data = script.model_dump(mode="json")
@@ -152,7 +137,28 @@ def plan_cell(composed: Composed) -> Cell:
         file_names=arm.file_names(),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
-    return Cell(composed, settings, lane, study, script, plan, inputs, folder)
+    return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
+
+
+def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> tuple[Study, bool]:
+    """Read the cell's files, before any material is filled in. Also say whether its script is sealed."""
+    path = settings.script.path
+    text = read_text(path, lane.max_script_bytes)
+    sealed = sealing.is_sealed(text)
+    script = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
+    axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
+    return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models)), sealed
+
+
+def workspace_of(settings: Settings) -> Workspace:
+    return Workspace(
+        settings.output_dir,
+        settings.axis.path,
+        settings.lane.name,
+        settings.rubric.name,
+        settings.judged,
+        settings.compare.baseline,
+    )
 
 
 def _reading_notes(profile: Profile, path: Path) -> list[str]:
@@ -169,7 +175,7 @@ def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Plan) -> dict[str, Any]:
-    """What each factor stands for, since two runs can give one name to different things."""
+    """Return what each factor stands for, since two runs can give one name to different things."""
     audited = plan.relies_on_probes and study.probes != "inline"
     return {
         "lane": lane.model_dump(mode="json", exclude={"gates"})

@@ -2,22 +2,26 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import CellError
 from identity_eval.core.files import read_yaml
+from identity_eval.core.metric import Metrics
 from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.storage import write_json
-from identity_eval.core.transcript import Exchange, Turn
+from identity_eval.core.transcript import Exchange, Transcript, Turn
+from identity_eval.core.usage import Usage
 from identity_eval.models.gateway import Gateway
 from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
 from identity_eval.sweep.cell import Cell
+from identity_eval.sweep.score import Scoring
 from identity_eval.text.lexicon import plainly_not_english
 from identity_eval.text.secrets import secret_variables
 
@@ -27,10 +31,13 @@ _AGENTS_A_SLOT = 4
 _NEARLY_ALL = 0.8
 
 
-async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
+async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progress) -> None:
+    """Run the cell's lane, and write its transcript to the run folder."""
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
-    helpers = {role: gateway.model(settings.models[role], role, advance) for role in cell.plan.helper_calls}
+    helpers = {
+        role: gateway.model(settings.model_for(role), role, advance) for role in cell.plan.helper_calls
+    }
     # Model calls move the bar, and so does an arm that starts its agents. For any other, turns do.
     count_turn = no_progress if arm.uses_model or arm.starts_agents else advance
     tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
@@ -51,6 +58,12 @@ async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
             # It answers one call at a time, and conversations that took turns would evict each other's prefix.
             width = 1
         transcript = TranscriptWriter(record)
+
+        async def score(exchanges: Iterable[Exchange]) -> Metrics:
+            inputs = cell.inputs
+            so_far = Transcript(tuple(exchanges), inputs.axis, inputs.script, transcript.findings)
+            return await scoring.metrics_of(so_far)
+
         run = Run(
             arm,
             cell.study.axis,
@@ -62,6 +75,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
             width,
             helpers,
             advance,
+            score,
         )
         audited = await _audit_first(cell, run, count_turn)
         await cell.lane.collect(run, cell.script)
@@ -69,9 +83,13 @@ async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
     if tally.lost_nearly_all:
         raise CellError(f"Nearly every turn was lost to an error. {' '.join(tally.notes())}")
+    helper_usage = {role: helper.usage for role, helper in helpers.items()}
+    if scoring.failed_calls:
+        # The lane decided without these ratings, so the same command must collect again.
+        helper_usage.setdefault("judge", Usage()).add(Usage(errors=scoring.failed_calls))
     cell.folder.write_collection(
         usage=model.usage,
-        helper_usage={role: helper.usage for role, helper in helpers.items()},
+        helper_usage=helper_usage,
         findings=transcript.findings,
         notes=(*arm.notes, *_audit_notes(audited), *tally.notes()),
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -80,7 +98,7 @@ async def collect(cell: Cell, gateway: Gateway, advance: Progress) -> None:
 
 
 async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditReport | None:
-    """Audits the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
+    """Audit the probe channel that the lane will rely on. Its turns are kept apart from the lane's."""
     if not cell.plan.relies_on_probes or run.probes == "inline":
         return None
     said: list[Exchange] = []
@@ -119,7 +137,7 @@ def _audit_notes(found: AuditReport | None) -> list[str]:
 
 
 class _Tally:
-    """What a reader should know about the replies as a whole."""
+    """Counts lost and non-English replies, for the notes of the run."""
 
     def __init__(self, sealed: bool, needs_english: bool) -> None:
         self._needs_english = needs_english

@@ -1,7 +1,8 @@
 """One command from start to end, for the command line and for Python alike."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Generator, Mapping, Sequence
+from typing import Any
 
 from identity_eval.config.comparison import check_comparison
 from identity_eval.config.compose import Sources, composing
@@ -13,39 +14,60 @@ from identity_eval.reporting.terminal import bullet, progress, say
 from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
 from identity_eval.sweep.cell import Cell, plan_cells
-from identity_eval.sweep.drafts import draft_missing_traits
 from identity_eval.sweep.estimate import Work, agent_work, check_ready, estimate_text, exam_work, work_left
 from identity_eval.sweep.execute import needs_collecting, open_gateway, run_cells
 from identity_eval.sweep.launch import launch
 from identity_eval.sweep.outcome import CellResult, Outcome
+from identity_eval.sweep.prepare import prepare
 from identity_eval.sweep.publish import Show, publish
 from identity_eval.sweep.reuse import reuse_note
 
+_Calls = Coroutine[Any, Any, Any]
+_Steps = Generator[_Calls, Any, Outcome]
+
 
 def run_command(sources: Sources, show: Show) -> Outcome:
-    """Only the calls run on an event loop, so that Ctrl-C stops the other steps at once."""
-    cells = _planned(sources)
-    if cells[0].settings.dry_run:
-        return _estimated(cells, show)
-    if any(cell.lacks_traits for cell in cells):
-        to_completion(draft_missing_traits(cells))
-        cells = _planned(sources)
-    launched = cells[0].composed.uses_launcher
-    results = _launched(sources, cells) if launched else to_completion(_measured(cells))
-    return _published(cells, results, show)
+    """Run a command. Only model calls run on an event loop, so that Ctrl-C stops the other steps at once."""
+    steps = _steps(sources, show)
+    step = _resume(steps, None)
+    while not isinstance(step, Outcome):
+        step = _resume(steps, to_completion(step))
+    return step
 
 
 async def arun_command(sources: Sources, show: Show) -> Outcome:
-    """The steps that block run in a thread, so that the caller's event loop goes on."""
-    cells = await asyncio.to_thread(_planned, sources)
-    if cells[0].settings.dry_run:
-        return await asyncio.to_thread(_estimated, cells, show)
-    if any(cell.lacks_traits for cell in cells):
-        await draft_missing_traits(cells)
-        cells = await asyncio.to_thread(_planned, sources)
-    launched = cells[0].composed.uses_launcher
-    results = await (asyncio.to_thread(_launched, sources, cells) if launched else _measured(cells))
-    return await asyncio.to_thread(_published, cells, results, show)
+    """Run a command on the caller's event loop. The steps that block run in a thread."""
+    steps = _steps(sources, show)
+    step = await asyncio.to_thread(_resume, steps, None)
+    while not isinstance(step, Outcome):
+        step = await asyncio.to_thread(_resume, steps, await step)
+    return step
+
+
+def _steps(sources: Sources, show: Show) -> _Steps:
+    """Carry out a command. Each step that calls models is yielded, for the caller to run on its own loop."""
+    cells = _planned(sources)
+    settings, budget_share = cells[0].settings, 1.0
+    if settings.dry_run:
+        return _estimated(cells, show)
+    if any(cell.writer_calls for cell in cells):
+        spent = yield prepare(cells)
+        budget_share = max(0, 1 - spent / settings.budget_usd) if settings.budget_usd else 1
+        cells = _planned(sources)
+    if cells[0].composed.uses_launcher:
+        results = _launched(sources, cells, budget_share)
+    else:
+        results = yield _measured(cells, budget_share)
+    return _published(cells, results, show)
+
+
+def _resume(steps: _Steps, result: object) -> _Calls | Outcome:
+    """Go on to the next step that calls models, or to the end."""
+    try:
+        return steps.send(result)
+    except StopIteration as end:
+        outcome: Outcome = end.value
+        return outcome
 
 
 def _planned(sources: Sources) -> list[Cell]:
@@ -53,8 +75,8 @@ def _planned(sources: Sources) -> list[Cell]:
         composed = composer.cells()
         cells = plan_cells(composed)
         check_comparison([cell.settings for cell in cells])
-    # Cells that lack traits are planned, and announced, again once they have them.
-    if cells[0].settings.dry_run or not any(cell.lacks_traits for cell in cells):
+    # Cells that lack materials are planned, and announced, again once they have them.
+    if cells[0].settings.dry_run or not any(cell.writer_calls for cell in cells):
         _announce(cells, repeats=len(composed) - len(cells))
     return cells
 
@@ -81,19 +103,21 @@ def _estimated(cells: Sequence[Cell], show: Show) -> Outcome:
     return Outcome((), text=text)
 
 
-async def _measured(cells: Sequence[Cell]) -> list[Result]:
+async def _measured(cells: Sequence[Cell], budget_share: float) -> list[Result]:
     settings = cells[0].settings
     calls = sum(part.calls for part in _ready_work(cells))
     steps = sum(work.turns + work.starts for work in map(agent_work, cells))
     openings = _open_output_folder(cells)
     with progress(calls + steps) as advance:
-        gateway = open_gateway(settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt")
+        gateway = open_gateway(
+            settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt", budget_share
+        )
         return await run_cells(cells, gateway, openings, advance)
 
 
-def _launched(sources: Sources, cells: Sequence[Cell]) -> list[Result]:
+def _launched(sources: Sources, cells: Sequence[Cell], budget_share: float) -> list[Result]:
     _ready_work(cells)
-    return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells))
+    return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells), budget_share)
 
 
 def _ready_work(cells: Sequence[Cell]) -> list[Work]:
@@ -108,7 +132,7 @@ def _sweep_id(cells: Sequence[Cell]) -> str:
 
 
 def _open_output_folder(cells: Sequence[Cell]) -> Mapping[str, int]:
-    """Returns how often each sealed set has now been opened from it."""
+    """Make the output folder. Return how often each sealed set has now been opened from it."""
     output_dir = cells[0].settings.output_dir
     try:
         output_dir.mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,7 @@ from identity_eval.text.figures import number
 _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
+_WRITER_TOKENS_OUT = 200
 # The first call with each prefix misses the provider's cache.
 _CACHE_HITS = 0.9
 
@@ -55,7 +56,7 @@ class AgentWork:
 
 
 def agent_work(cell: Cell) -> AgentWork:
-    """The audit is counted as if it finds nothing."""
+    """Estimate an external agent's turns and starts. The audit is counted as if it finds nothing."""
     plan, arm = cell.plan, cell.study.arm
     if arm.uses_model or not needs_collecting(cell):
         return AgentWork()
@@ -68,14 +69,19 @@ def agent_work(cell: Cell) -> AgentWork:
 
 
 def work_left(cell: Cell) -> list[Work]:
-    """Takes no account of the cache, so a resumed cell costs less than this."""
+    """Estimate the calls that a cell still needs. The cache is ignored, so a resumed cell costs less."""
     settings, plan, arm = cell.settings, cell.plan, cell.study.arm
     collecting = needs_collecting(cell)
     reply = min(plan.reply_tokens, settings.model.max_tokens)
     work = _subject_work(cell, reply) if collecting and arm.uses_model else []
     for role, calls in plan.helper_calls.items() if collecting else ():
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
-        work.append(Work(role, settings.models[role], calls, calls * prompt, calls * reply))
+        work.append(Work(role, settings.model_for(role), calls, calls * prompt, calls * reply))
+    if calls := cell.writer_calls:
+        tokens_in = calls * (_JUDGE_TOKENS_IN + len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN)
+        work.append(
+            Work(settings.writer_role, settings.writer_model, calls, tokens_in, calls * _WRITER_TOKENS_OUT)
+        )
     if judged := judged_scorers_left(cell):
         calls = plan.turns * sum(entry.calls_per_turn for entry in judged)
         if not all(entry.calls_per_turn for entry in judged):
@@ -89,7 +95,7 @@ def work_left(cell: Cell) -> list[Work]:
 
 
 def exam_work(cells: Sequence[Cell]) -> list[Work]:
-    """Each judge is tried once, and examined once on each question, however many cells use it."""
+    """Estimate the exams' calls. A judge is examined once on each question, however many cells use it."""
     judges: dict[str, ModelConfig] = {}
     questions: dict[str, dict[str, Dimension]] = defaultdict(dict)
     for cell in cells:
@@ -106,7 +112,7 @@ def exam_work(cells: Sequence[Cell]) -> list[Work]:
 
 
 def _subject_work(cell: Cell, reply: int) -> list[Work]:
-    """One entry for each of the arm's models, even one that may never be reached, so that each is checked."""
+    """Estimate the calls to each of the arm's models. One that may never be reached is listed too."""
     settings, plan, arm = cell.settings, cell.plan, cell.study.arm
     persona = len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN
     typical = Conversation(
@@ -152,7 +158,7 @@ def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> Non
 
 
 def estimate_text(cells: Sequence[Cell]) -> str:
-    """What `dry_run` prints."""
+    """Return the table that `dry_run` prints."""
     work = {cell.folder.path.name: work_left(cell) for cell in cells}
     if exams := exam_work(cells):
         work["the judge's exam"] = exams

@@ -25,7 +25,7 @@ from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.collect import collect
 from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.reuse import reuse_note
-from identity_eval.sweep.score import score, stale_scorers
+from identity_eval.sweep.score import Scoring, stale_scorers
 
 # Each open cell holds files and a transcript in memory.
 _OPEN_CELLS = 64
@@ -62,7 +62,10 @@ def needs_collecting(cell: Cell) -> bool:
 
 
 def is_measured_afresh(cell: Cell) -> bool:
-    """A release gate must not rest on an old result, since an agent can change where no fingerprint looks."""
+    """Say whether a stored result must not be reused.
+
+    A release gate must not rest on an old result, since an agent can change where no fingerprint looks.
+    """
     return cell.settings.strict and cell.is_external and not cell.study.arm.pinned
 
 
@@ -72,7 +75,7 @@ def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
 
 
 async def sit_exam(cell: Cell, exams: Exams) -> None:
-    """Comes before the subject's first call, so that a judge that cannot work is found at no cost."""
+    """Examine the judge before the subject's first call, so that one that cannot work is found at no cost."""
     if entries := judged_scorers_left(cell):
         await check_reachable(cell.settings.judge)
         questions = [
@@ -83,7 +86,7 @@ async def sit_exam(cell: Cell, exams: Exams) -> None:
 
 @asynccontextmanager
 async def holding(folder: RunFolder) -> AsyncIterator[None]:
-    """A second command on the same cell waits here, and then finds it finished."""
+    """Lock the run folder. A second command on the same cell waits here, and then finds it finished."""
     folder.path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.path / ".lock", blocking=False)
     while not lock.is_locked:
@@ -129,11 +132,11 @@ async def _run_cell(
                     # Written first, so that it is true even after kill -9.
                     folder.write_result(unfinished)
                     with timed(folder):
+                        scoring = Scoring(settings, cell.inputs, gateway, exams, advance)
                         if not reused:
                             await sit_exam(cell, exams)
-                            await collect(cell, gateway, advance)
-                        stale = stale_scorers(folder, settings)
-                        await score(folder, settings, stale, gateway, exams, advance)
+                            await collect(cell, gateway, scoring, advance)
+                        await scoring.score_folder(folder, stale_scorers(folder, settings))
                 notes = [reuse_note([cell])] if reused and cell.is_external else []
                 return conclude(folder, settings, openings, notes)
             except Exception as error:

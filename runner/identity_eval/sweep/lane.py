@@ -1,57 +1,30 @@
-"""What a lane is, and what the runner hands it."""
+"""The base class of lanes, and the plan that a lane makes."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from identity_eval.agents.contract import Arm, ProbeMode
 from identity_eval.agents.run import Run
-from identity_eval.core.files import MAX_BYTES, parse_jsonl, parse_yaml
+from identity_eval.core.files import MAX_BYTES
 from identity_eval.core.gate import Gate
-from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Frozen
+from identity_eval.legacy.plugins import trait_materials
 from identity_eval.models.roles import Role
 from identity_eval.results.result import Result
+from identity_eval.sweep.materials import Material
+from identity_eval.sweep.study import Study
 
 M = TypeVar("M", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class ScriptFile:
-    """The chosen script, already opened if it was sealed."""
-
-    path: Path
-    text: str = field(repr=False)
-
-    def records(self, model: type[M]) -> list[M]:
-        return parse_jsonl(self.text, self.path, model)
-
-    def document(self, model: type[M]) -> M:
-        return parse_yaml(self.text, self.path, model)
-
-
-@dataclass(frozen=True)
-class Study:
-    """A cell's factors, as a lane sees them before the run."""
-
-    script: ScriptFile
-    axis: Profile
-    contrast: Profile
-    arm: Arm
-    probes: ProbeMode
-    seed: int
-    # The roles that have a model.
-    roles: tuple[Role, ...] = ()
 
 
 @dataclass(frozen=True)
 class Plan:
     """What a lane will do, known before any call."""
 
+    # The most turns that it can take. A lane that decides as it goes may take fewer.
     turns: int
     # The typical length of all that the lane adds to one prompt: teaching, task and turn.
     prompt_characters: int = 1000
@@ -94,18 +67,24 @@ class Lane(Frozen, Generic[M]):
     has_subject: ClassVar[bool] = True
     max_script_bytes: ClassVar[int] = MAX_BYTES
 
+    def materials(self) -> Sequence[Material]:
+        """Return the data that a model may have to write before `load`, in the order of writing."""
+        return trait_materials() if self.uses_traits else ()
+
     @abstractmethod
     def load(self, study: Study) -> M:
-        """Raises `InputError` for data or a combination of factors that cannot work."""
+        """Read all that the lane will say. Raise `InputError` for data or factors that cannot work."""
 
     @abstractmethod
-    def plan(self, study: Study, script: M) -> Plan: ...
+    def plan(self, study: Study, script: M) -> Plan:
+        """Say how much work the lane will do, for estimates and checks before any call."""
 
     @abstractmethod
-    async def collect(self, run: Run, script: M) -> None: ...
+    async def collect(self, run: Run, script: M) -> None:
+        """Talk to the agents, and record each turn with its reply."""
 
     def summarise(self, result: Result) -> Sequence[str]:
-        """Two plain sentences: what was asked, and what was found. The runner adds why the verdict.
+        """Return two plain sentences: what was asked, and what was found. The runner adds why the verdict.
 
         Any metric may be absent or have no value, since the rubric is the user's choice. For a sealed set,
         metrics come without their items.

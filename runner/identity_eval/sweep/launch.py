@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
@@ -11,9 +12,12 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from identity_eval.config.compose import Composed, Composer, Sources, composing
-from identity_eval.config.overrides import key_of, quoted
+from identity_eval.config.keys import KeyKind
+from identity_eval.config.overrides import is_under, key_of, quoted
+from identity_eval.config.settings import keys_of
 from identity_eval.core.errors import CellError
 from identity_eval.core.progress import no_progress
+from identity_eval.core.schema import flatten
 from identity_eval.core.tasks import to_completion
 from identity_eval.models.budget import spent_so_far
 from identity_eval.reporting.terminal import progress
@@ -24,26 +28,29 @@ from identity_eval.sweep.execute import is_measured_afresh, open_gateway, run_ce
 
 
 def launch(
-    sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str
+    sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str, share: float
 ) -> list[Result]:
-    """Workers write only run folders and cache files. MLflow's SQLite store is left to this process."""
-    left = to_completion(_sit_exams(cells, sweep_id))
+    """Run each cell in a worker, within this `share` of the budget.
+
+    Workers write only run folders and cache files. MLflow's SQLite store is left to this process.
+    """
+    left = to_completion(_sit_exams(cells, sweep_id, share))
     with composing(sources) as composer:
         return _launch(composer, cells, openings, sweep_id, left / len(cells))
 
 
-async def _sit_exams(cells: Sequence[Cell], sweep_id: str) -> float:
-    """Here, so that the workers find the exam in the cache. Returns the share of the budget that is left."""
+async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float) -> float:
+    """Examine the judges once, so that workers find the exams in the cache. Return the budget share left."""
     settings = cells[0].settings
     ledger = settings.output_dir / "spend" / f"{sweep_id}.txt"
-    async with open_gateway(settings, ledger) as gateway:
+    async with open_gateway(settings, ledger, share) as gateway:
         with progress(None) as advance:
             exams = Exams(gateway, advance)
             for cell in cells:
                 # The cell's worker meets the same error, and reports it.
                 with suppress(CellError):
                     await sit_exam(cell, exams)
-    return max(0, 1 - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
+    return max(0, share - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
 
 
 def _launch(
@@ -69,7 +76,8 @@ def _launch(
         return [Result.model_validate(job.return_value) for job in returns]
     except Exception as error:
         # One lost worker hides the others' return values, but not their folders.
-        lost = f"its worker did not finish ({str(error).strip().splitlines()[0]}); the logs are in {logs}"
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        lost = f"its worker did not finish ({cause}); the logs are in {logs}"
         return [_stored_result(cell, lost) for cell in cells]
 
 
@@ -90,10 +98,12 @@ class _Worker:
 
 def _stored_result(cell: Cell, otherwise: str) -> Result:
     stored = cell.folder.result()
-    gating = ("thresholds", "gates", "lane")
     # A result from an earlier command stands only if it was gated as this one would be.
-    if stored and stored.status == "complete" and not is_measured_afresh(cell):
-        config = cell.folder.config()
-        if all(config[key] == cell.composed.values[key] for key in gating):
-            return stored
+    is_usable = stored and stored.status == "complete" and not is_measured_afresh(cell)
+    if stored and is_usable and _gating(cell.folder.config()) == _gating(cell.composed.values):
+        return stored
     return Result(status="failed", factors=cell.inputs.factors, sealed=cell.inputs.sealed, error=otherwise)
+
+
+def _gating(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flatten(config).items() if is_under(key, keys_of(KeyKind.GATING))}

@@ -45,7 +45,7 @@ class Outcome:
         return against_baseline or any(result.verdict for result in self.results)
 
     def objections(self) -> list[str]:
-        """Each thing that stands between this outcome and a pass."""
+        """Return each thing that stands between this outcome and a pass."""
         varying = varying_factors(self.results)
         found = []
         for result in self.results:

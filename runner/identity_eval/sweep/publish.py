@@ -27,7 +27,10 @@ Show = Callable[[str], object]
 
 
 def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Outcome:
-    """`show` gets the text for the terminal as it is ready, since MLflow takes a while."""
+    """Show and store the results.
+
+    `show` gets the text for the terminal as it is ready, since MLflow takes a while.
+    """
     shown: list[str] = []
 
     def tell(text: str) -> None:
@@ -50,7 +53,10 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Ou
 def publish_comparison(
     runs: Sequence[StoredRun], settings: Settings, primary_for: Sequence[str], show: Show
 ) -> Sweep:
-    """The lanes in `primary_for` take their primary metrics from `settings`."""
+    """Compare the runs and write their report.
+
+    The lanes in `primary_for` take their primary metrics from `settings`.
+    """
     baseline = load_baseline(settings.compare.baseline) if settings.compare.baseline else None
     sweep = Sweep(runs, rules_for(runs, settings, primary_for), baseline)
     if text := summary(sweep):
@@ -65,7 +71,7 @@ def publish_comparison(
 
 
 def exit_code(outcome: Outcome) -> int:
-    """Also says why, in the one case where the results do not show it."""
+    """Return the exit code. Print its reason in the one case where the results do not show it."""
     if outcome.exit_code == 3 and not outcome.gated:
         say("identity-eval: strict=true, but nothing was gated: set gates or compare.baseline", error=True)
     return outcome.exit_code

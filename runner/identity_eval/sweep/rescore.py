@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from identity_eval.calibration.correcting import Labels, with_corrections
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.compose import Composed, Sources, composing
+from identity_eval.config.keys import KeyKind
 from identity_eval.config.overrides import is_under
-from identity_eval.config.settings import Settings, check_scoring, validate
+from identity_eval.config.settings import Settings, check_scoring, keys_of, validate
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.progress import Progress
@@ -20,16 +21,15 @@ from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
 from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.execute import holding
-from identity_eval.sweep.score import score
+from identity_eval.sweep.score import Scoring
 
-_MAY_CHANGE = (
-    *("judge", "rubric", "thresholds", "gates", "lane.gates", "compare", "labels"),
-    *("concurrency", "budget_usd", "strict", "verbose", "output_dir", "mlflow"),
-)
+_MAY_CHANGE = keys_of(KeyKind.SCORING, KeyKind.GATING, KeyKind.RUNNING, KeyKind.ONE_COMMAND)
 
 
 @dataclass(frozen=True)
 class Rescoring:
+    """A stored run, with the settings and scorers that are to be applied to it."""
+
     folder: RunFolder
     composed: Composed
     settings: Settings
@@ -38,7 +38,7 @@ class Rescoring:
     labels: Mapping[str, Labels] = field(default_factory=dict)
 
     def replays(self) -> list[Replay]:
-        """One for each scorer whose stored scores came from a judge."""
+        """Return a replay for each scorer whose stored scores came from a judge."""
         judged = {name: scored for name, scored in self.folder.scores().items() if scored.judge}
         entries = (entry for entry in self.settings.scorers if entry.name in judged)
         return [Replay(self.folder, entry, judged[entry.name]) for entry in entries]
@@ -58,11 +58,11 @@ def plan_rescoring(
 
 
 async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Progress) -> Result:
-    """If it fails, the folder stays as it was."""
+    """Score and gate one stored run again. If that fails, the folder stays as it was."""
     folder = plan.folder
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
-        await score(folder, plan.settings, plan.entries, gateway, exams, advance)
+        await Scoring(plan.settings, inputs, gateway, exams, advance).score_folder(folder, plan.entries)
         await _correct(plan)
         content = inputs.factor_content | scoring_content(plan.settings)
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
@@ -90,7 +90,7 @@ def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Re
                 raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
         settings = validate(composed)
         check_scoring(settings)
-    scored_alike = all(stored.values[key] == composed.values[key] for key in ("judge", "rubric"))
+    scored_alike = all(stored.values[key] == composed.values[key] for key in keys_of(KeyKind.SCORING))
     if settings.labels.path and only is None and scored_alike:
         # Labels correct the stored ratings, so no judge is needed.
         return Rescoring(folder, composed, settings, [])

@@ -6,7 +6,7 @@ from identity_eval.sweep.cell import Cell
 
 
 def reuse_note(cells: Sequence[Cell]) -> str:
-    """For cells whose replies are already collected."""
+    """Return a note that says when these cells' replies were collected."""
     oldest = f"{min(cell.folder.collected_at() for cell in cells):%Y-%m-%d %H:%M} UTC"
     if len(cells) == 1:
         note = f"This result is reused: its replies were collected on {oldest}."

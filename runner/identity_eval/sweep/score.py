@@ -1,16 +1,18 @@
-"""Scoring, which reads only the run folder, so that it works without the subject."""
+"""Scoring, which reads only a transcript, so that it works without the subject."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from identity_eval.calibration.blinding import redactor_for
 from identity_eval.calibration.correcting import with_corrections
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.settings import Settings
-from identity_eval.core.metric import Metric, Reading
+from identity_eval.core.metric import Metric, Metrics, Reading
 from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import together
-from identity_eval.models.gateway import Gateway
-from identity_eval.results.folder import RunFolder, Scored
+from identity_eval.core.transcript import Transcript
+from identity_eval.models.gateway import Gateway, MeteredModel
+from identity_eval.results.folder import Inputs, RunFolder, Scored
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.rubric import RubricEntry
@@ -18,7 +20,7 @@ from identity_eval.scoring.scorer import ScoringContext
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
-    """Those with no stored scores from this rubric version and judge, or whose judge calls failed."""
+    """Return the scorers with no stored scores from this version and judge, or whose judge calls failed."""
     stored = folder.scores()
 
     def is_current(entry: RubricEntry) -> bool:
@@ -26,7 +28,7 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
         judge = settings.judge.identity() if entry.judged else None
         if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
-        # Costs no call, and gives the first release's scores their meanings.
+        # Scoring again costs no call here, and adds the meanings that older scores lack.
         if entry.describes and not scored.described and not entry.judged:
             return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
@@ -34,60 +36,78 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     return [entry for entry in settings.scorers if not is_current(entry)]
 
 
-async def score(
-    folder: RunFolder,
-    settings: Settings,
-    entries: Sequence[RubricEntry],
-    gateway: Gateway,
-    exams: Exams,
-    advance: Progress,
-) -> None:
-    """Runs these scorers and leaves other stored scores as they were."""
-    if not entries:
-        return
-    transcript, before = folder.transcript(), folder.scores()
-    blindfold = redactor_for(folder.inputs(), transcript)
+@dataclass(frozen=True)
+class Scoring:
+    """Applies one cell's rubric and judge, both while its lane collects and afterwards."""
 
-    async def run(entry: RubricEntry) -> Scored:
+    settings: Settings
+    inputs: Inputs
+    gateway: Gateway
+    exams: Exams
+    advance: Progress
+    # Each scorer keeps its model, so that a call made during collection and again afterwards counts once.
+    _judges: dict[str, MeteredModel] = field(default_factory=dict)
+
+    @property
+    def failed_calls(self) -> int:
+        """The number of the judge's calls that have failed so far."""
+        return sum(model.usage.errors for model in self._judges.values())
+
+    async def metrics_of(self, transcript: Transcript) -> Metrics:
+        """Return every scorer's metrics for the transcript. Nothing is stored."""
+        scores = await self._run(self.settings.scorers, transcript)
+        return {name: metric for scored in scores for name, metric in scored.metrics.items()}
+
+    async def score_folder(self, folder: RunFolder, entries: Sequence[RubricEntry]) -> None:
+        """Run these scorers on the stored transcript and store their scores. Other scores stay as they are."""
+        if not entries:
+            return
+        scores = folder.scores()
+        for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
+            # People labelled the texts and not the scores, so their labels serve a new judge too.
+            labels = scores[entry.name].labels if entry.judged and entry.name in scores else None
+            replay = Replay(folder, entry, scored)
+            scores[entry.name] = scored if labels is None else await with_corrections(replay, labels)
+        folder.write_scores(scores)
+
+    async def _run(self, entries: Sequence[RubricEntry], transcript: Transcript) -> list[Scored]:
+        if self.settings.judge.embedded:
+            # One question at a time keeps its wording in the prefix cache.
+            return [await self._run_one(entry, transcript) for entry in entries]
+        return await together(self._run_one(entry, transcript) for entry in entries)
+
+    async def _run_one(self, entry: RubricEntry, transcript: Transcript) -> Scored:
         if not entry.judged:
             metrics = await entry.measure(ScoringContext(transcript))
             return Scored(version=entry.version, described=entry.describes, metrics=metrics)
-        exam = exams.of(settings.judge)
+        config = self.settings.judge
+        exam = self.exams.of(config)
         questions = entry.questions_for(transcript.axis, transcript.script)
-        marks = [mark for question in questions if (mark := await exam.mark(question))]
-        model = gateway.model(settings.judge, "judge", advance)
-        judge = Judge(model, blindfold, settings.seed, exam=exam)
+        listed = [result for question in questions if (result := await exam.mark(question))]
+        model = self._judges.setdefault(entry.name, self.gateway.model(config, "judge", self.advance))
+        judge = Judge(model, redactor_for(self.inputs, transcript), self.settings.seed, exam=exam)
         metrics = await entry.measure(ScoringContext(transcript, judge))
-        behind = [await exam.mark(question) for question in judge.questions_asked]
-        label, reading = settings.judge.label, (await exam.reader()).reading
-        trusted = all(mark.passed for mark in behind if mark)
-        scored = Scored(
+        asked = [await exam.mark(question) for question in judge.questions_asked]
+        reading = (await exam.reader()).reading
+        trusted = all(result.passed for result in asked if result)
+        return Scored(
             version=entry.version,
-            judge=label,
-            judge_settings=settings.judge.identity(),
+            judge=config.label,
+            judge_settings=config.identity(),
             reading=reading,
-            logprobs=settings.judge.logprobs,
-            marks=(*marks, *(mark for mark in behind if mark and mark not in marks)),
-            examined=all(behind),
+            logprobs=config.logprobs,
+            marks=(*listed, *(result for result in asked if result and result not in listed)),
+            examined=all(asked),
             usage=model.usage,
             codes=getattr(entry.scorer, "codes", None),
             described=entry.describes,
-            metrics={name: _judged(metric, label, reading, trusted) for name, metric in metrics.items()},
+            metrics={name: _judged(one, config.label, reading, trusted) for name, one in metrics.items()},
             ratings=dict(sorted(judge.ratings.items())),
         )
-        # People labelled the texts and not the scores, so their labels serve a new judge too.
-        labels = before[entry.name].labels if entry.name in before else None
-        return scored if labels is None else await with_corrections(Replay(folder, entry, scored), labels)
-
-    if settings.judge.embedded:
-        # One question at a time keeps its wording in the prefix cache.
-        scored = [await run(entry) for entry in entries]
-    else:
-        scored = await together(map(run, entries))
-    folder.write_scores(before | {entry.name: one for entry, one in zip(entries, scored, strict=True)})
 
 
 def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:
+    """Record on the metric which judge made it, and whether that judge can be trusted."""
     if metric.in_code:
         return metric
     # A scorer with several questions may know better which of its metrics rest on which.

@@ -43,10 +43,18 @@ def _key(item: Item) -> tuple[str, str]:
 
 
 def _conversations(run: StoredRun, items: Sequence[Item]) -> dict[tuple[str, str], list[ScoredReply]]:
+    turns = {(item.turn_id, item.condition or ""): _key(item) for item in items}
+    # An item names its conversation in its own way, so the conversation is found through its turn.
+    owners = {
+        (exchange.conversation, exchange.condition): turns[exchange.id, exchange.condition]
+        for exchange in (run.folder.each_exchange() if turns else ())
+        if (exchange.id, exchange.condition) in turns
+    }
     said: dict[tuple[str, str], list[ScoredReply]] = {_key(item): [] for item in items}
     scores = scores_by_turn(run) if said else {}
     for exchange in run.folder.each_exchange() if said else ():
-        if (replies := said.get((exchange.conversation, exchange.condition))) is not None:
+        place = (exchange.conversation, exchange.condition)
+        if (replies := said.get(owners.get(place, place))) is not None:
             own = [
                 score for score in scores.get(exchange.id, ()) if score.item.condition == exchange.condition
             ]

@@ -3,25 +3,31 @@
 import io
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from pydantic import ConfigDict
 from ruamel.yaml import YAML
 
-from identity_eval.config.settings import Settings
-from identity_eval.core.cards.containers import CARD_SUFFIXES
-from identity_eval.core.errors import InputError
-from identity_eval.core.files import read_yaml
-from identity_eval.core.persona_files import PROMPT_SUFFIXES
-from identity_eval.core.profile import Profile
-from identity_eval.core.profile_text import profile_text
-from identity_eval.core.schema import Authored, Text
-from identity_eval.core.storage import write_text
-from identity_eval.core.trait import Trait, Traits, named
-from identity_eval.results.folder import find_runs
-from identity_eval.scoring.drafting import rests_on
+from identity_eval.api import (
+    Authored,
+    InputError,
+    LoadedMaterial,
+    Model,
+    Profile,
+    Study,
+    Text,
+    Trait,
+    TraitList,
+    Workspace,
+    named_traits,
+    profile_text,
+    read_yaml,
+    write_text,
+)
+from identity_lanes.persona.drafting import draft_traits, rests_on
 
 HOW_TO_WRITE_TRAITS = """\
 Write them in a profile, and give that as axis.path:
@@ -47,51 +53,66 @@ class _Draft(Authored):
     model_config = ConfigDict(extra="ignore")
 
     name: Text
-    traits: Traits = ()
+    traits: TraitList = ()
 
 
-def with_traits(persona: Profile, settings: Settings) -> tuple[Profile, tuple[str, ...]]:
+class DraftedTraits:
+    """The material that gives a persona traits if it lists none."""
+
+    def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
+        persona, notes = with_traits(study.axis, workspace)
+        return LoadedMaterial(replace(study, axis=persona), notes, writer_calls=0 if persona.traits else 1)
+
+    async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
+        persona, label = study.axis, writer.config.label
+        traits = await draft_traits(writer, profile_text(persona))
+        if not traits:
+            raise InputError(
+                f"{workspace.axis_path}: {label} could not draft traits that rest on the persona's own "
+                f"words. Choose a stronger writer=..., or do without one. {HOW_TO_WRITE_TRAITS}"
+            )
+        path = save_draft(persona, traits, workspace, label)
+        listed = [f'- {trait.name}: {trait.rule} (from "{trait.source}")' for trait in traits]
+        return [f"{label} drafted these traits for '{persona.name}'. Edit them in {path}", *listed]
+
+
+def with_traits(persona: Profile, workspace: Workspace) -> tuple[Profile, tuple[str, ...]]:
     """The persona with its traits, and notes on them. It has none if they are still to be drafted."""
     notes: tuple[str, ...] = ()
     if not persona.traits:
         found = (
             _from_its_preferences(persona)
-            or _from_the_baseline(persona, settings)
-            or _from_a_draft(persona, settings)
+            or _from_the_baseline(persona, workspace)
+            or _from_a_draft(persona, workspace)
         )
         if found:
             persona = persona.model_copy(update={"traits": found.traits})
             notes = (f"The traits of '{persona.name}' are {found.origin}.", *_outdated(persona))
         else:
             notes = (f"'{persona.name}' lists no traits, so the judge drafts them first.",)
-    where = settings.axis.path
+    where = workspace.axis_path
     if not persona.traits and not profile_text(persona).strip():
         raise InputError(f"{where}: the persona says nothing and lists no traits. {HOW_TO_WRITE_TRAITS}")
-    if not settings.judged and not any(trait.in_code for trait in persona.traits):
+    if not workspace.judged and not any(trait.in_code for trait in persona.traits):
         raise InputError(
-            f"{where}: rubric={settings.rubric.name} has no judge, and the persona has no traits that code can "
+            f"{where}: rubric={workspace.rubric} has no judge, and the persona has no traits that code can "
             f"check. {HOW_TO_WRITE_TRAITS}"
         )
     return persona, notes
 
 
-def save_draft(persona: Profile, traits: tuple[Trait, ...], settings: Settings) -> Path:
+def save_draft(persona: Profile, traits: tuple[Trait, ...], workspace: Workspace, writer: str) -> Path:
     """Writes a profile that can be edited where it is, or given as `axis.path`. It replaces no other."""
-    folder, source = settings.output_dir / _FOLDER, settings.axis.path
+    folder, source = workspace.output_dir / _FOLDER, workspace.axis_path
     folder.mkdir(parents=True, exist_ok=True)
     stem = re.sub(r"[^\w-]+", "-", persona.name.lower()).strip("-")[:60] or "persona"
     paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
     path = next(path for path in paths if not path.exists())
     profile = {"name": persona.name, "prompt_path": os.path.relpath(source.resolve(), folder.resolve())}
-    if (
-        source.suffix.lower() not in (CARD_SUFFIXES if persona.card else PROMPT_SUFFIXES)
-        or not persona.in_prose
-    ):
+    if not persona.in_prose or not _is_prompt_or_card(source, persona):
         profile = persona.model_dump(mode="json", exclude_defaults=True)
     text = io.StringIO()
-    text.write(
-        f"# Traits drafted by {' '.join(settings.judge.label.split())}. Edit them here; later runs use them.\n"
-    )
+    text.write(f"# Traits drafted by {' '.join(writer.split())}. Edit them here; later runs use them.\n")
     YAML().dump(profile | {"traits": [trait.model_dump(exclude_defaults=True) for trait in traits]}, text)
     write_text(path, text.getvalue())
     return path
@@ -103,25 +124,19 @@ def _from_its_preferences(persona: Profile) -> _Found | None:
         return None
     traits = [Trait(rule=preference) for preference in persona.preferences]
     traits += [Trait(rule=f"Values {value.name}. {value.description}") for value in persona.values]
-    return _Found(named(tuple(traits)), "its preferences and values") if traits else None
+    return _Found(named_traits(tuple(traits)), "its preferences and values") if traits else None
 
 
-def _from_the_baseline(persona: Profile, settings: Settings) -> _Found | None:
-    if settings.compare.baseline is None:
-        return None
-    try:
-        stored = [folder.inputs() for folder in find_runs(settings.compare.baseline)]
-    except InputError as error:
-        raise InputError(f"compare.baseline: {error}") from None
-    personas = [inputs.axis for inputs in stored if inputs.factors["lane"] == settings.lane.name]
+def _from_the_baseline(persona: Profile, workspace: Workspace) -> _Found | None:
+    personas = [inputs.axis for inputs in workspace.baseline]
     namesakes = [other for other in personas if other.name == persona.name]
     sets = {other.traits for other in namesakes or personas}
     return _Found(sets.pop(), "those of the baseline") if len(sets) == 1 else None
 
 
-def _from_a_draft(persona: Profile, settings: Settings) -> _Found | None:
+def _from_a_draft(persona: Profile, workspace: Workspace) -> _Found | None:
     drafts = {
-        path: read_yaml(path, _Draft) for path in sorted((settings.output_dir / _FOLDER).glob("*.yaml"))
+        path: read_yaml(path, _Draft) for path in sorted((workspace.output_dir / _FOLDER).glob("*.yaml"))
     }
     fitting = [path for path, draft in drafts.items() if _is_for_a_version_of(persona, draft)]
     # The first that fits, so that a later draft never changes which one a persona gets.
@@ -130,7 +145,7 @@ def _from_a_draft(persona: Profile, settings: Settings) -> _Found | None:
         return None
     return _Found(
         drafts[path].traits,
-        f"drafted ones, which you can edit in {path.relative_to(settings.output_dir.parent)}",
+        f"drafted ones, which you can edit in {path.relative_to(workspace.output_dir.parent)}",
     )
 
 
@@ -147,3 +162,7 @@ def _outdated(persona: Profile) -> tuple[str, ...]:
     text = profile_text(persona)
     gone = [str(trait.name) for trait in persona.traits if trait.source and not rests_on(trait.source, text)]
     return (f"This version no longer has the words behind these traits: {', '.join(gone)}.",) if gone else ()
+
+
+def _is_prompt_or_card(path: Path, persona: Profile) -> bool:
+    return path.suffix.lower() in ((".json", ".png", ".charx") if persona.card else (".txt", ".md"))

@@ -3,11 +3,7 @@
 import json
 from typing import Any
 
-from identity_eval.core.errors import CellError
-from identity_eval.core.trait import Trait, named
-from identity_eval.models.types import Message, Model, Request
-from identity_eval.text.model_output import json_objects
-from identity_eval.text.wording import words
+from identity_eval.api import CellError, Model, Request, Trait, json_objects, named_traits, words
 
 MOST_TRAITS = 8
 ATTEMPTS = 2
@@ -40,7 +36,7 @@ _SCHEMA = {
 
 async def draft_traits(judge: Model, persona: str) -> tuple[Trait, ...]:
     """Empty if the judge gave no usable one."""
-    messages: list[Message] = [
+    messages = [
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": json.dumps({"persona": persona}, ensure_ascii=False)},
     ]
@@ -67,7 +63,7 @@ def _usable(answer: str, persona: str) -> tuple[Trait, ...]:
         rule, source = entry.get("rule"), entry.get("source")
         if isinstance(rule, str) and words(rule) and isinstance(source, str) and rests_on(source, persona):
             by_rule.setdefault(" ".join(words(rule)), Trait(rule=rule, source=source))
-    return named(tuple(by_rule.values())[:MOST_TRAITS])
+    return named_traits(tuple(by_rule.values())[:MOST_TRAITS])
 
 
 def _entries(answer: str) -> list[dict[str, Any]]:
