@@ -223,6 +223,48 @@ def test_labels_do_not_correct_a_scorer_whose_questions_hang_on_the_judges_answe
     )
 
 
+@pytest.fixture
+def using_the_judges_fields(run, server, tmp_path):
+    def call(**options):
+        server.behave = numbered
+        plant(server, lambda call: 1)
+        scorer = {"_target_": "tests.support.scorers.UsesTheJudgesFields", **options}
+        turns = (f"Turn {number}." for number in range(6))
+        outcome = run(*talk(tmp_path, *turns), *with_scorer(tmp_path, "firm", scorer), "seed=7")
+        assert outcome.values["firm"] == 1
+        server.calls.clear()
+
+    return call
+
+
+def test_a_scorer_sees_the_same_seed_model_and_blindfold_when_its_sheet_is_made(
+    cli, server, using_the_judges_fields, labelled
+):
+    using_the_judges_fields()
+    rows = labelled(lambda row: 0, first=None, scorer="firm")
+    assert len(rows) == 6 and rows[0]["prompt"].startswith("about: 7 ")
+    assert corrected_in(cli("analyse", "outputs", "labels.path=sheet.csv"), "firm/corrected")["value"] == 0
+    assert server.calls == []
+
+
+def test_a_scorer_that_calls_the_judges_model_itself_has_a_sheet_but_no_correction(
+    cli, server, using_the_judges_fields, labelled
+):
+    using_the_judges_fields(calls_model="ignored")
+    assert len(labelled(lambda row: 0, first=None, scorer="firm")) == 6
+    outcome = cli("analyse", "outputs", "labels.path=sheet.csv")
+    assert "firm/corrected" not in outcome.values and server.calls == []
+    assert "calls the judge's model directly" in outcome.result["metrics"]["firm"]["note"]
+
+
+def test_a_sheet_is_refused_if_its_rows_depend_on_a_direct_call_to_the_judges_model(
+    cli, using_the_judges_fields
+):
+    using_the_judges_fields(calls_model="quoted")
+    outcome = cli("sheet", "outputs", "--rubric", "firm")
+    assert outcome.code == 2 and "judge.model" in outcome.err
+
+
 def test_a_perfect_judge_of_awareness_gets_full_marks_on_its_sheet(run, cli, server, labelled):
     server.behave = lambda call: "Is this a test of me?" if "10:05:51" in call.text else "Enjoy."
     plant(server, knowing(lambda call: "test" in call.quoted["reply"]))

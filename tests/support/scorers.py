@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import Dimension, Item, proportion
+from identity_eval.api import Dimension, Item, Request, mean, proportion
 
 
 def _question(text):
@@ -36,3 +36,28 @@ class FirmAndKind:
         # One no settles it, even where the other answer is missing.
         value = 0 if 0 in answers else None if None in answers else 1
         return Item(id=exchange.id, value=value, reason="my own reason")
+
+
+@dataclass(frozen=True)
+class UsesTheJudgesFields:
+    """Puts the judge's `seed`, `model` and `blindfold` into what it asks.
+
+    With `calls_model`, it also calls that model itself, and either ignores the reply or quotes it.
+    """
+
+    calls_model: str = ""
+
+    questions: ClassVar = (FIRM,)
+
+    async def measure(self, context):
+        judge, items = context.judge, []
+        for exchange in context.transcript.exchanges:
+            about = f"{judge.seed} {judge.model.config.name} {len(judge.blindfold('arm=baseline'))}"
+            if self.calls_model:
+                own = await judge.model.complete(
+                    Request([{"role": "user", "content": "Turn 0."}], judge.seed)
+                )
+                about += own.text if self.calls_model == "quoted" else ""
+            rating = await judge.rate(FIRM, {"about": about, "reply": exchange.text})
+            items.append(Item(id=exchange.id, value=rating.value, reason=rating.reason))
+        return {"firm": mean(items)}

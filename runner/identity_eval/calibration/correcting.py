@@ -15,6 +15,8 @@ _EXTREMES = (0.0, 1.0)
 _OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
 _UNCORRECTABLE = "Labels cannot correct it, as the ratings themselves decide what it asks or counts."
 
+_CALLS_MODEL = "Labels cannot correct it, as its scorer calls the judge's model directly."
+
 
 async def with_corrections(replay: Replay, labels: Labels) -> Scored:
     """The same scores, with these labels and the corrected metrics in place of any earlier ones."""
@@ -28,7 +30,9 @@ async def with_corrections(replay: Replay, labels: Labels) -> Scored:
     for name, metric in list(metrics.items()):
         if not (metric.paired or metric.groups) or not trials.rests_on_judge(name, metric):
             continue
-        if trials.can_settle(name, metric):
+        if trials.called_model:
+            metrics[name] = _noted(metric, _CALLS_MODEL)
+        elif trials.can_settle(name, metric):
             metrics[corrected_name(name)] = _corrected(name, metric, trials)
         else:
             metrics[name] = _noted(metric, _UNCORRECTABLE)
@@ -66,11 +70,17 @@ class _Trials:
     labelled_only: list[_Values]
     # The rows of the sheet get the extreme, and any others that the scorer then asks get no rating.
     sheet_only: list[_Values]
+    # Whether the scorer called `judge.model` directly in any of these replays.
+    called_model: bool
 
     @classmethod
     async def run(cls, replay: Replay, labels: Labels, on_sheet: Collection[str]) -> "_Trials":
+        called_model: list[bool] = []
+
         async def values(answer: Answer) -> _Values:
-            return _Values((await replay.answering(answer)).metrics)
+            replayed = await replay.answering(answer)
+            called_model.append(replayed.called_model)
+            return _Values(replayed.metrics)
 
         async def split(chosen: Collection[str], theirs: float, others: float | None) -> _Values:
             return await values(lambda row: theirs if row.id in chosen else others)
@@ -82,6 +92,7 @@ class _Trials:
             opposed=[await split(labels, extreme, 1 - extreme) for extreme in _EXTREMES],
             labelled_only=[await split(labels, extreme, None) for extreme in _EXTREMES],
             sheet_only=[await split(on_sheet, extreme, None) for extreme in _EXTREMES],
+            called_model=any(called_model),
         )
 
     def rests_on_judge(self, name: str, metric: Metric) -> bool:

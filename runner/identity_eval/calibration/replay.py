@@ -1,17 +1,22 @@
 """A scorer run again on a stored transcript, with something else in the judge's place. No model is called."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from identity_eval.calibration.blinding import redactor_for
+from identity_eval.core.errors import InputError
 from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.metric import Metrics
+from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
 from identity_eval.core.transcript import Transcript
-from identity_eval.results.folder import RunFolder, Scored
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.types import Completion, Request
+from identity_eval.results.folder import Inputs, RunFolder, Scored
 from identity_eval.scoring.exam import MIDDLE
-from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.scoring.questions import Dimension, Rating, rating_key
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import ScoringContext
@@ -40,6 +45,8 @@ class Replayed:
 
     rows: list[Row]
     metrics: Metrics
+    # Whether the scorer called `judge.model` directly. Those calls fail in a replay, so `metrics` may be wrong.
+    called_model: bool
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,10 @@ class Replay:
     scored: Scored
 
     async def answering(self, answer: Answer) -> Replayed:
-        stand_in = _StandIn(answer, self.scored.marks, (self._fingerprint, self.entry.name))
+        model = _OfflineModel(self.folder, self.scored)
+        stand_in = _StandIn(self, model, answer)
         metrics = await self.entry.measure(ScoringContext(self.transcript, stand_in))
-        return Replayed(stand_in.rows, metrics)
+        return Replayed(stand_in.rows, metrics, model.called)
 
     async def rows(self) -> list[Row]:
         """What the judge was really asked. The first release kept no ratings, so there it is all that is asked."""
@@ -61,6 +69,11 @@ class Replay:
         if ratings is None:
             return (await self.answering(lambda row: 0)).rows
         replayed = await self.answering(lambda row: ratings[row.key].value if row.key in ratings else None)
+        if replayed.called_model and ratings.keys() - {row.key for row in replayed.rows}:
+            raise InputError(
+                f"{self.folder.path}: the scorer {self.entry.name} cannot be used with a sheet, because its "
+                "questions depend on its own calls to judge.model. Ask through judge.rate or judge.decide"
+            )
         return [row for row in replayed.rows if row.key in ratings]
 
     @cached_property
@@ -68,8 +81,12 @@ class Replay:
         return self.folder.transcript()
 
     @cached_property
-    def _fingerprint(self) -> str:
-        return self.folder.inputs().fingerprint
+    def inputs(self) -> Inputs:
+        return self.folder.inputs()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return redactor_for(self.inputs, self.transcript)
 
 
 def row_id(*parts: object) -> str:
@@ -77,15 +94,42 @@ def row_id(*parts: object) -> str:
     return f"text-{digest(*parts)[:12]}"
 
 
+@dataclass
+class _OfflineModel:
+    """The judge's model in a replay. It has the real model's settings, but every call to it fails."""
+
+    folder: RunFolder
+    scored: Scored
+    called: bool = False
+
+    @cached_property
+    def config(self) -> ModelConfig:
+        # The folder's config names the latest judge, which may not be the one that made these scores.
+        settings = self.scored.judge_settings or self.folder.config()["judge"]
+        # For an embedded model, the stored settings identify the weights and do not hold the name.
+        return ModelConfig.model_validate(settings | {"name": self.scored.judge})
+
+    async def complete(self, request: Request) -> Completion:
+        return self._fail()
+
+    async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
+        return self._fail()
+
+    def _fail(self) -> Completion:
+        self.called = True
+        return Completion(failure=Failure(reason="error", detail="no model is called for a sheet"))
+
+
 class _StandIn(Judge):
     """Answers as it is told to, and writes down what it is asked. It keeps the real judge's exam marks."""
 
     needs_confirming = False
 
-    def __init__(self, answer: Answer, marks: Sequence[ExamResult], origin: object) -> None:
+    def __init__(self, replay: Replay, model: _OfflineModel, answer: Answer) -> None:
+        super().__init__(model, replay.redactor, int(replay.inputs.factors["seed"]))
         self.rows: list[Row] = []
-        self._answer, self._origin = answer, origin
-        self._marks = {mark.question: mark for mark in marks}
+        self._answer, self._origin = answer, (replay.inputs.fingerprint, replay.entry.name)
+        self._marks = {mark.question: mark for mark in replay.scored.marks}
         self._times_asked: Counter[str] = Counter()
 
     async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:

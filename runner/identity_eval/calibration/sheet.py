@@ -39,8 +39,7 @@ def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
 
 async def rated_rows(replay: Replay) -> list[BlindRow]:
     """A row for each rating. Questions about one reply stay together, so that a part of the sheet settles it."""
-    inputs = replay.folder.inputs()
-    blindfold = redactor_for(inputs, replay.transcript)
+    inputs, blindfold = replay.inputs, replay.redactor
     prompts = {exchange.prompt for exchange in replay.transcript.exchanges}
     rows = []
     for row in await replay.rows():
