@@ -1,15 +1,13 @@
 """A sheet that has come back from its coders, dealt out to the runs and scorers that its rows came from."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from identity_eval.calibration.correcting import Labels
-from identity_eval.calibration.first_release import items_with_their_rows, stored_items
 from identity_eval.calibration.labels import LabelledText, read_labels
-from identity_eval.calibration.replay import Replay, Row
+from identity_eval.calibration.replay import Replay
 from identity_eval.calibration.sheet import SHEET_ID
 from identity_eval.core.errors import InputError
 from identity_eval.results.folder import RunFolder
@@ -34,7 +32,9 @@ async def deal_sheet(path: Path, scale: tuple[float, float], replays: Sequence[R
     for replay in replays:
         rows = await replay.rows()
         on_sheet = {row.id: texts[row.id] for row in rows if row.id in texts}
-        on_sheet = on_sheet or await _by_first_release_ids(replay, texts)
+        if not on_sheet:
+            old_ids = await replay.legacy_sheet.match({name: text.text for name, text in texts.items()})
+            on_sheet = {row_id: texts[old_id] for row_id, old_id in old_ids.items()}
         if on_sheet:
             labelled = {name: text for name, text in on_sheet.items() if text.labels}
             own = {name: fmean(text.labels.values()) for name, text in labelled.items()}
@@ -69,22 +69,3 @@ def _by_id(texts: Sequence[LabelledText], path: Path) -> dict[str, LabelledText]
                 f"{path}, line {text.line}: duplicate id '{name}', first on line {by_id[name].line}"
             )
     return by_id
-
-
-async def _by_first_release_ids(replay: Replay, texts: Mapping[str, LabelledText]) -> dict[str, LabelledText]:
-    """Those ids do not depend on the reply, so another run in a folder of the same name has them too."""
-    if not any(stored.sheet_id in texts for stored in stored_items(replay)):
-        return {}
-    linked = [(texts.get(stored.sheet_id), row) for stored, row in await items_with_their_rows(replay)]
-    on_sheet = [(text, row) for text, row in linked if text]
-    return {row.id: text for text, row in on_sheet} if all(_shows(*pair) for pair in on_sheet) else {}
-
-
-def _shows(text: LabelledText, row: Row) -> bool:
-    """Loosely, since names were hidden and a spreadsheet may have changed the spacing and the accents."""
-    *_, rated = row.quoted.values()
-    return _words(text.text) - {"name"} <= _words(rated)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]{4,}", text.lower()))

@@ -1,7 +1,7 @@
 """A scorer run again on a stored transcript, with something else in the judge's place. No model is called."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from identity_eval.core.metric import Metrics
 from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
 from identity_eval.core.transcript import Transcript
+from identity_eval.legacy.sheets import ItemSheet, Rows
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Completion, Request
 from identity_eval.results.folder import Inputs, RunFolder, Scored
@@ -75,6 +76,16 @@ class Replay:
                 "questions depend on its own calls to judge.model. Ask through judge.rate or judge.decide"
             )
         return [row for row in replayed.rows if row.key in ratings]
+
+    @property
+    def legacy_sheet(self) -> ItemSheet:
+        """The same scores, as the sheets of release 0.1.0 listed them."""
+
+        async def replay_without(withheld: Collection[str]) -> tuple[Rows, Metrics]:
+            replayed = await self.answering(lambda row: None if row.id in withheld else 0)
+            return {row.id: row.quoted for row in replayed.rows}, replayed.metrics
+
+        return ItemSheet(self.folder.path.name, self.scored.metrics, replay_without)
 
     @cached_property
     def transcript(self) -> Transcript:

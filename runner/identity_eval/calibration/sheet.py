@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from identity_eval.calibration.blinding import redactor_for
-from identity_eval.calibration.first_release import items_with_their_rows, stored_items
 from identity_eval.calibration.replay import Replay, row_id
 from identity_eval.core.schema import digest
 from identity_eval.core.tasks import to_completion
@@ -71,9 +70,7 @@ def stored_ratings(folders: Sequence[RunFolder], scorer: str) -> Iterator[tuple[
 
 
 async def _ratings_by_id(replay: Replay) -> dict[str, Rating]:
-    ratings = {one.sheet_id: Rating(one.item.value, one.item.reason) for one in stored_items(replay)}
+    ratings = replay.legacy_sheet.ratings_by_old_id()
     if (kept := replay.scored.ratings) is not None:
         return ratings | {row.id: kept[row.key] for row in await replay.rows()}
-    for stored, row in await items_with_their_rows(replay):
-        ratings.setdefault(row.id, ratings[stored.sheet_id])
-    return ratings
+    return ratings | await replay.legacy_sheet.ratings_by_row_id()
