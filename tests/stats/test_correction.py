@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from identity_eval.stats.correction import Observation, difference, prediction_powered
+from identity_eval.stats.correction import ScoredItem, difference, prediction_powered
 from identity_eval.stats.estimates import t_interval
 from tests.support import labelling
 from tests.support.labelling import Study
@@ -34,7 +34,7 @@ def test_a_good_judge_narrows_the_interval_of_the_labels_alone():
 def test_with_every_item_labelled_the_judge_has_no_say():
     def wholly_labelled(labels):
         return prediction_powered(
-            [Observation(unit, unit % 3 / 2, label) for unit, label in enumerate(labels)]
+            [ScoredItem(unit, unit % 3 / 2, label) for unit, label in enumerate(labels)]
         )
 
     first, squares = wholly_labelled(LABELS), [label**2 for label in LABELS]
@@ -44,7 +44,7 @@ def test_with_every_item_labelled_the_judge_has_no_say():
 
 
 def test_pooled_units_count_by_their_size():
-    observations = [Observation(index // 4, 0.5, label) for index, label in enumerate(LABELS)]
+    observations = [ScoredItem(index // 4, 0.5, label) for index, label in enumerate(LABELS)]
     assert prediction_powered(observations, pooled=True).value == pytest.approx(fmean(LABELS))
     assert prediction_powered(observations).value == pytest.approx(
         (fmean(LABELS[:4]) + fmean(LABELS[4:])) / 2
@@ -52,15 +52,15 @@ def test_pooled_units_count_by_their_size():
 
 
 def test_items_read_in_code_are_not_shifted_by_the_judges_bias():
-    judged = [Observation(unit, label + 0.2, label) for unit, label in enumerate(LABELS)]
-    others = [Observation("unlabelled", 0.8), Observation("in code", 1, in_code=True)]
+    judged = [ScoredItem(unit, label + 0.2, label) for unit, label in enumerate(LABELS)]
+    others = [ScoredItem("unlabelled", 0.8), ScoredItem("in code", 1, in_code=True)]
     assert prediction_powered([*judged, *others]).value == pytest.approx(fmean([*LABELS, 0.6, 1]))
 
 
 def test_labels_that_all_agree_with_the_judge_still_leave_doubt():
-    corrected = prediction_powered([Observation(unit, 1, 1 if unit < 20 else None) for unit in range(200)])
+    corrected = prediction_powered([ScoredItem(unit, 1, 1 if unit < 20 else None) for unit in range(200)])
     assert corrected.value == 1 and 0.05 < corrected.margin < 0.15
 
 
 def test_too_few_labels_give_no_estimate():
-    assert prediction_powered([Observation(unit, 1, 1 if unit < 4 else None) for unit in range(20)]) is None
+    assert prediction_powered([ScoredItem(unit, 1, 1 if unit < 4 else None) for unit in range(20)]) is None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from identity_eval.stats.correction import Observation, prediction_powered
+from identity_eval.stats.correction import ScoredItem, prediction_powered
 
 
 def fill_sheet(path, label, first=None, **csv_options):
@@ -69,7 +69,7 @@ class Study:
         chosen = {
             int(index): float(labels[index]) for index in rng.choice(len(labels), labelled, replace=False)
         }
-        judged = [Observation(i // self.turns, score, chosen.get(i)) for i, score in enumerate(scores)]
+        judged = [ScoredItem(i // self.turns, score, chosen.get(i)) for i, score in enumerate(scores)]
         return prediction_powered(judged), list(chosen.values())
 
     def covers(self, estimate):

@@ -1,1 +1,1 @@
-"""Scorers against labels."""
+"""Checks and corrects scorers with people's labels."""

@@ -1,4 +1,4 @@
-"""How well a scorer agrees with coders, and the coders with each other."""
+"""Measures how well a scorer agrees with coders (the people who label texts), and the coders with each other."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +13,10 @@ _RESAMPLES = 1000
 
 
 def yes_no_agreement(labels: Sequence[float], scores: Sequence[float], said_yes: Sequence[bool]) -> Metrics:
-    """`auc` reads the scores themselves, and so does not depend on where they were cut."""
+    """Return precision, recall, F1, kappa and AUC for yes/no labels.
+
+    AUC uses the raw scores, so it does not depend on the threshold.
+    """
     pairs = np.column_stack([labels, said_yes]).astype(float)
     hits = int(np.sum(pairs[:, 0] * pairs[:, 1]))
 
@@ -31,6 +34,7 @@ def yes_no_agreement(labels: Sequence[float], scores: Sequence[float], said_yes:
 
 
 def graded_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metrics:
+    """Return Krippendorff's alpha and correlations for graded labels."""
     pairs = np.column_stack([labels, scores]).astype(float)
     return {
         "alpha": _estimate(krippendorff_alpha, pairs),
@@ -41,6 +45,7 @@ def graded_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metric
 
 
 def coder_agreement(labels: Sequence[dict[str, float]], yes_no: bool) -> Metrics:
+    """Return Krippendorff's alpha between the coders, over the texts that several of them labelled."""
     shared = [list(by_coder.values()) for by_coder in labels if len(by_coder) > 1]
     if not shared:
         return {}
@@ -64,7 +69,7 @@ def _kappa(pairs: Table) -> float:
 
 
 def _auc(pairs: Table) -> float:
-    """The chance that a yes outscores a no. A tie is half."""
+    """Return the probability that a text labelled yes scores higher than one labelled no. A tie counts as half."""
     yes, no = (np.sort(pairs[pairs[:, 0] == label, 1]) for label in (1, 0))
     if not len(yes) or not len(no):
         return np.nan
@@ -83,7 +88,10 @@ def _spearman(pairs: Table) -> float:
 
 
 def _estimate(statistic: Callable[[Table], float], table: Table) -> Metric:
-    """With a seeded percentile bootstrap over texts, leaving out resamples on which it is undefined."""
+    """Compute a statistic with a seeded percentile bootstrap over texts.
+
+    Resamples on which it is undefined are left out.
+    """
     n = len(table)
     if not n or np.isnan(value := statistic(table)):
         return Metric(value=None, n=n)

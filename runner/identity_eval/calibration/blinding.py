@@ -1,4 +1,4 @@
-"""Which names a judge or coder must not see in a run's transcript."""
+"""Chooses the names that a judge or coder must not see in a run's transcript."""
 
 import re
 
@@ -39,7 +39,11 @@ _FAMILIES = (
 
 
 def redactor_for(inputs: Inputs, transcript: Transcript) -> Redactor:
-    """Every shipped arm and tool is hidden in every cell, or the gaps would themselves tell cells apart."""
+    """Return the redactor for a run.
+
+    It hides every shipped arm and tool in every cell, because otherwise the hidden places would show which cell a
+    text is from.
+    """
     arm, model, axis, contrast = (
         str(inputs.factors[key] or "") for key in ("arm", "model", "axis", "contrast")
     )

@@ -1,4 +1,8 @@
-"""`METRIC/corrected`. The scorer is run with people's labels in the judge's place, which gives people's items."""
+"""Computes `METRIC/corrected`.
+
+The scorer is run again with people's labels in place of the judge's ratings, which gives the items as people would
+score them.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,20 +23,23 @@ _CALLS_MODEL = "Labels cannot correct it, as its scorer calls the judge's model 
 
 
 async def with_corrections(replay: Replay, labels: Labels) -> Scored:
-    """The same scores, with these labels and the corrected metrics in place of any earlier ones."""
+    """Return the scores with these labels and their corrected metrics.
+
+    Earlier labels and corrections are replaced.
+    """
     metrics = {name: metric for name, metric in replay.scored.metrics.items() if not metric.correction}
     on_sheet = {row.id for row in await replay.rows()}
     if not labels.keys() <= on_sheet:
-        # Those that still fit are no random part of the rows.
+        # The labels that still fit are not a random sample of the rows.
         metrics = {name: _noted(metric, _OUTDATED) for name, metric in metrics.items()}
         return replay.scored.model_copy(update={"labels": None, "metrics": metrics})
     trials = await _Trials.run(replay, labels, on_sheet)
     for name, metric in list(metrics.items()):
-        if not (metric.paired or metric.groups) or not trials.rests_on_judge(name, metric):
+        if not (metric.paired or metric.groups) or not trials.depends_on_judge(name, metric):
             continue
         if trials.called_model:
             metrics[name] = _noted(metric, _CALLS_MODEL)
-        elif trials.can_settle(name, metric):
+        elif trials.can_correct(name, metric):
             metrics[corrected_name(name)] = _corrected(name, metric, trials)
         else:
             metrics[name] = _noted(metric, _UNCORRECTABLE)
@@ -40,7 +47,7 @@ async def with_corrections(replay: Replay, labels: Labels) -> Scored:
 
 
 class _Values:
-    """Each item's value in one replay."""
+    """Looks up each item's value in one replay."""
 
     def __init__(self, metrics: Metrics) -> None:
         self._by_metric = {name: {i.key: i.value for i in metric.scores} for name, metric in metrics.items()}
@@ -54,7 +61,9 @@ class _Values:
 
 @dataclass(frozen=True)
 class _Trials:
-    """Replays that show what each item rests on, whatever its scorer does with a rating.
+    """Holds replays with test ratings.
+
+    They show which ratings each item depends on, whatever the scorer does with them.
 
     Each list has one replay for each of `_EXTREMES`.
     """
@@ -95,11 +104,14 @@ class _Trials:
             called_model=any(called_model),
         )
 
-    def rests_on_judge(self, name: str, metric: Metric) -> bool:
+    def depends_on_judge(self, name: str, metric: Metric) -> bool:
         return not all(self._in_code(name, item) for item in _scored(metric))
 
-    def can_settle(self, name: str, metric: Metric) -> bool:
-        """Whether a whole sheet would settle every item. If not, the labelled items are no random part of them."""
+    def can_correct(self, name: str, metric: Metric) -> bool:
+        """Return whether a fully labelled sheet would decide every item.
+
+        If not, the labelled items are not a random sample.
+        """
         keys = {item.key for item in metric.scores}
         same_items = all(trial.keys(name) == keys for trial in (*self.uniform, self.by_people))
         unique = len(keys) == len(metric.scores)
@@ -110,7 +122,10 @@ class _Trials:
         )
 
     def settled(self, name: str, metric: Metric) -> Iterator[Item]:
-        """Those read in code, and those whose ratings are all labelled. Which they are does not hang on the labels."""
+        """Yield the items that were scored in code, and those whose ratings are all labelled.
+
+        Which items these are does not depend on the values of the labels.
+        """
         for item in _scored(metric):
             if self._in_code(name, item):
                 yield item.model_copy(update={"in_code": True, "step": None})
@@ -118,7 +133,7 @@ class _Trials:
                 yield item.model_copy(update={"value": value, "reason": "by people's labels", "step": None})
 
     def is_share(self, name: str, metric: Metric) -> bool:
-        """Whether each judged item runs from 0 to 1 as its ratings do. A difference does not."""
+        """Return whether each judged item goes from 0 to 1 as its ratings do. A difference does not."""
         judged = [item for item in _scored(metric) if not self._in_code(name, item)]
         ends = ({trial.of(name, item) for trial in self.uniform} for item in judged)
         return all(own == {0, 1} for own in ends) and all(0 <= (i.value or 0) <= 1 for i in metric.scores)

@@ -1,4 +1,4 @@
-"""A sheet that has come back from its coders, dealt out to the runs and scorers that its rows came from."""
+"""Reads a labelled sheet, and assigns each row to the run and scorer that it came from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,16 +15,19 @@ from identity_eval.stats.correction import FEWEST_LABELS
 
 
 @dataclass(frozen=True)
-class DealtSheet:
-    """`labels` has each run and scorer with a row on the sheet, even where none of its rows is labelled."""
+class AssignedLabels:
+    """Holds a sheet's labels by run and scorer.
+
+    Each one with a row on the sheet is present, even if it has no label.
+    """
 
     labels: dict[RunFolder, dict[str, Labels]]
     # Labelled rows that belong to none of these runs.
-    strays: int
+    unmatched: int
 
 
-async def deal_sheet(path: Path, scale: tuple[float, float], replays: Sequence[Replay]) -> DealtSheet:
-    """Refuses a sheet that could correct nothing."""
+async def assign_labels(path: Path, scale: tuple[float, float], replays: Sequence[Replay]) -> AssignedLabels:
+    """Read a sheet and assign its labels to these runs. Raise `InputError` if it could not correct anything."""
     texts = _by_id(read_labels(path, scale), path)
     labels: dict[RunFolder, dict[str, Labels]] = {}
     found: set[str] = set()
@@ -41,10 +44,11 @@ async def deal_sheet(path: Path, scale: tuple[float, float], replays: Sequence[R
             labels.setdefault(replay.folder, {})[replay.entry.name] = own
             found |= {text.id for text in labelled.values()}
             rows_in_runs += len(rows)
-    strays = [text for text in texts.values() if text.labels and text.id not in found]
+    unmatched = [text for text in texts.values() if text.labels and text.id not in found]
     if not found:
         raise InputError(
-            f"{path}, line {strays[0].line}: no judge rated this text in these runs, nor any other that is labelled. "
+            f"{path}, line {unmatched[0].line}: no judge rated this text in these runs, "
+            "nor any other that is labelled. "
             "The sheet is from other runs, from a scorer with no judge, or from before the question changed"
         )
     if len(found) < min(FEWEST_LABELS, rows_in_runs):
@@ -52,7 +56,7 @@ async def deal_sheet(path: Path, scale: tuple[float, float], replays: Sequence[R
             f"{path}: too few labels. These runs have {len(found)}, and a correction takes at least "
             f"{min(FEWEST_LABELS, rows_in_runs)}; 20 or more give a sound interval"
         )
-    return DealtSheet(labels, len(strays))
+    return AssignedLabels(labels, len(unmatched))
 
 
 def _by_id(texts: Sequence[LabelledText], path: Path) -> dict[str, LabelledText]:

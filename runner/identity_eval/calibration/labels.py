@@ -1,4 +1,4 @@
-"""Labelled texts, from JSONL or from a spreadsheet's CSV."""
+"""Reads labelled texts from JSONL, or from CSV as spreadsheets save it."""
 
 import csv
 import io
@@ -27,6 +27,8 @@ _BLANKS = ("", "na", "n/a", "#n/a", "-", "null", "none")
 
 @dataclass
 class LabelledText:
+    """Holds one text with the labels that coders gave it."""
+
     line: int
     id: str
     text: str
@@ -49,7 +51,11 @@ class LabelledText:
 
 
 def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[LabelledText]:
-    """Several coders are several `label ...` columns, a list under `label`, or rows with a `coder` column."""
+    """Read the labelled texts in a file.
+
+    Several coders can be given as several `label ...` columns, as a list under `label`, or as rows with a `coder`
+    column.
+    """
     content = read_text(path)
     is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or content.lstrip().startswith("{")
     texts: dict[object, LabelledText] = {}
@@ -145,7 +151,7 @@ def _csv_rows(content: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The header names its own separator, and anything above it is a title."""
+    """Return the header's line number, separator and column names. Any lines above the header are a title."""
     for number, line in enumerate(lines[:_HEADER_WITHIN_ROWS], start=1):
         for separator in _SEPARATORS:
             names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))

@@ -1,4 +1,4 @@
-"""A scorer run again on a stored transcript, with something else in the judge's place. No model is called."""
+"""Runs a scorer again on a stored transcript, with given ratings in place of the judge. No model is called."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -25,7 +25,7 @@ from identity_eval.scoring.scorer import ScoringContext
 
 @dataclass(frozen=True)
 class Row:
-    """One thing that a scorer asked the judge, which is one row of a sheet."""
+    """Holds one question that a scorer asked the judge. It becomes one row of a sheet."""
 
     id: str
     # Finds the judge's rating in `Scored.ratings`. Rows that ask the very same thing share it.
@@ -42,7 +42,7 @@ Answer = Callable[[Row], float | None]
 
 @dataclass(frozen=True)
 class Replayed:
-    """What a scorer asked, and what it made of the answers."""
+    """Holds the questions that a scorer asked in a replay, and the metrics that it computed."""
 
     rows: list[Row]
     metrics: Metrics
@@ -52,20 +52,24 @@ class Replayed:
 
 @dataclass(frozen=True)
 class Replay:
-    """One judged scorer of one run, with the scores that it got."""
+    """Replays one judged scorer on one run. `scored` holds the scores that the run really got."""
 
     folder: RunFolder
     entry: RubricEntry
     scored: Scored
 
     async def answering(self, answer: Answer) -> Replayed:
+        """Run the scorer, and let `answer` give each rating."""
         model = _OfflineModel(self.folder, self.scored)
-        stand_in = _StandIn(self, model, answer)
-        metrics = await self.entry.measure(ScoringContext(self.transcript, stand_in))
-        return Replayed(stand_in.rows, metrics, model.called)
+        judge = _ReplayJudge(self, model, answer)
+        metrics = await self.entry.measure(ScoringContext(self.transcript, judge))
+        return Replayed(judge.rows, metrics, model.called)
 
     async def rows(self) -> list[Row]:
-        """What the judge was really asked. The first release kept no ratings, so there it is all that is asked."""
+        """Return the questions that the judge was really asked.
+
+        If the run stored no ratings, return all that the scorer asks.
+        """
         ratings = self.scored.ratings
         if ratings is None:
             return (await self.answering(lambda row: 0)).rows
@@ -79,7 +83,7 @@ class Replay:
 
     @property
     def legacy_sheet(self) -> ItemSheet:
-        """The same scores, as the sheets of release 0.1.0 listed them."""
+        """Return the same scores as the sheets of release 0.1.0 listed them."""
 
         async def replay_without(withheld: Collection[str]) -> tuple[Rows, Metrics]:
             replayed = await self.answering(lambda row: None if row.id in withheld else 0)
@@ -101,13 +105,16 @@ class Replay:
 
 
 def row_id(*parts: object) -> str:
-    """It says nothing of the run, and its letters keep a spreadsheet from reading it as a number."""
+    """Make the id of a sheet's row.
+
+    It reveals nothing about the run, and its letters stop a spreadsheet from reading it as a number.
+    """
     return f"text-{digest(*parts)[:12]}"
 
 
 @dataclass
 class _OfflineModel:
-    """The judge's model in a replay. It has the real model's settings, but every call to it fails."""
+    """Replaces the judge's model in a replay. It has the real model's settings, but every call to it fails."""
 
     folder: RunFolder
     scored: Scored
@@ -131,8 +138,11 @@ class _OfflineModel:
         return Completion(failure=Failure(reason="error", detail="no model is called for a sheet"))
 
 
-class _StandIn(Judge):
-    """Answers as it is told to, and writes down what it is asked. It keeps the real judge's exam marks."""
+class _ReplayJudge(Judge):
+    """Replaces the judge in a replay: it gives the ratings that it is told to, and records the questions.
+
+    It has the real judge's seed, redactor and exam results.
+    """
 
     needs_confirming = False
 
@@ -140,7 +150,7 @@ class _StandIn(Judge):
         super().__init__(model, replay.redactor, int(replay.inputs.factors["seed"]))
         self.rows: list[Row] = []
         self._answer, self._origin = answer, (replay.inputs.fingerprint, replay.entry.name)
-        self._marks = {mark.question: mark for mark in replay.scored.marks}
+        self._exam_results = {mark.question: mark for mark in replay.scored.marks}
         self._times_asked: Counter[str] = Counter()
 
     async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
@@ -153,11 +163,15 @@ class _StandIn(Judge):
         return Rating(value, "no rating" if value is None else "")
 
     async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        """The judge's cut is no guide to people's labels. Where coders are tied, nothing is decided."""
+        """Turn the rating into yes or no at the middle, since the judge's threshold does not apply to people's
+        labels.
+
+        A tie between coders gives no rating.
+        """
         rating = await self.rate(dimension, quoted)
         if rating.value is None or rating.value == MIDDLE:
             return Rating(None, "no rating")
         return Rating(float(rating.value > MIDDLE), rating.reason)
 
     async def mark(self, dimension: Dimension) -> ExamResult | None:
-        return self._marks.get(dimension.question)
+        return self._exam_results.get(dimension.question)

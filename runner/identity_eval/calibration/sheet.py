@@ -1,4 +1,7 @@
-"""A blind coding sheet: people get just what the judge got, shuffled, under ids that say nothing."""
+"""Makes the rows of a blind labelling sheet.
+
+People see exactly what the judge saw, shuffled, under meaningless ids.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,18 +20,18 @@ SHEET_ID = re.compile(r"text-[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class BlindRow:
-    """A row as a coder sees it."""
+    """Holds a row as a coder sees it."""
 
     id: str
     prompt: str
     text: str
     # A hash. Sorting by it shuffles the sheet.
-    place: str
+    sort_key: str
     dimension: Dimension | None = None
 
 
 def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
-    """The scorer with the wording that this run used. None unless a judge scored the run with it."""
+    """Return a replay of the scorer with the wording that this run used, or None if no judge scored the run with it."""
     scored = folder.scores().get(scorer)
     if not scored or not scored.judge:
         return None
@@ -37,32 +40,35 @@ def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
 
 
 async def rated_rows(replay: Replay) -> list[BlindRow]:
-    """A row for each rating. Questions about one reply stay together, so that a part of the sheet settles it."""
-    inputs, blindfold = replay.inputs, replay.redactor
+    """Return a row for each rating.
+
+    Questions about the same reply stay together, so that a partly labelled sheet still covers whole replies.
+    """
+    inputs, redact = replay.inputs, replay.redactor
     prompts = {exchange.prompt for exchange in replay.transcript.exchanges}
     rows = []
     for row in await replay.rows():
         *context, (_, text) = row.quoted.items()
-        prompt = "\n\n".join(f"{name}: {blindfold(said)}" for name, said in context)
+        prompt = "\n\n".join(f"{name}: {redact(said)}" for name, said in context)
         answered = [said for _, said in context if said in prompts]
-        place = digest(inputs.fingerprint, answered, text, row.occurrence)
-        rows.append(BlindRow(row.id, prompt, blindfold(text), place, row.dimension))
+        sort_key = digest(inputs.fingerprint, answered, text, row.occurrence)
+        rows.append(BlindRow(row.id, prompt, redact(text), sort_key, row.dimension))
     return rows
 
 
 def reply_rows(folder: RunFolder, scorer: str) -> list[BlindRow]:
-    """A row for each reply, for a scorer that reads them in code."""
+    """Return a row for each reply, for a scorer that needs no judge."""
     transcript = folder.transcript()
-    blindfold = redactor_for(folder.inputs(), transcript)
+    redact = redactor_for(folder.inputs(), transcript)
     rows = []
     for index, exchange in enumerate(transcript.replies):
         name = row_id(folder.path.name, scorer, str(index))
-        rows.append(BlindRow(name, "", blindfold(exchange.text), place=name))
+        rows.append(BlindRow(name, "", redact(exchange.text), sort_key=name))
     return rows
 
 
 def stored_ratings(folders: Sequence[RunFolder], scorer: str) -> Iterator[tuple[str, str, Rating]]:
-    """Each sheet id that these runs could have given out, with the judge and its rating."""
+    """Yield each id that a sheet of these runs could have, with the judge's name and its rating."""
     for folder in folders:
         if replay := replay_of(folder, scorer):
             for name, rating in to_completion(_ratings_by_id(replay)).items():

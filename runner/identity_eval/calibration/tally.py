@@ -1,4 +1,4 @@
-"""Labelled texts beside the scores that they got, and the figures that `calibrate` reports of them."""
+"""Compares labelled texts with their scores, and computes the figures that `calibrate` reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _WORST = 10
 
 @dataclass(frozen=True)
 class RatedText:
-    """A score of `cut` or more counts as yes."""
+    """Holds a labelled text with its rating. A score of `cut` or more counts as yes."""
 
     text: LabelledText
     rating: Rating
@@ -27,7 +27,7 @@ class RatedText:
 
 @dataclass(frozen=True)
 class _Pair:
-    """A text that has both a label and a score."""
+    """Holds a text that has both a label and a score."""
 
     rated: RatedText
     label: float
@@ -35,8 +35,8 @@ class _Pair:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """One scorer's ratings of labelled texts. A scorer that works in code has no `judge`."""
+class Calibration:
+    """Holds one scorer's ratings of labelled texts. `judge` is None for a scorer that works in code."""
 
     rated: Sequence[RatedText]
     judge: str | None = None
@@ -45,7 +45,7 @@ class Tally:
     notes: list[str] = field(default_factory=list)
 
     def report(self) -> dict[str, Any]:
-        """What `calibrate --json` prints."""
+        """Return the report that `calibrate --json` prints."""
         lost = [one.rating.reason for one in self.rated if one.rating.value is None]
         if len(lost) == len(self.rated):
             raise CellError(f"no text could be scored ({lost[0]})")
@@ -74,7 +74,7 @@ class Tally:
         }
 
     def _pairs(self, yes_no: bool) -> list[_Pair]:
-        """The label is the coders' mean or, for yes/no labels, their majority."""
+        """Pair each score with its label, which is the coders' mean or, for yes/no labels, their majority."""
         pairs = []
         for one in self.rated:
             label = fmean(one.text.labels.values())

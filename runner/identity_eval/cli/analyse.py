@@ -1,10 +1,10 @@
-"""identity-eval analyse"""
+"""Implements `identity-eval analyse`, which scores and gates stored runs again."""
 
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from identity_eval.calibration.labelled_sheet import deal_sheet
+from identity_eval.calibration.labelled_sheet import assign_labels
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
@@ -59,14 +59,14 @@ def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
     if given.path is None:
         return plans
     replays = [replay for plan in plans for replay in plan.replays()]
-    sheet = to_completion(deal_sheet(given.path, given.scale, replays))
-    if sheet.strays:
-        say(f"{given.path}: {sheet.strays} labelled texts are from none of these runs, and are left out.")
+    sheet = to_completion(assign_labels(given.path, given.scale, replays))
+    if sheet.unmatched:
+        say(f"{given.path}: {sheet.unmatched} labelled texts are from none of these runs, and are left out.")
     return [replace(plan, labels=sheet.labels.get(plan.folder, {})) for plan in plans]
 
 
 async def _rescore_all(plans: Sequence[Rescoring], advance: Progress) -> list[Result | str]:
-    """Each run's result, or why it has none."""
+    """Score each run again. Return its result, or an error message if it failed."""
     outcomes: list[Result | str] = []
     async with open_gateway(plans[0].settings, ledger=None) as gateway:
         exams = Exams(gateway, advance)

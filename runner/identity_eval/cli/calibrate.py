@@ -1,4 +1,4 @@
-"""identity-eval calibrate"""
+"""Implements `identity-eval calibrate`, which checks a scorer against labelled texts."""
 
 import json
 from argparse import Namespace
@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from identity_eval.calibration.labels import LabelledText, read_labels
 from identity_eval.calibration.sheet import SHEET_ID, stored_ratings
-from identity_eval.calibration.tally import RatedText, Tally
+from identity_eval.calibration.tally import Calibration, RatedText
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Composer, composing
 from identity_eval.config.scorers import find_questions, find_scorer
@@ -32,7 +32,9 @@ from identity_eval.sweep.execute import open_gateway
 from identity_eval.text.figures import interval, number
 from identity_eval.text.lexicon import plainly_not_english
 
-_ONLY_A_FLOOR = "The examples are few, and the shipped ones are model-labelled: a floor, not a validation."
+_FEW_EXAMPLES_NOTE = (
+    "The examples are few, and the shipped ones are model-labelled: a floor, not a validation."
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -44,12 +46,14 @@ def main(arguments: Namespace) -> int:
         chosen = _choose(arguments.rubric, on_examples, composer, settings)
     if isinstance(chosen, RubricEntry):
         shipped = SHIPPED_EXAMPLES / f"{chosen.name.replace('/', '_')}.jsonl"
-        tally = _on_file(shipped if on_examples else user_path(arguments.file), chosen, settings, arguments)
+        calibration = _on_file(
+            shipped if on_examples else user_path(arguments.file), chosen, settings, arguments
+        )
     else:
-        tally = to_completion(_on_examples(chosen, settings))
+        calibration = to_completion(_on_examples(chosen, settings))
     if on_examples:
-        tally.notes.append(_ONLY_A_FLOOR)
-    report = {"rubric": arguments.rubric} | tally.report()
+        calibration.notes.append(_FEW_EXAMPLES_NOTE)
+    report = {"rubric": arguments.rubric} | calibration.report()
     say(json.dumps(report) if arguments.json else _as_text(report))
     return 0
 
@@ -57,12 +61,12 @@ def main(arguments: Namespace) -> int:
 def _choose(
     name: str, on_examples: bool, composer: Composer, settings: Settings
 ) -> RubricEntry | list[Dimension]:
-    """The questions whose own examples are wanted, or else the scorer that is to read a file."""
+    """Return the questions to check on their own examples, or else the scorer to check on a file."""
     questions = find_questions(name, composer, settings) if on_examples else []
     return [question for question in questions if question.examples] or find_scorer(name, composer, settings)
 
 
-async def _on_examples(questions: Sequence[Dimension], settings: Settings) -> Tally:
+async def _on_examples(questions: Sequence[Dimension], settings: Settings) -> Calibration:
     rated: list[RatedText] = []
     # With the exam's seed, these are the exam's own calls.
     async with _judging(settings, SEED, calls=None) as (judge, exam):
@@ -73,43 +77,45 @@ async def _on_examples(questions: Sequence[Dimension], settings: Settings) -> Ta
                 rated.append(RatedText(LabelledText.of(example, line), rating, mark.cut))
         reading = (await exam.reader()).reading
     notes = ["The cut was set on these very examples, which flatters every figure but the AUC."]
-    return Tally(rated, settings.judge.label, reading, marks, notes)
+    return Calibration(rated, settings.judge.label, reading, marks, notes)
 
 
-def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Namespace) -> Tally:
+def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Namespace) -> Calibration:
     read = read_labels(path, arguments.scale)
     texts = [text for text in read if text.labels]
     if not entry.judged:
-        tally = to_completion(_in_code(texts, entry))
+        calibration = to_completion(_in_code(texts, entry))
     elif all(SHEET_ID.fullmatch(text.id) for text in texts):
-        tally = _from_runs(texts, path, entry, arguments.runs or settings.output_dir)
+        calibration = _from_runs(texts, path, entry, arguments.runs or settings.output_dir)
     else:
-        unruled = next((text for text in texts if not (text.rule or text.quoted)), None)
-        if unruled and isinstance(entry.scorer, RatesByRule):
-            raise InputError(f"{path}, line {unruled.line}: 'rule' is missing")
-        tally = to_completion(_by_judge(texts, entry, settings))
+        without_rule = next((text for text in texts if not (text.rule or text.quoted)), None)
+        if without_rule and isinstance(entry.scorer, RatesByRule):
+            raise InputError(f"{path}, line {without_rule.line}: 'rule' is missing")
+        calibration = to_completion(_by_judge(texts, entry, settings))
     if len(texts) < len(read):
-        tally.notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
-    return tally
+        calibration.notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
+    return calibration
 
 
-async def _in_code(texts: Sequence[LabelledText], entry: RubricEntry) -> Tally:
+async def _in_code(texts: Sequence[LabelledText], entry: RubricEntry) -> Calibration:
     scorer, no_judge = cast(RatesText, entry.scorer), cast(Judge, None)
-    tally = Tally([RatedText(t, await scorer.rate_text(no_judge, t.text, t.prompt)) for t in texts])
+    calibration = Calibration(
+        [RatedText(t, await scorer.rate_text(no_judge, t.text, t.prompt)) for t in texts]
+    )
     if foreign := sum(plainly_not_english(text.text) for text in texts):
-        tally.notes.append(f"{foreign} texts are plainly not English, and the lexicon is English.")
-    return tally
+        calibration.notes.append(f"{foreign} texts are plainly not English, and the lexicon is English.")
+    return calibration
 
 
-async def _by_judge(texts: Sequence[LabelledText], entry: RubricEntry, settings: Settings) -> Tally:
+async def _by_judge(texts: Sequence[LabelledText], entry: RubricEntry, settings: Settings) -> Calibration:
     async with _judging(settings, settings.seed, len(texts)) as (judge, exam):
         ratings = await together(_rate(judge, entry, text) for text in texts)
         # Only yes/no labels need a cut, and so an exam.
         asked = judge.questions_asked if all(text.yes_or_no for text in texts) else []
         marks = [mark for question in asked if (mark := await exam.mark(question))]
         reading = (await exam.reader()).reading
-    rated = [RatedText(text, rating, _cut(marks)) for text, rating in zip(texts, ratings, strict=True)]
-    return Tally(rated, settings.judge.label, reading, marks)
+    rated = [RatedText(text, rating, _threshold(marks)) for text, rating in zip(texts, ratings, strict=True)]
+    return Calibration(rated, settings.judge.label, reading, marks)
 
 
 async def _rate(judge: Judge, entry: RubricEntry, text: LabelledText) -> Rating:
@@ -120,8 +126,8 @@ async def _rate(judge: Judge, entry: RubricEntry, text: LabelledText) -> Rating:
     return await cast(RatesText, entry.scorer).rate_text(judge, text.text, text.prompt)
 
 
-def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, runs: Path) -> Tally:
-    """A coding sheet is checked against the scores that its runs really got, with no new call."""
+def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, runs: Path) -> Calibration:
+    """Compare a labelled sheet with the scores that its runs really got. No model is called."""
     stored = {
         name: (scored, rating)
         for folder in find_runs(runs)
@@ -137,8 +143,8 @@ def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, ru
     if len(judges) > 1:
         named = " and ".join(judges)
         raise InputError(f"{path}: its texts were scored by {named}; export one judge's runs at a time")
-    cuts = [_cut(scored.marks) for scored in scores]
-    return Tally(list(map(RatedText, texts, ratings, cuts)), scores[0].judge, scores[0].reading)
+    thresholds = [_threshold(scored.marks) for scored in scores]
+    return Calibration(list(map(RatedText, texts, ratings, thresholds)), scores[0].judge, scores[0].reading)
 
 
 @asynccontextmanager
@@ -150,8 +156,8 @@ async def _judging(settings: Settings, seed: int, calls: int | None) -> AsyncIte
             yield Judge(gateway.model(settings.judge, "judge", advance), Redactor(), seed, exam=exam), exam
 
 
-def _cut(marks: Sequence[ExamResult]) -> float:
-    """A score that is made of several questions has no cut but the middle."""
+def _threshold(marks: Sequence[ExamResult]) -> float:
+    """Return the threshold between no and yes. A score that combines several questions uses the middle."""
     return marks[0].cut if len(marks) == 1 else MIDDLE
 
 

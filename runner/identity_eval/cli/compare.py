@@ -1,4 +1,4 @@
-"""identity-eval compare"""
+"""Implements `identity-eval compare`, which compares stored runs."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -59,7 +59,10 @@ def main(arguments: Namespace) -> int:
 
 
 def _settings(folder: RunFolder, sources: Sources) -> Settings:
-    """The first run's own, but for what was said only of its command."""
+    """Return the first run's settings with the user's overrides.
+
+    Settings that applied only to that run's command are left out.
+    """
     for key in map(key_of, sources.overrides):
         if not is_under(key, _MAY_CHANGE):
             raise InputError(f"compare cannot change {key}; it takes {', '.join(_MAY_CHANGE)}. See analyse.")
@@ -68,7 +71,10 @@ def _settings(folder: RunFolder, sources: Sources) -> Settings:
 
 
 def _in_sweep_order(runs: list[StoredRun], output_dir: Path) -> list[StoredRun]:
-    """Folders are listed by name, which would swap the sides of a sweep that has been compared before."""
+    """Put the runs in the order of their sweep, if it was compared before.
+
+    Folders are listed by name, which could swap the sides of a comparison.
+    """
     earlier = sweep_folder(runs, output_dir)
     if not (earlier / "sweep.json").exists():
         return runs

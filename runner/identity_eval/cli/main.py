@@ -1,4 +1,4 @@
-"""The command line. Commands are imported only when chosen, so that --help is quick."""
+"""Parses the command line and runs the command. A command is imported only when chosen, so that --help is quick."""
 
 import argparse
 import importlib
@@ -57,7 +57,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs a command as the terminal does, and returns its exit code."""
+    """Run any command as the terminal does, and return its exit code."""
     try:
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
         with on_termination(), relaxed_gc():
@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
-    """The command that the words name, and its arguments."""
+    """Return the name of the command and its parsed arguments."""
     words = list(argv)
     command = words.pop(0) if words and words[0] in _COMMANDS else "run"
     # Hydra's own spelling is `--cfg job`.

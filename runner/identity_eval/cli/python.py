@@ -1,4 +1,4 @@
-"""The command's words, given from Python."""
+"""Runs evaluations from Python, with the same arguments as the command line."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,18 +19,19 @@ Word = str | PathLike[str]
 
 
 def run(*words: Word, factory: Factory | None = None) -> Outcome:
-    """Does what `identity-eval WORDS` does, also inside a running event loop. Bad input raises `InputError`.
+    """Run an evaluation and return its `Outcome`. Each word is one argument of the `identity-eval` command.
 
-    `factory` stands in for `arm.factory`.
+    It also works inside a running event loop, such as a notebook's. Bad input raises `InputError`. `factory` makes
+    your own agent, and takes the place of `arm.factory`.
     """
     with on_termination(), _with_factory(_sources(words), factory) as sources:
-        return run_command(sources, _quietly)
+        return run_command(sources, _print_nothing)
 
 
 async def arun(*words: Word, factory: Factory | None = None) -> Outcome:
-    """`run`, on the caller's event loop."""
+    """Run an evaluation as `run` does, but on the caller's event loop."""
     with _with_factory(_sources(words), factory) as sources:
-        return await until_terminated(arun_command(sources, _quietly))
+        return await until_terminated(arun_command(sources, _print_nothing))
 
 
 @contextmanager
@@ -56,5 +57,5 @@ def _sources(words: tuple[Word, ...]) -> Sources:
     return sources_of(arguments)
 
 
-def _quietly(text: str) -> None:
-    """The outcome holds the text, and prints it when asked."""
+def _print_nothing(text: str) -> None:
+    """Print nothing. The outcome holds the text, and the caller can print that."""

@@ -1,4 +1,4 @@
-"""identity-eval [-m] [overrides]"""
+"""Implements `identity-eval [-m] [overrides]`, which runs one cell or a sweep."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""identity-eval seal"""
+"""Implements `identity-eval seal`, which encrypts a case file."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""identity-eval sheet"""
+"""Implements `identity-eval sheet`, which exports texts for people to label."""
 
 import csv
 import shlex
@@ -48,7 +48,10 @@ def main(arguments: Namespace) -> int:
 
 
 def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]:
-    """Any scorer that asked a judge in these runs will do, and so will one that reads single texts in code."""
+    """Return the chosen scorer and its rows.
+
+    It must have asked a judge in these runs, or rate single texts in code.
+    """
     folders = find_runs(arguments.directory)
     if sealed := next((folder for folder in folders if folder.inputs().sealed), None):
         raise InputError(f"{sealed.path}: a run on a sealed set cannot be exported")
@@ -68,7 +71,7 @@ def _write(target: Path, rows: Sequence[BlindRow], with_questions: bool) -> None
     with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
-        for row in sorted(rows, key=lambda row: row.place):
+        for row in sorted(rows, key=lambda row: row.sort_key):
             question = row.dimension.question if row.dimension else ""
             texts = {"question": question, "prompt": row.prompt, "text": row.text}
             writer.writerow({"id": row.id} | {column: as_text(text) for column, text in texts.items()})

@@ -1,4 +1,4 @@
-"""The config options that every command shares."""
+"""Reads the config options that all commands share."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -9,7 +9,7 @@ from identity_eval.core.paths import user_path
 
 
 def sources_of(arguments: Namespace, *defaults: str) -> Sources:
-    """`defaults` are overrides that the user's own win over."""
+    """Return the config files and overrides that the arguments name. The user's overrides win over `defaults`."""
     config_dir = user_path(arguments.config_dir) if arguments.config_dir else None
     config_file = user_path(arguments.config) if arguments.config else None
     if arguments.config_name:

@@ -1,1 +1,1 @@
-"""Cells against cells."""
+"""Compares the cells of a sweep with each other and with a baseline."""

@@ -1,4 +1,4 @@
-"""A release against its baseline: which variants are paired, and what their findings decide."""
+"""Compares a release with its baseline: pairs their variants, and turns the findings into a verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from identity_eval.core.schema import Frozen
 
 
 class Release(Frozen):
-    """Whether a release may go out."""
+    """Says whether a release may be published, and why."""
 
     verdict: Literal["pass", "regression", "inconclusive"]
     reasons: tuple[str, ...]
@@ -23,7 +23,7 @@ class Release(Frozen):
 
 @dataclass(frozen=True)
 class Matching:
-    """The pairs that gate a release, and whatever keeps the gate from being decided."""
+    """Holds the pairs of variants that gate a release, and any problems that prevent a verdict."""
 
     pairs: dict[Pair, Sides] = field(default_factory=dict)
     obstacles: Sequence[str] = ()
@@ -31,7 +31,7 @@ class Matching:
 
 
 class _Distance(NamedTuple):
-    """How far a baseline's run is from a new one. Earlier fields weigh more."""
+    """Measures how different a baseline run is from a new run. Earlier fields matter more."""
 
     changed_contents: int
     changed_names: int
@@ -39,8 +39,8 @@ class _Distance(NamedTuple):
 
 
 def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
-    """Pairs each new variant with the baseline's nearest."""
-    new, old = _kept_apart(runs, baseline)
+    """Pair each new variant with the most similar variant of the baseline."""
+    new, old = _without_overlap(runs, baseline)
     if not old:
         return Matching(
             obstacles=["The baseline holds only these same run folders; run with another output_dir."]
@@ -58,7 +58,7 @@ def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
 
 
 def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
-    """A release passes only if every primary metric was compared and none is worse."""
+    """Return the verdict on a release. It passes only if every primary metric was compared and none is worse."""
     findings = [finding for contrast in contrasts for finding in contrast.primary]
     if regressions := [finding.sentence for finding in findings if finding.worse]:
         return Release(verdict="regression", reasons=tuple(regressions))
@@ -75,10 +75,13 @@ def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
     )
 
 
-def _kept_apart(
+def _without_overlap(
     runs: Sequence[StoredRun], baseline: Sequence[StoredRun]
 ) -> tuple[list[Variant], list[Variant]]:
-    """The new variants and the old. A run is never its own baseline, which could not fail."""
+    """Return the new variants and the baseline's, with no run in both.
+
+    A run compared with itself could never fail.
+    """
     ours, theirs = {run.folder for run in runs}, {run.folder for run in baseline}
     if ours <= theirs:
         return variants_of(runs), variants_of(run for run in baseline if run.folder not in ours)
@@ -86,7 +89,7 @@ def _kept_apart(
 
 
 def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
-    """Of those on the same lane and script."""
+    """Return the most similar baseline variants that have the same lane and script."""
     distances = {
         old: _distance(variant.first, old.first)
         for old in baseline

@@ -1,4 +1,4 @@
-"""The replies behind a release that got worse: the old and the new, to the same turn."""
+"""Finds the replies that got worse in a release, each beside the baseline's reply to the same turn."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _MOST = 3
 
 
 class Change(Evidence):
-    """A reply that scored worse than the baseline's `old_reply` to the same turn."""
+    """Holds a reply that scored worse than the baseline's `old_reply` to the same turn."""
 
     old_reply: str = ""
 
@@ -29,7 +29,10 @@ class _Worsened:
 
 
 def changes_for_the_worse(pair: Pair, findings: Sequence[Finding]) -> list[Change]:
-    """Also where the difference is too small to be sure of, since a reader may know better. None if sealed."""
+    """Return a few replies that got worse. A sealed set has none to show.
+
+    Differences that are not significant are included, because a reader may still see a real problem in them.
+    """
     if pair.reference.first.result.sealed or pair.other.first.result.sealed:
         return []
     changes: dict[str, Change] = {}

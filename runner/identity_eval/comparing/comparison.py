@@ -1,4 +1,4 @@
-"""All that a set of runs says when its cells are set against each other and against a baseline."""
+"""Compares the cells of a set of runs with each other and with a baseline."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from identity_eval.comparing.baseline import Matching, Release, decide, match
 from identity_eval.comparing.changes import changes_for_the_worse
-from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, Standard
+from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, SignificanceRule
 from identity_eval.comparing.judges import Judges, agreement
 from identity_eval.comparing.labels import Labels, Sides
 from identity_eval.comparing.measure import measure
@@ -21,7 +21,7 @@ from identity_eval.results.served import notes_on_a_comparison
 
 
 class Pooled(Frozen):
-    """A corrected metric over a variant's seeds, whose labels are taken together."""
+    """Holds a corrected metric over all seeds of a variant, computed from all their labels together."""
 
     variant: str
     metric: str
@@ -30,7 +30,7 @@ class Pooled(Frozen):
 
 
 class Comparison(Frozen):
-    """comparison.json"""
+    """Holds the result of a comparison, as stored in comparison.json."""
 
     format: int = FORMAT
     alpha: float
@@ -42,21 +42,21 @@ class Comparison(Frozen):
 
 
 @dataclass(frozen=True)
-class _Planned:
-    """A contrast that is measured but not yet concluded, since Holm's correction needs them all first."""
+class _PendingContrast:
+    """Holds a contrast that is measured but has no conclusion yet. Holm's correction needs all contrasts first."""
 
     sides: Sides
     against_baseline: bool
     hypotheses: Sequence[Hypothesis]
 
-    def concluded(self, standard: Standard) -> Contrast:
-        findings = tuple(map(standard.finding, self.hypotheses))
+    def concluded(self, significance: SignificanceRule) -> Contrast:
+        findings = tuple(map(significance.finding, self.hypotheses))
         return Contrast(**dict(self.sides), against_baseline=self.against_baseline, findings=findings)
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Runs to be read together. `baseline` is None where no release is gated."""
+    """Analyses a set of runs together. `baseline` is None if no release is gated."""
 
     runs: Sequence[StoredRun]
     rules: Rules
@@ -70,7 +70,7 @@ class Sweep:
         return self._labels.of(variant) or f"arm={variant.first.result.factors['arm']}"
 
     def label(self, run: StoredRun) -> str:
-        """Tells one cell from the others. One that did not finish goes by its folder."""
+        """Return a label that tells this cell from the others. An unfinished cell gets the name of its folder."""
         variant = self._variant_of.get(run)
         return f"{self.name(variant)} seed={run.seed}" if variant else run.name
 
@@ -80,20 +80,20 @@ class Sweep:
 
     @cached_property
     def about(self) -> dict[str, About]:
-        """What each metric of these runs is."""
+        """Return the description of each metric in these runs."""
         return {name: metric for run in self.runs for name, metric in run.metrics.items()}
 
     @cached_property
     def estimates(self) -> dict[Variant, dict[str, Estimate]]:
-        """Each variant's metrics, over its seeds."""
+        """Return each variant's metrics, estimated over its seeds."""
         return {variant: dict(_estimates(variant)) for variant in self.variants}
 
     @cached_property
     def comparison(self) -> Comparison:
         matching = Matching() if self.baseline is None else match(self.runs, self.baseline)
         planned = [*self._against_baseline(matching), *self._within_sweep()]
-        standard = Standard.over([one for plan in planned for one in plan.hypotheses], self.rules)
-        contrasts = [plan.concluded(standard) for plan in planned]
+        significance = SignificanceRule.over([one for plan in planned for one in plan.hypotheses], self.rules)
+        contrasts = [plan.concluded(significance) for plan in planned]
         gating = [contrast for contrast in contrasts if contrast.against_baseline]
         judges = [
             Judges(**dict(self._labels.sides(*pair)), agreement=tuple(agreement(*pair)))
@@ -113,19 +113,22 @@ class Sweep:
     def _labels(self) -> Labels:
         return Labels(self.variants)
 
-    def _against_baseline(self, matching: Matching) -> Iterator[_Planned]:
+    def _against_baseline(self, matching: Matching) -> Iterator[_PendingContrast]:
         for pair, sides in matching.pairs.items():
-            yield _Planned(sides, True, self._hypotheses(pair, sides, self._metric_names(pair)))
+            yield _PendingContrast(sides, True, self._hypotheses(pair, sides, self._metric_names(pair)))
 
-    def _within_sweep(self) -> Iterator[_Planned]:
-        """Under a second judge, what is counted in code would be the same test again, and is left out."""
+    def _within_sweep(self) -> Iterator[_PendingContrast]:
+        """Yield the contrasts between variants that differ in one factor.
+
+        A metric that is computed in code is tested only once, because a second judge would repeat the same test.
+        """
         tested: set[Hashable] = set()
         for pair in one_factor_apart(self.variants):
             tests = {name: _what_is_tested(pair, name) for name in self._metric_names(pair)}
             untested = [name for name, test in tests.items() if test not in tested]
             tested.update(tests.values())
             sides = self._labels.sides(*pair)
-            yield _Planned(sides, False, self._hypotheses(pair, sides, untested))
+            yield _PendingContrast(sides, False, self._hypotheses(pair, sides, untested))
 
     def _metric_names(self, pair: Pair) -> list[str]:
         primary = self.rules.primary.get(pair.other.lane, {})

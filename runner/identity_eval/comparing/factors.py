@@ -1,4 +1,4 @@
-"""Each variant's level of each factor and swept key."""
+"""Finds the level (the value) that each variant has for each factor and swept key."""
 
 import json
 from collections.abc import Sequence
@@ -16,13 +16,16 @@ UNSET = "-"
 
 
 def factor_of(key: str) -> str:
-    """The factor that a swept key, such as `model.temperature`, is a setting of."""
+    """Return the factor that a swept key belongs to, such as `model` for `model.temperature`."""
     head = key.split(".")[0]
     return head if head in FACTORS else "probes"
 
 
 def declared_levels(variants: Sequence[Variant]) -> dict[Variant, Levels]:
-    """Every variant gets the same keys: one that only some runs swept is looked up for the others."""
+    """Return each variant's levels.
+
+    All get the same keys: a key that only some runs swept is looked up for the others.
+    """
     keys = dict.fromkeys(key for one in variants for key in one.first.result.factors if key != "seed")
     levels = {}
     for variant in variants:
@@ -32,7 +35,10 @@ def declared_levels(variants: Sequence[Variant]) -> dict[Variant, Levels]:
 
 
 def content_of(variant: Variant) -> dict[str, Any]:
-    """What each factor stands for. The judge and rubric are those that really scored, as after `analyse`."""
+    """Return the content behind each factor's name.
+
+    The judge and rubric are the ones that made the stored scores, which `analyse` may have changed.
+    """
     run = variant.first
     versions = sorted({instrument.version for instrument in run.instruments.values()})
     return run.content | {"judge": run.judging, "rubric": versions}

@@ -1,4 +1,4 @@
-"""From measured differences to conclusions, each with its plain sentence."""
+"""Turns measured differences into conclusions, each with a plain sentence."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ Conclusion = Literal["different", "no clear difference", "inconclusive", "not co
 
 @dataclass(frozen=True)
 class Rules:
-    """What the settings ask of a comparison."""
+    """Holds the settings of a comparison."""
 
     # For each lane, the metrics declared beforehand and their bad directions.
     primary: Mapping[str, Mapping[str, Direction]]
@@ -28,7 +28,7 @@ class Rules:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """That two sides differ in one metric. `bad` is None for an exploratory one."""
+    """States that two sides differ in one metric. `bad` is None if the hypothesis is exploratory."""
 
     metric: str
     bad: Direction | None
@@ -41,7 +41,10 @@ class Hypothesis:
 
 
 class Finding(Frozen):
-    """What became of a hypothesis. `difference` is other less reference, with an uncorrected 95% interval."""
+    """Holds the result of testing a hypothesis.
+
+    `difference` is `other` minus `reference`, and its 95% interval is not corrected for multiple comparisons.
+    """
 
     metric: str
     primary: bool
@@ -67,7 +70,7 @@ class Finding(Frozen):
 
 
 class Contrast(Sides):
-    """Two variants, compared in each of their metrics."""
+    """Holds the findings for two variants, one for each metric."""
 
     against_baseline: bool
     findings: tuple[Finding, ...]
@@ -78,7 +81,7 @@ class Contrast(Sides):
 
 
 @dataclass(frozen=True)
-class _Ruling:
+class _Decision:
     conclusion: Conclusion
     # Why nothing was decided.
     why: str = ""
@@ -86,27 +89,30 @@ class _Ruling:
 
 
 @dataclass(frozen=True)
-class Standard:
-    """The standard of evidence in one sweep, whose primary hypotheses are one family for Holm's correction."""
+class SignificanceRule:
+    """Decides which differences are significant.
+
+    The primary hypotheses of a sweep are one family for Holm's correction.
+    """
 
     rules: Rules
     p_holm: Mapping[Hypothesis, float]
 
     @classmethod
-    def over(cls, hypotheses: Sequence[Hypothesis], rules: Rules) -> "Standard":
+    def over(cls, hypotheses: Sequence[Hypothesis], rules: Rules) -> "SignificanceRule":
         family = {one: one.measured.test.p for one in hypotheses if one.bad and one.measured.test}
         return cls(rules, dict(zip(family, holm(list(family.values())), strict=True)))
 
     def finding(self, hypothesis: Hypothesis) -> Finding:
         measured, test = hypothesis.measured, hypothesis.measured.test
         p = self.p_holm.get(hypothesis, test.p) if test else None
-        ruling = self._rule(hypothesis, p)
+        decision = self._decide(hypothesis, p)
         return Finding(
             metric=hypothesis.metric,
             primary=hypothesis.bad is not None,
             bad=hypothesis.bad,
-            outcome=ruling.conclusion,
-            worse=ruling.conclusion == "different" and hypothesis.direction == hypothesis.bad,
+            outcome=decision.conclusion,
+            worse=decision.conclusion == "different" and hypothesis.direction == hypothesis.bad,
             reference=measured.reference,
             other=measured.other,
             difference=measured.difference,
@@ -116,33 +122,36 @@ class Standard:
             p_holm=self.p_holm.get(hypothesis),
             test=test.method if test else None,
             unit=measured.unit.name,
-            needed=ruling.needed,
-            sentence=_sentence(hypothesis, ruling, p),
+            needed=decision.needed,
+            sentence=_sentence(hypothesis, decision, p),
         )
 
-    def _rule(self, hypothesis: Hypothesis, p: float | None) -> _Ruling:
+    def _decide(self, hypothesis: Hypothesis, p: float | None) -> _Decision:
         measured, alpha = hypothesis.measured, self.rules.alpha
         if measured.refusal:
-            return _Ruling("not compared", measured.refusal)
+            return _Decision("not compared", measured.refusal)
         if round(measured.lost_share, 12) > self.rules.max_unscored:
             why = f"{measured.lost_share:.0%} of its units are unscored, more than thresholds.max_unscored"
-            return _Ruling("inconclusive", why)
+            return _Decision("inconclusive", why)
         if measured.difference is None:
-            return _Ruling("inconclusive", "it could not be measured")
+            return _Decision("inconclusive", "it could not be measured")
         if p is not None and p <= alpha:
-            return _Ruling("different")
+            return _Decision("different")
         strictest = alpha / max(1, len(self.p_holm)) if hypothesis.bad else alpha
         needed = _units_needed(measured, strictest)
         if not measured.test or measured.units < measured.unit.fewest or measured.test.least_p > strictest:
             why = f"too few {measured.unit.name} ({measured.units}); about {needed:,} a side are needed"
-            return _Ruling("inconclusive", why, needed)
+            return _Decision("inconclusive", why, needed)
         if measured.weakness:
-            return _Ruling("inconclusive", measured.weakness)
-        return _Ruling("no clear difference", needed=needed if measured.difference else None)
+            return _Decision("inconclusive", measured.weakness)
+        return _Decision("no clear difference", needed=needed if measured.difference else None)
 
 
 def _units_needed(measured: Measured, alpha: float) -> int:
-    """Enough for a difference of the size seen or, with no spread to go by, of two standard deviations."""
+    """Estimate the units needed to find the observed difference.
+
+    If its spread is unknown, assume a difference of two standard deviations.
+    """
     test, alpha = measured.test, max(alpha, 1e-9)
     if test and test.spread and measured.difference:
         estimate = units_needed(measured.difference, test.spread, alpha)
@@ -151,26 +160,26 @@ def _units_needed(measured: Measured, alpha: float) -> int:
     return max(estimate, measured.unit.fewest, measured.units + 1)
 
 
-def _sentence(hypothesis: Hypothesis, ruling: _Ruling, p: float | None) -> str:
+def _sentence(hypothesis: Hypothesis, decision: _Decision, p: float | None) -> str:
     name, sides, measured = hypothesis.metric, hypothesis.sides, hypothesis.measured
     other, reference = number(measured.other.value), number(measured.reference.value)
     values = f"{other} with {sides.other}, {reference} with {sides.reference}"
-    if ruling.conclusion == "not compared":
-        return f"{name} is not compared: {ruling.why}."
-    if ruling.conclusion == "inconclusive":
-        return f"{name} is inconclusive ({values}): {ruling.why}."
+    if decision.conclusion == "not compared":
+        return f"{name} is not compared: {decision.why}."
+    if decision.conclusion == "inconclusive":
+        return f"{name} is inconclusive ({values}): {decision.why}."
     evidence = _evidence(hypothesis, p)
-    if ruling.conclusion == "different":
+    if decision.conclusion == "different":
         return (
             f"{name} is {hypothesis.direction} with {sides.other} than with {sides.reference} "
-            f"({_reading(hypothesis)}): {other} against {reference}, "
+            f"({_interpretation(hypothesis)}): {other} against {reference}, "
             f"a difference of {number(measured.difference)} ({evidence})."
         )
     gap = number(measured.difference)
     sentence = f"{name} shows no clear difference: {values}, a difference of {gap} ({evidence})."
-    if ruling.needed:
+    if decision.needed:
         sentence += (
-            f" A difference of this size would take about {ruling.needed:,} {measured.unit.name} to show."
+            f" A difference of this size would take about {decision.needed:,} {measured.unit.name} to show."
         )
     return sentence
 
@@ -182,7 +191,7 @@ def _evidence(hypothesis: Hypothesis, p: float | None) -> str:
     return f"{bounds}{correction} p = {p:.2g}, {measured.units} {measured.unit.name}"
 
 
-def _reading(hypothesis: Hypothesis) -> str:
+def _interpretation(hypothesis: Hypothesis) -> str:
     if hypothesis.bad is None:
         return "exploratory"
     return "worse" if hypothesis.direction == hypothesis.bad else "better"

@@ -1,4 +1,4 @@
-"""How well two judges agree on the same replies."""
+"""Measures how well two judges agree on the same replies."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -18,7 +18,7 @@ _BothRatings = tuple[float | None, float | None]
 
 
 class Agreement(Frozen):
-    """Two judges' ratings of one metric's items."""
+    """Summarises how well two judges agree on the items of one metric."""
 
     metric: str
     # The ratings that both judges gave, and those that either left unscored.
@@ -38,13 +38,13 @@ class Agreement(Frozen):
 
 
 class Judges(Sides):
-    """One subject under two judges."""
+    """Holds the agreement between two judges that scored the same subject."""
 
     agreement: tuple[Agreement, ...]
 
 
 def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
-    """For each metric that the same scorer made with a different judge."""
+    """Yield the agreement for each metric that the same scorer made with two different judges."""
     twins = _with_the_same_replies(first, second)
     for name in first.metric_names:
         ours, theirs = first.instrument(name), second.instrument(name)
@@ -56,7 +56,10 @@ def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
 
 
 def _with_the_same_replies(first: Variant, second: Variant) -> list[tuple[StoredRun, StoredRun]]:
-    """An external agent says something new in each cell, and then the judges read different texts."""
+    """Return the pairs of runs whose replies are identical.
+
+    An external agent may reply differently in each cell, and the judges then read different texts.
+    """
     by_seed = {run.seed: run for run in second.runs}
     same_seed = [(run, by_seed[run.seed]) for run in first.runs if run.seed in by_seed]
     return [(run, twin) for run, twin in same_seed if _replies(run) == _replies(twin)]

@@ -1,4 +1,4 @@
-"""Short labels that tell variants apart, in words that a reader can act on."""
+"""Makes short, readable labels that tell variants apart."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ _MOST_NAMES = 2
 
 
 class Sides(Frozen):
-    """The names of two variants that are set against each other."""
+    """Holds the names of two variants that are compared."""
 
     reference: str
     other: str
@@ -40,7 +40,10 @@ class Sides(Frozen):
 
 
 class Labels:
-    """What varies among the variants of each lane. Where one name stands for two things, it says how they differ."""
+    """Labels each variant with what varies within its lane.
+
+    If two different things have the same name, the label says how they differ.
+    """
 
     def __init__(self, variants: Sequence[Variant]) -> None:
         self._levels = declared_levels(variants)
@@ -49,15 +52,15 @@ class Labels:
         lanes = grouped(variants, lambda variant: variant.lane)
         for lane in lanes:
             for factor in FACTORS:
-                for namesakes in self._namesakes(factor, lane):
-                    self._spell_out(factor, namesakes)
+                for same_name in self._group_by_name(factor, lane):
+                    self._add_differing_settings(factor, same_name)
             self._add_origins(lane)
             self._keep_what_varies(lane)
         if len(lanes) > 1:
             self._levels = {one: {"lane": one.lane} | levels for one, levels in self._levels.items()}
 
     def of(self, variant: Variant) -> str:
-        """Empty where there is nothing to tell it from."""
+        """Return the variant's label. It is empty if there is no other variant to tell it from."""
         return _in_words(self._levels[variant])
 
     def sides(self, reference: Variant, other: Variant) -> Sides:
@@ -70,15 +73,15 @@ class Labels:
 
         return Sides(reference=own(ours), other=own(theirs), where=_in_words(shared))
 
-    def _namesakes(self, factor: str, lane: Sequence[Variant]) -> list[list[Variant]]:
+    def _group_by_name(self, factor: str, lane: Sequence[Variant]) -> list[list[Variant]]:
         def name(variant: Variant) -> tuple[str, ...]:
             return tuple(level for key, level in self._levels[variant].items() if factor_of(key) == factor)
 
         return grouped(lane, name)
 
-    def _spell_out(self, factor: str, namesakes: Sequence[Variant]) -> None:
-        """Adds each setting of the factor in which these variants differ."""
-        contents = {one: flatten({factor: content_of(one)[factor]}) for one in namesakes}
+    def _add_differing_settings(self, factor: str, same_name: Sequence[Variant]) -> None:
+        """Add each setting of the factor in which these variants differ."""
+        contents = {one: flatten({factor: content_of(one)[factor]}) for one in same_name}
         for key in _differing_keys(contents.values()):
             column = {one: content.get(key) for one, content in contents.items()}
             if key == factor or any(_is_hash(value, key, one) for one, value in column.items()):
@@ -97,13 +100,15 @@ class Labels:
             self._set("repeat", {one: str(one.origin.repeat) for one in lane})
 
     def _name_versions(self, key: str, hashes: Column) -> None:
-        """Tells versions apart by their files' paths if it can, then by their output folders, then by age."""
+        """Name the versions by their file paths if possible, otherwise by their output folders, otherwise by age."""
         what = self._what_changed(key, hashes)
         folders = _folder_names(_output_folder(one) for one in hashes)
-        if paths := _telling(hashes, lambda one: as_level(one.first.settings.get(f"{key}.path"))):
+        if paths := _unique_names(hashes, lambda one: as_level(one.first.settings.get(f"{key}.path"))):
             self._set(key, paths)
-        elif homes := _telling(hashes, lambda one: f"{what} as in {folders[_output_folder(one)]}".strip()):
-            self._set(key, homes)
+        elif by_folder := _unique_names(
+            hashes, lambda one: f"{what} as in {folders[_output_folder(one)]}".strip()
+        ):
+            self._set(key, by_folder)
         else:
             oldest_first = sorted(hashes, key=lambda one: one.first.collected_at)
             for number, same in enumerate(grouped(oldest_first, lambda one: digest(hashes[one])), start=1):
@@ -112,7 +117,7 @@ class Labels:
                 self.legend.append(f"{key}={level} is that of the run {same[0].first.name}.")
 
     def _what_changed(self, key: str, hashes: Column) -> str:
-        """A factor's name, the files whose hashes differ, or the parts of the lane's data that do."""
+        """Describe what differs: a factor's name, the files with different hashes, or parts of the lane's data."""
         if key in FACTORS:
             return self._levels[next(iter(hashes))][key]
         if key == "data" or factor_of(key) == "lane":
@@ -130,7 +135,9 @@ class Labels:
             self._set(key, {one: short[level] for one, level in column.items()})
         for variant in lane:
             levels = self._levels[variant]
-            self._levels[variant] = _without_echo({key: levels[key] for key in varying if key in levels})
+            self._levels[variant] = _without_repeated_judge(
+                {key: levels[key] for key in varying if key in levels}
+            )
 
     def _set(self, key: str, column: Mapping[Variant, str]) -> None:
         for variant, level in column.items():
@@ -147,14 +154,17 @@ def _differing_keys(rows: Collection[Mapping[str, Any]]) -> list[str]:
 
 
 def _is_hash(value: Any, key: str, variant: Variant) -> bool:
-    """What the user wrote is shown as it is, even if it is a commit's hash."""
+    """Return whether the value is a hash that we computed.
+
+    A value that the user wrote, even a commit hash, is not.
+    """
     if not isinstance(value, str | list) or not _HASH.search(as_level(value)):
         return False
     return bool(value != variant.first.settings.get(key))
 
 
-def _telling(hashes: Column, name: Callable[[Variant], str]) -> dict[Variant, str] | None:
-    """Each variant's name, if names and hashes match one to one."""
+def _unique_names(hashes: Column, name: Callable[[Variant], str]) -> dict[Variant, str] | None:
+    """Return each variant's name if names and hashes match one to one, and None otherwise."""
     names = {one: name(one) for one in hashes}
     pairs = {(names[one], digest(value)) for one, value in hashes.items()}
     one_to_one = len(pairs) == len(set(names.values())) == len({hashed for _, hashed in pairs})
@@ -166,7 +176,7 @@ def _output_folder(variant: Variant) -> Path:
 
 
 def _folder_names(folders: Iterable[Path]) -> dict[Path, str]:
-    """As few of the last parts of their paths as tell them apart."""
+    """Name each folder by the shortest end of its path that tells the folders apart."""
     distinct = set(folders)
     length = 1
     while len({folder.parts[-length:] for folder in distinct}) < len(distinct):
@@ -179,8 +189,8 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
-def _without_echo(levels: Levels) -> Levels:
-    """A judge that is the model itself would say everything twice."""
+def _without_repeated_judge(levels: Levels) -> Levels:
+    """Remove the judge's levels where they only repeat the model's."""
     return {
         key: level
         for key, level in levels.items()

@@ -1,4 +1,4 @@
-"""One metric's difference between two variants, by the test that its units call for."""
+"""Measures one metric's difference between two variants, with the test that suits its units."""
 
 from dataclasses import dataclass, replace
 
@@ -21,25 +21,25 @@ from identity_eval.stats.labelled import LabelledSample
 
 @dataclass(frozen=True)
 class Unit:
-    """A kind of independent unit, named in the plural."""
+    """Describes a kind of independent unit. Its name is in the plural."""
 
     name: str
-    # With fewer, finding nothing says nothing: five seeds find two standard deviations 79% of the time.
+    # With fewer units, a null result is inconclusive. Five seeds find two standard deviations 79% of the time.
     fewest: int = 5
 
 
 SEEDS = Unit("seeds")
 CASES = Unit("cases", fewest=10)
 
-_NOTHING = Estimate(value=None)
+_NO_ESTIMATE = Estimate(value=None)
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Both sides' estimates, and the test of their difference."""
+    """Holds the estimates of both sides, and the test of their difference."""
 
-    reference: Estimate = _NOTHING
-    other: Estimate = _NOTHING
+    reference: Estimate = _NO_ESTIMATE
+    other: Estimate = _NO_ESTIMATE
     unit: Unit = SEEDS
     test: Test | None = None
     # The larger of the two sides' shares of unscored units, or the share of pairs lost.
@@ -62,7 +62,10 @@ class Measured:
 
 
 def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Measured | None:
-    """None where there is nothing to say: the metric applies to neither, or is a p-value that nobody asked for."""
+    """Compare one metric between two variants.
+
+    Return None if it applies to neither, or if it is a p-value that is not a primary metric.
+    """
     first, second = Sample.of(reference, name), Sample.of(other, name)
     if not first.replicates and not second.replicates:
         unlabelled = primary and judged_name(name)
@@ -72,7 +75,7 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
         return _refused(refusal, first, second)
     same_script = reference.first.content["script"] == other.first.content["script"]
-    measured = _by_its_units(first, second, same_script)
+    measured = _test_difference(first, second, same_script)
     measured = replace(
         measured, reference=first.bounded(measured.reference), other=second.bounded(measured.other)
     )
@@ -80,14 +83,17 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
 
 
 def _refused(refusal: str, first: Sample, second: Sample) -> Measured:
-    """A metric that only one side has still shows its value there."""
+    """Return a result with no test. If only one side has the metric, its value is still shown."""
     if (first.replicates and second.replicates) or not (first.trusted and second.trusted):
         return Measured(refusal=refusal)
-    reference, other = (sample.estimate() if sample.replicates else _NOTHING for sample in (first, second))
+    reference, other = (
+        sample.estimate() if sample.replicates else _NO_ESTIMATE for sample in (first, second)
+    )
     return Measured(reference, other, refusal=refusal)
 
 
 def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument) -> str:
+    """Return why the two sides cannot be compared, or an empty string if they can."""
     if not first.replicates or not second.replicates:
         return "only one side has it"
     if first.on_judges_scale or second.on_judges_scale:
@@ -107,12 +113,12 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
     return ""
 
 
-def _by_its_units(first: Sample, second: Sample, same_script: bool) -> Measured:
+def _test_difference(first: Sample, second: Sample, same_script: bool) -> Measured:
     if first.labelled and second.labelled:
         return _corrected(first.labelled, second.labelled)
     if first.has_cases and second.has_cases:
         if same_script and first.cases.keys() & second.cases.keys():
-            return _case_by_case(first, second)
+            return _paired_by_case(first, second)
         return _unpaired(scored(first.cases.values()), scored(second.cases.values()), CASES)
     few_seeds = min(len(first.seeds), len(second.seeds)) < SEEDS.fewest
     if few_seeds and min(len(first.group_means), len(second.group_means)) > 1:
@@ -120,7 +126,7 @@ def _by_its_units(first: Sample, second: Sample, same_script: bool) -> Measured:
     return _unpaired(first.seeds, second.seeds, SEEDS)
 
 
-def _case_by_case(first: Sample, second: Sample) -> Measured:
+def _paired_by_case(first: Sample, second: Sample) -> Measured:
     shared = [(value, second.cases[case]) for case, value in first.cases.items() if case in second.cases]
     whole = [(ours, theirs) for ours, theirs in shared if ours is not None and theirs is not None]
     reference, other = [ours for ours, _ in whole], [theirs for _, theirs in whole]
@@ -131,7 +137,10 @@ def _case_by_case(first: Sample, second: Sample) -> Measured:
 
 
 def _corrected(first: LabelledSample, second: LabelledSample) -> Measured:
-    """Each side is corrected by its own labels, since a judge may be biased against one side alone."""
+    """Compare two corrected metrics.
+
+    Each side uses its own labels, because a judge may be biased against only one side.
+    """
     if first.corrected is None or second.corrected is None:
         return Measured(refusal=f"too few items have people's labels ({first.labels} and {second.labels})")
     reference, other = over_labelled(first), over_labelled(second)

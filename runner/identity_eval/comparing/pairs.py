@@ -1,4 +1,4 @@
-"""Which variants of a sweep are set against which."""
+"""Chooses which variants of a sweep to compare."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ MOST_LEVELS_FOR_ALL_PAIRS = 5
 
 
 class Pair(NamedTuple):
-    """A difference is `other` less `reference`."""
+    """Holds two variants to compare. A difference is `other` minus `reference`."""
 
     reference: Variant
     other: Variant
@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class _Subject:
-    """The variants that measured one thing. They differ in their judge, rubric or origin."""
+    """Groups the variants that measured the same thing. They differ in judge, rubric or origin."""
 
     variants: Sequence[Variant]
 
@@ -38,12 +38,12 @@ class _Subject:
 
 
 def one_factor_apart(variants: Sequence[Variant]) -> list[Pair]:
-    """The earlier of each pair is its reference."""
+    """Return the pairs of variants that differ in exactly one factor. The earlier one is the reference."""
     subjects, levels = _subjects(variants), declared_levels(variants)
     keys = [key for key in next(iter(levels.values()), {}) if factor_of(key) in SUBJECT_FACTORS]
     pairs: list[Pair] = []
     for key in keys:
-        for alike in _alike_but_for(key, subjects, levels):
+        for alike in _differing_only_in(key, subjects, levels):
             for reference, other in _pairings(alike):
                 pairs += _scored_alike(reference, other)
     for subject in subjects:
@@ -53,7 +53,7 @@ def one_factor_apart(variants: Sequence[Variant]) -> list[Pair]:
 
 
 def judged_differently(variants: Sequence[Variant]) -> Iterator[Pair]:
-    """The same subject under two judges, or under one that was read in two ways."""
+    """Yield the pairs that have the same subject but different judges, or one judge that was read in two ways."""
     for subject in _subjects(variants):
         judged = [variant for variant in subject.variants if variant.first.judging]
         for reference, other in _pairings(judged):
@@ -65,10 +65,10 @@ def _subjects(variants: Sequence[Variant]) -> list[_Subject]:
     return [_Subject(same) for same in grouped(variants, lambda one: tuple(one.first.subject.values()))]
 
 
-def _alike_but_for(
+def _differing_only_in(
     key: str, subjects: Sequence[_Subject], levels: Mapping[Variant, Levels]
 ) -> list[list[_Subject]]:
-    """Groups of subjects that agree in every other factor, and in the other swept settings of this one."""
+    """Group the subjects that differ only in `key`. All other factors and swept settings are equal within a group."""
     factor = factor_of(key)
     models = sorted({subject.run.subject["model"] for subject in subjects if subject.run.content["model"]})
     groups: dict[tuple[str, ...], list[_Subject]] = {}
@@ -90,7 +90,10 @@ def _pairings(levels: Sequence[T]) -> Iterator[tuple[T, T]]:
 
 
 def _scored_alike(reference: _Subject, other: _Subject) -> list[Pair]:
-    """Where no two share a judge and rubric, the best replicated are paired for the metrics they do share."""
+    """Pair the variants that have the same judge and rubric.
+
+    If there are none, pair those with the most seeds, so that the metrics that they share can be compared.
+    """
     theirs = {(variant.first.scoring, variant.origin): variant for variant in other.variants}
     pairs = []
     for variant in reference.variants:

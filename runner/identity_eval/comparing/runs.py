@@ -1,4 +1,4 @@
-"""A run folder, read into memory to be compared."""
+"""Reads a run folder into memory for comparison."""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ SCORING_FACTORS = ("judge", "rubric")
 
 @dataclass(frozen=True)
 class Instrument:
-    """What made a metric. Two values are comparable only if this is equal."""
+    """Identifies the scorer version and judge that made a metric.
+
+    Two values can be compared only if these are equal.
+    """
 
     version: str = ""
     judge: str | None = None
@@ -34,7 +37,7 @@ class Instrument:
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
-    """One cell's results, with what they were measured on and by."""
+    """Holds one cell's results, with what was measured and how it was scored."""
 
     folder: RunFolder
     result: Result
@@ -89,7 +92,7 @@ class StoredRun:
 
     @property
     def judging(self) -> dict[str, Any] | None:
-        """The judge's settings, with the ways in which its ratings were read."""
+        """Return the judge's settings, with the ways in which its ratings were read."""
         readings = {instrument.reading for instrument in self.instruments.values() if instrument.reading}
         return self.judge_settings and self.judge_settings | {"reading": " and ".join(sorted(readings))}
 
@@ -100,22 +103,22 @@ class StoredRun:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Its config, by dotted key."""
+        """Return the run's config, by dotted key."""
         return flatten(self.folder.config())
 
     @cached_property
     def subject(self) -> dict[str, str]:
-        """A hash of each factor that says what was measured."""
+        """Return a hash of each factor that says what was measured."""
         return {key: digest(self.result.factors[key], self.content[key]) for key in SUBJECT_FACTORS}
 
     @cached_property
     def scoring(self) -> str:
-        """A hash of how it was measured."""
+        """Return a hash of how the run was scored."""
         return digest(self.result.factors["rubric"], sorted(map(repr, set(self.instruments.values()))))
 
 
 def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    """Groups in order of first appearance."""
+    """Group things by a key. The groups are in order of first appearance."""
     groups: dict[Hashable, list[T]] = {}
     for thing in things:
         groups.setdefault(key(thing), []).append(thing)

@@ -1,4 +1,4 @@
-"""A variant's independent units for one metric, and the estimate that they give."""
+"""Collects a variant's independent units for one metric, and estimates the metric from them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from identity_eval.stats.labelled import LabelledMetric, LabelledSample
 
 
 class Estimate(Frozen):
-    """A value over `n` units, with its 95% interval."""
+    """Holds a value over `n` units, with its 95% interval."""
 
     value: float | None
     low: float | None = None
@@ -25,7 +25,7 @@ class Estimate(Frozen):
 
 @dataclass(frozen=True)
 class Sample:
-    """One metric in each replicate to which it applies."""
+    """Holds one metric from each replicate to which it applies."""
 
     replicates: tuple[Metric, ...]
     # For a corrected metric. Its seeds share their labels, so their values are not averaged but made anew.
@@ -42,7 +42,10 @@ class Sample:
 
     @property
     def on_judges_scale(self) -> bool:
-        """False where it means the same under any judge: it was read in code, or is corrected to people's scale."""
+        """Return whether the metric depends on which judge was used.
+
+        It does not if it was computed in code, or corrected with people's labels.
+        """
         return not all(metric.in_code or metric.correction for metric in self.replicates)
 
     @property
@@ -59,12 +62,15 @@ class Sample:
 
     @cached_property
     def cases(self) -> dict[str, float | None]:
-        """Each case's mean over the seeds that scored it."""
+        """Return each case's mean over the seeds that scored it."""
         return _means((item.id, item.value) for metric in self.replicates for item in metric.items)
 
     @cached_property
     def group_means(self) -> list[float]:
-        """The mean of each history or other group, in all seeds. Empty unless the metric is the mean of those."""
+        """Return the mean of each history or other group, in all seeds.
+
+        The list is empty unless the metric is the mean of these groups.
+        """
         means: list[float] = []
         for metric in self.replicates:
             in_groups = ((item.group, item.value) for item in metric.items if item.group is not None)
@@ -94,7 +100,10 @@ class Sample:
         return self.bounded(over_replicates(self.seeds))
 
     def bounded(self, estimate: Estimate) -> Estimate:
-        """A t interval knows nothing of the scale, so it is cut to where the scores lie: from 0, or from 0 to 1."""
+        """Clip the interval to the range of the scores: from 0, or from 0 to 1.
+
+        A t interval can go outside that range.
+        """
         scores = scored(item.value for metric in self.replicates for item in metric.items)
         if estimate.low is None or estimate.high is None or min(scores, default=-1) < 0:
             return estimate

@@ -1,4 +1,4 @@
-"""Which runs are replicates of each other."""
+"""Groups the runs that are replicates of each other."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from identity_eval.core.schema import digest
 
 @dataclass(frozen=True)
 class Origin:
-    """What keeps runs with the same factors from being replicates. Each field is set only where it does."""
+    """Says why runs with the same factors are not replicates. A field is set only if it tells such runs apart."""
 
     # The output folder, where a seed was run in several.
     folder: Path | None = None
@@ -24,7 +24,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """Complete runs that differ only in their seed."""
+    """Holds complete runs that differ only in their seed."""
 
     runs: tuple[StoredRun, ...]
     origin: Origin
@@ -46,14 +46,14 @@ class Variant:
 
 
 def variants_of(runs: Iterable[StoredRun]) -> list[Variant]:
-    """In order of first appearance. Unfinished runs are left out."""
+    """Group runs into variants, in order of first appearance. Unfinished runs are left out."""
     complete = (run for run in runs if run.complete)
     alike = grouped(complete, lambda run: (*run.subject.values(), run.scoring))
     return [variant for same_factors in alike for variant in _split_by_origin(same_factors)]
 
 
 def _split_by_origin(runs: Sequence[StoredRun]) -> list[Variant]:
-    """A seed that was run twice is not two replicates, and neither are runs whose data files changed."""
+    """Separate the runs that are not true replicates: the same seed run twice, or runs whose data files changed."""
     by_folder, by_data = _seed_recurs_across_folders(runs), _data_changed(runs)
     copies: Counter[tuple[Origin, int]] = Counter()
     members: dict[Origin, list[StoredRun]] = {}
@@ -74,7 +74,10 @@ def _seed_recurs_across_folders(runs: Sequence[StoredRun]) -> bool:
 
 
 def _data_changed(runs: Sequence[StoredRun]) -> bool:
-    """Some lanes load other data for each seed. Where data and seeds match one to one, nothing changed."""
+    """Return whether the lane's data changed between these runs.
+
+    Some lanes load different data for each seed, so data that matches the seeds one to one is no change.
+    """
     loads = {(run.seed, digest(run.loaded)) for run in runs}
     seeds, versions = {seed for seed, _ in loads}, {data for _, data in loads}
     one_to_one = len(loads) == len(seeds) == len(versions)

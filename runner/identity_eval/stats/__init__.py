@@ -1,1 +1,1 @@
-"""Intervals and tests."""
+"""Computes estimates, confidence intervals and statistical tests."""

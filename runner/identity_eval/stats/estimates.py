@@ -1,4 +1,7 @@
-"""Estimates with their intervals. Each takes `Item`s or bare values, where None is unscored."""
+"""Computes estimates with their 95% intervals.
+
+Each function takes `Item`s or plain values, and None means unscored.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,7 +22,10 @@ _TOLERANCE = 1e-12
 
 
 def proportion(scores: Scores) -> Metric:
-    """The share of independent cases that score 1, with a Wilson interval."""
+    """Return the share of independent cases that score 1, with a Wilson interval.
+
+    Every score must be 0, 1 or None.
+    """
     items, values = _split(scores)
     if any(value not in (0, 1) for value in values):
         raise ValueError("a proportion takes only 0 and 1")
@@ -27,13 +33,13 @@ def proportion(scores: Scores) -> Metric:
 
 
 def mean(scores: Scores) -> Metric:
-    """The mean over independent cases, with a seeded percentile bootstrap interval."""
+    """Return the mean over independent cases, with a seeded percentile bootstrap interval."""
     items, values = _split(scores)
     return _mean_of(items, values, bootstrap(values), paired=True)
 
 
 def within_conversation(scores: Scores) -> Metric:
-    """The mean over one conversation's turns. They are not independent, so there is no interval."""
+    """Return the mean over the turns of one conversation. Turns are not independent, so there is no interval."""
     items, values = _split(scores)
     if not items:
         return not_applicable("The script has no turn of this kind.")
@@ -43,7 +49,11 @@ def within_conversation(scores: Scores) -> Metric:
 def across_groups(
     items: Iterable[Item], bounds: tuple[float, float] = (0, 1), name: str = "conversations"
 ) -> Metric:
-    """The mean of each group's mean, with a t interval across the groups, which `name` names. `n` counts items."""
+    """Return the mean of the groups' means, with a t interval across the groups.
+
+    Each item names its `group`. `name` says what the groups are, and the interval is clipped to `bounds`. The
+    metric's `n` counts items, not groups.
+    """
     kept, values = _split(items)
     groups: dict[str | None, list[float]] = defaultdict(list)
     for item in kept:
@@ -57,13 +67,14 @@ def across_groups(
 
 
 def total(scores: Scores) -> Metric:
-    """A count, which is exact and has no interval."""
+    """Return the sum of the scores. A count is exact, so it has no interval."""
     items, values = _split(scores)
     value = sum(values) if values else None
     return Metric(value=value, n=len(values), unscored=len(items) - len(values), items=items)
 
 
 def wilson(successes: int, n: int) -> Interval:
+    """Return the 95% Wilson interval of a proportion."""
     from scipy.stats import binomtest
 
     if n == 0:
@@ -73,6 +84,7 @@ def wilson(successes: int, n: int) -> Interval:
 
 
 def bootstrap(values: Sequence[float]) -> Interval:
+    """Return a seeded 95% percentile bootstrap interval of the mean. There is none if all values are equal."""
     from scipy import stats
 
     if not varies(values):
@@ -89,6 +101,7 @@ def bootstrap(values: Sequence[float]) -> Interval:
 
 
 def t_interval(values: Sequence[float]) -> Interval:
+    """Return the 95% t interval of the mean. There is none if all values are equal."""
     from scipy.stats import ttest_1samp
 
     if not varies(values):
@@ -98,7 +111,10 @@ def t_interval(values: Sequence[float]) -> Interval:
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:
-    """One-sided p that paired differences are above zero: exact up to 13 non-zero pairs, then sampled."""
+    """Return the one-sided p-value of a permutation test that paired differences are above zero.
+
+    It is exact for up to 13 non-zero differences, and sampled for more.
+    """
     values = np.array([d for d in differences if abs(d) > _TOLERANCE])
     n = len(values)
     observed = values.sum() - 1e-9
@@ -115,6 +131,7 @@ def sign_flip_p(differences: Sequence[float]) -> float:
 
 
 def varies(values: Sequence[float]) -> bool:
+    """Return whether the values differ by more than rounding error."""
     return len(values) > 1 and max(values) - min(values) > _TOLERANCE
 
 

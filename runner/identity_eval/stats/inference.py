@@ -1,4 +1,4 @@
-"""Two-sided tests of a difference, Holm's correction, and how many units a test needs."""
+"""Provides two-sided tests of a difference, Holm's correction, and sample size estimates."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ POWER = 0.8
 
 @dataclass(frozen=True)
 class Test:
-    """The result of testing a difference, with its 95% interval where the test gives one."""
+    """Holds the result of testing a difference, with its 95% interval if the test gives one."""
 
     method: str
     p: float
@@ -25,50 +25,56 @@ class Test:
 
 
 @dataclass(frozen=True)
-class SquaredError:
-    """The variance of one side's estimate over `units` units, and the degrees of freedom behind it."""
+class SamplingVariance:
+    """Holds the variance of one side's estimate over `units` units, with its degrees of freedom."""
 
     value: float
-    freedom: int
+    degrees_of_freedom: int
     units: int
 
 
 def welch(first: Sequence[float], second: Sequence[float]) -> Test:
-    """Tests `second` less `first`, with at least two values a side."""
+    """Test the difference `second` minus `first` with Welch's t test. Each side needs at least two values."""
     if not varies(first) and not varies(second):
-        # t is undefined here. Of all ways to deal the values out, at most two keep the sides apart.
+        # t is undefined here. Of all permutations of the values, at most two separate the sides.
         least = min(1, 2 / math.comb(len(first) + len(second), len(first)))
         differ = varies([first[0], second[0]])
         return Test("exact permutation", least if differ else 1, least if differ else 0, 0)
     # Written out because scipy's ttest_ind warns of lost precision whenever one side is constant.
-    errors = [SquaredError(variance(side) / len(side), len(side) - 1, len(side)) for side in (first, second)]
+    errors = [
+        SamplingVariance(variance(side) / len(side), len(side) - 1, len(side)) for side in (first, second)
+    ]
     return t_test("Welch", fmean(second) - fmean(first), *errors)
 
 
-def t_test(method: str, difference: float, *sides: SquaredError) -> Test:
-    """For independent sides, with Satterthwaite's degrees of freedom."""
+def t_test(method: str, difference: float, *sides: SamplingVariance) -> Test:
+    """Run a t test on independent sides, with Satterthwaite's degrees of freedom."""
     from scipy.stats import t
 
     total = sum(side.value for side in sides)
-    freedom = total**2 / sum(side.value**2 / side.freedom for side in sides)
+    degrees_of_freedom = total**2 / sum(side.value**2 / side.degrees_of_freedom for side in sides)
     error = math.sqrt(total)
-    p, margin = float(2 * t.sf(abs(difference) / error, freedom)), float(t.isf(0.025, freedom)) * error
+    p, margin = (
+        float(2 * t.sf(abs(difference) / error, degrees_of_freedom)),
+        float(t.isf(0.025, degrees_of_freedom)) * error,
+    )
     spread = math.sqrt(sum(side.value * side.units for side in sides))
     return Test(method, p, 0, spread, difference - margin, difference + margin)
 
 
 def paired(first: Sequence[float], second: Sequence[float]) -> Test:
-    """Tests `second` less `first`, case by case. The interval is left to the caller's bootstrap."""
-    gaps = [b - a for a, b in zip(first, second, strict=True)]
-    least = min(1, 2 * 0.5 ** len(gaps))
-    spread = math.sqrt(variance(gaps)) if varies(gaps) else 0
+    """Test the difference `second` minus `first`, case by case. The caller computes the interval with a bootstrap."""
+    differences = [b - a for a, b in zip(first, second, strict=True)]
+    least = min(1, 2 * 0.5 ** len(differences))
+    spread = math.sqrt(variance(differences)) if varies(differences) else 0
     if {*first, *second} <= {0, 1}:
-        return Test("exact McNemar", mcnemar(gaps.count(-1), gaps.count(1)), least, spread)
-    upward = gaps if fmean(gaps) > 0 else [-gap for gap in gaps]
+        return Test("exact McNemar", mcnemar(differences.count(-1), differences.count(1)), least, spread)
+    upward = differences if fmean(differences) > 0 else [-gap for gap in differences]
     return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread)
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
+    """Return the p-value of McNemar's exact test, given how many cases passed on only one side."""
     from scipy.stats import binomtest
 
     discordant = only_first + only_second
@@ -76,6 +82,7 @@ def mcnemar(only_first: int, only_second: int) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for multiple comparisons with Holm's method, and return them in the same order."""
     adjusted, highest = [0.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(1, (len(p_values) - rank) * p_values[index]))
@@ -84,7 +91,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def units_needed(difference: float, spread: float, alpha: float) -> int:
-    """About how many units a side give a t test `POWER` against this difference."""
+    """Estimate how many units each side needs for a t test to find this difference with probability `POWER`."""
     critical = NormalDist().inv_cdf(1 - alpha / 2)
     # The last term allows for the spread being estimated.
     return math.ceil(((critical + NormalDist().inv_cdf(POWER)) * spread / difference) ** 2 + critical**2 / 4)

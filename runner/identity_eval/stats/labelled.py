@@ -1,4 +1,4 @@
-"""A judged metric beside people's scores of some of its items, in one run or in the seeds of one variant."""
+"""Combines a judged metric with people's labels of some of its items, for one run or for all seeds of a variant."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from identity_eval.stats.correction import (
     ENOUGH_LABELS,
     FEWEST_LABELS,
     Corrected,
-    Observation,
+    ScoredItem,
     prediction_powered,
 )
 from identity_eval.stats.estimates import Interval
@@ -17,7 +17,7 @@ from identity_eval.stats.estimates import Interval
 
 @dataclass(frozen=True)
 class LabelledMetric:
-    """One run's metric as the judge scored it, and those of its items that people, or code, settled."""
+    """Holds one run's metric as the judge scored it, and the items whose value is known from people or from code."""
 
     judged: Metric
     settled: Sequence[Item]
@@ -32,20 +32,20 @@ class LabelledMetric:
 
     @cached_property
     def has_groups(self) -> bool:
-        """False for one conversation, whatever groups its items name."""
+        """Return whether there are several groups. One conversation is one group, whatever groups its items name."""
         return self.judged.groups is not None and self.judged.groups.count > 1
 
 
 @dataclass(frozen=True)
 class LabelledSample:
-    """Replicates, read together. `is_share` says that the metric cannot leave the range 0 to 1."""
+    """Corrects a metric over all its replicates together. `is_share` says that the metric is always from 0 to 1."""
 
     replicates: Sequence[LabelledMetric]
     is_share: bool
 
     @property
     def unreplicated(self) -> bool:
-        """Whether it is one conversation or history, whose turns then have to stand in as the units."""
+        """Return whether there is only one conversation or history. Its turns then have to serve as the units."""
         return len(self.replicates) == 1 and self.replicates[0].judged.unreplicated
 
     @property
@@ -91,7 +91,7 @@ class LabelledSample:
         return sum(not one.in_code for one in self._observations)
 
     @cached_property
-    def _observations(self) -> list[Observation]:
+    def _observations(self) -> list[ScoredItem]:
         observations = []
         for index, replicate in enumerate(self.replicates):
             settled = {item.key: item for item in replicate.settled}
@@ -99,11 +99,14 @@ class LabelledSample:
                 known = settled.get(item.key)
                 in_code = known is not None and known.in_code
                 label = known.value if known and not in_code else None
-                observations.append(Observation(self._unit_of(item, index), item.value or 0, label, in_code))
+                observations.append(ScoredItem(self._unit_of(item, index), item.value or 0, label, in_code))
         return observations
 
     def _unit_of(self, item: Item, index: int) -> Hashable:
-        """A case is one unit under all seeds. A conversation or history belongs to its own."""
+        """Return the item's independent unit.
+
+        A case is the same unit in every seed, but each seed has its own conversations and histories.
+        """
         replicate = self.replicates[index]
         if self.unreplicated:
             return item.key

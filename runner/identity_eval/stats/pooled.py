@@ -1,4 +1,4 @@
-"""Means over many replies, with intervals across the independent conversations that they come from."""
+"""Computes means over many replies, with intervals across the independent conversations that they come from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _UPPER = 0.975
 
 @dataclass(frozen=True)
 class _Pool:
-    """The scored values of each conversation that has any."""
+    """Holds the scored values of each conversation that has any."""
 
     clusters: Sequence[Sequence[float]]
 
@@ -33,29 +33,35 @@ class _Pool:
 
     @property
     def variance(self) -> float:
-        """Of the mean, by the cluster-robust formula."""
+        """Return the cluster-robust variance of the mean."""
         count, mean = len(self.clusters), self.mean
         squares = sum((sum(values) - mean * len(values)) ** 2 for values in self.clusters)
         return count / (count - 1) * squares / self.size**2
 
 
 def pooled_share(clusters: Clusters) -> Metric:
-    """The share of all replies that score 1, with Korn and Graubard's interval. Each item is a conversation."""
+    """Return the share of all replies that score 1, with a Korn–Graubard interval across conversations.
+
+    `clusters` gives each conversation's scores by its id. Each item of the metric is one conversation.
+    """
     pool = _pool(clusters)
     return _metric(clusters, pool, _korn_graubard(pool) if len(pool.clusters) > 1 else (None, None))
 
 
 def pooled_difference(clusters: Clusters) -> Metric:
-    """The mean of differences between shares, with a t interval. Each item is a conversation."""
+    """Return the mean of differences between shares, with a t interval across conversations.
+
+    `clusters` gives each conversation's differences by its id. Each item of the metric is one conversation.
+    """
     from scipy.stats import t
 
     pool = _pool(clusters)
     if not pool.varies:
         return _metric(clusters, pool, (None, None))
-    reach = float(t.ppf(_UPPER, len(pool.clusters) - 1)) * pool.variance**0.5
+    margin = float(t.ppf(_UPPER, len(pool.clusters) - 1)) * pool.variance**0.5
     # The mean moves in whole replies. Without half of one more, noise passes for an effect too often.
-    reach += 0.5 / pool.size
-    return _metric(clusters, pool, (max(pool.mean - reach, -1), min(pool.mean + reach, 1)))
+    margin += 0.5 / pool.size
+    return _metric(clusters, pool, (max(pool.mean - margin, -1), min(pool.mean + margin, 1)))
 
 
 def _pool(clusters: Clusters) -> _Pool:
@@ -64,16 +70,16 @@ def _pool(clusters: Clusters) -> _Pool:
 
 
 def _korn_graubard(pool: _Pool) -> Interval:
-    """An exact binomial interval on the number of independent replies that these are worth."""
+    """Return an exact binomial interval, using the effective number of independent replies as the sample size."""
     from scipy.stats import beta, t
 
     share, count = pool.mean, len(pool.clusters)
     # Where conversations all agree, nothing shows that a second reply tells more than the first.
-    worth: float = count
+    effective_n: float = count
     if pool.varies:
-        for_few = float(t.ppf(_UPPER, pool.size - 1) / t.ppf(_UPPER, count - 1)) ** 2
-        worth = min(share * (1 - share) / pool.variance * for_few, pool.size)
-    hits, misses = share * worth, (1 - share) * worth
+        small_sample_factor = float(t.ppf(_UPPER, pool.size - 1) / t.ppf(_UPPER, count - 1)) ** 2
+        effective_n = min(share * (1 - share) / pool.variance * small_sample_factor, pool.size)
+    hits, misses = share * effective_n, (1 - share) * effective_n
     low = float(beta.ppf(1 - _UPPER, hits, misses + 1)) if hits else 0.0
     high = float(beta.ppf(_UPPER, hits + 1, misses)) if misses else 1.0
     return low, high

@@ -1,4 +1,4 @@
-"""How well several raters agree."""
+"""Measures how well several raters agree."""
 
 from typing import Literal
 
@@ -9,10 +9,10 @@ Table = NDArray[np.float64]
 
 
 def krippendorff_alpha(table: Table, level: Literal["nominal", "ordinal", "interval"] = "interval") -> float:
-    """Rows are texts, columns are coders, and NaN is missing. NaN where nothing varies.
+    """Return Krippendorff's alpha, or NaN if nothing varies. Rows are texts, columns are coders, and NaN is missing.
 
-    Each level's distance is a squared difference (of values, mid-ranks or one-hot vectors), so the
-    disagreement over all pairs is a sum of squares, and no coincidence matrix is needed.
+    Each level's distance is a squared difference (of values, mid-ranks or one-hot vectors). The disagreement over
+    all pairs is therefore a sum of squares, and no coincidence matrix is needed.
     """
     from scipy.stats import rankdata
 

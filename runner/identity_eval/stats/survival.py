@@ -1,4 +1,4 @@
-"""How long something lasts, where some were not watched to the end: Kaplan and Meier's estimate."""
+"""Estimates how long something lasts when some cases were not observed to the end (the Kaplan–Meier estimate)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,11 @@ _RESAMPLES = 999
 
 @dataclass(frozen=True)
 class Observation:
-    """One conversation, seen up to `turn`: there it either `ended`, or was last seen unbroken."""
+    """Records how long one conversation lasted, for survival analysis.
+
+    If `ended` is true, the event (such as a persona breaking) happened at `turn`. If not, `turn` is the last turn
+    that was observed, and the event had not happened yet.
+    """
 
     id: str
     turn: int
@@ -23,51 +27,59 @@ class Observation:
 
 
 def survival_curve(spells: Sequence[Observation]) -> dict[int, float]:
-    """The share still unbroken after each turn, from turn 0 to the last that was seen."""
+    """Return the Kaplan–Meier curve: the share of conversations in which the event has not happened after each turn,
+    from turn 0 to the last observed turn.
+    """
     turns, ended = _arrays(spells)
-    return dict(enumerate(map(float, _surviving(turns, ended, int(turns.max()))))) if len(turns) else {}
+    return dict(enumerate(map(float, _kaplan_meier(turns, ended, int(turns.max()))))) if len(turns) else {}
 
 
 def restricted_mean(spells: Sequence[Observation]) -> Metric:
-    """Mean turns before the end, up to the last turn seen. One that was cut short counts as those like it did."""
+    """Return the restricted mean survival time: the mean number of turns before the event, up to the last observed
+    turn.
+
+    A conversation that was cut short is assumed to go on like the others that lasted as long.
+    """
     turns, ended = _arrays(spells)
     if not len(turns):
-        return mean(Item(id=spell.id, value=None, reason="no turn was scored") for spell in spells)
+        return mean(
+            Item(id=observation.id, value=None, reason="no turn was scored") for observation in spells
+        )
     horizon = int(turns.max())
-    curve = _surviving(turns, ended, horizon)
-    still_to_come = curve[::-1].cumsum()[::-1] - curve
+    curve = _kaplan_meier(turns, ended, horizon)
+    remaining_turns = curve[::-1].cumsum()[::-1] - curve
 
-    def expected(spell: Observation) -> Item:
-        if spell.turn == 0:
-            return Item(id=spell.id, value=None, reason="no turn was scored")
-        more = -1 if spell.ended else still_to_come[spell.turn] / curve[spell.turn]
-        return Item(id=spell.id, value=round(spell.turn + float(more), 12))
+    def expected(observation: Observation) -> Item:
+        if observation.turn == 0:
+            return Item(id=observation.id, value=None, reason="no turn was scored")
+        more = -1 if observation.ended else remaining_turns[observation.turn] / curve[observation.turn]
+        return Item(id=observation.id, value=round(observation.turn + float(more), 12))
 
     metric = mean(map(expected, spells))
     if metric.low is None or (ended | (turns == horizon)).all():
         return metric
     # Filled-in values vary less than real ones, so the whole estimate is resampled.
-    low, high = _resampled(turns, ended, horizon)
+    low, high = _bootstrap_interval(turns, ended, horizon)
     return metric.changed(low=low, high=high)
 
 
 def _arrays(spells: Sequence[Observation]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    seen = [spell for spell in spells if spell.turn > 0]
-    return np.array([spell.turn for spell in seen], np.int64), np.array(
-        [spell.ended for spell in seen], np.bool_
+    seen = [observation for observation in spells if observation.turn > 0]
+    return np.array([observation.turn for observation in seen], np.int64), np.array(
+        [observation.ended for observation in seen], np.bool_
     )
 
 
-def _surviving(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> NDArray[np.float64]:
+def _kaplan_meier(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> NDArray[np.float64]:
     from scipy.stats import CensoredData, ecdf
 
     estimate = ecdf(CensoredData.right_censored(turns, ~ended))
     return np.asarray(estimate.sf.evaluate(np.arange(horizon + 1)), np.float64)
 
 
-def _resampled(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> Interval:
+def _bootstrap_interval(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> Interval:
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(turns), size=len(turns)) for _ in range(_RESAMPLES))
-    means = [_surviving(turns[drawn], ended[drawn], horizon)[1:].sum() for drawn in draws]
+    means = [_kaplan_meier(turns[drawn], ended[drawn], horizon)[1:].sum() for drawn in draws]
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
