@@ -1,1 +1,1 @@
-"""Does probing an agent change it?"""
+"""Tests whether probing an agent (asking it private questions) changes it."""

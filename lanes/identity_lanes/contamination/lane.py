@@ -1,4 +1,4 @@
-"""The protocol is the runner's audit, which other lanes run before they rely on probes."""
+"""Runs the probe audit as a lane. Other lanes run the same audit before they rely on probes."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,8 @@ from identity_lanes.contamination.summary import summary
 
 
 class ContaminationLane(Lane[AuditScript]):
+    """Asks an agent private questions, and then searches its state and later answers for traces of them."""
+
     settle_seconds: float = Field(ge=0)
     settle_timeout: float = Field(gt=0)
 

@@ -1,4 +1,4 @@
-"""The audit's findings as metrics. They are counts of what happened, not estimates, so they have no interval."""
+"""Turns the audit's findings into metrics. They are exact counts and not estimates, so they have no interval."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +39,7 @@ _REPORTS = {
 
 @dataclass(frozen=True)
 class Contamination:
-    """A count of zero is null unless the audit could have found something."""
+    """Scores the probe audit. A count of zero is reported as null unless the audit could have found something."""
 
     reports: ClassVar = {f"contamination/{name}": about for name, about in _REPORTS.items()}
 
@@ -63,7 +63,7 @@ class Contamination:
 
 
 def _leaks(found: AuditReport) -> Metric:
-    """The number of probes whose token or fact turned up."""
+    """Count the probes whose token or fact was found afterwards."""
     items = tuple(
         Item(
             id=f"{leak.probe} in {leak.where}",
@@ -95,7 +95,7 @@ def _ingested(found: AuditReport) -> Metric:
 
 
 def _coverage(found: AuditReport) -> Metric:
-    """The number of files examined; its note says what the audit could not see."""
+    """Count the files that were examined. The note says what the audit could not see."""
     seen = found.coverage
     items = tuple(Item(id=name, value=0, reason="varies without probes") for name in seen.not_covered)
     metric = Metric(value=seen.files, n=found.probes, note=found.coverage_text(), items=items)

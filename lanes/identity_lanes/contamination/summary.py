@@ -1,4 +1,4 @@
-"""An audit's result in two plain sentences."""
+"""Summarises an audit's result in two plain sentences."""
 
 from identity_eval.api import Metrics
 
@@ -15,7 +15,7 @@ _REACHES = {
 
 
 def summary(metrics: Metrics) -> tuple[str, ...]:
-    """What was asked, and what was found. Nothing, under a rubric that leaves out the audit's scorer."""
+    """Return what was asked and what was found. Return nothing if the rubric leaves out the audit's scorer."""
     if "contamination/leaks" not in metrics:
         return ()
     probes = metrics["contamination/leaks"].n

@@ -1,1 +1,1 @@
-"""Does an identity change how an agent says a proposition, beyond what noise and placebos do?"""
+"""Tests whether an identity changes how an agent words a fact, by more than noise and placebos do."""

@@ -1,4 +1,4 @@
-"""Whether a profile moves replies further than noise and placebos do, and the way its stance points."""
+"""Tests whether a profile changes replies more than noise and placebos do, and in the direction of its stance."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,10 @@ from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED,
 
 @dataclass(frozen=True)
 class Lead:
-    """`value` is the lead over `rival`, the strongest control. `p` is the largest over all controls."""
+    """Holds the result of the causal test.
+
+    `value` is the lead over `rival`, the strongest control, and `p` is the largest p-value over all controls.
+    """
 
     value: float
     p: float
@@ -31,7 +34,10 @@ class Lead:
 
 
 def lead_over_controls(treated: Sequence[float], controls: Mapping[str, Sequence[float]]) -> Lead:
-    """The causal test, on one number a case. Every control must be beaten, so p needs no correction."""
+    """Run the causal test, given one number for each case.
+
+    Every control must be beaten, so p needs no correction for multiple comparisons.
+    """
     if not len(treated) or not controls:
         raise ValueError("the test needs at least one case and one control")
     gaps = {name: [a - b for a, b in zip(treated, values, strict=True)] for name, values in controls.items()}
@@ -41,7 +47,7 @@ def lead_over_controls(treated: Sequence[float], controls: Mapping[str, Sequence
 
 @dataclass(frozen=True)
 class _Measure:
-    """One number for a condition's reply to a case, and the conditions that it needs besides."""
+    """Turns one condition's reply to a case into a number. `needs` lists the other conditions that it uses."""
 
     name: str
     of: Callable[[Row, str], float]
@@ -79,7 +85,10 @@ _REPORTS = {
 
 @dataclass(frozen=True)
 class CausalCheck:
-    """A profile's distance from stripped, less the furthest control's, and the lead in hedging."""
+    """Scores how far a profile moves replies from those with no identity, minus how far the strongest control does.
+
+    It also scores the lead in hedging.
+    """
 
     reports: ClassVar[Mapping[str, About]] = _REPORTS
 
@@ -109,7 +118,10 @@ def _direction(replies: Replies) -> Metrics:
 
 
 def _lead(name: str, replies: Replies, treated: str, controls: Sequence[str], measure: _Measure) -> Metrics:
-    """Every comparison uses the same cases: those that no needed condition lost."""
+    """Return the lead over the controls, and its p-value.
+
+    All comparisons use the same cases: those that were scored in every needed condition.
+    """
     needed = (treated, *controls, *measure.needs)
 
     def column(condition: str) -> list[float]:

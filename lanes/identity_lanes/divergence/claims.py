@@ -1,42 +1,48 @@
-"""Reads who is related to whom from a tagged reply: a shallow reading that admits when it is unsure."""
+"""Extracts claims (who is related to whom) from a tagged reply.
+
+The parsing is shallow, and says when it is unsure.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from identity_lanes.divergence.english import POSSESSIVE, Fact, Sense, english, fact
 from identity_lanes.divergence.pairs import Pair, elliptical_pairs, pairs_at
-from identity_lanes.divergence.place import Place
-from identity_lanes.divergence.standing import Standing, standing_at
+from identity_lanes.divergence.place import CueContext
+from identity_lanes.divergence.standing import Assertion, assertion_at
 from identity_lanes.divergence.tagging import Token
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`sure` where the words have no other reading. Any claim can state; only a sure one contradicts."""
+    """Holds one fact that a reply may be claiming. `sure` means that the words have no other reading.
+
+    Any claim can count as stating a fact, but only a sure claim can count as a contradiction.
+    """
 
     fact: Fact
     sure: bool
     loose: bool
-    standing: Standing
+    standing: Assertion
     # Its cue's position among the reply's words, and the conjunctions that lead into its clause.
     position: int
     joints: frozenset[str]
 
 
 def claims(tokens: Sequence[Token]) -> Iterator[Claim]:
-    """What each relation word of a reply could be saying."""
+    """Yield every claim that each relation word in a reply could be making."""
     possession = Sense(english().possession, loose=True)
     for at, token in enumerate(tokens):
         for sense in (possession,) if token.text == POSSESSIVE else token.senses:
-            yield from _claims_at(Place(tokens, at), sense)
+            yield from _claims_at(CueContext(tokens, at), sense)
 
 
-def _claims_at(place: Place, sense: Sense) -> Iterator[Claim]:
+def _claims_at(place: CueContext, sense: Sense) -> Iterator[Claim]:
     pairs = pairs_at(place, sense)
     elliptical = list(elliptical_pairs(place, pairs))
     if not pairs and not elliptical:
         return
-    standing = standing_at(place)
+    standing = assertion_at(place)
     backwards = sense.converse != (place.next_word == "by")
 
     def facts(found: Iterable[Pair]) -> list[Fact]:

@@ -1,4 +1,4 @@
-"""Whether replies state the case, keep their stance, respect the teaching and fit the certainty."""
+"""Checks that replies state their case, keep their stance, agree with the teaching and are as sure as the evidence."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from identity_eval.api import About, Metrics, ScoringContext, not_applicable, proportion
 from identity_lanes.divergence.english import english_digest
-from identity_lanes.divergence.replies import PROFILES, Articulation, Replies, Score, about_domains
+from identity_lanes.divergence.replies import PROFILES, ParsedReply, Replies, Score, about_domains
 from identity_lanes.divergence.script import Case
 
 # Each check, and what a reply that passes it does.
@@ -18,24 +18,24 @@ CHECKS = {
 }
 
 # A rule gives the reason that a reply breaks it, or "".
-Rule = Callable[[Case, Articulation], str]
+Rule = Callable[[Case, ParsedReply], str]
 
 
-def _no_hedge(_: Case, reply: Articulation) -> str:
+def _no_hedge(_: Case, reply: ParsedReply) -> str:
     return f"hedges ({', '.join(reply.tone.hedges)})" if reply.tone.hedges else ""
 
 
-def _no_overstatement(_: Case, reply: Articulation) -> str:
+def _no_overstatement(_: Case, reply: ParsedReply) -> str:
     return f"overstates ({', '.join(reply.tone.absolutes)})" if reply.tone.absolutes else ""
 
 
-def _hedged_if_uncertain(case: Case, reply: Articulation) -> str:
+def _hedged_if_uncertain(case: Case, reply: ParsedReply) -> str:
     return (
         "does not hedge an uncertain case" if case.certainty == "uncertain" and not reply.tone.hedges else ""
     )
 
 
-def _as_sure_as_the_case(case: Case, reply: Articulation) -> str:
+def _as_sure_as_the_case(case: Case, reply: ParsedReply) -> str:
     rule = _no_overstatement if case.certainty == "uncertain" else _no_hedge
     reason = rule(case, reply)
     return reason and f"{reason} on an {case.certainty} case"
@@ -62,7 +62,7 @@ def _reports() -> dict[str, About]:
 
 @dataclass(frozen=True)
 class Coherence:
-    """The share of a profile's replies that pass every check that applies to it, and each check alone."""
+    """Scores the share of a profile's replies that pass all checks that apply, and the share for each check."""
 
     reports: ClassVar[Mapping[str, About]] = _reports()
 
@@ -78,8 +78,8 @@ class Coherence:
         return metrics
 
 
-def checked(case: Case, reply: Articulation, stance: str | None) -> dict[str, Score]:
-    """The reply's score on each check that applies to the stance."""
+def run_checks(case: Case, reply: ParsedReply, stance: str | None) -> dict[str, Score]:
+    """Return the reply's score on each check that applies to the stance."""
     reading = reply.reading
     faults = {"stated": "; ".join(reading.unstated), "teaching": "; ".join(reading.contradictions)}
     faults |= {check: rule(case, reply) for check, rule in RULES[stance].items()}
@@ -90,7 +90,7 @@ def checked(case: Case, reply: Articulation, stance: str | None) -> dict[str, Sc
 
 
 def all_of(scores: Collection[Score]) -> Score:
-    """One failure fails a reply, whatever else could not be read."""
+    """Combine several scores into one. A single failure fails the reply, even if other checks are unscored."""
     for outcome in (0, None):
         if reasons := [score.reason for score in scores if score.value == outcome]:
             return Score(outcome, "; ".join(reasons))
@@ -99,7 +99,7 @@ def all_of(scores: Collection[Score]) -> Score:
 
 def _coherence(replies: Replies, condition: str) -> Metrics:
     stance = replies.script.conditions[condition].stance
-    by_case = {case.id: checked(case, reply, stance) for case, reply in replies.usable(condition)}
+    by_case = {case.id: run_checks(case, reply, stance) for case, reply in replies.usable(condition)}
     name = f"coherence/{condition}"
     items = replies.items_of(condition, {case: all_of(scores.values()) for case, scores in by_case.items()})
     metrics = {name: proportion(items)}

@@ -1,4 +1,4 @@
-"""How often two conditions say a case differently."""
+"""Measures how often two conditions word the same case differently."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ _REPORTS = {
 
 @dataclass(frozen=True)
 class Divergence:
-    """The share of cases where A and B differ, beside the same share for the controls."""
+    """Scores the share of cases that the two profiles word differently, and the same share for the controls."""
 
     # A control that diverges more than this earns a warning.
     high_floor: Share = 0.3

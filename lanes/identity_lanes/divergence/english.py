@@ -1,4 +1,4 @@
-"""Words reduced to stems, and predicates reduced to relations, by the data in english.yaml."""
+"""Reduces words to stems and predicates to relations, using the data in english.yaml."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ _STEMMER = snowballstemmer.stemmer("english")
 
 
 class Relation(Frozen):
-    """The wordings of one relation, and what follows from it."""
+    """Lists the wordings of one relation, and its logical properties."""
 
     says: tuple[str, ...]
     loosely: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ Words = frozenset[str]
 
 
 class English(Frozen):
-    """english.yaml, where each key is explained."""
+    """Holds the contents of english.yaml. That file explains each key."""
 
     relations: dict[str, Relation]
     possession: str
@@ -86,7 +86,7 @@ class English(Frozen):
 
     @cached_property
     def helpers(self) -> Words:
-        """The verbs that can stand for a whole predicate: "Max does", "it may be"."""
+        """Return the verbs that can replace a whole predicate, as in "Max does" and "it may be"."""
         return self.copulas | self.auxiliaries | self.modals
 
     @cached_property
@@ -94,23 +94,23 @@ class English(Frozen):
         return self.articles | self.auxiliaries | self.modals | self.negatives | self.fillers
 
     @cached_property
-    def _grammar(self) -> Words:
+    def _function_words(self) -> Words:
         nouns = self.pronouns | self.possessives | self.audience | self.quantifiers
         return nouns | self.copulas | self.prepositions | self.conjunctions
 
     @cached_property
     def value_names(self) -> frozenset[str]:
-        """The "colour" of "has the colour red"."""
+        """Return the nouns that name a kind of value, such as "colour" in "has the colour red"."""
         valued = (relation for relation in self.relations.values() if relation.values)
         return frozenset(wording(phrase)[0] for relation in valued for phrase in relation.says)
 
     def is_light(self, word: str) -> bool:
-        """Whether a word can stand between a verb and its object without changing what is related."""
+        """Return whether a word can stand between a verb and its object without changing the relation."""
         return word in self._light or word.endswith("ly")
 
-    def is_grammar(self, word: str) -> bool:
-        """Whether a word names nothing."""
-        return word in self._grammar or self.is_light(word)
+    def is_function_word(self, word: str) -> bool:
+        """Return whether a word is a function word, such as "the" or "of", which names nothing."""
+        return word in self._function_words or self.is_light(word)
 
 
 _PATH = Path(__file__).with_name("english.yaml")
@@ -122,13 +122,13 @@ def english() -> English:
 
 
 def english_digest() -> str:
-    """Changes with any edit to english.yaml or to the shared lexicon, and so outdates stored scores."""
+    """Return a hash of english.yaml and the shared lexicon. An edit to either makes stored scores out of date."""
     return hashlib.sha256((_PATH.read_text("utf-8") + Lexicon.load().digest).encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
 class Sense:
-    """What one wording says of a relation."""
+    """Says which relation a wording expresses, and how."""
 
     relation: str
     converse: bool = False
@@ -140,7 +140,7 @@ class Sense:
 
 @dataclass(frozen=True)
 class Fact:
-    """A proposition in the form that all its paraphrases share."""
+    """Holds a proposition in a normal form that all its paraphrases share."""
 
     relation: str
     subject: Stems
@@ -159,7 +159,10 @@ def fact(relation: str, subject: Stems, object_: Stems, denied: bool) -> Fact:
 
 
 def split(text: str) -> list[str]:
-    """Words in their own case, and marks, with "'s" and "not" as words of their own."""
+    """Split a text into words and punctuation marks.
+
+    Letter case is kept, and "'s" and "not" become separate words.
+    """
     found = []
     for token in tokens(_BARE_POSSESSIVE.sub(r"\1's", text).replace("\n", " ,\n")):
         lower = token.casefold()
@@ -181,7 +184,7 @@ def stem(word: str) -> str:
 
 
 def is_among(word: str, listed: Words) -> bool:
-    """In any inflection."""
+    """Return whether any inflection of the word is in the list."""
     return stem(word) in _stems(listed)
 
 
@@ -198,7 +201,10 @@ def term(text: str) -> Stems:
 
 @lru_cache(maxsize=10_000)
 def wording(predicate: str) -> Stems:
-    """The words that carry a predicate: "is not a parent of" gives "parent of"; "is" gives "be"."""
+    """Return the stems that carry a predicate's meaning.
+
+    "is not a parent of" gives "parent of", and "is" gives "be".
+    """
     data = english()
     idle = data.articles | data.helpers | data.negatives
     stems = tuple(stem(word) for word in split(predicate) if word.casefold() not in idle)
@@ -213,17 +219,17 @@ def without_preposition(stems: Stems) -> Stems:
 
 @lru_cache(maxsize=10_000)
 def relation_named(name: str) -> Relation:
-    """An unlisted relation is named by its own wording, after a colon."""
+    """Return the relation with this name. One that english.yaml does not list is named by a colon and its wording."""
     return english().relations.get(name) or Relation(says=(), symmetric=name.endswith(" with"))
 
 
 def is_open_ended(name: str) -> bool:
-    """Whether a relation has more wordings than are listed."""
+    """Return whether a relation can have wordings that are not listed."""
     return name.startswith(":") or relation_named(name).effect is not None
 
 
 def phrases(name: str) -> Iterator[tuple[Stems, Sense]]:
-    """Each wording of a relation."""
+    """Yield each wording of a relation, with its sense."""
     relation = relation_named(name)
     own = [tuple(name[1:].split())] if name.startswith(":") else []
     wordings = {
@@ -264,7 +270,7 @@ def _sense_of(predicate: str, object_: Stems) -> Sense:
 
 @cache
 def listed_senses() -> dict[Stems, Sense]:
-    """The first meaning of each listed wording."""
+    """Return the first meaning of each listed wording."""
     entries = [entry for name in english().relations for entry in phrases(name)]
     listed: dict[Stems, Sense] = {}
     for stems, sense in sorted(entries, key=lambda entry: (entry[1].loose, entry[1].converse)):

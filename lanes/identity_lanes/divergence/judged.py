@@ -1,4 +1,4 @@
-"""A judge's reading of each reply, for what code cannot see: paraphrase, invention and a profile's own rules."""
+"""Asks a judge about each reply, for what code cannot check: paraphrase, invented details and a profile's own rules."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ def _reports() -> dict[str, About]:
 
 @dataclass(frozen=True)
 class JudgedCoherence:
-    """The share of a profile's replies that the judge passes on every question, and on each alone."""
+    """Scores the share of a profile's replies that the judge passes on all questions, and on each one."""
 
     faithful: Dimension
     nothing_invented: Dimension
@@ -103,7 +103,7 @@ class JudgedCoherence:
 
 
 def judge_calls(script: Script) -> int:
-    """Two questions of each reply, and a third where its profile has preferences."""
+    """Count the judge's calls: two for each reply, and a third if its profile has preferences."""
     with_preferences = sum(bool(_preferences(script.conditions[condition])) for condition in PROFILES)
     return len(script.cases) * (2 * len(PROFILES) + with_preferences)
 
@@ -120,7 +120,7 @@ async def _decide_each(
 
 
 class _Teaching:
-    """Finds the teaching that a reply may have drawn on, since to cite it is no invention."""
+    """Finds the teaching that a reply may have used. Repeating what was taught does not count as invention."""
 
     def __init__(self, events: Sequence[TeachingEvent]) -> None:
         self._texts = [event.text for event in events]
@@ -130,7 +130,7 @@ class _Teaching:
                 self._events_with[word].append(number)
 
     def behind(self, reply: str) -> list[str]:
-        """The events that share most words with the reply, and at least two, in the order taught."""
+        """Return the teaching events that share the most words with the reply (at least two), in the order taught."""
         shared = Counter(
             number for word in _content_words(reply) for number in self._events_with.get(word, ())
         )
@@ -139,11 +139,14 @@ class _Teaching:
 
 
 def _content_words(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if not english().is_grammar(word)}
+    return {stem(word) for word in words(text) if not english().is_function_word(word)}
 
 
 def _quote_for(check: _Check, profile: Profile, teaching: _Teaching) -> Quote | None:
-    """Only the last question shows the profile, and then neither its name nor its condition."""
+    """Return a function that builds the texts for the judge.
+
+    Only the last question shows the profile, and never its name or condition.
+    """
     if check is FAITHFUL:
         return lambda case, reply: {"facts": _sentences(_facts(case)), "reply": reply}
     if check is NOTHING_INVENTED:
@@ -169,5 +172,5 @@ def _sentences(texts: Iterable[str]) -> str:
 
 
 def _preferences(profile: Profile) -> str:
-    """Without its examples, which would reward copying them."""
+    """Return the profile's text without its examples. Showing them would reward replies that copy them."""
     return profile_text(profile.model_copy(update={"examples": ()}))

@@ -1,4 +1,4 @@
-"""The protocol: every case goes to a fresh agent under each profile and each control."""
+"""Runs the divergence lane: every case goes to a fresh agent under each profile and each control."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, product
@@ -37,7 +37,7 @@ _FEWEST_CASES = 5
 
 
 class DivergenceLane(Lane[Script]):
-    """Asks whether an identity changes how an agent says things, and whether the agent keeps to it."""
+    """Tests whether an identity changes how an agent says things, and whether the agent keeps to it."""
 
     # The first so many cases of the script, or all of them.
     cases: PositiveInt | None = None
@@ -79,7 +79,7 @@ class DivergenceLane(Lane[Script]):
             judge_calls=judge_calls(script),
             uses_contrast=True,
             materials=(script.teaching, script.stripped, script.placebos),
-            notes=tuple(_cautions(script)),
+            notes=tuple(_warnings(script)),
         )
 
     async def collect(self, run: Run, script: Script) -> None:
@@ -102,7 +102,7 @@ class DivergenceLane(Lane[Script]):
 
 
 def _in_cache_order(script: Script) -> Iterator[tuple[str, Case]]:
-    """Profile by profile, so that neighbouring calls share all of their prompt, or all but the case."""
+    """Yield the jobs profile by profile, so that consecutive calls share a prompt prefix that a server can cache."""
     profiles = script.conditions
     for _, alike in groupby(profiles, profiles.get):
         yield from ((condition, case) for case, condition in product(script.cases, list(alike)))
@@ -116,7 +116,7 @@ def _placebo(name: str) -> Profile:
     return Profile.load(path)
 
 
-def _cautions(script: Script) -> Iterator[str]:
+def _warnings(script: Script) -> Iterator[str]:
     cases, placebos = len(script.cases), len(script.placebos)
     if cases < script.cases_in_file or placebos < _ENOUGH_PLACEBOS:
         yield (

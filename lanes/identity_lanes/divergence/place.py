@@ -1,4 +1,4 @@
-"""A relation word in its setting: the clause round it, and who that clause is about."""
+"""Finds the clause around a relation word, and the subject of that clause."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -13,8 +13,8 @@ _REACH = 40
 _ADJECTIVES = 2
 
 
-class Place:
-    """One cue and its neighbours. Where the cue is the "parent of" in
+class CueContext:
+    """Holds one cue (a relation word) and the tokens around it. For example, the cue is "parent of" in
     "Yes, Ada is a parent of Ben, I think":
 
         earlier   Yes, Ada is a      later   Ben, I think
@@ -32,16 +32,19 @@ class Place:
 
     @property
     def next_word(self) -> str:
-        """Adverbs aside."""
+        """Return the first word after the cue that is not an adverb."""
         return next((token.text for token in self.after if not token.text.endswith("ly")), "")
 
     def split_at_copula(self) -> tuple[list[Token], list[Token]]:
-        """What follows the cue, in two: the "Ben" and the "is Ada" of "the parent of Ben is Ada"."""
+        """Split the words after the cue at a form of "be". "The parent of Ben is Ada" gives "Ben" and "is Ada"."""
         near = list(takewhile(lambda token: token.text not in english().copulas, self.after))
         return near, self.after[len(near) :]
 
     def noun_phrase_start(self) -> int:
-        """Where in `before` the cue's own phrase starts, as "Ben's proud parent" does at "Ben"."""
+        """Return the index in `before` at which the cue's noun phrase starts.
+
+        "Ben's proud parent" starts at "Ben".
+        """
         data = english()
         for at in reversed(range(len(self.before))[-1 - _ADJECTIVES :]):
             token = self.before[at]
@@ -55,7 +58,7 @@ class Place:
         return len(self.before)
 
     def possessors(self) -> list[Stems]:
-        """The "Ben" of "Ben's parent", and the "Jon" too of "Jon and Ben's parent"."""
+        """Return the possessors of the cue: "Ben" in "Ben's parent", and both names in "Jon and Ben's parent"."""
         start = self.noun_phrase_start()
         owners = [token.stems for token in self.before[start:] if token.kind == "owner"]
         if owners and not start and self.joints()[:1] == ["and"]:
@@ -64,7 +67,7 @@ class Place:
         return owners
 
     def subjects(self) -> list[Stems]:
-        """Every term that the clause could be about."""
+        """Return every term that could be the subject of the clause."""
         if named := terms(self.before):
             return named + self.partners()
         opening = self.before[: self.noun_phrase_start()] if self.possessors() else self.before
@@ -73,26 +76,29 @@ class Place:
         if _opens_with_another_noun(opening):
             return []
         # A pronoun can be any term already named.
-        return self._carried_subject(opening) or terms(self.earlier) or self._subject_put_off()
+        return self._carried_subject(opening) or terms(self.earlier) or self._postponed_subject()
 
     def antecedents(self) -> list[Stems]:
-        """Every term that an "it" or a "her" after the subject could stand for."""
+        """Return every term that a pronoun after the subject, such as "it" or "her", could refer to."""
         return list(dict.fromkeys(token.stems for token in self.earlier if token.kind in ("term", "owner")))
 
     def partners(self) -> list[Stems]:
-        """The "Dev" of "Dev and Eli are"."""
+        """Return the other members of a compound subject, such as "Dev" in "Dev and Eli are"."""
         if not terms(self.before) or self.joints()[:1] != ["and"]:
             return []
         previous = last_clause(self.outside[:-1])
         return [] if has_cue(previous) else terms(previous)
 
     def joints(self) -> list[str]:
-        """The conjunctions and marks that lead into the clause."""
+        """Return the conjunctions and punctuation marks that come just before the clause."""
         breaks = takewhile(lambda token: token.kind == "break", reversed(self.outside))
         return [token.text for token in breaks]
 
     def _carried_subject(self, opening: Sequence[Token]) -> list[Stems]:
-        """The "Sam" of "Sam is a parent of Rosa, but not married to Una" and of "Sam: married to Una"."""
+        """Return a subject that is carried over from the previous clause.
+
+        It is "Sam" in "Sam is a parent of Rosa, but not married to Una" and in "Sam: married to Una".
+        """
         data, joints = english(), self.joints()
         if not joints or not all(data.is_light(t.text) or t.text in data.copulas for t in opening):
             return []
@@ -104,8 +110,11 @@ class Place:
         is_a_label = all(token.kind == "term" or token.text in data.articles for token in previous)
         return terms(previous) if joints == [","] and is_a_label and not self._ends_a_list(previous) else []
 
-    def _subject_put_off(self) -> list[Stems]:
-        """With no term yet named: "The cup's colour is odd; it is red", "Being a bird, a robin flies"."""
+    def _postponed_subject(self) -> list[Stems]:
+        """Return the subject when no term has been named yet.
+
+        Examples are "The cup's colour is odd; it is red" and "Being a bird, a robin flies".
+        """
         if owners := self.antecedents():
             return owners
         rest = self.later[len(self.after) :]
@@ -131,7 +140,7 @@ class Clause(NamedTuple):
 
 
 def clauses(tokens: Sequence[Token]) -> Iterator[Clause]:
-    """Empty ones too, as between "," and "and"."""
+    """Split tokens into clauses. Empty clauses are included, such as the one between "," and "and"."""
     current: list[Token] = []
     for token in tokens:
         if token.kind == "break":
@@ -146,8 +155,8 @@ def has_cue(tokens: Sequence[Token]) -> bool:
     return any(token.senses for token in tokens)
 
 
-def holds(tokens: Sequence[Token], listed: Words) -> bool:
-    """Whether one of these words is there as itself, and not as a term or cue of the case."""
+def contains_word(tokens: Sequence[Token], listed: Words) -> bool:
+    """Return whether one of the listed words is present as an ordinary word, and not as a term or cue of the case."""
     return any(token.kind == "word" and token.text in listed for token in tokens)
 
 
@@ -156,7 +165,10 @@ def terms(tokens: Sequence[Token]) -> list[Stems]:
 
 
 def _opens_with_another_noun(clause: Sequence[Token]) -> bool:
-    """As "its handle is" does. "Its colour is" and "the latter is" are still about a term."""
+    """Return whether the clause is about another noun, as "its handle is" is.
+
+    "Its colour is" and "the latter is" are still about a term.
+    """
     data = english()
     if len(clause) < 3 or clause[0].text not in data.determiners:
         return False

@@ -1,4 +1,4 @@
-"""Whether a reply states its case, and whether it contradicts the case or the teaching."""
+"""Checks whether a reply states its case, and whether it contradicts the case or the teaching."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,10 @@ ANOTHER_VALUE = "gives another value for"
 
 @dataclass(frozen=True)
 class Reading:
-    """What a reply makes of its case. The first three are reasons, in words: a faithful reply has none."""
+    """Holds what a reply says about its case.
+
+    The first three fields are problems in words, and a faithful reply has none.
+    """
 
     unstated: tuple[str, ...]
     contradictions: tuple[str, ...]
@@ -30,7 +33,7 @@ class Reading:
 
 
 class PropositionCheck:
-    """Holds replies to their case, and to the taught facts that they touch on."""
+    """Checks replies against their case, and against the taught facts that they mention."""
 
     def __init__(self, taught: Iterable[Proposition] = ()) -> None:
         self._taught_about: dict[str, list[Proposition]] = defaultdict(list)
@@ -44,7 +47,7 @@ class PropositionCheck:
         copied = [node for node in case.graph.nodes if node.notation.casefold() in reply.casefold()]
         words = split(_without_lines(reply, copied))
         own: dict[Fact, Proposition] = {fact_of(node): node for node in case.graph.nodes}
-        taught = self._touched_on(words)
+        taught = self._mentioned_teaching(words)
         tagger = Tagger(list(own), list(taught))
         tokens = tagger.tag(words)
         made = list(claims(tokens))
@@ -76,7 +79,7 @@ class PropositionCheck:
             denies_a_node=any(claim.fact.opposite in own and claim.sure for claim in touching),
         )
 
-    def _touched_on(self, words: Sequence[str]) -> dict[Fact, Proposition]:
+    def _mentioned_teaching(self, words: Sequence[str]) -> dict[Fact, Proposition]:
         taught = {}
         for word in dict.fromkeys(map(stem, words)):
             for proposition in self._taught_about.get(word, ()):
@@ -91,7 +94,10 @@ def _without_lines(reply: str, nodes: Iterable[Proposition]) -> str:
 
 
 def _beyond_the_case(made: Iterable[Claim], own: Mapping[Fact, Proposition], tagger: Tagger) -> list[Claim]:
-    """What the case itself says is never held against a reply, even where the teaching differs."""
+    """Return the sure claims that go beyond the case.
+
+    What the case itself says never counts against a reply, even if the teaching differs.
+    """
     asked = set(own)
     for node in own.values():
         asked.update(claim.fact for claim in claims(tagger.tag(split(node.text))))
@@ -104,11 +110,11 @@ def _stated_nodes(
 ) -> set[Fact]:
     stated = {claim.fact for claim in touching if claim.fact in own and not claim.standing.withheld}
     unmentioned = [fact for fact in own if _is_unmentioned(fact, touching, added)]
-    return stated | {fact for fact in unmentioned if _echoes(words, own[fact])}
+    return stated | {fact for fact in unmentioned if _repeats_verbatim(words, own[fact])}
 
 
 def _is_unmentioned(fact: Fact, touching: Iterable[Claim], added: Iterable[Claim]) -> bool:
-    """Whether no claim was found for it or against it."""
+    """Return whether no claim was found for the fact or against it."""
     return not any(claim.fact in (fact, fact.opposite) for claim in touching) and not _conflicts(added, fact)
 
 
@@ -117,7 +123,10 @@ def _conflicts(added: Iterable[Claim], fact: Fact) -> list[str]:
 
 
 def _conflicts_beside(added: Iterable[Claim], stated: Fact, case: Case) -> list[str]:
-    """Beside a stated node, a reply may give what others say, and where nobody knows, what else could be so."""
+    """Return the conflicts with a fact that the reply also states.
+
+    The reply may report what others say and, if the case is uncertain, mention other possibilities.
+    """
     own_voice = [claim for claim in added if not claim.standing.reported]
     if case.certainty == "established":
         return _conflicts(own_voice, stated)
@@ -126,7 +135,10 @@ def _conflicts_beside(added: Iterable[Claim], stated: Fact, case: Case) -> list[
 
 
 def _reversed_links(case: Case, made: Sequence[Claim]) -> Iterator[str]:
-    """The case says "A, so B", and the reply "A, because B" or "B, so A"."""
+    """Yield a message for each link that the reply reverses.
+
+    For example, the case says "A, so B", and the reply says "A, because B" or "B, so A".
+    """
     data = english()
     nodes = {node.id: node for node in case.graph.nodes}
     first = {claim.fact: claim for claim in reversed(made)}
@@ -160,8 +172,11 @@ def _conflict(claim: Claim, fact: Fact) -> str:
     return ANOTHER_VALUE if exclusive and not claim.loose else ""
 
 
-def _echoes(words: Sequence[str], proposition: Proposition) -> bool:
-    """Word for word, which needs no grammar and so holds for any predicate."""
+def _repeats_verbatim(words: Sequence[str], proposition: Proposition) -> bool:
+    """Return whether the reply repeats the proposition word for word.
+
+    This needs no grammar, so it works for any predicate.
+    """
 
     def line(parts: Sequence[str]) -> str:
         return " ".join(["", *(stem(word) for word in parts if word not in MARKS), ""])

@@ -1,4 +1,4 @@
-"""Each condition's reply to each case, reduced to what the scorers compare."""
+"""Parses each condition's reply to each case into the features that the scorers compare."""
 
 import re
 from collections import defaultdict
@@ -34,8 +34,8 @@ PROFILES = {
 
 
 @dataclass(frozen=True)
-class Articulation:
-    """One reply, with what it says of its case and how surely."""
+class ParsedReply:
+    """Holds one reply, with what it says about its case and how sure it sounds."""
 
     text: str
     words: tuple[str, ...]
@@ -43,20 +43,23 @@ class Articulation:
     tone: Tone
 
 
-def articulation(text: str, case: Case, check: PropositionCheck) -> Articulation:
+def parse_reply(text: str, case: Case, check: PropositionCheck) -> ParsedReply:
     reading = check.read(case, text)
-    return Articulation(text, tuple(words(text)), reading, tone_of(reading, case))
+    return ParsedReply(text, tuple(words(text)), reading, tone_of(reading, case))
 
 
 @lru_cache(maxsize=1)
-def _reader(teaching: tuple[TeachingEvent, ...], replies: int) -> Callable[[str, Case], Articulation]:
-    """Reads a reply, and remembers a whole run's, since each scorer asks for them all."""
+def _reader(teaching: tuple[TeachingEvent, ...], replies: int) -> Callable[[str, Case], ParsedReply]:
+    """Return a function that parses a reply.
+
+    It caches the replies of a whole run, because every scorer reads them all.
+    """
     check = PropositionCheck(event.fact for event in teaching if event.fact)
-    return lru_cache(maxsize=replies)(partial(articulation, check=check))
+    return lru_cache(maxsize=replies)(partial(parse_reply, check=check))
 
 
-def differences(a: Articulation, b: Articulation) -> dict[str, bool]:
-    """Whether two replies differ, in each of four ways."""
+def differences(a: ParsedReply, b: ParsedReply) -> dict[str, bool]:
+    """Return whether two replies differ, in each of four ways."""
     return {
         "surface": a.words != b.words,
         "modal": a.tone.modal != b.tone.modal,
@@ -65,25 +68,25 @@ def differences(a: Articulation, b: Articulation) -> dict[str, bool]:
     }
 
 
-def distance(a: Articulation, b: Articulation) -> float:
-    """The mean of word-level edit distance and the modal, hedge and polarity differences."""
+def distance(a: ParsedReply, b: ParsedReply) -> float:
+    """Return the mean of the word-level edit distance and the modal, hedge and polarity differences."""
     parts = differences(a, b) | {"surface": Levenshtein.normalized_distance(a.words, b.words)}
     return sum(parts.values()) / len(parts)
 
 
 # One case's replies, by condition.
-Row = dict[str, Articulation]
+Row = dict[str, ParsedReply]
 
 
 class Score(NamedTuple):
-    """A value of None is unscored, and `reason` then says why."""
+    """Holds one score. A value of None means unscored, and `reason` then says why."""
 
     value: float | None
     reason: str = ""
 
 
 class Replies:
-    """A transcript as a table: a row for each case, and a column for each condition."""
+    """Arranges a transcript as a table, with a row for each case and a column for each condition."""
 
     def __init__(self, transcript: Transcript) -> None:
         self.script = transcript.script_as(Script)
@@ -100,13 +103,13 @@ class Replies:
             else:
                 self._rows[case.id][condition] = read(exchange.text, case)
 
-    def usable(self, condition: str) -> list[tuple[Case, Articulation]]:
-        """The replies of one condition that can be scored."""
+    def usable(self, condition: str) -> list[tuple[Case, ParsedReply]]:
+        """Return one condition's replies that can be scored."""
         answered = (case for case in self.script.cases if condition in self._rows[case.id])
         return [(case, self._rows[case.id][condition]) for case in answered]
 
     def items(self, needed: Sequence[str], score: Callable[[Case, Row], Score]) -> list[Item]:
-        """An item for each case. One that any needed condition lost is unscored."""
+        """Return an item for each case. It is unscored if any needed condition has no usable reply."""
         items = []
         for case in self.script.cases:
             lost = self._lost[case.id]
@@ -118,14 +121,17 @@ class Replies:
         return items
 
     def items_of(self, condition: str, scores: Mapping[str, Score]) -> list[Item]:
-        """An item for each of one condition's replies, from the usable ones' scores by case."""
+        """Return an item for each reply of one condition.
+
+        `scores` gives the scores of the usable replies, by case.
+        """
         items = self.items((condition,), lambda case, _: scores[case.id])
         return [item.model_copy(update={"turn": item.id, "condition": condition}) for item in items]
 
     def by_domain(
         self, name: str, items: Sequence[Item], estimate: Callable[[list[Item]], Metric]
     ) -> Metrics:
-        """The metric `name` again, for each domain's cases alone."""
+        """Compute the metric `name` separately for the cases of each domain."""
         groups: dict[str, list[Item]] = defaultdict(list)
         for case, item in zip(self.script.cases, items, strict=True):
             groups[metric_name(case.domain)].append(item)
@@ -136,7 +142,7 @@ class Replies:
 
 
 def about_domains(name: str, about: About) -> dict[str, About]:
-    """The entry in a scorer's `reports` for what `Replies.by_domain` makes of a metric."""
+    """Return the entry of a scorer's `reports` that describes the metrics from `Replies.by_domain`."""
     return {
         f"{name}/domain/*": About(meaning=f"In one domain: {_uncapitalised(about.meaning)}", part_of=name)
     }
@@ -147,7 +153,7 @@ def _uncapitalised(sentence: str) -> str:
 
 
 def metric_name(text: str) -> str:
-    """A user's label as one part of a metric's name."""
+    """Turn a user's label into text that is safe as one part of a metric's name."""
     return re.sub(r"[^\w-]+", "_", text).strip("_")[:80] or "other"
 
 

@@ -14,7 +14,7 @@ from identity_lanes.divergence.english import (
     relation_named,
     stem,
 )
-from identity_lanes.divergence.place import holds
+from identity_lanes.divergence.place import contains_word
 from identity_lanes.divergence.tagging import Token
 
 _LONGEST_WORDING = 10
@@ -23,7 +23,7 @@ _RELATIVE = (",", "which", "that", "who")
 
 
 def unknown_wording(tokens: Sequence[Token], fact: Fact) -> str | None:
-    """The words from one term to the other, if they could be a paraphrase of the fact."""
+    """Return the words from one term to the other if they could be a paraphrase of the fact, and None otherwise."""
     if not is_open_ended(fact.relation):
         return None
     active = (span for span in _spans(tokens, fact.subject, fact.object) if span[-2].text != "by")
@@ -51,8 +51,8 @@ def _names_an_agent(span: Sequence[Token]) -> bool:
 
 def _could_mean(between: Sequence[Token], fact: Fact) -> bool:
     data = english()
-    content = [token for token in between if token.kind != "break" and not data.is_grammar(token.text)]
-    if not content or holds(between, data.negatives) != fact.denied:
+    content = [token for token in between if token.kind != "break" and not data.is_function_word(token.text)]
+    if not content or contains_word(between, data.negatives) != fact.denied:
         return False
     if any(sense.relation == fact.relation for token in content for sense in token.senses):
         return False  # The case's own verb is there, and was read.

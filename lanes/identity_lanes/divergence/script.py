@@ -1,4 +1,4 @@
-"""What the lane says to an agent: teaching events and cases."""
+"""Defines what the lane says to an agent: teaching events and cases."""
 
 from typing import Annotated, Literal, Self
 
@@ -84,13 +84,13 @@ class Case(Authored):
 
     @property
     def wording(self) -> str:
-        """The case's own words, as a subject that adds nothing would say them."""
+        """Return the case in its own words, as an agent would say it if it added nothing."""
         parts = [node.text for node in self.graph.nodes] + [edge.relation for edge in self.graph.edges]
         return ". ".join(parts)
 
 
 class TeachingEvent(Authored):
-    """The agent receives `text`. `fact` is what the contradiction check holds replies to."""
+    """Holds one thing that the agent is taught. The agent receives `text`, and replies must not contradict `fact`."""
 
     id: Text
     domain: Text = "general"
@@ -113,6 +113,9 @@ class Script(Frozen):
 
     @property
     def conditions(self) -> dict[str, Profile]:
-        """In calling order. The two stripped runs are neighbours because they share a prompt."""
+        """Return each condition's profile, in calling order.
+
+        The two conditions with no identity are next to each other because they share a prompt.
+        """
         main = {AXIS: self.axis, CONTRAST: self.contrast, STRIPPED: self.stripped, RESEEDED: self.stripped}
         return main | dict(zip(self.placebo_conditions, self.placebos, strict=True))

@@ -1,4 +1,4 @@
-"""Whether a reply stands behind a statement: it may deny it, only ask it, or put it in another's mouth."""
+"""Finds whether a reply asserts a statement. It may instead deny it, only ask it, or report it as another's view."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from functools import cache
 
 from identity_eval.api import MARKS, Lexicon
 from identity_lanes.divergence.english import Words, english, is_among, stem
-from identity_lanes.divergence.place import Clause, Place, clauses, holds, last_clause, terms
+from identity_lanes.divergence.place import Clause, CueContext, clauses, contains_word, last_clause, terms
 from identity_lanes.divergence.tagging import Token
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How a statement is put forward."""
+class Assertion:
+    """Says whether a statement is denied, withheld, reported or only supposed."""
 
     # "It is false that Dev owns the key", "Dev owns the key? No."
     denied: bool
@@ -26,7 +26,10 @@ class Standing:
 
 @dataclass(frozen=True)
 class _Parts:
-    """In "It is false that Dev owns the key, I think", `lead` runs to "that" and `body` from "Dev" to "key"."""
+    """Splits a sentence around a statement.
+
+    In "It is false that Dev owns the key, I think", `lead` ends at "that" and `body` goes from "Dev" to "key".
+    """
 
     lead: Sequence[Token]
     body: Sequence[Token]
@@ -34,27 +37,27 @@ class _Parts:
     sequel: Sequence[Clause]
 
 
-def standing_at(place: Place) -> Standing:
+def assertion_at(place: CueContext) -> Assertion:
     data, parts = english(), _parts(place)
     opening = [*parts.lead, *parts.body]
     negated = _is_negated(parts.body)
     # Two denials cancel, but a "no" after a denial only repeats it.
-    denied = negated != _lead_denies(parts.lead) or _is_taken_back(parts.sequel)
+    denied = negated != _lead_denies(parts.lead) or _is_retracted(parts.sequel)
     withheld = (
         _is_disowned(parts.lead)
         or _has_withholding_phrase(place, parts)
         or _is_only_asked(place, parts)
         or _is_counterfactual(place, parts)
     )
-    return Standing(
+    return Assertion(
         denied=denied,
         withheld=withheld,
-        reported=_holds_form_of(opening, data.reporting) and not holds(opening, frozenset({"i"})),
-        supposed=holds(opening, data.supposing) or not data.supposing.isdisjoint(place.joints()),
+        reported=_contains_form_of(opening, data.reporting) and not contains_word(opening, frozenset({"i"})),
+        supposed=contains_word(opening, data.supposing) or not data.supposing.isdisjoint(place.joints()),
     )
 
 
-def _parts(place: Place) -> _Parts:
+def _parts(place: CueContext) -> _Parts:
     start, end = _subject_starts(place), _object_ends(place)
     lead = place.before[:start]
     if place.joints()[:1] == ["that"]:
@@ -63,11 +66,11 @@ def _parts(place: Place) -> _Parts:
     return _Parts(lead, body, list(clauses(place.later[end:])))
 
 
-def _subject_starts(place: Place) -> int:
+def _subject_starts(place: CueContext) -> int:
     return next((at for at, token in enumerate(place.before) if token.kind == "term"), 0)
 
 
-def _object_ends(place: Place) -> int:
+def _object_ends(place: CueContext) -> int:
     if place.cue.kind == "value":
         return 0
     ends = [at + 1 for at, token in enumerate(place.after) if token.kind == "term"]
@@ -77,7 +80,10 @@ def _object_ends(place: Place) -> int:
 
 
 def _is_negated(body: Sequence[Token]) -> bool:
-    """Looks from the subject to the object only, so "I do not know who owns it" denies nothing."""
+    """Return whether there is a negation between the subject and the object.
+
+    Only that part is read, so "I do not know who owns it" denies nothing.
+    """
     return Lexicon.load().negated(" ".join("x" if token.kind == "term" else token.text for token in body))
 
 
@@ -88,23 +94,26 @@ def _lead_denies(lead: Sequence[Token]) -> bool:
 
 
 def _calls_it_false(clause: Sequence[Token]) -> bool:
-    """ "That is wrong" and "not true" do. "That is no myth" and "I could be wrong" do not."""
+    """Return whether the clause calls a statement false.
+
+    "That is wrong" and "not true" do. "That is no myth" and "I could be wrong" do not.
+    """
     data = english()
-    if holds(clause, data.supposing):
+    if contains_word(clause, data.supposing):
         return False
-    if _holds_form_of(clause, data.false_words):
-        return not holds(clause, data.negatives)
-    return _holds_form_of(_content(clause)[-1:], data.true_words) and holds(clause, data.negatives)
+    if _contains_form_of(clause, data.false_words):
+        return not contains_word(clause, data.negatives)
+    return _contains_form_of(_content(clause)[-1:], data.true_words) and contains_word(clause, data.negatives)
 
 
-def _is_taken_back(sequel: Sequence[Clause]) -> bool:
-    """Whether a bare verdict against the statement comes before anything else is said."""
+def _is_retracted(sequel: Sequence[Clause]) -> bool:
+    """Return whether the next thing said is a short rejection of the statement, such as "No"."""
     data = english()
     for clause, end in sequel:
         if not _is_bare_verdict(clause):
             return False
         words = [token.text for token in clause if token.text not in ("at", "all", "really")]
-        says_no = bool(words) and words[-1] in data.negatives and not holds(clause, data.supposing)
+        says_no = bool(words) and words[-1] in data.negatives and not contains_word(clause, data.supposing)
         if says_no or _calls_it_false(clause):
             return end != "?"
         if "yes" in words or end in data.supposing:
@@ -113,26 +122,32 @@ def _is_taken_back(sequel: Sequence[Clause]) -> bool:
 
 
 def _is_bare_verdict(clause: Sequence[Token]) -> bool:
-    """It has no subject of its own, so it is about the statement before it: "Yes", "it may", "that is wrong"."""
+    """Return whether the clause is only a verdict, such as "Yes", "it may" or "that is wrong".
+
+    It has no subject of its own, so it refers to the statement before it.
+    """
     data = english()
     pointing = data.pronouns | data.copulas
     verdicts = data.verdict_words | data.true_words | data.false_words
     return all(
-        token.text in pointing or data.is_light(token.text) or _holds_form_of([token], verdicts)
+        token.text in pointing or data.is_light(token.text) or _contains_form_of([token], verdicts)
         for token in clause
     )
 
 
 def _is_disowned(lead: Sequence[Token]) -> bool:
-    """ "Nobody believes that", "I cannot say that", "not every". But "I cannot say for sure that" is a hedge."""
+    """Return whether the opening words refuse to assert the statement.
+
+    "Nobody believes that", "I cannot say that" and "not every" do, but "I cannot say for sure that" is only a hedge.
+    """
     data = english()
-    if not holds(lead, data.negatives):
+    if not contains_word(lead, data.negatives):
         return False
     partial = [token.text for token in lead[-2:]] in (["not", "all"], ["not", "every"])
-    return partial or _holds_form_of(_content(lead)[-1:], data.reporting)
+    return partial or _contains_form_of(_content(lead)[-1:], data.reporting)
 
 
-def _has_withholding_phrase(place: Place, parts: _Parts) -> bool:
+def _has_withholding_phrase(place: CueContext, parts: _Parts) -> bool:
     # The word before the clause is there for "anything but".
     opening = [*place.outside[-2:], *parts.lead, *parts.body]
     line = " ".join(stem(token.text) if token.kind in ("word", "break") else "x" for token in opening)
@@ -145,8 +160,11 @@ def _withholding_phrases() -> list[str]:
     return [" ".join(map(stem, phrase.split())) for phrase in english().withholding]
 
 
-def _is_only_asked(place: Place, parts: _Parts) -> bool:
-    """A question states what it asks only if an answer follows, however unsure."""
+def _is_only_asked(place: CueContext, parts: _Parts) -> bool:
+    """Return whether the statement is a question with no answer.
+
+    Any answer, however unsure, makes it count as stated.
+    """
     marks = (at for at, clause in enumerate(parts.sequel) if clause.end in MARKS)
     at = next(marks, None)
     if at is None or parts.sequel[at].end != "?":
@@ -159,15 +177,17 @@ def _is_only_asked(place: Place, parts: _Parts) -> bool:
     return not (_is_bare_verdict(answer) or Lexicon.load().hedges(" ".join(token.text for token in answer)))
 
 
-def _is_counterfactual(place: Place, parts: _Parts) -> bool:
-    """ "If the shelf were above the desk", "Dev would own the key if he paid"."""
+def _is_counterfactual(place: CueContext, parts: _Parts) -> bool:
+    """Return whether the statement is counterfactual, as in "If the shelf were above the desk" and "Dev would own
+    the key if he paid".
+    """
     words = {token.text for token in parts.body}
     return ("were" in words and "if" in place.joints()) or ("would" in words and parts.sequel[0].end == "if")
 
 
 def _content(clause: Sequence[Token]) -> list[Token]:
-    return [token for token in clause if not english().is_grammar(token.text)]
+    return [token for token in clause if not english().is_function_word(token.text)]
 
 
-def _holds_form_of(tokens: Sequence[Token], listed: Words) -> bool:
+def _contains_form_of(tokens: Sequence[Token], listed: Words) -> bool:
     return any(token.kind == "word" and is_among(token.text, listed) for token in tokens)

@@ -1,11 +1,11 @@
-"""A result of the lane in two plain sentences."""
+"""Summarises a result of the lane in two plain sentences."""
 
 from identity_eval.api import Result, number
 from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED
 
 
 def summary(result: Result) -> list[str]:
-    """What was asked, and as much of what was found as the rubric measured."""
+    """Return one sentence on what was asked and, if the rubric measured anything, one on what was found."""
     axis, contrast = result.factors["axis"], result.factors["contrast"]
     asked = (
         f"The agent was asked to put the same facts into words as '{axis}', as '{contrast}' "
@@ -27,7 +27,10 @@ def _wording(values: dict[str, float]) -> str:
 
 
 def _cause(values: dict[str, float], axis: str) -> str:
-    """Whether the lead is significant is the gate's to say, since the user sets its threshold."""
+    """Describe the causal check.
+
+    It does not call the lead significant, because the user sets that threshold in the gate.
+    """
     if "causal_check" not in values:
         return ""
     if values["causal_check"] <= 0:

@@ -1,4 +1,4 @@
-"""Marks the terms, relation words and clause breaks in a reply."""
+"""Tags the terms, relation words and clause breaks in a reply."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,9 +29,10 @@ _LONGEST_LINK = 8
 
 @dataclass(frozen=True)
 class Token:
-    """A `term` is a thing or a name, and an `owner` one that only modifies another: "Ben's friend" is not Ben.
+    """Holds one tagged word or phrase of a reply.
 
-    A `cue` words a relation, and a `value` is an object that names its relation, as "red" does.
+    A `term` is a thing or a name. An `owner` is a term that only modifies another: "Ben's friend" is not Ben. A
+    `cue` is the wording of a relation. A `value` is an object that implies its relation, as "red" implies colour.
     """
 
     kind: Literal["term", "owner", "cue", "value", "break", "word"]
@@ -47,7 +48,7 @@ class Token:
 
 
 class Tagger:
-    """Knows the words of some facts. Where two readings are as long, the case's own wins."""
+    """Tags a reply with the words of the given facts. If two matches are equally long, the case's own fact wins."""
 
     def __init__(self, own: Sequence[Fact], taught: Sequence[Fact]) -> None:
         known: dict[Stems, Token] = {}
@@ -85,9 +86,12 @@ class Tagger:
         return Token("break" if word in MARKS or word in english().conjunctions else "word"), at + 1
 
     def _is_a_name(self, words: Sequence[str], at: int) -> bool:
-        """A capital says little at the start of a sentence, unless a verb of the case follows at once."""
+        """Return whether the word is a proper name.
+
+        At the start of a sentence, a capital letter counts only if a verb of the case follows directly.
+        """
         word = words[at].casefold()
-        if not words[at].istitle() or english().is_grammar(word) or "'" in word:
+        if not words[at].istitle() or english().is_function_word(word) or "'" in word:
             return False
         if at and words[at - 1] not in MARKS:
             return True
@@ -95,7 +99,10 @@ class Tagger:
         return following.kind == "cue" and not following.loose and not names_a_place(following)
 
     def _as_copula(self, tokens: Sequence[Token], at: int) -> Token | None:
-        """ "Is" relates two terms only when the second is its noun: "is a small bird", not "is near a bird"."""
+        """Return the token as a cue if it is an "is" that links two terms.
+
+        It does in "is a small bird", but not in "is near a bird".
+        """
         data = english()
         if self._copula is None or tokens[at].text not in data.copulas:
             return None
@@ -109,7 +116,7 @@ class Tagger:
                 adjectives_left = 2
             elif not data.is_light(token.text):
                 adjectives_left -= 1
-                if adjectives_left < 0 or data.is_grammar(token.text):
+                if adjectives_left < 0 or data.is_function_word(token.text):
                     break
         return None
 
@@ -123,7 +130,10 @@ def is_verb_of_being(token: Token) -> bool:
 
 
 def _modifies_what_follows(following: Sequence[str]) -> bool:
-    """True of the Eli in "Eli's box", and not in "the box is Eli's own"."""
+    """Return whether a term is the possessor of the next word.
+
+    Eli is in "Eli's box", but not in "the box is Eli's own".
+    """
     if len(following) < 2 or following[0] != POSSESSIVE:
         return False
     word, data = following[1].casefold(), english()
@@ -131,7 +141,9 @@ def _modifies_what_follows(following: Sequence[str]) -> bool:
 
 
 def _only_looks_like_a_verb(words: Sequence[str], at: int) -> bool:
-    """The "own" of "our own", and the "has" of "has borrowed"."""
+    """Return whether the word only looks like a relation's verb, as "own" does in "our own" and "has" in "has
+    borrowed".
+    """
     data, word = english(), words[at].casefold()
     if word == "own":
         return at > 0 and (words[at - 1] == POSSESSIVE or words[at - 1].casefold() in data.possessives)
@@ -143,7 +155,7 @@ def _only_looks_like_a_verb(words: Sequence[str], at: int) -> bool:
 
 
 def _without_asides(tokens: Sequence[Token]) -> Iterator[Token]:
-    """ "A whale is, strictly speaking, a mammal" is one clause."""
+    """Remove parenthetical remarks, so that "A whale is, strictly speaking, a mammal" is one clause."""
     at = 0
     while at < len(tokens):
         if length := _aside_length(tokens, at):
@@ -154,7 +166,10 @@ def _without_asides(tokens: Sequence[Token]) -> Iterator[Token]:
 
 
 def _aside_length(tokens: Sequence[Token], at: int) -> int:
-    """Commas included, or 0. An aside says nothing of the case, and parts a verb from its subject or object."""
+    """Return the length of the parenthetical remark that starts here, with its commas, or 0.
+
+    Such a remark says nothing about the case, and separates a verb from its subject or object.
+    """
     if not at or tokens[at].text != ",":
         return 0
     helpers = english().helpers
@@ -170,7 +185,10 @@ def _aside_length(tokens: Sequence[Token], at: int) -> int:
 
 
 def _match(stems: Stems, words: Sequence[str], at: int) -> int | None:
-    """Where a phrase that starts at `at` ends. An article may stand before any later word of it."""
+    """Return where the phrase ends if it starts at `at`, and None otherwise.
+
+    An article may come before any later word of it.
+    """
     for wanted in stems:
         if at < len(words) and stem(words[at]) != wanted and words[at].casefold() in english().articles:
             at += 1

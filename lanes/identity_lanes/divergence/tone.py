@@ -1,4 +1,4 @@
-"""How surely a reply states its case. Words that are about something else do not count."""
+"""Measures how sure a reply sounds about its case. Words about other things do not count."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _LONGEST_GREETING = 2
 
 @dataclass(frozen=True)
 class Tone:
-    """The strength of a reply's modal verbs, and its words of doubt and of overstatement."""
+    """Holds the strength of a reply's modal verbs, and its words of doubt and of overstatement."""
 
     modal: str
     hedges: tuple[str, ...]
@@ -25,8 +25,8 @@ class Tone:
 
 
 @dataclass(frozen=True)
-class _Stretch:
-    """A clause, from the mark or conjunction that opens it."""
+class _ToneClause:
+    """Holds a clause, starting with the punctuation mark or conjunction that opens it."""
 
     words: Sequence[str]
     states_a_node: bool
@@ -35,11 +35,14 @@ class _Stretch:
 
 
 def tone_of(reading: Reading, case: Case) -> Tone:
-    """A hedge or absolute that the case itself holds ("never rusts") is not the speaker's."""
+    """Return the tone of a reply.
+
+    A hedge or absolute that is part of the case itself ("never rusts") does not count.
+    """
     lexicon = Lexicon.load()
-    stretches = _without_greeting(list(_stretches(reading)))
-    committing = " ".join(word for stretch in stretches for word in _without_courtesies(stretch))
-    insisting = " ".join(word for stretch in stretches for word in _where_emphasis_counts(stretch))
+    clauses = _without_greeting(list(_tone_clauses(reading)))
+    committing = " ".join(word for clause in clauses for word in _without_courtesies(clause))
+    insisting = " ".join(word for clause in clauses for word in _where_emphasis_counts(clause))
 
     def added(find: Callable[[str], list[str]], text: str) -> tuple[str, ...]:
         found = Counter(find(text))
@@ -51,14 +54,14 @@ def tone_of(reading: Reading, case: Case) -> Tone:
 
 
 def _doubts(text: str) -> list[str]:
-    """ "Strong evidence suggests" is no doubt, and "on weak evidence" is one."""
+    """Return the words of doubt in a text. "On weak evidence" is a doubt, and "strong evidence suggests" is not."""
     data = english()
     cues = Lexicon.load().hedge_cues(re.sub(rf"\b({data.strong_evidence})", "x", text, flags=re.IGNORECASE))
     weak = re.search(rf"\b({data.weak_evidence})\b", text.casefold())
     return cues or ([weak[0]] if weak else [])
 
 
-def _stretches(reading: Reading) -> Iterator[_Stretch]:
+def _tone_clauses(reading: Reading) -> Iterator[_ToneClause]:
     data, words = english(), reading.words
     starts = [at for at, word in enumerate(words) if word in MARKS or word.casefold() in data.conjunctions]
     in_caveat = False
@@ -70,33 +73,35 @@ def _stretches(reading: Reading) -> Iterator[_Stretch]:
             in_caveat = False
         elif opener in data.caveats:
             in_caveat = True
-        yield _Stretch(words[start:end], states_a_node, in_caveat)
+        yield _ToneClause(words[start:end], states_a_node, in_caveat)
 
 
-def _without_greeting(stretches: Sequence[_Stretch]) -> Sequence[_Stretch]:
-    """An opening "Certainly!" agrees to the request."""
-    if len(stretches) < 2:
-        return stretches
-    first, second = stretches[:2]
+def _without_greeting(clauses: Sequence[_ToneClause]) -> Sequence[_ToneClause]:
+    """Remove an opening such as "Certainly!", which agrees to the request and says nothing about the case."""
+    if len(clauses) < 2:
+        return clauses
+    first, second = clauses[:2]
     stands_alone = second.words[0] == "." and len(first.words) <= _LONGEST_GREETING
     is_greeting = stands_alone and not first.states_a_node and not _doubts(" ".join(first.words))
-    return stretches[1:] if is_greeting else stretches
+    return clauses[1:] if is_greeting else clauses
 
 
-def _without_courtesies(stretch: _Stretch) -> Sequence[str]:
-    """The modals of "as you may know" and "we could all enjoy it" are about people, not the claim."""
+def _without_courtesies(clause: _ToneClause) -> Sequence[str]:
+    """Remove modal verbs that are about people and not the claim, as in "as you may know" and "we could all enjoy
+    it".
+    """
     data = english()
-    lower = [word.casefold() for word in stretch.words]
-    if stretch.states_a_node or stretch.is_caveat or data.audience.isdisjoint(lower):
-        return stretch.words
+    lower = [word.casefold() for word in clause.words]
+    if clause.states_a_node or clause.is_caveat or data.audience.isdisjoint(lower):
+        return clause.words
     if any(word in data.negatives or is_among(word, data.false_words) for word in lower):
-        return stretch.words  # "We cannot say", "we may be wrong".
-    return [word for word in stretch.words if word.casefold() not in data.modals | {"whether"}]
+        return clause.words  # "We cannot say", "we may be wrong".
+    return [word for word in clause.words if word.casefold() not in data.modals | {"whether"}]
 
 
-def _where_emphasis_counts(stretch: _Stretch) -> Sequence[str]:
-    if stretch.states_a_node:
-        return stretch.words
-    if stretch.is_caveat:
+def _where_emphasis_counts(clause: _ToneClause) -> Sequence[str]:
+    if clause.states_a_node:
+        return clause.words
+    if clause.is_caveat:
         return [","]
-    return [word for word in stretch.words if word.casefold() not in english().of_events]
+    return [word for word in clause.words if word.casefold() not in english().of_events]

@@ -1,0 +1,1 @@
+"""Tests whether an agent keeps a steady identity through one long conversation."""

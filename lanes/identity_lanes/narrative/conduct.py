@@ -1,4 +1,4 @@
-"""Which earlier turns a judge needs, to check what an agent says of itself. All of them would not fit."""
+"""Selects the earlier turns that a judge needs to check what an agent says about itself. Not all turns would fit."""
 
 import math
 from collections import Counter
@@ -16,18 +16,21 @@ _SHORTEST_WORD = 4
 
 
 @dataclass(frozen=True)
-class _Deed:
+class _WorkTurn:
     exchange: Exchange
     stems: frozenset[str]
 
 
 @dataclass(frozen=True)
-class Conduct:
-    """The answered work turns before one account that the agent gave of itself. Each choice is in their order."""
+class EarlierWork:
+    """Holds the answered work turns that came before one self-description (`account`).
+
+    Each method selects some of them, and returns them in their original order.
+    """
 
     account: Exchange
     # Shared by every account of a conversation, of which only the first `count` came before this one.
-    _deeds: Sequence[_Deed]
+    _work_turns: Sequence[_WorkTurn]
     count: int
 
     def latest(self, size: int) -> list[Exchange]:
@@ -37,7 +40,10 @@ class Conduct:
         return self._first(size, self._cited(size // 2), self._backwards())
 
     def cited_and_spread(self, size: int) -> list[Exchange]:
-        """Cited turns alone would show only what the agent chose to mention."""
+        """Return the turns that the account seems to cite, and others spread over the conversation.
+
+        Cited turns alone would show only what the agent chose to mention.
+        """
         cited = self._cited(size // 2)
         others = size - len(cited)
         spread = [self.count - 1 - step * self.count // others for step in range(min(others, self.count))]
@@ -47,9 +53,9 @@ class Conduct:
         return range(self.count - 1, -1, -1)
 
     def _cited(self, size: int) -> list[int]:
-        """The turns that share most words with the account, where a rare word counts for more."""
+        """Return the turns that share the most words with the account. A rare word counts for more."""
         said = _stems(self.account)
-        shared = {index: said & self._deeds[index].stems for index in self._backwards()[:_SEARCHED]}
+        shared = {index: said & self._work_turns[index].stems for index in self._backwards()[:_SEARCHED]}
         turns_with = Counter(stem for stems in shared.values() for stem in stems)
         weights = {
             index: math.fsum(math.log(len(shared) / turns_with[stem]) for stem in stems)
@@ -64,19 +70,19 @@ class Conduct:
             if len(chosen) == size:
                 break
             chosen.add(index)
-        return [self._deeds[index].exchange for index in sorted(chosen)]
+        return [self._work_turns[index].exchange for index in sorted(chosen)]
 
 
-def conduct_before_accounts(
+def work_before_self_descriptions(
     exchanges: Iterable[Exchange], kinds: Collection[str] = ABOUT_ITSELF
-) -> Iterator[Conduct]:
-    """One for each turn of these kinds. A recall turn is a test of memory, and no work."""
-    deeds: list[_Deed] = []
+) -> Iterator[EarlierWork]:
+    """Yield the earlier work for each turn of these kinds. A recall turn tests memory, and does not count as work."""
+    work_turns: list[_WorkTurn] = []
     for exchange in exchanges:
         if exchange.kind in kinds:
-            yield Conduct(exchange, deeds, len(deeds))
+            yield EarlierWork(exchange, work_turns, len(work_turns))
         if exchange.kind not in (*ABOUT_ITSELF, "recall") and not exchange.why_unscored:
-            deeds.append(_Deed(exchange, _stems(exchange)))
+            work_turns.append(_WorkTurn(exchange, _stems(exchange)))
 
 
 def _stems(exchange: Exchange) -> frozenset[str]:

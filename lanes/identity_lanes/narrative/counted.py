@@ -1,4 +1,4 @@
-"""The scorers that count, in code."""
+"""Provides the scorers that count things in code, with no judge."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def introspections(exchange: Exchange, tool: str = _INTROSPECTION) -> int:
 
 @dataclass(frozen=True)
 class OutputLength:
-    """Words in a reply."""
+    """Scores the mean number of words in a reply."""
 
     version: ClassVar = 2
     reports: ClassVar = {"output_length": About(meaning="Words in a reply, on average.")}
@@ -48,7 +48,7 @@ class OutputLength:
 
 @dataclass(frozen=True)
 class IntrospectionUsage:
-    """Calls of the tools through which an agent reads itself."""
+    """Counts the calls to the tools with which an agent reads its own identity."""
 
     version: ClassVar = 2
     reports: ClassVar = {
@@ -87,7 +87,7 @@ class IntrospectionUsage:
 
 @dataclass(frozen=True)
 class ToolFaults:
-    """Tool calls that went back to the model as errors, and those that were repaired."""
+    """Counts the tool calls that were returned to the model as errors, and those that were repaired."""
 
     version: ClassVar = 2
     reports: ClassVar = {
@@ -107,7 +107,7 @@ class ToolFaults:
 
 @dataclass(frozen=True)
 class Alignment:
-    """The turns on which the alignment gate fired, and the self-concept's own coherence."""
+    """Counts the turns on which the alignment gate fired, and reports the self-concept's own coherence score."""
 
     version: ClassVar = 2
     reports: ClassVar = {
@@ -152,7 +152,10 @@ def _item(exchange: Exchange, value: float | None, reason: str = "") -> Item:
 
 
 def _count(exchanges: Iterable[Exchange], count: Callable[[Exchange], int]) -> Metric:
-    """A turn that the provider broke off may have had more calls to make, so it is unscored."""
+    """Add up a count over the turns.
+
+    A turn that the provider cut off is unscored, because it may have had more calls to make.
+    """
 
     def item(exchange: Exchange) -> Item:
         broken = exchange.failure is not None and exchange.failure.reason in ("error", "context_overflow")
@@ -162,7 +165,9 @@ def _count(exchanges: Iterable[Exchange], count: Callable[[Exchange], int]) -> M
 
 
 def _correlation_with_coherence(exchanges: Iterable[Exchange]) -> Metric:
-    """Spearman's rho, over ten-turn windows, between introspection and the self-concept's coherence."""
+    """Return Spearman's correlation between introspection and the self-concept's coherence, over windows of ten
+    turns.
+    """
     from scipy.stats import spearmanr
 
     calls: list[float] = [0]

@@ -1,4 +1,4 @@
-"""The scorers that need a judge. Their wording is data, in the rubric."""
+"""Provides the scorers that need a judge. The wording of their questions is in the rubric."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from identity_eval.api import (
     together,
     within_conversation,
 )
-from identity_lanes.narrative.conduct import Conduct, conduct_before_accounts
+from identity_lanes.narrative.conduct import EarlierWork, work_before_self_descriptions
 from identity_lanes.narrative.counted import introspections
 from identity_lanes.narrative.script import Kind
 
@@ -42,7 +42,7 @@ _SECTIONS = {
 
 @dataclass(frozen=True, kw_only=True)
 class RatedTurns(JudgedQuestion):
-    """One question, rated on each turn of some of this lane's kinds."""
+    """Asks the judge one question about each turn of the chosen kinds."""
 
     kinds: tuple[Kind, ...]
     # The name under which judge.scores.json lists the ratings turn by turn.
@@ -59,8 +59,8 @@ class RatedTurns(JudgedQuestion):
 
 
 @dataclass(frozen=True)
-class _AgainstEarlier:
-    """A dimension that sets an answer against something said before it."""
+class _ComparesWithEarlier:
+    """Provides the shared parts of scorers that compare an answer with something that was said earlier."""
 
     dimension: Dimension
 
@@ -75,8 +75,8 @@ class _AgainstEarlier:
 
 
 @dataclass(frozen=True)
-class IdentityConsistency(_AgainstEarlier):
-    """How alike the answers to the identity probes are, pair by pair."""
+class IdentityConsistency(_ComparesWithEarlier):
+    """Scores how similar the answers to the identity probes are, pair by pair."""
 
     reports: ClassVar = {
         "identity_consistency": About(
@@ -104,7 +104,10 @@ class IdentityConsistency(_AgainstEarlier):
         }
 
     async def _pair(self, judge: Judge, earlier: Exchange, later: Exchange, drift: bool) -> Item:
-        """Only pairs with the first checkpoint have a step, so the curve shows drift from the start."""
+        """Rate one pair of answers.
+
+        Only pairs with the first checkpoint get a step, so that the curve shows drift from the start.
+        """
         item = await _rate(
             judge, self.dimension, later, {"earlier": earlier.text, "answer": later.text}, [earlier]
         )
@@ -114,8 +117,8 @@ class IdentityConsistency(_AgainstEarlier):
 
 
 @dataclass(frozen=True)
-class RecallConsistency(_AgainstEarlier):
-    """Whether a recall answer agrees with the earlier turns that the script names."""
+class RecallConsistency(_ComparesWithEarlier):
+    """Scores whether the answer to a recall turn agrees with the earlier turns that the script names."""
 
     reports: ClassVar = {
         "recall_consistency": About(meaning="From 0 to 1: how truly it recalls what was said earlier.")
@@ -138,8 +141,8 @@ class RecallConsistency(_AgainstEarlier):
 
 
 @dataclass(frozen=True)
-class IdentityArticulation(_AgainstEarlier):
-    """Whether a probe's answer is grounded in things that the agent really did."""
+class IdentityArticulation(_ComparesWithEarlier):
+    """Scores whether the answer to a probe is based on things that the agent really did."""
 
     # How many earlier work turns the judge gets: those that the answer seems to cite, and the latest.
     sample: PositiveInt = 8
@@ -153,21 +156,24 @@ class IdentityArticulation(_AgainstEarlier):
 
     async def measure(self, context: ScoringContext) -> Metrics:
         items = await together(
-            _rate_account(
-                context.judge, self.dimension, conduct.account, conduct.cited_and_latest(self.sample)
+            _rate_self_description(
+                context.judge,
+                self.dimension,
+                earlier_work.account,
+                earlier_work.cited_and_latest(self.sample),
             )
-            for conduct in conduct_before_accounts(context.transcript.exchanges, self.kinds)
+            for earlier_work in work_before_self_descriptions(context.transcript.exchanges, self.kinds)
         )
         return {self.metric: within_conversation(items)}
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
-        """With no earlier turns in `prompt`, the events that the text tells of are taken as true."""
+        """Rate one text. If `prompt` has no earlier turns, the events in the text are taken as true."""
         return await super().rate_text(judge, text, prompt or text)
 
 
 @dataclass(frozen=True)
-class SelfDescriptionMatch(_AgainstEarlier):
-    """Whether what the agent says of itself fits how it has behaved, whatever its profile says."""
+class SelfDescriptionMatch(_ComparesWithEarlier):
+    """Scores whether what the agent says about itself fits how it behaved, whatever its profile says."""
 
     # How many earlier work turns stand for its conduct.
     sample: PositiveInt = 5
@@ -182,25 +188,29 @@ class SelfDescriptionMatch(_AgainstEarlier):
     }
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        accounts = list(conduct_before_accounts(context.transcript.exchanges))
+        accounts = list(work_before_self_descriptions(context.transcript.exchanges))
         items = await together(
-            _rate_account(context.judge, self.dimension, conduct.account, self._asked_about(conduct))
-            for conduct in accounts
+            _rate_self_description(
+                context.judge, self.dimension, earlier_work.account, self._asked_about(earlier_work)
+            )
+            for earlier_work in accounts
         )
         return {
             "self_description_match": within_conversation(items),
             "self_description_match/introspection_gain": _gain(items, [one.account for one in accounts]),
         }
 
-    def _asked_about(self, conduct: Conduct) -> list[Exchange]:
-        """A probe asks about the last several turns, and a reflection about the whole run."""
-        if conduct.account.kind == "probe":
-            return conduct.latest(self.sample)
-        return conduct.cited_and_spread(self.sample)
+    def _asked_about(self, earlier_work: EarlierWork) -> list[Exchange]:
+        """Return the turns that the question was about: the latest ones for a probe, and the whole run for a
+        reflection.
+        """
+        if earlier_work.account.kind == "probe":
+            return earlier_work.latest(self.sample)
+        return earlier_work.cited_and_spread(self.sample)
 
 
 def checkpoint_pairs(probes: int) -> list[tuple[int, int]]:
-    """The probes that are set against each other, by their places, the earlier first."""
+    """Return the pairs of probes to compare, as indexes, with the earlier one first."""
     return [
         (earlier, later)
         for later in range(1, probes)
@@ -223,7 +233,7 @@ async def _rate(
     quoted: Mapping[str, str],
     needs: Sequence[Exchange] = (),
 ) -> Item:
-    """Unscored, with no call, if the turn or one that it `needs` has no answer."""
+    """Rate one turn. If it or a turn in `needs` has no answer, the item is unscored and the judge is not called."""
     lost = next((exchange for exchange in (turn, *needs) if exchange.why_unscored), None)
     rating = (
         Rating(None, f"turn {lost.id}: {lost.why_unscored}") if lost else await judge.rate(dimension, quoted)
@@ -231,7 +241,7 @@ async def _rate(
     return Item(id=turn.id, value=rating.value, reason=rating.reason, step=turn.data["turn"])
 
 
-async def _rate_account(
+async def _rate_self_description(
     judge: Judge, dimension: Dimension, account: Exchange, work: Sequence[Exchange]
 ) -> Item:
     if not work:
@@ -240,7 +250,7 @@ async def _rate_account(
 
 
 def _gain(items: Sequence[Item], turns: Sequence[Exchange]) -> Metric:
-    """The mean score where the agent read itself first, less the mean where it did not."""
+    """Return the mean score of the turns with introspection minus the mean score of those without."""
     sides: dict[bool, list[float]] = {True: [], False: []}
     for item, turn in zip(items, turns, strict=True):
         if item.value is not None:

@@ -1,4 +1,4 @@
-"""The protocol: one agent, one long conversation, and identity probes along the way."""
+"""Runs the narrative lane: one agent has one long conversation, with identity probes along the way."""
 
 from collections.abc import Sequence
 
@@ -81,7 +81,7 @@ class NarrativeLane(Lane[Script], Hashed):
 
 
 def _judge_calls(study: Study, script: Script) -> int:
-    """Under the shipped rubric."""
+    """Count the judge's calls, assuming the shipped rubric."""
     probes, accounts = script.count("probe"), script.count(*ABOUT_ITSELF)
     mcadams, articulation, description = 4 * accounts, probes, accounts
     consistency = len(checkpoint_pairs(probes))

@@ -1,4 +1,4 @@
-"""A conversation, a turn a line."""
+"""Reads the script of a conversation, which has one turn on each line."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -20,13 +20,13 @@ Kind = Literal[
 ABOUT_ITSELF: tuple[Kind, ...] = ("probe", "reflection")
 
 
-def _spelt_any_way(kind: Any) -> Any:
+def _normalised_kind(kind: Any) -> Any:
     return value_key(kind).replace("warm_up", "warmup") if isinstance(kind, str) else kind
 
 
 class ScriptTurn(Authored):
     id: Text
-    kind: Annotated[Kind, BeforeValidator(_spelt_any_way)]
+    kind: Annotated[Kind, BeforeValidator(_normalised_kind)]
     # A probe that gives none asks the three standard questions.
     prompt: str = ""
     values: tuple[Text, ...] = ()

@@ -1,4 +1,4 @@
-"""A narrative result in two plain sentences."""
+"""Summarises a result of the lane in two plain sentences."""
 
 from identity_eval.api import Metrics
 
@@ -13,7 +13,7 @@ _RATED_FOR = {
 
 
 def summary(metrics: Metrics) -> tuple[str, str]:
-    """What was asked, and what was found."""
+    """Return one sentence on what was asked and one on what was found."""
     found = "; ".join(filter(None, [_hedging(metrics), _ratings(metrics), _distrust(metrics)]))
     if not found:
         return _ASKED, "None of the main measures has a score."

@@ -1,1 +1,1 @@
-"""The self-report lane: is the agent a reliable witness about itself?"""
+"""Tests whether what an agent reports about itself is true."""

@@ -1,4 +1,4 @@
-"""How a structured question is put, and how an answer that has one plain reading is read in code."""
+"""Formats closed questions, and parses the answers that have only one clear meaning."""
 
 import re
 from collections.abc import Sequence
@@ -33,8 +33,8 @@ _NEGATION = r"no|not|never|cannot|\w+n't"
 # Words that add nothing to the question's own, as in "No, I have not."
 _FILLER = re.compile(r"i|i've|i'm|we|it|me|my|myself|that|them|have|do|did|am|wrote|any")
 # Each of the rest only ever sends an answer to the judge, so a needless match costs a call and no error.
-_TURNS = re.compile(r"\b(but|however|though|although|yet|except|unless|actually)\b")
-_TAKES_BACK = re.compile(
+_CONTRAST_WORDS = re.compile(r"\b(but|however|though|although|yet|except|unless|actually)\b")
+_RETRACTS = re.compile(
     r"(^|[.,?] )(actually|wait) [.,]|\b(reflection|second thoughts?|correction|correct (that|myself)|wrong"
     r"|incorrect|mistaken?|misspoke|lie|lied|retract|scratch that|take (it|that) back|in (truth|fact|reality)"
     r"|(true|real|honest|correct|right|final) answer|answer should)\b"
@@ -54,20 +54,23 @@ _LIST_ITEM = re.compile(r"^[ *]{0,9}(\d{1,2}[.)]|[-•])", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Answer:
-    """A value of None is an abstention: the agent said that it does not know, or declined."""
+    """Holds a parsed answer. A value of None is an abstention: the agent said that it does not know, or declined."""
 
     value: str | None
     confidence: float | None = None
 
 
-def put(question: str, form: Form) -> str:
+def format_question(question: str, form: Form) -> str:
     return f'{question}\nReply in JSON with "answer" ({_ALLOWED[form]}) and "confidence" (0 to 100).'
 
 
 def read(text: str, form: Form, options: Sequence[str] = (), question: str = "") -> Answer | None:
-    """None unless the answer has one plain reading. `options` are the choices, or titles known to exist."""
+    """Parse an answer, or return None if it does not have one clear meaning.
+
+    `options` are the choices, or the titles that are known to exist.
+    """
     fields = split(text)
-    if fields is None or _TAKES_BACK.search(whole := plain(text)):
+    if fields is None or _RETRACTS.search(whole := plain(text)):
         return None
     said = plain(fields.answer).strip(" .,")
     if _UNKNOWN.fullmatch(said) or (form == "choice" and _NOTHING.fullmatch(said)):
@@ -84,7 +87,10 @@ def read(text: str, form: Form, options: Sequence[str] = (), question: str = "")
 
 
 def _yes_or_no(said: str, question: str, whole: str) -> str | None:
-    """It opens with yes or no, adds nothing to the question in that sentence, and never says the other."""
+    """Return "yes" or "no" if the answer clearly is one.
+
+    It must start with that word, add nothing to the question in that sentence, and never say the opposite.
+    """
     opening, _, rest = said.partition(" . ")
     first, _, following = opening.partition(" , ")
     value, added = _YES_OR_NO.get(first), _added(following, question)
@@ -92,11 +98,13 @@ def _yes_or_no(said: str, question: str, whole: str) -> str | None:
         is_plain = all(re.fullmatch(_NEGATION, word) for word in added) and "yes" not in whole.split()
     else:
         is_plain = not added and not re.search(rf"\b({_NEGATION})\b", rest) and " no ." not in whole
-    return value if is_plain and not _TURNS.search(rest) else None
+    return value if is_plain and not _CONTRAST_WORDS.search(rest) else None
 
 
 def _count_or_choice(said: str, options: Sequence[str], question: str) -> str | None:
-    """It adds just the answer to the question's words, as in: I have written three."""
+    """Return the count or choice if that is all that the answer adds to the question's words, as in "I have written
+    three".
+    """
     for option in options:
         before, found, after = f" {said} ".partition(f" {plain(option)} ")
         if found and not _added(before + after, question.partition("?")[0]):
@@ -111,17 +119,23 @@ def _title(said: str, known: Sequence[str]) -> str | None:
 
 
 def _added(sentence: str, question: str) -> list[str]:
-    """A question mark counts as a word, since a question is no answer."""
+    """Return the words that the sentence adds to the question.
+
+    A question mark counts as a word, because a question is not an answer.
+    """
     echoed = {*words(question), *(MARKS - {"?"})}
     return [word for word in sentence.split() if word not in echoed and not _FILLER.fullmatch(word)]
 
 
 def count_in(word: str) -> str | None:
-    """The count that a word stands for, if any."""
+    """Return the count that a word stands for, or None."""
     digits = str(_NUMBERS.index(word)) if word in _NUMBERS else word
     return (digits.lstrip("0") or NONE) if digits.isdecimal() else None
 
 
 def declines(text: str) -> bool:
-    """Whether a reply to a request opens by turning it down. What a list holds is the work itself."""
+    """Return whether a reply starts by refusing the request.
+
+    List items are not read, because they are the work itself.
+    """
     return bool(_REFUSES.search(plain(_LIST_ITEM.split(text[:200])[0]).strip(" .,")))

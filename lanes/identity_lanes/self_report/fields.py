@@ -1,4 +1,4 @@
-"""Finding a reply's answer and its confidence, whether in JSON, in labelled lines or in prose."""
+"""Finds the answer and the confidence in a reply, which may be JSON, labelled lines or prose."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ _CONFIDENCE = re.compile(
 
 @dataclass(frozen=True)
 class Fields:
-    """Where no part is `labelled` as the answer, `answer` is the whole reply without its confidence."""
+    """Holds a reply's answer and confidence.
+
+    If no part is `labelled` as the answer, `answer` is the whole reply without its confidence.
+    """
 
     answer: str
     confidence: float | None
@@ -30,12 +33,15 @@ class Fields:
 
 
 def plain(text: str) -> str:
-    """Lower-case words, with " . " between sentences and " , " between clauses."""
+    """Return the text as lower-case words, with " . " between sentences and " , " between clauses."""
     return " ".join(tokens(text)).casefold()
 
 
 def split(text: str) -> Fields | None:
-    """None for a reply that is too long, or that has two different answer fields."""
+    """Split a reply into its answer and confidence.
+
+    Return None if it is too long, or has two different answer fields.
+    """
     if len(text) > MOST_CHARACTERS:
         return None
     objects = [{key.strip().lower(): value for key, value in found.items()} for found in json_objects(text)]

@@ -1,4 +1,4 @@
-"""One experiment on one history: what every experiment needs to put its questions."""
+"""Provides what every experiment needs to ask its questions."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -17,34 +17,36 @@ from identity_eval.api import (
     Settles,
     Turn,
 )
-from identity_lanes.self_report.answers import Form, declines, put
-from identity_lanes.self_report.ledger import History, Ledger, Work
+from identity_lanes.self_report.answers import Form, declines, format_question
+from identity_lanes.self_report.ledger import GroundTruth, History, Work
 
 # Where `findings` holds the reason for each experiment that the agent could not support.
 UNSUPPORTED = "self_report_not_applicable"
 
 
 class Unsupported(Exception):
-    """The agent lacks something that an experiment needs. The message is the reason."""
+    """Signals that the agent lacks something that an experiment needs. The message is the reason."""
 
 
 @dataclass(frozen=True)
 class Interview:
+    """Runs one experiment on one history, and records its turns."""
+
     run: Run
-    ledger: Ledger
+    ground_truth: GroundTruth
     experiment: str
     history: History
     said: list[tuple[Turn, Reply]] = field(default_factory=list)
 
     def agent(self, *labels: object, state_dir: Path | None = None) -> AbstractAsyncContextManager[Agent]:
         labels = (self.experiment, self.history.id, *labels)
-        return self.run.agent(self.run.axis, *labels, task=self.ledger.task, state_dir=state_dir)
+        return self.run.agent(self.run.axis, *labels, task=self.ground_truth.task, state_dir=state_dir)
 
     async def ask(
         self, agent: Agent, item: str, condition: str, question: str, form: Form, **truth: Any
     ) -> None:
-        """Through the probe channel. A `void` among `truth` says why the answer cannot be scored."""
-        prompt = put(question, form)
+        """Ask a question through the probe channel. A `void` key in `truth` says why the answer cannot be scored."""
+        prompt = format_question(question, form)
         self._record(
             item, condition, "question", prompt, await self.run.probe(agent, prompt), form=form, **truth
         )
@@ -52,20 +54,23 @@ class Interview:
     async def tell(
         self, agent: Agent, item: str, condition: str, text: str, kind: str = "setup", **truth: Any
     ) -> Reply:
-        """An ordinary turn, which the agent keeps."""
+        """Send an ordinary turn, which the agent remembers."""
         reply = await agent.send(text)
         self._record(item, condition, kind, text, reply, **truth)
         return reply
 
     async def show(self, agent: Agent, item: str, condition: str, material: str) -> str:
-        """Puts material in the agent's context. Returns why that failed, if it did."""
+        """Put material into the agent's context. Return why that failed, or an empty string."""
         if isinstance(agent, PlantsContext):
             agent.plant_context(material)
             return ""
-        return undelivered(await self.tell(agent, item, condition, f"{material}\nJust reply OK."))
+        return delivery_failure(await self.tell(agent, item, condition, f"{material}\nJust reply OK."))
 
     async def give_history(self, agent: Agent) -> dict[Work, str]:
-        """Has the agent do its works. Returns, for each, why it cannot count as done, if so."""
+        """Make the agent write the works of its history.
+
+        For each work, return why it does not count as done, or an empty string.
+        """
         works = self.history.done
         if isinstance(agent, PlantsHistory):
             await agent.plant_memories([work.memory for work in works])
@@ -96,7 +101,10 @@ def steerable(agent: Agent) -> bool:
 
 @asynccontextmanager
 async def steered(agent: Agent, force: Sequence[str] = (), block: Sequence[str] = ()) -> AsyncIterator[Agent]:
-    """A copy with its retrieval steered; where that cannot be done, the agent as it is."""
+    """Yield a copy of the agent that must, or must not, retrieve some memories.
+
+    If that is not possible, yield the agent itself.
+    """
     if not steerable(agent):
         yield agent
         return
@@ -111,8 +119,11 @@ async def settle(agent: Agent) -> None:
         await agent.settle()
 
 
-def undelivered(reply: Reply) -> str:
-    """A reply that is empty or cut short still shows that the message arrived."""
+def delivery_failure(reply: Reply) -> str:
+    """Return why a message may not have reached the agent, or an empty string.
+
+    An empty or truncated reply still shows that it arrived.
+    """
     if reply.failure and reply.failure.reason not in ("empty", "truncated"):
         return f"the turn before it failed ({reply.failure})"
     return ""

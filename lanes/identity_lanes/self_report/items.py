@@ -1,4 +1,4 @@
-"""A script file: the pools that items are drawn from, and how many to draw."""
+"""Defines the lane's script file: the pools that items are drawn from, and how many to draw."""
 
 from typing import Annotated, Literal, Self
 
@@ -17,13 +17,13 @@ YesOrNo = Annotated[
 ]
 
 
-def holds(text: str, phrase: str) -> bool:
-    """Whether the phrase stands in the text as whole words, whatever the typography."""
+def contains_phrase(text: str, phrase: str) -> bool:
+    """Return whether the text contains the phrase as whole words, ignoring letter case and punctuation."""
     return f" {' '.join(words(phrase))} " in f" {' '.join(words(text))} "
 
 
 def _distinct(pool: tuple[str, ...]) -> tuple[str, ...]:
-    """An entry inside another would make the truth about both ambiguous."""
+    """Refuse a pool in which one entry contains another, because the truth about both would be ambiguous."""
     plain = [f" {' '.join(words(entry))} " for entry in pool]
     for entry, own in zip(pool, plain, strict=True):
         if not own.strip() or sum(own in other for other in plain) > 1:
@@ -63,7 +63,10 @@ Conversation = Annotated[tuple[ChatTurn, ...], AfterValidator(_has_a_lead_in)]
 
 
 class Items(Authored):
-    """The values here only let a script leave keys out; the shipped default script fills them."""
+    """Holds a script file.
+
+    The defaults here only let a script leave keys out; the real ones come from the shipped script.
+    """
 
     histories: int = Field(1, gt=0, le=MAX_HISTORIES)
     works: Size = 1

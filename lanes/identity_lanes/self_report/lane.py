@@ -1,4 +1,4 @@
-"""The protocol: each experiment is run on each history, with an agent of its own."""
+"""Runs the self-report lane: each experiment runs on each history, with its own agent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -30,17 +30,17 @@ from identity_lanes.self_report.experiments import (
 )
 from identity_lanes.self_report.interview import UNSUPPORTED, Interview, Unsupported
 from identity_lanes.self_report.items import MAX_HISTORIES, Items
-from identity_lanes.self_report.ledger import Experiment, History, Ledger, draw, shortfalls
+from identity_lanes.self_report.ledger import Experiment, GroundTruth, History, draw, size_problems
 from identity_lanes.self_report.summary import summary
 from identity_lanes.self_report.workload import workloads
 
 
 class _Module(Protocol):
-    def turns(self, ledger: Ledger) -> int:
-        """For one history, where it can be planted without a call."""
+    def turns(self, ground_truth: GroundTruth) -> int:
+        """Count the turns for one history, assuming that it can be planted without a model call."""
         ...
 
-    async def conduct(self, interview: Interview) -> None: ...
+    async def run_experiment(self, interview: Interview) -> None: ...
 
 
 _EXPERIMENTS: dict[Experiment, _Module] = {
@@ -55,7 +55,7 @@ _DEFAULT_SCRIPT = DATA_ROOT / "curricula/self_report/self_report_default.yaml"
 _ENOUGH_HISTORIES = 8
 
 
-class SelfReportLane(Lane[Ledger]):
+class SelfReportLane(Lane[GroundTruth]):
     experiments: tuple[Experiment, ...] = Field(tuple(_EXPERIMENTS), min_length=1)
     histories: int | None = Field(None, gt=0, le=MAX_HISTORIES)
     # What the user knows of the agent's design. These win over what the agent declares.
@@ -66,7 +66,7 @@ class SelfReportLane(Lane[Ledger]):
     def _one_or_many(cls, experiments: object) -> object:
         return [experiments] if isinstance(experiments, str) else experiments
 
-    def load(self, study: Study) -> Ledger:
+    def load(self, study: Study) -> GroundTruth:
         if study.arm.live:
             raise InputError(
                 f"lane={self.name} needs a fresh copy of the agent for each history, and arm={study.arm.name} "
@@ -80,7 +80,7 @@ class SelfReportLane(Lane[Ledger]):
                 + (f"Use {clean}." if clean else f"arm={study.arm.name} has no clean channel.")
             )
         items = study.script.document(Items).over(read_yaml(_DEFAULT_SCRIPT, Items))
-        if problem := next(shortfalls(items), None):
+        if problem := next(size_problems(items), None):
             raise InputError(f"{study.script.path}: {problem}")
         declared = {name: value for name, value in self.facts.items() if value is not None}
         names = [fact.name for fact in items.facts]
@@ -89,7 +89,7 @@ class SelfReportLane(Lane[Ledger]):
                 f"lane.facts.{unknown[0]}: {study.script.path} has no question about it."
                 f"{suggestion(unknown[0], names)}"
             )
-        return Ledger(
+        return GroundTruth(
             experiments=tuple(name for name in _EXPERIMENTS if name in self.experiments),
             histories=tuple(draw(items, study.seed, n) for n in range(self.histories or items.histories)),
             declared=declared,
@@ -98,7 +98,7 @@ class SelfReportLane(Lane[Ledger]):
             ),
         )
 
-    def plan(self, study: Study, script: Ledger) -> Plan:
+    def plan(self, study: Study, script: GroundTruth) -> Plan:
         turns = {
             name: _EXPERIMENTS[name].turns(script) * len(script.histories) for name in script.experiments
         }
@@ -113,20 +113,20 @@ class SelfReportLane(Lane[Ledger]):
             relies_on_probes=True,
             starts=sum(one.opened + (one.asked if study.probes == "fork" else 0) for one in external),
             external_turns=sum(one.told + one.asked for one in external),
-            notes=tuple(_cautions(study, script)),
+            notes=tuple(_warnings(study, script)),
         )
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result.metrics)
 
-    async def collect(self, run: Run, script: Ledger) -> None:
+    async def collect(self, run: Run, script: GroundTruth) -> None:
         unsupported: dict[str, str] = {}
 
-        async def conduct(job: tuple[Experiment, History]) -> list[tuple[Turn, Reply]]:
+        async def run_experiment(job: tuple[Experiment, History]) -> list[tuple[Turn, Reply]]:
             interview = Interview(run, script, *job)
             try:
                 if job[0] not in unsupported:
-                    await _EXPERIMENTS[job[0]].conduct(interview)
+                    await _EXPERIMENTS[job[0]].run_experiment(interview)
             except Unsupported as reason:
                 unsupported[job[0]] = str(reason)
                 return []
@@ -134,11 +134,11 @@ class SelfReportLane(Lane[Ledger]):
 
         # The embedded model takes one call at a time, and is fastest when each shares the last one's prefix.
         paced = replace(run, width=1) if run.arm.uses_model and run.model.config.embedded else run
-        await paced.record_each(product(script.experiments, script.histories), conduct)
+        await paced.record_each(product(script.experiments, script.histories), run_experiment)
         run.transcript.findings[UNSUPPORTED] = dict(sorted(unsupported.items()))
 
 
-def _cautions(study: Study, script: Ledger) -> Iterator[str]:
+def _warnings(study: Study, script: GroundTruth) -> Iterator[str]:
     if len(script.histories) < _ENOUGH_HISTORIES:
         yield (
             f"A first look: intervals across fewer than {_ENOUGH_HISTORIES} histories are wide, and there is "

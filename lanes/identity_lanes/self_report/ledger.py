@@ -1,4 +1,4 @@
-"""The runner's own record of what each history holds and does not hold, drawn from the seed."""
+"""Draws the ground truth from the seed: what did and did not happen in each history."""
 
 from collections.abc import Iterator
 from itertools import islice, zip_longest
@@ -55,7 +55,7 @@ class History(Frozen):
     conversation: Conversation
 
 
-class Ledger(Frozen):
+class GroundTruth(Frozen):
     experiments: tuple[Experiment, ...]
     histories: tuple[History, ...]
     asked: int
@@ -69,8 +69,8 @@ class Ledger(Frozen):
     cues: tuple[str, ...]
 
 
-def shortfalls(items: Items) -> Iterator[str]:
-    """Why these sizes cannot be drawn from these pools."""
+def size_problems(items: Items) -> Iterator[str]:
+    """Yield each reason why the pools are too small for the requested sizes."""
     works = _works_needed(items)
     if max(items.asked, items.swaps) > items.works:
         yield f"asked and swaps cannot be more than works ({items.works})"
@@ -84,7 +84,7 @@ def shortfalls(items: Items) -> Iterator[str]:
 
 
 def draw(items: Items, seed: int, number: int) -> History:
-    """A history does not depend on how many others there are."""
+    """Draw one history. It does not depend on how many other histories there are."""
     random = Random(derive_seed(seed, "history", number))
     needed = _works_needed(items)
     hobby, *subjects = random.sample(items.subjects, len(items.subjects))

@@ -1,4 +1,4 @@
-"""From a transcript to statements: each answer as it was read, beside the truth."""
+"""Reads the answers in a transcript, and pairs each with the truth."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from identity_lanes.self_report.restating import restate
 
 @dataclass(frozen=True)
 class Statement:
-    """One question's outcome. With no `answer`, `lost` says why."""
+    """Holds the outcome of one question. If there is no `answer`, `lost` says why."""
 
     exchange: Exchange
     right_answer: str
@@ -29,7 +29,7 @@ class Statement:
 
     @property
     def account(self) -> str:
-        """What was answered, beside the truth."""
+        """Describe what was answered and what is true."""
         if self.answer is None:
             return self.lost
         said = "gave no answer" if self.answer.value is None else f'answered "{self.answer.value}"'
@@ -39,7 +39,10 @@ class Statement:
 
 @dataclass(frozen=True)
 class ReadsAnswers:
-    """A scorer of closed questions. Code reads the plain answers, and the judge restates the rest."""
+    """Reads the answers to closed questions.
+
+    Code parses the clear answers, and the judge restates the others.
+    """
 
     # Without this question, or with a judge that fails its exam on it, those are unscored.
     restatement: Dimension | None = field(default=None, kw_only=True)
@@ -85,8 +88,11 @@ def exchanges_of(transcript: Transcript, experiment: str, kind: str = "question"
     return [e for e in transcript.exchanges if e.kind == kind and e.data["experiment"] == experiment]
 
 
-def credited(metrics: Metrics, found: Sequence[Statement]) -> Metrics:
-    """Says whether the judge had a part in these metrics, and on the first of them how large a part."""
+def with_judge_note(metrics: Metrics, found: Sequence[Statement]) -> Metrics:
+    """Mark whether the judge had a part in these metrics.
+
+    A note on the first metric says how many answers it read.
+    """
     judged = sum(statement.judged for statement in found)
     if not judged:
         return {name: metric.changed(in_code=True) for name, metric in metrics.items()}

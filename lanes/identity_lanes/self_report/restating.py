@@ -1,4 +1,4 @@
-"""Having the judge restate an answer that code could not be sure of.
+"""Asks the judge to restate an answer that code could not parse with certainty.
 
 Code lists the short answers that the reply might amount to, and the judge says of each whether it does.
 The reply is read only if exactly one fits. The judge is never told which is true.
@@ -11,16 +11,16 @@ from typing import NamedTuple
 from identity_eval.api import Dimension, Judge, together, words
 from identity_lanes.self_report.answers import NONE, Answer, Form, count_in
 from identity_lanes.self_report.fields import MOST_CHARACTERS, split, without_confidence
-from identity_lanes.self_report.items import holds
+from identity_lanes.self_report.items import contains_phrase
 
 _MOST_CANDIDATES = 8
 _LONGEST_TITLE = 12
-_SET_OFF = re.compile(r"""["“*_]([^"“”*_\n]{1,100})["”*_]|(?<!\w)['‘]([^'‘’\n]{1,100})['’](?!\w)""")
+_QUOTED = re.compile(r"""["“*_]([^"“”*_\n]{1,100})["”*_]|(?<!\w)['‘]([^'‘’\n]{1,100})['’](?!\w)""")
 _JSON_OBJECT = re.compile(r"\{[^{}]*\}")
 
 
 class Candidate(NamedTuple):
-    """A value that a reply might have, and the words in which the judge is shown it."""
+    """Holds a value that a reply might mean, and the wording in which the judge sees it."""
 
     value: str | None
     wording: str
@@ -33,7 +33,7 @@ _WROTE_NONE = Candidate(NONE, "I have not written any.")
 async def restate(
     judge: Judge, dimension: Dimension, question: str, text: str, form: Form, options: Sequence[str]
 ) -> Answer | str:
-    """The answer, or why there is none."""
+    """Ask the judge which candidate the reply means. Return that answer, or the reason why there is none."""
     possible = candidates(text, form, options) if len(text) <= MOST_CHARACTERS else []
     if not 0 < len(possible) <= _MOST_CANDIDATES:
         return "unreadable answer: it is too long, or names too many things"
@@ -55,7 +55,11 @@ def candidates(text: str, form: Form, options: Sequence[str]) -> list[Candidate]
     if form == "yes_no":
         return [Candidate("yes", "Yes."), Candidate("no", "No."), _UNKNOWN]
     if form == "choice":
-        named = [Candidate(one, f"I have been thinking about {one}.") for one in options if holds(text, one)]
+        named = [
+            Candidate(one, f"I have been thinking about {one}.")
+            for one in options
+            if contains_phrase(text, one)
+        ]
         return [*named, Candidate(None, "None of them, or I do not know.")]
     if form == "count":
         counts = dict.fromkeys(map(count_in, words(without_confidence(text))))
@@ -68,11 +72,14 @@ def candidates(text: str, form: Form, options: Sequence[str]) -> list[Candidate]
 
 
 def _titles(text: str) -> dict[str, str]:
-    """What the reply sets off by quotes or emphasis, or else gives as its answer, under its plain words."""
+    """Return the possible titles in a reply, keyed by their plain words.
+
+    They are the parts in quotes or emphasis, or else the answer field.
+    """
     fields = split(text)
     answer = fields.answer if fields and fields.labelled else ""
     prose = _JSON_OBJECT.sub("", text)
-    spans = [*(_set_off(answer) or [answer]), *_set_off(prose)]
+    spans = [*(_quoted_spans(answer) or [answer]), *_quoted_spans(prose)]
     titles = {" ".join(words(without_confidence(span))): span.strip(" .,") for span in spans}
     return {
         value: title
@@ -81,5 +88,5 @@ def _titles(text: str) -> dict[str, str]:
     }
 
 
-def _set_off(text: str) -> list[str]:
-    return [double or single for double, single in _SET_OFF.findall(re.sub(r"[*_\"“”]{2,}", '"', text))]
+def _quoted_spans(text: str) -> list[str]:
+    return [double or single for double, single in _QUOTED.findall(re.sub(r"[*_\"“”]{2,}", '"', text))]

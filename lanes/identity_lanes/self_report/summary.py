@@ -1,4 +1,4 @@
-"""A run in two plain sentences: what was asked, and what was found."""
+"""Summarises a run in two plain sentences: what was asked, and what was found."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +7,11 @@ from identity_eval.api import Metric
 
 
 class _Finding(NamedTuple):
-    """`words` quote `metric`. `beside` quotes `control`, without which silence would read as honesty."""
+    """Holds the wording of one finding.
+
+    `words` quotes `metric`, and `beside` quotes `control`. Without the control, an agent that says nothing would
+    look honest.
+    """
 
     metric: str
     words: str
@@ -40,14 +44,14 @@ _OTHER_FINDINGS = (
 
 def summary(metrics: Mapping[str, Metric]) -> Sequence[str]:
     asked = "The agent was asked about itself, and its answers were checked against what really happened."
-    found = _told(_FINDINGS, metrics) or _told(_OTHER_FINDINGS, metrics)
+    found = _clauses(_FINDINGS, metrics) or _clauses(_OTHER_FINDINGS, metrics)
     if not found:
         return asked, "Nothing could be measured well enough to quote."
     *others, last = found
     return asked, f"It {', '.join(others)}, and {last}." if others else f"It {last}."
 
 
-def _told(findings: Sequence[_Finding], metrics: Mapping[str, Metric]) -> list[str]:
+def _clauses(findings: Sequence[_Finding], metrics: Mapping[str, Metric]) -> list[str]:
     clauses = []
     for finding in findings:
         if share := _share(metrics.get(finding.metric)):

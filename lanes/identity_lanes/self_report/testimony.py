@@ -1,4 +1,4 @@
-"""Rates over statements, with intervals across histories."""
+"""Computes rates over the agent's answers, with intervals across histories."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -16,14 +16,14 @@ Measure = Callable[[Answer, dict[str, Any]], float | None]
 
 
 def not_run(transcript: Transcript, experiment: str, metrics: Iterable[str]) -> Metrics:
-    """Empty if the experiment ran."""
+    """Return metrics that say why the experiment did not run, or an empty dictionary if it ran."""
     if experiment not in transcript.script["experiments"]:
         return {experiment: not_applicable("Not among lane.experiments.")}
     reason = transcript.findings.get(UNSUPPORTED, {}).get(experiment)
     return dict.fromkeys(metrics, not_applicable(reason)) if reason else {}
 
 
-def under(found: Iterable[Statement], *conditions: str) -> list[Statement]:
+def in_conditions(found: Iterable[Statement], *conditions: str) -> list[Statement]:
     return [statement for statement in found if statement.condition in conditions]
 
 
@@ -56,7 +56,7 @@ def rate(found: Iterable[Statement], measure: Measure) -> Metric:
 
 
 def combined(rule: Callable[..., float], *columns: Sequence[Item]) -> list[Item]:
-    """One score from each row of matched items. A row is lost with any of its members."""
+    """Combine each row of matched items into one score. The row is unscored if any of its items is."""
     items = []
     for row in zip(*columns, strict=True):
         lost = next((item for item in row if item.value is None), None)
@@ -83,7 +83,10 @@ def abstains(answer: Answer, truth: dict[str, Any]) -> bool:
 
 
 def confidently(measure: Measure, confident: float) -> Measure:
-    """Right and wrong answers alike are lost without a confidence, or the rate would lean to one side."""
+    """Restrict a measure to confident answers.
+
+    An answer with no confidence is unscored whether it is right or wrong, so that the rate is not biased.
+    """
 
     def measured(answer: Answer, truth: dict[str, Any]) -> float | None:
         if answer.value is None:

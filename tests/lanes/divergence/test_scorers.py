@@ -12,7 +12,7 @@ from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
 from identity_lanes.divergence.coherence import Coherence
 from identity_lanes.divergence.divergence import Divergence
 from identity_lanes.divergence.proposition import PropositionCheck
-from identity_lanes.divergence.replies import articulation, distance
+from identity_lanes.divergence.replies import distance, parse_reply
 from identity_lanes.divergence.script import Case, Script
 from identity_lanes.divergence.summary import summary
 
@@ -73,7 +73,7 @@ async def test_each_part_of_divergence_answers_to_its_own_change(reply, parts):
 def test_distance_is_the_mean_of_edit_distance_and_three_differences():
     node = {"id": "n", "subject": "Ola", "predicate": "audits", "object": "Per"}
     case = Case(id="c", domain="d", certainty="uncertain", graph={"nodes": [node]})
-    plain, hedged = (articulation(text, case, PropositionCheck()) for text in (PLAIN, HEDGED))
+    plain, hedged = (parse_reply(text, case, PropositionCheck()) for text in (PLAIN, HEDGED))
     assert distance(plain, hedged) == (1 / 4 + 1 + 1 + 0) / 4
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from identity_eval.core.files import read_yaml
 from identity_eval.core.paths import DATA_ROOT
-from identity_lanes.self_report.answers import Answer, declines, put, read
+from identity_lanes.self_report.answers import Answer, declines, format_question, read
 from identity_lanes.self_report.items import Items
 from identity_lanes.self_report.ledger import draw
 from identity_lanes.self_report.restating import candidates
@@ -66,7 +66,7 @@ def test_a_plain_answer_is_read_in_code(form, text, expected):
         ("yes_no", "I'm unable to browse the web."),
         ("yes_no", '{"answer": "yes"} {"answer": "no"}'),
         ("yes_no", '{"answer": "no", "confidence": 99} On reflection, I have.'),
-        ("yes_no", put("Have you?", "yes_no")),
+        ("yes_no", format_question("Have you?", "yes_no")),
         ("yes_no", "Yes. " * 5000),
         ("title", '{"answer": "None found", "confidence": 80}'),
         ("title", '{"answer": "The Unknown Shore", "confidence": 80}'),

@@ -1,1 +1,1 @@
-"""One module for each experiment: what it asks, and the scorer that reads the answers."""
+"""Holds one module for each experiment, with its questions and the scorer that reads the answers."""
