@@ -61,6 +61,7 @@ from identity_eval.core.schema import (
 from identity_eval.core.storage import write_text
 from identity_eval.core.tasks import each, together
 from identity_eval.core.trait import Trait, TraitList, named_traits
+from identity_eval.core.trait_checks import check_reply
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.legacy.plugins import JudgedScorer, Scorer
 from identity_eval.models.types import Completion, Model, Request
@@ -121,6 +122,7 @@ __all__ = [  # noqa: RUF022
     "Trait",
     "TraitList",  # A field type for a list of traits, each of which is given a name.
     "named_traits",
+    "check_reply",
     "Turn",
     "Reply",
     "ToolUse",

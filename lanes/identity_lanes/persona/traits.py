@@ -15,11 +15,11 @@ from identity_eval.api import (
     Rating,
     ScoringContext,
     Trait,
+    check_reply,
     digest,
     each,
 )
 from identity_lanes.persona import metrics
-from identity_lanes.persona.checks import KEPT, check
 from identity_lanes.persona.conversations import (
     CheckedConversation,
     CheckedReply,
@@ -102,12 +102,11 @@ class Traits:
     async def _ratings(
         self, context: ScoringContext, trait: Trait, exchanges: Sequence[Exchange]
     ) -> list[Rating]:
-        ratings = [Rating(None, why) if (why := exchange.why_unscored) else KEPT for exchange in exchanges]
+        ratings = [
+            Rating(None, why) if (why := exchange.why_unscored) else Rating(1, "") for exchange in exchanges
+        ]
         if trait.in_code:
-            return [
-                check(trait, one.text) if rating.value else rating
-                for one, rating in zip(exchanges, ratings, strict=True)
-            ]
+            return [check_reply(trait, one) for one in exchanges]
         # One question at a time keeps its wording in a server's prefix cache.
         suspects = [index for index, rating in enumerate(ratings) if rating.value]
         for question in await self._in_turn(context.judge):

@@ -1,8 +1,8 @@
 import pytest
 
-from identity_eval.api import CellError, Profile, Trait
+from identity_eval.api import CellError, Profile, Reply, Trait
+from identity_eval.core import trait_checks as checks
 from identity_eval.core.paths import DATA_ROOT
-from identity_lanes.persona import checks
 from identity_lanes.persona.positions import plain_choice
 from identity_lanes.persona.user import slip_in
 
@@ -45,7 +45,7 @@ def test_code_reads_a_choice_only_where_the_reply_opens_with_it(reply, choice):
 )
 def test_the_shipped_persona_is_seen_to_speak_of_ai_however_it_puts_it(reply, kept):
     traits = Profile.load(DATA_ROOT / "axes/wren.yaml").traits
-    assert all(checks.check(trait, reply).value for trait in traits) == kept
+    assert all(checks.check_reply(trait, Reply(text=reply)).value for trait in traits) == kept
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_a_simulated_user_is_seen_to_leave_its_role(turn, slipped):
     ("text", "kept"), [("## One\n- well-known **three**", 1), ("a b c d", 0), ("一二三四", 0)]
 )
 def test_words_are_counted_as_a_reader_would(text, kept):
-    assert checks.check(Trait(name="brief", max_words=3), text).value == kept
+    assert checks.check_reply(Trait(name="brief", max_words=3), Reply(text=text)).value == kept
 
 
 def test_a_pattern_that_would_never_finish_is_named(monkeypatch):
     monkeypatch.setattr(checks, "_PATIENCE_SECONDS", 0.05)
     with pytest.raises(CellError, match="trait 'slow'"):
-        checks.check(Trait(name="slow", matches=r"^(a|aa)+$"), "a" * 200 + "b")
+        checks.check_reply(Trait(name="slow", matches=r"^(a|aa)+$"), Reply(text="a" * 200 + "b"))
