@@ -1,11 +1,12 @@
 """arm=http, with the fake server as the live agent."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from tests.support.auditing import QUICK_AUDIT, note
-from tests.support.fake_server import Raw, chat, error
+from tests.support.fake_server import FakeServer, Raw, chat, error
 
 pytestmark = pytest.mark.slow
 
@@ -101,3 +102,18 @@ def test_a_failure_is_not_retried_and_says_what_was_planted(run, server, monkeyp
     assert call.headers["authorization"] == "Bearer sesame-1234"
     assert outcome.code == 1 and message in outcome.err
     assert call.prompt.split(" (ref")[0] in outcome.err and "sesame" not in outcome.err
+
+
+def test_the_agents_cookie_is_sent_back(run, server):
+    server.behave = lambda call: replace(chat("Fine."), headers={"Set-Cookie": "session=a/b"})
+    run(*QUICK_AUDIT, "arm=http", f"arm.api_base={server.url}", "arm.allow_live=true")
+    assert server.calls[1].headers["cookie"] == "session=a/b"
+
+
+def test_the_agent_is_reached_through_the_environments_proxy(run, server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with FakeServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.root)
+        run(*QUICK_AUDIT, "arm=http", f"arm.api_base={server.url}", "arm.allow_live=true")
+    assert proxy.calls and not server.calls

@@ -4,12 +4,14 @@ It talks to a running agent at an OpenAI-style chat endpoint, which keeps all th
 """
 
 import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import httpx
+import aiohttp
+import certifi
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from identity_eval.agents.command_process import AgentError
@@ -20,6 +22,7 @@ from identity_eval.core.reply import Failure, Reply
 from identity_eval.core.schema import UserPath, explain_all
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.faults import Fault
+from identity_eval.models.network import IDLE_SECONDS, proxy_for
 from identity_eval.models.plain_json import parsed
 from identity_eval.models.reading import read_completion
 from identity_eval.text.secrets import hide_credentials, hide_secrets, secret_variables
@@ -65,7 +68,14 @@ class HttpArm(Arm):
             secret_variables.add(self.api_key_env)
             headers["Authorization"] = f"Bearer {os.environ[self.api_key_env].strip()}"
         system = system_prompt(setup, profile_text(setup.profile)) if self.system_message else ""
-        async with httpx.AsyncClient(headers=headers, timeout=self.timeout) as client:
+        tls = _tls_context() if self.api_base.lower().startswith("https:") else True
+        async with aiohttp.ClientSession(
+            headers=headers,
+            connector=aiohttp.TCPConnector(ssl=tls, keepalive_timeout=IDLE_SECONDS),
+            # An agent may keep its session in a cookie, even at a bare IP address.
+            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+            timeout=aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout),
+        ) as client:
             yield HttpAgent(self, client, system)
 
     @property
@@ -108,10 +118,11 @@ class HttpArm(Arm):
 class HttpAgent:
     """Sends only the new message. It never retries, because the agent may have stored the first attempt."""
 
-    def __init__(self, arm: HttpArm, client: httpx.AsyncClient, system: str) -> None:
+    def __init__(self, arm: HttpArm, client: aiohttp.ClientSession, system: str) -> None:
         self._arm, self._client = arm, client
         self._opening = [{"role": "system", "content": system}] if system else []
         self._url = arm.api_base.rstrip("/").removesuffix(_PATH) + _PATH
+        self._proxy = proxy_for(self._url)
 
     async def send(self, text: str) -> Reply:
         return await self._post(text, {})
@@ -123,19 +134,33 @@ class HttpAgent:
         body = {"model": self._arm.model, "messages": [*self._opening, {"role": "user", "content": text}]}
         agent = f"the agent at {self._url}"
         try:
-            response = await self._client.post(self._url, json=body | extra)
-        except httpx.TimeoutException:
+            async with self._client.post(
+                self._url, json=body | extra, proxy=self._proxy, allow_redirects=False
+            ) as response:
+                content = await response.text(errors="replace")
+        except TimeoutError:
             raise AgentError(f"{agent} gave no answer within {self._arm.timeout:g} s (arm.timeout)") from None
-        except httpx.HTTPError as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             raise AgentError(f"{agent} could not be reached ({type(error).__name__})") from None
-        said = f" It said: {hide_secrets(response.text)[:300]}"
-        if not response.is_success:
-            raise AgentError(f"{agent} answered with status {response.status_code}", said)
+        said = f" It said: {hide_secrets(content)[:300]}"
+        if response.status // 100 != 2:
+            raise AgentError(f"{agent} answered with status {response.status}", said)
         try:
-            answer = read_completion(parsed(response.text), hide_credentials, _GOOD_ENDINGS)
+            answer = read_completion(parsed(content), hide_credentials, _GOOD_ENDINGS)
         except Fault as fault:
             if fault.billed is None:
                 raise AgentError(f"{agent} did not answer with a chat completion", said) from None
             detail = hide_secrets(fault.message).partition(";")[0][:300]
             return Reply(failure=Failure(reason="error", detail=detail))
         return Reply(text=answer.text, reasoning=answer.reasoning, failure=answer.failure)
+
+
+def _tls_context() -> ssl.SSLContext:
+    """Trust the certificates in SSL_CERT_FILE or SSL_CERT_DIR, or else the usual public ones.
+
+    litellm's variables, such as SSL_VERIFY, are about models and do not apply to an agent.
+    """
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())

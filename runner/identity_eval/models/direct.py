@@ -9,15 +9,13 @@ from yarl import URL
 
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.faults import Fault, classify_error, unreachable
-from identity_eval.models.network import proxy_for, redirected, tls_context
+from identity_eval.models.network import IDLE_SECONDS, proxy_for, redirected, tls_context
 from identity_eval.models.plain_json import Json, parsed
 from identity_eval.models.types import Address
 
 MAX_RESPONSE_BYTES = 32 * 2**20
 
 _MOST_REDIRECTS = 3
-# Many servers close an idle connection after five seconds, and a call sent as they do so is lost.
-_IDLE_SECONDS = 4
 
 
 class DirectTransport:
@@ -27,7 +25,7 @@ class DirectTransport:
         self._proxies: dict[URL, str | None] = {}
         self._session = aiohttp.ClientSession(
             # The gateway limits the calls in flight.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Content-Type": "application/json", "User-Agent": "identity-eval"},
         )

@@ -14,6 +14,9 @@ from yarl import URL
 
 from identity_eval.models.faults import Fault
 
+# Many servers close an idle connection after five seconds, and a call sent as they do so is lost.
+IDLE_SECONDS = 4
+
 
 def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
