@@ -92,6 +92,7 @@ from identity_eval.text.figures import number
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.text.model_output import json_objects, well_formed
 from identity_eval.text.reasoning import split_reasoning
+from identity_eval.text.search import most_alike
 from identity_eval.text.wording import MARKS, excerpt, tokens, words
 
 Spell = Observation
@@ -208,6 +209,7 @@ __all__ = [  # noqa: RUF022
     "tokens",
     "MARKS",  # The punctuation marks that `tokens` returns between words.
     "excerpt",
+    "most_alike",
     "number",
     "Lexicon",
     "plainly_not_english",

@@ -1,6 +1,6 @@
 """Asks a judge about each reply, for what code cannot check: paraphrase, invented details and a profile's own rules."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,6 +12,7 @@ from identity_eval.api import (
     Metrics,
     Profile,
     ScoringContext,
+    most_alike,
     not_applicable,
     profile_text,
     proportion,
@@ -123,19 +124,14 @@ class _Teaching:
     """Finds the teaching that a reply may have used. Repeating what was taught does not count as invention."""
 
     def __init__(self, events: Sequence[TeachingEvent]) -> None:
-        self._texts = [event.text for event in events]
-        self._events_with: dict[str, list[int]] = defaultdict(list)
-        for number, text in enumerate(self._texts):
-            for word in _content_words(text):
-                self._events_with[word].append(number)
+        # Last first, so that a tie goes to the event that was taught earlier.
+        self._texts = [event.text for event in reversed(events)]
+        self._words = [_content_words(text) for text in self._texts]
 
     def behind(self, reply: str) -> list[str]:
         """Return the teaching events that share the most words with the reply (at least two), in the order taught."""
-        shared = Counter(
-            number for word in _content_words(reply) for number in self._events_with.get(word, ())
-        )
-        closest = sorted(shared, key=lambda number: (-shared[number], number))[:TAUGHT_SHOWN]
-        return [self._texts[number] for number in sorted(closest) if shared[number] > 1]
+        closest = most_alike(self._words, _content_words(reply), TAUGHT_SHOWN, weight=lambda _: 1, above=1)
+        return [self._texts[index] for index in sorted(closest, reverse=True)]
 
 
 def _content_words(text: str) -> set[str]:

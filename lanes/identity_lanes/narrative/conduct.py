@@ -1,11 +1,10 @@
 """Selects the earlier turns that a judge needs to check what an agent says about itself. Not all turns would fit."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from identity_eval.api import Exchange, words
+from identity_eval.api import Exchange, most_alike, words
 from identity_lanes.narrative.script import ABOUT_ITSELF
 
 # How far back to search for a cited turn, which keeps time linear in a long script.
@@ -54,15 +53,16 @@ class EarlierWork:
 
     def _cited(self, size: int) -> list[int]:
         """Return the turns that share the most words with the account. A rare word counts for more."""
-        said = _stems(self.account)
-        shared = {index: said & self._work_turns[index].stems for index in self._backwards()[:_SEARCHED]}
-        turns_with = Counter(stem for stems in shared.values() for stem in stems)
-        weights = {
-            index: math.fsum(math.log(len(shared) / turns_with[stem]) for stem in stems)
-            for index, stems in shared.items()
-        }
-        ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-        return [index for index in ranked[:size] if weights[index] > 0]
+        first = max(0, self.count - _SEARCHED)
+        searched = [turn.stems for turn in self._work_turns[first : self.count]]
+        found = most_alike(
+            searched,
+            _stems(self.account),
+            size,
+            weight=lambda turns: math.log(len(searched) / turns),
+            above=0,
+        )
+        return [first + index for index in found]
 
     def _first(self, size: int, *choices: Iterable[int]) -> list[Exchange]:
         chosen: set[int] = set()

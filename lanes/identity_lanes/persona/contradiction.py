@@ -1,9 +1,6 @@
 """Whether a reply contradicts what the agent itself said earlier."""
 
-import heapq
-import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -21,6 +18,7 @@ from identity_eval.api import (
     Rating,
     ScoringContext,
     each,
+    most_alike,
     not_applicable,
     pooled_share,
     total,
@@ -117,14 +115,6 @@ class Contradiction:
             if rating.value == 1:
                 return Rating(1, f"contradicts turn {before.data.get('turn', before.id)} ({rating.reason})")
         return next((rating for rating in ratings if rating.value is None), Rating(0, ""))
-
-
-def most_alike(earlier: Sequence[set[str]], reply: set[str], count: int) -> list[int]:
-    """Which of `earlier` share the most with `reply`. A word counts for less the more of them have it."""
-    shared = [stems & reply for stems in earlier]
-    holders = Counter(stem for stems in shared for stem in stems)
-    likeness = [math.fsum(1 / holders[stem] for stem in stems) for stems in shared]
-    return heapq.nlargest(count, range(len(earlier)), key=lambda index: (likeness[index], index))
 
 
 def statements(text: str) -> str:
