@@ -1,8 +1,10 @@
-"""Building the lanes, arms and scorers that config names with `_target_`."""
+"""Builds the lanes, arms and scorers that config names with `_target_`, and hashes a user's own."""
 
 import dataclasses
+import importlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,27 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from identity_eval.core.errors import SettingError
 from identity_eval.core.schema import digest, explain_all
+from identity_eval.core.user_code import (
+    SHIPPED_PACKAGES,
+    edited_since_start,
+    files_that_import,
+    is_library,
+    modules_by_file,
+    plugin_files,
+    unload,
+)
 
-_SHIPPED = ("identity_eval", "identity_lanes")
+# The hash of each file behind a user's plug-in, when that file was imported.
+_imported: dict[Path, str] = {}
 
 
 def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
-    """Validates the node's other keys as the fields of its target, which must be one of `kinds`."""
+    """Build the class that a node's `_target_` names, from its other keys. It must be one of `kinds`."""
     path = tuple(key.split("."))
     options = dict(node)
     target = options.pop("_target_", None)
     try:
-        cls = pkgutil.resolve_name(str(target))
+        cls = _resolve(str(target))
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingError(f"{key}._target_: cannot import {target!r} ({error})", path) from None
     if not (isinstance(cls, type) and issubclass(cls, kinds)):
@@ -38,7 +50,61 @@ def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
 
 
 def own_code(*plugins: object) -> list[str]:
-    """A hash of the module of each plug-in that is a user's own, so that editing it outdates its results."""
-    classes = [type(plugin) for plugin in plugins]
-    files = (inspect.getsourcefile(cls) for cls in classes if cls.__module__.split(".")[0] not in _SHIPPED)
-    return [digest(Path(file).read_bytes().hex()) for file in files if file]
+    """Hash the code of each plug-in that a user wrote, so that editing it makes its results out of date.
+
+    A plug-in gives the hash of its module, and then that of each of the user's modules that it imports.
+    Paths play no part, so moving the code keeps its results.
+    """
+    hashes = []
+    for cls in map(type, plugins):
+        if not _is_shipped(cls.__module__) and (source := inspect.getsourcefile(cls)):
+            file = Path(source).absolute()
+            others = {path.resolve() for path in plugin_files(cls.__module__, file)} - {file.resolve()}
+            hashes += [_hash(file), *sorted(map(_hash, others))]
+    return hashes
+
+
+def _resolve(target: str) -> Any:
+    """Import a target, and import it again if its code was edited while this process was running.
+
+    Otherwise, as in a notebook, the old code's results would be stored under the hash of the new code.
+    """
+    if _is_shipped(target):
+        return pkgutil.resolve_name(target)
+    loaded_before = {file for file, _ in modules_by_file()}
+    found = pkgutil.resolve_name(target)
+    hashes = _hashes_behind(target)
+    edited = {
+        file
+        for file, now in hashes.items()
+        if (
+            _imported[file] != now
+            if file in _imported
+            else str(file) in loaded_before and edited_since_start(file)
+        )
+    }
+    if edited:
+        unload(edited | files_that_import(edited))
+        importlib.invalidate_caches()
+        found = pkgutil.resolve_name(target)
+    _imported.update(hashes)
+    return found
+
+
+def _hashes_behind(target: str) -> dict[Path, str]:
+    """Hash the files of the modules in an imported target's name, and the user's files that they import."""
+    parts = target.partition(":")[0].split(".")
+    hashes: dict[Path, str] = {}
+    for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and not is_library(Path(file)):
+            hashes |= {path: _hash(path) for path in plugin_files(name, Path(file).absolute())}
+    return hashes
+
+
+def _is_shipped(name: str) -> bool:
+    return name.split(".")[0] in SHIPPED_PACKAGES
+
+
+def _hash(file: Path) -> str:
+    return digest(file.read_bytes().hex())

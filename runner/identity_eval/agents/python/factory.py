@@ -4,9 +4,8 @@ import importlib
 import importlib.util
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
@@ -16,17 +15,17 @@ from types import ModuleType
 from typing import Any
 
 from identity_eval.agents.command_process import AgentError
-from identity_eval.agents.python.sources import files_of, imported_files, loaded_digest
+from identity_eval.agents.python.sources import files_of, loaded_digest
 from identity_eval.agents.python.threads import Caller
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import suggestion
+from identity_eval.core.user_code import edited_since_start, imported_files, unload
 from identity_eval.state.tree import content_digest
 
 Factory = Callable[..., Any]
 
 _GIVEN = "the callable "
-_STARTED = time.time()
 # A short timeout for turns must not rule out a library that is slow to import.
 _LEAST_IMPORT_SECONDS = 120
 
@@ -99,12 +98,9 @@ def _fresh_module(name: str, folder: Path, caller: Caller) -> ModuleType:
         importlib.invalidate_caches()
         file = _file_of(name)
         files = _hashes(imported_files(name, file) if file else [])
-        if name in _imported:
-            is_stale = _imported[name] != files
-        else:
-            is_stale = any(path.stat().st_mtime > _STARTED for path in files)
+        is_stale = _imported[name] != files if name in _imported else any(map(edited_since_start, files))
         if is_stale:
-            _forget({*files, *_imported.get(name, ())})
+            unload({*files, *_imported.get(name, ())})
         module: ModuleType = caller.call_now("its import", importlib.import_module, name)
     except AgentError as error:
         raise InputError(f"arm.factory: {error}") from None
@@ -128,17 +124,6 @@ def _file_of(name: str) -> Path | None:
     if spec is None:
         raise InputError(f"arm.factory: no module named '{name}' is in {Path.cwd()} or installed")
     return Path(spec.origin) if spec.origin and spec.has_location else None
-
-
-def _forget(files: set[Path]) -> None:
-    names = set(map(str, files))
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and isinstance(module, ModuleType) and vars(module).get("__file__") in names:
-            del sys.modules[name]
-    for file in names:
-        # Bytecode passes for current after an edit of the same length within the same second.
-        with suppress(OSError):
-            Path(importlib.util.cache_from_source(file)).unlink()
 
 
 def _hashes(files: list[Path]) -> dict[Path, str]:

@@ -1,10 +1,8 @@
 """Finds the code that a factory depends on, so that editing the code makes its results out of date."""
 
-import ast
 import dataclasses
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from functools import partial
@@ -14,27 +12,10 @@ from types import CellType, CodeType, FunctionType
 from pydantic import BaseModel
 
 from identity_eval.core.schema import digest
+from identity_eval.core.user_code import imported_files, is_library
 
-_INSTALLED = ("site-packages", "dist-packages")
 _PLAIN = (str, bytes, int, float, type(None), PurePath, Enum)
 _MAX_DEPTH = 40
-
-
-def imported_files(module: str, file: Path) -> list[Path]:
-    """The module's file and all that it imports, in any depth, from its own folder or the working one."""
-    root = file.parents[module.count(".") + (file.stem == "__init__")]
-    roots = [root] if root.name in _INSTALLED else [root, Path.cwd()]
-    # Among installed packages, only its own is followed.
-    within = root / module.partition(".")[0] if root.name in _INSTALLED else None
-    found: set[Path] = set()
-    pending = [file, *_files_for(root, module)]
-    while pending:
-        path = pending.pop()
-        is_followed = path == file or within is None or path.is_relative_to(within)
-        if is_followed and path not in found and path.is_file():
-            found.add(path)
-            pending += _imports_of(path, roots)
-    return sorted(found)
 
 
 def files_of(factory: object) -> list[Path]:
@@ -118,28 +99,4 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def _is_users(module: str | None) -> bool:
     file = Path(getattr(sys.modules.get(module or ""), "__file__", None) or "")
-    is_library = set(file.parts) & set(_INSTALLED) or file.is_relative_to(sysconfig.get_path("stdlib"))
-    return module == "__main__" or not (is_library or module in sys.builtin_module_names)
-
-
-def _imports_of(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
-        # Importing it will say what is wrong.
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (path for root in roots for one in node.names for path in _files_for(root, one.name))
-        elif isinstance(node, ast.ImportFrom):
-            for root in file.parents[node.level - 1 : node.level] if node.level else roots:
-                for one in node.names:
-                    yield from _files_for(root, f"{node.module or ''}.{one.name}")
-
-
-def _files_for(folder: Path, dotted: str) -> Iterator[Path]:
-    """Where a module, and each package above it, could be."""
-    for part in filter(None, dotted.split(".")):
-        yield folder / f"{part}.py"
-        folder /= part
-        yield folder / "__init__.py"
+    return module == "__main__" or not (is_library(file) or module in sys.builtin_module_names)
