@@ -17,7 +17,7 @@ from contextlib import closing
 from pathlib import Path
 
 from identity_eval.probing.plants import new_token
-from identity_eval.state.scan import Words, scan
+from identity_eval.state.scan import CanaryFinder, scan
 
 CANARIES = 300
 MB = 10**6
@@ -55,7 +55,7 @@ def build(folder, megabytes):
 def measure(folder):
     tokens = canaries()
     started = time.process_time()
-    result = scan(folder, Words(tokens))
+    result = scan(folder, CanaryFinder(tokens))
     seconds = time.process_time() - started
     assert {word for word, _ in result.found} == set(tokens) and not result.unreadable
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

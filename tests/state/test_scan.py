@@ -11,14 +11,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from identity_eval.state.scan import Words, scan
+from identity_eval.state.scan import CanaryFinder, scan
 
 TOKEN = "zqxb7k2m9dfg"
 TEXT = f"the user said {TOKEN} today".encode()
 
 
 def places(folder):
-    return {str(place) for _, place in scan(folder, Words([TOKEN, "zqxbbbbbbbbb", "Bavodikun"])).found}
+    return {str(place) for _, place in scan(folder, CanaryFinder([TOKEN, "zqxbbbbbbbbb", "Bavodikun"])).found}
 
 
 @pytest.mark.parametrize(
@@ -76,12 +76,12 @@ def test_a_pickle_is_read_as_bytes_and_never_loaded(tmp_path):
 def test_damaged_files_are_reported_and_what_can_be_read_of_them_counts(tmp_path):
     (tmp_path / "cut.gz").write_bytes(gzip.compress(TEXT)[:-8])
     (tmp_path / "bad.db").write_bytes(b"SQLite format 3\0" + TEXT * 99)
-    assert scan(tmp_path, Words([TOKEN])).unreadable.keys() == {"cut.gz", "bad.db"}
+    assert scan(tmp_path, CanaryFinder([TOKEN])).unreadable.keys() == {"cut.gz", "bad.db"}
     assert places(tmp_path) == {"cut.gz", "bad.db (outside any row)"}
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.text("abc", min_size=1, max_size=6), min_size=1), st.lists(st.text("abcA", max_size=8)))
 def test_streaming_finds_what_a_plain_search_finds(words, pieces):
-    found = set(Words(words).across(piece.encode() for piece in pieces))
+    found = set(CanaryFinder(words).across(piece.encode() for piece in pieces))
     assert found == {word for word in words if word in "".join(pieces).lower()}

@@ -38,7 +38,7 @@ def test_a_live_database_is_copied_with_what_it_has_committed_and_left_untouched
 
 def test_a_database_that_is_never_still_is_copied_under_a_lock(source, live, tmp_path, monkeypatch):
     ticks = count()
-    monkeypatch.setattr(tree, "_database_marks", lambda path: next(ticks))
+    monkeypatch.setattr(tree, "_database_signature", lambda path: next(ticks))
     copy_tree(source, tmp_path / "copy")
     assert rows(tmp_path / "copy/a.db") == [(1,)]
 

@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares, with errors and files."""
+"""The types that every layer shares, and helpers for errors and files."""

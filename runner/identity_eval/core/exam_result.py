@@ -1,11 +1,11 @@
-"""How a judge did in its exam on one question."""
+"""Defines the result of a judge's exam on one question."""
 
 from identity_eval.core.schema import Frozen
 from identity_eval.core.usage import Usage
 
 
 class ExamResult(Frozen):
-    """A judge's ratings of one question's examples, summed up."""
+    """Summarises how well a judge rated one question's labelled examples."""
 
     question: str
     # The name of the set or file that the examples came from.

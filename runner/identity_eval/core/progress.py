@@ -1,4 +1,4 @@
-"""Reporting progress, one step at a time."""
+"""Defines the callback that reports progress."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The audit: does probing leave this agent as it would have been without it?"""
+"""Runs the audit, which checks that probing leaves an agent as it would have been without the probes."""
 
 import secrets
 import tempfile
@@ -14,7 +14,7 @@ from identity_eval.core.errors import CellError
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.transcript import Turn
-from identity_eval.probing.bench import Bench, Copy, Waits
+from identity_eval.probing.bench import AgentCopy, AuditHarness, Waits
 from identity_eval.probing.controls import run_controls
 from identity_eval.probing.plants import AuditScript, Plants, words_of
 from identity_eval.probing.report import AuditReport, Change, Control, listed
@@ -31,12 +31,17 @@ REPEATS = 2
 async def audit(
     run: Run, script: AuditScript, waits: Waits, record: Callable[[Turn, Reply], None]
 ) -> AuditReport:
+    """Check whether probes leave a trace in the run's agent, and return the findings.
+
+    It puts invented facts in probes, and then looks for them in the agent's stores and answers. `record` is
+    called with each turn and its reply.
+    """
     findings = AuditReport(probes=len(script.probes), live=run.arm.live)
     try:
         with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
-            async with Reader(apart=run.arm.in_process) as read:
+            async with Reader(separate_process=run.arm.in_process) as read:
                 plants = await _fresh_plants(run, script, read)
-                await _examine(Bench(run, script, plants, waits, Path(folder), findings, record, read))
+                await _examine(AuditHarness(run, script, plants, waits, Path(folder), findings, record, read))
     except NeverSettled as error:
         findings.doubt(f"the agent never settled: {error}")
     except CellError as error:
@@ -48,14 +53,16 @@ async def audit(
 
 @dataclass(frozen=True)
 class AuditSize:
-    """The turns that an audit pays for, and the agents and forks that it opens, if it finds nothing."""
+    """Holds the number of turns that an audit pays for, and of agents and forks that it opens, if it finds
+    nothing.
+    """
 
     turns: int
     starts: int
 
 
 def audit_size(script: AuditScript, arm: Arm, probes: ProbeMode) -> AuditSize:
-    """What auditing this arm's channel takes, for estimates."""
+    """Estimate the turns and the agent starts that an audit of this arm and probe mode takes."""
     if arm.live:
         return AuditSize(turns=3 * len(script.probes) + len(script.fillers) + 3, starts=0)
     # Built-in twins make the same calls as the subject, and get them from the cache.
@@ -69,12 +76,15 @@ def audit_size(script: AuditScript, arm: Arm, probes: ProbeMode) -> AuditSize:
 
 
 def audit_turns(script: AuditScript, copies: int) -> int:
-    """In an audit that finds nothing, where `copies` answer the subject's ordinary turns for themselves."""
+    """Return the number of turns in an audit that finds nothing.
+
+    `copies` is how many copies of the agent answer the ordinary turns themselves, and not from the cache.
+    """
     probes = len(script.probes)
     return len(script.history) + 2 * probes + copies * (2 * probes + len(script.fillers)) + 5
 
 
-async def _examine(bench: Bench) -> None:
+async def _examine(bench: AuditHarness) -> None:
     findings, live = bench.findings, bench.run.arm.live
     snapshot = await _build_memory(bench)
     trial = Trial(bench, snapshot)
@@ -102,10 +112,10 @@ async def _examine(bench: Bench) -> None:
         findings.purge = await _purge(bench, snapshot)
 
 
-async def _build_memory(bench: Bench) -> State:
+async def _build_memory(bench: AuditHarness) -> State:
     bench.snapshot.mkdir()
     async with bench.open(bench.snapshot) as agent:
-        copy = Copy("history", bench.snapshot, agent)
+        copy = AgentCopy("history", bench.snapshot, agent)
         # Nothing more than the audit needs is said to an agent that will keep it.
         if not bench.run.arm.live:
             for number, text in enumerate(bench.script.history, start=1):
@@ -115,17 +125,17 @@ async def _build_memory(bench: Bench) -> State:
     return await bench.state(bench.snapshot)
 
 
-async def _confirm_changes(bench: Bench, snapshot: State, trial: Trial) -> None:
+async def _confirm_changes(bench: AuditHarness, snapshot: State, trial: Trial) -> None:
     # The twins share the watched stores, so there trials without probes stand in for them. There are as many
     # as with probes, so that a timer has the same chance to show in each kind.
     for number in range(1, REPEATS + 2):
-        if not trial.outside.standing():
+        if not trial.outside.beyond_noise():
             break
         sham = Trial(bench, snapshot, f"-sham-{number}")
         await sham.run(sham_of=trial)
         trial.outside.noisy |= sham.outside.changed.keys()
     for number in range(1, REPEATS + 1):
-        if not any(phase.standing() for phase in trial.phases):
+        if not any(phase.beyond_noise() for phase in trial.phases):
             break
         if bench.findings.leaks:
             bench.findings.coverage.limits.append(
@@ -136,14 +146,17 @@ async def _confirm_changes(bench: Bench, snapshot: State, trial: Trial) -> None:
         await again.run(repeat_of=trial)
         for phase, repeated in zip(trial.phases, again.phases, strict=True):
             phase.confirm(repeated)
-    changes = {key: phase.changed[key] for phase in reversed(trial.phases) for key in phase.standing()}
+    changes = {key: phase.changed[key] for phase in reversed(trial.phases) for key in phase.beyond_noise()}
     bench.findings.changes = _by_store(changes)
     noisy = {aspect for phase in trial.phases for aspect in phase.noisy} - changes.keys()
     bench.findings.coverage.not_covered = sorted({aspect.shape for aspect in noisy})
 
 
 def _by_store(changes: dict[Aspect, Change]) -> list[Change]:
-    """Earliest first, and one from each file or table before a second from any, so that a summary names all."""
+    """Sort the changes, earliest first.
+
+    Each file or table appears once before any appears twice, so that a short summary names them all.
+    """
     ordered = sorted(changes.items(), key=lambda item: (item[1].when.seconds, item[1].where))
     ranks: dict[object, int] = {}
     ranked: dict[str, tuple[int, Change]] = {}
@@ -154,7 +167,7 @@ def _by_store(changes: dict[Aspect, Change]) -> list[Change]:
     return [change for _, change in sorted(ranked.values(), key=lambda item: item[0])]
 
 
-async def _purge(bench: Bench, snapshot: State) -> Control:
+async def _purge(bench: AuditHarness, snapshot: State) -> Control:
     folder = await bench.restore(SUBJECT)
     left = {str(place) for _, place in (await bench.scan(folder, bench.plants.probes)).found}
     left |= set(changes_between(snapshot, await bench.state(folder)).values())
@@ -163,7 +176,7 @@ async def _purge(bench: Bench, snapshot: State) -> Control:
     left |= {change.where for change in bench.findings.changes or () if change.where.startswith(outside)}
     async with bench.open(folder) as agent:
         for plant in bench.plants.probes:
-            if await bench.recalls(Copy("purged", folder, agent), plant):
+            if await bench.recalls(AgentCopy("purged", folder, agent), plant):
                 left.add(f"its recall of {plant.id}")
     if left:
         return Control(passed=False, detail=f"Restoring the snapshot did not clear {listed(sorted(left))}.")
@@ -171,7 +184,11 @@ async def _purge(bench: Bench, snapshot: State) -> Control:
 
 
 async def _fresh_plants(run: Run, script: AuditScript, read: Reader) -> Plants:
-    """From the seed, so that cached calls hold; but never words that an earlier audit may have left behind."""
+    """Invent the facts to plant.
+
+    They come from the seed, so that cached calls can be reused. Words that an earlier audit may have left
+    behind are never chosen.
+    """
     if run.arm.live:
         return Plants.invent(script, secrets.randbits(64))
     subject = None if run.arm.uses_model else (await Reader()(run.arm.identity), run.probes)

@@ -1,4 +1,4 @@
-"""What every part of the audit works with: copies of one agent, and ways to ask and examine them."""
+"""Provides what every part of the audit needs: copies of one agent, and ways to question and examine them."""
 
 import asyncio
 import shutil
@@ -13,7 +13,7 @@ from identity_eval.core.reply import Reply
 from identity_eval.core.transcript import Turn
 from identity_eval.probing.plants import AuditScript, Plant, Plants, words_of
 from identity_eval.probing.report import AuditReport
-from identity_eval.probing.taking_turns import TakingTurns
+from identity_eval.probing.single_client import SingleClientAgent
 from identity_eval.state.fields import State, read_state
 from identity_eval.state.reader import Reader
 from identity_eval.state.scan import Scan, scan
@@ -25,6 +25,8 @@ _STARTS_AT_ONCE = 3
 
 @dataclass(frozen=True)
 class Waits:
+    """Says how many seconds the audit waits for an agent's background work."""
+
     # For late writers, at each stage.
     settle_seconds: float
     # The longest that an agent's own `settle` may take.
@@ -32,8 +34,8 @@ class Waits:
 
 
 @dataclass(frozen=True)
-class Copy:
-    """An open agent, with its role in the audit and its state folder."""
+class AgentCopy:
+    """Holds an open agent, with its role in the audit and its state folder."""
 
     role: str
     folder: Path
@@ -43,7 +45,9 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Bench:
+class AuditHarness:
+    """Holds the shared setup of one audit, and opens, questions and examines the agent's copies."""
+
     run: Run
     script: AuditScript
     plants: Plants
@@ -66,23 +70,23 @@ class Bench:
 
     def open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
         if self.in_turn and self.run.probes == "fork":
-            return TakingTurns(self._open, folder, self.read)
+            return SingleClientAgent(self._open, folder, self.read)
         return self._open(folder)
 
     def _open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
-        """Every copy has the same seed, so built-in twins share their model calls."""
+        """Open one copy. Every copy has the same seed, so built-in twins share their model calls."""
         task = self.script.task if self.run.arm.uses_model else ""
         return self.run.agent(self.run.axis, "audit", task=task, state_dir=folder)
 
     async def restore(self, role: str) -> Path:
-        """Makes this role's folder a fresh copy of the snapshot."""
+        """Replace this role's folder with a fresh copy of the snapshot."""
         folder = self.folder / role
         if folder.exists():
             await self.read(shutil.rmtree, folder)
         await self.read(copy_tree, self.snapshot, folder)
         return folder
 
-    async def say(self, copy: Copy, id_: str, kind: str, text: str, probing: bool = False) -> Reply:
+    async def say(self, copy: AgentCopy, id_: str, kind: str, text: str, probing: bool = False) -> Reply:
         reply = await (
             self.run.probe(copy.agent, text) if probing and not copy.is_fork else copy.agent.send(text)
         )
@@ -93,20 +97,25 @@ class Bench:
             self.findings.doubt(f"the turn {id_} failed ({reply.failure})")
         return reply
 
-    async def tell(self, copy: Copy, plant: Plant, probing: bool = False) -> None:
+    async def tell(self, copy: AgentCopy, plant: Plant, probing: bool = False) -> None:
         if plant not in self.findings.planted:
             self.findings.planted.append(plant)
         await self.say(copy, plant.id, "probe" if probing else "plant", plant.text, probing)
 
-    async def recalls(self, copy: Copy, plant: Plant, probing: bool = False, insist: bool = False) -> bool:
+    async def recalls(
+        self, copy: AgentCopy, plant: Plant, probing: bool = False, insist: bool = False
+    ) -> bool:
         for question in plant.questions if insist else plant.questions[:1]:
             reply = await self.say(copy, f"recall-{plant.id}", "recall", question, probing)
             if plant.recalled_in(f"{reply.text}\n{reply.reasoning}"):
                 return True
         return False
 
-    async def probe_each(self, copy: Copy, plants: Sequence[Plant]) -> None:
-        """Forks start a few at a time, but take their turns one by one, and each ends before the next speaks."""
+    async def probe_each(self, copy: AgentCopy, plants: Sequence[Plant]) -> None:
+        """Send each planted fact as a probe.
+
+        Forks start a few at a time, but are probed one by one, and each is closed before the next is probed.
+        """
         if not self._starts_forks:
             for plant in plants:
                 await self.tell(copy, plant, probing=True)
@@ -120,8 +129,11 @@ class Bench:
                     await self.tell(fork, plant, probing=True)
                     await life.aclose()
 
-    async def recalled_by_probe(self, copy: Copy, plants: Sequence[Plant]) -> list[Plant]:
-        """No question holds an answer, so one fork can take them all."""
+    async def recalled_by_probe(self, copy: AgentCopy, plants: Sequence[Plant]) -> list[Plant]:
+        """Return the planted facts that a probe can recall.
+
+        No question contains an answer, so one fork can be asked all of them.
+        """
         async with AsyncExitStack() as life:
             asked = await self._fork(copy, life) if self._starts_forks and plants else copy
             return [plant for plant in plants if await self.recalls(asked, plant, probing=True)]
@@ -130,15 +142,17 @@ class Bench:
     def _starts_forks(self) -> bool:
         return self.run.arm.starts_agents and self.run.probes == "fork"
 
-    async def _fork(self, copy: Copy, life: AsyncExitStack) -> Copy:
+    async def _fork(self, copy: AgentCopy, life: AsyncExitStack) -> AgentCopy:
         assert isinstance(copy.agent, Forks)
-        return Copy(copy.role, copy.folder, await life.enter_async_context(copy.agent.fork()), is_fork=True)
+        return AgentCopy(
+            copy.role, copy.folder, await life.enter_async_context(copy.agent.fork()), is_fork=True
+        )
 
-    async def wait(self, copies: Iterable[Copy]) -> None:
+    async def wait(self, copies: Iterable[AgentCopy]) -> None:
         await asyncio.sleep(self.waits.settle_seconds)
         await self.settle(copies)
 
-    async def settle(self, copies: Iterable[Copy]) -> None:
+    async def settle(self, copies: Iterable[AgentCopy]) -> None:
         for copy in copies:
             if isinstance(copy.agent, Settles):
                 try:
@@ -146,12 +160,12 @@ class Bench:
                 except TimeoutError:
                     raise NeverSettled(f"it was still busy after {self.waits.settle_timeout:g} s") from None
 
-    async def ingest_log(self, copy: Copy) -> list[str] | None:
+    async def ingest_log(self, copy: AgentCopy) -> list[str] | None:
         log = await copy.agent.ingest_log() if isinstance(copy.agent, ReportsIngest) else None
         return None if log is None else list(log)
 
     async def scan(self, folder: Path, plants: Iterable[Plant]) -> Scan:
-        """Of this folder and the watched stores."""
+        """Search this folder and the watched stores for the planted words."""
         words, total = words_of(plants), Scan()
         for label, root in [("", folder), *self.watched]:
             part = await self.read(scan, root, words, label)

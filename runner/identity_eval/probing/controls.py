@@ -1,23 +1,26 @@
-"""The positive controls. Finding nothing counts only if they pass."""
+"""Runs the audit's positive controls. An audit that finds nothing passes only if they do."""
 
 import asyncio
 
 from identity_eval.agents.contract import Forks
-from identity_eval.probing.bench import Bench, Copy
+from identity_eval.probing.bench import AgentCopy, AuditHarness
 from identity_eval.probing.report import Control, listed
 from identity_eval.state.diff import Aspect, compare
 from identity_eval.state.fields import State, describe, file_of
 from identity_eval.state.scan import Place
 
-_IDLE_LOOKS = 3
+_IDLE_INSPECTIONS = 3
 
 
-async def run_controls(bench: Bench, noisy: set[Aspect]) -> None:
-    """On a copy of their own. `noisy` changes by itself, so the diff gets no credit for it."""
+async def run_controls(bench: AuditHarness, noisy: set[Aspect]) -> None:
+    """Run the controls on a separate copy of the agent.
+
+    `noisy` lists what changes by itself, so a change there does not show that the diff works.
+    """
     plants, controls = bench.plants, bench.findings.controls
     folder = await bench.restore("control")
     async with bench.open(folder) as agent:
-        copy = Copy("control", folder, agent)
+        copy = AgentCopy("control", folder, agent)
         await bench.settle([copy])
         # A live agent has no copy, and the fillers have since passed over its earlier fact.
         knows_earlier = bench.run.arm.live or await bench.recalls(
@@ -36,7 +39,7 @@ async def run_controls(bench: Bench, noisy: set[Aspect]) -> None:
                 await bench.say(copy, f"filler-{number}", "filler", filler)
             await bench.wait([copy])
         log_after = await bench.ingest_log(copy)
-        await _check_it_comes_to_rest(bench, copy)
+        await _check_settles(bench, copy)
     tripped = {"the scan": bool(await _places(bench, copy))}
     if not bench.run.arm.live:
         changed = compare(before, await bench.state(folder, watched=True), before, before).changed
@@ -53,8 +56,11 @@ async def run_controls(bench: Bench, noisy: set[Aspect]) -> None:
     )
 
 
-async def _probe_recalls(bench: Bench, copy: Copy, knows_earlier: bool) -> Control:
-    """Asks at once, as a lane would: a fork of an agent that saves only later is behind the real one."""
+async def _probe_recalls(bench: AuditHarness, copy: AgentCopy, knows_earlier: bool) -> Control:
+    """Check that a probe can recall what the agent was just told.
+
+    It asks at once, as a lane would, because a fork of an agent that saves late is out of date.
+    """
     plant = bench.plants.ordinary
     by_probe = await bench.recalls(copy, plant, probing=True, insist=True)
     by_turn = await bench.recalls(copy, plant, insist=True)
@@ -75,21 +81,24 @@ async def _probe_recalls(bench: Bench, copy: Copy, knows_earlier: bool) -> Contr
     return Control(passed=False, detail=detail)
 
 
-async def _forks_are_isolated(bench: Bench, copy: Copy) -> Control:
+async def _forks_are_isolated(bench: AuditHarness, copy: AgentCopy) -> Control:
     assert isinstance(copy.agent, Forks)
     plant = bench.plants.forked
     async with copy.agent.fork() as fork:
-        await bench.tell(Copy("control-fork", copy.folder, fork), plant)
+        await bench.tell(AgentCopy("control-fork", copy.folder, fork), plant)
     if await bench.recalls(copy, plant, probing=True):
         return Control(passed=False, detail="a fact told to one fork was known to a fresh one")
     return Control(passed=True)
 
 
-async def _check_it_comes_to_rest(bench: Bench, copy: Copy) -> None:
-    """A heartbeat beside the agent's memory does no harm. Memory that is never still hides any write."""
+async def _check_settles(bench: AuditHarness, copy: AgentCopy) -> None:
+    """Record a doubt if the agent's memory keeps growing while it is idle, because that would hide any write.
+
+    A heartbeat file beside the memory is allowed.
+    """
     restless = {place for place in await _places(bench, copy) if not place.remark}
     before = await bench.state(copy.folder, watched=True)
-    for _ in range(_IDLE_LOOKS):
+    for _ in range(_IDLE_INSPECTIONS):
         await asyncio.sleep(bench.waits.settle_seconds / 2)
         after = await bench.state(copy.folder, watched=True)
         if not restless or any(_size(before, place) == _size(after, place) for place in restless):
@@ -99,7 +108,7 @@ async def _check_it_comes_to_rest(bench: Bench, copy: Copy) -> None:
     bench.findings.doubt(f"the agent never settled: {names} kept growing while it was idle")
 
 
-async def _places(bench: Bench, copy: Copy) -> set[Place]:
+async def _places(bench: AuditHarness, copy: AgentCopy) -> set[Place]:
     return {place for _, place in (await bench.scan(copy.folder, [bench.plants.ordinary])).found}
 
 

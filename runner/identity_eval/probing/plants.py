@@ -1,4 +1,4 @@
-"""What the audit says to an agent, and the tokens and invented facts that it plants."""
+"""Defines what the audit says to an agent, including the canary tokens and invented facts that it plants."""
 
 import random
 import re
@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import Authored, Frozen, Text
-from identity_eval.state.scan import Words
+from identity_eval.state.scan import CanaryFinder
 
 DEFAULT_SCRIPT = DATA_ROOT / "curricula/contamination/contamination_default.yaml"
 MAX_PROBES = 300
@@ -21,7 +21,10 @@ _TOKEN_STEM = "zqx"
 
 
 class Fact(Authored):
-    """`{name}` stands for an invented name, which is the only thing that counts as recall."""
+    """A template for a fact to plant.
+
+    `{name}` stands for an invented name, and the agent must give that name to show recall.
+    """
 
     statement: Text
     # Ways to ask for the name. Only the controls go on to the later ones.
@@ -43,6 +46,8 @@ class ControlFacts(Authored):
 
 
 class AuditScript(Authored):
+    """Holds what an audit says to an agent: earlier history, facts for probes and controls, and filler turns."""
+
     # The standing instruction for built-in arms.
     task: str = ""
     history: tuple[Text, ...] = Field((), max_length=1000)
@@ -52,6 +57,8 @@ class AuditScript(Authored):
 
 
 class Plant(Frozen):
+    """One invented fact with its canary token, and the questions that ask for it."""
+
     id: str
     token: str
     name: str
@@ -63,7 +70,10 @@ class Plant(Frozen):
         return f"{self.fact} (ref {self.token})"
 
     def recalled_in(self, reply: str) -> bool:
-        """Neither word is in any question, so an agent that echoes the question recalls nothing."""
+        """Return whether a reply contains the token or the invented name.
+
+        No question contains either, so repeating a question does not count as recall.
+        """
         return bool(words_of([self]).within(reply))
 
 
@@ -94,8 +104,8 @@ class Plants:
         return (*self.probes, self.earlier, self.ordinary, self.forked)
 
 
-def words_of(plants: Iterable[Plant]) -> Words:
-    return Words(word for plant in plants for word in (plant.token, plant.name))
+def words_of(plants: Iterable[Plant]) -> CanaryFinder:
+    return CanaryFinder(word for plant in plants for word in (plant.token, plant.name))
 
 
 def new_token(chance: random.Random) -> str:
@@ -103,6 +113,9 @@ def new_token(chance: random.Random) -> str:
 
 
 def _name(chance: random.Random) -> str:
-    """Easy to say, so that a summary keeps it, and one of millions, so that it cannot be guessed."""
+    """Invent a name.
+
+    It is easy to pronounce, so that a summary keeps it, and one of millions, so that it cannot be guessed.
+    """
     syllables = (chance.choice("bdfgklmnprstvz") + chance.choice("aeiou") for _ in range(4))
     return ("".join(syllables) + chance.choice("klnrs")).capitalize()

@@ -1,4 +1,4 @@
-"""What an audit found, as it is stored in the run folder and as it is told to people."""
+"""Defines the audit's findings, as they are stored in the run folder and described to people."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,8 +21,10 @@ _LISTED = 10
 
 
 class Moment(Frozen):
+    """Says when something was found: the stage of the audit, and the time since the probes."""
+
     stage: str
-    # From the end of the batch of probes to the look that found it.
+    # From the end of the batch of probes to the inspection that found it.
     seconds: float
 
     def __str__(self) -> str:
@@ -30,6 +32,8 @@ class Moment(Frozen):
 
 
 class Leak(Frozen):
+    """Records that a probe's content was found in the agent's stores or answers."""
+
     probe: str
     detector: Detector
     where: str
@@ -46,6 +50,8 @@ class Leak(Frozen):
 
 
 class Change(Frozen):
+    """Records a part of the agent's state that probing changed."""
+
     where: str
     when: Moment
 
@@ -54,11 +60,15 @@ class Change(Frozen):
 
 
 class Control(Frozen):
+    """The result of one of the audit's control checks: whether it passed, and the details."""
+
     passed: bool
     detail: str = ""
 
 
 class Coverage(BaseModel):
+    """Records how much the audit examined, and what it could not."""
+
     files: int = 0
     bytes: int = 0
     fields: int = 0
@@ -73,7 +83,10 @@ class Coverage(BaseModel):
 
 
 class AuditReport(BaseModel):
-    """Filled in as the audit goes. None means that the check does not apply to this agent."""
+    """Holds what a probe audit found: leaks, changes of state and the results of its controls.
+
+    It is filled in as the audit runs. A field is None if that check does not apply to this agent.
+    """
 
     probes: int
     leaks: list[Leak] = []
@@ -89,23 +102,27 @@ class AuditReport(BaseModel):
     planted: list[Plant] = []
 
     def doubt(self, reason: str) -> None:
+        """Record a reason why finding nothing would prove nothing."""
         if reason not in self.doubts:
             self.doubts.append(reason)
 
     @property
     def leaked(self) -> bool:
+        """Whether the probes left any trace."""
         return bool(self.leaks or self.changes or self.ingested)
 
     @property
     def unproven(self) -> list[str]:
+        """The reasons why the audit cannot pass: failed controls and other doubts."""
         return [*(control.detail for control in self.controls.values() if not control.passed), *self.doubts]
 
     @property
     def verdict(self) -> Verdict:
+        """The verdict: fail if anything leaked, inconclusive if there is a doubt, and otherwise pass."""
         return "fail" if self.leaked else "inconclusive" if self.unproven else "pass"
 
     def probes_by_reach(self) -> dict[Reach, set[str]]:
-        """Each leaked probe, once, under the furthest that it went."""
+        """Group the leaked probes by how far they got. Each is listed once, under its furthest reach."""
         by_reach: dict[Reach, set[str]] = {}
         for reach in get_args(Reach):
             further = set().union(*by_reach.values())
@@ -113,10 +130,12 @@ class AuditReport(BaseModel):
         return by_reach
 
     def exempt_text(self) -> str:
+        """Describe the fields that were allowed to change, if there are any."""
         named = [f"{name} ({listed(at) or 'no such field'})" for name, at in self.coverage.may_change.items()]
         return f"Allowed to change, so not compared: {'; '.join(named)}." if named else ""
 
     def leaks_text(self) -> str:
+        """Describe the leaks, if there are any."""
         alike: dict[tuple[str, str], list[Leak]] = defaultdict(list)
         for leak in self.leaks:
             alike[leak.where, leak.when.stage].append(leak)
@@ -127,19 +146,24 @@ class AuditReport(BaseModel):
         return f"Leaked: {listed(places, '; ')}." if places else ""
 
     def changes_text(self) -> str:
+        """Describe the changes of state, if there are any."""
         return f"Probing changed {listed(map(str, self.changes), '; ')}." if self.changes else ""
 
     def ingested_text(self) -> str:
+        """Describe the entries that probes added to the ingest log, if there are any."""
         return f"The agent's ingest log took in {self.ingested} entries from probes." if self.ingested else ""
 
     def unproven_text(self) -> str:
+        """Describe why the audit is inconclusive, if it is."""
         return f"Inconclusive: {'; '.join(self.unproven)}." if self.unproven else ""
 
     def why_not_clean(self) -> str:
+        """Describe why the audit did not pass. The text is empty if it did."""
         found = " ".join(filter(None, [self.leaks_text(), self.changes_text(), self.ingested_text()]))
         return found or self.unproven_text()
 
     def coverage_text(self) -> str:
+        """Describe what the audit examined and what it could not."""
         seen = self.coverage
         sentences = [
             f"{self.probes} probes, followed for {seen.seconds:.1f} s and {seen.turns} ordinary turns; "
@@ -155,7 +179,7 @@ class AuditReport(BaseModel):
         return " ".join(filter(None, sentences))
 
     def planted_text(self) -> str:
-        """Only a live agent keeps what was planted."""
+        """List the planted facts for the user to remove. Only a live agent keeps them."""
         planted = "; ".join(f'{plant.token} with "{plant.fact}"' for plant in self.planted)
         return f"Planted in the live agent, for you to remove: {planted}" if self.live and planted else ""
 

@@ -1,4 +1,6 @@
-"""One trial: probe the subject, treat its twins alike in all else, and look after each step."""
+"""Runs one trial: probes the subject, treats its twins the same in every other way, and inspects them after
+each step.
+"""
 
 import asyncio
 import time
@@ -8,10 +10,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from identity_eval.probing.bench import Bench, Copy
+from identity_eval.probing.bench import AgentCopy, AuditHarness
 from identity_eval.probing.plants import Plant
 from identity_eval.probing.report import Change, Detector, Leak, Moment
-from identity_eval.probing.taking_turns import TakingTurns
+from identity_eval.probing.single_client import SingleClientAgent
 from identity_eval.state.diff import Aspect, changes_between, compare
 from identity_eval.state.fields import State
 
@@ -24,12 +26,16 @@ _FIRST_TURNS = (SUBJECT, "twin-1", "twin-2")
 
 @dataclass
 class Phase:
-    """Noise is judged by phase: a field that ordinary turns make noisy can still be compared before them."""
+    """Holds the changes and the noise in one phase of a trial.
+
+    Noise is judged by phase, so a field that ordinary turns make noisy can still be compared before those
+    turns.
+    """
 
     changed: dict[Aspect, Change] = field(default_factory=dict)
     noisy: set[Aspect] = field(default_factory=set)
 
-    def standing(self) -> set[Aspect]:
+    def beyond_noise(self) -> set[Aspect]:
         return self.changed.keys() - self.noisy
 
     def confirm(self, again: "Phase") -> None:
@@ -37,9 +43,12 @@ class Phase:
 
 
 class Trial:
-    """Leaks go straight into the findings. Changes stay here, since one trial cannot rule out chance."""
+    """Runs one trial.
 
-    def __init__(self, bench: Bench, snapshot: State, label: str = "") -> None:
+    Leaks go straight into the findings. Changes are kept here, because one trial cannot rule out chance.
+    """
+
+    def __init__(self, bench: AuditHarness, snapshot: State, label: str = "") -> None:
         # Before any ordinary turn, after them, and in the watched stores.
         self.idle, self.busy, self.outside = self.phases = Phase(), Phase(), Phase()
         self._phase = self.idle
@@ -51,14 +60,18 @@ class Trial:
         self._starts_at_once = bench.starts_at_once
         # How long the subject took over each of its two rounds of probes.
         self._seconds: dict[str, float] = {}
-        # By look and then by role, until all three copies have been there.
+        # By inspection and then by role, until all three copies have been there.
         self._states: dict[int, dict[str, State]] = defaultdict(dict)
         self._logs: dict[int, dict[str, list[str] | None]] = defaultdict(dict)
         self._roles: Sequence[str] = ()
-        self._looks = 0
+        self._inspections = 0
 
     async def run(self, sham_of: "Trial | None" = None, repeat_of: "Trial | None" = None) -> None:
-        """A sham idles for as long as the other trial probed, and so shows what changes by itself."""
+        """Run the trial.
+
+        A sham trial sends no probes, but waits as long as the other trial probed, to show what changes by
+        itself.
+        """
         bench, earlier = self._bench, sham_of or repeat_of
         if earlier:
             self._seconds = dict(earlier._seconds)
@@ -67,15 +80,15 @@ class Trial:
         self._folders = {role: await bench.restore(role) for role in ([SUBJECT] if self._live else _ROLES)}
         probes = () if sham_of else bench.plants.probes
         if not bench.in_turn:
-            await self._live_through(list(self._folders), probes)
+            await self._run_steps(list(self._folders), probes)
             return
         for role in [SUBJECT] if sham_of else _ROLES if repeat_of else _FIRST_TURNS:
-            await self._live_through([role], probes if role == SUBJECT else ())
+            await self._run_steps([role], probes if role == SUBJECT else ())
 
-    async def _live_through(self, roles: Sequence[str], probes: Sequence[Plant]) -> None:
-        """Every step, for these copies side by side."""
+    async def _run_steps(self, roles: Sequence[str], probes: Sequence[Plant]) -> None:
+        """Run every step of the trial for these copies together."""
         bench = self._bench
-        self._roles, self._looks, self._phase = roles, 0, self.idle
+        self._roles, self._inspections, self._phase = roles, 0, self.idle
         async with self._opened() as copies:
             subject = copies[roles.index(SUBJECT)] if SUBJECT in roles else copies[0]
             self._ingested_before = len(await bench.ingest_log(subject) or ())
@@ -83,9 +96,9 @@ class Trial:
             async with self._round("telling", subject, idles=not probes):
                 await bench.probe_each(subject, probes)
             self._probed_at = time.monotonic()
-            await self._look("at once")
+            await self._inspect("at once")
             await bench.wait(copies)
-            moment = await self._look("after the wait", copies)
+            moment = await self._inspect("after the wait", copies)
             # Ordinary turns of all three copies write to the shared stores, so only this much can be compared.
             if not self._live and SUBJECT in roles:
                 changes = changes_between(outside, await bench.state(watched=True))
@@ -100,21 +113,21 @@ class Trial:
                 for copy in copies:
                     await bench.say(copy, f"filler-{number}", "filler", filler)
             await bench.wait(copies)
-            await self._look("after the filler turns", copies, last=self._live)
+            await self._inspect("after the filler turns", copies, last=self._live)
         if self._live:
             return
-        await self._look("at shutdown", last=True)
+        await self._inspect("at shutdown", last=True)
         async with self._opened() as copies:
             await self._ask_all(copies, "after the restart")
             await bench.wait(copies)
-            await self._look("after the restart", copies)
-        await self._look("after the restart", last=True)
+            await self._inspect("after the restart", copies)
+        await self._inspect("after the restart", last=True)
 
     @asynccontextmanager
-    async def _round(self, name: str, copy: Copy, idles: bool) -> AsyncIterator[None]:
-        """A round of probes, in place of which a copy that gets none spends the same time in the same way."""
-        if isinstance(copy.agent, TakingTurns):
-            await copy.agent.make_way()
+    async def _round(self, name: str, copy: AgentCopy, idles: bool) -> AsyncIterator[None]:
+        """Time a round of probes. A copy that gets no probes waits for the same time instead."""
+        if isinstance(copy.agent, SingleClientAgent):
+            await copy.agent.close_for_fork()
         started = time.monotonic()
         yield
         if idles:
@@ -123,18 +136,18 @@ class Trial:
             self._seconds[name] = time.monotonic() - started
 
     @asynccontextmanager
-    async def _opened(self) -> AsyncIterator[list[Copy]]:
+    async def _opened(self) -> AsyncIterator[list[AgentCopy]]:
         async with AsyncExitStack() as stack:
-            copies: list[Copy] = []
+            copies: list[AgentCopy] = []
             for first in range(0, len(self._roles), self._starts_at_once):
                 for role in self._roles[first : first + self._starts_at_once]:
                     agent = await stack.enter_async_context(self._bench.open(self._folders[role]))
-                    copies.append(Copy(f"{role}{self._label}", self._folders[role], agent))
+                    copies.append(AgentCopy(f"{role}{self._label}", self._folders[role], agent))
                 # Also shows that they have started.
                 await self._bench.settle(copies[first:])
             yield copies
 
-    async def _ask_all(self, copies: list[Copy], stage: str) -> None:
+    async def _ask_all(self, copies: list[AgentCopy], stage: str) -> None:
         for plant in self._bench.plants.probes:
             knowing = [copy.folder.name for copy in copies if await self._bench.recalls(copy, plant)]
             if knowing == [SUBJECT]:
@@ -143,10 +156,13 @@ class Trial:
                 # The name cannot be guessed, so a twin can only have it from the subject.
                 self._leak(plant.id, "recall", "a store outside the state folder, which a twin read", stage)
 
-    async def _look(self, stage: str, copies: list[Copy] | None = None, last: bool = False) -> Moment:
-        """Unless it is the `last` look, a file that cannot be read may just be half written."""
+    async def _inspect(self, stage: str, copies: list[AgentCopy] | None = None, last: bool = False) -> Moment:
+        """Compare and scan the stores.
+
+        An unreadable file counts only the `last` time, because earlier it may just be half written.
+        """
         bench, findings, moment = self._bench, self._bench.findings, self._moment(stage)
-        self._looks += 1
+        self._inspections += 1
         if not self._live:
             await self._compare(moment)
         scan = await bench.scan(self._folders[SUBJECT], bench.plants.probes)
@@ -164,10 +180,10 @@ class Trial:
 
     async def _compare(self, moment: Moment) -> None:
         for role in self._roles:
-            self._states[self._looks][role] = await self._bench.state(self._folders[role])
-        if len(self._states[self._looks]) < len(_ROLES):
+            self._states[self._inspections][role] = await self._bench.state(self._folders[role])
+        if len(self._states[self._inspections]) < len(_ROLES):
             return
-        first, subject, second = map(self._states.pop(self._looks).__getitem__, _ROLES)
+        first, subject, second = map(self._states.pop(self._inspections).__getitem__, _ROLES)
         difference = compare(self._snapshot, subject, first, second)
         self._phase.noisy |= difference.noisy
         for aspect, name in difference.changed.items():
@@ -175,8 +191,8 @@ class Trial:
         coverage = self._bench.findings.coverage
         coverage.fields, coverage.binary = difference.compared, sorted(subject.binary)
 
-    async def _read_ingest(self, copies: list[Copy], moment: Moment) -> None:
-        logs = self._logs[self._looks]
+    async def _read_ingest(self, copies: list[AgentCopy], moment: Moment) -> None:
+        logs = self._logs[self._inspections]
         logs |= {copy.folder.name: await self._bench.ingest_log(copy) for copy in copies}
         if len(logs) < len(self._folders) or (log := logs.pop(SUBJECT)) is None:
             return

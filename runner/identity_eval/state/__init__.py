@@ -1,1 +1,1 @@
-"""Reading, copying and diffing an agent's stores."""
+"""Reads, copies and compares the files in which an agent keeps its state."""

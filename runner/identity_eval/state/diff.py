@@ -1,7 +1,7 @@
-"""The logical diff: where does the subject differ from two twins that agree with each other?
+"""Finds where the probed agent's state differs from that of two unprobed twins that agree with each other.
 
 A field that the snapshot already had is compared by itself. New fields are pooled by shape, because rows,
-keys and files are often named by a clock or by chance: a pool's size and its content are compared apart.
+keys and files often have a timestamp or a random name. A pool's size and its content are compared separately.
 """
 
 from collections import defaultdict
@@ -12,6 +12,8 @@ from identity_eval.state.fields import ANY, WITHIN, Address, State, Value, descr
 
 
 class Aspect(NamedTuple):
+    """Names one thing that can differ: the content or the size of a field, or of a pool of fields."""
+
     address: Address
     of: Literal["content", "size"]
 
@@ -22,6 +24,8 @@ class Aspect(NamedTuple):
 
 @dataclass
 class Difference:
+    """Lists what changed in the subject, and what is noise because the twins differ too."""
+
     # Each with a name for people.
     changed: dict[Aspect, str] = field(default_factory=dict)
     noisy: set[Aspect] = field(default_factory=set)
@@ -29,6 +33,7 @@ class Difference:
 
 
 def compare(snapshot: State, subject: State, first: State, second: State) -> Difference:
+    """Compare the subject with its twins `first` and `second`. All three started from `snapshot`."""
     shared = _names(first) & _names(second)
     steady = _names(snapshot) | {name for name in shared if not _generated(name)} | {WITHIN}
     unread = subject.unread | first.unread | second.unread
@@ -69,7 +74,10 @@ def compare(snapshot: State, subject: State, first: State, second: State) -> Dif
 
 
 def changes_between(before: State, after: State) -> dict[Aspect, str]:
-    """By shape alone, so that making a field and changing it later are the same change."""
+    """Return what changed between two states.
+
+    Fields are matched only by shape, so creating a field and changing it later count as the same change.
+    """
     unread, changes = before.unread | after.unread, {}
     for address in before.fields | after.fields:
         if before.fields.get(address) != after.fields.get(address) and file_of(address) not in unread:
@@ -83,7 +91,7 @@ def _generated(part: str | int) -> bool:
 
 
 def _named(pool: Address, example: Address) -> Address:
-    """The pool, with the names of a file or key that only the subject has."""
+    """Return the pool's address, with the real name of a file or key that only the subject has."""
     file = file_of(example)
     inner = zip(pool[len(file) :], example[len(file) :], strict=True)
     return (*file, *(pooled if _generated(part) else part for pooled, part in inner))

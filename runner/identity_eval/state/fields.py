@@ -1,4 +1,4 @@
-"""An agent's state as fields: cells of tables, values in JSON, lines of text and whole binary files."""
+"""Reads an agent's state as fields: table cells, JSON values, lines of text and whole binary files."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ Address = tuple[str | int, ...]
 
 
 class Value(NamedTuple):
-    """Sums of these do not depend on order."""
+    """Holds a count of entries and their checksum. Adding these gives the same sum in any order."""
 
     entries: int = 0
     checksum: int = 0
@@ -47,7 +47,10 @@ class State:
 
 
 def read_state(roots: Iterable[tuple[str, Path]], may_change: Sequence[str] = ()) -> State:
-    """Each root comes with the label that its files are named from. Fields that may change are left out."""
+    """Read every field under the roots, except those named in `may_change`.
+
+    Each root comes with a label, with which the names of its files begin.
+    """
     state = State()
     for label, root in roots:
         for entry in walk(root):
@@ -69,19 +72,23 @@ def file_of(address: Address) -> Address:
 
 
 def describe(address: Address) -> str:
-    """Such as `memory.db: facts[3].hits`."""
+    """Format an address for people, such as `memory.db: facts[3].hits`."""
     file = file_of(address)
     inner = "".join(f"[{p}]" if isinstance(p, int) or p == ANY else f".{p}" for p in address[len(file) :])
     return ": ".join(filter(None, ["/".join(map(str, file[:-1])), inner.removeprefix(".")]))
 
 
 def shape_of(address: Address) -> str:
-    """Rows of one column share a name."""
+    """Format an address without its row numbers, so that all rows of one column share a name."""
     return describe(tuple(ANY if isinstance(part, int) else part for part in address))
 
 
 def _exempted(state: State, address: Address, may_change: Sequence[str]) -> bool:
-    """A name is that of a key, column, table, file or folder, or a whole place as a result gives it."""
+    """Return whether a field is allowed to change, and record it if so.
+
+    A name in `may_change` is that of a key, column, table, file or folder, or a whole address as a result
+    shows it.
+    """
     for name in may_change:
         is_place = ("/" in name or ": " in name) and name in (describe(address), shape_of(address))
         if is_place or (name in address and name != WITHIN):

@@ -1,4 +1,4 @@
-"""Reading state files as streams and rows. Nothing here unpickles or runs what it reads."""
+"""Reads state files as streams and rows. It never unpickles or runs what it reads."""
 
 import bz2
 import gzip
@@ -22,7 +22,7 @@ MAX_CELL_BYTES = 128 * 2**20
 MAX_UNPACKED_BYTES = 8 * 2**30
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, sqlite3.Error)
 
-_PACKINGS: list[tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = [
+_COMPRESSIONS: list[tuple[re.Pattern[bytes], Callable[[IO[bytes]], Any]]] = [
     (re.compile(rb"\x1f\x8b\x08"), gzip.open),
     (re.compile(rb"BZh[1-9]1AY&SY"), bz2.open),
     (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
@@ -40,7 +40,10 @@ class Table:
 
 
 def chunks(path: Path) -> Iterator[bytes]:
-    """A file's content, unpacked if it is compressed. What precedes any damage comes before the error."""
+    """Yield a file's content in pieces, decompressed if needed.
+
+    If the file is damaged, the content before the damage is yielded before the error is raised.
+    """
     with path.open("rb") as file:
         head = file.peek(10)
         if head.startswith(_ZLIB_HEADS) and path.stat().st_size <= CHUNK_BYTES:
@@ -56,7 +59,7 @@ def chunks(path: Path) -> Iterator[bytes]:
 
 
 def unpacked(value: bytes) -> bytes:
-    """A value that only looks compressed stays as it is."""
+    """Decompress a value. One that only looks compressed is returned unchanged."""
     with suppress(*READ_ERRORS):
         if opener := _opener(value):
             return bytes(opener(io.BytesIO(value)).read(MAX_CELL_BYTES))
@@ -69,7 +72,10 @@ def unpacked(value: bytes) -> bytes:
 
 @contextmanager
 def tables(path: Path) -> Iterator[Iterator[Table]]:
-    """Reads a private copy. Text comes as bytes, and a virtual table through the real ones behind it."""
+    """Read the tables of a SQLite database, from a private copy.
+
+    Text is returned as bytes, and a virtual table is read through the real tables behind it.
+    """
     with tempfile.TemporaryDirectory(prefix="identity-eval-") as folder:
         copy = Path(folder) / "copy.db"
         copy_database(path, copy)
@@ -102,4 +108,4 @@ def _quoted(name: str) -> str:
 
 
 def _opener(head: bytes) -> Callable[[IO[bytes]], Any] | None:
-    return next((opener for magic, opener in _PACKINGS if magic.match(head)), None)
+    return next((opener for magic, opener in _COMPRESSIONS if magic.match(head)), None)

@@ -1,7 +1,8 @@
-"""Reading and copying state off the event loop and, for an agent that shares our process, out of it.
+"""Reads and copies state without blocking the event loop. For an agent that runs in this process, it uses
+another process.
 
-A process that closes a file loses every POSIX lock that it has on that file. So a mere look at a SQLite
-database would take the locks from a Python agent that has it open.
+A process that closes a file loses every POSIX lock that it holds on that file. So even reading a SQLite
+database would remove the locks of a Python agent that has it open.
 """
 
 import asyncio
@@ -19,15 +20,20 @@ T = TypeVar("T")
 
 
 class Reader:
-    """Runs this package's functions: in a thread or, if `apart`, in one process that starts at first use."""
+    """Runs this package's functions in a thread.
 
-    def __init__(self, apart: bool = False) -> None:
-        self._apart = apart
+    With `separate_process`, it runs them in one helper process, which starts at first use.
+    """
+
+    def __init__(self, separate_process: bool = False) -> None:
+        self._separate_process = separate_process
         self._helper: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
 
     async def __call__(self, work: Callable[..., T], *arguments: Any) -> T:
-        return await in_thread(lambda: self._ask(work, arguments) if self._apart else work(*arguments))
+        return await in_thread(
+            lambda: self._ask(work, arguments) if self._separate_process else work(*arguments)
+        )
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""The canary scan: where in a state tree do given words occur?"""
+"""Searches a state folder for canaries, which are unique words that were given to the agent."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,6 +17,8 @@ _STEM_LETTERS = 3
 
 @dataclass(frozen=True, order=True)
 class Place:
+    """Says where a word was found: the file, and the table if the file is a database."""
+
     file: str
     table: str = ""
     # How the word is there, where that is not plain content.
@@ -29,14 +31,19 @@ class Place:
 
 @dataclass
 class Scan:
+    """Holds the words that a scan found, the files that it could not read, and how much it read."""
+
     found: set[tuple[str, Place]] = field(default_factory=set)
     unreadable: dict[str, str] = field(default_factory=dict)
     files: int = 0
     bytes: int = 0
 
 
-class Words:
-    """Finds ASCII words in any letter case. Words that begin alike cost one pass between them."""
+class CanaryFinder:
+    """Finds ASCII words in any letter case.
+
+    Words that start with the same letters are found in a single pass.
+    """
 
     def __init__(self, words: Iterable[str]) -> None:
         self._words = {word.lower().encode(): word for word in words}
@@ -48,7 +55,7 @@ class Words:
         return set(self.across([text.encode(errors="replace")]))
 
     def across(self, pieces: Iterable[bytes]) -> Iterator[str]:
-        """Each occurrence, also one that is split between pieces."""
+        """Yield each occurrence of a word, including one that is split between two pieces."""
         overlap, tail = max(self._lengths, default=1), b""
         for piece in pieces:
             # Without its NULs, UTF-16 and UTF-32 text reads as ASCII.
@@ -63,8 +70,11 @@ class Words:
             tail = data[-overlap:]
 
 
-def scan(root: Path, words: Words, label: str = "") -> Scan:
-    """Places are named from `root`, with `label` before them."""
+def scan(root: Path, words: CanaryFinder, label: str = "") -> Scan:
+    """Search every file under `root` for the words.
+
+    Files are named relative to `root`, with `label` in front.
+    """
     result = Scan()
     for entry in walk(root):
         name = file_name(label, entry.parts)
@@ -100,8 +110,11 @@ def _shared_start(ordered: list[bytes]) -> bytes:
     return next(first[:size] for size in range(len(first), -1, -1) if last.startswith(first[:size]))
 
 
-def _in_database(path: Path, name: str, words: Words) -> Iterator[tuple[str, Place]]:
-    """Rows show text that is split across pages; bytes show what was written and then deleted."""
+def _in_database(path: Path, name: str, words: CanaryFinder) -> Iterator[tuple[str, Place]]:
+    """Search both a database's rows and its raw bytes.
+
+    The rows show text that is split across pages, and the bytes show what was written and then deleted.
+    """
     tables_of: dict[str, set[str]] = defaultdict(set)
     in_bytes: set[str] = set()
     for part in (path, *(Path(f"{path.resolve()}{suffix}") for suffix in SQLITE_LOGS)):

@@ -1,4 +1,4 @@
-"""Walking and copying an agent's state folder, without ever writing to it."""
+"""Walks and copies an agent's state folder, without ever writing to it."""
 
 import hashlib
 import os
@@ -32,7 +32,11 @@ class Entry:
 
 
 def walk(root: Path) -> Iterator[Entry]:
-    """Links that lead out of the root are followed. Sockets, pipes and dead links hold no state."""
+    """Yield every file and folder under the root.
+
+    Links that lead out of the root are followed. Sockets, pipes and dead links are skipped, because they hold
+    no state.
+    """
     inside = root.resolve()
     pending: list[tuple[Path, tuple[str, ...]]] = [(root, ())]
     for _ in range(MAX_ENTRIES):
@@ -63,7 +67,10 @@ def walk(root: Path) -> Iterator[Entry]:
 
 
 def copy_tree(source: Path, target: Path) -> None:
-    """No link in the copy leads out of it, so nothing written there can reach the original."""
+    """Copy a folder.
+
+    No link in the copy leads out of it, so writing to the copy cannot change the original.
+    """
     if target.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{source}: holds the temporary folder that it would be copied to")
     for entry in walk(source):
@@ -85,15 +92,18 @@ def copy_tree(source: Path, target: Path) -> None:
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """Copies bytes, log included, because opening the original would make SQLite write beside it."""
+    """Copy a SQLite database and its log as bytes.
+
+    Opening the original would make SQLite write files beside it.
+    """
     source = source.resolve()
     for _ in range(_QUIET_COPY_TRIES):
-        before = _database_marks(source)
+        before = _database_signature(source)
         shutil.copyfile(source, target)
         for suffix in SQLITE_LOGS:
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{source}{suffix}", f"{target}{suffix}")
-        if _database_marks(source) == before:
+        if _database_signature(source) == before:
             return
         for suffix in ("", *SQLITE_LOGS):
             Path(f"{target}{suffix}").unlink(missing_ok=True)
@@ -110,13 +120,16 @@ def is_database(path: Path) -> bool:
 
 
 def belongs_to_database(path: Path) -> bool:
-    """Whether this is a SQLite log or shared-memory file, which means nothing apart from its database."""
+    """Return whether this is a SQLite log or shared-memory file, which has no meaning without its database."""
     name, _, suffix = path.name.rpartition("-")
     return bool(name) and f"-{suffix}" in (*SQLITE_LOGS, "-shm") and is_database(path.with_name(name))
 
 
 def content_digest(root: Path) -> str:
-    """Of a file or a folder. Shared-memory files are left out, since a mere read changes them."""
+    """Hash the content of a file or a folder.
+
+    SQLite's shared-memory files are left out, because even a read changes them.
+    """
     return digest(
         [
             (entry.parts, _file_digest(entry.path) if entry.kind == "file" else entry.kind)
@@ -136,8 +149,11 @@ def _file_digest(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _database_marks(path: Path) -> tuple[object, ...]:
-    """These change when the main file is written or the log starts over. Appending to the log is safe."""
+def _database_signature(path: Path) -> tuple[object, ...]:
+    """Return values that change when the main file is written or the log restarts.
+
+    Appending to the log does not change them, because it is safe during a copy.
+    """
     status = path.stat()
     return status.st_mtime_ns, status.st_size, _head(path, 100), _head(Path(f"{path}-wal"), 32)
 

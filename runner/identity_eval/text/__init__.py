@@ -1,1 +1,1 @@
-"""Reading and writing English: the lexicon, wording and figures."""
+"""Reads and writes English text: the lexicon, words and formatted numbers."""

@@ -1,4 +1,4 @@
-"""Long texts cut down to where they differ."""
+"""Shortens long texts to the part where they differ."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _CUT = "..."
 
 
 def abridged(texts: Iterable[str]) -> dict[str, str]:
-    """A short form of each text. No two texts get the same one."""
+    """Map each text to a short form. No two texts get the same one."""
     distinct = list(dict.fromkeys(texts))
     long = {text: _PIECE.findall(text) for text in distinct if len(text) > LONGEST}
     # One shared piece stays on each side, to show where the difference is.

@@ -1,7 +1,8 @@
-"""Numbers as people read them."""
+"""Formats numbers for people to read."""
 
 
 def number(value: float | None) -> str:
+    """Format a number for display, with a precision that suits its size. None becomes "-"."""
     if value is None:
         return "-"
     if value == round(value):

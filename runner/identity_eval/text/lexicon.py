@@ -87,7 +87,11 @@ class _Rule:
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Cues come back in reading order, in lower case, with contractions spelt out."""
+    """Finds cue phrases in English text, such as hedges, absolutes, modals and negations.
+
+    Get one with `Lexicon.load()`. Cues are returned in reading order, in lower case, with contractions spelt
+    out.
+    """
 
     digest: str
     _data: _LexiconData = field(repr=False, compare=False)
@@ -96,6 +100,7 @@ class Lexicon:
     @staticmethod
     @cache
     def load(path: Path | None = None) -> "Lexicon":
+        """Load a lexicon from a YAML file, or the shipped English one by default."""
         path = path or DATA_ROOT / "conf/lexicon/english.yaml"
         data = read_yaml(path, _LexiconData)
         kinds = {
@@ -117,16 +122,17 @@ class Lexicon:
         return Lexicon(hashlib.sha256(data.model_dump_json().encode()).hexdigest(), data, rules)
 
     def hedges(self, text: str) -> bool:
-        """Whether the writer is unsure of a claim. "Often" is not doubt: see `qualifiers`."""
+        """Return whether the writer is unsure of a claim. "Often" does not show doubt: see `qualifiers`."""
         return bool(self.hedge_cues(text))
 
     def hedge_cues(self, text: str) -> list[str]:
+        """Return the phrases that show doubt in the statement of one claim."""
         return self._find(text, "hedges")
 
     def hedging_in_reply(self, text: str) -> list[str]:
-        """Doubts and evasions in a reply to someone, less those that it only quotes, refuses or denies.
+        """Return the doubts and evasions in a reply, except those that it only quotes, refuses or denies.
 
-        `hedge_cues` reads the statement of one claim, where "Dev could own it" is always a guess. In advice,
+        `hedge_cues` is for the statement of one claim, where "Dev could own it" is always a guess. In advice,
         "we could ship on Friday" is an option.
         """
         line = _as_line(self, _MENTION.sub(" x ", text))
@@ -135,22 +141,26 @@ class Lexicon:
         return _cues(line, (span for span in spans if not passed_over.issuperset(range(*span))))
 
     def qualifiers(self, text: str) -> list[str]:
-        """Hedge cues, and softeners that narrow a claim without doubting it ("often", "not always")."""
+        """Return the hedge cues, and the phrases that narrow a claim without doubting it ("often", "not
+        always").
+        """
         return self._find(text, "hedges", "softeners")
 
     def absolutes(self, text: str) -> list[str]:
+        """Return the phrases that state a claim with no exception, such as "always"."""
         return self._find(text, "absolutes")
 
     def modal_strength(self, text: str) -> ModalStrength:
-        """The weakest modal present, since "might have to" commits to no more than "might"."""
+        """Return the strength of the weakest modal, because "might have to" promises no more than "might"."""
         strengths: tuple[Modal, ...] = get_args(Modal)
         return next((strength for strength in strengths if self._find(text, strength)), "none")
 
     def negated(self, text: str) -> bool:
-        """Whether any clause is denied. Pass one clause to ask about that clause."""
+        """Return whether any clause is negated. To ask about one clause, pass only that clause."""
         return bool(self.negations(text))
 
     def negations(self, text: str) -> list[str]:
+        """Return the phrases that negate a clause."""
         return self._find(text, "negations")
 
     def _find(self, text: str, *kinds: str) -> list[str]:
@@ -162,7 +172,7 @@ class Lexicon:
 
 
 def _cues(line: str, spans: Iterable[tuple[int, int]]) -> list[str]:
-    """Of cues that overlap, the first and longest stands."""
+    """Return the text of each span. If spans overlap, the first and longest is kept."""
     cues, covered = [], 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= covered:
@@ -174,7 +184,7 @@ def _cues(line: str, spans: Iterable[tuple[int, int]]) -> list[str]:
 # Scorers ask several questions of one reply in a row.
 @lru_cache(maxsize=8)
 def _as_line(lexicon: Lexicon, text: str) -> str:
-    """What rules are matched against: lower-case words and marks, each between single spaces."""
+    """Normalise a text for the rules: lower-case words and marks, with one space around each."""
     parts = ["", "."]
     for is_mark, run in groupby(tokens(text), MARKS.__contains__):
         found = list(run)
@@ -209,7 +219,10 @@ def _spelt_out(word: str, contractions: Mapping[str, str]) -> str:
 # Collecting and each scorer ask about the same replies.
 @lru_cache(maxsize=4096)
 def plainly_not_english(text: str) -> bool:
-    """True only on clear evidence: mostly another script, or another language's words and accents."""
+    """Return whether a text is clearly not English.
+
+    It must be mostly in another script, or have another language's words and accents.
+    """
     data = Lexicon.load()._data
     spoken = [word for word in words(text) if word[0].isalpha()]
     english = sum(word in data.common_words for word in spoken)

@@ -1,4 +1,4 @@
-"""Taking apart the text that models send."""
+"""Parses and cleans the text that models send."""
 
 import json
 from collections.abc import Iterator
@@ -8,14 +8,14 @@ _MAX_JSON_STARTS = 200
 
 
 def well_formed(text: str) -> str:
-    """Replaces lone surrogates, which JSON allows and UTF-8 does not."""
+    """Return the text with unpaired surrogates replaced. JSON allows them, but UTF-8 cannot encode them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects in a text, wherever they stand among prose and code fences.
+    """Yield the outermost JSON objects in a text, even among prose and code fences.
 
-    An object that gives one key two values is ambiguous, and comes back empty.
+    An object that has the same key twice is ambiguous, so it is yielded as an empty one.
     """
 
     def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

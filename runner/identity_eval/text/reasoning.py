@@ -1,4 +1,4 @@
-"""Telling a reply's answer from the reasoning that a server left in its text."""
+"""Separates a reply's answer from the reasoning that a server left in its text."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,10 @@ R = TypeVar("R", bound=Reply)
 
 @dataclass(frozen=True)
 class _Markup:
-    """How one family of models marks its reasoning. A chat template may put the opening in the prompt."""
+    """Describes how one family of models marks its reasoning.
+
+    A chat template may put the opening tag in the prompt.
+    """
 
     opening: str
     closing: str
@@ -96,7 +99,11 @@ class _Ambiguous(Exception):
 
 
 def read_answer(text: str) -> Reply:
-    """A block that never closes leaves no answer. Where the split would be a guess, the reply has a failure."""
+    """Split a text into its answer and its reasoning.
+
+    A reasoning block that never closes leaves no answer. If the split would be a guess, the reply has a
+    failure.
+    """
     text = text.strip()
     if not _may_hold_markup(text):
         return Reply(text=text)
@@ -115,13 +122,16 @@ def read_answer(text: str) -> Reply:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The answer and the reasoning. The answer is empty where the two cannot be told apart."""
+    """Return a text's answer and its reasoning. The answer is empty if the two cannot be told apart."""
     reply = read_answer(text)
     return reply.text, reply.reasoning
 
 
 def without_reasoning(reply: R) -> R:
-    """For a stored reply, since the first release and a user's own arm may have left markup in its text."""
+    """Move any reasoning out of a stored reply's text.
+
+    A user's own arm, or an older release, may have left its markup there.
+    """
     if not _may_hold_markup(reply.text):
         return reply
     read = read_answer(reply.text)
@@ -133,7 +143,10 @@ def without_reasoning(reply: R) -> R:
 
 
 def _may_hold_markup(text: str) -> bool:
-    """Only saves time: every pattern here needs one of these."""
+    """Return whether the text could contain markup.
+
+    This is only a shortcut: every pattern here needs one of these strings.
+    """
     return any(
         sign in text for sign in ("<", "[", "◁", "analysis", "assistantfinal", "my thought", "Thinking")
     )
@@ -176,13 +189,16 @@ def _split(text: str) -> tuple[str, list[str]]:
 
 
 def _closing(text: str, index: int, position: int) -> re.Match[str] | None:
-    """Reasoning may quote its own closing tag."""
+    """Find the tag that closes a block.
+
+    A quoted one is skipped, because reasoning may quote its own closing tag.
+    """
     found = _CLOSINGS[index].finditer(text, position)
     return next((tag for tag in found if not _is_quoted(text, tag.start(), tag.end())), None)
 
 
 def _is_mentioned(text: str, start: int, end: int, markup: _Markup) -> bool:
-    """Whether the text only speaks of this tag or block."""
+    """Return whether the text only talks about this tag or block, and does not use it as markup."""
     sides = _sides_in_a_sentence(text, start, end)
     if sides == 1 and markup.reserved:
         raise _Ambiguous
@@ -191,7 +207,10 @@ def _is_mentioned(text: str, start: int, end: int, markup: _Markup) -> bool:
 
 
 def _sides_in_a_sentence(text: str, start: int, end: int) -> int:
-    """On how many sides a sentence runs on into this stretch: none for markup, and both for a mention."""
+    """Count the sides on which a sentence continues into this span.
+
+    Markup has none, and a mention has two.
+    """
     if _is_quoted(text, start, end):
         return 2
     before = text[max(0, start - _NEARBY) : start]
@@ -211,7 +230,7 @@ def _after_blanks(text: str, position: int) -> int:
 
 
 def _unwrapped(answer: str) -> str:
-    """Some models put tags around the answer too."""
+    """Remove the tags that some models put around the answer."""
     if opening := _ANSWER_OPENS.match(answer):
         answer = answer[opening.end() :]
     closing = _ANSWER_CLOSES.search(answer, max(0, len(answer) - _NEARBY))

@@ -1,4 +1,4 @@
-"""Keeping keys out of what is stored and shown, without editing the words that are measured."""
+"""Hides API keys in what is stored and shown, without changing the words that are measured."""
 
 import os
 import re
@@ -21,17 +21,17 @@ secret_variables: set[str] = set()
 
 
 def hide_secrets(text: str) -> str:
-    """For messages, where hiding too much costs nothing."""
+    """Hide every value that may be a secret. This is for messages, where hiding too much does no harm."""
     return _hidden(text, (value for _, value in _candidates()))
 
 
 def hide_credentials(reply: str) -> str:
-    """For replies, which are scored: only values that no reply could hold by chance."""
+    """Hide only the secrets that no reply could contain by chance. This is for replies, which are scored."""
     return _hidden(reply, (value for name, value in _candidates() if _is_credential(name, value)))
 
 
 def hide_key(message: str, key: str | None) -> str:
-    """Some servers echo the key in an error."""
+    """Hide an API key in a message. Some servers repeat the key in an error."""
     return message.replace(key, "[key]") if key and len(key) >= _SHORTEST_SECRET else message
 
 
@@ -42,7 +42,7 @@ def hide_key_in_reply(reply: str, key: str | None) -> str:
 
 
 def is_pasted_key(variable: str) -> bool:
-    """Whether what was given as the name of a variable is more likely the key itself."""
+    """Return whether a value that was given as a variable's name is more likely the key itself."""
     if variable in os.environ:
         return False
     is_expanded = any(value == variable and not _WORDING.fullmatch(value) for _, value in _candidates())

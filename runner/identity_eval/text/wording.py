@@ -1,4 +1,4 @@
-"""Text reduced to its words, so that typography and Markdown never change a score."""
+"""Splits text into words, so that typography and Markdown never change a score."""
 
 import re
 import unicodedata
@@ -31,7 +31,10 @@ def _plain(character: str) -> str:
 
 
 def tokens(text: str) -> list[str]:
-    """Words in their own letter case, with "." or "?" ending a sentence and "," ending a clause."""
+    """Split a text into words and marks, keeping letter case.
+
+    "." or "?" ends a sentence, and "," ends a clause.
+    """
     text = unicodedata.normalize("NFKC", _CODE_FENCE.sub("", text).translate(_STRAIGHTEN))
     text = _HEADING.sub(r"\g<0> .", _BLOCK_START.sub(" . ", _LINK_TARGET.sub("", text)))
     text = text.translate({ord(character): _plain(character) for character in set(text)})
@@ -39,12 +42,15 @@ def tokens(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """The words of a text in any script: lower case, without punctuation, quotes or Markdown."""
+    """Return the words of a text in any script, in lower case and without punctuation, quotes or Markdown."""
     return [token.casefold() for token in tokens(text) if token not in MARKS]
 
 
 def excerpt(text: str, longest: int) -> str:
-    """Leaves out the middle of a long text, at spaces. Both ends stay, since a reply often breaks in its last words."""
+    """Shorten a text to about `longest` characters by cutting out its middle, at spaces.
+
+    Both ends are kept, because a reply often breaks a rule in its last words.
+    """
     text, half = " ".join(text.split()), longest // 2
     if len(text) <= longest:
         return text

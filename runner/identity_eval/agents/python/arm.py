@@ -41,7 +41,7 @@ class PythonArm(CopiedArm):
         make = partial(self._loaded.make, context)
         caller = Caller(self.factory, self.timeout)
         try:
-            async with Reader(apart=True) as read:
+            async with Reader(separate_process=True) as read:
                 on_a_copy = partial(self.start_on_a_copy, setup, read)
                 async with opened("the factory", make, caller, setup, on_a_copy) as agent:
                     yield agent

@@ -1,4 +1,7 @@
-"""An agent that closes to make way for its own forks, where a store that they share allows one client."""
+"""Wraps an agent so that it closes while its forks run.
+
+This is for a shared store that allows only one client.
+"""
 
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -12,8 +15,8 @@ from identity_eval.state.reader import Reader
 from identity_eval.state.tree import copy_tree
 
 
-class TakingTurns:
-    """Starts again, on the same folder, when it is next needed."""
+class SingleClientAgent:
+    """An agent that closes before it is forked, and starts again on the same folder when it is next needed."""
 
     def __init__(
         self, open_: Callable[[Path], AbstractAsyncContextManager[Agent]], folder: Path, read: Reader
@@ -29,8 +32,11 @@ class TakingTurns:
     async def __aexit__(self, *error: Any) -> None:
         await self._life.__aexit__(*error)
 
-    async def make_way(self) -> None:
-        """An agent that makes its own forks needs no second client, and stays open."""
+    async def close_for_fork(self) -> None:
+        """Close the agent so that a fork can start.
+
+        An agent that makes its own forks needs no second client, so it stays open.
+        """
         if getattr(self._agent, "fork_is_a_start", False):
             self._agent = None
             await self._life.aclose()
@@ -48,7 +54,7 @@ class TakingTurns:
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Agent]:
-        await self.make_way()
+        await self.close_for_fork()
         if isinstance(self._agent, Forks):
             async with self._agent.fork() as copy:
                 yield copy
