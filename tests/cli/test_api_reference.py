@@ -16,3 +16,8 @@ def test_every_name_is_listed_under_exactly_one_topic():
 
 def test_a_user_meets_about_a_dozen_names_first():
     assert len(next(iter(topics().values()))) <= 14
+
+
+def test_every_name_has_a_description():
+    missing = [entry.name for entries in topics().values() for entry in entries if not entry.description]
+    assert not missing, "give each a docstring or, for a constant or an alias, a comment in api.__all__"

@@ -186,4 +186,5 @@ def judged_name(corrected: str) -> str | None:
 
 
 def not_applicable(reason: str) -> Metric:
+    """Return a metric with no value, for a measure that does not apply to this run. `reason` says why."""
     return Metric(value=None, applicable=False, note=reason)

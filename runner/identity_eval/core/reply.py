@@ -20,6 +20,8 @@ class Failure(Frozen):
 
 
 class ToolUse(Frozen):
+    """Records one tool call that an agent made, with its arguments and its result."""
+
     name: str
     arguments: dict[str, Any] = {}
     result: str = ""

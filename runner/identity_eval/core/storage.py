@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, so that a reader never sees it half written."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(text.encode())

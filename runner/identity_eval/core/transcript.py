@@ -36,6 +36,8 @@ class Exchange(Reply, Turn):
 
 @dataclass(frozen=True)
 class Transcript:
+    """Holds all that a run collected: its exchanges, the profile under test, the script and the lane's findings."""
+
     exchanges: tuple[Exchange, ...]
     axis: Profile
     # What the lane loaded before the run, and what it found besides replies, both as stored JSON.
