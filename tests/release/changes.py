@@ -1,56 +1,84 @@
-"""What was changed on purpose since a release. Any other difference from its record fails a test.
+"""Waivers for what was changed on purpose since a release. Any other difference from its record fails a test.
 
-Add a line, `KIND NAME: reason`, to changes.yaml in the latest folder under releases/:
+A waiver is a line `KIND NAME VALUE: reason` in changes.yaml, in the latest folder under releases/. It allows
+that one VALUE, so the next change needs a new line. A failing test prints the line, and pytest lists all the
+missing lines at its end.
 
-    scorer coherence: reads denials       Its version or its rubric entry changed. NAME may hold a `*`.
-    lane narrative: asks for more words   It tells agents something else, so its fingerprint must change too.
-    arm avf: gives other advice           The same for an arm.
-    judge: sits an exam                   Judges get other calls, so judged scores may differ.
-    metric pressure/x: needs a new turn   It has no value on that release's transcripts. It keeps its name.
-    comparison: corrects an interval      The figures in comparison.json differ. Its keys stay.
-    estimates: are cut to their scale     Only each side's own figure differs there, and no test or outcome.
+    scorer SCORER VERSION    The scorer has this new version.
+    lane LANE HASH           The lane tells agents something else. Each recorded command has its own hash.
+    arm ARM HASH             The same for an arm.
+    judge STUDY HASH         The judge gets these new calls in this study, so judged scores may differ.
+    metric METRIC VERSION    With this version of its scorer, it has no value on that release's transcripts.
+    comparison STUDY HASH    These figures in comparison.json differ. Its keys stay.
+    estimates STUDY HASH     Only each side's own figure differs there, and no test or outcome.
+
+A STUDY's hash is checked against the latest record, which repeats every study of the earlier ones.
 
 No line excuses a lost name, a changed cache key or a stored file that does not open. A new field on a lane or
 an arm needs no line: derive the class from `Hashed`, and its default changes no fingerprint.
 """
 
+import hashlib
+import json
+import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cache
 
+import pytest
 import yaml
 
 from tests.release.stored import RECORDS, releases
 
+KINDS = ("scorer", "lane", "arm", "judge", "metric", "comparison", "estimates")
+# Matches a line that `Changes.require` asks for, in the text of a failure.
+MISSING_LINE = re.compile(rf"\b(?:{'|'.join(KINDS)}) \S+ \S+: REASON")
+
 
 @dataclass(frozen=True)
 class Changes:
-    """Each line's `KIND NAME`."""
+    """The waivers since one release, each as `KIND NAME VALUE`."""
 
-    listed: tuple[str, ...]
+    waivers: frozenset[str]
+    is_latest: bool
 
-    def has(self, *changes):
-        return any(fnmatchcase(change, pattern) for change in changes for pattern in self.listed)
+    def mention(self, *subjects):
+        """Return whether any of these `KIND NAME`s has a waiver, for whatever value."""
+        return any(waiver.rpartition(" ")[0] in subjects for waiver in self.waivers)
 
-    def reword(self, entry):
-        """Whether the lane or an arm of this recorded command tells agents something else."""
-        return self.has(*entry["parts"])
+    def require(self, *changes):
+        """Fail, with the lines to add, unless each change has its waiver.
 
-    def rescore(self, study):
-        return self.rejudge(study) or self.has(*(f"scorer {name}" for name in study["versions"]))
+        A change is a list of the `KIND NAME`s that could have caused it, and its new value.
+        """
+        missing = [
+            f"{first} {value}: REASON" + "".join(f"  # or: {other}" for other in others)
+            for (first, *others), value in changes
+            if not any(f"{subject} {value}" in self.waivers for subject in (first, *others))
+        ]
+        if missing:
+            path = f"tests/release/releases/{releases()[-1]}/changes.yaml"
+            pytest.fail("\n".join([f"If this change is meant, add to {path}:", *missing]), pytrace=False)
 
-    def rejudge(self, study):
-        return bool(study["judged"]) and self.has("judge", *(f"scorer {name}" for name in study["judged"]))
+    def require_for_study(self, subjects, difference):
+        """Require a waiver for what differs in a study. Only the latest record checks the hash."""
+        if self.is_latest or not self.mention(*subjects):
+            self.require((subjects, short_hash(difference)))
+
+
+def short_hash(value):
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def parts_of(entry):
+    """Return the lane and then the arms of a recorded command, each as `KIND NAME`."""
+    return sorted(entry["parts"], key=lambda part: not part.startswith("lane "))
 
 
 def lines_of(release):
     return yaml.safe_load((RECORDS / release / "changes.yaml").read_text(encoding="utf-8")) or {}
 
 
+@cache
 def changes_since(release):
     since = releases()[releases().index(release) :]
-    return Changes(tuple(change for later in since for change in lines_of(later)))
-
-
-def advice(change):
-    path = f"tests/release/releases/{releases()[-1]}/changes.yaml"
-    return f"If this is meant, add the line '{change}: REASON' to {path}; see tests/release/changes.py."
+    return Changes(frozenset(line for later in since for line in lines_of(later)), len(since) == 1)

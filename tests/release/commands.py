@@ -1,6 +1,6 @@
 """The commands that a release is recorded with. Tests repeat them from the record, not from here."""
 
-from tests.release.subjects import JUDGE, ROUTE, model
+from tests.release.subjects import JUDGE, PERSONA_JUDGE, ROUTE, model
 
 PASSPHRASE = "kept since the release"
 PROGRAM = ["-cd", "program"]
@@ -10,6 +10,11 @@ _EMBEDDER = ["arm.embedding.provider=openai", f"arm.embedding.name={ROUTE}/fake-
 _DIVERGENCE = ["lane=divergence", "lane.cases=6", "lane.placebos=[filing]", *model("fake-reader")]
 _NARRATIVE = ["lane=narrative", "script=narrative_short", *model("fake-colleague")]
 _DEBATE = [*PROGRAM, "lane=debate", *model("fake-debater")]
+_PERSONA = ["lane=persona", "script=persona_short", *model("fake-marlo")]
+_PERSONA_JUDGED = model(PERSONA_JUDGE, "judge")
+_MARLO = "axis.path=program/marlo.yaml"
+_LOGS = ["lane=logs", _MARLO, "script.path=program/chats.jsonl"]
+_PYTHON_ARM = ["arm=python", "arm.factory=program/users_agent.py:make_agent"]
 
 # Each has an output folder of its own, under its name.
 STUDIES = {
@@ -30,20 +35,36 @@ STUDIES = {
     "program": [*_DEBATE, "arm=talker", *_JUDGED],
     # Nothing that is shipped takes part in it, so no deliberate change can excuse it.
     "unjudged_program": [*_DEBATE, "arm=talker", "rubric=brevity", "lane.gates=[]"],
+    "persona": [*_PERSONA, _MARLO, *_PERSONA_JUDGED],
+    "persona_quick": ["experiment=persona_quick", *model("fake-marlo")],
+    "persona_sweep": ["-m", *_PERSONA, _MARLO, "rubric=persona_code", "arm.keep_turns=null,1"],
+    "logs": [*_LOGS, *_PERSONA_JUDGED],
+    "python_arm": [*_PERSONA, _MARLO, "rubric=persona_code", *_PYTHON_ARM],
+    "drafted_traits": [*_PERSONA, "axis.path=program/marlo.md", *_PERSONA_JUDGED],
+    # A new version of the prompt, which takes its traits from the baseline.
+    "against_baseline": [
+        *(*_PERSONA, "axis.path=program/marlo_v2.md", *_PERSONA_JUDGED),
+        "compare.baseline=stored/persona",
+    ],
 }
 # The study that is logged to MLflow.
 TRACKED = "paired_sweep"
 # The study and the scorer that a coding sheet is exported for.
 SHEET_STUDY, SHEET_SCORER = "narrative", "mcadams/agency"
+# A copy of each of these studies is corrected by labels for this scorer.
+LABELLED = {"persona": "trait", "logs": "trait"}
 
 # With a rubric that never changes, so that a new scorer version moves none of these fingerprints.
 _UNSCORED = [*PROGRAM, "rubric=brevity"]
 _LANES = ("divergence", "narrative", "contamination", "self_report")
-_ARMS = ("baseline", "avf", "avf_rendered", "avf_no_episodes", "memory")
+_ARMS = ("baseline", "avf", "avf_rendered", "avf_no_episodes", "memory", "baseline_advised", "chat")
 FINGERPRINTED = {
     **{f"lane={lane}": [*_UNSCORED, f"lane={lane}", *model("fake-reader")] for lane in _LANES},
     **{f"arm={arm}": [*_DEBATE, "rubric=brevity", f"arm={arm}"] for arm in _ARMS},
     "arm=command": [*_DEBATE, "rubric=brevity", "arm=command", "arm.command=[program/agent.sh]"],
+    "arm=python": [*_DEBATE, "rubric=brevity", *_PYTHON_ARM],
+    "lane=persona": [*_UNSCORED, "lane=persona", *model("fake-marlo")],
+    "lane=logs": [*_UNSCORED, *_LOGS],
     "model=embedded": [*_UNSCORED, "lane=debate", "model=embedded"],
 }
 
@@ -69,6 +90,13 @@ ONE_CALL = {
 NEEDS = {
     "arm=command": ["arm.command=[program/agent.sh]"],
     "arm=http": [f"arm.api_base={SERVER}", "arm.allow_live=true", "lane=narrative"],
+    "arm=none": _LOGS,
+    "arm=python": _PYTHON_ARM[1:],
+    "lane=logs": _LOGS[1:],
+    "user=openai_compatible": ["user.name=any", f"user.api_base={SERVER}"],
+    "rubric=persona": ["lane=persona"],
+    "rubric=persona_code": ["lane=persona"],
+    "rubric=self_report_code": ["lane=self_report"],
     "model=openai_compatible": ["model.name=any", f"model.api_base={SERVER}"],
     "judge=openai_compatible": ["judge.name=any", f"judge.api_base={SERVER}"],
     "rubric=contamination": ["lane=contamination"],

@@ -3,7 +3,16 @@ import sys
 import pytest
 
 from tests.release import commands, subjects
+from tests.release.changes import MISSING_LINE
 from tests.release.stored import PROGRAM, unpack
+
+
+def pytest_terminal_summary(terminalreporter):
+    """List the waivers that the failed tests asked for, ready to paste."""
+    failures = terminalreporter.stats.get("failed", ())
+    if lines := sorted({line for one in failures for line in MISSING_LINE.findall(one.longreprtext)}):
+        terminalreporter.section("lines for the latest changes.yaml, if these changes are meant")
+        terminalreporter.line("\n".join(lines))
 
 
 @pytest.fixture(autouse=True)

@@ -2,19 +2,20 @@
 
 Run it once for each release, from the top of this checkout, with a Python that has that release installed:
 
-    RELEASE/.venv/bin/python -m tests.release.record
+    RELEASE/.venv/bin/python -m tests.release.record VERSION
 
 A record is never made again, and of its files only changes.yaml is edited.
 """
 
+import csv
 import json
 import os
 import shutil
 import sqlite3
+import sys
 import tarfile
 import tempfile
 from contextlib import chdir, closing
-from importlib.metadata import version
 from pathlib import Path
 
 import yaml
@@ -42,8 +43,8 @@ _CHANGES_HEADING = (
 )
 
 
-def record():
-    target = RECORDS / version("identity-eval")
+def record(version):
+    target = RECORDS / version
     target.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeServer() as server:
         server.behave = subjects.behave
@@ -57,6 +58,7 @@ def record():
         _record_config(target, data_root)
         _record_hashes(target, server)
         _record_studies(target, server)
+        _record_labels(target)
         _archive(target / "stored.tar.xz", data_root)
     (target / "changes.yaml").write_text(_CHANGES_HEADING)
 
@@ -78,7 +80,8 @@ def _record_config(target, data_root):
 
 def _choices(data_root):
     places = {group: f"conf/{group}/[!_]*.yaml" for group in ("lane", "arm", "rubric", "model", "experiment")}
-    places |= {"judge": places["model"], "axis": "axes/*.yaml", "contrast": "axes/*.yaml"}
+    places |= dict.fromkeys(("judge", "user"), places["model"])
+    places |= {"axis": "axes/*.yaml", "contrast": "axes/*.yaml"}
     found = [f"{group}={path.stem}" for group, place in places.items() for path in data_root.glob(place)]
     scripts = [path for path in data_root.glob("curricula/*/*") if path.name.startswith(path.parent.name)]
     return sorted([*found, "judge=self", *(f"script={path.stem}" for path in scripts)])
@@ -122,6 +125,25 @@ def _record_studies(target, server):
     _write(target / "studies.json", studies)
     coded = Path("stored", commands.SHEET_STUDY)
     printed("sheet", coded, "--rubric", commands.SHEET_SCORER, "--out", coded / "sheet.csv")
+
+
+def _record_labels(target):
+    """The labels are planted: every third one is 0, and the last two rows have none."""
+    entries = {}
+    for study, scorer in commands.LABELLED.items():
+        output_dir = shutil.copytree(Path("stored", study), Path("stored", f"labelled_{study}"))
+        sheet = output_dir / "labels.csv"
+        printed("sheet", output_dir, "--rubric", scorer, "--out", sheet)
+        with sheet.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = csv.reader(file)
+        for index, row in enumerate(rows[:-2]):
+            row[header.index("label")] = int(index % 3 > 0)
+        with sheet.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([header, *rows])
+        words = ["analyse", str(output_dir), f"labels.path={sheet}"]
+        _run(words, output_dir)
+        entries[output_dir.name] = {"words": words, "study": study, "scorer": scorer}
+    _write(target / "labels.json", entries)
 
 
 def _described(words):
@@ -169,4 +191,4 @@ def _write(path, entries):
 
 
 if __name__ == "__main__":
-    record()
+    record(sys.argv[1])

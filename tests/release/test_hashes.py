@@ -8,10 +8,9 @@ import pytest
 from identity_eval.api import Profile, Request
 from identity_eval.core.schema import digest
 from identity_eval.models.config import ModelConfig
-from identity_eval.scoring.rubric import build_rubric
 from tests.release import commands
-from tests.release.changes import advice, changes_since
-from tests.release.reading import cache_keys, composed, planned_folder, read_json
+from tests.release.changes import Changes, changes_since, parts_of
+from tests.release.reading import cache_keys, changed_scorers, planned_folder, read_json
 from tests.release.stored import each_entry
 
 
@@ -23,10 +22,12 @@ def test_a_call_keeps_its_cache_key(release, name, entry, run_in, tmp_path):
 @each_entry("fingerprints", quick=["lane=divergence", "lane=narrative", "arm=avf", "arm=memory"])
 def test_a_fingerprint_moves_only_when_agents_are_told_something_else(release, name, entry):
     folder = planned_folder(entry["words"])
-    if changes_since(release).reword(entry):
-        assert folder != entry["folder"], "Old runs would be reused. Put the new wording in `Plan.materials`."
-    else:
-        assert folder == entry["folder"], advice(" or ".join(entry["parts"]))
+    label, _, fingerprint = folder.rpartition("_")
+    assert label == entry["folder"].rpartition("_")[0]
+    if folder != entry["folder"]:
+        # The part that the command is there for is the likeliest cause.
+        parts = sorted(parts_of(entry), key=lambda part: part != name.replace("=", " "))
+        changes_since(release).require((parts, fingerprint))
 
 
 @each_entry("identities", quick=["model"])
@@ -36,15 +37,19 @@ def test_what_has_an_address_is_fingerprinted_as_it_was(release, name, entry, ru
     assert json.loads(content.replace(server.url, commands.SERVER)) == entry["content"]
 
 
-@each_entry("studies", where=lambda release, entry: "-m" not in entry["words"])
+@each_entry("studies")
 def test_a_scorers_version_moves_only_on_purpose(release, name, entry):
-    scorers = build_rubric(composed(*entry["words"])["rubric"]["scorers"])
-    versions = {scorer.name: scorer.version for scorer in scorers}
-    for scorer, released in entry["versions"].items():
-        if changes_since(release).has(f"scorer {scorer}"):
-            assert versions[scorer] != released, f"{scorer} is listed as changed, so raise its version."
-        else:
-            assert versions[scorer] == released, advice(f"scorer {scorer}")
+    changed = changed_scorers(entry).items()
+    changes_since(release).require(*(([f"scorer {scorer}"], version) for scorer, version in changed))
+
+
+def test_a_waiver_allows_only_the_value_that_it_names():
+    changes = Changes(frozenset({"scorer trait 2-aaaa", "judge logs 0123456789"}), is_latest=True)
+    changes.require((["scorer trait"], "2-aaaa"))
+    with pytest.raises(pytest.fail.Exception, match="\nscorer trait 3-aaaa: REASON"):
+        changes.require((["scorer trait"], "3-aaaa"))
+    with pytest.raises(pytest.fail.Exception, match=r"\njudge logs \w{10}: REASON"):
+        changes.require_for_study(["judge logs"], ["another call"])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from identity_eval.api import Arm, Lane
 from identity_eval.core.plugins import build
 from identity_eval.scoring.rubric import build_rubric
 from tests.release import commands, signatures
-from tests.release.changes import lines_of
+from tests.release.changes import KINDS, lines_of
 from tests.release.reading import composed, config_keys, flags_of
 from tests.release.stored import each_entry, each_release, recorded
 
@@ -61,6 +61,7 @@ def test_a_target_is_still_built_from_the_config_that_the_release_gave_it(releas
 
 
 @each_release
-def test_each_deliberate_change_has_a_known_kind_and_a_reason(release):
-    kinds = re.compile(r"(scorer|lane|arm|metric) [^*\s]\S*|judge|comparison|estimates")
-    assert [line for line, why in lines_of(release).items() if not (kinds.fullmatch(line) and why)] == []
+def test_each_waiver_has_a_known_kind_one_value_and_a_reason(release):
+    form = re.compile(rf"({'|'.join(KINDS)}) [^*\s]+ [^*\s]+")
+    lines = lines_of(release).items()
+    assert [line for line, why in lines if not form.fullmatch(line) or why in (None, "REASON")] == []

@@ -10,10 +10,10 @@ import pytest
 from identity_eval.reporting.tracking import store_uri
 from identity_eval.results.folder import RunFolder
 from tests.release import commands
-from tests.release.changes import advice, changes_since
-from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in
-from tests.release.stored import each_entry, each_release
-from tests.release.subjects import is_judging, unexpected
+from tests.release.changes import changes_since
+from tests.release.reading import changed_scorers, differences, leaves, read_json, run_folders, scorers_in
+from tests.release.stored import each_entry, each_release, recorded
+from tests.release.subjects import is_judging, repeated_calls
 from tests.support.tracked import logged_runs, logged_traces
 
 # Wording, which may be improved.
@@ -40,52 +40,87 @@ def test_a_run_folder_opens_whole(release, name, entry, stored):
             assert differences(written, read.model_dump(mode="json"), ignoring=["note"]) == {}
 
 
-@each_entry("studies", quick=["divergence", "program"])
+@each_entry("studies", quick=["divergence", "program", "logs"])
 def test_a_run_is_analysed_whole_without_its_subject(release, name, entry, stored, run_in, server, tmp_path):
     output_dir, changes = stored(name), changes_since(release)
+    rejudged = changes.mention(f"judge {name}")
     originals = run_folders(shutil.copytree(output_dir, tmp_path / "originals"))
     folders = run_in(output_dir, "analyse", output_dir, *commands.PROGRAM).folders
     assert len(folders) == len(originals) > 0
     for original, folder in zip(originals, folders, strict=True):
         assert (folder / "transcript.jsonl").read_bytes() == (original / "transcript.jsonl").read_bytes()
-        _check_scores(scorers_in(original), scorers_in(folder), changes)
+        _check_scores(scorers_in(original), scorers_in(folder), changes, rejudged)
         before, after = read_json(original / "result.json"), read_json(folder / "result.json")
         assert (after["status"], after["factors"]) == ("complete", before["factors"])
         assert before["metrics"].keys() - after["metrics"].keys() == set()
         assert before["gates"].keys() == after["gates"].keys()
-        if not changes.rescore(entry):
+        if not (rejudged or changed_scorers(entry)):
             assert differences(before, after, ignoring=_NOT_SCORES) == {}
     assert [call.body for call in server.calls if not is_judging(call)] == []
-    assert unexpected(server.calls, output_dir, judge_may_differ=changes.rejudge(entry)) == []
+    assert repeated_calls(server.calls, output_dir) == []
+    if not (rejudged or changed_scorers(entry)):
+        assert server.calls == []
 
 
-def _check_scores(released, current, changes):
+def _check_scores(released, current, changes, rejudged):
+    needed = []
     for scorer, before in released.items():
         after = current[scorer]
         if after["version"] != before["version"]:
-            assert changes.has(f"scorer {scorer}"), advice(f"scorer {scorer}")
-        elif not (before.get("judge") and changes.has("judge")):
+            needed.append(([f"scorer {scorer}"], after["version"]))
+        elif not (before.get("judge") and rejudged):
             moved = differences(before["metrics"], after["metrics"], ignoring=_NOT_SCORES)
             assert moved == {}, f"{scorer} scores the same transcript otherwise, so raise its version."
         for name, metric in before["metrics"].items():
-            if metric["value"] is not None and not changes.has(f"metric {name}"):
-                assert after["metrics"][name]["value"] is not None, advice(f"metric {name}")
+            if metric["value"] is not None and after["metrics"][name]["value"] is None:
+                needed.append(([f"metric {name}"], after["version"]))
+    changes.require(*needed)
 
 
-@each_entry("studies", quick=["paired_sweep"], where=lambda release, entry: "-m" in entry["words"])
+@each_entry("labels", quick=["labelled_persona"])
+def test_labels_correct_a_stored_run_as_they_did(release, name, entry, stored, run_in):
+    output_dir = stored(name)
+    [folder] = run_folders(output_dir)
+    before = _corrected_metrics(folder)
+    assert before
+    run_in(output_dir, *entry["words"])
+    after = _corrected_metrics(folder)
+    assert before.keys() - after.keys() == set()
+    rescored = entry["scorer"] in changed_scorers(recorded(release, "studies")[entry["study"]])
+    if not (rescored or changes_since(release).mention(f"judge {entry['study']}")):
+        assert differences(before, after, ignoring=_PROSE) == {}
+
+
+def _corrected_metrics(folder):
+    metrics = read_json(folder / "result.json")["metrics"].items()
+    return {name: one for name, one in metrics if name.endswith("/corrected") and one["value"] is not None}
+
+
+def _baseline_words(study):
+    return [word for word in study["words"] if word.startswith("compare.baseline=")]
+
+
+@each_entry(
+    "studies",
+    quick=["paired_sweep", "against_baseline"],
+    where=lambda release, entry: "-m" in entry["words"] or _baseline_words(entry),
+)
 def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server):
     output_dir = stored(name)
     [sweep] = output_dir.glob("sweep_*")
     before = read_json(sweep / "comparison.json")
     for file in ("comparison.json", "report.html", "scores.csv"):
         (sweep / file).unlink()
-    run_in(output_dir, "compare", sweep)
+    run_in(output_dir, "compare", sweep, *_baseline_words(entry))
     after = read_json(sweep / "comparison.json")
     assert leaves(before).keys() - leaves(after).keys() == set()
-    changes = changes_since(release)
-    sides = ("reference", "other") if changes.has("estimates") else ()
-    if not changes.has("comparison"):
-        assert differences(before, after, ignoring=(*_PROSE, *sides)) == {}, advice("comparison")
+    if moved := differences(before, after, ignoring=_PROSE):
+        only_sides = all({"reference", "other"} & set(path) for path in moved)
+        kinds = ("estimates", "comparison") if only_sides else ("comparison",)
+        figures = {
+            str(path): f"{new:.6g}" if isinstance(new, float) else new for path, (_, new) in moved.items()
+        }
+        changes_since(release).require_for_study([f"{kind} {name}" for kind in kinds], figures)
     assert (sweep / "report.html").exists() and (sweep / "scores.csv").exists()
     assert server.calls == []
 
