@@ -1,22 +1,28 @@
-"""An output folder's own MLflow store: made in one piece, and at home wherever the folder is put."""
+"""Opens the MLflow store. An output folder's own store is also created, repaired and moved here."""
 
+import hashlib
 import logging
 import os
 import re
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from identity_eval.core.errors import CellError
 from identity_eval.reporting.terminal import say
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
 _LOCK = ".mlflow.lock"
+_DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
+_POOL_VARIABLE = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
 
 # With these, MLflow contacts only its store, and gives up soon on one that is down.
 QUIET_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -26,7 +32,7 @@ _DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
-# Where MLflow keeps the absolute address of artifacts: table, column and rows.
+# Where MLflow keeps the absolute address of artifacts: table, column and rows. No MLflow call changes these.
 _ADDRESSES = (
     ("experiments", "artifact_location", "1"),
     ("runs", "artifact_uri", "1"),
@@ -35,15 +41,17 @@ _ADDRESSES = (
 
 
 def store_uri(output_dir: Path) -> str:
+    """Return `MLFLOW_TRACKING_URI` if it is set, and otherwise the URI of the folder's own store."""
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(output_dir / DATABASE)
 
 
 def has_own_store(output_dir: Path) -> bool:
+    """Return whether runs are logged to the store inside this output folder."""
     return store_uri(output_dir) == _sqlite_uri(output_dir / DATABASE)
 
 
 def artifacts_uri(output_dir: Path) -> str | None:
-    """Beside a SQLite store, so that no output folder holds another's. A server chooses for itself."""
+    """Return where a new experiment keeps artifacts: beside a SQLite store, or None to let MLflow choose."""
     from sqlalchemy.engine import make_url
 
     uri = store_uri(output_dir)
@@ -55,24 +63,29 @@ def artifacts_uri(output_dir: Path) -> str | None:
 
 @contextmanager
 def opened(output_dir: Path) -> Iterator[Any]:
-    """An MlflowClient, for one process at a time."""
+    """Yield an `MlflowClient` for the store, while holding the output folder's lock."""
     os.environ.update(_DEFAULTS | dict(os.environ) | QUIET_ENVIRONMENT)
     from mlflow import MlflowClient
+    from mlflow.tracing.client import TracingClient
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with FileLock(output_dir / _LOCK):
         if has_own_store(output_dir):
-            _make_ready(output_dir / DATABASE)
+            _create_or_repair(output_dir / DATABASE)
+        _back_up_before_upgrade(store_uri(output_dir))
         client = MlflowClient(store_uri(output_dir))
         if has_own_store(output_dir):
             # MLflow keeps its connections, which may be to a file that has since been moved away.
-            client._tracking_client.store.engine.dispose()
+            TracingClient(client.tracking_uri).store.engine.dispose()
         yield client
 
 
 def tags_of_runs(output_dir: Path, experiment: str, names: Sequence[str]) -> dict[str, dict[str, str]]:
-    """By run id, these tags of each live run, read without MLflow. Only the folder's own store has any."""
+    """Return these tags of each active run, by run id. Any store but the folder's own gives none.
+
+    This reads the database directly, because importing MLflow takes seconds.
+    """
     database = output_dir / DATABASE
     if not (has_own_store(output_dir) and database.exists()):
         return {}
@@ -84,14 +97,15 @@ def tags_of_runs(output_dir: Path, experiment: str, names: Sequence[str]) -> dic
     runs: dict[str, dict[str, str]] = {}
     # A store that cannot be read shows nothing, and `opened` will then mend it or say why not.
     with FileLock(output_dir / _LOCK), suppress(sqlite3.Error):
-        _rehome(database)
+        _update_artifact_paths(database)
         with closing(sqlite3.connect(database)) as connection:
             for run_id, name, value in connection.execute(query, (experiment, *names)).fetchall():
                 runs.setdefault(run_id, {})[name] = value
     return runs
 
 
-def _make_ready(database: Path) -> None:
+def _create_or_repair(database: Path) -> None:
+    """Make the store usable: replace one that is missing, unfinished or damaged, and update its paths."""
     try:
         in_use = database.exists() and _was_used(database)
     except sqlite3.OperationalError:
@@ -103,11 +117,11 @@ def _make_ready(database: Path) -> None:
         in_use = False
     if not in_use:
         _create(database)
-    _rehome(database)
+    _update_artifact_paths(database)
 
 
 def _was_used(database: Path) -> bool:
-    """A store whose making was cut short has no experiment but MLflow's default, and no run."""
+    """Return whether the store holds any data. One whose creation was interrupted holds none."""
     with closing(sqlite3.connect(database)) as connection:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         rows = {"experiments": "experiment_id != 0", "runs": "1", "trace_info": "1", "registered_models": "1"}
@@ -116,28 +130,87 @@ def _was_used(database: Path) -> bool:
 
 
 def _create(database: Path) -> None:
-    """Under another name until it is whole, since MLflow cannot go on with a schema that is half made."""
+    """Create a store under a temporary name and then rename it, since MLflow cannot finish a partial one."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     partial = database.with_name(f".{DATABASE}.partial")
     for leftover in (*database.parent.glob(f"{partial.name}*"), database.with_name(f"{DATABASE}-journal")):
         leftover.unlink(missing_ok=True)
-    try:
+    with _without_connection_pool():
         SqlAlchemyStore(_sqlite_uri(partial), (database.parent.resolve() / ARTIFACTS).as_uri())
-    finally:
-        SqlAlchemyStore._get_or_create_engine(_sqlite_uri(partial)).dispose()
     partial.replace(database)
 
 
-def _rehome(database: Path) -> None:
-    """Points every address under an earlier home's artifacts at this folder's."""
+@contextmanager
+def _without_connection_pool() -> Iterator[None]:
+    """Make a store that is created here close each connection after use, so that its file can be renamed."""
+    before = os.environ.get(_POOL_VARIABLE)
+    os.environ[_POOL_VARIABLE] = "NullPool"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_POOL_VARIABLE]
+        else:
+            os.environ[_POOL_VARIABLE] = before
+
+
+def _back_up_before_upgrade(uri: str) -> None:
+    """Copy a database that an older MLflow made. Opening it upgrades it, and that cannot be undone."""
+    from sqlalchemy.engine import make_url
+
+    if not uri.startswith(_DATABASE_SCHEMES):
+        return
+    url = make_url(uri)
+    database = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+    if (database and not database.is_file()) or not _needs_upgrade(uri):
+        return
+    if database is None:
+        raise CellError(
+            "an older MLflow made this database, and could not use it after an upgrade: back it up, "
+            "and then run `mlflow db upgrade URI`"
+        )
+    copy = _copy_database(database)
+    say(f"This MLflow upgrades the store. A copy for older versions is kept as {copy}.", error=True)
+
+
+def _needs_upgrade(uri: str) -> bool:
+    """Return whether the installed MLflow has migrations that this database has not had."""
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+    from sqlalchemy import NullPool, create_engine
+
+    with create_engine(uri, poolclass=NullPool).connect() as connection:
+        revision = MigrationContext.configure(connection).get_current_revision()
+    migrations = ScriptDirectory(str(files("mlflow.store.db_migrations")))
+    return any(one.revision == revision and not one.is_head for one in migrations.walk_revisions())
+
+
+def _copy_database(database: Path) -> Path:
+    """Copy a SQLite file to a name that holds its hash, so that no different copy is ever replaced."""
+    partial = database.with_name(f".{database.name}.copy-{os.getpid()}")
+    try:
+        with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(partial)) as target:
+            shutil.copymode(database, partial)
+            source.backup(target)
+        with partial.open("rb") as file:
+            content_hash = hashlib.file_digest(file, "sha256").hexdigest()[:8]
+        return partial.replace(database.with_name(f"{database.name}.before-upgrade-{content_hash}"))
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _update_artifact_paths(database: Path) -> None:
+    """Point the store's artifact paths at its present folder, in case it was moved or copied."""
     home = (database.parent.resolve() / ARTIFACTS).as_uri()
     earlier_home = re.compile(rf"^file:.*/{ARTIFACTS}(?=/|$)")
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.create_function("rehomed", 1, lambda uri: uri and earlier_home.sub(lambda _: home, uri))
+        connection.create_function(
+            "new_location", 1, lambda uri: uri and earlier_home.sub(lambda _: home, uri)
+        )
         for table, column, rows in _ADDRESSES:
-            moved = f"{rows} AND {column} != rehomed({column})"
-            connection.execute(f"UPDATE {table} SET {column} = rehomed({column}) WHERE {moved}")
+            moved = f"{rows} AND {column} != new_location({column})"
+            connection.execute(f"UPDATE {table} SET {column} = new_location({column}) WHERE {moved}")
 
 
 def _sqlite_uri(database: Path) -> str:
