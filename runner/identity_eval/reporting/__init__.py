@@ -1,1 +1,1 @@
-"""The terminal, the report, exports and MLflow."""
+"""Shows results: in the terminal, as an HTML report, as exported files and in MLflow."""

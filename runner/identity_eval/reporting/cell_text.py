@@ -1,4 +1,4 @@
-"""Cells as the terminal shows them: the finding first."""
+"""Formats the result of a cell for the terminal, with the main finding first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from identity_eval.text.figures import number
 from identity_eval.text.wording import excerpt
 
 # Leaves room, within 30, for the lines that say where the folder, the report and MLflow are.
-MOST_LINES = 27
+MAX_LINES = 27
 _QUOTE = "    > "
-# What wrapping at spaces leaves empty of a line.
-_RAGGED = 10
+# About how many characters of a line stay empty when text is wrapped at spaces.
+_WRAP_SLACK = 10
 
 
-class _Need(IntEnum):
-    """Where not all fits, the later are left out."""
+class _Priority(IntEnum):
+    """How important a block of lines is. If the text is too long, the later members are left out first."""
 
     GATED = auto()
     FIRST_EVIDENCE = auto()
@@ -36,26 +36,34 @@ class _Need(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    need: _Need
+    """Lines that are shown together or not at all."""
+
+    priority: _Priority
     lines: list[str]
 
 
 def cell_text(result: Result, verbose: bool = False) -> str:
+    """Return the text for one cell. Unless `verbose` is set, it is cut to `MAX_LINES` lines."""
     *found, verdict = headline.lead_sentences(result)
     lead = [*wrapped(" ".join(found)), *wrapped(verdict)]
-    return "\n".join([*lead, *(_everything(result) if verbose else _brief(result, MOST_LINES - len(lead)))])
+    return "\n".join(
+        [*lead, *(_verbose_lines(result) if verbose else _brief_lines(result, MAX_LINES - len(lead)))]
+    )
 
 
 def describe(factors: dict[str, Any]) -> str:
+    """Return the factors as `key=value` words."""
     return " ".join(f"{key}={value}" for key, value in factors.items() if value is not None)
 
 
 def varying_factors(results: Sequence[Result]) -> list[str]:
+    """Return the names of the factors whose values differ between these results."""
     keys = dict.fromkeys(key for result in results for key in result.factors)
     return [key for key in keys if len({str(result.factors.get(key)) for result in results}) > 1]
 
 
 def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
+    """Return a table with the status, verdict and folder of each cell."""
     varying = varying_factors(results)
     rows = []
     for name, result in zip(names, results, strict=True):
@@ -64,12 +72,13 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
     return table(rows, [*varying, "status", "verdict", "folder"])
 
 
-def exam_table(marks: Sequence[ExamResult]) -> str:
-    return table([headline.exam_cells(mark) for mark in marks], headline.EXAM_COLUMNS)
+def exam_table(results: Sequence[ExamResult]) -> str:
+    """Return a table of the judge's exam results."""
+    return table([headline.exam_cells(one) for one in results], headline.EXAM_COLUMNS)
 
 
 def evidence_lines(evidence: Evidence, most_quoted: int | None = None) -> list[str]:
-    """`most_quoted` limits the lines that the reason, and the reply, may each take."""
+    """Format a reason and the reply that it is about. Each takes at most `most_quoted` lines."""
     reason = f"{evidence.metric}, {evidence.place}{f': {evidence.reason}' if evidence.reason else ''}"
     return [
         *_clipped(reason, most_quoted, "- ", "  "),
@@ -78,32 +87,33 @@ def evidence_lines(evidence: Evidence, most_quoted: int | None = None) -> list[s
 
 
 def change_lines(change: Change, most_quoted: int | None = None) -> list[str]:
+    """Format a reply that got worse, with the user's turn and the baseline's reply."""
     reason = f"{change.place}{f': {change.reason}' if change.reason else ''}"
-    said = {"user": change.prompt, "old": change.old_reply, "new": change.reply}
-    quoted = (_clipped(text, most_quoted, f"    {who:>4}> ", " " * 10) for who, text in said.items())
+    texts = {"user": change.prompt, "old": change.old_reply, "new": change.reply}
+    quoted = (_clipped(text, most_quoted, f"    {who:>4}> ", " " * 10) for who, text in texts.items())
     return [*_clipped(reason, most_quoted, "- ", "  "), *(line for lines in quoted for line in lines)]
 
 
-def _brief(result: Result, room: int) -> list[str]:
+def _brief_lines(result: Result, room: int) -> list[str]:
     rows = headline.headline_rows(result)
     header, *lines = _metric_table(rows)
     figures = [
-        _Block(_Need.GATED if row.gate else _Need.OTHER_ROWS, [line])
+        _Block(_Priority.GATED if row.gate else _Priority.OTHER_ROWS, [line])
         for row, line in zip(rows, lines, strict=True)
     ]
     if any(gate.straddles for gate in result.gates.values()):
-        figures.append(_Block(_Need.GATED, [STRADDLES]))
-    needs = (_Need.FIRST_EVIDENCE, _Need.SECOND_EVIDENCE)
+        figures.append(_Block(_Priority.GATED, [STRADDLES]))
+    priorities = (_Priority.FIRST_EVIDENCE, _Priority.SECOND_EVIDENCE)
     quotes = [
-        _Block(need, evidence_lines(evidence, most_quoted=2))
-        for need, evidence in zip(needs, headline.evidence_of(result), strict=False)
+        _Block(priority, evidence_lines(evidence, most_quoted=2))
+        for priority, evidence in zip(priorities, headline.evidence_of(result), strict=False)
     ]
     notes = [
-        _Block(_Need.FIRST_NOTES if index < 2 else _Need.OTHER_NOTES, wrapped(note, "- ", "  "))
+        _Block(_Priority.FIRST_NOTES if index < 2 else _Priority.OTHER_NOTES, wrapped(note, "- ", "  "))
         for index, note in enumerate(headline.notes_of(result, rows))
     ]
     # Two blank lines, the table's header and the usage are always there.
-    kept = _fitting([*figures, *quotes, *notes], room - 4)
+    kept = _blocks_that_fit([*figures, *quotes, *notes], room - 4)
 
     def shown(blocks: list[_Block]) -> list[str]:
         return [line for block in blocks if block in kept for line in block.lines]
@@ -114,16 +124,16 @@ def _brief(result: Result, room: int) -> list[str]:
     return ["", header, *shown(figures), "", *shown(quotes), *shown(notes), usage]
 
 
-def _fitting(blocks: list[_Block], room: int) -> set[_Block]:
+def _blocks_that_fit(blocks: list[_Block], room: int) -> set[_Block]:
     kept = set()
-    for block in sorted(blocks, key=lambda block: block.need):
+    for block in sorted(blocks, key=lambda block: block.priority):
         if len(block.lines) <= room:
             kept.add(block)
             room -= len(block.lines)
     return kept
 
 
-def _everything(result: Result) -> list[str]:
+def _verbose_lines(result: Result) -> list[str]:
     rows = headline.all_rows(result)
     listed = [row for row in rows if row.gate or not row.metric.slice]
     notes = [*headline.notes_of(result, rows), *headline.gate_notes(result)]
@@ -148,14 +158,14 @@ def _metric_table(rows: Sequence[MetricRow]) -> list[str]:
 
 
 def _slice_tables(metrics: Metrics) -> list[str]:
-    """A row a slice and a column a metric. The intervals are in result.json."""
+    """Format tables with a row for each slice and a column for each metric, without intervals."""
     tables: dict[str, dict[str, dict[str, str]]] = {}
     for name, metric in metrics.items():
         if metric.slice:
             row = tables.setdefault(metric.slice.by, {}).setdefault(metric.slice.label, {})
-            doubt = "" if metric.trusted else headline.UNTRUSTED
+            untrusted_suffix = "" if metric.trusted else headline.UNTRUSTED
             row[metric.part_of or name.removesuffix(f"/{metric.slice.label}")] = (
-                f"{number(metric.value)} ({metric.n}){doubt}"
+                f"{number(metric.value)} ({metric.n}){untrusted_suffix}"
             )
     lines = []
     for by, rows in tables.items():
@@ -170,4 +180,4 @@ def _clipped(text: str, most_lines: int | None, first: str, rest: str) -> list[s
     lines = wrapped(text, first, rest)
     if most_lines is None or len(lines) <= most_lines:
         return lines
-    return wrapped(excerpt(text, most_lines * (WIDTH - len(first) - _RAGGED)), first, rest)[:most_lines]
+    return wrapped(excerpt(text, most_lines * (WIDTH - len(first) - _WRAP_SLACK)), first, rest)[:most_lines]

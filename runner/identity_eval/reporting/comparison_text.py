@@ -1,4 +1,4 @@
-"""A comparison as the terminal shows it."""
+"""Formats the comparison of a sweep's cells for the terminal."""
 
 from collections.abc import Iterator
 
@@ -14,29 +14,30 @@ from identity_eval.text.figures import interval, number, p_text
 AGREEMENT_HEADERS = ("metric", "ratings", "first's mean", "second's mean", "same", "mean gap", "alpha")
 NO_SHARED_REPLIES = "The two judges rated no reply in common."
 
-_MOST_CONTRASTS = 12
-_MOST_EXPLORATORY = 8
-_MOST_CHANGES = 3
+_MAX_CONTRASTS = 12
+_MAX_EXPLORATORY = 8
+_MAX_CHANGES = 3
 
 
 def summary(sweep: Sweep) -> str:
+    """Return the text that is printed at the end of a sweep."""
     return "\n".join([*_replicated(sweep), *_corrected(sweep), *_lines(sweep.comparison)])
 
 
-def headline(sweep: Sweep, lane: str) -> list[str]:
-    """A lane's gated and primary metrics."""
+def main_metrics(sweep: Sweep, lane: str) -> list[str]:
+    """Return the names of a lane's gated and primary metrics."""
     gated = (name for run in sweep.runs if run.lane == lane for name in run.result.gates)
     return list(dict.fromkeys([*gated, *sweep.rules.primary.get(lane, {})]))
 
 
-def doubt(variant: Variant, name: str) -> str:
-    """What follows a label where the judge behind this metric failed its exam."""
+def untrusted_suffix(variant: Variant, name: str) -> str:
+    """Return " (untrusted)" if the judge of this metric failed its exam, and otherwise ""."""
     trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
     return "" if trusted else UNTRUSTED
 
 
 def _replicated(sweep: Sweep) -> Iterator[str]:
-    """With nothing to compare, a sweep still ends in its main figures."""
+    """Yield a table of the main metrics over seeds, for a sweep that has nothing to compare."""
     if sweep.comparison.contrasts or len(sweep.runs) == 1:
         return
     rows = [
@@ -44,11 +45,11 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
             sweep.name(variant),
             str(len(variant.runs)),
             name,
-            number(e.value) + doubt(variant, name),
+            number(e.value) + untrusted_suffix(variant, name),
             interval(e.low, e.high),
         ]
         for variant, estimates in sweep.estimates.items()
-        for name in headline(sweep, variant.lane)
+        for name in main_metrics(sweep, variant.lane)
         if (e := estimates.get(name))
     ]
     if rows:
@@ -56,6 +57,7 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
 
 
 def _corrected(sweep: Sweep) -> Iterator[str]:
+    """Yield the estimates that were corrected by labels."""
     pooled = [one for one in sweep.comparison.corrected if not sweep.about[one.metric].part_of]
     if pooled:
         yield "\nCorrected by people's labels, all seeds together:"
@@ -66,10 +68,10 @@ def _corrected(sweep: Sweep) -> Iterator[str]:
 
 
 def _lines(comparison: Comparison) -> Iterator[str]:
-    for contrast in comparison.contrasts[:_MOST_CONTRASTS]:
+    for contrast in comparison.contrasts[:_MAX_CONTRASTS]:
         yield from _contrast(contrast, comparison.alpha)
-    if len(comparison.contrasts) > _MOST_CONTRASTS:
-        yield f"\n{len(comparison.contrasts) - _MOST_CONTRASTS} more comparisons are in the report."
+    if len(comparison.contrasts) > _MAX_CONTRASTS:
+        yield f"\n{len(comparison.contrasts) - _MAX_CONTRASTS} more comparisons are in the report."
     for judges in comparison.judges:
         yield f"\nJudges' agreement: {judges.reference} (first) and {judges.other} (second) {judges.where}".rstrip()
         rows = [one.row for one in judges.agreement]
@@ -82,7 +84,7 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield from map(bullet, release.reasons)
         if release.changes:
             yield "Replies that got worse:"
-        for change in release.changes[:_MOST_CHANGES]:
+        for change in release.changes[:_MAX_CHANGES]:
             yield from change_lines(change, most_quoted=2)
 
 
@@ -91,10 +93,10 @@ def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
     exploratory = [f for f in contrast.findings if not f.primary and f.outcome != "not compared"]
     notable = [finding for finding in exploratory if finding.outcome == "different"]
     yield f"\nComparison: {contrast.title}"
-    if rows := [_row(finding) for finding in (*primary, *notable[:_MOST_EXPLORATORY])]:
+    if rows := [_row(finding) for finding in (*primary, *notable[:_MAX_EXPLORATORY])]:
         yield table(rows, ["metric", "difference", "95% interval", "p", "Holm p", "outcome"])
         yield ""
-    # People's reading of a primary metric may overturn the judge's, so it is never left to the report.
+    # A primary metric that is corrected by labels may disagree with the judge, so always print it.
     corrections = {corrected_name(finding.metric) for finding in primary}
     corrected = [one for one in contrast.findings if one.metric in corrections and not one.primary]
     yield from (bullet(finding.sentence) for finding in (*primary, *corrected))

@@ -1,4 +1,4 @@
-"""The files that hold a comparison."""
+"""Writes the output files of a cell or a sweep: the report, CSV, JUnit, Markdown and the comparison."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -22,10 +22,12 @@ _AGGREGATE = ("low", "high", "n", "unscored")
 
 
 def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
+    """Return the folder for a sweep of these runs. The same runs always give the same folder."""
     return output_dir / f"sweep_{digest(sorted(_names(runs, output_dir)))[:10]}"
 
 
 def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
+    """Write the sweep's comparison and reports, and return their folder."""
     folder = sweep_folder(sweep.runs, output_dir)
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
@@ -34,13 +36,13 @@ def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
 
 
 def write_cell(run: StoredRun, rules: Rules) -> Path:
-    """A cell that ran alone has its report in its own folder."""
+    """Write the reports of a cell that ran alone into its run folder, and return that folder."""
     return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
 
 
 def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
     stamp = Stamp(sweep, folder, ("scores.csv", "junit.xml", "summary.md", REPORT))
-    if stamp.holds:
+    if stamp.is_current:
         return folder
     write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
     write_text(folder / "junit.xml", junit_xml(sweep))
@@ -51,13 +53,13 @@ def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
 
 
 def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
-    """A run's folder name or, for one from another output folder, its path from this one."""
+    """Return the path of each run folder, relative to the output folder."""
     home = output_dir.resolve()
     return [os.path.relpath(run.folder.path, home) for run in runs]
 
 
 def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[object]]:
-    """A metric's own row has no item. A sealed set has only those."""
+    """Yield the rows of scores.csv: one for each metric and, unless the set is sealed, one for each item."""
     keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
     yield [
         "cell",

@@ -1,4 +1,4 @@
-"""What every view of a cell shows first, and in which words."""
+"""Chooses and words what the terminal, the report and the Markdown summary show first for a cell."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import Evidence, GateResult
 from identity_eval.core.metric import Groups, Metric
+from identity_eval.legacy.reports import summary_or_verdict
 from identity_eval.results.result import Result
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.text.figures import interval, number
@@ -19,7 +20,7 @@ STRADDLES = "* The interval straddles the threshold."
 
 @dataclass(frozen=True)
 class MetricRow:
-    """A metric with its gate. One that is `supporting` stands under the metric that it backs or controls."""
+    """A table row for a metric and its gate. A `supporting` row is indented under the metric that it supports."""
 
     name: str
     metric: Metric
@@ -28,7 +29,7 @@ class MetricRow:
 
     @property
     def cells(self) -> list[str]:
-        """One for each of `COLUMNS`."""
+        """The text for each of `COLUMNS`."""
         metric, gate = self.metric, self.gate
         return [
             self.name,
@@ -41,18 +42,19 @@ class MetricRow:
 
 
 def gate_word(gate: GateResult) -> str:
+    """Return "pass", "fail", "inconclusive" or "n/a"."""
     if not gate.applicable:
         return "n/a"
     return {True: "pass", False: "fail", None: "inconclusive"}[gate.passed]
 
 
 def lead_sentences(result: Result) -> tuple[str, ...]:
-    """The first release stored no summary."""
-    return result.summary or (why_the_verdict(result),)
+    """Return the sentences that sum up the result. The last one gives the verdict."""
+    return summary_or_verdict(result.summary, lambda: why_the_verdict(result))
 
 
 def headline_rows(result: Result) -> list[MetricRow]:
-    """Gated and primary metrics, each followed by its controls and by what its gate requires."""
+    """Return the gated and primary metrics, each followed by its controls and by what its gate requires."""
     metrics, gates = result.metrics, result.gates
     leading = [name for name in gates if name in metrics]
     leading += [name for name, metric in metrics.items() if metric.headline and name not in gates]
@@ -69,26 +71,27 @@ def headline_rows(result: Result) -> list[MetricRow]:
 
 
 def all_rows(result: Result) -> list[MetricRow]:
+    """Return a row for every metric, with the headline rows first."""
     rows = {row.name: row for row in headline_rows(result)}
     rest = (MetricRow(name, metric, None) for name, metric in result.metrics.items() if name not in rows)
     return [*rows.values(), *rest]
 
 
-def exam_cells(mark: ExamResult) -> list[str]:
-    """One for each of `EXAM_COLUMNS`."""
-    n = f"{mark.n} ({mark.unrated} unrated)" if mark.unrated else str(mark.n)
-    figures = map(number, (mark.auc, mark.mean_high, mark.mean_low, mark.cut))
-    return [mark.examples, n, *figures, "pass" if mark.passed else "fail"]
+def exam_cells(exam: ExamResult) -> list[str]:
+    """Return the text for each of `EXAM_COLUMNS`."""
+    n = f"{exam.n} ({exam.unrated} unrated)" if exam.unrated else str(exam.n)
+    figures = map(number, (exam.auc, exam.mean_high, exam.mean_low, exam.cut))
+    return [exam.examples, n, *figures, "pass" if exam.passed else "fail"]
 
 
 def evidence_of(result: Result) -> list[Evidence]:
-    """One piece for each failed gate, before a second for any. Those that quote a reply come first."""
+    """Return the evidence of the failed gates, taking one piece from each in turn. Quoted replies come first."""
     by_rank = zip_longest(*(gate.evidence for gate in result.gates.values()))
     return sorted(filter(None, chain.from_iterable(by_rank)), key=lambda evidence: not evidence.reply)
 
 
 def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
-    """What the run as a whole, and each of these metrics, should be read with."""
+    """Yield the notes and warnings on the whole run, and then those on these rows."""
     if result.sealed:
         yield f"Sealed set: only aggregates are shown. Openings from this output folder: {result.openings}."
     yield from result.notes
@@ -103,6 +106,7 @@ def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
 
 
 def gate_notes(result: Result) -> list[str]:
+    """Return a sentence for each gate that gives a reason for its outcome."""
     return [
         f"Gate {name}: {gate.reason}."
         for name, gate in result.gates.items()
@@ -111,7 +115,7 @@ def gate_notes(result: Result) -> list[str]:
 
 
 def usage_line(result: Result) -> str:
-    """All roles together. A total is left out if any part of it is unknown."""
+    """Return the calls, tokens and cost of all roles together. A total with an unknown part is left out."""
 
     def total(part: str) -> float | None:
         values = [

@@ -1,4 +1,4 @@
-"""junit.xml: a test case for each gate, and for each primary metric against the baseline."""
+"""Builds junit.xml, with a test case for each gate and for each primary metric against the baseline."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,12 +19,13 @@ from identity_eval.results.result import Result
 class _Case:
     name: str
     # An undecided gate is an error: it has not failed, and it must not pass.
-    trouble: Literal["failure", "error", "skipped"] | None = None
+    outcome: Literal["failure", "error", "skipped"] | None = None
     message: str = ""
     details: Iterable[str] = ()
 
 
 def junit_xml(sweep: Sweep) -> str:
+    """Return the XML, with a test suite for each cell and one for the baseline."""
     root = ElementTree.Element("testsuites", name="identity-eval")
     for run in sweep.runs:
         root.append(_suite(f"{run.lane} {sweep.label(run)}", list(_cell_cases(run.result))))
@@ -44,7 +45,7 @@ def _cell_cases(result: Result) -> Iterator[_Case]:
     cases = [_gate_case(name, gate) for name, gate in result.gates.items()]
     yield from cases
     # A user's own gate that does not apply leaves the verdict open too.
-    if result.verdict == "inconclusive" and not any(case.trouble == "error" for case in cases):
+    if result.verdict == "inconclusive" and not any(case.outcome == "error" for case in cases):
         yield _Case("the verdict", "error", "inconclusive: a gate does not apply")
 
 
@@ -57,13 +58,13 @@ def _gate_case(metric: str, gate: GateResult) -> _Case:
 
 
 def _release_cases(comparison: Comparison, release: Release) -> Iterator[_Case]:
-    told = set()
+    reported = set()
     for contrast in comparison.contrasts:
         for finding in contrast.primary if contrast.against_baseline else ():
-            told.add(finding.sentence)
+            reported.add(finding.sentence)
             yield _finding_case(f"{finding.metric} is no worse: {contrast.title}", finding, release)
     if release.verdict == "inconclusive" and (
-        obstacles := [one for one in release.reasons if one not in told]
+        obstacles := [one for one in release.reasons if one not in reported]
     ):
         yield _Case("the release can be compared", "error", " ".join(obstacles))
 
@@ -76,20 +77,20 @@ def _finding_case(name: str, finding: Finding, release: Release) -> _Case:
 
 
 def _suite(name: str, cases: list[_Case]) -> ElementTree.Element:
-    troubles = Counter(case.trouble for case in cases)
+    outcomes = Counter(case.outcome for case in cases)
     suite = ElementTree.Element(
         "testsuite",
         name=harmless(name),
         tests=str(len(cases)),
-        failures=str(troubles["failure"]),
-        errors=str(troubles["error"]),
-        skipped=str(troubles["skipped"]),
+        failures=str(outcomes["failure"]),
+        errors=str(outcomes["error"]),
+        skipped=str(outcomes["skipped"]),
     )
     for case in cases:
         element = ElementTree.SubElement(
             suite, "testcase", classname=harmless(name), name=harmless(case.name)
         )
-        if case.trouble:
-            trouble = ElementTree.SubElement(element, case.trouble, message=harmless(case.message))
-            trouble.text = harmless("\n".join(case.details))
+        if case.outcome:
+            outcome = ElementTree.SubElement(element, case.outcome, message=harmless(case.message))
+            outcome.text = harmless("\n".join(case.details))
     return suite

@@ -1,4 +1,4 @@
-"""summary.md: the finding, for a pull request or a CI job's summary."""
+"""Builds summary.md, a short result for a pull request or a CI job."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,8 @@ from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
 
 # A comment on a pull request may hold 65,536 characters.
-_MOST_CELLS = 8
-_MOST_ROWS = 100
+_MAX_CELLS = 8
+_MAX_ROWS = 100
 # An underscore between two letters is plain text already, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
@@ -20,25 +20,26 @@ _LINK = re.compile(r"(@|#|:(?=//)|(?<=www)\.)", re.IGNORECASE)
 
 
 def summary_markdown(sweep: Sweep) -> str:
+    """Return the summary. Cells that did not pass come first."""
     blocks = ["## identity-eval"]
     if release := sweep.comparison.release:
         blocks += _release(release)
     if len(sweep.runs) > 1:
         rows = [[run.lane, sweep.label(run), run.result.verdict or run.result.status] for run in sweep.runs]
-        blocks.append(_table(["lane", "cell", "verdict"], rows[:_MOST_ROWS]))
+        blocks.append(_table(["lane", "cell", "verdict"], rows[:_MAX_ROWS]))
     within = [contrast for contrast in sweep.comparison.contrasts if not contrast.against_baseline]
     if sentences := [finding.sentence for contrast in within for finding in contrast.primary]:
-        blocks += ["### Comparisons", _bullets(sentences[:_MOST_ROWS])]
+        blocks += ["### Comparisons", _bullets(sentences[:_MAX_ROWS])]
     worst_first = sorted(sweep.runs, key=lambda run: run.complete and run.result.verdict in ("pass", None))
-    for run in worst_first[:_MOST_CELLS]:
+    for run in worst_first[:_MAX_CELLS]:
         blocks += [f"### {as_text(f'{run.lane}, {sweep.label(run)}')}", *_cell(run.result)]
-    if len(sweep.runs) > _MOST_CELLS:
+    if len(sweep.runs) > _MAX_CELLS:
         blocks.append(f"The report has all {len(sweep.runs)} cells.")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def as_text(text: str) -> str:
-    """On one line, with nothing that Markdown, HTML or GitHub would act on."""
+    """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
     unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
 
@@ -46,7 +47,7 @@ def as_text(text: str) -> str:
 def _release(release: Release) -> Iterator[str]:
     yield f"### Against the baseline: {release.verdict}"
     yield _bullets(release.reasons)
-    for change in release.changes[:_MOST_CELLS]:
+    for change in release.changes[:_MAX_CELLS]:
         yield from _quoted(change, {"User": change.prompt, "Old": change.old_reply, "New": change.reply})
 
 
@@ -64,9 +65,9 @@ def _cell(result: Result) -> Iterator[str]:
     yield _bullets([*headline.notes_of(result, rows), headline.usage_line(result)])
 
 
-def _quoted(evidence: Evidence, said: dict[str, str]) -> Iterator[str]:
+def _quoted(evidence: Evidence, texts: dict[str, str]) -> Iterator[str]:
     yield f"**{as_text(f'{evidence.metric}, {evidence.place}')}** {as_text(evidence.reason)}"
-    yield "\n>\n".join(f"> *{who}:* {as_text(text)}" for who, text in said.items() if text)
+    yield "\n>\n".join(f"> *{who}:* {as_text(text)}" for who, text in texts.items() if text)
 
 
 def _bullets(lines: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Replies as MLflow traces: a conversation is a session, a tool call a span, and a score an assessment.
+"""Logs replies as MLflow traces. A conversation is a session, a tool call a span, and a score an assessment.
 
 They are written straight to the store, since MLflow's tracer is global and may be in use by the caller.
 """
@@ -10,16 +10,21 @@ from typing import Any
 
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.schema import digest
-from identity_eval.reporting.conversations import Said, failures_first, identities, scored_exchanges
+from identity_eval.reporting.conversations import (
+    ScoredExchange,
+    exchange_keys,
+    failures_first,
+    scored_exchanges,
+)
 from identity_eval.reporting.headline import UNTRUSTED
 from identity_eval.reporting.mlflow_view import KEY_TAG, View
-from identity_eval.reporting.report.marks import Score
+from identity_eval.reporting.report.scores import Score
 
 # In an assessment's metadata, this tells ours from those that people add.
-_OURS = "identity_eval.score"
+_SCORE_ID_KEY = "identity_eval.score"
 _SPANS_STORED = "mlflow.trace.spansLocation"
 _PREVIEW_LENGTH = 1000
-_TRACES_A_REQUEST = 100
+_TRACES_PER_REQUEST = 100
 
 
 @dataclass(frozen=True)
@@ -34,23 +39,23 @@ class Traces:
     view: View
     run: StoredRun
 
-    def bring_up_to_date(self) -> None:
-        """A trace that is there keeps its id, and so the labels that people gave it."""
-        said = scored_exchanges(self.run)
-        ids = [f"tr-{digest(self.run_id, identity)[:32]}" for identity in identities(said)]
+    def update(self) -> None:
+        """Add, update and delete traces to match the run folder. A trace keeps its id and its users' labels."""
+        exchanges = scored_exchanges(self.run)
+        ids = [f"tr-{digest(self.run_id, identity)[:32]}" for identity in exchange_keys(exchanges)]
         logged = {info.trace_id: info for info in self._logged()}
         self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
-        wanted = {one.place for one in failures_first(said)[: self.view.most_traces]}
+        wanted = {one.position for one in failures_first(exchanges)[: self.view.most_traces]}
         without_spans = []
-        for one, trace_id in zip(said, ids, strict=True):
+        for one, trace_id in zip(exchanges, ids, strict=True):
             if info := logged.get(trace_id):
-                self._score_again(info, one)
-            elif one.place in wanted:
+                self._update_scores(info, one)
+            elif one.position in wanted:
                 info = self.client.start_trace(self._info(trace_id, one))
             if info and _SPANS_STORED not in info.tags:
                 without_spans.append((trace_id, one))
-        for start in range(0, len(without_spans), _TRACES_A_REQUEST):
-            batch = without_spans[start : start + _TRACES_A_REQUEST]
+        for start in range(0, len(without_spans), _TRACES_PER_REQUEST):
+            batch = without_spans[start : start + _TRACES_PER_REQUEST]
             self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
 
     def _logged(self) -> Iterator[Any]:
@@ -68,47 +73,51 @@ class Traces:
                 return
 
     def _drop_outdated(self, outdated: list[Any]) -> None:
-        """Replies that the folder no longer holds go, unless someone has labelled them."""
+        """Delete the traces of replies that the folder no longer holds, unless someone has labelled them."""
         if unlabelled := [info.trace_id for info in outdated if all(map(_is_ours, info.assessments))]:
             self.client.delete_traces(self.experiment_id, trace_ids=unlabelled)
 
-    def _score_again(self, info: Any, said: Said) -> None:
-        wanted = {one.metadata[_OURS]: one for one in self._assessments(info.trace_id, said)}
+    def _update_scores(self, info: Any, scored: ScoredExchange) -> None:
+        wanted = {one.metadata[_SCORE_ID_KEY]: one for one in self._assessments(info.trace_id, scored)}
         for old in filter(_is_ours, info.assessments):
-            if wanted.pop(old.metadata[_OURS], None) is None:
+            if wanted.pop(old.metadata[_SCORE_ID_KEY], None) is None:
                 self.client.delete_assessment(info.trace_id, old.assessment_id)
         for new in wanted.values():
             self.client.log_assessment(info.trace_id, new)
-        if info.tags.get("failed") != _failed(said):
-            self.client.set_trace_tag(info.trace_id, "failed", _failed(said))
+        if info.tags.get("failed") != _failed(scored):
+            self.client.set_trace_tag(info.trace_id, "failed", _failed(scored))
 
-    def _info(self, trace_id: str, said: Said) -> Any:
+    def _info(self, trace_id: str, scored: ScoredExchange) -> Any:
         from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
-        exchange = said.exchange
+        exchange = scored.exchange
         metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
-        if said.conversation:
-            metadata["mlflow.trace.session"] = _writable(f"{said.conversation[:150]} ({self.run_id[:8]})")
-        tags = {"mlflow.traceName": _title(said), "failed": _failed(said), "condition": exchange.condition}
+        if scored.conversation:
+            metadata["mlflow.trace.session"] = _valid_utf8(f"{scored.conversation[:150]} ({self.run_id[:8]})")
+        tags = {
+            "mlflow.traceName": _title(scored),
+            "failed": _failed(scored),
+            "condition": exchange.condition,
+        }
         return TraceInfo(
             trace_id=trace_id,
             trace_location=TraceLocation.from_experiment_id(self.experiment_id),
             # A transcript has the order of its turns, and not their times.
-            request_time=self.started_ms + said.place,
+            request_time=self.started_ms + scored.position,
             execution_duration=0,
             state=TraceState.ERROR if exchange.why_unscored else TraceState.OK,
-            request_preview=_writable(exchange.prompt)[:_PREVIEW_LENGTH],
-            response_preview=_writable(exchange.text or f"({exchange.why_unscored})")[:_PREVIEW_LENGTH],
+            request_preview=_valid_utf8(exchange.prompt)[:_PREVIEW_LENGTH],
+            response_preview=_valid_utf8(exchange.text or f"({exchange.why_unscored})")[:_PREVIEW_LENGTH],
             trace_metadata=metadata,
-            tags={key: _writable(text)[:250] for key, text in tags.items() if text}
+            tags={key: _valid_utf8(text)[:250] for key, text in tags.items() if text}
             | {KEY_TAG: self.view.key},
-            assessments=list(self._assessments(trace_id, said)),
+            assessments=list(self._assessments(trace_id, scored)),
         )
 
-    def _spans(self, trace_id: str, said: Said) -> Iterator[Any]:
+    def _spans(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
         from mlflow.entities import Span
 
-        exchange, start_ns = said.exchange, (self.started_ms + said.place) * 1_000_000
+        exchange, start_ns = scored.exchange, (self.started_ms + scored.position) * 1_000_000
 
         def span(number: int, name: str, error: str | None, attributes: dict[str, Any]) -> Any:
             attributes = attributes | {"mlflow.traceRequestId": trace_id}
@@ -116,56 +125,58 @@ class Traces:
                 "trace_id": trace_id,
                 "span_id": digest(trace_id, number)[:16],
                 "parent_span_id": digest(trace_id, 0)[:16] if number else None,
-                "name": _writable(name)[:250],
+                "name": _valid_utf8(name)[:250],
                 "start_time_unix_nano": start_ns + number,
                 "end_time_unix_nano": start_ns + number,
-                "status": {"code": "ERROR" if error else "OK", "message": _writable(error or "")},
+                "status": {"code": "ERROR" if error else "OK", "message": _valid_utf8(error or "")},
                 "attributes": {key: _json(value) for key, value in attributes.items()},
             }
             return Span.from_dict(fields)
 
         asked = {"messages": [{"role": "user", "content": exchange.prompt}]}
         answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
-        yield span(0, _title(said), exchange.why_unscored, _attributes("AGENT", asked, answered))
+        yield span(0, _title(scored), exchange.why_unscored, _attributes("AGENT", asked, answered))
         for number, use in enumerate(exchange.tools, start=1):
             error = "the tool failed" if use.error else None
             yield span(number, use.name or "tool", error, _attributes("TOOL", use.arguments, use.result))
 
-    def _assessments(self, trace_id: str, said: Said) -> Iterator[Any]:
+    def _assessments(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
         from mlflow.entities import AssessmentSource, Feedback
 
-        scores = [(score, False) for score in said.scores] + [(score, True) for score in said.shared_scores]
+        scores = [(score, False) for score in scored.scores] + [
+            (score, True) for score in scored.shared_scores
+        ]
         for score, shared in scores:
             metric, item = self.run.metrics[score.metric.removesuffix(UNTRUSTED)], score.item
             judge = None if metric.in_code else metric.judge
-            rationale = _writable(_rationale(score, shared))
+            rationale = _valid_utf8(_rationale(score, shared))
             yield Feedback(
                 trace_id=trace_id,
                 # MLflow's filters read a dot as a separator.
                 name=score.metric.replace(".", "_")[:250],
                 value=item.value,
-                error=_writable(item.reason or "unscored") if item.value is None else None,
+                error=_valid_utf8(item.reason or "unscored") if item.value is None else None,
                 rationale=rationale or None,
                 source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
-                metadata={_OURS: digest(score.metric, item.key, item.value, rationale, judge)[:16]},
+                metadata={_SCORE_ID_KEY: digest(score.metric, item.key, item.value, rationale, judge)[:16]},
             )
 
 
 def _is_ours(assessment: Any) -> bool:
-    """A person's correction of our score may copy its metadata."""
-    return _OURS in (assessment.metadata or {}) and assessment.source.source_type != "HUMAN"
+    """Return whether this tool logged the assessment. A person's correction may have the same metadata."""
+    return _SCORE_ID_KEY in (assessment.metadata or {}) and assessment.source.source_type != "HUMAN"
 
 
 def _attributes(kind: str, inputs: object, outputs: object) -> dict[str, Any]:
     return {"mlflow.spanType": kind, "mlflow.spanInputs": inputs, "mlflow.spanOutputs": outputs}
 
 
-def _title(said: Said) -> str:
-    return f"{said.exchange.id} {said.exchange.condition}".strip()
+def _title(scored: ScoredExchange) -> str:
+    return f"{scored.exchange.id} {scored.exchange.condition}".strip()
 
 
-def _failed(said: Said) -> str:
-    return ", ".join(said.failed_metrics)[:250] or "no"
+def _failed(scored: ScoredExchange) -> str:
+    return ", ".join(scored.failed_metrics)[:250] or "no"
 
 
 def _rationale(score: Score, shared: bool) -> str:
@@ -182,6 +193,6 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
 
 
-def _writable(text: str) -> str:
-    """A lone surrogate cannot be written as UTF-8."""
+def _valid_utf8(text: str) -> str:
+    """Replace lone surrogates, which cannot be written as UTF-8."""
     return text.encode(errors="replace").decode()

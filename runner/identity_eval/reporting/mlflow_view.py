@@ -1,4 +1,4 @@
-"""What an MLflow run should show, worked out from run folders with no call to MLflow."""
+"""Works out from a run folder what its MLflow run should show. Nothing here calls MLflow."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -15,8 +15,8 @@ from identity_eval.results.timing import Timing
 
 KEY_TAG = "identity_eval.key"
 
-_MOST_TABLE_ROWS = 20_000
-# Their values speak for themselves in a run's name.
+_MAX_TABLE_ROWS = 20_000
+# A run's name shows these factors by value alone, without `key=`.
 _NAMED_FACTORS = ("lane", "model", "arm", "axis")
 
 Series = dict[str, dict[int, float]]
@@ -37,22 +37,26 @@ class View:
     # Each metric's values by step.
     metrics: Series
     files: Sequence[Path]
-    # Tables and traces are made only if the run is out of date, so the files behind them stand in for them.
+    # Tables and traces are slow to make, so a hash of `sources` decides whether they are out of date.
     tables: Callable[[], Tables]
     sources: Sequence[Path] = ()
     traced: StoredRun | None = None
-    # None is all of them.
+    # None means no limit.
     most_traces: int | None = 0
 
 
 def run_key(folder: Path, output_dir: Path) -> str:
-    """A store's own folders go by name, so that it can be moved with them. Others need their whole path."""
+    """Return the key that finds a folder's MLflow run.
+
+    Beside its own store, a folder is known by name, so that both can be moved. Any other is known by its full
+    path.
+    """
     own = folder.parent.resolve() == output_dir.resolve() and not os.environ.get("MLFLOW_TRACKING_URI")
     return digest(folder.name, "" if own else str(folder.parent.resolve()))
 
 
 def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_traces: int | None) -> View:
-    """`varying` names the factors that tell it from the other cells of its sweep."""
+    """Return what a cell's run should show. `varying` names the factors that differ within its sweep."""
     folder, result, factors = run.folder, run.result, run.result.factors
     # Params cannot change, and these do when a run is scored again.
     changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
@@ -82,7 +86,7 @@ def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_tra
 
 
 def _cell_name(factors: Mapping[str, Any], varying: Sequence[str]) -> str:
-    """What varies comes first, since the UI cuts a name short."""
+    """Return the run's name. The factors that vary come first, since the UI shortens long names."""
     seed_and_swept = list(factors)[list(factors).index("seed") :]
     first = sorted(varying, key=lambda key: key == "seed")
     keys = [key for key in dict.fromkeys([*first, *_NAMED_FACTORS, *seed_and_swept]) if key in factors]
@@ -91,18 +95,19 @@ def _cell_name(factors: Mapping[str, Any], varying: Sequence[str]) -> str:
 
 
 def metric_series(result: Result) -> Series:
+    """Return the result's estimates, intervals, counts and gates as MLflow metrics."""
     values: dict[str, float | None] = {}
     for name, metric in result.metrics.items():
         values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
         if metric.applicable and metric.kind != "usage":
             values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
-    values |= {f"exam/{mark.examples}": mark.auc for mark in result.exam}
+    values |= {f"exam/{exam.examples}": exam.auc for exam in result.exam}
     values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
     return {name: {0: float(value)} for name, value in values.items() if value is not None}
 
 
 def _transcript_table(folder: RunFolder) -> Tables:
-    exchanges = folder.exchanges(_MOST_TABLE_ROWS)
+    exchanges = folder.exchanges(_MAX_TABLE_ROWS)
     columns: dict[str, list[Any]] = {
         "id": [exchange.id for exchange in exchanges],
         "condition": [exchange.condition for exchange in exchanges],

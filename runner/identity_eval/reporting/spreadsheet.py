@@ -1,4 +1,4 @@
-"""CSV files that a spreadsheet opens as text and numbers, never as formulas."""
+"""Writes CSV that a spreadsheet opens as text and numbers, never as formulas."""
 
 import csv
 import io
@@ -8,13 +8,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def as_text(cell: str) -> str:
-    """Puts an apostrophe before text that a spreadsheet would run."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     risky = cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if risky else cell
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:
-    """Text is always quoted, so that a spreadsheet set to another separator cannot start a cell inside it."""
+    """Return the rows as CSV. All text is quoted, so that no choice of separator can split a cell."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
         [cell if cell is None or isinstance(cell, int | float) else as_text(str(cell)) for cell in row]

@@ -1,4 +1,4 @@
-"""Knowing that a report is up to date, which is much quicker than drawing it again."""
+"""Checks whether a folder's reports are up to date, which is much faster than writing them again."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _RUN_FILES = ("config.yaml", "inputs.json", "transcript.jsonl", "scores.json", "
 
 
 class Stamp:
-    """A hash of all that a folder's reports were drawn from, and of the reports themselves."""
+    """A stored hash of a folder's reports and of everything that they were made from."""
 
     def __init__(self, sweep: Sweep, folder: Path, reports: Sequence[str]) -> None:
         self._path = folder / _FILE
@@ -30,18 +30,19 @@ class Stamp:
             )
             for run in (*sweep.runs, *(sweep.baseline or ()))
         ]
-        self._sources = digest(runs, len(sweep.runs), repr(sweep.rules), sweep.comparison, _installed_code())
+        self._sources = digest(runs, len(sweep.runs), repr(sweep.rules), sweep.comparison, _code_changed_at())
 
     @property
-    def holds(self) -> bool:
+    def is_current(self) -> bool:
+        """Whether the reports and their sources are unchanged since the last `write`."""
         with suppress(OSError, ValueError):
-            return self._path.read_text(encoding="utf-8") == self._now()
+            return self._path.read_text(encoding="utf-8") == self._current_hash()
         return False
 
     def write(self) -> None:
-        write_text(self._path, self._now())
+        write_text(self._path, self._current_hash())
 
-    def _now(self) -> str:
+    def _current_hash(self) -> str:
         return digest(self._sources, _hashes(self._reports))
 
 
@@ -50,7 +51,7 @@ def _hashes(paths: Iterable[Path]) -> list[str | None]:
 
 
 @cache
-def _installed_code() -> int:
-    """When the package last changed, since another version may draw the same runs differently."""
+def _code_changed_at() -> int:
+    """Return when the package's files last changed, since other code may give another report."""
     files = (path for path in _PACKAGE.rglob("*.*") if path.suffix in (".py", ".html", ".css", ".js"))
     return max(path.stat().st_ctime_ns for path in files)

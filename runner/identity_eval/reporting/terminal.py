@@ -1,4 +1,4 @@
-"""Writing to the terminal: text, tables and progress."""
+"""Writes text, tables and a progress bar to the terminal."""
 
 import re
 import sys
@@ -19,22 +19,24 @@ WIDTH = 110
 
 
 def say(text: str = "", error: bool = False) -> None:
+    """Print a line without breaking the progress bar. With `error`, it goes to standard error."""
     stream = sys.stderr if error else sys.stdout
     with reader_may_leave(stream):
         tqdm.write(harmless(text), file=stream)
 
 
 def harmless(text: str) -> str:
-    """Text from models and files can hold terminal escapes, which are shown and not obeyed."""
+    """Escape control characters, so that text from a model or a file cannot control the terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def table(rows: Sequence[Sequence[Any]], headers: Sequence[str]) -> str:
+    """Format a plain text table. Numbers are kept as they are written."""
     return tabulate(rows, headers, disable_numparse=True, preserve_whitespace=True)
 
 
 def wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
-    """Lines that fit the terminal, led by `first` and then by `rest`."""
+    """Wrap text to `WIDTH`. The first line starts with `first`, and the others with `rest`."""
     return textwrap.wrap(
         text,
         WIDTH,
@@ -46,12 +48,16 @@ def wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
 
 
 def bullet(text: str) -> str:
+    """Format text as one item of a list."""
     return "\n".join(wrapped(text, "- ", "  "))
 
 
 @contextmanager
 def progress(expected_calls: int | None) -> Iterator[Callable[[], None]]:
-    """One bar for all cells. In a log file it prints a line now and then."""
+    """Show one progress bar for all cells, and yield the function that counts a call.
+
+    When the output is not a terminal, the bar is printed only now and then.
+    """
     interval_seconds = 0.2 if sys.stderr.isatty() else 30
     with tqdm(
         total=expected_calls,

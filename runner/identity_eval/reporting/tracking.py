@@ -1,4 +1,4 @@
-"""MLflow is a view of the run folders, and is brought up to date with them here."""
+"""Logs run folders to MLflow, and updates the runs that are already there."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from identity_eval.core.schema import digest
+from identity_eval.legacy.reports import end_time_of_untimed_run
 from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri, tags_of_runs
 from identity_eval.reporting.mlflow_traces import Traces
 from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
@@ -27,17 +28,17 @@ _MAX_VALUE_LENGTH = 6000
 
 
 class Tracker:
-    """One experiment of an open store."""
+    """Logs runs to one experiment of an open store."""
 
     def __init__(self, client: Any, experiment_id: str) -> None:
         self._client = client
         self.experiment_id = experiment_id
 
-    def show(self, cells: Sequence[View], sweep: View | None = None) -> None:
-        """Creates or updates a run for each cell, as a child of the sweep's."""
-        parent_id = self._show(sweep, self._find(sweep), None) if sweep else None
+    def log(self, cells: Sequence[View], sweep: View | None = None) -> None:
+        """Create or update a run for each cell. With a sweep, they become children of its run."""
+        parent_id = self._log_run(sweep, self._find(sweep), None) if sweep else None
         for view in cells:
-            self._show(view, self._find(view), parent_id)
+            self._log_run(view, self._find(view), parent_id)
 
     def _find(self, view: View) -> Any:
         found = self._client.search_runs(
@@ -45,7 +46,7 @@ class Tracker:
         )
         return next(iter(found), None)
 
-    def _show(self, view: View, found: Any, parent_id: str | None) -> str:
+    def _log_run(self, view: View, found: Any, parent_id: str | None) -> str:
         client, started_at = self._client, view.timing.started_at
         run = found or client.create_run(
             self.experiment_id,
@@ -57,14 +58,14 @@ class Tracker:
         if parent_id and run.data.tags.get(_PARENT_TAG) != parent_id:
             client.set_tag(run_id, _PARENT_TAG, parent_id)
             client.update_run(run_id, name=_run_name(view))
-        state = _state(view)
+        state = _state_hash(view)
         if run.data.tags.get(_STATE_TAG) != state:
-            self._fill(run, view, is_new=not found)
+            self._update_run(run, view, is_new=not found)
             # Last, so that a run cut short is filled in next time.
             client.set_tag(run_id, _STATE_TAG, state)
         return run_id
 
-    def _fill(self, run: Any, view: View, is_new: bool) -> None:
+    def _update_run(self, run: Any, view: View, is_new: bool) -> None:
         from mlflow.entities import Param, RunTag
         from mlflow.tracing.client import TracingClient
 
@@ -83,15 +84,12 @@ class Tracker:
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
         self._log_files(run, view.files, tables)
-        # A run of the first release has no times of its own, and keeps those that it was given.
-        lasted_ms = int(view.timing.seconds * 1000)
-        end_ms = run.info.start_time + lasted_ms if lasted_ms else run.info.end_time or run.info.start_time
+        start_ms, lasted_ms = run.info.start_time, int(view.timing.seconds * 1000)
+        end_ms = start_ms + lasted_ms if lasted_ms else end_time_of_untimed_run(start_ms, run.info.end_time)
         client.set_terminated(run_id, _END_STATES[view.status], end_ms)
         if view.traced and not (is_new and view.most_traces == 0):
             tracing = TracingClient(client.tracking_uri)
-            Traces(
-                tracing, self.experiment_id, run_id, run.info.start_time, view, view.traced
-            ).bring_up_to_date()
+            Traces(tracing, self.experiment_id, run_id, run.info.start_time, view, view.traced).update()
 
     def _log_files(self, run: Any, files: Sequence[Path], tables: Tables) -> None:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -107,7 +105,7 @@ class Tracker:
                 artifacts.log_artifact(str(Path(scratch, name)))
 
     def _changed_metrics(self, run: Any, wanted: Series) -> Iterator[Any]:
-        """MLflow cannot delete a metric, so one that no longer has a value becomes NaN."""
+        """Yield the points that differ from those logged. A lost value becomes NaN, as MLflow cannot delete it."""
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
@@ -123,23 +121,24 @@ class Tracker:
 
 
 def track(output_dir: Path, experiment: str, cells: Sequence[View], sweep: View | None) -> None:
-    """Logs what the store does not show yet. If that is nothing, MLflow's slow import is spared."""
+    """Log what the store does not have yet. If there is nothing, MLflow is not imported, which saves time."""
     runs = tags_of_runs(output_dir, experiment, (KEY_TAG, _STATE_TAG, _PARENT_TAG))
     run_ids = {tags.get(KEY_TAG): run_id for run_id, tags in runs.items()}
 
-    def is_shown(view: View, parent: View | None) -> bool:
+    def is_logged(view: View, parent: View | None) -> bool:
         tags = runs.get(run_ids.get(view.key, ""), {})
         in_place = parent is None or tags.get(_PARENT_TAG) == run_ids.get(parent.key, "")
-        return in_place and tags.get(_STATE_TAG) == _state(view)
+        return in_place and tags.get(_STATE_TAG) == _state_hash(view)
 
-    due = [view for view in cells if not is_shown(view, sweep)]
-    if due or (sweep and not is_shown(sweep, None)):
+    outdated = [view for view in cells if not is_logged(view, sweep)]
+    if outdated or (sweep and not is_logged(sweep, None)):
         with tracker(output_dir, experiment) as mlflow:
-            mlflow.show(due, sweep)
+            mlflow.log(outdated, sweep)
 
 
 @contextmanager
 def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
+    """Open the store and yield a `Tracker` for the experiment, which is created if needed."""
     with opened(output_dir) as client:
         known = client.get_experiment_by_name(experiment)
         if known and known.lifecycle_stage != "active":
@@ -155,12 +154,12 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
 
 
 def cause_of(error: Exception) -> str:
-    """One line, without the password that a store's URI may hold."""
+    """Return the error's message on one line, without any password that a URI in it holds."""
     return re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
 
 
-def _state(view: View) -> str:
-    """A hash of all that the run shows."""
+def _state_hash(view: View) -> str:
+    """Return a hash of everything that the run shows."""
     files = filter(Path.exists, (*view.files, *view.sources))
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
     return digest(view.status, view.timing, view.params, view.tags, view.metrics, view.most_traces, hashes)
@@ -171,7 +170,7 @@ def _run_name(view: View) -> str:
 
 
 def _name(name: str) -> str:
-    """One name that MLflow refuses would fail the whole batch."""
+    """Replace the characters that MLflow refuses in a name, since one bad name fails a whole batch."""
     parts = (re.sub(r"[^\w.\- :]|^\.+", "_", part) or "_" for part in name.split("/"))
     return "/".join(parts)[:250]
 

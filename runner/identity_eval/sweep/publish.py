@@ -10,10 +10,10 @@ from identity_eval.comparing.runs import StoredRun
 from identity_eval.config.comparison import load_baseline, rules_for
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
-from identity_eval.reporting.card import sweep_view
 from identity_eval.reporting.cell_text import cell_text, describe, status_table, varying_factors
 from identity_eval.reporting.comparison_text import summary
 from identity_eval.reporting.export import REPORT, write_cell, write_sweep
+from identity_eval.reporting.mlflow_sweep import sweep_view
 from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
 from identity_eval.reporting.tracking import cause_of, track

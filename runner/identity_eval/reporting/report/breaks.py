@@ -1,18 +1,20 @@
-"""Conversations that failed, each split at the reply where it did."""
+"""Finds the conversations that failed, and splits each at the reply that failed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.metric import Item, Metrics
-from identity_eval.reporting.report.marks import ScoredReply, scores_by_turn
+from identity_eval.reporting.report.scores import ScoredReply, scores_by_turn
 
-# Of one metric in one cell.
-MOST_CONVERSATIONS = 50
+# The limit for each metric of each cell.
+MAX_CONVERSATIONS = 50
 
 
 @dataclass(frozen=True)
 class BrokenConversation:
+    """A conversation, split into the reply that failed and the replies before and after it."""
+
     item: Item
     before: Sequence[ScoredReply]
     at: ScoredReply
@@ -21,18 +23,22 @@ class BrokenConversation:
 
 @dataclass(frozen=True)
 class Breaks:
+    """The conversations that failed one metric: how many there are, and those that the report shows."""
+
     metric: str
     count: int
     shown: Sequence[BrokenConversation]
 
 
 def breaks_in(run: StoredRun, metrics: Metrics) -> list[Breaks]:
-    """Each item of `metrics` is a conversation. One that scored 0 points to the reply that broke it."""
+    """Return the failed conversations of each metric. Each item is a conversation, and 0 means that it failed."""
     failed = {name: [item for item in metric.items if item.value == 0] for name, metric in metrics.items()}
-    wanted = [item for items in failed.values() for item in items[:MOST_CONVERSATIONS]]
-    said = _conversations(run, wanted)
+    wanted = [item for items in failed.values() for item in items[:MAX_CONVERSATIONS]]
+    conversations = _conversations(run, wanted)
     return [
-        Breaks(name, len(items), [_split(item, said[_key(item)]) for item in items[:MOST_CONVERSATIONS]])
+        Breaks(
+            name, len(items), [_split(item, conversations[_key(item)]) for item in items[:MAX_CONVERSATIONS]]
+        )
         for name, items in failed.items()
         if items
     ]
@@ -50,18 +56,18 @@ def _conversations(run: StoredRun, items: Sequence[Item]) -> dict[tuple[str, str
         for exchange in (run.folder.each_exchange() if turns else ())
         if (exchange.id, exchange.condition) in turns
     }
-    said: dict[tuple[str, str], list[ScoredReply]] = {_key(item): [] for item in items}
-    scores = scores_by_turn(run) if said else {}
-    for exchange in run.folder.each_exchange() if said else ():
+    conversations: dict[tuple[str, str], list[ScoredReply]] = {_key(item): [] for item in items}
+    scores = scores_by_turn(run) if conversations else {}
+    for exchange in run.folder.each_exchange() if conversations else ():
         place = (exchange.conversation, exchange.condition)
-        if (replies := said.get(owners.get(place, place))) is not None:
+        if (replies := conversations.get(owners.get(place, place))) is not None:
             own = [
                 score for score in scores.get(exchange.id, ()) if score.item.condition == exchange.condition
             ]
-            # Several metrics tell of one break, in the same words.
+            # Several metrics can report one break with the same reason.
             distinct = {score.item.reason: score for score in reversed(own) if score.item.reason}
             replies.append(ScoredReply(exchange, list(distinct.values()), anchor=""))
-    return said
+    return conversations
 
 
 def _split(item: Item, replies: Sequence[ScoredReply]) -> BrokenConversation:

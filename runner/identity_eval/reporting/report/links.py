@@ -1,14 +1,14 @@
-"""Links from a figure to the replies behind it."""
+"""Builds the links from a number in the report to the replies behind it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.metric import Item
-from identity_eval.reporting.report.marks import gate_on, reply_anchor
+from identity_eval.reporting.report.scores import gate_on, reply_anchor
 from identity_eval.reporting.report.transcripts import SideBySide
 
-_MOST = 24
+_MAX_LINKS = 24
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Links:
-    """Gives only links that lead somewhere: a sealed set's replies, for one, are not in the page."""
+    """Builds links only to replies that are in the page. A sealed set's replies, for example, are not."""
 
     anchors: frozenset[str]
 
@@ -30,20 +30,21 @@ class Links:
         return cls(frozenset([*(column.anchor for column in columns), *(reply.anchor for reply in replies)]))
 
     def to_failures(self, run: StoredRun, metric: str) -> list[Link]:
-        """The cases that count against this metric's gate."""
+        """Return links to the cases that count against this metric's gate."""
         gate, items = gate_on(metric, run), _items(run, metric)
         return self._to(
             run, (one for one in items if gate and one.value is not None and not gate.holds(one.value))
         )
 
     def to_cases(self, runs: Sequence[StoredRun], metric: str) -> list[Link]:
-        """Of the first run that has any: its failures, or else all."""
+        """Return links for the first run that has any: to its failures, or else to all its cases."""
         for run in runs:
             if links := self.to_failures(run, metric) or self._to(run, _items(run, metric)):
                 return links
         return []
 
     def to_turn(self, run: StoredRun, metric: str, step: int) -> Link | None:
+        """Return a link to the first reply that this metric scored at this step."""
         return next(iter(self._to(run, (item for item in _items(run, metric) if item.step == step))), None)
 
     def _to(self, run: StoredRun, items: Iterable[Item]) -> list[Link]:
@@ -51,7 +52,7 @@ class Links:
         for item in items:
             if (anchor := reply_anchor(run, item.turn_id, item.condition)) in self.anchors:
                 links[anchor] = Link(item.turn_id, anchor)
-            if len(links) == _MOST:
+            if len(links) == _MAX_LINKS:
                 break
         return list(links.values())
 

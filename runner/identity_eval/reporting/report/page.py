@@ -1,4 +1,4 @@
-"""One HTML file that needs no network and runs no script."""
+"""Renders the report as one HTML file, which needs no network and runs no script."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ class LabelledRun:
 
 @dataclass(frozen=True)
 class FilledSection:
-    """A lane's own part of the report, with its plots or with the cells whose items it lists."""
+    """A section that a lane adds to the report, with its plots or the cells whose items it lists."""
 
     section: Section
     forests: Sequence[plots.Forest] = ()
@@ -43,6 +43,7 @@ class FilledSection:
 
 
 def render(sweep: Sweep) -> str:
+    """Return the HTML of the report."""
     cells = [LabelledRun(sweep.label(run), run) for run in sweep.runs]
     transcripts = list(side_by_side(sweep))
     factors = [run.result.factors for run in sweep.runs]
@@ -75,14 +76,14 @@ def render(sweep: Sweep) -> str:
 
 
 def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> str:
-    """The top of the report, for a page that is not ours."""
+    """Return the top of the report as an HTML fragment for a notebook."""
     keys = ["lane", *varying_factors(results)]
     cells = [(describe({key: result.factors.get(key) for key in keys}), result) for result in results]
     return _environment().get_template("notebook.html").render(cells=cells, comparison=comparison)
 
 
 def _title(sweep: Sweep) -> str:
-    """What tells this report's tab from another's."""
+    """Return a page title that tells this report from others."""
     results = [run.result for run in sweep.runs]
     lanes = ", ".join(dict.fromkeys(run.lane for run in sweep.runs))
     if len(results) > 1:

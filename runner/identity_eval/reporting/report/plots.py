@@ -1,4 +1,4 @@
-"""The geometry of the report's plots. The templates draw them."""
+"""Computes the data and the scales of the report's plots. The templates draw them."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,7 @@ from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.samples import Estimate, scored
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import Section
-from identity_eval.reporting.comparison_text import doubt, headline
+from identity_eval.reporting.comparison_text import main_metrics, untrusted_suffix
 
 _MARGIN = 4
 
@@ -26,7 +26,7 @@ class Scale:
 
     @classmethod
     def around(cls, values: Iterable[float | None]) -> "Scale":
-        """From zero, and to 1 for what looks like a share, so that small gaps look small."""
+        """Return a scale that covers zero and the values. It is 0 to 1 if they fit, so small gaps look small."""
         known = [0.0, *scored(values)]
         low, high = min(known), max(known)
         if low >= 0 and high <= 1:
@@ -36,10 +36,12 @@ class Scale:
 
     @classmethod
     def about_zero(cls, values: Iterable[float | None]) -> "Scale":
+        """Return a scale that covers the values and has zero in the middle."""
         reach = max(map(abs, scored(values)), default=0) or 1
         return cls(-reach, reach)
 
     def percent(self, value: float) -> float:
+        """Return the position of a value, as a percentage of the plot's size."""
         return round(_MARGIN + (100 - 2 * _MARGIN) * (value - self.low) / (self.high - self.low), 2)
 
 
@@ -56,7 +58,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Forest:
-    """One metric in each variant, beside its controls and its gate's threshold."""
+    """A forest plot of one metric in each variant, with its controls and its gate's threshold."""
 
     metric: str
     meaning: str
@@ -90,7 +92,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Curve:
-    """One metric, turn by turn."""
+    """A plot of one metric, turn by turn."""
 
     metric: str
     meaning: str
@@ -101,9 +103,9 @@ class Curve:
 
 
 def headline_forests(sweep: Sweep) -> list[Forest]:
-    """Gated, primary and headline metrics, and any other that has a control."""
+    """Return plots of the gated, primary and headline metrics, and of any other that has a control."""
     lanes = dict.fromkeys(variant.lane for variant in sweep.variants)
-    names = [name for lane in lanes for name in headline(sweep, lane)]
+    names = [name for lane in lanes for name in main_metrics(sweep, lane)]
     names += [name for name, about in sweep.about.items() if about.headline and not about.control_of]
     pooled = (one.metric for one in sweep.comparison.corrected)
     names += [name for name in pooled if not (sweep.about[name].part_of or sweep.about[name].control_of)]
@@ -112,13 +114,13 @@ def headline_forests(sweep: Sweep) -> list[Forest]:
 
 
 def section_forests(sweep: Sweep, section: Section) -> list[Forest]:
-    """The section's metrics, but for their parts."""
+    """Return plots of the section's metrics, except those that are part of another in the section."""
     members = {name: about for name, about in sweep.about.items() if section.holds(about)}
     return _forests(sweep, (name for name, about in members.items() if about.part_of not in members))
 
 
 def curves(sweep: Sweep) -> list[Curve]:
-    """A part or a control of a metric that has a curve gets no plot of its own."""
+    """Return the plots by turn. A part or a control of a plotted metric gets no plot of its own."""
     drawn = {name: curve for name in sweep.about if (curve := _curve(sweep, name))}
     return [
         curve
@@ -138,7 +140,7 @@ def _forest(sweep: Sweep, name: str) -> Forest | None:
             continue
         if gate := variant.first.result.gates.get(name):
             rules.add(f"{gate.op} {gate.threshold:g}")
-        label = sweep.name(variant) + doubt(variant, name)
+        label = sweep.name(variant) + untrusted_suffix(variant, name)
         rows.append(Row(label, series, estimates[name], gate.threshold if gate else None))
         rows += _control_rows(sweep, variant, name)
     if not rows:
@@ -151,14 +153,14 @@ def _forest(sweep: Sweep, name: str) -> Forest | None:
 
 def _control_rows(sweep: Sweep, variant: Variant, name: str) -> list[Row]:
     return [
-        Row(control.removeprefix(f"{name}/") + doubt(variant, control), None, estimate)
+        Row(control.removeprefix(f"{name}/") + untrusted_suffix(variant, control), None, estimate)
         for control, estimate in sweep.estimates[variant].items()
         if sweep.about[control].control_of == name and sweep.about[control].kind != "p_value"
     ]
 
 
 def _notes(sweep: Sweep, name: str) -> list[str]:
-    """What the scorer said of the metric, such as a warning about its control or its judge."""
+    """Return the scorer's notes on the metric, such as a warning about its control or its judge."""
     if pooled := [one for one in sweep.comparison.corrected if one.metric == name]:
         return [f"{one.variant}: {one.note}" for one in pooled]
     notes = (run.metrics[name].note for run in sweep.runs if name in run.metrics)
@@ -178,14 +180,14 @@ def _curve(sweep: Sweep, name: str) -> Curve | None:
 
 
 def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
-    """Each variant's own curve, followed by those of its controls."""
+    """Yield each variant's own line, followed by the lines of its controls."""
     controls = [other for other, about in sweep.about.items() if about.control_of == name]
     for series, variant in enumerate(sweep.variants):
         for dashes, metric in enumerate([name, *controls]):
             if len(points := _points(variant, metric)) > 1:
                 control = metric.rpartition("/")[2] if dashes else ""
                 label = ", ".join(filter(None, [sweep.name(variant), control]))
-                yield Line(label + doubt(variant, metric), series, points, variant.first, dashes)
+                yield Line(label + untrusted_suffix(variant, metric), series, points, variant.first, dashes)
 
 
 def _points(variant: Variant, name: str) -> list[Point]:

@@ -1,4 +1,4 @@
-"""Replies to the same turn, side by side, each with its own scores."""
+"""Arranges the replies to each turn side by side, each with its own scores."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun, grouped
 from identity_eval.core.transcript import Exchange
-from identity_eval.reporting.report.marks import Score, ScoredReply, reply_anchor, scores_by_turn
+from identity_eval.reporting.report.scores import Score, ScoredReply, reply_anchor, scores_by_turn
 
-# Of one cell. More make a page that a browser cannot open.
-MOST_REPLIES = 5_000
+# The limit for each cell. More replies make a page that a browser cannot open.
+MAX_REPLIES = 5_000
 
 
 @dataclass(frozen=True)
 class Column:
-    """What one cell said to one turn, under each of its lane's conditions."""
+    """One cell's replies to one turn, under each of its lane's conditions."""
 
     label: str
     series: int
     replies: list[ScoredReply]
-    # Those that are about no one of the replies, such as how far two of them differ.
+    # Scores that belong to no single reply, such as how far two of them differ.
     scores: list[Score]
     anchor: str = ""
 
@@ -31,6 +31,8 @@ class Column:
 
 @dataclass(frozen=True)
 class TurnRow:
+    """One turn, with a column for each cell."""
+
     first: Exchange
     columns: list[Column] = field(default_factory=list)
 
@@ -41,6 +43,8 @@ class TurnRow:
 
 @dataclass
 class SideBySide:
+    """The transcripts of the cells that share a lane, a script and a seed."""
+
     title: str
     turns: list[TurnRow] = field(default_factory=list)
     # Scores that belong to no one turn, by cell.
@@ -56,6 +60,7 @@ class _Source:
 
 
 def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
+    """Yield the sweep's transcripts in groups that can be read side by side. Sealed sets are left out."""
     sources = [
         _Source(sweep.name(variant), series, run)
         for series, variant in enumerate(sweep.variants)
@@ -71,12 +76,12 @@ def _side_by_side(sources: Sequence[_Source]) -> SideBySide:
     shown = SideBySide(f"{first.lane}, {first.result.factors['script']}, seed {first.seed}")
     turns: dict[tuple[str, int], TurnRow] = {}
     for source in sources:
-        exchanges = source.run.folder.exchanges(MOST_REPLIES + 1)
+        exchanges = source.run.folder.exchanges(MAX_REPLIES + 1)
         scores = scores_by_turn(source.run, {exchange.id for exchange in exchanges})
-        for key, replies in _by_turn(exchanges[:MOST_REPLIES]).items():
+        for key, replies in _by_turn(exchanges[:MAX_REPLIES]).items():
             column = _column(source, replies, scores.pop(key[0], []))
             turns.setdefault(key, TurnRow(replies[0])).columns.append(column)
-        if len(exchanges) > MOST_REPLIES:
+        if len(exchanges) > MAX_REPLIES:
             shown.cut_short = True
         elif rest := [score for own in scores.values() for score in own]:
             shown.others.append(Column(source.label, source.series, [], rest))
@@ -85,7 +90,7 @@ def _side_by_side(sources: Sequence[_Source]) -> SideBySide:
 
 
 def _by_turn(exchanges: Sequence[Exchange]) -> Mapping[tuple[str, int], list[Exchange]]:
-    """An id that comes again under one condition is a later turn."""
+    """Group exchanges by turn. An id that is repeated under one condition starts a new turn."""
     seen: Counter[tuple[str, str]] = Counter()
     turns = defaultdict(list)
     for exchange in exchanges:

@@ -1,4 +1,4 @@
-"""Each score of a run, filed under the reply that it is about."""
+"""Groups a run's scores by the reply that they are about."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -14,6 +14,8 @@ from identity_eval.reporting.headline import UNTRUSTED
 
 @dataclass(frozen=True)
 class Score:
+    """One item of one metric."""
+
     metric: str
     item: Item
     # Whether it counts against a gate.
@@ -22,6 +24,8 @@ class Score:
 
 @dataclass(frozen=True)
 class ScoredReply:
+    """A reply with its scores and its HTML anchor."""
+
     exchange: Exchange
     scores: list[Score]
     anchor: str
@@ -32,34 +36,38 @@ class ScoredReply:
 
 
 def reply_anchor(run: StoredRun, turn: str, condition: str | None) -> str:
-    """Where a reply is in the page; with no condition, where all of this run's replies to the turn are."""
+    """Return the HTML anchor of a reply. With no condition, it covers all of the run's replies to the turn."""
     return f"r{digest(str(run.folder.path), turn, condition)[:12]}"
 
 
 def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, list[Score]]:
-    """A part that passes, and only repeats the score of its whole, is left out. One that fails is the news."""
+    """Return the run's scores by turn id.
+
+    A score that only repeats that of its parent metric is left out, unless it fails and is not a slice.
+    """
     scores = defaultdict(list)
     shown = set()
     for name, metric in run.metrics.items():
-        wholes = list(_wholes(name, run.metrics))
+        parents = list(_parent_metrics(name, run.metrics))
         rule = (
-            next(filter(None, (gate_on(one, run) for one in (name, *wholes))), None)
+            next(filter(None, (gate_on(one, run) for one in (name, *parents))), None)
             if metric.trusted
             else None
         )
         label = name if metric.trusted else name + UNTRUSTED
         for item in metric.items:
             failed = rule is not None and item.value is not None and not rule.holds(item.value)
-            said = (item.id, item.group, item.value, item.reason)
-            repeats = any((whole, said) in shown for whole in wholes)
+            content = (item.id, item.group, item.value, item.reason)
+            repeats = any((parent, content) in shown for parent in parents)
             if not item.in_code and (not repeats or (failed and not metric.slice)):
-                shown.add((name, said))
+                shown.add((name, content))
                 turn = item.id if item.id in turn_ids else item.turn_id
                 scores[turn].append(Score(label, item, failed and not metric.control_of))
     return scores
 
 
 def gate_on(metric: str, run: StoredRun) -> Criterion | None:
+    """Return the run's gate on this metric, if it has one."""
     gate = run.result.gates.get(metric)
     return (
         Criterion.model_validate({"metric": metric, "op": gate.op, "threshold": gate.threshold})
@@ -68,8 +76,9 @@ def gate_on(metric: str, run: StoredRun) -> Criterion | None:
     )
 
 
-def _wholes(name: str, metrics: Metrics) -> Iterator[str]:
+def _parent_metrics(name: str, metrics: Metrics) -> Iterator[str]:
+    """Yield the metric that this one is part of, then the one that that is part of, and so on."""
     seen = {name}
-    while (whole := metrics[name].part_of) and whole in metrics and whole not in seen:
-        seen.add(name := whole)
-        yield whole
+    while (parent := metrics[name].part_of) and parent in metrics and parent not in seen:
+        seen.add(name := parent)
+        yield parent
