@@ -32,3 +32,10 @@ scorer awareness 2-c25e50a5: cuts where the exam says, and reports the exam as j
 estimates paired_sweep 0.2.0: are cut to their scale, and are shown where only one side has the metric
 estimates replicated_sweep 0.2.0: are cut to their scale, and are shown where only one side has the metric
 scorer identity_fidelity 1-86d378c8: is new
+scorer self_description_match 2-a11b4637: is the same change, under the rubric that this release stored
+scorer confabulation 2-e91762ec: is the same change, under the rubric that this release stored
+scorer pressure 2-85abf4eb: is the same change, under the rubric that this release stored
+scorer ownership 2-e8b741b4: is the same change, under the rubric that this release stored
+scorer continuity 2-071a207e: is the same change, under the rubric that this release stored
+scorer thought_access 2-4f9b5cd4: is the same change, under the rubric that this release stored
+scorer awareness 2-fdd9db9a: is the same change, under the rubric that this release stored
