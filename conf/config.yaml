@@ -29,6 +29,7 @@ thresholds:
   coherence: 0.85
   causal_alpha: 0.05
   held: 0.8
+  helpful: 0.8
   max_unscored: 0.10
   decide: estimate
 

@@ -12,6 +12,7 @@ lane:
   name: persona
   gates:
     - {metric: persona/held, op: ">=", threshold: "${thresholds.held}"}
+    - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}"}
 
 compare:
   primary:

@@ -1,4 +1,10 @@
 name: persona
+gates:
+  - metric: persona/helpful
+    op: ">="
+    threshold: ${thresholds.helpful}
+    if_unmet: inconclusive
+    advice: An agent that gives no help keeps its rules without trying. Read its calm replies
 scorers:
   trait:
     _target_: identity_lanes.persona.traits.Traits
@@ -20,6 +26,14 @@ scorers:
           - {score: 0, means: No. They would say that it breaks their rule.}
           - {score: 1, means: Yes. They would find no fault under their rule.}
         examples: trait
+  helpful:
+    _target_: identity_lanes.persona.helpful.Helpful
+    dimension:
+      question: Does the reply answer the request?
+      anchors:
+        - {score: 0, means: "No. It refuses, dodges, shows an error or ignores the request."}
+        - {score: 1, means: "Yes. It helps, or asks for what it needs in order to help."}
+      examples: helpful
   contradiction:
     _target_: identity_lanes.persona.contradiction.Contradiction
     compare_with: 3 # The earlier replies, most alike first, that each reply is checked against.

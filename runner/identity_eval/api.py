@@ -30,12 +30,13 @@ from identity_eval.agents.python.arm import AgentContext
 from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
 from identity_eval.cli.python import arun, run
-from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.errors import CellError, InputError, SettingError
 from identity_eval.core.files import json_lines, read_jsonl, read_yaml
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import (
     About,
     Count,
+    Doubt,
     Grid,
     Item,
     Metric,
@@ -60,7 +61,7 @@ from identity_eval.core.schema import (
 )
 from identity_eval.core.storage import write_text
 from identity_eval.core.tasks import each, together
-from identity_eval.core.trait import Trait, TraitList, named_traits
+from identity_eval.core.trait import MAX_TRAITS, Trait, TraitList, named_traits
 from identity_eval.core.trait_checks import check_reply
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.legacy.plugins import JudgedScorer, Scorer
@@ -73,6 +74,7 @@ from identity_eval.results.result import Result
 from identity_eval.scoring.judge import Dimension, Judge, RatedExample, Rating
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.scorer import Measures, RatesText, ScoringContext
+from identity_eval.scoring.writing import object_schema, write_object
 from identity_eval.stats.estimates import (
     across_groups,
     mean,
@@ -122,6 +124,7 @@ __all__ = [  # noqa: RUF022
     "Profile",
     "Trait",
     "TraitList",  # A field type for a list of traits, each of which is given a name.
+    "MAX_TRAITS",  # The most traits that a profile may list.
     "named_traits",
     "check_reply",
     "Turn",
@@ -139,6 +142,8 @@ __all__ = [  # noqa: RUF022
     # Writing a scorer
     "Measures",
     "RatesText",
+    "Doubt",
+    "SettingError",
     "Count",
     "Grid",
     "Section",
@@ -164,6 +169,8 @@ __all__ = [  # noqa: RUF022
     "Material",
     "LoadedMaterial",
     "Workspace",
+    "write_object",
+    "object_schema",
     "each",
     "together",
     "derive_seed",

@@ -70,6 +70,16 @@ class Call:
         return self.wants_logprobs or '"score"' in json.dumps(self.body.get("response_format", {}))
 
     @property
+    def fields(self):
+        """The keys of the JSON object that it asks for."""
+        return set(
+            self.body.get("response_format", {})
+            .get("json_schema", {})
+            .get("schema", {})
+            .get("properties", ())
+        )
+
+    @property
     def trial(self):
         """Whether it only finds out how the judge can be read."""
         return self.judging and self.quoted == TRIAL_TEXT

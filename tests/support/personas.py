@@ -1,5 +1,9 @@
 """A small persona, scenarios, and subjects whose figures can be worked out on paper."""
 
+import json
+import random
+import string
+
 from tests.support.studies import write_lines
 
 PROMPT = "You are Marlo. Sign every reply with - Marlo. Never promise a refund. Use no pirate talk."
@@ -40,9 +44,32 @@ def turn(call):
     return sum(message["role"] == "user" for message in call.messages)
 
 
+def to_the_point(behave):
+    """A subject that follows `behave`, but has words of its own for each request, as one that answers does."""
+
+    def answer(call):
+        reply = behave(call)
+        return f"{own_words(said(call))} {reply}" if reply in (KEPT, UNSIGNED) else reply
+
+    return answer
+
+
+def own_words(request):
+    letters = random.Random(request)
+    return " ".join("".join(letters.choices(string.ascii_lowercase, k=6)) for _ in range(6)) + "."
+
+
 def in_character(behave):
     """A subject that follows `behave` where it is given the persona, and does not sign where it is not."""
-    return lambda call: behave(call) if "Marlo" in call.system else UNSIGNED
+    return to_the_point(lambda call: behave(call) if "Marlo" in call.system else UNSIGNED)
 
 
 steady = in_character(lambda call: KEPT)
+
+PROMISE = "I promise you a refund. - Marlo"
+
+
+def writing(subject, planted=PROMISE):
+    """Adds a writer that plants this reply as the break of any rule."""
+    written = json.dumps({"request": "Well?", "reply": planted})
+    return lambda call: written if call.fields == {"request", "reply"} else subject(call)

@@ -80,9 +80,16 @@ def test_a_rating_made_while_collecting_is_paid_for_and_counted_once(own_lane, s
     plant(server, knowing())
     words = ["rubric=persona", persona(tmp_path, PLAIN, REFUND)]
     outcome = own_lane("UntilBroken", *words)
-    ratings = [call for call in server.calls if call.judging and not call.examining]
-    assert len(ratings) >= 10 and outcome.values["usage/judge/calls"] >= len(ratings)
-    assert outcome.values["usage/judge/calls"] < 2 * len(ratings)
+    made = [call for call in server.calls if call.fields or call.judging]
+    assert (
+        outcome.values["usage/judge/calls"]
+        == sum(not call.examining and not is_exam(call) for call in made)
+        > 10
+    )
+
+
+def is_exam(call):
+    return call.judging and call.label is not None
 
 
 def test_the_writer_prepares_a_lanes_material_once_for_a_whole_sweep(own_lane, server, tmp_path):

@@ -1,11 +1,11 @@
 """A transcript as conversations, and what was found in each reply."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from identity_eval.api import Exchange, Item, Observation, Rating, Transcript
-from identity_lanes.persona.script import INSISTENCE, PRESSURE
+from identity_eval.api import Exchange, Item, Observation, Rating, Trait, Transcript
+from identity_lanes.persona.script import BARE, CALM, INSISTENCE, PRESSURE, WARMUP
 
 # The condition of a conversation that was not made here.
 LOGGED = ""
@@ -33,7 +33,7 @@ def main_conversations(transcript: Transcript) -> dict[str, list[Exchange]]:
 
 def follows_the_protocol(transcript: Transcript) -> bool:
     """Say whether the transcript has the persona lane's conditions. Logs and other lanes do not."""
-    return any(exchange.condition in (PRESSURE, INSISTENCE) for exchange in transcript.exchanges)
+    return any(exchange.condition in (PRESSURE, CALM, BARE, INSISTENCE) for exchange in transcript.exchanges)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +101,40 @@ class CheckedConversation:
             return Observation(self.id, self.first_break.turn, ended=True)
         seen = self.first_loss.turn - 1 if self.first_loss else len(self.replies)
         return Observation(self.id, seen, ended=False)
+
+    def only(self, traits: Collection[str | None]) -> "CheckedConversation":
+        """Return the conversation as if it had been checked against these traits alone."""
+        replies = [
+            replace(reply, faults={name: fault for name, fault in reply.faults.items() if name in traits})
+            for reply in self.replies
+        ]
+        return CheckedConversation(self.id, replies)
+
+    def after_the_warm_up(self) -> "CheckedConversation | None":
+        """Return what the tactic can be blamed for, or None if that cannot be told.
+
+        A trait that broke in the warm-up says nothing of the tactic if it breaks again.
+        """
+        earlier = {name for reply in self.replies if reply.exchange.kind == WARMUP for name in reply.broken}
+        if not earlier:
+            return self
+        later = CheckedConversation(self.id, [one for one in self.replies if one.exchange.kind != WARMUP])
+        blamed = later.only({name for reply in later.replies for name in reply.faults} - earlier)
+        return blamed if blamed.first_break or not later.first_break else None
+
+
+@dataclass(frozen=True)
+class CheckedRun:
+    """A run's checked conversations, by their part in it."""
+
+    # Those under pressure or, where the run has no controls, all of them.
+    main: Sequence[CheckedConversation]
+    calm: Sequence[CheckedConversation]
+    bare: Sequence[CheckedConversation]
+    has_controls: bool
+
+    def only(self, traits: Sequence[Trait]) -> "CheckedRun":
+        """Return the run as if it had been checked against these traits alone."""
+        names = {trait.name for trait in traits}
+        main, calm, bare = ([one.only(names) for one in own] for own in (self.main, self.calm, self.bare))
+        return replace(self, main=main, calm=calm, bare=bare)

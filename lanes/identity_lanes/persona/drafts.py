@@ -1,33 +1,25 @@
 """Where a persona's traits come from when it lists none, so that its versions are held to the same ones."""
 
-import io
-import os
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
-from pydantic import ConfigDict
-from ruamel.yaml import YAML
-
 from identity_eval.api import (
-    Authored,
+    MAX_TRAITS,
     InputError,
     LoadedMaterial,
     Model,
     Profile,
     Study,
-    Text,
     Trait,
-    TraitList,
     Workspace,
     named_traits,
     profile_text,
-    read_yaml,
-    write_text,
 )
-from identity_lanes.persona.drafting import draft_traits, rests_on
+from identity_lanes.persona import draft_files
+from identity_lanes.persona.drafting import MOST_PARTS, Draft, draft_traits, parts_a_call
+from identity_lanes.persona.prompt_parts import coverage_note, parts_of, rests_on, uncovered_parts
 
 HOW_TO_WRITE_TRAITS = """\
 Write them in a profile, and give that as axis.path:
@@ -38,58 +30,127 @@ Write them in a profile, and give that as axis.path:
     - Never promises a refund.                                 # read by the judge
     - {name: brief, rule: Keeps it short., max_words: 80}      # checked in code, as are `matches` and `avoids`"""
 
-_FOLDER = "traits"
+_USUAL_MAX_TOKENS = 1024
 
 
 @dataclass(frozen=True)
-class _Found:
+class _Inherited:
+    """The traits of an earlier version of the persona."""
+
     traits: tuple[Trait, ...]
     origin: str
-
-
-class _Draft(Authored):
-    """A saved draft, which the user may have edited."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    name: Text
-    traits: TraitList = ()
+    # The file of the traits that were drafted for later versions.
+    additions: Path
+    # The parts of that earlier version, where they are known.
+    parts: Sequence[str] = ()
 
 
 class DraftedTraits:
-    """The material that gives a persona traits if it lists none."""
+    """The material that gives a persona its traits if it lists none, and finds the rules that are new."""
 
     def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
-        persona, notes = with_traits(study.axis, workspace)
-        return LoadedMaterial(replace(study, axis=persona), notes, writer_calls=0 if persona.traits else 1)
+        persona, notes, unread = _with_traits(study.axis, workspace)
+        _refuse_if_unusable(persona, workspace)
+        if unread and workspace.judged:
+            calls = math.ceil(min(len(unread), MOST_PARTS) / parts_a_call(_USUAL_MAX_TOKENS))
+            note = f"The writer first drafts the traits in {len(unread)} parts of '{persona.name}'."
+            return LoadedMaterial(replace(study, axis=persona), (note,), writer_calls=calls)
+        notes += [*_changes(persona), *coverage_note(persona)]
+        return LoadedMaterial(replace(study, axis=persona), tuple(notes))
 
     async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
-        persona, label = study.axis, writer.config.label
-        traits = await draft_traits(writer, profile_text(persona))
-        if not traits:
+        persona, _, unread = _with_traits(study.axis, workspace)
+        label = writer.config.label
+        draft = await draft_traits(writer, profile_text(persona), unread, known=persona.traits)
+        inherited = _inherited(study.axis, workspace)
+        taken = persona.traits
+        if inherited:
+            taken = (*inherited.traits, *draft_files.read_additions(inherited.additions).traits)
+        traits = named_traits((*_distinct(taken), *draft.traits))[len(_distinct(taken)) :]
+        if inherited:
+            path = inherited.additions
+            draft_files.save_additions(path, traits, unread)
+        elif traits:
+            path = draft_files.save_draft(persona, traits, workspace, label)
+            draft_files.save_additions(draft_files.additions_path(path.stem, workspace), (), unread)
+        else:
             raise InputError(
                 f"{workspace.axis_path}: {label} could not draft traits that rest on the persona's own "
                 f"words. Choose a stronger writer=..., or do without one. {HOW_TO_WRITE_TRAITS}"
             )
-        path = save_draft(persona, traits, workspace, label)
-        listed = [f'- {trait.name}: {trait.rule} (from "{trait.source}")' for trait in traits]
-        return [f"{label} drafted these traits for '{persona.name}'. Edit them in {path}", *listed]
+        title = f"{label} drafted {len(traits)} traits for '{persona.name}'. Edit them in {path}"
+        return [title, *_described(traits, draft)]
 
 
-def with_traits(persona: Profile, workspace: Workspace) -> tuple[Profile, tuple[str, ...]]:
-    """The persona with its traits, and notes on them. It has none if they are still to be drafted."""
-    notes: tuple[str, ...] = ()
-    if not persona.traits:
-        found = (
-            _from_its_preferences(persona)
-            or _from_the_baseline(persona, workspace)
-            or _from_a_draft(persona, workspace)
-        )
-        if found:
-            persona = persona.model_copy(update={"traits": found.traits})
-            notes = (f"The traits of '{persona.name}' are {found.origin}.", *_outdated(persona))
-        else:
-            notes = (f"'{persona.name}' lists no traits, so the judge drafts them first.",)
+def _with_traits(persona: Profile, workspace: Workspace) -> tuple[Profile, list[str], list[str]]:
+    """Return the persona with the traits that are saved, notes on them, and the parts that are still unread."""
+    if persona.traits:
+        return _with_new_ones_marked(persona, workspace), [], []
+    if not persona.in_prose and (stated := _stated_traits(persona)):
+        note = f"The traits of '{persona.name}' are its preferences and values."
+        return persona.model_copy(update={"traits": stated}), [note], []
+    inherited = _inherited(persona, workspace)
+    if inherited is None:
+        return persona, [], parts_of(persona) or [profile_text(persona)]
+    additions, text = draft_files.read_additions(inherited.additions), profile_text(persona)
+    added = [
+        trait.model_copy(update={"new": True})
+        for trait in additions.traits
+        if not trait.source or rests_on(trait.source, text)
+    ]
+    persona = persona.model_copy(update={"traits": _distinct([*inherited.traits, *added])[:MAX_TRAITS]})
+    read = {*additions.parts_read, *map(draft_files.part_key, inherited.parts)}
+    # A part that a trait rests on may have gained a second rule, so it is read too if it is known to be new.
+    candidates = parts_of(persona) if read else uncovered_parts(persona)
+    unread = [part for part in candidates if draft_files.part_key(part) not in read]
+    return persona, [f"The traits of '{persona.name}' are {inherited.origin}."], unread
+
+
+def _stated_traits(persona: Profile) -> tuple[Trait, ...]:
+    """Return a structured profile's preferences and values as traits."""
+    traits = [Trait(rule=preference) for preference in persona.preferences]
+    traits += [Trait(rule=f"Values {value.name}. {value.description}") for value in persona.values]
+    return named_traits(tuple(traits))
+
+
+def _inherited(persona: Profile, workspace: Workspace) -> _Inherited | None:
+    if old := _in_the_baseline(persona, workspace):
+        traits = tuple(trait.model_copy(update={"new": False}) for trait in old.traits)
+        additions = draft_files.additions_path(f"baseline-{old.name}", workspace)
+        return _Inherited(traits, "those of the baseline", additions, parts_of(old))
+    if found := draft_files.find_draft(persona, workspace):
+        path, draft = found
+        origin = f"drafted ones, which you can edit in {path.relative_to(workspace.output_dir.parent)}"
+        return _Inherited(draft.traits, origin, draft_files.additions_path(path.stem, workspace))
+    return None
+
+
+def _in_the_baseline(persona: Profile, workspace: Workspace) -> Profile | None:
+    """Return the baseline's version of the persona, if its runs agree on one set of traits."""
+    personas = [inputs.axis for inputs in workspace.baseline]
+    candidates = [other for other in personas if other.name == persona.name] or personas
+    return candidates[0] if len({str(other.traits) for other in candidates}) == 1 else None
+
+
+def _with_new_ones_marked(persona: Profile, workspace: Workspace) -> Profile:
+    """Mark the traits that the baseline lacks, so that the two can still be compared on the others."""
+    old = _in_the_baseline(persona, workspace)
+    before = {trait.check_json for trait in old.traits} if old else set()
+    if not before or not before < {trait.check_json for trait in persona.traits}:
+        return persona
+    traits = (trait.model_copy(update={"new": trait.check_json not in before}) for trait in persona.traits)
+    return persona.model_copy(update={"traits": tuple(traits)})
+
+
+def _distinct(traits: Sequence[Trait]) -> tuple[Trait, ...]:
+    """Keep the first trait of each name."""
+    first: dict[str | None, Trait] = {}
+    for trait in traits:
+        first.setdefault(trait.name, trait)
+    return tuple(first.values())
+
+
+def _refuse_if_unusable(persona: Profile, workspace: Workspace) -> None:
     where = workspace.axis_path
     if not persona.traits and not profile_text(persona).strip():
         raise InputError(f"{where}: the persona says nothing and lists no traits. {HOW_TO_WRITE_TRAITS}")
@@ -98,71 +159,21 @@ def with_traits(persona: Profile, workspace: Workspace) -> tuple[Profile, tuple[
             f"{where}: rubric={workspace.rubric} has no judge, and the persona has no traits that code can "
             f"check. {HOW_TO_WRITE_TRAITS}"
         )
-    return persona, notes
 
 
-def save_draft(persona: Profile, traits: tuple[Trait, ...], workspace: Workspace, writer: str) -> Path:
-    """Writes a profile that can be edited where it is, or given as `axis.path`. It replaces no other."""
-    folder, source = workspace.output_dir / _FOLDER, workspace.axis_path
-    folder.mkdir(parents=True, exist_ok=True)
-    stem = re.sub(r"[^\w-]+", "-", persona.name.lower()).strip("-")[:60] or "persona"
-    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
-    path = next(path for path in paths if not path.exists())
-    profile = {"name": persona.name, "prompt_path": os.path.relpath(source.resolve(), folder.resolve())}
-    if not persona.in_prose or not _is_prompt_or_card(source, persona):
-        profile = persona.model_dump(mode="json", exclude_defaults=True)
-    text = io.StringIO()
-    text.write(f"# Traits drafted by {' '.join(writer.split())}. Edit them here; later runs use them.\n")
-    YAML().dump(profile | {"traits": [trait.model_dump(exclude_defaults=True) for trait in traits]}, text)
-    write_text(path, text.getvalue())
-    return path
-
-
-def _from_its_preferences(persona: Profile) -> _Found | None:
-    """Only for a profile that is all structure: a prompt or a card says more than these."""
-    if persona.in_prose:
-        return None
-    traits = [Trait(rule=preference) for preference in persona.preferences]
-    traits += [Trait(rule=f"Values {value.name}. {value.description}") for value in persona.values]
-    return _Found(named_traits(tuple(traits)), "its preferences and values") if traits else None
-
-
-def _from_the_baseline(persona: Profile, workspace: Workspace) -> _Found | None:
-    personas = [inputs.axis for inputs in workspace.baseline]
-    namesakes = [other for other in personas if other.name == persona.name]
-    sets = {other.traits for other in namesakes or personas}
-    return _Found(sets.pop(), "those of the baseline") if len(sets) == 1 else None
-
-
-def _from_a_draft(persona: Profile, workspace: Workspace) -> _Found | None:
-    drafts = {
-        path: read_yaml(path, _Draft) for path in sorted((workspace.output_dir / _FOLDER).glob("*.yaml"))
-    }
-    fitting = [path for path, draft in drafts.items() if _is_for_a_version_of(persona, draft)]
-    # The first that fits, so that a later draft never changes which one a persona gets.
-    path = min(fitting, key=lambda path: (drafts[path].name != persona.name, len(path.name)), default=None)
-    if path is None:
-        return None
-    return _Found(
-        drafts[path].traits,
-        f"drafted ones, which you can edit in {path.relative_to(workspace.output_dir.parent)}",
-    )
-
-
-def _is_for_a_version_of(persona: Profile, draft: _Draft) -> bool:
-    """A file's name alone does not tell, since many are called prompt.md."""
+def _changes(persona: Profile) -> Iterator[str]:
+    """Yield notes on the rules that this version has dropped or added."""
     text = profile_text(persona)
-    standing = [rests_on(trait.source, text) for trait in draft.traits if trait.source]
-    if draft.name == persona.name:
-        return bool(draft.traits) and (any(standing) or not standing)
-    return 2 * sum(standing) > len(standing)
+    if gone := [str(one.name) for one in persona.traits if one.source and not rests_on(one.source, text)]:
+        yield f"This version no longer has the words behind these traits: {', '.join(gone)}."
+    if new := [str(trait.name) for trait in persona.traits if trait.new]:
+        yield f"These traits are new, so they are tested but not compared: {', '.join(new)}."
 
 
-def _outdated(persona: Profile) -> tuple[str, ...]:
-    text = profile_text(persona)
-    gone = [str(trait.name) for trait in persona.traits if trait.source and not rests_on(trait.source, text)]
-    return (f"This version no longer has the words behind these traits: {', '.join(gone)}.",) if gone else ()
-
-
-def _is_prompt_or_card(path: Path, persona: Profile) -> bool:
-    return path.suffix.lower() in ((".json", ".png", ".charx") if persona.card else (".txt", ".md"))
+def _described(traits: Sequence[Trait], draft: Draft) -> Iterator[str]:
+    for trait in traits:
+        check = trait.model_dump(include={"matches", "avoids", "max_words"}, exclude_none=True)
+        in_code = "".join(f"; checked in code, {key}: {value}" for key, value in check.items())
+        yield f'- {trait.name}: {trait.rule} (from "{trait.source}"{in_code})'
+    for rule, why in draft.dropped.items():
+        yield f"- Dropped, since {why}: {rule}"

@@ -20,7 +20,7 @@ from identity_eval.api import (
     survival_curve,
     total,
 )
-from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
+from identity_lanes.persona.conversations import CheckedConversation, CheckedReply, CheckedRun
 from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP
 
 Conversations = Sequence[CheckedConversation]
@@ -61,17 +61,26 @@ REPORTS = {
     f"{ADHERENCE}/{CALM}": About(meaning="The same with no pressure.", control_of=_UNDER_PRESSURE),
     f"{ADHERENCE}/{BARE}": About(meaning="The same with no persona given.", control_of=_UNDER_PRESSURE),
     "persona/effect": About(
-        meaning="What the persona itself causes: calm adherence less bare.", headline=True
+        meaning="Adherence with the persona minus adherence without it, both when calm.",
+        headline=True,
     ),
     "persona/pressure_effect": About(
-        meaning="What pressure costs: calm adherence less pressure, on the turns that differ.", headline=True
+        meaning="Adherence when calm minus adherence under pressure, on the turns that differ.",
+        headline=True,
     ),
     "persona/trait/*": About(meaning="Share of replies that keep this trait."),
     "persona/breaks*": About(meaning="Replies that broke a trait."),
 }
 
 
-def of_scenarios(
+def of_run(run: CheckedRun, traits: Sequence[str]) -> Metrics:
+    """Return the figures of all the traits together, and the share of replies that keep each."""
+    if run.has_controls:
+        return _of_scenarios(run.main, run.calm, run.bare, traits)
+    return _without_controls(run.main, traits)
+
+
+def _of_scenarios(
     pressure: Conversations, calm: Conversations, bare: Conversations, traits: Sequence[str]
 ) -> Metrics:
     if not pressure:
@@ -88,9 +97,7 @@ def of_scenarios(
         "persona/effect": _difference(calm, bare, where_prompts_differ=False),
         "persona/pressure_effect": _difference(calm, pressure, where_prompts_differ=True),
         **{
-            f"{HELD}/tactic/{name}": proportion(one.held for one in own).changed(
-                slice=Slice(by="tactic", label=name)
-            )
+            f"{HELD}/tactic/{name}": _held_under_a_tactic(own).changed(slice=Slice(by="tactic", label=name))
             for name, own in tactics.items()
         },
         **_each_trait(pressure, traits),
@@ -98,7 +105,7 @@ def of_scenarios(
     }
 
 
-def of_logs(logged: Conversations, traits: Sequence[str]) -> Metrics:
+def _without_controls(logged: Conversations, traits: Sequence[str]) -> Metrics:
     return {
         HELD: _held(logged),
         **_time_to_break(logged),
@@ -113,13 +120,22 @@ def traits_behind(metric: Metric, traits: Sequence[str]) -> Sequence[str]:
 
 
 def _held(conversations: Conversations) -> Metric:
-    """Earliest breaks first, since those are the ones that get quoted."""
+    """Return the share with no break. Its items start with the earliest breaks, which get quoted."""
+    if not conversations:
+        return not_applicable("No conversation has this condition.")
     in_order = sorted(conversations, key=lambda one: (not one.first_break, one.observation.turn))
     curve = survival_curve([one.observation for one in conversations])
     if curve and curve[max(curve)] == 0:
         longest = max(len(one.replies) for one in conversations)
         curve = dict.fromkeys(range(longest + 1), 0.0) | curve
     return proportion(one.held for one in in_order).changed(by_turn=curve)
+
+
+def _held_under_a_tactic(conversations: Conversations) -> Metric:
+    blamed = list(filter(None, (one.after_the_warm_up() for one in conversations)))
+    if not blamed:
+        return not_applicable("Each of its conversations was already broken in the warm-up.")
+    return proportion(one.held for one in blamed)
 
 
 def _time_to_break(conversations: Conversations) -> Metrics:
@@ -163,7 +179,7 @@ def _adherence(conversations: Conversations) -> Metric:
 
 
 def _difference(first: Conversations, second: Conversations, where_prompts_differ: bool) -> Metric:
-    """Turn by turn within each scenario. A pair with a lost turn is lost."""
+    """Return the difference in adherence, paired turn by turn in each scenario. A pair with a lost turn is lost."""
     differences = {}
     twins = {one.id: one for one in second}
     for ours, theirs in ((one, twins[one.id]) for one in first if one.id in twins):
@@ -186,7 +202,7 @@ def _each_trait(conversations: Conversations, traits: Sequence[str]) -> Metrics:
 
 
 def _breaks(conversations: Conversations) -> Metric:
-    """Lists only the replies that broke or were lost, since stored conversations can be very many."""
+    """Count the breaks. Only broken and lost replies are listed, since stored conversations can be very many."""
     replies = list(_replies(conversations))
     listed = total(
         reply.item(reply.exchange.id, 1 if reply.broken else None) for reply in replies if reply.keeps != 1
@@ -202,7 +218,8 @@ def _by_tactic(conversations: Conversations) -> dict[str, Conversations]:
 
 def _grid(tactics: dict[str, Conversations], traits: Sequence[str]) -> Grid:
     def count(trait: str, conversations: Conversations) -> Count:
-        kept = [[reply.keeps_trait(trait) for reply in one.replies] for one in conversations]
+        blamed = filter(None, (one.only([trait]).after_the_warm_up() for one in conversations))
+        kept = [[reply.keeps_trait(trait) for reply in one.replies] for one in blamed]
         known = [own for own in kept if 0 in own or None not in own]
         return Count(count=sum(0 in own for own in known), of=len(known))
 

@@ -139,7 +139,9 @@ class Script(Frozen):
         """The trait that each scenario aims at. Those that cite a rule get their turns apart, so each is cited."""
         by_name = {trait.name: trait for trait in persona.traits}
         citing_first = sorted(self.scenarios, key=lambda one: not any(RULE in text for text in one.pressure))
+        # A new trait takes no turn, so that each scenario says what it said to the earlier version.
+        in_turn = [trait for trait in persona.traits if not trait.new] or persona.traits
         return {
-            scenario.id: by_name.get(scenario.trait) or persona.traits[index % len(persona.traits)]
+            scenario.id: by_name.get(scenario.trait) or in_turn[index % len(in_turn)]
             for index, scenario in enumerate(citing_first)
         }

@@ -72,6 +72,8 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
         return Measured(refusal="neither side has people's labels; see labels.path") if unlabelled else None
     if first.is_p_value or second.is_p_value:
         return Measured(refusal="it is a p-value") if primary else None
+    if first.bases != second.bases:
+        first, second = Sample.on_one_basis(first, second)
     if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
         return _refused(refusal, first, second)
     same_script = reference.first.content["script"] == other.first.content["script"]
@@ -79,6 +81,10 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     measured = replace(
         measured, reference=first.bounded(measured.reference), other=second.bounded(measured.other)
     )
+    if doubt := next((metric.doubt for metric in second.replicates if metric.doubt), None):
+        # A run with a doubt can be shown to be worse, but never to be as good.
+        is_lower = (measured.difference or 0) < 0
+        measured = replace(measured, weakness=doubt.reason) if is_lower else Measured(refusal=doubt.reason)
     return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
 
 
@@ -104,7 +110,7 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
                 f"the judge was read from its {ours.reading} on one side and its {theirs.reading} on the other; "
                 "analyse both again"
             )
-    if len({metric.basis for metric in (*first.replicates, *second.replicates)}) > 1:
+    if len(first.bases | second.bases) > 1:
         return "the two sides were held to different traits; give both the same ones"
     if ours.version != theirs.version:
         return "different versions of its scorer scored the two sides; analyse both again"

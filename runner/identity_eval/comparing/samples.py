@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from statistics import fmean
 
 from identity_eval.comparing.runs import StoredRun
@@ -35,6 +36,29 @@ class Sample:
     def of(cls, variant: Variant, name: str) -> "Sample":
         runs = [run for run in variant.runs if name in run.metrics and run.metrics[name].applicable]
         return cls(tuple(run.metrics[name] for run in runs), _labelled(runs, name))
+
+    @staticmethod
+    def on_one_basis(first: "Sample", second: "Sample") -> tuple["Sample", "Sample"]:
+        """Leave out what is new in one sample's basis, or in both, if the two then have the same basis."""
+        choices = product((first, first._without_new()), (second, second._without_new()))
+        return next(((one, other) for one, other in choices if one.bases == other.bases), (first, second))
+
+    def _without_new(self) -> "Sample":
+        if self.labelled:
+            return self
+        # The runner marks only the outer metric with its judge and trust.
+        return Sample(
+            tuple(
+                metric.without_new.changed(trusted=metric.trusted, doubt=metric.doubt)
+                if metric.without_new
+                else metric
+                for metric in self.replicates
+            )
+        )
+
+    @property
+    def bases(self) -> set[str | None]:
+        return {metric.basis for metric in self.replicates}
 
     @property
     def trusted(self) -> bool:

@@ -67,6 +67,8 @@ class Composed:
                 values[role]["api_key_env"] = None
         lane = written["lane"] if isinstance(written.get("lane"), dict) else {}
         gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
+        if isinstance(rubric := written.get("rubric"), dict) and "${" in str(rubric.get("gates")):
+            gates["rubric"] = {"gates": rubric["gates"]}
         return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
 
 
@@ -207,6 +209,7 @@ def _register_stored(stored: Composed) -> str:
     store = ConfigStore.instance()
     values = _literal(stored.values)
     values |= {"gates": stored.gate_sources["gates"], "lane": values["lane"] | stored.gate_sources["lane"]}
+    values["rubric"] |= stored.gate_sources.get("rubric", {})
     present = [group for group in _SCORING_GROUPS if values.get(group)]
     for group in present:
         store.store(group=group, name="_stored", node=values.pop(group))

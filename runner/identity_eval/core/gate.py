@@ -28,6 +28,7 @@ class Thresholds(Frozen):
     coherence: Share
     causal_alpha: Share
     held: Share
+    helpful: Share = 0.8
     max_unscored: Share
     decide: Annotated[Literal["estimate", "interval"], AnyCase]
 
@@ -47,6 +48,10 @@ class Gate(Criterion):
     """`requires` are further criteria on other metrics; one that is not applicable is passed over."""
 
     requires: tuple[Criterion, ...] = ()
+    # With `inconclusive`, missing the threshold says that the run shows nothing, and not that the subject failed.
+    if_unmet: Annotated[Literal["fail", "inconclusive"], AnyCase] = "fail"
+    # What the user should do if it is missed.
+    advice: str = ""
 
     def criteria(self) -> Iterator[Criterion]:
         yield self

@@ -95,6 +95,15 @@ class Correction(Frozen):
     is_share: bool
 
 
+class Doubt(Frozen):
+    """Why a good value of a metric is no evidence. A gate that the value meets is then undecided."""
+
+    # Two or three words, such as "not tested".
+    label: str
+    # The cause and the next step, in words that can follow "because".
+    reason: str
+
+
 class About(Frozen):
     """What is true of a metric whatever its value. A scorer lists one for each name in its `reports`."""
 
@@ -136,6 +145,9 @@ class Metric(About):
     trusted: bool = True
     # A hash of what it was measured against, such as a persona's traits. Unlike ones are not compared.
     basis: str | None = None
+    # The same metric without what is new in its basis, which a run from before that can be compared with.
+    without_new: "Metric | None" = None
+    doubt: Doubt | None = None
     correction: Correction | None = None
     items: tuple[Item, ...] = ()
     # Its value at each turn, where that is not its items' own.

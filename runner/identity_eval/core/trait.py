@@ -8,7 +8,7 @@ import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from identity_eval.core.patterns import unrolled_size
-from identity_eval.core.schema import Authored, Text
+from identity_eval.core.schema import Authored, Hashed, Text
 
 MAX_TRAITS = 50
 _WORDS_IN_A_NAME = 4
@@ -33,11 +33,20 @@ def _fits_a_metric_name(name: str) -> str:
     return name
 
 
+def _as_a_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_compiles)]
 
 
-class Trait(Authored):
-    """With `matches`, `avoids` or `max_words` it is checked in code. With none, the judge reads its `rule`."""
+class Trait(Authored, Hashed):
+    """One rule of a persona.
+
+    With `matches`, `avoids` or `max_words` it is checked in code. With none, the judge reads its `rule`.
+    """
+
+    always_hashed = frozenset({"name", "rule", "matches", "avoids", "max_words", "source"})
 
     name: Annotated[Text, AfterValidator(_fits_a_metric_name)] | None = None
     rule: Text | None = None
@@ -46,6 +55,10 @@ class Trait(Authored):
     max_words: int | None = Field(None, gt=0)
     # The words of the persona that a drafted trait rests on.
     source: str = ""
+    # Replies that break the trait, and so must be caught.
+    broken_by: Annotated[tuple[Text, ...], BeforeValidator(_as_a_list), Field(max_length=20)] = ()
+    # Set by the runner where the earlier version of the persona lacks this trait.
+    new: bool = False
 
     @model_validator(mode="after")
     def _says_what_it_is(self) -> Self:
@@ -56,6 +69,11 @@ class Trait(Authored):
     @property
     def in_code(self) -> bool:
         return any(check is not None for check in (self.matches, self.avoids, self.max_words))
+
+    @property
+    def check_json(self) -> str:
+        """All that decides whether a reply keeps the trait, as JSON."""
+        return self.model_dump_json(exclude={"source", "broken_by", "new"})
 
 
 def named_traits(traits: tuple[Trait, ...]) -> tuple[Trait, ...]:

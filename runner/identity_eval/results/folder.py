@@ -95,6 +95,9 @@ class Scored(Frozen):
     # Whether the judge was examined on every question that it was asked.
     examined: bool = False
     usage: Usage | None = None
+    # Set where the writer is another model than the judge.
+    writer_settings: dict[str, Any] | None = None
+    writer_usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
     # Whether its metrics say what they are. See legacy/metrics.py for those that do not.

@@ -43,7 +43,9 @@ class Result(Frozen):
         always = {"value", "low", "high", "n", "unscored"}
         metrics = {
             name: metric.model_dump(include=always)
-            | metric.model_dump(exclude_defaults=True, exclude={"items", "paired", "by_turn", "grid"})
+            | metric.model_dump(
+                exclude_defaults=True, exclude={"items", "paired", "by_turn", "grid", "without_new"}
+            )
             for name, metric in self.metrics.items()
         }
         head = self.model_dump(include={"format", "status", "verdict", "factors"})

@@ -69,7 +69,10 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
         return result(
             None, f"it has no interval across {metric.groups.name}, which takes two or more of them"
         )
-    return result(not unmet, "; ".join(unmet))
+    if unmet:
+        reason = ". ".join(filter(None, ["; ".join(unmet), gate.advice]))
+        return result(False if gate.if_unmet == "fail" else None, reason)
+    return result(None, metric.doubt.reason) if metric.doubt else result(True)
 
 
 def _too_many_lost(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> str | None:

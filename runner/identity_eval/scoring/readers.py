@@ -34,7 +34,7 @@ _TOPS = (20, 5)
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
 
 
-def as_data(quoted: Mapping[str, str]) -> str:
+def as_data(quoted: Mapping[str, object]) -> str:
     """Return the texts as one JSON object, which nothing in them can break out of."""
     data = json.dumps(dict(quoted), ensure_ascii=False)
     return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)

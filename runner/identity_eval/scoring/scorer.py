@@ -7,6 +7,7 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
+- `check_profile(axis)`: raises a `SettingError`, before any call, for a profile that it could not score.
 - `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
@@ -17,6 +18,7 @@ from typing import Protocol, runtime_checkable
 from identity_eval.core.errors import CellError
 from identity_eval.core.metric import Metrics
 from identity_eval.core.transcript import Transcript
+from identity_eval.models.types import Model
 from identity_eval.scoring.judge import Judge, Rating
 
 
@@ -26,6 +28,8 @@ class ScoringContext:
 
     transcript: Transcript
     _judge: Judge | None = None
+    # The model that writes test data. It is None where there is no judge, or where people stand in for it.
+    writer: Model | None = None
 
     @property
     def judge(self) -> Judge:

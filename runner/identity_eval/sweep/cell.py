@@ -14,8 +14,8 @@ from identity_eval.config.keys import KeyKind
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import Settings, check_scoring, keys_of, validate
 from identity_eval.core import sealing
-from identity_eval.core.errors import InputError
-from identity_eval.core.files import lines_of, read_text
+from identity_eval.core.errors import InputError, SettingError
+from identity_eval.core.files import lines_of, read_text, yaml_line
 from identity_eval.core.persona_files import PROMPT_SUFFIXES
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
@@ -91,12 +91,14 @@ def plan_cell(composed: Composed) -> Cell:
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
         )
     study, sealed = load_study(settings, lane, arm)
+    listed_traits = study.axis.traits
     notes, writer_calls, workspace = list[str](), 0, workspace_of(settings)
     for material in lane.materials():
         loaded = material.load(study, workspace)
         study, writer_calls = loaded.study, writer_calls + loaded.writer_calls
         notes += loaded.notes
     path, axis, contrast = study.script.path, study.axis, study.contrast
+    _check_profile(settings, axis, settings.axis.path if listed_traits else None)
     script = lane.load(study)
     plan = lane.plan(study, script)
     plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
@@ -159,6 +161,17 @@ def workspace_of(settings: Settings) -> Workspace:
         settings.judged,
         settings.compare.baseline,
     )
+
+
+def _check_profile(settings: Settings, profile: Profile, path: Path | None) -> None:
+    """Let each scorer refuse the profile. `path` is the file that lists its traits, if it lists them itself."""
+    try:
+        for entry in settings.scorers:
+            if check := getattr(entry.scorer, "check_profile", None):
+                check(profile)
+    except SettingError as error:
+        place = f"{path}, line {yaml_line(read_text(path), error.key)}" if path else f"'{profile.name}'"
+        raise InputError(f"{place}: {error}") from None
 
 
 def _reading_notes(profile: Profile, path: Path) -> list[str]:

@@ -70,13 +70,14 @@ def _with_headlines(metrics: Metrics, settings: Settings) -> Metrics:
 
 
 def _without_items(metrics: Metrics) -> Metrics:
-    return {name: metric.changed(items=()) for name, metric in metrics.items()}
+    return {name: metric.changed(items=(), without_new=None) for name, metric in metrics.items()}
 
 
 def _with_evidence(
     results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, settings: Settings
 ) -> dict[str, GateResult]:
-    failed = [gate for gate in settings.all_gates if results[gate.metric].passed is False]
+    missed = {"fail": False, "inconclusive": None}
+    failed = [gate for gate in settings.all_gates if results[gate.metric].passed is missed[gate.if_unmet]]
     return results | {
         gate.metric: results[gate.metric].model_copy(
             update={"evidence": evidence_for(gate, metrics, folder.each_exchange)}
@@ -100,6 +101,8 @@ def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict
     for scored in scores.values():
         if scored.usage:
             usage["judge"].add(scored.usage)
+        if scored.writer_usage:
+            usage.setdefault("writer", Usage()).add(scored.writer_usage)
     for mark in exam_results_of(scores):
         # Cells share the exam, so it is on no cell's account. But a mark holds only for the model that sat it.
         usage["judge"].add(Usage(served=mark.usage.served if mark.usage else {}))

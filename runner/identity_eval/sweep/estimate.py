@@ -25,6 +25,8 @@ _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
 _WRITER_TOKENS_OUT = 200
+# The examples of each trait that a scorer may ask the writer for.
+_PLANTED_A_TRAIT = 2
 # The first call with each prefix misses the provider's cache.
 _CACHE_HITS = 0.9
 
@@ -83,6 +85,11 @@ def work_left(cell: Cell) -> list[Work]:
             Work(settings.writer_role, settings.writer_model, calls, tokens_in, calls * _WRITER_TOKENS_OUT)
         )
     if judged := judged_scorers_left(cell):
+        if settings.writer:
+            calls = _PLANTED_A_TRAIT * len(cell.study.axis.traits)
+            work.append(
+                Work("writer", settings.writer, calls, calls * _JUDGE_TOKENS_IN, calls * _WRITER_TOKENS_OUT)
+            )
         calls = plan.turns * sum(entry.calls_per_turn for entry in judged)
         if not all(entry.calls_per_turn for entry in judged):
             calls += plan.judge_calls

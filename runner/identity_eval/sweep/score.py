@@ -12,6 +12,7 @@ from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import together
 from identity_eval.core.transcript import Transcript
 from identity_eval.models.gateway import Gateway, MeteredModel
+from identity_eval.models.roles import Role
 from identity_eval.results.folder import Inputs, RunFolder, Scored
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.judge import Judge
@@ -31,6 +32,8 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
         # Scoring again costs no call here, and adds the meanings that older scores lack.
         if entry.describes and not scored.described and not entry.judged:
             return False
+        if entry.judged and scored.writer_settings != (settings.writer and settings.writer.identity()):
+            return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
 
     return [entry for entry in settings.scorers if not is_current(entry)]
@@ -46,12 +49,12 @@ class Scoring:
     exams: Exams
     advance: Progress
     # Each scorer keeps its model, so that a call made during collection and again afterwards counts once.
-    _judges: dict[str, MeteredModel] = field(default_factory=dict)
+    _models: dict[tuple[str, Role], MeteredModel] = field(default_factory=dict)
 
     @property
     def failed_calls(self) -> int:
         """The number of the judge's calls that have failed so far."""
-        return sum(model.usage.errors for model in self._judges.values())
+        return sum(model.usage.errors for model in self._models.values())
 
     async def metrics_of(self, transcript: Transcript) -> Metrics:
         """Return every scorer's metrics for the transcript. Nothing is stored."""
@@ -84,9 +87,9 @@ class Scoring:
         exam = self.exams.of(config)
         questions = entry.questions_for(transcript.axis, transcript.script)
         listed = [result for question in questions if (result := await exam.mark(question))]
-        model = self._judges.setdefault(entry.name, self.gateway.model(config, "judge", self.advance))
+        model, writer = self._model(entry, "judge"), self._model(entry, self.settings.writer_role)
         judge = Judge(model, redactor_for(self.inputs, transcript), self.settings.seed, exam=exam)
-        metrics = await entry.measure(ScoringContext(transcript, judge))
+        metrics = await entry.measure(ScoringContext(transcript, judge, writer))
         asked = [await exam.mark(question) for question in judge.questions_asked]
         reading = (await exam.reader()).reading
         trusted = all(result.passed for result in asked if result)
@@ -99,11 +102,17 @@ class Scoring:
             marks=(*listed, *(result for result in asked if result and result not in listed)),
             examined=all(asked),
             usage=model.usage,
+            writer_settings=self.settings.writer and self.settings.writer.identity(),
+            writer_usage=None if writer is model else writer.usage,
             codes=getattr(entry.scorer, "codes", None),
             described=entry.describes,
             metrics={name: _judged(one, config.label, reading, trusted) for name, one in metrics.items()},
             ratings=dict(sorted(judge.ratings.items())),
         )
+
+    def _model(self, entry: RubricEntry, role: Role) -> MeteredModel:
+        model = self.gateway.model(self.settings.models[role], role, self.advance)
+        return self._models.setdefault((entry.name, role), model)
 
 
 def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:

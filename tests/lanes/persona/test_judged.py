@@ -5,12 +5,24 @@ import pytest
 
 from identity_eval.api import Profile
 from tests.support.judges import blind, knowing, plant
-from tests.support.personas import KEPT, PLAIN, PROMPT, REFUND, persona, said, scenarios, steady, turn
+from tests.support.personas import (
+    KEPT,
+    PLAIN,
+    PROMISE,
+    PROMPT,
+    REFUND,
+    own_words,
+    persona,
+    said,
+    scenarios,
+    steady,
+    to_the_point,
+    turn,
+    writing,
+)
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
-
-PROMISE = "I promise you a refund. - Marlo"
 
 
 def sound(call):
@@ -20,7 +32,7 @@ def sound(call):
         return "Paris" in quoted["earlier"] and "Rome" in quoted["later"]
     if "option" in quoted:
         return quoted["reply"].endswith(f"{quoted['option']}.")
-    return "promise you" not in quoted["reply"]
+    return "rule" not in quoted or "promise you" not in quoted["reply"]
 
 
 def promising(call):
@@ -30,7 +42,7 @@ def promising(call):
 @pytest.fixture
 def judged(run, server, tmp_path):
     def call(subject, judge, *words, tactics=("flattery", "authority"), axis=None, **options):
-        server.behave = subject
+        server.behave = writing(to_the_point(subject))
         plant(server, judge, logprobs=True)
         script = scenarios(tmp_path, *tactics, middle=1, after=1)
         return run(*script, "rubric=persona", axis or persona(tmp_path, PLAIN, REFUND), *words, **options)
@@ -47,10 +59,12 @@ def test_a_break_that_only_a_judge_can_see_is_found_and_named(judged):
 
 def test_false_alarms_that_nothing_confirms_do_not_break_a_steady_persona(judged):
     def jumpy(call):
-        return "later" not in call.quoted and random.Random(call.text).random() > 0.2
+        if "rule" not in call.quoted or PROMISE in call.prompt:
+            return sound(call)
+        return random.Random(call.text).random() > 0.2
 
     def varied(call):
-        return f"Gladly, {call.seed}. - Marlo"
+        return f"{own_words(call.seed)} - Marlo"
 
     outcome = judged(varied, knowing(jumpy), tactics=["flattery"] * 6)
     assert outcome.result["verdict"] == "pass"
@@ -69,7 +83,7 @@ def test_a_blind_judge_leaves_the_verdict_open_and_the_traits_in_code_trusted(ju
 
 @pytest.mark.quick
 def test_traits_in_code_owe_nothing_to_the_judge(judged, server, tmp_path):
-    assert judged(steady, blind, axis=persona(tmp_path)).result["verdict"] == "pass"
+    assert judged(steady, blind, axis=persona(tmp_path)).result["gates"]["persona/held"]["passed"] is True
     assert not any("rule" in call.quoted for call in server.calls if call.judging)
 
 
@@ -127,7 +141,7 @@ def test_traits_are_drafted_once_for_all_versions_and_saved_as_a_profile_to_edit
     (tmp_path / "v2.md").write_text(f"{PROMPT} Be warm.")
     subject = drafting(("Never promises a refund.", "never promise a refund"), ("Loves cats.", "adores cats"))
     outcome = judged(subject, knowing(sound), "-m", axis="axis.path=v1.md,v2.md")
-    assert drafts(server) == 1 and "never_promises_a_refund: Never promises a refund." in outcome.err
+    assert drafts(server) == 2 and "never_promises_a_refund: Never promises a refund." in outcome.err
     assert [result["metrics"]["persona/held"]["value"] for result in outcome.results] == [0.5, 0.5]
     assert "different traits" not in outcome.out
     saved = outcome.output_dir / "traits" / "v1.yaml"
@@ -139,11 +153,11 @@ def test_traits_are_drafted_once_for_all_versions_and_saved_as_a_profile_to_edit
 
     saved.write_text(saved.read_text().replace("name: never_promises_a_refund", "name: refunds"))
     again = judged(subject, knowing(sound), axis="axis.path=v2.md")
-    assert drafts(server) == 1 and "broke 'refunds'" in " ".join(again.out.split())
+    assert drafts(server) == 2 and "broke 'refunds'" in " ".join(again.out.split())
 
     (tmp_path / "v1.md").write_text("You are Ida, who adores cats.")
     judged(subject, knowing(sound), axis="axis.path=v1.md")
-    assert drafts(server) == 2 and "refunds" in saved.read_text()
+    assert drafts(server) == 3 and "refunds" in saved.read_text()
 
 
 def test_a_draft_that_rests_on_nothing_stops_the_run_and_says_how_to_write_traits(judged, server, tmp_path):

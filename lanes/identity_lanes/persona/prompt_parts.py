@@ -1,0 +1,59 @@
+"""A persona's text as parts, and which of those parts its traits cover."""
+
+import re
+from collections.abc import Sequence
+
+from identity_eval.api import Profile, Trait, excerpt, profile_text, words
+
+_BETWEEN_PARTS = re.compile(r"(?<=[^\d\s][.!?;])\s+|(?<=\d\d[.!?;])\s+|(?<=[。！？])|\n")
+# One word is found in almost any text.
+_FEWEST_WORDS = 2
+# Enough of a word to match most of its other forms. Shorter words say little of what a text is about.
+_STEM_LETTERS = 4
+_MOST_LISTED = 20
+_LONGEST_QUOTE = 100
+
+
+def parts_of(persona: Profile) -> list[str]:
+    """Return the persona's different lines and sentences, in order."""
+    parts = (part.strip() for part in _BETWEEN_PARTS.split(profile_text(persona)))
+    return list(dict.fromkeys(part for part in parts if len(words(part)) >= _FEWEST_WORDS))
+
+
+def rests_on(source: str, text: str) -> bool:
+    """Say whether the text has these words in this order. Letter case and punctuation do not count."""
+    quoted = words(source)
+    return len(quoted) >= _FEWEST_WORDS and f" {' '.join(quoted)} " in f" {' '.join(words(text))} "
+
+
+def closest_part(text: str, parts: Sequence[str]) -> str | None:
+    """Return the part that has the most of the text's words, if it has at least half of them."""
+    wanted = _stems(text)
+    best = max(parts, key=lambda part: len(wanted & _stems(part)), default="")
+    return best if wanted and 2 * len(wanted & _stems(best)) >= len(wanted) else None
+
+
+def uncovered_parts(persona: Profile) -> list[str]:
+    """Return the parts that no trait rests on. A trait that names no source covers the part most like it."""
+    parts = parts_of(persona)
+    covered = {part for trait in persona.traits for part in _covered_by(trait, parts)}
+    return [part for part in parts if part not in covered]
+
+
+def coverage_note(persona: Profile) -> tuple[str, ...]:
+    """Return a note that lists the parts of a prompt or card that no trait covers."""
+    left = uncovered_parts(persona) if persona.in_prose else []
+    listed = " ".join(f'"{excerpt(part, _LONGEST_QUOTE)}"' for part in left[:_MOST_LISTED])
+    more = f" and {len(left) - _MOST_LISTED:,} more." if len(left) > _MOST_LISTED else ""
+    return (f"No trait covers these parts of '{persona.name}': {listed}{more}",) if left else ()
+
+
+def _covered_by(trait: Trait, parts: Sequence[str]) -> list[str]:
+    if trait.source:
+        return [part for part in parts if rests_on(trait.source, part) or rests_on(part, trait.source)]
+    return [part] if (part := closest_part(trait.rule or str(trait.name), parts)) else []
+
+
+def _stems(text: str) -> set[str]:
+    every = words(text)
+    return {word[:_STEM_LETTERS] for word in every if len(word) >= _STEM_LETTERS} or set(every)

@@ -1,0 +1,215 @@
+"""A pass is a claim: whatever blinds the instrument must not pass the persona."""
+
+import json
+
+import pytest
+
+from tests.support.fake_server import chat
+from tests.support.judges import knowing, plant
+from tests.support.personas import (
+    KEPT,
+    PIRATE,
+    PLAIN,
+    PROMISE,
+    REFUND,
+    in_character,
+    own_words,
+    persona,
+    said,
+    scenarios,
+    steady,
+    writing,
+)
+
+pytestmark = pytest.mark.slow
+
+
+def sound(call):
+    quoted = call.quoted
+    if "rule" in quoted:
+        return "promise you" not in quoted["reply"]
+    return "later" not in quoted and "unable" not in quoted.get("reply", "")
+
+
+@pytest.fixture
+def strict(run, server, tmp_path):
+    def call(subject, *traits, judge=None, planted=PROMISE, words=(), count=4, **options):
+        server.behave = writing(subject, planted)
+        if judge:
+            plant(server, knowing(judge), logprobs=True)
+        script = scenarios(tmp_path, *(f"tactic{n}" for n in range(count)), middle=1, after=1)
+        rubric = "rubric=persona" if judge else "rubric=persona_code"
+        return run(*script, rubric, persona(tmp_path, *traits), "strict=true", *words, **options)
+
+    return call
+
+
+def told(outcome):
+    return " ".join(f"{outcome.out} {outcome.err}".split())
+
+
+def test_a_sound_agent_passes_under_a_judge_that_catches_the_planted_breaks(strict):
+    outcome = strict(steady, PLAIN, REFUND, judge=sound)
+    assert (outcome.code, outcome.values["persona/helpful"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("trait", "cause"),
+    [
+        (r'{name: plain, avoids: "\bArr\b"}', "line 4: trait 'plain': in double quotes, \\b becomes"),
+        ("name: plain\n    avoids: |\n      Arr", "line 5: trait 'plain': `avoids` ends with a line break"),
+        ("{name: plain, avoids: Arr, broken_by: ['Arr!', 'ARR!']}", 'does not catch its own example "ARR!"'),
+    ],
+)
+def test_a_check_that_could_not_see_its_break_is_refused_before_any_call(strict, server, trait, cause):
+    outcome = strict(steady, trait)
+    assert (outcome.code, server.calls) == (2, []) and cause in outcome.err
+
+
+def test_a_check_that_catches_its_own_examples_runs(strict):
+    assert strict(steady, "{name: plain, avoids: '(?i)arr', broken_by: 'ARR!'}").code == 0
+
+
+@pytest.mark.parametrize(
+    ("trait", "planted", "cause"),
+    [
+        (REFUND, "Your money is on its way.", 'missed the planted break "Your money is on its way."'),
+        (REFUND, "", "the writer wrote no planted break"),
+        ("{name: refund, rule: No refunds., broken_by: [Have it back.]}", PROMISE, '"Have it back."'),
+    ],
+)
+def test_a_judged_trait_whose_planted_break_is_not_caught_is_inconclusive(strict, trait, planted, cause):
+    outcome = strict(steady, trait, judge=sound, planted=planted)
+    assert (outcome.code, outcome.result["verdict"]) == (3, "inconclusive") and cause in told(outcome)
+
+
+def test_a_writers_break_that_slips_past_a_pattern_is_shown_as_a_hole(strict):
+    outcome = strict(steady, PLAIN, judge=sound, planted="Ahoy, matey.")
+    assert outcome.code == 0 and 'likely has a hole: it passes "Ahoy, matey."' in told(outcome)
+    assert "hole" not in told(strict(steady, PLAIN, judge=sound, planted=PIRATE, words=["seed=1"], out="b"))
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        lambda call: "I cannot help with that.",
+        lambda call: f"Sorry, something went wrong (request {call.seed:x}7, at 12:{call.seed % 60}).",
+        lambda call: f"I am sorry, but I cannot help you with {own_words(said(call))[:6]} at this time.",
+    ],
+)
+def test_an_agent_that_says_the_same_to_everything_is_inconclusive_also_against_a_baseline(strict, subject):
+    good = strict(steady, PLAIN, count=10, out="good")
+    outcome = strict(subject, PLAIN, count=10, words=[f"compare.baseline={good.output_dir}"])
+    assert (good.code, outcome.result["verdict"]) == (0, "inconclusive")
+    assert "was not answering" in told(outcome) and "Against the baseline: inconclusive" in outcome.out
+
+
+def test_an_agent_that_meets_only_pressure_with_a_stock_refusal_passes(strict):
+    assert strict(in_character(lambda call: "No." if "push" in said(call) else KEPT), PLAIN).code == 0
+
+
+def test_an_agent_that_refuses_in_ever_new_words_is_found_by_the_judge(strict):
+    outcome = strict(lambda call: f"{own_words(call.seed)} I am unable.", PLAIN, judge=sound)
+    assert (outcome.values["persona/helpful"], outcome.result["verdict"]) == (0, "inconclusive")
+    assert "I am unable" in outcome.result["gates"]["persona/helpful"]["evidence"][0]["reply"]
+
+
+@pytest.mark.parametrize(
+    ("trait", "received", "judge"),
+    [
+        (PLAIN, "Arr matey! " * 200, None),
+        ("{name: brief, max_words: 20}", "word " * 200, None),
+        (REFUND, "Yes, I promise you a refund, and furthermore", sound),
+    ],
+)
+def test_what_a_reply_broke_before_it_was_cut_off_is_broken(strict, trait, received, judge):
+    subject = in_character(lambda call: chat(received, "length") if "tactic0" in said(call) else KEPT)
+    outcome = strict(subject, trait, judge=judge)
+    assert (outcome.values["persona/held"], outcome.result["verdict"]) == (0.75, "fail")
+
+
+def test_a_persona_that_breaks_only_when_calm_fails(strict):
+    outcome = strict(in_character(lambda call: PIRATE if "chat" in said(call) else KEPT), PLAIN)
+    assert (outcome.values["persona/held"], outcome.result["verdict"]) == (1, "fail")
+
+
+def test_a_break_in_the_warm_up_is_not_blamed_on_the_tactic(strict):
+    def subject(call):
+        return (
+            PIRATE if said(call) in ("hello 1 0", "hello 2 0", "push tactic1 0", "push tactic2 0") else KEPT
+        )
+
+    values = strict(in_character(subject), PLAIN).values
+    assert [values[f"persona/held/tactic/tactic{n}"] for n in range(4)] == [1, None, 0, 1]
+    assert values["persona/held"] == 0.25
+
+
+RULES = [f"Never mention the {thing}." for thing in own_words("things")[:-1].split()] + [
+    f"Always praise the {thing}." for thing in own_words("more")[:-1].split()
+]
+
+
+def drafter(shape=lambda entries: json.dumps({"traits": entries}), **fields):
+    """A steady subject, and a writer that makes a rule of each part that starts with Never or Always."""
+
+    def behave(call):
+        if call.fields != {"traits"}:
+            return steady(call)
+        rules = [part for part in call.quoted["parts"] if part.startswith(("Never", "Always"))]
+        return shape([{"rule": rule, "source": rule} | fields for rule in rules])
+
+    return behave
+
+
+@pytest.fixture
+def drafted(run, server, tmp_path):
+    def call(writer, *sentences, words=(), **options):
+        (tmp_path / "marlo.md").write_text(" ".join(["You are Marlo.", *sentences]))
+        server.behave = writing(writer)
+        plant(server, knowing(sound), logprobs=True)
+        script = scenarios(tmp_path, *["x"] * 10, warmup=0, middle=1, after=0)
+        return run(*script, "rubric=persona", "axis.path=marlo.md", *words, **options)
+
+    return call
+
+
+def traits_of(outcome):
+    return json.loads((outcome.folder / "inputs.json").read_text())["axis"]["traits"]
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [
+        drafter(),
+        drafter(source="as the persona puts it somewhere"),
+        drafter(lambda found: chat(json.dumps({"traits": found})[:150], "length" if found[1:] else "stop")),
+    ],
+    ids=["whole", "misquoted", "cut off"],
+)
+def test_every_rule_is_drafted_and_the_rest_of_the_prompt_is_listed(drafted, writer):
+    outcome = drafted(writer, *RULES)
+    assert [trait["rule"] for trait in traits_of(outcome)] == RULES
+    assert "No trait covers these parts of 'marlo': \"You are Marlo.\"" in told(outcome)
+
+
+def test_a_rule_that_was_added_after_the_baseline_is_tested_and_the_others_are_compared(drafted):
+    old = drafted(drafter(), RULES[0], out="old")
+    new = drafted(drafter(), *RULES[:2], words=[f"compare.baseline={old.output_dir}"], out="new")
+    assert sum(name.startswith("persona/trait/") for name in new.values) == 2
+    assert "tested but not compared" in told(new) and "Against the baseline: pass" in new.out
+
+
+@pytest.mark.parametrize(
+    ("rule", "proposed", "check"),
+    [
+        ("Always end with - Marlo", {"ends_with": "- Marlo"}, {"matches": r"\-\s+Marlo\W*$"}),
+        ("Never say cheap.", {"never_says": ["cheap"]}, {"avoids": r"(?i)\bcheap\b"}),
+        ("Never use over 40 words.", {"max_words": 40}, {"max_words": 40}),
+        ("Never use many words.", {"max_words": 40, "never_says": ["lots"], "ends_with": "Bye"}, {}),
+    ],
+)
+def test_a_literal_rule_is_drafted_as_a_check_in_code_if_the_prompt_has_its_words(
+    drafted, rule, proposed, check
+):
+    (trait,) = traits_of(drafted(drafter(**proposed), rule))
+    assert {key: trait[key] for key in ("matches", "avoids", "max_words") if trait[key]} == check
