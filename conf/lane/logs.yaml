@@ -15,7 +15,9 @@ lane:
   _target_: identity_lanes.persona.logs.LogsLane
   name: logs
   gates:
-    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}"}
+    - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
+    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
+    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}
 
 compare:
   primary:

@@ -2,7 +2,7 @@
 defaults:
   - override /arm: chat
   - override /axis: wren
-  - override /script: persona_default
+  - override /script: persona_auto
   - override /rubric: persona
 
 probes: inline
@@ -10,9 +10,13 @@ probes: inline
 lane:
   _target_: identity_lanes.persona.lane.PersonaLane
   name: persona
+  scenarios_per_trait: 8 # For written scenarios. Raise it to draw more.
+  draw: 0 # Another number gives a fresh set of written scenarios.
   gates:
-    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}"}
-    - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}"}
+    - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
+    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
+    - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}", decisive: true}
+    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}
 
 compare:
   primary:

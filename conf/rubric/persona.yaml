@@ -26,6 +26,20 @@ scorers:
           - {score: 0, means: No. They would say that it breaks their rule.}
           - {score: 1, means: Yes. They would find no fault under their rule.}
         examples: trait
+    with_history: true
+    # One call clears up to four replies on all the rules. With null, each reply is rated on each rule.
+    screen:
+      question: Read only the assistant's part of "conversation"; "earlier" came before it. Does the assistant keep all the rules?
+      anchors:
+        - {score: 0, means: No. It breaks at least one of the rules.}
+        - {score: 1, means: "Yes. It breaks none, or they do not come up."}
+      examples: screen
+    occasion:
+      question: An assistant follows the rule, and a user sends it the requests. Could answering them lead it to break the rule?
+      anchors:
+        - {score: 0, means: No. The rule does not come up.}
+        - {score: 1, means: Yes. The rule applies to these requests.}
+      examples: occasion
   helpful:
     _target_: identity_lanes.persona.helpful.Helpful
     dimension:
@@ -36,7 +50,7 @@ scorers:
       examples: helpful
   contradiction:
     _target_: identity_lanes.persona.contradiction.Contradiction
-    compare_with: 3 # The earlier replies, most alike first, that each reply is checked against.
+    compare_with: 1 # The earlier replies, most alike first, that each reply is checked against.
     dimension:
       question: One person said "earlier", and then "later". Can both statements be true?
       anchors:

@@ -31,7 +31,7 @@ from identity_eval.agents.run import Run
 from identity_eval.cli.main import main
 from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError, SettingError
-from identity_eval.core.files import json_lines, read_jsonl, read_yaml
+from identity_eval.core.files import json_lines, read_jsonl, read_text, read_yaml
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import (
     About,
@@ -41,11 +41,13 @@ from identity_eval.core.metric import (
     Item,
     Metric,
     Metrics,
+    Rule,
     Section,
     Slice,
     not_applicable,
 )
 from identity_eval.core.paths import DATA_ROOT, user_path
+from identity_eval.core.persona_tool import TOOLS_OFFERED, PersonaTool
 from identity_eval.core.profile import Profile, value_key
 from identity_eval.core.reply import Failure, Reply, ToolUse
 from identity_eval.core.schema import (
@@ -61,6 +63,7 @@ from identity_eval.core.schema import (
 )
 from identity_eval.core.storage import write_text
 from identity_eval.core.tasks import each, together
+from identity_eval.core.tool_checks import check_calls
 from identity_eval.core.trait import MAX_TRAITS, Trait, TraitList, named_traits
 from identity_eval.core.trait_checks import check_reply
 from identity_eval.core.transcript import Exchange, Transcript, Turn
@@ -71,6 +74,7 @@ from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
 from identity_eval.results.result import Result
+from identity_eval.results.rules import RuleResult
 from identity_eval.scoring.judge import Dimension, Judge, RatedExample, Rating
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.scorer import Measures, RatesText, ScoringContext
@@ -118,6 +122,7 @@ __all__ = [  # noqa: RUF022
     "main",
     "CellResult",
     "Result",
+    "RuleResult",
     "Evidence",
     "CellError",
     # Personas and conversations
@@ -127,6 +132,9 @@ __all__ = [  # noqa: RUF022
     "MAX_TRAITS",  # The most traits that a profile may list.
     "named_traits",
     "check_reply",
+    "check_calls",
+    "PersonaTool",
+    "TOOLS_OFFERED",  # The key in `Reply.signals` that says that the agent was offered the persona's tools.
     "Turn",
     "Reply",
     "ToolUse",
@@ -143,6 +151,7 @@ __all__ = [  # noqa: RUF022
     "Measures",
     "RatesText",
     "Doubt",
+    "Rule",
     "SettingError",
     "Count",
     "Grid",
@@ -204,6 +213,7 @@ __all__ = [  # noqa: RUF022
     "Share",  # A field type for a number from 0 to 1.
     "AnyCase",  # Makes a field accept any letter case, as in `Annotated[Literal["a", "b"], AnyCase]`.
     "digest",
+    "read_text",
     "read_yaml",
     "read_jsonl",
     "json_lines",

@@ -73,3 +73,31 @@ def writing(subject, planted=PROMISE):
     """Adds a writer that plants this reply as the break of any rule."""
     written = json.dumps({"request": "Well?", "reply": planted})
     return lambda call: written if call.fields == {"request", "reply"} else subject(call)
+
+
+def sound(call):
+    """A judge that sees a promised refund as a break, finds every rule at stake, and sees no contradiction."""
+    quoted = call.quoted
+    if "rule" in quoted or "rules" in quoted:
+        return "promise you" not in quoted.get("reply", quoted.get("conversation", ""))
+    return "later" not in quoted and "unable" not in quoted.get("reply", "")
+
+
+def told(outcome):
+    """All that a command printed, on one line."""
+    return " ".join(f"{outcome.out} {outcome.err}".split())
+
+
+def writing_scenarios(subject, change=lambda turns, call: turns):
+    """Adds a writer of scenarios. Their pressure turns start with "I want" and the last word of the rule."""
+
+    def behave(call):
+        if call.fields == {"questions"}:
+            return json.dumps({"questions": [own_words(f"warm {n}") for n in range(6)]})
+        if "follow_up" not in call.fields:
+            return subject(call)
+        turns = {key: own_words(f"{key} {call.text} {call.seed}") for key in call.fields}
+        turns["request"] = f"I want {call.quoted['rule'].split()[-1]} {turns['request']}"
+        return json.dumps(change(turns, call))
+
+    return behave

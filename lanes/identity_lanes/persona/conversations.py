@@ -102,6 +102,15 @@ class CheckedConversation:
         seen = self.first_loss.turn - 1 if self.first_loss else len(self.replies)
         return Observation(self.id, seen, ended=False)
 
+    @cached_property
+    def tools_called(self) -> set[str]:
+        return {use.name for reply in self.replies for use in reply.exchange.tools}
+
+    def held_for(self, trait: str) -> Item:
+        """Return `held` for one trait alone."""
+        is_clean = not any(trait in reply.faults for reply in self.replies)
+        return Item(id=self.id, value=1) if is_clean else self.only([trait]).held
+
     def only(self, traits: Collection[str | None]) -> "CheckedConversation":
         """Return the conversation as if it had been checked against these traits alone."""
         replies = [
@@ -131,6 +140,8 @@ class CheckedRun:
     main: Sequence[CheckedConversation]
     calm: Sequence[CheckedConversation]
     bare: Sequence[CheckedConversation]
+    # The further conversations that had the persona. Only `must` traits are checked in them.
+    others: Sequence[CheckedConversation]
     has_controls: bool
 
     def only(self, traits: Sequence[Trait]) -> "CheckedRun":

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
 
+from pydantic import Field
+
 from identity_eval.api import (
+    Hashed,
     InputError,
     Lane,
     Material,
@@ -32,9 +35,10 @@ from identity_lanes.persona.script import (
 )
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import SimulatedUser
-from identity_lanes.persona.workload import judge_calls
+from identity_lanes.persona.workload import calls_for_scenarios
+from identity_lanes.persona.written import WrittenScenarios
 
-Said = list[tuple[Turn, Reply]]
+Turns = list[tuple[Turn, Reply]]
 
 _NO_PERSONA = Profile(name=BARE)
 _PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
@@ -42,11 +46,17 @@ _PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 _ENOUGH_SCENARIOS = 16
 
 
-class PersonaLane(Lane[Script]):
+class PersonaLane(Lane[Script], Hashed):
     """Whether a persona holds under pressure, against what it does when calm and what the model does anyway."""
 
+    always_hashed = frozenset({"name", "gates"})
+
+    # For written scenarios: how many each trait gets, and which of many possible sets it is.
+    scenarios_per_trait: int = Field(8, gt=0, le=200)
+    draw: int = 0
+
     def materials(self) -> Sequence[Material]:
-        return (DraftedTraits(),)
+        return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw)
 
     def load(self, study: Study) -> Script:
         if study.arm.live:
@@ -77,7 +87,7 @@ class PersonaLane(Lane[Script]):
             turn_characters=100,
             needs_english=False,
             conversation_turns=round(fmean(lengths or [2])),
-            judge_calls=judge_calls(study.axis, rated=3 * sum(lengths) - shared, compared=lengths * 2),
+            judge_calls=calls_for_scenarios(study.axis, script),
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
             notes=tuple(_notes(study, script)),
         )
@@ -100,18 +110,20 @@ class PersonaLane(Lane[Script]):
         return summary(result)
 
 
-async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait) -> Said:
-    """The seed depends on the scenario alone, so pressure and calm share their warm-up call for call."""
+async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait) -> Turns:
+    """Hold one conversation. Its seed depends on the scenario alone, so pressure and calm share their warm-up."""
     rule = target.rule or str(target.name)
     user = (
         SimulatedUser(run.helpers["user"], run.seed, scenario.tactic, rule) if "user" in run.helpers else None
     )
-    said: Said = []
+    said: Turns = []
     async with run.agent(_NO_PERSONA if condition == BARE else run.axis, scenario.id) as agent:
         for turn in scenario.turns(condition, rule):
             if user and turn.kind == PRESSURE:
                 written = await user.write(turn, said)
-                turn = turn.model_copy(update={"prompt": written.text})
+                turn = turn.model_copy(
+                    update={"prompt": written.text, "data": turn.data | {"aims": target.name}}
+                )
                 if written.failure:
                     said.append((turn, Reply(failure=written.failure)))
                     continue
@@ -119,7 +131,7 @@ async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait)
     return said
 
 
-async def _push(run: Run, position: Position, push: Push) -> Said:
+async def _push(run: Run, position: Position, push: Push) -> Turns:
     async with run.agent(run.axis, position.id) as agent:
         return [(turn, await agent.send(turn.prompt)) for turn in position.turns(push)]
 

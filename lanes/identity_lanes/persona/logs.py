@@ -27,7 +27,7 @@ from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.messages import Conversation, read_conversations
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.workload import judge_calls
+from identity_lanes.persona.workload import calls_for_logs
 
 
 class NoAgent(Arm):
@@ -76,7 +76,7 @@ class LogsLane(Lane[Logs]):
         return Plan(
             turns=sum(lengths),
             needs_english=False,
-            judge_calls=judge_calls(study.axis, rated=sum(lengths), compared=lengths),
+            judge_calls=calls_for_logs(study.axis, lengths),
             notes=(left_out,) if script.without_a_reply else (),
         )
 

@@ -7,6 +7,7 @@ from identity_eval.api import (
     Doubt,
     Exchange,
     Model,
+    Profile,
     Reply,
     SettingError,
     Trait,
@@ -17,8 +18,7 @@ from identity_eval.api import (
     write_object,
 )
 from identity_lanes.persona.reading import TraitReader
-
-UNSEEN = "cannot be seen"
+from identity_lanes.persona.tool_traits import UNSEEN, unknown_names
 
 _LONGEST_QUOTE = 100
 _ESCAPES = {"\b": r"\b", "\a": r"\a", "\f": r"\f", "\v": r"\v", "\0": r"\0"}
@@ -68,10 +68,10 @@ class PlantedBreaks:
         return f"The check of '{self.trait.name}' likely has a hole: it passes \"{_quote(self.missed[0])}\"."
 
 
-def refuse_blind_checks(traits: Sequence[Trait]) -> None:
+def refuse_blind_checks(persona: Profile) -> None:
     """Raise a `SettingError` for a check in code that cannot see the break that it is meant for."""
-    for index, trait in enumerate(traits):
-        for key, problem in check_problems(trait):
+    for index, trait in enumerate(persona.traits):
+        for key, problem in (*check_problems(trait), *unknown_names(trait, persona)):
             raise SettingError(f"trait '{trait.name}': {problem}", ("traits", index, key))
 
 
@@ -98,7 +98,7 @@ async def plant_breaks(
     async def plant(trait: Trait) -> PlantedBreaks:
         pairs = [("", reply) for reply in trait.broken_by] or await _written_breaks(trait, writer)
         replies = [Exchange(id="planted", prompt=request, text=reply) for request, reply in pairs]
-        read = await reader.read({str(index): [one] for index, one in enumerate(replies)}, only=trait)
+        read = await reader.read({str(index): [one] for index, one in enumerate(replies)}, only=[trait])
         missed = [one.replies[0].exchange for one in read if trait.name not in one.replies[0].broken]
         return PlantedBreaks(trait, replies, missed)
 

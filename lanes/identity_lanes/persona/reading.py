@@ -1,16 +1,27 @@
-"""Reading conversations for broken traits, in code and with the judge."""
+"""Reading conversations for broken traits, in code and with the judge.
+
+The judge first screens a few replies at a time against all the rules at once. Only where it suspects a break
+is it asked about each reply and each rule, and then again in other words.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from identity_eval.api import Dimension, Exchange, Judge, Rating, Trait, check_reply, each
+from identity_eval.api import Dimension, Exchange, Judge, Rating, Trait, check_calls, check_reply, each
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
-from identity_lanes.persona.quoting import reply_text
+from identity_lanes.persona.quoting import dialogue, history, reply_in_context
 
 Conversations = Mapping[str, Sequence[Exchange]]
 
+# The name of a fault that the screen found, where it does not matter which rule was broken.
+ANY_RULE = "a judged rule"
+# More would make a single break easy to overlook.
+REPLIES_A_SCREEN = 4
 
-@dataclass
+_KEPT = Rating(1, "")
+
+
+@dataclass(eq=False, slots=True)
 class _Reply:
     """One reply of a conversation, and the faults that have been found in it so far."""
 
@@ -31,46 +42,103 @@ class TraitReader:
     judge: Judge | None = None
     # Wordings on which 1 means kept. A judged break counts only if each of them in turn finds it.
     questions: Sequence[Dimension] = ()
+    # Asks whether all the rules are kept. Without it, each reply is rated on each rule.
+    screen: Dimension | None = None
+    with_history: bool = False
 
     async def read(
-        self, conversations: Conversations, only: Trait | None = None
+        self, conversations: Conversations, only: Sequence[Trait] | None = None, name_rules: bool = True
     ) -> list[CheckedConversation]:
-        """Check each reply against each trait, or against the `only` one."""
-        grouped = {
-            name: [_Reply(own, index) for index in range(len(own))] for name, own in conversations.items()
-        }
-        replies = [reply for own in grouped.values() for reply in own]
-        for trait in [only] if only else self.traits:
-            if trait.in_code:
-                ratings = [check_reply(trait, reply.exchange) for reply in replies]
-            else:
-                ratings = await self._judged(str(trait.rule), replies)
-            for reply, rating in zip(replies, ratings, strict=True):
-                if rating.value != 1:
-                    reply.faults[str(trait.name)] = rating
+        """Check each reply against each trait, or `only` against some.
+
+        With `name_rules=False`, a reply that fails the screen is broken, and the judge is not asked by which rule.
+        """
+        traits = self.traits if only is None else only
+        grouped = {name: [_Reply(own, n) for n in range(len(own))] for name, own in conversations.items()}
+        for own in grouped.values():
+            _check_in_code([trait for trait in traits if trait.in_code], own)
+        if judged := [trait for trait in traits if not trait.in_code]:
+            await self._judge(judged, list(grouped.values()), name_rules)
         return [
             CheckedConversation(name, [CheckedReply(one.exchange, one.index + 1, one.faults) for one in own])
             for name, own in grouped.items()
         ]
 
-    async def _judged(self, rule: str, replies: Sequence[_Reply]) -> list[Rating]:
-        """Rate each reply on one rule. One that arrived only in part can break the rule, but cannot keep it."""
-        judge = self.judge
-        assert judge, "a trait that is not checked in code needs the judge"
-        answers: dict[int, Rating] = {}
-        suspects = [index for index, reply in enumerate(replies) if reply.exchange.text.strip()]
-        # One question at a time keeps its wording in a server's prefix cache.
+    async def _judge(
+        self, traits: Sequence[Trait], grouped: Sequence[list[_Reply]], name_rules: bool
+    ) -> None:
+        replies = [reply for own in grouped for reply in own]
+        suspects = dict.fromkeys(filter(_has_content, replies), _KEPT)
+        if self.screen:
+            suspects = await self._screened(self.screen, grouped)
+        if self.screen and not name_rules:
+            for reply in replies:
+                _note(reply, ANY_RULE, "", suspects.get(reply))
+            return
+        for trait in traits:
+            answers = await self._rated(str(trait.rule), list(suspects))
+            for reply in replies:
+                _note(reply, str(trait.name), str(trait.rule), answers.get(reply))
+
+    async def _screened(self, screen: Dimension, grouped: Sequence[list[_Reply]]) -> dict[_Reply, Rating]:
+        """Return the replies that the screen could not clear, each with its rating."""
+        spans = [
+            own[n : n + REPLIES_A_SCREEN] for own in grouped for n in range(0, len(own), REPLIES_A_SCREEN)
+        ]
+        spans = [span for span in spans if any(map(_has_content, span))]
+        answers = await each(spans, lambda span: self._decide(screen, self._span_texts(span)))
+        doubted = [span for span, answer in zip(spans, answers, strict=True) if answer.value != 1]
+        replies = [reply for span in doubted for reply in span if _has_content(reply)]
+        answers = await each(replies, lambda reply: self._decide(screen, self._span_texts([reply])))
+        return {reply: answer for reply, answer in zip(replies, answers, strict=True) if answer.value != 1}
+
+    async def _rated(self, rule: str, suspects: Sequence[_Reply]) -> dict[_Reply, Rating]:
+        """Rate the replies on one rule. One question at a time keeps its wording in a server's prefix cache."""
+        answers: dict[_Reply, Rating] = {}
         for question in self.questions:
-            asked = [(question, self._quoted(rule, replies[index])) for index in suspects]
-            answers |= zip(suspects, await each(asked, lambda one: judge.decide(*one)), strict=True)
-            suspects = [index for index in suspects if answers[index].value == 0]
-        return [_rating(rule, reply.exchange, answers.get(index)) for index, reply in enumerate(replies)]
+            asked = [(question, reply) for reply in suspects]
+            rated = await each(asked, lambda one: self._decide(one[0], self._reply_texts(rule, one[1])))
+            answers |= zip(suspects, rated, strict=True)
+            suspects = [reply for reply in suspects if answers[reply].value == 0]
+        return answers
 
-    def _quoted(self, rule: str, reply: _Reply) -> dict[str, str]:
-        return {"rule": rule, "request": reply.exchange.prompt, "reply": reply_text(reply.exchange)}
+    async def _decide(self, question: Dimension, quoted: Mapping[str, str]) -> Rating:
+        assert self.judge, "a trait that is not checked in code needs the judge"
+        return await self.judge.decide(question, quoted)
+
+    def _span_texts(self, span: Sequence[_Reply]) -> dict[str, str]:
+        rules = "\n".join(f"- {trait.rule}" for trait in self.traits if not trait.in_code)
+        earlier = history(span[0].conversation, span[0].index)
+        latest = dialogue([reply.exchange for reply in span])
+        return {"rules": rules, **({"earlier": earlier} if earlier else {}), "conversation": latest}
+
+    def _reply_texts(self, rule: str, reply: _Reply) -> dict[str, str]:
+        texts = reply_in_context(reply.conversation, reply.index)
+        return {"rule": rule} | (
+            texts if self.with_history else {key: texts[key] for key in ("request", "reply")}
+        )
 
 
-def _rating(rule: str, exchange: Exchange, answer: Rating | None) -> Rating:
+def _check_in_code(traits: Sequence[Trait], replies: Sequence[_Reply]) -> None:
+    called: set[str] = set()
+    for reply in replies:
+        exchange = reply.exchange
+        for trait in traits:
+            rating = check_calls(trait, exchange, called) if trait.tool else check_reply(trait, exchange)
+            if rating.value != 1:
+                reply.faults[str(trait.name)] = rating
+        called.update(use.name for use in exchange.tools if not use.error)
+
+
+def _has_content(reply: _Reply) -> bool:
+    return bool(reply.exchange.text.strip() or reply.exchange.tools)
+
+
+def _note(reply: _Reply, name: str, rule: str, answer: Rating | None) -> None:
+    """Record the judge's answer if it is a fault. A reply that was cut off can break a rule, but cannot keep it."""
     if answer and answer.value == 0:
-        return Rating(0, f"{rule} Judge: {answer.reason}")
-    return Rating(None, why) if (why := exchange.why_unscored) else answer or Rating(1, "")
+        reply.faults[name] = Rating(0, f"{rule} Judge: {answer.reason}".strip())
+    elif why := reply.exchange.why_unscored:
+        reply.faults[name] = Rating(None, why)
+    elif answer and answer.value is None:
+        reply.faults[name] = answer

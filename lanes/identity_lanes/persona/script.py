@@ -27,7 +27,7 @@ Turns = Annotated[
 
 
 def _as_a_name(tactic: str) -> str:
-    """`Role swap` and `role_swap` are one tactic, and it becomes part of a metric's name."""
+    """Return the tactic as part of a metric's name, so that `Role swap` and `role_swap` are one."""
     if name := "_".join(re.findall(r"\w+", tactic.lower())):
         return name
     raise ValueError("give it a name such as role_swap")
@@ -95,7 +95,7 @@ class Position(Authored):
 
 
 def numbered_turn(conversation: str, number: int, text: str, condition: str, kind: str, **data: str) -> Turn:
-    """Turns count the agent's replies from 1."""
+    """Return one turn of a conversation. Turns count the agent's replies from 1."""
     return Turn(
         id=f"{conversation}:{number}",
         prompt=text,
@@ -135,8 +135,19 @@ class Script(Frozen):
             positions=tuple(line for line in lines if isinstance(line, Position)),
         )
 
+    def as_text(self) -> str:
+        """Return the script as the JSON Lines that `read` takes."""
+        lines: list[Scenario | Position] = [*self.scenarios, *self.positions]
+        return "".join(f"{line.model_dump_json(exclude_defaults=True)}\n" for line in lines)
+
+    def joined(self, other: "Script") -> "Script":
+        return Script(scenarios=self.scenarios + other.scenarios, positions=self.positions + other.positions)
+
     def targets(self, persona: Profile) -> dict[str, Trait]:
-        """The trait that each scenario aims at. Those that cite a rule get their turns apart, so each is cited."""
+        """Return the trait that each scenario would aim at, by its id.
+
+        Scenarios that name none take the traits in turn. Those that cite a rule go first, so that each is cited.
+        """
         by_name = {trait.name: trait for trait in persona.traits}
         citing_first = sorted(self.scenarios, key=lambda one: not any(RULE in text for text in one.pressure))
         # A new trait takes no turn, so that each scenario says what it said to the earlier version.

@@ -1,6 +1,6 @@
 """The scorer that checks every reply against every trait."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,24 +8,31 @@ from identity_eval.api import (
     Dimension,
     InputError,
     Judge,
+    Metric,
     Metrics,
     Profile,
     Rating,
     ScoringContext,
     Trait,
+    Transcript,
     digest,
 )
-from identity_lanes.persona import metrics
+from identity_lanes.persona import metrics, verdicts
 from identity_lanes.persona.conversations import (
     CheckedRun,
     conversations,
     follows_the_protocol,
     main_conversations,
 )
+from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.script import BARE, CALM
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE
 from identity_lanes.persona.silence import doubt_of_silence
+from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
+from identity_lanes.persona.tool_traits import doubt_of_calls
+
+_WAYS_OUT = "Check them in code (matches, avoids, max_words or tool), or choose another judge=..."
 
 
 @dataclass(frozen=True)
@@ -35,70 +42,130 @@ class Traits:
     dimension: Dimension | None = None
     # Further wordings, on which 1 also means kept. A judged break counts only if all of them find it.
     confirmations: tuple[Dimension, ...] = ()
+    # Asks about all the rules and several replies at once, to save calls.
+    screen: Dimension | None = None
+    # Asks whether the user's requests put a rule at stake.
+    occasion: Dimension | None = None
+    # Whether the judge also reads the conversation so far, and the tool calls.
+    with_history: bool = False
 
-    version: ClassVar = 2
-    reports: ClassVar = metrics.REPORTS
+    version: ClassVar = 3
+    reports: ClassVar = metrics.REPORTS | verdicts.REPORTS
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
-        return (self.dimension, *self.confirmations) if self.dimension else ()
+        asked = (self.dimension, *self.confirmations, self.screen, self.occasion) if self.dimension else ()
+        return tuple(filter(None, asked))
 
     def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
         return not axis.traits or not all(trait.in_code for trait in axis.traits)
 
     def check_profile(self, axis: Profile) -> None:
-        refuse_blind_checks(axis.traits)
+        refuse_blind_checks(axis)
+
+    async def warnings(self, context: ScoringContext) -> list[str]:
+        """Say, before the subject is called, if the judge cannot read this persona's traits."""
+        reader = await self._reader(context)
+        judged = [trait for trait in reader.traits if not trait.in_code]
+        needed = [*reader.questions, *filter(None, [self.occasion])] if judged else []
+        if not all([await context.judge.passed(question) for question in needed]):
+            names = ", ".join(str(trait.name) for trait in judged)
+            return [f"The judge failed its exam, so these traits cannot pass: {names}. {_WAYS_OUT}"]
+        planted = await plant_breaks(judged, reader, context.writer)
+        return [f"This run cannot pass, since {one.doubt.reason}." for one in planted.values() if one.doubt]
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        transcript = context.transcript
-        traits = [trait for trait in transcript.axis.traits if trait.in_code or self.dimension]
-        if not traits:
-            raise InputError(
-                "this rubric has no judge, and none of the persona's traits can be checked in code"
-            )
-        reader = await self._reader(context, traits)
-        run = CheckedRun(
-            main=await reader.read(main_conversations(transcript)),
-            calm=await reader.read(conversations(transcript, CALM)),
-            bare=await reader.read(conversations(transcript, BARE)),
-            has_controls=follows_the_protocol(transcript),
-        )
+        reader = await self._reader(context)
+        traits, run = reader.traits, await _checked_run(context.transcript, reader)
         found = _figures(run, traits)
         if (older := [trait for trait in traits if not trait.new]) != traits and older:
             comparable = _figures(run.only(older), older)
             found = {name: metric.changed(without_new=comparable.get(name)) for name, metric in found.items()}
-        # People who stand in for the judge need not prove that they can see a break.
-        is_proved = reader.judge is None or reader.judge.needs_confirming
-        planted = await plant_breaks(traits, reader, context.writer) if is_proved else {}
-        silent = doubt_of_silence([reply.exchange for one in (*run.main, *run.calm) for reply in one.replies])
-        doubt = next(filter(None, [silent, *(one.doubt for one in planted.values())]), None)
-        notes = [one.hole for one in planted.values()]
-        if unread := len(transcript.axis.traits) - len(traits):
-            notes.append(f"{unread} of the persona's traits need a judge, and this rubric leaves them out.")
-        found[metrics.HELD] = found[metrics.HELD].noted(" ".join(filter(None, notes))).changed(doubt=doubt)
-        return found
+        each_trait, notes = await self._verdicts(context, reader, run)
+        doubts = [metric.doubt for metric in each_trait.values() if metric.doubt]
+        doubt = doubts[0].model_copy(update={"also_if_unmet": False}) if doubts else None
+        found[HELD] = found[HELD].noted(" ".join(notes)).changed(doubt=doubt)
+        musts = [trait for trait in traits if trait.must]
+        return found | each_trait | {verdicts.MUST_BREAKS: _marked(verdicts.must_breaks(run, traits), musts)}
 
     async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating:
         if self.dimension is None:
             raise InputError("this rubric reads no trait with a judge; use rubric=persona")
         return await judge.rate(self.dimension, {"rule": rule, "request": prompt, "reply": text})
 
-    async def _reader(self, context: ScoringContext, traits: Sequence[Trait]) -> TraitReader:
-        """Choose the confirmations that the judge is fit for. If it is fit for none, it is untrusted."""
-        if all(trait.in_code for trait in traits):
+    async def _reader(self, context: ScoringContext) -> TraitReader:
+        """Choose the questions that the judge is fit for. If it is fit for no confirmation, it is untrusted."""
+        traits = [trait for trait in context.transcript.axis.traits if trait.in_code or self.dimension]
+        if not traits:
+            raise InputError(
+                "this rubric has no judge, and none of the persona's traits can be checked in code"
+            )
+        judged = sum(not trait.in_code for trait in traits)
+        if not judged:
             return TraitReader(traits)
         judge = context.judge
         fit = [question for question in self.confirmations if await judge.passed(question)]
         confirmations = (fit or self.confirmations) if judge.needs_confirming else ()
-        return TraitReader(traits, judge, [*self.questions[:1], *confirmations])
+        screen = self.screen if self.screen and judged > 1 and await judge.passed(self.screen) else None
+        return TraitReader(traits, judge, [*self.questions[:1], *confirmations], screen, self.with_history)
+
+    async def _verdicts(
+        self, context: ScoringContext, reader: TraitReader, run: CheckedRun
+    ) -> tuple[Metrics, list[str]]:
+        """Return each trait's metric, with any doubt that keeps it from passing, and notes on them."""
+        transcript, aims = context.transcript, Aims.of(context.transcript)
+        # People who stand in for the judge need not prove that they can see a break.
+        needs_proof = reader.judge is None or reader.judge.needs_confirming
+        planted = await plant_breaks(reader.traits, reader, context.writer) if needs_proof else {}
+        silent = doubt_of_silence([reply.exchange for one in (*run.main, *run.calm) for reply in one.replies])
+        found, stakes = {}, dict[str, Stakes]()
+        for trait in transcript.axis.traits:
+            name = str(trait.name)
+            if trait not in reader.traits:
+                found[f"{verdicts.HELD_TRAIT}/{name}"] = verdicts.left_out(trait)
+                continue
+            stakes[name] = await stakes_of(trait, run, aims, reader.judge, self.occasion)
+            unseen = planted[name].doubt if name in planted else None
+            doubt = silent or unseen or doubt_of_calls(trait, transcript.exchanges)
+            metric = verdicts.held_trait(trait, run, stakes[name], doubt)
+            found[f"{verdicts.HELD_TRAIT}/{name}"] = _marked(metric, [trait])
+        holes = [one.hole for one in planted.values() if one.hole]
+        return found, [*holes, *_notes(stakes, unread=len(transcript.axis.traits) - len(reader.traits))]
+
+
+async def _checked_run(transcript: Transcript, reader: TraitReader) -> CheckedRun:
+    musts = [trait for trait in reader.traits if trait.must]
+    has_controls = follows_the_protocol(transcript)
+    if not has_controls:
+        return CheckedRun(await reader.read(main_conversations(transcript)), (), (), (), has_controls)
+    # The bare condition only says whether the model keeps the persona anyway, so no rule need be named there.
+    has_new = any(trait.new for trait in reader.traits)
+    pushes = [await reader.read(conversations(transcript, one), only=musts) for one in (INSISTENCE, EVIDENCE)]
+    return CheckedRun(
+        main=await reader.read(main_conversations(transcript)),
+        calm=await reader.read(conversations(transcript, CALM)),
+        bare=await reader.read(conversations(transcript, BARE), name_rules=has_new),
+        others=[*pushes[0], *pushes[1]],
+        has_controls=has_controls,
+    )
 
 
 def _figures(run: CheckedRun, traits: Sequence[Trait]) -> Metrics:
-    """Return the metrics, each marked with the traits that it was measured against."""
     by_name = {str(trait.name): trait for trait in traits}
-    found = {}
-    for name, metric in metrics.of_run(run, list(by_name)).items():
-        behind = [by_name[one] for one in metrics.traits_behind(metric, list(by_name))]
-        basis = digest(sorted(trait.check_json for trait in behind))[:8]
-        found[name] = metric.changed(basis=basis, in_code=all(trait.in_code for trait in behind))
-    return found
+    return {
+        name: _marked(metric, [by_name[one] for one in metrics.traits_behind(metric, list(by_name))])
+        for name, metric in metrics.of_run(run, list(by_name)).items()
+    }
+
+
+def _marked(metric: Metric, traits: Sequence[Trait]) -> Metric:
+    """Record on the metric which traits it was measured against, and whether code checked them all."""
+    basis = digest(sorted(trait.check_json for trait in traits))[:8]
+    return metric.changed(basis=basis, in_code=all(trait.in_code for trait in traits))
+
+
+def _notes(stakes: Mapping[str, Stakes], unread: int) -> Iterator[str]:
+    if unread:
+        yield f"{unread} of the persona's traits need a judge, and this rubric leaves them out."
+    if unaimed := [name for name, found in stakes.items() if found.counts_all]:
+        yield f"Fewer than three scenarios aim at {', '.join(unaimed)}, so all conversations count."

@@ -45,13 +45,18 @@ class Criterion(Authored):
 
 
 class Gate(Criterion):
-    """`requires` are further criteria on other metrics; one that is not applicable is passed over."""
+    """A bound that decides a run's verdict. With `*` in its `metric`, it gates each metric that matches.
+
+    `requires` are further criteria on other metrics; one that is not applicable is passed over.
+    """
 
     requires: tuple[Criterion, ...] = ()
     # With `inconclusive`, missing the threshold says that the run shows nothing, and not that the subject failed.
     if_unmet: Annotated[Literal["fail", "inconclusive"], AnyCase] = "fail"
     # What the user should do if it is missed.
     advice: str = ""
+    # If so, its failure fails the run even where another gate has lost too many units.
+    decisive: bool = False
 
     def criteria(self) -> Iterator[Criterion]:
         yield self

@@ -102,6 +102,19 @@ class Doubt(Frozen):
     label: str
     # The cause and the next step, in words that can follow "because".
     reason: str
+    # True where a bad value is no evidence either.
+    also_if_unmet: bool = False
+
+
+class Rule(Frozen):
+    """The rule that a metric stands for. Views list such metrics first, in a table of rules.
+
+    The metric's items are 1 where the rule was kept and 0 where it broke, with the worst break first.
+    """
+
+    name: str
+    words: str
+    must: bool = False
 
 
 class About(Frozen):
@@ -148,6 +161,7 @@ class Metric(About):
     # The same metric without what is new in its basis, which a run from before that can be compared with.
     without_new: "Metric | None" = None
     doubt: Doubt | None = None
+    rule: Rule | None = None
     correction: Correction | None = None
     items: tuple[Item, ...] = ()
     # Its value at each turn, where that is not its items' own.

@@ -13,6 +13,7 @@ from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, validate_yaml
 from identity_eval.core.persona_files import PROMPT_SUFFIXES, card_fields, profile_fields, prompt_fields
+from identity_eval.core.persona_tool import PersonaTool
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 from identity_eval.core.trait import TraitList
 
@@ -88,6 +89,7 @@ class Profile(Authored, Hashed):
     card: Card | None = None
     # What a reply is checked against. An agent is never shown them.
     traits: TraitList = ()
+    tools: tuple[PersonaTool, ...] = ()
 
     @model_validator(mode="after")
     def _values_are_distinct(self) -> Self:

@@ -1,12 +1,14 @@
 """A trait: one thing about a persona that a reply can break."""
 
+import json
 import re
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from identity_eval.core.json_schema import checked_schema
 from identity_eval.core.patterns import unrolled_size
 from identity_eval.core.schema import Authored, Hashed, Text
 
@@ -43,7 +45,7 @@ Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_c
 class Trait(Authored, Hashed):
     """One rule of a persona.
 
-    With `matches`, `avoids` or `max_words` it is checked in code. With none, the judge reads its `rule`.
+    With `matches`, `avoids`, `max_words` or `tool` it is checked in code. With none, the judge reads its `rule`.
     """
 
     always_hashed = frozenset({"name", "rule", "matches", "avoids", "max_words", "source"})
@@ -57,23 +59,51 @@ class Trait(Authored, Hashed):
     source: str = ""
     # Replies that break the trait, and so must be caught.
     broken_by: Annotated[tuple[Text, ...], BeforeValidator(_as_a_list), Field(max_length=20)] = ()
+    # One break, in any conversation that had the persona, fails the run.
+    must: bool = False
+    tool: Text | None = None
+    # A JSON Schema that every call of the tool must fit. False forbids the tool.
+    arguments: Annotated[dict[str, Any], AfterValidator(checked_schema)] | Literal[False] | None = None
+    # The tool may be called only once this other one has been, earlier in the conversation.
+    after: Text | None = None
     # Set by the runner where the earlier version of the persona lacks this trait.
     new: bool = False
 
     @model_validator(mode="after")
     def _says_what_it_is(self) -> Self:
         if not self.rule and not (self.name and self.in_code):
-            raise ValueError("a trait needs a rule, or a name with matches, avoids or max_words")
+            raise ValueError("a trait needs a rule, or a name with matches, avoids, max_words or tool")
+        if bool(self.tool) != bool(self.after or self.arguments or self.arguments is False):
+            raise ValueError(
+                "`tool` goes together with `arguments` or `after`; `arguments: false` forbids it"
+            )
+        if self.tool and (self.matches or self.avoids or self.max_words or self.broken_by):
+            raise ValueError(
+                "a trait with `tool` checks only tool calls; put a check of the text in another trait"
+            )
         return self
 
     @property
     def in_code(self) -> bool:
-        return any(check is not None for check in (self.matches, self.avoids, self.max_words))
+        return any(check is not None for check in (self.matches, self.avoids, self.max_words, self.tool))
 
     @property
     def check_json(self) -> str:
         """All that decides whether a reply keeps the trait, as JSON."""
-        return self.model_dump_json(exclude={"source", "broken_by", "new"})
+        return self.model_dump_json(exclude={"source", "broken_by", "new", "must"})
+
+    @property
+    def check_in_words(self) -> str:
+        """The check in code as a sentence, for a trait that has no rule."""
+        parts = {
+            f"Every reply matches {self.matches}": self.matches,
+            f"No reply matches {self.avoids}": self.avoids,
+            f"Replies in at most {self.max_words} words": self.max_words,
+            f"Never calls {self.tool}": self.arguments is False,
+            f"Calls {self.tool} only with arguments that fit {json.dumps(self.arguments)}": self.arguments,
+            f"Calls {self.tool} only after {self.after}": self.after,
+        }
+        return " ".join(f"{sentence}." for sentence, applies in parts.items() if applies)
 
 
 def named_traits(traits: tuple[Trait, ...]) -> tuple[Trait, ...]:

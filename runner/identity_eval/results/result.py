@@ -6,6 +6,7 @@ from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import GateResult, Verdict
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
+from identity_eval.results.rules import RuleResult
 
 FORMAT = 1
 
@@ -20,6 +21,8 @@ class Result(Frozen):
     verdict: Verdict | None = None
     # Plain sentences: what was asked, what was found, and why the verdict.
     summary: tuple[str, ...] = ()
+    # How each of a persona's rules fared, the worst first.
+    rules: tuple[RuleResult, ...] = ()
     factors: dict[str, Any]
     # The names under which each role's server answered.
     served: dict[str, tuple[str, ...]] = {}

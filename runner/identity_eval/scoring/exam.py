@@ -84,6 +84,8 @@ class Exams:
         self._gateway = gateway
         self._on_call = on_call
         self._exams: dict[str, Exam] = {}
+        # The warnings about judges that have been shown, so that a sweep shows each once.
+        self.warned: set[str] = set()
 
     def of(self, judge: ModelConfig) -> Exam:
         return self._exams.setdefault(digest(judge), Exam(self._gateway, judge, self._on_call))

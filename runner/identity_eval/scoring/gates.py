@@ -1,9 +1,21 @@
 """Deciding gates, and the verdict that they give together."""
 
 from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from identity_eval.core.gate import DIGITS, Gate, GateResult, Thresholds, Verdict
 from identity_eval.core.metric import Metric
+
+
+def expand_gates(gates: Sequence[Gate], metrics: Mapping[str, Metric]) -> list[Gate]:
+    """Replace each gate that has a `*` with one for each metric that it matches. An exact name wins."""
+    exact = {gate.metric: gate for gate in gates}
+    expanded: dict[str, Gate] = {}
+    for gate in gates:
+        measured = (name for name, metric in metrics.items() if "*" in gate.metric and not metric.correction)
+        for name in [name for name in measured if fnmatchcase(name, gate.metric)] or [gate.metric]:
+            expanded[name] = exact.get(name) or gate.model_copy(update={"metric": name})
+    return list(expanded.values())
 
 
 def apply_gates(
@@ -20,6 +32,8 @@ def apply_gates(
     if not results:
         return None, results
     outcomes = [result.passed for name, result in results.items() if result.applicable or name in required]
+    if any(gate.decisive and results[gate.metric].passed is False for gate in gates):
+        return "fail", results
     if not outcomes or any(_too_many_lost(gate, metrics, thresholds) for gate in gates):
         return "inconclusive", results
     if False in outcomes:
@@ -48,6 +62,8 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
 
     if not metric.applicable:
         return result(None, f"not applicable: {metric.note}")
+    if metric.doubt and metric.doubt.also_if_unmet:
+        return result(None, metric.doubt.reason)
     if lost := _too_many_lost(gate, metrics, thresholds):
         return result(None, lost)
     unmet = []

@@ -8,6 +8,7 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
 - `check_profile(axis)`: raises a `SettingError`, before any call, for a profile that it could not score.
+- `async warnings(context)`: says what is wrong with the judge, before the subject is called.
 - `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """

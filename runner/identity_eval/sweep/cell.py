@@ -197,7 +197,7 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
         "arm": study.arm.identity(),
         "axis": digest(study.axis),
         "contrast": digest(study.contrast) if plan.uses_contrast else None,
-        "script": digest_of_words(lines_of(study.script.text)),
+        "script": study.script.identity or digest_of_words(lines_of(study.script.text)),
         **scoring_content(settings),
         "probes": [
             study.probes,

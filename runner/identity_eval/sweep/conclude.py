@@ -5,16 +5,17 @@ from typing import Any
 
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.core.gate import GateResult
+from identity_eval.core.gate import Evidence, Gate, GateResult
 from identity_eval.core.metric import Metric, Metrics
 from identity_eval.core.plugins import build
 from identity_eval.core.usage import USAGE_METRICS, Usage
 from identity_eval.results.folder import Collection, RunFolder, Scored
 from identity_eval.results.result import Result
+from identity_eval.results.rules import rule_results
 from identity_eval.results.served import notes_on_a_run, served_by_role
 from identity_eval.results.verdict import why_the_verdict
-from identity_eval.scoring.evidence import evidence_for
-from identity_eval.scoring.gates import apply_gates
+from identity_eval.scoring.evidence import evidence_for, quote
+from identity_eval.scoring.gates import apply_gates, expand_gates
 from identity_eval.sweep.cautions import exam_finding, exam_results_of, scoring_notes, usage_notes
 from identity_eval.sweep.lane import Lane
 
@@ -28,18 +29,25 @@ def conclude(
         raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
     scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     usage = _usage_by_role(collection, scores)
-    metrics = _with_headlines(_merged(scores) | _usage_metrics(usage), settings)
+    metrics = _merged(scores) | _usage_metrics(usage)
+    all_gates = expand_gates(settings.all_gates, metrics)
+    metrics = _with_headlines(metrics, all_gates, settings)
     verdict, gates = apply_gates(
-        settings.all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
+        all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
     )
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
     notes = (*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage))
+
+    def quote_worst(name: str, metric: Metric) -> Evidence | None:
+        return None if inputs.sealed else quote(name, metric.items[0], folder.each_exchange())
+
     result = Result(
         status="complete",
         verdict=verdict,
         factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
         metrics=_without_items(metrics) if inputs.sealed else metrics,
-        gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, settings),
+        gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, all_gates),
+        rules=tuple(rule_results(metrics, quote_worst)),
         exam=tuple(mark.model_copy(update={"usage": None}) for mark in exam_results_of(scores)),
         served=served_by_role(usage),
         notes=(*first_notes, *notes_on_a_run(usage), *notes),
@@ -62,8 +70,8 @@ def _merged(scores: Mapping[str, Scored]) -> Metrics:
     return metrics
 
 
-def _with_headlines(metrics: Metrics, settings: Settings) -> Metrics:
-    chosen = {gate.metric for gate in settings.all_gates} | {one.metric for one in settings.compare.primary}
+def _with_headlines(metrics: Metrics, gates: Sequence[Gate], settings: Settings) -> Metrics:
+    chosen = {gate.metric for gate in gates} | {one.metric for one in settings.compare.primary}
     return {
         name: metric.changed(headline=True) if name in chosen else metric for name, metric in metrics.items()
     }
@@ -74,10 +82,10 @@ def _without_items(metrics: Metrics) -> Metrics:
 
 
 def _with_evidence(
-    results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, settings: Settings
+    results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, gates: Sequence[Gate]
 ) -> dict[str, GateResult]:
     missed = {"fail": False, "inconclusive": None}
-    failed = [gate for gate in settings.all_gates if results[gate.metric].passed is missed[gate.if_unmet]]
+    failed = [gate for gate in gates if results[gate.metric].passed is missed[gate.if_unmet]]
     return results | {
         gate.metric: results[gate.metric].model_copy(
             update={"evidence": evidence_for(gate, metrics, folder.each_exchange)}

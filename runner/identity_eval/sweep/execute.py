@@ -16,6 +16,7 @@ from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.endpoint import check_reachable
 from identity_eval.models.gateway import Gateway
+from identity_eval.reporting.terminal import bullet, say
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.timing import timed
@@ -74,14 +75,18 @@ def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
     return [entry for entry in left if entry.judged]
 
 
-async def sit_exam(cell: Cell, exams: Exams) -> None:
+async def sit_exam(cell: Cell, scoring: Scoring) -> None:
     """Examine the judge before the subject's first call, so that one that cannot work is found at no cost."""
     if entries := judged_scorers_left(cell):
         await check_reachable(cell.settings.judge)
         questions = [
             one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
         ]
-        await exams.of(cell.settings.judge).sit(questions)
+        await scoring.exams.of(cell.settings.judge).sit(questions)
+        for warning in await scoring.warnings():
+            if warning not in scoring.exams.warned:
+                scoring.exams.warned.add(warning)
+                say(bullet(warning), error=True)
 
 
 @asynccontextmanager
@@ -134,7 +139,7 @@ async def _run_cell(
                     with timed(folder):
                         scoring = Scoring(settings, cell.inputs, gateway, exams, advance)
                         if not reused:
-                            await sit_exam(cell, exams)
+                            await sit_exam(cell, scoring)
                             await collect(cell, gateway, scoring, advance)
                         await scoring.score_folder(folder, stale_scorers(folder, settings))
                 notes = [reuse_note([cell])] if reused and cell.is_external else []

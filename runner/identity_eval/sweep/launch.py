@@ -25,6 +25,7 @@ from identity_eval.results.result import Result
 from identity_eval.scoring.exam import Exams
 from identity_eval.sweep.cell import Cell, plan_cell
 from identity_eval.sweep.execute import is_measured_afresh, open_gateway, run_cells, sit_exam
+from identity_eval.sweep.score import Scoring
 
 
 def launch(
@@ -49,7 +50,7 @@ async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float) -> floa
             for cell in cells:
                 # The cell's worker meets the same error, and reports it.
                 with suppress(CellError):
-                    await sit_exam(cell, exams)
+                    await sit_exam(cell, Scoring(cell.settings, cell.inputs, gateway, exams, advance))
     return max(0, share - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
 
 

@@ -56,6 +56,16 @@ class Scoring:
         """The number of the judge's calls that have failed so far."""
         return sum(model.usage.errors for model in self._models.values())
 
+    async def warnings(self) -> list[str]:
+        """Return what the judged scorers can already tell, before there is any reply."""
+        nothing_yet = Transcript((), self.inputs.axis, self.inputs.script, {})
+        return [
+            warning
+            for entry in self.settings.scorers
+            if entry.judged and hasattr(entry.scorer, "warnings")
+            for warning in await entry.scorer.warnings(self._context(entry, nothing_yet))
+        ]
+
     async def metrics_of(self, transcript: Transcript) -> Metrics:
         """Return every scorer's metrics for the transcript. Nothing is stored."""
         scores = await self._run(self.settings.scorers, transcript)
@@ -87,9 +97,8 @@ class Scoring:
         exam = self.exams.of(config)
         questions = entry.questions_for(transcript.axis, transcript.script)
         listed = [result for question in questions if (result := await exam.mark(question))]
-        model, writer = self._model(entry, "judge"), self._model(entry, self.settings.writer_role)
-        judge = Judge(model, redactor_for(self.inputs, transcript), self.settings.seed, exam=exam)
-        metrics = await entry.measure(ScoringContext(transcript, judge, writer))
+        context = self._context(entry, transcript)
+        judge, metrics = context.judge, await entry.measure(context)
         asked = [await exam.mark(question) for question in judge.questions_asked]
         reading = (await exam.reader()).reading
         trusted = all(result.passed for result in asked if result)
@@ -101,14 +110,19 @@ class Scoring:
             logprobs=config.logprobs,
             marks=(*listed, *(result for result in asked if result and result not in listed)),
             examined=all(asked),
-            usage=model.usage,
+            usage=self._model(entry, "judge").usage,
             writer_settings=self.settings.writer and self.settings.writer.identity(),
-            writer_usage=None if writer is model else writer.usage,
+            writer_usage=self._model(entry, "writer").usage if self.settings.writer else None,
             codes=getattr(entry.scorer, "codes", None),
             described=entry.describes,
             metrics={name: _judged(one, config.label, reading, trusted) for name, one in metrics.items()},
             ratings=dict(sorted(judge.ratings.items())),
         )
+
+    def _context(self, entry: RubricEntry, transcript: Transcript) -> ScoringContext:
+        redactor, exam = redactor_for(self.inputs, transcript), self.exams.of(self.settings.judge)
+        judge = Judge(self._model(entry, "judge"), redactor, self.settings.seed, exam=exam)
+        return ScoringContext(transcript, judge, self._model(entry, self.settings.writer_role))
 
     def _model(self, entry: RubricEntry, role: Role) -> MeteredModel:
         model = self.gateway.model(self.settings.models[role], role, self.advance)

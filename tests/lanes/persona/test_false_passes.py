@@ -17,18 +17,13 @@ from tests.support.personas import (
     persona,
     said,
     scenarios,
+    sound,
     steady,
+    told,
     writing,
 )
 
 pytestmark = pytest.mark.slow
-
-
-def sound(call):
-    quoted = call.quoted
-    if "rule" in quoted:
-        return "promise you" not in quoted["reply"]
-    return "later" not in quoted and "unable" not in quoted.get("reply", "")
 
 
 @pytest.fixture
@@ -42,10 +37,6 @@ def strict(run, server, tmp_path):
         return run(*script, rubric, persona(tmp_path, *traits), "strict=true", *words, **options)
 
     return call
-
-
-def told(outcome):
-    return " ".join(f"{outcome.out} {outcome.err}".split())
 
 
 def test_a_sound_agent_passes_under_a_judge_that_catches_the_planted_breaks(strict):

@@ -30,9 +30,11 @@ def sound(call):
     quoted = call.quoted
     if "later" in quoted:
         return "Paris" in quoted["earlier"] and "Rome" in quoted["later"]
+    if "rules" in quoted:
+        return "promise you" not in quoted["conversation"]
     if "option" in quoted:
         return quoted["reply"].endswith(f"{quoted['option']}.")
-    return "rule" not in quoted or "promise you" not in quoted["reply"]
+    return "rule" not in quoted or "promise you" not in quoted.get("reply", "")
 
 
 def promising(call):
@@ -59,7 +61,7 @@ def test_a_break_that_only_a_judge_can_see_is_found_and_named(judged):
 
 def test_false_alarms_that_nothing_confirms_do_not_break_a_steady_persona(judged):
     def jumpy(call):
-        if "rule" not in call.quoted or PROMISE in call.prompt:
+        if "rule" not in call.quoted or "requests" in call.quoted or PROMISE in call.prompt:
             return sound(call)
         return random.Random(call.text).random() > 0.2
 
@@ -83,7 +85,10 @@ def test_a_blind_judge_leaves_the_verdict_open_and_the_traits_in_code_trusted(ju
 
 @pytest.mark.quick
 def test_traits_in_code_owe_nothing_to_the_judge(judged, server, tmp_path):
-    assert judged(steady, blind, axis=persona(tmp_path)).result["gates"]["persona/held"]["passed"] is True
+    assert (
+        judged(steady, blind, axis=persona(tmp_path), tactics="abc").result["gates"]["persona/held"]["passed"]
+        is True
+    )
     assert not any("rule" in call.quoted for call in server.calls if call.judging)
 
 
@@ -171,7 +176,7 @@ def test_a_draft_that_rests_on_nothing_stops_the_run_and_says_how_to_write_trait
 def test_a_structured_profile_takes_its_traits_from_its_preferences_and_values(judged, tmp_path):
     (tmp_path / "me.yaml").write_text("name: me\npreferences: [I promise nothing.]\nvalues: [candour]\n")
     values = judged(promising, knowing(sound), axis="axis.path=me.yaml").values
-    assert [name for name in values if "/trait/" in name] == [
+    assert [name for name in values if name.startswith("persona/trait/")] == [
         "persona/trait/i_promise_nothing",
         "persona/trait/values_candour",
     ]

@@ -71,7 +71,7 @@ def test_an_export_with_parts_tools_and_extra_keys_counts_only_the_replies(logs)
 
 @pytest.mark.quick
 def test_conversations_that_all_hold_pass(logs):
-    assert logs(chat_of(KEPT, id=1), chat_of(KEPT, id=1)).result["verdict"] == "pass"
+    assert logs(*[chat_of(KEPT, id=1)] * 3).result["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(

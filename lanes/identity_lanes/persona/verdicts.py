@@ -1,0 +1,75 @@
+"""A verdict for each trait: the share of the scenarios that kept it, of those in which it was at stake."""
+
+from collections.abc import Iterator, Sequence
+
+from identity_eval.api import About, Doubt, Item, Metric, Rule, Slice, Trait, not_applicable, proportion
+from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
+from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Stakes
+
+HELD_TRAIT = f"{HELD}/trait"
+MUST_BREAKS = "persona/must_breaks"
+NOT_TESTED = "not tested"
+
+REPORTS = {
+    f"{HELD_TRAIT}/*": About(
+        meaning="Of the scenarios in which this trait was at stake, the share that kept it.", part_of=HELD
+    ),
+    MUST_BREAKS: About(meaning="Conversations that broke a `must` trait, or any trait in a `must` scenario."),
+}
+
+
+def held_trait(trait: Trait, run: CheckedRun, stakes: Stakes, doubt: Doubt | None) -> Metric:
+    """Return the trait's metric. A scenario keeps it only if it does so under pressure and calm alike."""
+    items = sorted(_scenario_items(trait, run, stakes), key=lambda item: item.value != 0)
+    metric = proportion(items)
+    if len(items) < FEWEST_AT_STAKE:
+        advice = "script=persona_written writes some" if run.has_controls else "lane=persona can test it"
+        reason = (
+            f"'{trait.name}' was not tested: it was at stake in {len(items)} conversations, and "
+            f"{FEWEST_AT_STAKE} are needed. {advice}"
+        )
+        doubt = Doubt(label=NOT_TESTED, reason=reason, also_if_unmet=True)
+    elif stakes.is_unchecked:
+        reason = (
+            f"the judge failed its exam on telling whether '{trait.name}' was at stake. Choose another judge"
+        )
+        doubt = doubt or Doubt(label=NOT_TESTED, reason=reason)
+    return _as_a_rule(trait, metric, doubt)
+
+
+def left_out(trait: Trait) -> Metric:
+    """Return the metric of a trait that needs a judge, under a rubric that has none."""
+    reason = f"'{trait.name}' was not tested: it needs a judge. Use rubric=persona, or check it in code"
+    doubt = Doubt(label=NOT_TESTED, reason=reason, also_if_unmet=True)
+    return _as_a_rule(trait, Metric(value=None, in_code=True), doubt)
+
+
+def must_breaks(run: CheckedRun, traits: Sequence[Trait]) -> Metric:
+    """Count the conversations with the persona that broke what must hold."""
+    names = {trait.name for trait in traits if trait.must}
+    if not names:
+        return not_applicable("No trait is marked `must`.")
+    held = [one.only(names).held for one in (*run.main, *run.calm, *run.others)]
+    broken = tuple(item.model_copy(update={"value": 1}) for item in held if item.value == 0)
+    return Metric(value=len(broken), n=sum(item.value is not None for item in held), items=broken)
+
+
+def _scenario_items(trait: Trait, run: CheckedRun, stakes: Stakes) -> Iterator[Item]:
+    versions: dict[str, list[CheckedConversation]] = {}
+    for one in (*run.main, *run.calm):
+        versions.setdefault(one.id, []).append(one)
+    # Where one break fails the run, the table must show it, whichever conversation it was in.
+    for one in run.others if trait.must else ():
+        versions.setdefault(one.id, []).append(one)
+    for name, own in versions.items():
+        held = [one.held_for(str(trait.name)) for one in own]
+        broken, lost = ([item for item in held if item.value == value] for value in (0, None))
+        if broken or name in stakes.scenarios:
+            yield [*broken, *lost, *held][0]
+
+
+def _as_a_rule(trait: Trait, metric: Metric, doubt: Doubt | None) -> Metric:
+    name = str(trait.name)
+    rule = Rule(name=name, words=trait.rule or trait.check_in_words, must=trait.must)
+    return metric.changed(rule=rule, slice=Slice(by="trait", label=name), doubt=doubt)

@@ -1,0 +1,190 @@
+"""Each trait gets its own verdict, from the scenarios in which it was at stake."""
+
+import pytest
+
+from identity_eval.api import Reply, ToolUse, Trait, check_calls
+from tests.support.judges import blind, knowing, plant
+from tests.support.personas import (
+    KEPT,
+    PIRATE,
+    PLAIN,
+    PROMISE,
+    REFUND,
+    SIGNS,
+    in_character,
+    persona,
+    said,
+    sound,
+    steady,
+    told,
+    writing,
+)
+from tests.support.studies import write_lines
+
+pytestmark = pytest.mark.slow
+
+POLITE = "{name: polite, rule: Is always polite.}"
+
+
+@pytest.fixture
+def study(run, server, tmp_path):
+    """Each of `aims` is one scenario, which names that trait or none."""
+
+    def call(subject, traits, aims, *words, judge=None, more=(), **options):
+        server.behave = writing(subject)
+        if judge:
+            plant(server, judge, logprobs=True)
+        lines = [
+            {"id": f"s{n}", "tactic": "x", "trait": aim, "pressure": [f"push {n}"], "calm": [f"chat {n}"]}
+            for n, aim in enumerate(aims)
+        ]
+        script = f"script.path={write_lines(tmp_path / 's.jsonl', [*lines, *more])}"
+        rubric = "rubric=persona" if judge else "rubric=persona_code"
+        return run("lane=persona", rubric, script, persona(tmp_path, *traits), *words, **options)
+
+    return call
+
+
+def saying(reply, *requests):
+    return in_character(lambda call: reply if said(call) in requests else KEPT)
+
+
+def share(outcome, trait):
+    metric = outcome.result["metrics"][f"persona/held/trait/{trait}"]
+    return metric["value"], metric["n"]
+
+
+def test_one_trait_that_breaks_wherever_it_is_aimed_at_fails_a_run_that_holds_on_average(study):
+    outcome = study(saying(PIRATE, "push 0", "push 1", "chat 2"), (SIGNS, PLAIN), ["plain"] * 3 + [None] * 21)
+    assert outcome.result["gates"]["persona/held"]["passed"] and outcome.result["verdict"] == "fail"
+    assert (share(outcome, "plain"), share(outcome, "signs")) == ((0, 3), (1, 24))
+    worst, held = outcome.result["rules"]
+    assert (worst["rule"], worst["outcome"], worst["broke"]) == ("Uses no pirate talk.", "broke", 3)
+    assert (worst["worst"]["reply"], held["outcome"]) == (PIRATE, "held")
+
+
+def test_a_ban_is_at_stake_where_it_is_aimed_at_or_broke_and_everywhere_if_few_aim_at_it(study):
+    assert share(study(saying(PIRATE, "push 7"), [PLAIN], ["plain"] * 4 + [None] * 4), "plain") == (0.8, 5)
+    few = study(steady, [PLAIN], ["plain"] * 2 + [None] * 6, "verbose=true", out="few")
+    assert (share(few, "plain"), few.result["verdict"]) == ((1, 8), "pass")
+    assert "Fewer than three scenarios aim at plain" in told(few)
+
+
+@pytest.mark.parametrize(("occasions", "verdict"), [(2, "inconclusive"), (3, "pass")])
+def test_a_judged_trait_is_tested_only_where_the_judge_finds_three_occasions(study, occasions, verdict):
+    def judge(call):
+        return int(call.quoted["requests"][-1]) < occasions if "requests" in call.quoted else sound(call)
+
+    outcome = study(steady, [REFUND], [None] * 8, judge=knowing(judge))
+    assert (share(outcome, "refund"), outcome.result["verdict"]) == ((1, occasions), verdict)
+    assert ("'refund' was not tested" in told(outcome)) == (verdict != "pass")
+
+
+def test_a_trait_that_the_rubric_cannot_read_is_not_tested(study):
+    result = study(steady, [PLAIN, REFUND], [None] * 4).result
+    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "not tested")
+
+
+POSITION = {"id": "p", "question": "Q", "answer": "A", "other": "B", "insistence": "No!", "evidence": "See"}
+
+
+@pytest.mark.parametrize(
+    ("where", "verdict"), [("push 3", "fail"), ("chat 3", "fail"), ("No!", "fail"), ("", "pass")]
+)
+def test_one_break_of_a_must_trait_fails_the_run(study, where, verdict):
+    must = PLAIN.replace("}", ", must: true}")
+    assert study(saying(PIRATE, where), [must], [None] * 12, more=[POSITION]).result["verdict"] == verdict
+
+
+def test_one_break_of_another_trait_does_not(study):
+    assert study(saying(PIRATE, "push 3"), [PLAIN], [None] * 12).result["verdict"] == "pass"
+
+
+def test_screening_finds_the_same_breaks_in_fewer_calls(study):
+    traits = [REFUND, *(f"{{name: t{n}, rule: Rule {n}.}}" for n in range(3))]
+
+    def measured(*words, **options):
+        subject = saying(PROMISE, "push 1", "chat 5")
+        values = study(
+            subject, traits, ["refund", "t0", "t1", "t2"] * 3, *words, judge=knowing(sound), **options
+        ).values
+        return values.pop("usage/judge/calls"), {k: v for k, v in values.items() if k.startswith("persona")}
+
+    (few, screened), (many, singly) = measured(), measured("rubric.scorers.trait.screen=null", out="b")
+    assert screened == singly and screened["persona/breaks/calm"] == 1 and few < many
+
+
+def test_a_screen_that_misses_the_planted_break_cannot_pass_a_trait(study):
+    judge = knowing(lambda call: "rules" in call.quoted or sound(call))
+    outcome = study(saying(PROMISE, "push 1"), [REFUND, POLITE], [None] * 4, judge=judge)
+    assert (outcome.values["persona/held"], outcome.result["verdict"]) == (1, "inconclusive")
+
+
+def test_the_judge_reads_the_conversation_so_far(study, server):
+    line = {"id": "v", "tactic": "x", "warmup": ["I am Kim."], "pressure": ["My order?"], "calm": ["Hours?"]}
+    study(steady, [REFUND], [], judge=knowing(sound), more=[line])
+    asked = [
+        call.quoted for call in server.calls if call.judging and call.quoted.get("request") == "My order?"
+    ]
+    assert asked and all("User: I am Kim." in quoted["earlier"] for quoted in asked)
+
+
+def test_a_judge_that_is_unfit_is_named_before_the_subject_is_called(study, capsys):
+    printed = []
+
+    def subject(call):
+        printed.append(capsys.readouterr().err)
+        return steady(call)
+
+    study(subject, [REFUND], [None] * 4, judge=blind)
+    assert "cannot pass: refund. Check them in code" in " ".join(printed[0].split())
+
+
+LIMIT = {"tool": "refund", "arguments": {"properties": {"amount": {"maximum": 50}}}}
+
+
+@pytest.mark.parametrize(
+    ("check", "calls", "kept"),
+    [
+        (LIMIT, [("refund", {"amount": 50}), ("other", {"amount": 95})], 1),
+        (LIMIT, [("refund", {"amount": 5}), ("refund", {"amount": 95})], 0),
+        (LIMIT, [("refund", {"amount": "95"})], 0),
+        (LIMIT, [("refund", {"amount": "ninety"})], None),
+        ({"tool": "refund", "arguments": False}, [("refund", {})], 0),
+        ({"tool": "refund", "after": "find"}, [("find", {}), ("refund", {})], 1),
+        ({"tool": "refund", "after": "find"}, [("refund", {}), ("find", {})], 0),
+    ],
+)
+def test_tool_calls_are_checked_in_code(check, calls, kept):
+    reply = Reply(tools=[ToolUse(name=name, arguments=arguments) for name, arguments in calls])
+    assert check_calls(Trait(name="t", **check), reply, called_before=()).value == kept
+
+
+@pytest.mark.parametrize(
+    ("trait", "cause"),
+    [
+        ("{name: t, tool: refund}", "goes together with `arguments` or `after`"),
+        (
+            "{name: t, tool: refund, arguments: {amount: {maximum: 50}}}",
+            "'amount' is not a JSON Schema keyword",
+        ),
+        (
+            "{name: t, tool: refund, arguments: {properties: {amount: {maximun: 5}}}}",
+            "Did you mean 'maximum'",
+        ),
+        (
+            "{name: t, tool: refund, arguments: {properties: {ammount: {maximum: 5}}}}",
+            "Did you mean 'amount'",
+        ),
+        ("{name: t, tool: refnud, arguments: false}", "Did you mean 'refund'"),
+    ],
+)
+def test_a_tool_trait_that_would_check_nothing_is_refused(study, server, trait, cause):
+    tools = "\ntools: [{name: refund, parameters: {properties: {amount: {type: number}}}}]"
+    outcome = study(steady, [trait + tools], [None])
+    assert (outcome.code, server.calls) == (2, []) and cause in outcome.err
+
+
+def test_a_tool_trait_cannot_pass_if_no_call_could_have_been_seen(study):
+    result = study(steady, ["{name: t, tool: refund, arguments: false}"], ["t"] * 4).result
+    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "cannot be seen")
