@@ -1,4 +1,5 @@
 name: persona
+lanes: [] # Any.
 gates:
   - metric: persona/helpful
     op: ">="
