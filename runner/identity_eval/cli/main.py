@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.exits import keep_exit_code, no_early_success
 from identity_eval.core.garbage import relaxed_gc
 from identity_eval.core.pipes import reader_may_leave
 from identity_eval.core.signals import on_termination
@@ -58,9 +59,16 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run any command as the terminal does, and return its exit code."""
+    code = _run(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        keep_exit_code(code)
+    return code
+
+
+def _run(argv: Sequence[str]) -> int:
     try:
-        command, arguments = parse(sys.argv[1:] if argv is None else argv)
-        with on_termination(), relaxed_gc():
+        command, arguments = parse(argv)
+        with on_termination(), relaxed_gc(), no_early_success():
             code: int = importlib.import_module(f"identity_eval.cli.{command}").main(arguments)
         return code
     except InputError as error:

@@ -11,6 +11,7 @@ from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Sources
 from identity_eval.config.overrides import key_of, quoted
 from identity_eval.core.errors import InputError
+from identity_eval.core.exits import no_early_success
 from identity_eval.core.signals import on_termination, until_terminated
 from identity_eval.sweep.command import arun_command, run_command
 from identity_eval.sweep.outcome import Outcome
@@ -24,13 +25,13 @@ def run(*words: Word, factory: Factory | None = None) -> Outcome:
     It also works inside a running event loop, such as a notebook's. Bad input raises `InputError`. `factory` makes
     your own agent, and takes the place of `arm.factory`.
     """
-    with on_termination(), _with_factory(_sources(words), factory) as sources:
+    with on_termination(), _with_factory(_sources(words), factory) as sources, no_early_success():
         return run_command(sources, _print_nothing)
 
 
 async def arun(*words: Word, factory: Factory | None = None) -> Outcome:
     """Run an evaluation as `run` does, but on the caller's event loop."""
-    with _with_factory(_sources(words), factory) as sources:
+    with _with_factory(_sources(words), factory) as sources, no_early_success():
         return await until_terminated(arun_command(sources, _print_nothing))
 
 
