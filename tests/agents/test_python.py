@@ -167,7 +167,7 @@ def test_an_edit_to_what_the_factory_imports_is_measured_even_in_the_same_proces
     assert sum("Two." in path.read_text() for path in tmp_path.glob("outputs/*/transcript.jsonl")) == 1
 
 
-def test_a_callable_is_reused_until_what_it_holds_changes(measure):
+def test_a_callable_keeps_its_folder_until_what_it_holds_changes(measure):
     def saying(settings):
         return lambda context: lambda text: settings["reply"]
 

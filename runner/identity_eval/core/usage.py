@@ -3,12 +3,19 @@
 A cached call counts as it did when it was made, so a resumed run reports the same totals.
 """
 
+import time
+
 from pydantic import BaseModel, Field
 
 # The runner reports usage as metrics under this name.
 USAGE_METRICS = "usage"
 
 _TOTALS = ("calls", "errors", "overflows", "tokens_in", "tokens_out", "tokens_cached", "cost_usd", "seconds")
+
+
+def command_time() -> int:
+    """Return the microseconds since 1970. A command marks the calls that it makes with its start time."""
+    return time.time_ns() // 1000
 
 
 class Usage(BaseModel):
@@ -27,6 +34,8 @@ class Usage(BaseModel):
     dropped: list[str] = Field(default_factory=list)
     # For each model that was asked for, the names under which the server answered.
     served: dict[str, list[str]] = Field(default_factory=dict)
+    # The number of calls that each command made, by its `command_time`. Calls from older releases have no time.
+    made_at: dict[int, int] = Field(default_factory=dict)
 
     @property
     def worth_retrying(self) -> bool:
@@ -42,6 +51,8 @@ class Usage(BaseModel):
             # Rounded so that the order in which calls finish does not show in the total.
             setattr(self, name, None if mine is None or theirs is None else round(mine + theirs, 12))
         self.dropped = sorted({*self.dropped, *other.dropped})
+        for when, calls in other.made_at.items():
+            self.made_at[when] = self.made_at.get(when, 0) + calls
         for asked, names in other.served.items():
             self.note_served(asked, *names)
 

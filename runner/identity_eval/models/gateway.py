@@ -14,7 +14,7 @@ from identity_eval.core.errors import CellError, QuotingError
 from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
-from identity_eval.core.usage import Usage
+from identity_eval.core.usage import Usage, command_time
 from identity_eval.models.budget import Budget
 from identity_eval.models.building import output_limit
 from identity_eval.models.cache import Cache
@@ -54,7 +54,10 @@ class _Call:
 class Gateway:
     """Makes all the model calls of one command."""
 
-    def __init__(self, cache: Cache, concurrency: int, budget: Budget | None = None) -> None:
+    def __init__(
+        self, cache: Cache, concurrency: int, budget: Budget | None = None, started_at: int | None = None
+    ) -> None:
+        self.started_at = started_at or command_time()
         self._cache = cache
         self._concurrency = concurrency
         self._budget = budget
@@ -173,7 +176,9 @@ class Gateway:
             started = time.perf_counter()
             billed = await call.attempt(provider)
             latency = round(time.perf_counter() - started, 4)
-            completion = billed.model_copy(update={"cost_usd": billed.cost_at(price), "latency_s": latency})
+            completion = billed.model_copy(
+                update={"cost_usd": billed.cost_at(price), "latency_s": latency, "made_at": self.started_at}
+            )
             state.most_over_limit = max(state.most_over_limit, (billed.tokens_out or 0) - call.max_tokens)
             self._keep(call, completion)
             return completion
@@ -206,7 +211,7 @@ class Gateway:
 
     def _give_up(self, call: _Call, fault: Fault) -> Completion:
         """Fail this one turn, or stop all use of the model if every turn would fail in the same way."""
-        unbilled = partial(Completion, tokens_in=0, tokens_out=0, cost_usd=0)
+        unbilled = partial(Completion, tokens_in=0, tokens_out=0, cost_usd=0, made_at=self.started_at)
         if fault.kind == "context_overflow":
             advice = "the prompt does not fit; raise {role}.context_window or the server's own limit"
             return unbilled(failure=Failure(reason="context_overflow", detail=f"{advice} ({fault.message})"))

@@ -109,6 +109,8 @@ class Completion(Frozen):
     # Fields of the message that the provider needs back with the results of its tool calls.
     carried: dict[str, Any] = Field(default_factory=dict)
     reader: int = 1
+    # When the command that made this call started, in microseconds since 1970. Older caches do not hold it.
+    made_at: int | None = None
 
     def cost_at(self, price: Price) -> float | None:
         """Return the call's cost in US dollars at this price, or None if it is unknown."""
@@ -129,6 +131,7 @@ class Completion(Frozen):
             cost_usd=self.cost_usd,
             seconds=self.latency_s,
             dropped=list(self.dropped),
+            made_at={self.made_at: 1} if self.made_at else {},
         )
 
 

@@ -13,6 +13,7 @@ from identity_eval.reporting import headline
 from identity_eval.reporting.headline import COLUMNS, STRADDLES, MetricRow
 from identity_eval.reporting.terminal import WIDTH, table, wrapped
 from identity_eval.results.result import Result
+from identity_eval.results.reused_calls import reuse_sentence
 from identity_eval.text.figures import number
 from identity_eval.text.wording import excerpt
 
@@ -113,7 +114,8 @@ def _brief_lines(result: Result, room: int) -> list[str]:
         for index, note in enumerate(headline.notes_of(result, rows))
     ]
     # Two blank lines, the table's header and the usage are always there.
-    kept = _blocks_that_fit([*figures, *quotes, *notes], room - 4)
+    reused = wrapped(reuse_sentence(result.reused))
+    kept = _blocks_that_fit([*figures, *quotes, *notes], room - 4 - len(reused))
 
     def shown(blocks: list[_Block]) -> list[str]:
         return [line for block in blocks if block in kept for line in block.lines]
@@ -121,7 +123,7 @@ def _brief_lines(result: Result, room: int) -> list[str]:
     unseen = sum(block not in kept for block in notes)
     more = f" and {unseen} more note{'s' * (unseen > 1)}" if unseen else ""
     usage = f"{headline.usage_line(result)} verbose=true shows every metric{more}."
-    return ["", header, *shown(figures), "", *shown(quotes), *shown(notes), usage]
+    return ["", header, *shown(figures), "", *shown(quotes), *shown(notes), usage, *reused]
 
 
 def _blocks_that_fit(blocks: list[_Block], room: int) -> set[_Block]:
@@ -147,7 +149,7 @@ def _verbose_lines(result: Result) -> list[str]:
         *([exam_table(result.exam), ""] if result.exam else []),
         *(line for evidence in headline.evidence_of(result) for line in evidence_lines(evidence)),
         *(line for note in notes for line in wrapped(note, "- ", "  ")),
-        headline.usage_line(result),
+        *headline.usage_lines(result),
     ]
 
 

@@ -23,7 +23,11 @@ _AGGREGATE = ("low", "high", "n", "unscored")
 
 def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
     """Return the folder for a sweep of these runs. The same runs always give the same folder."""
-    return output_dir / f"sweep_{digest(sorted(_names(runs, output_dir)))[:10]}"
+    return sweep_folder_named(_names(runs, output_dir), output_dir)
+
+
+def sweep_folder_named(cell_names: Sequence[str], output_dir: Path) -> Path:
+    return output_dir / f"sweep_{digest(sorted(cell_names))[:10]}"
 
 
 def write_sweep(sweep: Sweep, output_dir: Path) -> Path:

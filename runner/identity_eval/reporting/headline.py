@@ -9,6 +9,7 @@ from identity_eval.core.gate import Evidence, GateResult
 from identity_eval.core.metric import Groups, Metric
 from identity_eval.legacy.reports import summary_or_verdict
 from identity_eval.results.result import Result
+from identity_eval.results.reused_calls import reuse_sentence
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.text.figures import interval, number
 
@@ -112,6 +113,11 @@ def gate_notes(result: Result) -> list[str]:
         for name, gate in result.gates.items()
         if gate.reason and gate.applicable
     ]
+
+
+def usage_lines(result: Result) -> list[str]:
+    """Return the usage, and then how much of it came from the cache, if any did."""
+    return list(filter(None, [usage_line(result), reuse_sentence(result.reused)]))
 
 
 def usage_line(result: Result) -> str:

@@ -9,6 +9,7 @@ from identity_eval.core.gate import Evidence
 from identity_eval.reporting import headline
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
+from identity_eval.results.reused_calls import combined, reuse_sentence
 
 # A comment on a pull request may hold 65,536 characters.
 _MAX_CELLS = 8
@@ -27,6 +28,8 @@ def summary_markdown(sweep: Sweep) -> str:
     if len(sweep.runs) > 1:
         rows = [[run.lane, sweep.label(run), run.result.verdict or run.result.status] for run in sweep.runs]
         blocks.append(_table(["lane", "cell", "verdict"], rows[:_MAX_ROWS]))
+        if reused := combined(run.result.reused for run in sweep.runs):
+            blocks.append(as_text(f"Over all cells, {reuse_sentence(reused)}"))
     within = [contrast for contrast in sweep.comparison.contrasts if not contrast.against_baseline]
     if sentences := [finding.sentence for contrast in within for finding in contrast.primary]:
         blocks += ["### Comparisons", _bullets(sentences[:_MAX_ROWS])]
@@ -62,7 +65,7 @@ def _cell(result: Result) -> Iterator[str]:
         yield as_text(headline.STRADDLES)
     for evidence in headline.evidence_of(result)[:2]:
         yield from _quoted(evidence, {"User": evidence.prompt, "Reply": evidence.reply})
-    yield _bullets([*headline.notes_of(result, rows), headline.usage_line(result)])
+    yield _bullets([*headline.notes_of(result, rows), *headline.usage_lines(result)])
 
 
 def _quoted(evidence: Evidence, texts: dict[str, str]) -> Iterator[str]:

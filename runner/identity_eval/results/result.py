@@ -6,6 +6,7 @@ from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import GateResult, Verdict
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
+from identity_eval.results.reused_calls import ReusedCalls
 from identity_eval.results.rules import RuleResult
 
 FORMAT = 1
@@ -37,6 +38,8 @@ class Result(Frozen):
     openings: int | None = None
     # Collected through a probe channel that the audit did not find clean.
     unverified: bool = False
+    # By role, the calls that an earlier command made. The `usage` metrics count them too.
+    reused: dict[str, ReusedCalls] = {}
 
     def as_json(self) -> dict[str, Any]:
         """Return the content of result.json.

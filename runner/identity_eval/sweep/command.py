@@ -21,6 +21,7 @@ from identity_eval.sweep.outcome import CellResult, Outcome
 from identity_eval.sweep.prepare import prepare
 from identity_eval.sweep.publish import Show, publish
 from identity_eval.sweep.reuse import reuse_note
+from identity_eval.sweep.withdraw import withdraw_verdicts
 
 _Calls = Coroutine[Any, Any, Any]
 _Steps = Generator[_Calls, Any, Outcome]
@@ -108,6 +109,7 @@ async def _measured(cells: Sequence[Cell], budget_share: float) -> list[Result]:
     calls = sum(part.calls for part in _ready_work(cells))
     steps = sum(work.turns + work.starts for work in map(agent_work, cells))
     openings = _open_output_folder(cells)
+    withdraw_verdicts(cells)
     with progress(calls + steps) as advance:
         gateway = open_gateway(
             settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt", budget_share
@@ -117,6 +119,7 @@ async def _measured(cells: Sequence[Cell], budget_share: float) -> list[Result]:
 
 def _launched(sources: Sources, cells: Sequence[Cell], budget_share: float) -> list[Result]:
     _ready_work(cells)
+    withdraw_verdicts(cells)
     return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells), budget_share)
 
 

@@ -11,6 +11,7 @@ from identity_eval.core.plugins import build
 from identity_eval.core.usage import USAGE_METRICS, Usage
 from identity_eval.results.folder import Collection, RunFolder, Scored
 from identity_eval.results.result import Result
+from identity_eval.results.reused_calls import reused_calls
 from identity_eval.results.rules import rule_results
 from identity_eval.results.served import notes_on_a_run, served_by_role
 from identity_eval.results.verdict import why_the_verdict
@@ -21,7 +22,11 @@ from identity_eval.sweep.lane import Lane
 
 
 def conclude(
-    folder: RunFolder, settings: Settings, openings: int | None, first_notes: Sequence[str] = ()
+    folder: RunFolder,
+    settings: Settings,
+    openings: int | None,
+    started_at: int,
+    first_notes: Sequence[str] = (),
 ) -> Result:
     """Gates the stored scores and writes result.json."""
     inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
@@ -54,6 +59,7 @@ def conclude(
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
+        reused=reused_calls(usage, started_at),
     )
     summary = (*_lanes_summary(result, settings), *exam_finding(metrics), why_the_verdict(result))
     result = result.model_copy(update={"summary": summary, "metrics": _without_items(metrics)})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from identity_eval.agents.python.arm import PythonArm
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.progress import Progress
@@ -33,10 +34,12 @@ _OPEN_CELLS = 64
 _LOCK_POLL_SECONDS = 0.2
 
 
-def open_gateway(settings: Settings, ledger: Path | None, budget_share: float = 1) -> Gateway:
+def open_gateway(
+    settings: Settings, ledger: Path | None, budget_share: float = 1, started_at: int | None = None
+) -> Gateway:
     cap = settings.budget_usd
     budget = Budget(float("inf") if cap is None else cap * budget_share, ledger)
-    return Gateway(Cache(settings.output_dir / "cache"), settings.concurrency, budget)
+    return Gateway(Cache(settings.output_dir / "cache"), settings.concurrency, budget, started_at)
 
 
 async def run_cells(
@@ -65,9 +68,12 @@ def needs_collecting(cell: Cell) -> bool:
 def is_measured_afresh(cell: Cell) -> bool:
     """Say whether a stored result must not be reused.
 
-    A release gate must not rest on an old result, since an agent can change where no fingerprint looks.
+    A release gate must not rest on an old result, since an agent can change where no fingerprint looks. No
+    fingerprint can tell every two callables apart, and `require_pass` gates on them without `strict`.
     """
-    return cell.settings.strict and cell.is_external and not cell.study.arm.pinned
+    arm = cell.study.arm
+    is_callable = isinstance(arm, PythonArm) and arm.is_in_memory
+    return (cell.settings.strict or is_callable) and cell.is_external and not arm.pinned
 
 
 def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
@@ -143,7 +149,7 @@ async def _run_cell(
                             await collect(cell, gateway, scoring, advance)
                         await scoring.score_folder(folder, stale_scorers(folder, settings))
                 notes = [reuse_note([cell])] if reused and cell.is_external else []
-                return conclude(folder, settings, openings, notes)
+                return conclude(folder, settings, openings, gateway.started_at, notes)
             except Exception as error:
                 failed = unfinished.model_copy(
                     update={"status": "failed", "error": describe_failure(error, folder, cell.inputs.sealed)}

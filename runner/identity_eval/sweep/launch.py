@@ -19,6 +19,7 @@ from identity_eval.core.errors import CellError
 from identity_eval.core.progress import no_progress
 from identity_eval.core.schema import flatten
 from identity_eval.core.tasks import to_completion
+from identity_eval.core.usage import command_time
 from identity_eval.models.budget import spent_so_far
 from identity_eval.reporting.terminal import progress
 from identity_eval.results.result import Result
@@ -35,16 +36,17 @@ def launch(
 
     Workers write only run folders and cache files. MLflow's SQLite store is left to this process.
     """
-    left = to_completion(_sit_exams(cells, sweep_id, share))
+    started_at = command_time()
+    left = to_completion(_sit_exams(cells, sweep_id, share, started_at))
     with composing(sources) as composer:
-        return _launch(composer, cells, openings, sweep_id, left / len(cells))
+        return _launch(composer, cells, openings, sweep_id, left / len(cells), started_at)
 
 
-async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float) -> float:
+async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float, started_at: int) -> float:
     """Examine the judges once, so that workers find the exams in the cache. Return the budget share left."""
     settings = cells[0].settings
     ledger = settings.output_dir / "spend" / f"{sweep_id}.txt"
-    async with open_gateway(settings, ledger, share) as gateway:
+    async with open_gateway(settings, ledger, share, started_at) as gateway:
         with progress(None) as advance:
             exams = Exams(gateway, advance)
             for cell in cells:
@@ -55,7 +57,12 @@ async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float) -> floa
 
 
 def _launch(
-    composer: Composer, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str, budget_share: float
+    composer: Composer,
+    cells: Sequence[Cell],
+    openings: Mapping[str, int],
+    sweep_id: str,
+    budget_share: float,
+    started_at: int,
 ) -> list[Result]:
     output_dir = cells[0].settings.output_dir
     logs = output_dir / "launcher" / sweep_id
@@ -66,7 +73,7 @@ def _launch(
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
-        task_function=_Worker(swept, dict(openings), output_dir, budget_share),
+        task_function=_Worker(swept, dict(openings), output_dir, budget_share, started_at),
         config=config,
     )
     jobs = [
@@ -89,11 +96,15 @@ class _Worker:
     output_dir: Path
     # Workers cannot see each other's spending, so each gets an equal part of the budget.
     budget_share: float
+    # Shared, so that a call that another worker has just made does not count as an earlier command's.
+    started_at: int
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config.output_dir = str(self.output_dir)
         cell = plan_cell(Composed.of(config, swept=self.swept))
-        gateway = open_gateway(cell.settings, cell.folder.path / "spend.txt", self.budget_share)
+        gateway = open_gateway(
+            cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
+        )
         return to_completion(run_cells([cell], gateway, self.openings, advance=no_progress))[0].model_dump()
 
 

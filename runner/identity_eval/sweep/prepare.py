@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from identity_eval.core.errors import CellError
 from identity_eval.models.types import Model
 from identity_eval.reporting.terminal import progress, say
+from identity_eval.results.reused_calls import reuse_sentence, reused_calls
 from identity_eval.sweep.cell import Cell, load_study, workspace_of
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import open_gateway
@@ -20,6 +21,8 @@ async def prepare(cells: Sequence[Cell]) -> float:
             with progress(None) as advance:
                 writer = gateway.model(cell.settings.writer_model, cell.settings.writer_role, advance)
                 lines = await _prepare_cell(cell, writer)
+            if reused := reused_calls({"writer": writer.usage}, gateway.started_at):
+                lines.append(reuse_sentence(reused))
             for line in lines:
                 say(line, error=True)
         return gateway.spent_usd

@@ -18,6 +18,7 @@ from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
 from identity_eval.reporting.tracking import cause_of, track
 from identity_eval.results.folder import RunFolder
+from identity_eval.results.reused_calls import combined, reuse_sentence
 from identity_eval.sweep.outcome import CellResult, Outcome
 
 # Past this many cells, the closing table and the report say more than a table for each.
@@ -95,6 +96,8 @@ def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
             yield f"{title}{cell_text(result, verbose)}\nRun folder: {result.folder}{gap}"
     if len(results) > 1:
         yield status_table([result.folder.name for result in results], results)
+        if reused := combined(result.reused for result in results):
+            yield f"Over all cells, {reuse_sentence(reused)}"
 
 
 def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show) -> None:

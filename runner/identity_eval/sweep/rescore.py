@@ -67,7 +67,7 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
         content = inputs.factor_content | scoring_content(plan.settings)
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
-        return conclude(folder, plan.settings, before.openings if before else None)
+        return conclude(folder, plan.settings, before.openings if before else None, gateway.started_at)
 
 
 async def _correct(plan: Rescoring) -> None:

@@ -53,6 +53,11 @@ class PythonArm(CopiedArm):
         return True
 
     @property
+    def is_in_memory(self) -> bool:
+        """Whether the factory is an object of the running program, and not imported from a file."""
+        return self._loaded.in_memory is not None
+
+    @property
     def notes(self) -> tuple[str, ...]:
         return (
             "Each agent had a state folder of its own, but all ran in one process: module variables, and stores "
