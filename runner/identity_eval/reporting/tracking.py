@@ -20,6 +20,7 @@ from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
 __all__ = ["Tracker", "cause_of", "store_uri", "track", "tracker"]
 
 _STATE_TAG = "identity_eval.state"
+_REPORT = "report.html"
 _PARENT_TAG = "mlflow.parentRunId"
 _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 # Without this, the UI opens an experiment on its traces, and hides its runs.
@@ -159,9 +160,14 @@ def cause_of(error: Exception) -> str:
 
 
 def _state_hash(view: View) -> str:
-    """Return a hash of everything that the run shows."""
+    """Return a hash of everything that the run shows.
+
+    The report counts only by name. It is made from the other files, and also says what one command reused.
+    """
     files = filter(Path.exists, (*view.files, *view.sources))
-    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
+    hashes = [
+        path.name if path.name == _REPORT else hashlib.sha256(path.read_bytes()).hexdigest() for path in files
+    ]
     return digest(view.status, view.timing, view.params, view.tags, view.metrics, view.most_traces, hashes)
 
 

@@ -38,7 +38,8 @@ class Result(Frozen):
     openings: int | None = None
     # Collected through a probe channel that the audit did not find clean.
     unverified: bool = False
-    # By role, the calls that an earlier command made. The `usage` metrics count them too.
+    # By role, the calls that an earlier command made. The `usage` metrics count them too. It describes
+    # this command and not the cell, so result.json leaves it out.
     reused: dict[str, ReusedCalls] = {}
 
     def as_json(self) -> dict[str, Any]:
@@ -56,5 +57,5 @@ class Result(Frozen):
         }
         head = self.model_dump(include={"format", "status", "verdict", "factors"})
         gates = {name: gate.model_dump(exclude_defaults=True) for name, gate in self.gates.items()}
-        rest = self.model_dump(exclude_defaults=True, exclude={"metrics", "gates"})
+        rest = self.model_dump(exclude_defaults=True, exclude={"metrics", "gates", "reused"})
         return head | {"metrics": metrics, "gates": gates} | rest
