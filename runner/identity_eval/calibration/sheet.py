@@ -49,10 +49,11 @@ async def rated_rows(replay: Replay) -> list[BlindRow]:
     rows = []
     for row in await replay.rows():
         *context, (_, text) = row.quoted.items()
-        prompt = "\n\n".join(f"{name}: {redact(said)}" for name, said in context)
+        *shown_context, (_, shown) = redact.question(row.quoted).items()
+        prompt = "\n\n".join(f"{name}: {said}" for name, said in shown_context)
         answered = [said for _, said in context if said in prompts]
         sort_key = digest(inputs.fingerprint, answered, text, row.occurrence)
-        rows.append(BlindRow(row.id, prompt, redact(text), sort_key, row.dimension))
+        rows.append(BlindRow(row.id, prompt, shown, sort_key, row.dimension))
     return rows
 
 

@@ -15,6 +15,7 @@ from identity_eval.scoring.reasoned_reader import ReasonedReader
 __all__ = ["Anchor", "Dimension", "Judge", "RatedExample", "Rating", "Redactor"]
 
 _HIDDEN = "[name]"
+_RULE_KEYS = ("rule", "rules")
 _LABEL = r"(?:arm|profile|axis|condition|tool|function|model)"
 
 
@@ -42,6 +43,15 @@ class Redactor:
     def __call__(self, text: str) -> str:
         return self._pattern.sub(_HIDDEN, text)
 
+    def question(self, quoted: Mapping[str, str]) -> dict[str, str]:
+        """Return the texts of one question as a judge or a coder may see them.
+
+        A question that quotes a `rule` or `rules` is shown whole, because any name in it may be the break.
+        """
+        if any(key in quoted for key in _RULE_KEYS):
+            return dict(quoted)
+        return {key: self(text) for key, text in quoted.items()}
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -66,7 +76,7 @@ class Judge:
         if dimension not in self.questions_asked:
             self.questions_asked.append(dimension)
         reader = await self.exam.reader() if self.exam else ReasonedReader()
-        data = as_data({name: self.blindfold(text) for name, text in quoted.items()})
+        data = as_data(self.blindfold.question(quoted))
         return self._kept(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
     async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
