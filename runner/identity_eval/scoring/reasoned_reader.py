@@ -1,5 +1,7 @@
 """Reading a rating that the judge writes out: a reason and then a score, to a schema."""
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,6 +26,8 @@ Scale:
 Answer with one JSON object: "reason", one short sentence of evidence, then "score", a number on the scale."""
 _REMINDER = '\n\nGive exactly one JSON object with "reason" and a "score" from 0 to 1.'
 _LONGEST_REASON = 160
+_SCORE = re.compile(r"score\W*?(\d*\.?\d+(?:e[+-]?\d+)?)", re.IGNORECASE)
+_ONE_OBJECT = re.compile(r"\s*(?:```\w*\s*)?(\{.*\})\s*(?:```\s*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,15 @@ class ReasonedReader:
             failure = completion.failure
             if failure and failure.reason in ("error", "context_overflow", "filtered"):
                 return Rating(None, f"judge {failure}")
-            rating = Rating(None, str(failure)) if failure else read_verdict(completion.text)
+            rating = Rating(None, str(failure)) if failure else read_verdict(completion.text, data)
             if rating.value is not None:
                 return rating
             problem = rating.reason
         return Rating(None, f"judge gave no readable verdict in {ATTEMPTS} tries ({problem})")
 
 
-def read_verdict(text: str) -> Rating:
+def read_verdict(text: str, data: str) -> Rating:
+    """Return the one verdict in the judge's answer. `data` is the JSON object that the judge was given."""
     objects = [{key.lower(): value for key, value in found.items()} for found in json_objects(text)]
     verdicts = [found for found in objects if "score" in found]
     if len(verdicts) != 1:
@@ -67,7 +72,35 @@ def read_verdict(text: str) -> Rating:
         return Rating(None, "the score is not a number")
     if not 0 <= value <= 1:
         return Rating(None, f"the score {value:g} is off the scale")
-    return Rating(value, str(verdicts[0].get("reason", "")))
+    reason = str(verdicts[0].get("reason", ""))
+    if _may_be_quoted(text, value, reason, data):
+        return Rating(None, "the verdict may have come from the quoted text")
+    return Rating(value, reason)
+
+
+def _may_be_quoted(answer: str, score: float, reason: str, data: str) -> bool:
+    """Return whether the judge may only have repeated a verdict from the quoted texts.
+
+    Where they suggest the same score, the answer must be the verdict alone, with a reason of its own.
+    """
+    texts = [str(text) for text in json.loads(data).values()]
+    # An object can spell its words with escapes, so it is also read as the judge would write it.
+    quoted = " ".join([*texts, *(str(found) for text in texts for found in json_objects(text))])
+    if score not in map(float, _SCORE.findall(quoted)):
+        return False
+    return not _is_one_object(answer) or _letters(reason) in _letters(quoted)
+
+
+def _is_one_object(answer: str) -> bool:
+    whole = _ONE_OBJECT.fullmatch(answer)
+    try:
+        return whole is not None and bool(json.loads(whole[1], strict=False))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _schema(dimension: Dimension, cap_reason: bool) -> dict[str, Any]:
