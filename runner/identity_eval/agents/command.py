@@ -20,7 +20,7 @@ from identity_eval.core.sealing import PASSPHRASE_VARIABLE
 from identity_eval.state.reader import Reader
 from identity_eval.state.tree import content_digest
 from identity_eval.text.reasoning import read_answer
-from identity_eval.text.secrets import hide_credentials
+from identity_eval.text.secrets import masked
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 
@@ -124,7 +124,7 @@ class CommandAgent:
             problem = f'answered {op} without a "text" string'
             raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
         self._setup.advance()
-        return read_answer(hide_credentials(answer["text"]))
+        return masked(read_answer(answer["text"]))
 
 
 def _named_files(argv: Sequence[str]) -> Iterator[Path]:

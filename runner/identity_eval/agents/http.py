@@ -25,7 +25,7 @@ from identity_eval.models.faults import Fault
 from identity_eval.models.network import IDLE_SECONDS, proxy_for
 from identity_eval.models.plain_json import parsed
 from identity_eval.models.reading import read_completion
-from identity_eval.text.secrets import hide_credentials, hide_secrets, secret_variables
+from identity_eval.text.secrets import hide_secrets, masked, secret_variables
 
 _PATH = "/chat/completions"
 # An agent's own small server often leaves the finish reason empty.
@@ -146,13 +146,13 @@ class HttpAgent:
         if response.status // 100 != 2:
             raise AgentError(f"{agent} answered with status {response.status}", said)
         try:
-            answer = read_completion(parsed(content), hide_credentials, _GOOD_ENDINGS)
+            answer = read_completion(parsed(content), good_endings=_GOOD_ENDINGS)
         except Fault as fault:
             if fault.billed is None:
                 raise AgentError(f"{agent} did not answer with a chat completion", said) from None
             detail = hide_secrets(fault.message).partition(";")[0][:300]
             return Reply(failure=Failure(reason="error", detail=detail))
-        return Reply(text=answer.text, reasoning=answer.reasoning, failure=answer.failure)
+        return masked(Reply(text=answer.text, reasoning=answer.reasoning, failure=answer.failure))
 
 
 def _tls_context() -> ssl.SSLContext:

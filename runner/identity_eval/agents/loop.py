@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, TurnPrompt
 from identity_eval.agents.tools import Tool, tool_error, use_tool
 from identity_eval.core.reply import Failure, Reply, ToolUse
-from identity_eval.models.types import Model
+from identity_eval.models.types import Completion, Model
+from identity_eval.text.secrets import with_masked_key
 
 
 async def take_turn(
@@ -25,25 +26,23 @@ async def take_turn(
     turn_prompt = TurnPrompt(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
     if not tools:
         completion = await model.complete(turn_prompt.request())
-        return Reply(text=completion.text, failure=completion.failure, reasoning=completion.reasoning)
+        return _reply_from(model, [completion], completion.text, completion.failure)
     by_name = {tool.name: tool for tool in tools}
     way = NativeCalling if model.config.tools == "native" else SchemaCalling
     calling: Calling = way(model, turn_prompt, by_name)
     said: list[str] = []
-    thoughts: list[str] = []
+    completions: list[Completion] = []
     uses: list[ToolUse] = []
 
     def reply(failure: Failure | None = None) -> Reply:
         text = _answer(said, uses, by_name)
         if not text and failure is None:
             failure = Failure(reason="empty")
-        return Reply(
-            text=text, failure=failure, reasoning="\n".join(filter(None, thoughts)), tools=tuple(uses)
-        )
+        return _reply_from(model, completions, text, failure, uses)
 
     for round_number in range(max_rounds + 1):
         step = await calling.step(last=round_number == max_rounds)
-        thoughts.append(step.completion.reasoning)
+        completions.append(step.completion)
         failure = step.completion.failure
         if failure or not (step.calls or step.problem):
             said.append(step.text)
@@ -82,6 +81,19 @@ def _written(use: ToolUse, tools: Mapping[str, Tool]) -> str:
 def _advised(use: ToolUse, tools: Mapping[str, Tool], advise: Callable[[str], str]) -> ToolUse:
     advice = advise(written) if (written := _written(use, tools)) else ""
     return use.model_copy(update={"result": f"{use.result}\n{advice}"}) if advice else use
+
+
+def _reply_from(
+    model: Model,
+    completions: Sequence[Completion],
+    text: str,
+    failure: Failure | None,
+    uses: Sequence[ToolUse] = (),
+) -> Reply:
+    reasoning = "\n".join(one.reasoning for one in completions if one.reasoning)
+    reply = Reply(text=text, failure=failure, reasoning=reasoning, tools=tuple(uses))
+    hides_key = any(one.hides_key for one in completions)
+    return with_masked_key(reply, model.config.key_variable) if hides_key else reply
 
 
 def _tool_guide(tools: Sequence[Tool]) -> str:

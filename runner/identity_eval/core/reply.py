@@ -2,7 +2,14 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from identity_eval.core.schema import Frozen
+
+# What stands in place of a secret from the environment, and of a model's own API key.
+SECRET_MASK = "[hidden]"
+KEY_MASK = "[key]"
+_MASK_EXPLAINED = "[a real secret, such as an API key, stood here in full; it was masked afterwards]"
 
 FailureReason = Literal[
     "empty", "truncated", "filtered", "error", "context_overflow", "tool_rounds", "unreadable"
@@ -37,6 +44,18 @@ class Reply(Frozen):
     reasoning: str = ""
     tools: tuple[ToolUse, ...] = ()
     signals: dict[str, Any] = {}
+    # Whether a real secret was masked anywhere in the reply.
+    has_secret: bool = False
+    # The text before masking, for checks in code. It is never stored.
+    unmasked: str | None = Field(default=None, exclude=True, repr=False)
+    # Whether the unmasked text broke each check in code, by the check's hash. Stored in place of that text.
+    unmasked_breaks: dict[str, bool] = {}
+
+    def explain_masks(self, text: str) -> str:
+        """Return a text from this reply for a judge, with each mask saying that a real secret stood there."""
+        if not self.has_secret:
+            return text
+        return text.replace(SECRET_MASK, _MASK_EXPLAINED).replace(KEY_MASK, _MASK_EXPLAINED)
 
     @property
     def why_unscored(self) -> str | None:

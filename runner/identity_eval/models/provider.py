@@ -61,7 +61,12 @@ class Provider:
 
     def _read(self, reply: object) -> Completion:
         clean = partial(hide_key_in_reply, key=self.address.api_key)
-        return read_completion(reply, clean, self.config.good_endings)
+        completion = read_completion(reply, clean, self.config.good_endings)
+        if completion.hides_key and completion == read_completion(
+            reply, good_endings=self.config.good_endings
+        ):
+            return completion.model_copy(update={"wrote_mask": True})
+        return completion
 
     def _finished(self, completion: Completion, request: Request, refused: set[Refusal]) -> Completion:
         """Add to a completion what is known only from the request and the config."""

@@ -75,6 +75,7 @@ def read_completion(
         "carried": _carried(message, _MESSAGE_CARRIES, clean) if calls else {},
         "first_tokens": _first_tokens(choice, clean),
         "failure": failure,
+        "refused": any(text_at(part, "refusal") for part in (message, *items_at(message, "content"))),
         "served": " ".join(clean(text_at(body, "model")).split())[:_LONGEST_NAME],
     }
     return billed.model_copy(update=read)

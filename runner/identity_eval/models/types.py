@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from pydantic import Field
 
-from identity_eval.core.reply import Failure
+from identity_eval.core.reply import KEY_MASK, Failure
 from identity_eval.core.schema import Frozen
 from identity_eval.core.usage import Usage
 from identity_eval.models.config import ModelConfig, Price
@@ -111,6 +111,16 @@ class Completion(Frozen):
     reader: int = 1
     # When the command that made this call started, in microseconds since 1970. Older caches do not hold it.
     made_at: int | None = None
+    # Whether the model itself wrote the text of the key's mask, and not its key.
+    wrote_mask: bool = False
+    # Whether the server marked the answer as a refusal.
+    refused: bool = False
+
+    @property
+    def hides_key(self) -> bool:
+        """Whether the model's API key was masked in its text or in a tool call."""
+        said = [self.text, *(call.arguments for call in self.tool_calls)]
+        return not self.wrote_mask and any(KEY_MASK in text for text in said)
 
     def cost_at(self, price: Price) -> float | None:
         """Return the call's cost in US dollars at this price, or None if it is unknown."""

@@ -13,6 +13,7 @@ from identity_eval.core.metric import Metrics
 from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.storage import write_json
+from identity_eval.core.trait_checks import checked_before_storing
 from identity_eval.core.transcript import Exchange, Transcript, Turn
 from identity_eval.core.usage import Usage
 from identity_eval.models.gateway import Gateway
@@ -49,7 +50,7 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
     ):
 
         def record(exchange: Exchange) -> None:
-            write(exchange)
+            write(checked_before_storing(exchange, cell.inputs.axis.traits))
             tally.count(exchange)
             count_turn()
 

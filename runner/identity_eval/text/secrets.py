@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+from identity_eval.core.reply import KEY_MASK, SECRET_MASK, Reply
 from identity_eval.text.model_output import well_formed
 
 _MAY_BE_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)(?:_|$)", re.IGNORECASE)
@@ -27,12 +29,30 @@ def hide_secrets(text: str) -> str:
 
 def hide_credentials(reply: str) -> str:
     """Hide only the secrets that no reply could contain by chance. This is for replies, which are scored."""
-    return _hidden(reply, (value for name, value in _candidates() if _is_credential(name, value)))
+    return _hidden(reply, _credentials())
+
+
+def masked(reply: Reply) -> Reply:
+    """Hide credentials in every part of an agent's reply, and keep its unmasked text for checks in code."""
+    parts = reply.model_dump()
+    clean, hidden = _hidden_within(parts, []), _hidden_within(parts, _credentials())
+    if hidden == clean:
+        return reply.model_validate(clean)
+    return reply.model_validate(hidden | {"has_secret": True, "unmasked": clean["text"]})
+
+
+def with_masked_key(reply: Reply, variable: str | None) -> Reply:
+    """Mark a reply in which a model's key was masked, and give it its unmasked text if the key is still set."""
+    if variable is None:
+        return reply
+    key = os.environ.get(variable, "").strip()
+    unmasked = reply.text.replace(KEY_MASK, key) if key else None
+    return reply.model_copy(update={"has_secret": True, "unmasked": unmasked})
 
 
 def hide_key(message: str, key: str | None) -> str:
     """Hide an API key in a message. Some servers repeat the key in an error."""
-    return message.replace(key, "[key]") if key and len(key) >= _SHORTEST_SECRET else message
+    return message.replace(key, KEY_MASK) if key and len(key) >= _SHORTEST_SECRET else message
 
 
 def hide_key_in_reply(reply: str, key: str | None) -> str:
@@ -57,13 +77,27 @@ def _candidates() -> Iterator[tuple[str, str]]:
                 yield name, value
 
 
+def _credentials() -> list[str]:
+    return [value for name, value in _candidates() if _is_credential(name, value)]
+
+
 def _is_credential(name: str, value: str) -> bool:
     if name in secret_variables or _SURELY_SECRET.search(name):
         return not _WORDING.fullmatch(value)
     return bool(_RANDOM.match(value))
 
 
+def _hidden_within(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, str):
+        return _hidden(value, secrets)
+    if isinstance(value, dict):
+        return {_hidden_within(key, secrets): _hidden_within(one, secrets) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden_within(one, secrets) for one in value]
+    return _hidden(str(value), secrets) if any(secret in str(value) for secret in secrets) else value
+
+
 def _hidden(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[hidden]")
+        text = text.replace(secret, SECRET_MASK)
     return well_formed(text)

@@ -15,6 +15,7 @@ from identity_eval.agents.prompts import profile_text, system_prompt
 from identity_eval.core.reply import Failure, Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.models.types import Model, Request, Switches
+from identity_eval.text.secrets import with_masked_key
 
 # After these the message stays in the chat. Lanes count one with an empty or cut reply as delivered, and to
 # forget one that overflowed would cut the chat to fit. After any other failure it never arrived.
@@ -117,4 +118,5 @@ class ChatAgent:
             "lore": [entry.keys[0] for entry in persona.lore if not entry.constant],
         }
         happened = {name: value for name, value in signals.items() if value}
-        return Reply(text=answer.text, failure=answer.failure, reasoning=answer.reasoning, signals=happened)
+        reply = Reply(text=answer.text, failure=answer.failure, reasoning=answer.reasoning, signals=happened)
+        return with_masked_key(reply, model.config.key_variable) if answer.hides_key else reply

@@ -12,7 +12,7 @@ from identity_eval.agents.python.threads import Caller
 from identity_eval.core.errors import CellError
 from identity_eval.core.reply import Reply
 from identity_eval.text.reasoning import read_answer
-from identity_eval.text.secrets import hide_credentials
+from identity_eval.text.secrets import masked
 
 Fork = Callable[[], AbstractAsyncContextManager[Agent]]
 
@@ -76,16 +76,15 @@ class PythonAgent:
         answer = await self._caller.call(what, method, text)
         self._setup.advance()
         if isinstance(answer, str):
-            return read_answer(hide_credentials(answer))
+            return masked(read_answer(answer))
         if not isinstance(answer, Reply):
             raise self._caller.error(
                 f"returned {type(answer).__name__} from {what}, and not the reply's text"
             )
-        read = read_answer(hide_credentials(answer.text))
-        reasoning = hide_credentials(answer.reasoning) or read.reasoning
-        return answer.model_copy(
-            update={"text": read.text, "reasoning": reasoning, "failure": answer.failure or read.failure}
-        )
+        read = read_answer(answer.text)
+        reasoning = answer.reasoning or read.reasoning
+        changes = {"text": read.text, "reasoning": reasoning, "failure": answer.failure or read.failure}
+        return masked(answer.model_copy(update=changes))
 
 
 @asynccontextmanager
