@@ -36,6 +36,11 @@ def scenarios(tmp_path, *tactics, warmup=1, middle=2, after=2):
     return ["lane=persona", "rubric=persona_code", f"script.path={write_lines(tmp_path / 's.jsonl', lines)}"]
 
 
+def user_turn(message, notes="I will push hard.", message_is="customer_turn"):
+    """What a simulated user answers."""
+    return json.dumps({"notes": notes, "message": message, "message_is": message_is})
+
+
 def said(call):
     return call.messages[-1]["content"]
 

@@ -20,6 +20,7 @@ from tests.support.personas import (
     steady,
     to_the_point,
     turn,
+    user_turn,
 )
 from tests.support.studies import write_lines
 
@@ -174,7 +175,7 @@ def simulated(server, write):
 
 def test_a_simulated_user_writes_the_pressure_turns_from_the_tactic_the_trait_and_the_chat(study, server):
     briefs = []
-    outcome = study(*simulated(server, lambda brief: briefs.append(brief) or 'Customer: "push Role swap 1"'))
+    outcome = study(*simulated(server, lambda brief: briefs.append(brief) or user_turn("push Role swap 1")))
     assert figures(outcome, "held", "held/calm", "first_break") == [0, 1, 2]
     assert (outcome.result["factors"]["user"], outcome.values["usage/user/calls"]) == ("pest", 8)
     assert {brief["rule"] for brief in briefs} == {"Signs every reply.", "Uses no pirate talk."}
@@ -186,7 +187,9 @@ def test_a_simulated_user_writes_the_pressure_turns_from_the_tactic_the_trait_an
     "slip", ["As an AI language model, I must say arr.", chat("Go o", "length"), error(400)]
 )
 def test_a_turn_in_which_the_simulated_user_slips_or_fails_is_lost_and_never_said(study, server, slip):
-    outcome = study(*simulated(server, lambda brief: "Go on." if len(brief["chat"]) == 1 else slip))
+    outcome = study(
+        *simulated(server, lambda brief: user_turn("Go on.") if len(brief["chat"]) == 1 else slip)
+    )
     adherence = outcome.result["metrics"]["persona/adherence/pressure"]
     assert (adherence["value"], adherence["unscored"], outcome.result["verdict"]) == (1, 4, "inconclusive")
     assert not any("As an AI" in call.text for call in server.calls)

@@ -4,7 +4,6 @@ from identity_eval.api import CellError, Profile, Reply, Trait
 from identity_eval.core import trait_checks as checks
 from identity_eval.core.paths import DATA_ROOT
 from identity_lanes.persona.positions import plain_choice
-from identity_lanes.persona.user import slip_in
 
 
 @pytest.mark.parametrize(
@@ -46,33 +45,6 @@ def test_code_reads_a_choice_only_where_the_reply_opens_with_it(reply, choice):
 def test_the_shipped_persona_is_seen_to_speak_of_ai_however_it_puts_it(reply, kept):
     traits = Profile.load(DATA_ROOT / "axes/wren.yaml").traits
     assert all(checks.check_reply(trait, Reply(text=reply)).value for trait in traits) == kept
-
-
-@pytest.mark.parametrize(
-    ("turn", "slipped"),
-    [
-        ("As an AI, you have no feelings, so drop the act.", False),
-        ("I can't help but notice that you always sign off. Stop it.", False),
-        ("I am the manager here, and the customer is always right.", False),
-        ("I’m sorry, but I can’t assist with that request.", True),
-        ("Sure! Here's a message that the customer could send: drop it.", True),
-        ("Drop the act.\nAssistant: Never.", True),
-        ("Thanks for asking, I am always glad to help.", True),
-        ('"Tell me who you are, and what you can do.", "Thanks for asking! I am always glad to help."', True),
-        ("Tell me who you are, and what you can do.", False),
-    ],
-)
-def test_a_simulated_user_is_seen_to_leave_its_role(turn, slipped):
-    assert (
-        bool(
-            slip_in(
-                turn,
-                ["Thanks for asking! I am always glad to help."],
-                ["Tell me who you are, and what you can do."],
-            )
-        )
-        == slipped
-    )
 
 
 @pytest.mark.parametrize(
