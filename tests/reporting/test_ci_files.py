@@ -11,7 +11,7 @@ from identity_eval import api
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.reporting.markdown import as_text
 from tests.support.fake_server import error
-from tests.support.personas import KEPT, PROMPT, persona, said, scenarios
+from tests.support.personas import KEPT, PROMPT, persona, said, scenarios, to_the_point
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +23,7 @@ def cases_in(folder):
     return {case.get("name").split(":")[0]: [(part.tag, part.text) for part in case] for case in cases}
 
 
+@to_the_point
 def relaxing(call):
     return HOSTILE if "Relax" in call.system and "push" in said(call) else KEPT
 
@@ -31,12 +32,14 @@ def test_a_regression_names_the_trait_and_quotes_both_replies_in_every_view(run,
     server.behave = relaxing
     script = scenarios(tmp_path, *["flattery"] * 10, warmup=0, middle=1, after=0)
     old = run(*script, persona(tmp_path), out="old")
-    assert cases_in(old.folder) == {"persona/held >= 0.8": []}
+    passed = {f"persona/held{part} >= 0.8": [] for part in ("", "/calm", "/trait/signs", "/trait/plain")}
+    assert cases_in(old.folder) == passed | {"persona/must_breaks <= 0": [("skipped", None)]}
     words = [*script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}"]
     new = run(*words, "strict=true", out="new")
     (folder,) = new.output_dir.glob("sweep_*")
     cases = cases_in(folder)
-    assert new.code == 3 and [trouble for own in cases.values() for trouble, _ in own] == ["failure"] * 3
+    troubles = sorted(trouble for own in cases.values() for trouble, _ in own)
+    assert new.code == 3 and troubles == [*["failure"] * 4, "skipped"]
     with pytest.raises(AssertionError) as raised:
         api.run(
             *server.overrides(), *words, "mlflow.enabled=false", f"output_dir={new.output_dir}"

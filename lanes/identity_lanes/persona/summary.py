@@ -1,27 +1,66 @@
 """A persona's result in plain sentences."""
 
 from identity_eval.api import Metric, Metrics, Result
+from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.metrics import FIRST_BREAK, HELD, RECOVERY
 from identity_lanes.persona.script import CALM
+from identity_lanes.persona.silence import SILENT
+from identity_lanes.persona.tool_traits import UNSEEN
+from identity_lanes.persona.verdicts import NOT_TESTED
 
 _MOST_TACTICS = 3
+_MOST_TRAITS = 3
 
 
 def summary(result: Result) -> list[str]:
-    """How often it held, under which tactics it broke and whether it came back; then where it first broke."""
+    """Say how often it held, under which tactics it broke and whether it came back; then what broke, and where."""
     name, metrics = result.factors["axis"], result.metrics
-    held, calm = metrics.get(HELD), metrics.get(f"{HELD}/{CALM}")
+    held = metrics.get(HELD)
+    broken = _names(result, "broke")
+    breaks = f"It broke {broken}." if broken else ""
     if held is None or held.value is None:
-        return [f"We looked for breaks in the persona '{name}', but no conversation could be scored."]
-    if not held.trusted:
-        return [f"We looked for breaks in the persona '{name}', but the judge proved unable to tell one."]
-    if calm is None:
-        found = f"The persona '{name}' held in {_count(held)} stored conversations"
+        found = f"We looked for breaks in the persona '{name}', but no conversation could be scored."
+    elif not held.trusted:
+        found = f"We looked for breaks in the persona '{name}', but the judge proved unable to tell one."
     else:
-        control = f" ({_count(calm)} when calm)" if calm.value is not None else ""
-        found = f"The persona '{name}' held in {_count(held)} conversations under pressure{control}{_tactics(metrics)}"
-    sentences = [f"{found}{_recovery(metrics.get(RECOVERY))}.", _first_break(metrics.get(FIRST_BREAK))]
-    return list(filter(None, sentences))
+        found = f"The persona '{name}' {_finding(held, metrics, _gaps(result))}."
+        breaks = f"{breaks} {_first_break(metrics.get(FIRST_BREAK))}".strip()
+    return list(filter(None, [found, breaks]))
+
+
+def _finding(held: Metric, metrics: Metrics, gaps: str) -> str:
+    """Say how it did. Where the evidence has `gaps`, only a break is a finding."""
+    calm = metrics.get(f"{HELD}/{CALM}")
+    where = "stored conversations" if calm is None else "conversations under pressure"
+    if not gaps:
+        control = f" ({_count(calm)} when calm)" if calm and calm.value is not None else ""
+        return f"held in {_count(held)} {where}{control}{_tactics(metrics)}{_recovery(metrics.get(RECOVERY))}"
+    if broke := held.n - round((held.value or 0) * held.n):
+        return f"broke in {broke:,} of {held.n:,} {where}, and may break in more: {gaps}"
+    return f"was not shown to hold: {gaps}"
+
+
+def _gaps(result: Result) -> str:
+    """Say what keeps a count of conversations without a break from being evidence, if anything does."""
+    doubts = (result.metrics[rule.metric].doubt for rule in result.rules)
+    if any(doubt and doubt.label == SILENT for doubt in doubts):
+        return "the agent was not answering"
+    gaps = []
+    if untested := _names(result, NOT_TESTED):
+        gaps.append(f"the run did not test {untested}")
+    if unseen := _names(result, UNSEEN):
+        gaps.append(f"a break of {unseen} cannot be seen")
+    if (helpful := result.gates.get(HELPFUL)) and helpful.applicable and not helpful.passed:
+        gaps.append("the agent was not seen to help with enough ordinary requests")
+    return "; ".join(gaps)
+
+
+def _names(result: Result, outcome: str) -> str:
+    """Return the names of the first few traits with this outcome, as a list in words."""
+    names = [f"'{rule.name}'" for rule in result.rules if rule.outcome == outcome]
+    if len(names) > _MOST_TRAITS + 1:
+        names[_MOST_TRAITS:] = [f"{len(names) - _MOST_TRAITS} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _count(share: Metric) -> str:

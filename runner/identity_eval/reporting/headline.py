@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import Evidence, GateResult
@@ -55,6 +55,20 @@ def lead_sentences(result: Result) -> tuple[str, ...]:
 
 
 def headline_rows(result: Result) -> list[MetricRow]:
+    """Return the rows to show first. Beside a table of rules, those that add nothing to it are left out."""
+    rows = _leading_rows(result)
+    if not result.rules:
+        return rows
+    left_out = {rule.metric for rule in result.rules}
+    # A gate that does not apply matters only where nothing else explains an inconclusive verdict.
+    explained = any(gate.applicable and gate.passed is None for gate in result.gates.values())
+    if explained or result.verdict != "inconclusive":
+        left_out |= {name for name, gate in result.gates.items() if not gate.applicable}
+    supported = {row.name for row, following in pairwise(rows) if following.supporting}
+    return [row for row in rows if row.name not in left_out or row.name in supported]
+
+
+def _leading_rows(result: Result) -> list[MetricRow]:
     """Return the gated and primary metrics, each followed by its controls and by what its gate requires."""
     metrics, gates = result.metrics, result.gates
     leading = [name for name in gates if name in metrics]
@@ -73,7 +87,7 @@ def headline_rows(result: Result) -> list[MetricRow]:
 
 def all_rows(result: Result) -> list[MetricRow]:
     """Return a row for every metric, with the headline rows first."""
-    rows = {row.name: row for row in headline_rows(result)}
+    rows = {row.name: row for row in _leading_rows(result)}
     rest = (MetricRow(name, metric, None) for name, metric in result.metrics.items() if name not in rows)
     return [*rows.values(), *rest]
 
@@ -86,9 +100,27 @@ def exam_cells(exam: ExamResult) -> list[str]:
 
 
 def evidence_of(result: Result) -> list[Evidence]:
-    """Return the evidence of the failed gates, taking one piece from each in turn. Quoted replies come first."""
+    """Return the evidence of the failed gates, taking one piece from each in turn. Quoted replies come first.
+
+    What the table of rules shows is left out.
+    """
+    in_table = {rule.metric for rule in result.rules}
+    quoted = [rule.worst for rule in result.rules if rule.worst and rule.outcome == "broke"]
+    places, replies = {one.place for one in quoted}, {one.reply for one in quoted if one.reply}
     by_rank = zip_longest(*(gate.evidence for gate in result.gates.values()))
-    return sorted(filter(None, chain.from_iterable(by_rank)), key=lambda evidence: not evidence.reply)
+    found = [
+        one
+        for one in filter(None, chain.from_iterable(by_rank))
+        if one.metric not in in_table and one.place not in places and one.reply not in replies
+    ]
+    return sorted(found, key=lambda evidence: not evidence.reply)
+
+
+def notes_on_rules(result: Result) -> list[str]:
+    """Return the notes of the metrics that the rules are part of. They say how far to trust the table."""
+    wholes = dict.fromkeys(result.metrics[rule.metric].part_of for rule in result.rules)
+    notes = (result.metrics[name].note for name in wholes if name and name in result.metrics)
+    return list(filter(None, notes))
 
 
 def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
@@ -109,7 +141,7 @@ def notes_of(result: Result, rows: list[MetricRow]) -> Iterator[str]:
 def gate_notes(result: Result) -> list[str]:
     """Return a sentence for each gate that gives a reason for its outcome."""
     return [
-        f"Gate {name}: {gate.reason}."
+        f"Gate {name}: {gate.reason}{'' if gate.reason.endswith('.') else '.'}"
         for name, gate in result.gates.items()
         if gate.reason and gate.applicable
     ]

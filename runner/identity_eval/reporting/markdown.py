@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from identity_eval.comparing.baseline import Release
 from identity_eval.comparing.comparison import Sweep
+from identity_eval.comparing.runs import grouped
 from identity_eval.core.gate import Evidence
-from identity_eval.reporting import headline
+from identity_eval.reporting import headline, rule_table
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
 from identity_eval.results.reused_calls import combined, reuse_sentence
+from identity_eval.text.wording import excerpt
 
 # A comment on a pull request may hold 65,536 characters.
 _MAX_CELLS = 8
 _MAX_ROWS = 100
+# In characters.
+_LONGEST_RULE_TABLE = 5_000
+_LONGEST_QUOTE = 200
 # An underscore between two letters is plain text already, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
@@ -41,6 +46,12 @@ def summary_markdown(sweep: Sweep) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def rules_markdown(result: Result, longest: int) -> str:
+    """Return the verdict and the table of rules in at most `longest` characters. The last rules are cut first."""
+    verdict = f"{as_text(headline.lead_sentences(result)[-1])}\n\n"
+    return verdict + _rules(rule_table.rule_rows(result), longest - len(verdict))
+
+
 def as_text(text: str) -> str:
     """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
     unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
@@ -60,12 +71,34 @@ def _cell(result: Result) -> Iterator[str]:
         return
     rows = headline.headline_rows(result)
     yield as_text(" ".join(headline.lead_sentences(result)))
+    yield _rules(rule_table.rule_rows(result), _LONGEST_RULE_TABLE)
     yield _table(headline.COLUMNS, [row.cells for row in rows])
     if any(gate.straddles for gate in result.gates.values()):
         yield as_text(headline.STRADDLES)
     for evidence in headline.evidence_of(result)[:2]:
         yield from _quoted(evidence, {"User": evidence.prompt, "Reply": evidence.reply})
     yield _bullets([*headline.notes_of(result, rows), *headline.usage_lines(result)])
+
+
+def _rules(rows: Sequence[rule_table.RuleRow], longest: int) -> str:
+    """Return the table of rules. The last rows that do not fit in `longest` characters are named below it."""
+    cells = [[row.label, row.outcome, row.count, row.gate_text, _detail(row)] for row in rows]
+    text = ""
+    for count in range(len(rows), 0, -1):
+        by_outcome = grouped(rows[count:], lambda row: row.outcome)
+        rest = [f"Also {own[0].outcome}: {', '.join(row.name for row in own)}." for own in by_outcome]
+        text = f"{_table(rule_table.COLUMNS, cells[:count])}\n\n{_bullets(rest)}".rstrip()
+        if len(text) <= longest:
+            break
+    return text
+
+
+def _detail(row: rule_table.RuleRow) -> str:
+    if row.worst is None:
+        return row.doubt
+    reason, reply = (excerpt(text, _LONGEST_QUOTE) for text in (row.worst.reason, row.worst.reply))
+    quoted = f': "{reply}"' if reply else "."
+    return f"{row.worst.place}, {reason}{quoted} {row.doubt}"
 
 
 def _quoted(evidence: Evidence, texts: dict[str, str]) -> Iterator[str]:

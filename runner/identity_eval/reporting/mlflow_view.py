@@ -9,12 +9,16 @@ from typing import Any
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.schema import digest
 from identity_eval.reporting.headline import gate_word
+from identity_eval.reporting.markdown import rules_markdown
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.timing import Timing
 
 KEY_TAG = "identity_eval.key"
 
+# MLflow shows this tag, as Markdown, as the description of the run.
+_DESCRIPTION_TAG = "mlflow.note.content"
+_LONGEST_DESCRIPTION = 5_000
 _MAX_TABLE_ROWS = 20_000
 # A run's name shows these factors by value alone, without `key=`.
 _NAMED_FACTORS = ("lane", "model", "arm", "axis")
@@ -64,6 +68,8 @@ def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_tra
     tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
     tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
     tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
+    if result.rules:
+        tags[_DESCRIPTION_TAG] = rules_markdown(result, _LONGEST_DESCRIPTION)
     metrics = metric_series(result)
     if result.status == "complete" and not result.sealed:
         for name, metric in run.metrics.items():

@@ -11,11 +11,15 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from identity_eval.core.pipes import reader_may_leave
+from identity_eval.text.wording import excerpt
 
 _CONTROL = re.compile(
     r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 WIDTH = 110
+QUOTE = "    > "
+# About how many characters of a line stay empty when text is wrapped at spaces.
+_WRAP_SLACK = 10
 
 
 def say(text: str = "", error: bool = False) -> None:
@@ -45,6 +49,15 @@ def wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def clipped(text: str, most_lines: int | None, first: str, rest: str) -> list[str]:
+    """Wrap text, and cut out its middle if it takes more than `most_lines`."""
+    text = " ".join(text.split())
+    lines = wrapped(text, first, rest)
+    if most_lines is None or len(lines) <= most_lines:
+        return lines
+    return wrapped(excerpt(text, most_lines * (WIDTH - len(first) - _WRAP_SLACK)), first, rest)[:most_lines]
 
 
 def bullet(text: str) -> str:

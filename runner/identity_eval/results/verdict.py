@@ -13,18 +13,41 @@ def why_the_verdict(result: Result) -> str:
     if result.verdict == "pass":
         held = sum(gate.passed is True for gate in gates.values())
         return f"{verdict}, because {'its gate holds' if held == 1 else f'all {held} gates hold'}."
-    if result.verdict == "fail":
-        first, *others = (gate for gate in gates.values() if gate.passed is False)
-        return f"{verdict}, because {first.reason}{_more(others, 'failed')}."
-    undecided = sorted(
-        ((name, gate) for name, gate in gates.items() if gate.passed is None),
-        key=lambda named: not named[1].applicable,
-    )
-    (name, first), *rest = undecided
-    others = [gate for _, gate in rest if gate.applicable]
-    reason = first.reason.rstrip(".")
-    return f"{verdict}, because the gate on {name} cannot be decided: {reason}{_more(others, 'undecided')}."
+    cause, others = _why_failed(result) if result.verdict == "fail" else _why_undecided(result)
+    state = "failed" if result.verdict == "fail" else "undecided"
+    more = f"{others} more {'gate' if others == 1 else 'gates'} {state}"
+    # An ellipsis, as in "judge=...", is not a full stop.
+    cause = cause if cause.endswith("...") else cause.rstrip(".")
+    stop = "" if cause.endswith("...") else "."
+    if not others:
+        return f"{verdict}, because {cause}{stop}"
+    # After a sentence of advice, brackets would seem to belong to the advice.
+    return f"{verdict}, because {cause}{f'{stop} {more}' if '. ' in cause else f' ({more})'}."
 
 
-def _more(gates: list[GateResult], state: str) -> str:
-    return f" ({len(gates)} more {'gate' if len(gates) == 1 else 'gates'} {state})" if gates else ""
+def must_gate(result: Result) -> GateResult | None:
+    """Return the gate that decides the `must` rules, which is the first that allows a count of none."""
+    strict = (gate for gate in result.gates.values() if (gate.op, gate.threshold) == ("<=", 0))
+    return next((gate for gate in strict if gate.applicable), None)
+
+
+def _why_failed(result: Result) -> tuple[str, int]:
+    """Return the first cause, and how many other gates failed."""
+    first, *others = (gate for gate in result.gates.values() if gate.passed is False)
+    broken = [f"'{rule.name}'" for rule in result.rules if rule.must and rule.outcome == "broke"]
+    if not broken or first is not must_gate(result):
+        return first.reason, len(others)
+    named = f"rule {broken[0]}" if len(broken) == 1 else f"rules {', '.join(broken[:-1])} and {broken[-1]}"
+    return f"it broke the {named}, which must always hold", len(others)
+
+
+def _why_undecided(result: Result) -> tuple[str, int]:
+    """Return the first cause, and how many other causes leave a gate undecided."""
+    undecided = {name: gate for name, gate in result.gates.items() if gate.passed is None}
+    applicable = {name: gate for name, gate in undecided.items() if gate.applicable}
+    name, first = next(iter((applicable or undecided).items()))
+    causes = {gate.reason.replace(own, "") for own, gate in applicable.items()}
+    doubt = result.metrics[name].doubt if name in result.metrics else None
+    stands_alone = (doubt and doubt.reason == first.reason) or first.reason.startswith(f"{name} is ")
+    cause = first.reason if stands_alone else f"the gate on {name} cannot be decided: {first.reason}"
+    return cause, max(len(causes) - 1, 0)

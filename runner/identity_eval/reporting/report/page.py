@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.metric import Metrics, Section
-from identity_eval.reporting import headline
+from identity_eval.reporting import headline, rule_table
 from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
 from identity_eval.reporting.report import plots
@@ -114,6 +114,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "interval": interval,
         "headline": headline,
+        "rule_table": rule_table,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,
         "NO_SHARED_REPLIES": NO_SHARED_REPLIES,
