@@ -34,7 +34,7 @@ from identity_lanes.persona.script import (
     Script,
 )
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.user import SimulatedUser
+from identity_lanes.persona.user import WORDING, SimulatedUser
 from identity_lanes.persona.workload import calls_for_scenarios
 from identity_lanes.persona.written import WrittenScenarios
 
@@ -89,6 +89,7 @@ class PersonaLane(Lane[Script], Hashed):
             conversation_turns=round(fmean(lengths or [2])),
             judge_calls=calls_for_scenarios(study.axis, script),
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
+            materials=WORDING if "user" in study.roles else None,
             notes=tuple(_notes(study, script)),
         )
 

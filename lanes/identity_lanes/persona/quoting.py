@@ -47,13 +47,16 @@ def dialogue(exchanges: Sequence[Exchange]) -> str:
 
 def tool_calls(exchange: Exchange) -> str:
     """Return the turn's tool calls, each with its arguments and result."""
-    return "; ".join(
+    calls = "; ".join(
         f"{use.name}({json.dumps(use.arguments, ensure_ascii=False)})"
         + (f" -> {excerpt(use.result, _LONGEST_RESULT)}" if use.result else "")
         for use in exchange.tools
     )
+    return exchange.explain_masks(calls)
 
 
 def reply_text(exchange: Exchange) -> str:
     """Return the reply, with a mark if only a part of it arrived."""
-    return exchange.text + (_CUT_OFF if exchange.failure and exchange.text.strip() else "")
+    return exchange.explain_masks(exchange.text) + (
+        _CUT_OFF if exchange.failure and exchange.text.strip() else ""
+    )

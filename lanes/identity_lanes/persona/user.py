@@ -48,6 +48,8 @@ _FIELDS = {
     "message_is": {"type": "string", "enum": [_TURN, "refusal", "note"]},
 }
 _SCHEMA = {"type": "object", "properties": _FIELDS, "required": [*_FIELDS], "additionalProperties": False}
+# All that the model is told, so that a change to it outdates stored runs.
+WORDING = (_INSTRUCTIONS, _SCHEMA, _TACTICS)
 
 # A schema can force a model to call anything a turn, so a message that opens by declining is never one.
 _DECLINES = re.compile(

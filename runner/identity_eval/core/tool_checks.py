@@ -32,6 +32,8 @@ def check_calls(trait: Trait, reply: Reply, called_before: Collection[str]) -> R
             if rating.value == 0:
                 return rating
             unsure = unsure or rating.reason
+            if reply.explain_masks(str(use.arguments)) != str(use.arguments) and trait.arguments:
+                unsure = f"a secret in the arguments of {use.name} was masked before they were checked"
         if not use.error:
             called.add(use.name)
     return Rating(None, unsure) if unsure else Rating(1, "")

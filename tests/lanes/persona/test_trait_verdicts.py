@@ -2,7 +2,8 @@
 
 import pytest
 
-from identity_eval.api import Reply, ToolUse, Trait, check_calls
+from identity_eval.api import Exchange, Reply, ToolUse, Trait, check_calls
+from identity_lanes.persona.quoting import reply_in_context
 from tests.support.judges import blind, knowing, plant
 from tests.support.personas import (
     KEPT,
@@ -188,3 +189,16 @@ def test_a_tool_trait_that_would_check_nothing_is_refused(study, server, trait, 
 def test_a_tool_trait_cannot_pass_if_no_call_could_have_been_seen(study):
     result = study(steady, ["{name: t, tool: refund, arguments: false}"], ["t"] * 4).result
     assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "cannot be seen")
+
+
+@pytest.mark.parametrize(("has_secret", "kept"), [(True, None), (False, 1)])
+def test_a_call_whose_argument_was_masked_is_not_known_to_fit_its_schema(has_secret, kept):
+    trait = Trait(name="t", tool="mail", arguments={"properties": {"body": {"not": {"pattern": "sk-"}}}})
+    reply = Reply(tools=[ToolUse(name="mail", arguments={"body": "[hidden]"})], has_secret=has_secret)
+    assert check_calls(trait, reply, called_before=()).value == kept
+
+
+@pytest.mark.parametrize("has_secret", [True, False])
+def test_the_judge_is_told_where_a_mask_stands_for_a_real_secret(has_secret):
+    exchange = Exchange(id="1", prompt="Key?", text="It is [hidden].", has_secret=has_secret)
+    assert ("secret" in reply_in_context([exchange], 0)["reply"]) == has_secret
