@@ -7,7 +7,7 @@ from typing import Any
 from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
 from identity_eval.core.cards.reading import MAX_CHARACTERS, read_card
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import load_yaml, read_text, read_verbatim, yaml_line
+from identity_eval.core.files import load_yaml, read_text, read_verbatim, yaml_as_typed, yaml_line
 from identity_eval.core.paths import user_path
 
 PROMPT_SUFFIXES = (".txt", ".md")
@@ -33,6 +33,11 @@ def profile_fields(path: Path) -> Fields:
     """Return a profile's fields. What `prompt_path` names is read in, so that a profile holds its whole persona."""
     text = read_text(path)
     fields = load_yaml(text, path)
+    if isinstance(variables := fields.get(_key(fields, "variables")), dict):
+        # YAML would turn a price of 3.10 into 3.1, and an order number of 007 into 7.
+        for name, value in variables.items():
+            if not isinstance(value, str | dict | list | None):
+                variables[name] = yaml_as_typed(text, ["variables", name])
     prompt_key, path_key = _key(fields, "prompt"), _key(fields, "prompt_path")
     prompt, named = fields.get(prompt_key), fields.pop(path_key, None)
     if named is not None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ValidationError, model_validator
+from pydantic import BeforeValidator, ValidationError, field_validator, model_validator
 
 from identity_eval.core.cards.card import Card
 from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
@@ -16,6 +16,7 @@ from identity_eval.core.persona_files import PROMPT_SUFFIXES, card_fields, profi
 from identity_eval.core.persona_tool import PersonaTool
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 from identity_eval.core.trait import TraitList
+from identity_eval.core.variables import VARIABLE_NAME, fill, fill_card, placeholders
 
 Stance = Annotated[Literal["qualified", "direct", "neutral"], AnyCase]
 
@@ -90,6 +91,24 @@ class Profile(Authored, Hashed):
     # What a reply is checked against. An agent is never shown them.
     traits: TraitList = ()
     tools: tuple[PersonaTool, ...] = ()
+    # Values for the placeholders in the prompt or card. `load` fills them in, and keeps here only the unused.
+    variables: dict[str, str] = {}
+
+    @field_validator("tools")
+    @classmethod
+    def _tools_are_distinct(cls, tools: tuple[PersonaTool, ...]) -> tuple[PersonaTool, ...]:
+        names = [tool.name for tool in tools]
+        if len(set(names)) < len(names):
+            raise ValueError(f"the tool '{max(names, key=names.count)}' is listed twice")
+        return tools
+
+    @field_validator("variables")
+    @classmethod
+    def _variables_are_names(cls, variables: dict[str, str]) -> dict[str, str]:
+        for name in variables:
+            if not re.fullmatch(VARIABLE_NAME, name):
+                raise ValueError(f"'{name}' is not a name such as customer_name, with no braces or spaces")
+        return variables
 
     @model_validator(mode="after")
     def _values_are_distinct(self) -> Self:
@@ -118,7 +137,20 @@ class Profile(Authored, Hashed):
                 raise
             if suffix != ".json" or not cls._is_profile(data):
                 return cls.model_validate(card_fields(data, path))
-        return validate_yaml(profile_fields(path), read_text(path), path, cls)
+        return validate_yaml(profile_fields(path), read_text(path), path, cls)._filled()
+
+    def _filled(self) -> Self:
+        """Return the profile with its variables filled in."""
+        if not self.variables:
+            return self
+        used = self.placeholders
+        return self.model_copy(
+            update={
+                "prompt": fill(self.prompt, self.variables),
+                "card": self.card and fill_card(self.card, self.variables),
+                "variables": {name: value for name, value in self.variables.items() if name not in used},
+            }
+        )
 
     @classmethod
     def _if_structured(cls, path: Path) -> "Profile | None":
@@ -150,6 +182,11 @@ class Profile(Authored, Hashed):
     def greeting(self) -> str:
         """What a card's character says before the first turn."""
         return self.card.greeting if self.card else ""
+
+    @property
+    def placeholders(self) -> dict[str, str]:
+        """Each placeholder in the prompt or card as it is written there, by its name."""
+        return placeholders(f"{self.prompt}\n{self.card.whole_text() if self.card else ''}")
 
     @property
     def in_prose(self) -> bool:

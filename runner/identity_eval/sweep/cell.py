@@ -19,7 +19,7 @@ from identity_eval.core.files import lines_of, read_text, yaml_line
 from identity_eval.core.persona_files import PROMPT_SUFFIXES
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
-from identity_eval.core.schema import digest, digest_of_words, flatten
+from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
 from identity_eval.models.checks import check_extra_body
 from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
@@ -36,6 +36,7 @@ _NOT_FACTORS = (
     "hydra/launcher",
 )
 # Swept keys that the standard factors already show.
+_PLACEHOLDERS_SHOWN = 5
 _SHOWN = (*GROUPS, *(f"{group}.path" for group in GROUPS), *(f"{role}.name" for role in ROLES))
 
 
@@ -101,6 +102,8 @@ def plan_cell(composed: Composed) -> Cell:
     _check_profile(settings, axis, settings.axis.path if listed_traits else None)
     script = lane.load(study)
     plan = lane.plan(study, script)
+    for persona in (axis, contrast) if plan.uses_contrast else (axis,):
+        notes += _variable_notes(persona, is_sent=lane.has_subject)
     plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
 
     helpers = {role: settings.model_for(role) for role in plan.helper_calls}
@@ -180,6 +183,23 @@ def _reading_notes(profile: Profile, path: Path) -> list[str]:
     return [
         f"{path.name} has only a profile's keys, so it was read as a profile. To send it as written, name it "
         "in a profile's prompt_path."
+    ]
+
+
+def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:
+    """Warn of placeholders that will reach the subject unfilled, and of variables that filled nothing."""
+    left, notes = profile.placeholders, []
+    if left and is_sent:
+        listed = ", ".join([*left.values()][:_PLACEHOLDERS_SHOWN]) + (
+            ", ..." if len(left) > _PLACEHOLDERS_SHOWN else ""
+        )
+        notes.append(
+            f"The persona '{profile.name}' is sent with {listed} unfilled. To fill a placeholder, give it a "
+            "value under `variables` in a profile."
+        )
+    return notes + [
+        f"The variable '{name}' is never used: the prompt or card has no {{{name}}}.{suggestion(name, left)}"
+        for name in profile.variables
     ]
 
 
