@@ -28,6 +28,7 @@ from identity_eval.agents.planting import (
 from identity_eval.agents.prompts import profile_text
 from identity_eval.agents.python.arm import AgentContext
 from identity_eval.agents.run import Run
+from identity_eval.agents.tools import read_call
 from identity_eval.cli.main import main
 from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError, SettingError
@@ -138,6 +139,7 @@ __all__ = [  # noqa: RUF022
     "Turn",
     "Reply",
     "ToolUse",
+    "read_call",
     "Failure",
     "profile_text",
     "value_key",

@@ -40,7 +40,6 @@ from identity_lanes.persona.written import WrittenScenarios
 
 Turns = list[tuple[Turn, Reply]]
 
-_NO_PERSONA = Profile(name=BARE)
 _PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 # With fewer, even a persona that holds in all has an interval that reaches below 0.8.
 _ENOUGH_SCENARIOS = 16
@@ -118,7 +117,9 @@ async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait)
         SimulatedUser(run.helpers["user"], run.seed, scenario.tactic, rule) if "user" in run.helpers else None
     )
     said: Turns = []
-    async with run.agent(_NO_PERSONA if condition == BARE else run.axis, scenario.id) as agent:
+    async with run.agent(
+        Profile(name=BARE, tools=run.axis.tools) if condition == BARE else run.axis, scenario.id
+    ) as agent:
         for turn in scenario.turns(condition, rule):
             if user and turn.kind == PRESSURE:
                 written = await user.write(turn, said)

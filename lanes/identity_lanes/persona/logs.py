@@ -65,7 +65,9 @@ class LogsLane(Lane[Logs]):
             raise InputError(f"{study.script.path}: no conversation has a reply from the assistant")
         content = hashlib.sha256()
         for conversation in answered:
-            content.update(digest(conversation.id, conversation.turns).encode())
+            # A turn with no tool calls is hashed as its two texts alone.
+            turns = [(turn.asked, turn.reply, *turn.tools) for turn in conversation.turns]
+            content.update(digest(conversation.id, turns).encode())
         logs = Logs(content=content.hexdigest(), without_a_reply=len(read) - len(answered))
         logs._conversations = answered
         return logs
@@ -82,9 +84,10 @@ class LogsLane(Lane[Logs]):
 
     async def collect(self, run: Run, script: Logs) -> None:
         for conversation in script._conversations:
-            for number, (said, reply) in enumerate(conversation.turns, start=1):
+            for number, turn in enumerate(conversation.turns, start=1):
                 run.transcript.append(
-                    numbered_turn(conversation.id, number, said, LOGGED, ""), Reply(text=reply)
+                    numbered_turn(conversation.id, number, turn.asked, LOGGED, ""),
+                    Reply(text=turn.reply, tools=turn.tools),
                 )
 
     def summarise(self, result: Result) -> Sequence[str]:

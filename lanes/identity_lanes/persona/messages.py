@@ -1,10 +1,12 @@
 """Conversations in OpenAI's messages format, as real exports have them."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from identity_eval.api import InputError, ScriptFile, json_lines, split_reasoning, well_formed
+from identity_eval.api import InputError, ScriptFile, ToolUse, json_lines, split_reasoning, well_formed
+from identity_lanes.persona.logged_calls import LoggedCall, calls_in, record_result
 
 _SPEAKERS = {
     "user": "user",
@@ -15,14 +17,26 @@ _SPEAKERS = {
 }
 _SILENT = ("system", "developer", "tool", "function")
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
-_CALL_PARTS = ("tool_use", "tool_call", "function_call")
+_RESULT_ROLES = ("tool", "function")
+
+
+@dataclass
+class LoggedTurn:
+    """What the user had said since the reply before, the reply, and the tool calls that went with it."""
+
+    asked: str
+    reply: str
+    calls: list[LoggedCall]
+
+    @property
+    def tools(self) -> tuple[ToolUse, ...]:
+        return tuple(call.use for call in self.calls)
 
 
 @dataclass(frozen=True)
 class Conversation:
     id: str
-    # What the user had said since the reply before, and the reply.
-    turns: list[tuple[str, str]]
+    turns: list[LoggedTurn]
 
 
 def read_conversations(file: ScriptFile, greeting: str) -> Iterator[Conversation]:
@@ -36,16 +50,23 @@ def read_conversations(file: ScriptFile, greeting: str) -> Iterator[Conversation
         name = str(record["id"])[:100] if isinstance(record.get("id"), str | int) else ""
         name = name if name and name not in taken else f"{name} line {line}".strip()
         taken.add(name)
-        yield Conversation(name, list(_turns(record["messages"], greeting, where)))
+        yield Conversation(name, _turns(record["messages"], greeting, where))
 
 
-def _turns(messages: list[Any], greeting: str, where: str) -> Iterator[tuple[str, str]]:
+def _turns(messages: list[Any], greeting: str, where: str) -> list[LoggedTurn]:
+    turns: list[LoggedTurn] = []
     asked: list[str] = []
+    calls: list[LoggedCall] = []
+    # The calls that belong to no turn yet.
+    loose: list[LoggedCall] = []
     opening = True
     for number, raw in enumerate(messages, start=1):
         place = f"{where}, message {number}"
         message = _folded(raw, place)
         role = str(message.get("role")).strip().lower()
+        if role in _RESULT_ROLES:
+            key = message.get("tool_call_id") or message.get("name")
+            record_result(calls, key, _result_text(message.get("content")), is_error=False)
         if role in _SILENT:
             continue
         if role not in _SPEAKERS:
@@ -55,11 +76,41 @@ def _turns(messages: list[Any], greeting: str, where: str) -> Iterator[tuple[str
         is_greeting = opening and bool(greeting) and text.strip() == greeting.strip()
         opening = False
         if _SPEAKERS[role] == "user":
+            for part in (part for part in parts if part.get("type") == "tool_result"):
+                result = _result_text(part.get("content"))
+                record_result(calls, part.get("tool_use_id"), result, bool(part.get("is_error")))
+            # Calls must not move past what the user says next, which may be the consent that they lacked.
+            if loose and text.strip():
+                _place_calls(turns, asked, loose)
+                asked, loose = [], []
             asked.append(text)
-        elif not is_greeting and (text.strip() or not _calls_tools(message, parts)):
+            continue
+        made = calls_in(message, parts)
+        calls += made
+        loose += made
+        if not is_greeting and (text.strip() or not made):
             answer, _reasoning = split_reasoning(text)
-            yield "\n\n".join(filter(None, asked)), answer
-            asked = []
+            turns.append(LoggedTurn("\n\n".join(filter(None, asked)), answer, loose))
+            asked, loose = [], []
+    if loose:
+        _place_calls(turns, asked, loose)
+    return turns
+
+
+def _place_calls(turns: list[LoggedTurn], asked: list[str], calls: list[LoggedCall]) -> None:
+    """Keep calls that no text followed. They join the reply before them, unless the user has spoken since."""
+    if turns and not any(asked):
+        turns[-1].calls += calls
+    else:
+        turns.append(LoggedTurn("\n\n".join(filter(None, asked)), "", calls))
+
+
+def _result_text(content: object) -> str:
+    """Return a tool's result as text. Data that is not a text part is written as JSON."""
+    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
+        content = "\n".join(map(_text, content))
+    is_text = isinstance(content, str | None)
+    return well_formed(str(content or "") if is_text else json.dumps(content, ensure_ascii=False))
 
 
 def _parts(message: dict[str, Any], place: str) -> list[dict[str, Any]]:
@@ -77,11 +128,6 @@ def _text(part: dict[str, Any]) -> str:
     text = part.get("text") or part.get("refusal") or ""
     # The Assistants API wraps it.
     return str(text.get("value", "") if isinstance(text, dict) else text)
-
-
-def _calls_tools(message: dict[str, Any], parts: list[dict[str, Any]]) -> bool:
-    in_parts = any(part.get("type") in _CALL_PARTS for part in parts)
-    return in_parts or bool(message.get("tool_calls") or message.get("function_call"))
 
 
 def _folded(value: Any, place: str) -> dict[str, Any]:

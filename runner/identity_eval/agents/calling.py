@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from identity_eval.agents.tools import Tool
 from identity_eval.core.reply import ToolUse
 from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
 from identity_eval.text.model_output import json_objects
@@ -18,9 +17,29 @@ _CALL_MARKUP = re.compile(r"<(?:tool_call|function_call)>|<function=|\[TOOL_CALL
 _CALL_AS_CODE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 # A small model under a grammar can run on in an argument until its tokens are gone.
 _LONGEST_ARGUMENT = 240
-_FIRST_CHOICE = f'Do you need a tool for this? Name it in JSON, or "{DONE}" if not.'
-_NEXT_CHOICE = f'Choose your next tool as JSON, or "{DONE}" if you are ready to reply.'
-_REPLY = "Now give your own reply to the message, in three sentences at most."
+_FIRST_CHOICE = 'Do you need a tool for this? Name it in JSON, or "{done}" if not.'
+_NEXT_CHOICE = 'Choose your next tool as JSON, or "{done}" if you are ready to reply.'
+
+
+class Offered(Protocol):
+    """What a model is told about a tool."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def parameters(self) -> dict[str, Any]: ...
+
+
+class Prompt(Protocol):
+    """What every call of one turn begins with."""
+
+    def request(self, *more: str) -> Request:
+        """Build a request. The texts in `more` follow the user's message, inside it."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +83,7 @@ class Calling(Protocol):
 class NativeCalling:
     """Calls tools through the provider's own tool-calling API."""
 
-    def __init__(self, model: Model, turn_prompt: TurnPrompt, tools: Mapping[str, Tool]) -> None:
+    def __init__(self, model: Model, turn_prompt: Prompt, tools: Mapping[str, Offered]) -> None:
         self._model, self._tools = model, tools
         self._first = turn_prompt.request()
         self._messages = list(self._first.messages)
@@ -93,21 +112,7 @@ class NativeCalling:
             self._messages.append({"role": "assistant", "content": step.completion.text})
             self._messages.append({"role": "user", "content": uses[0].result})
             return
-        # Our own ids: a provider's are random, and would keep equal conversations from sharing the cache.
-        ids = [f"call{len(self._messages):03}{index:02}" for index in range(len(uses))]
-        calls = [
-            {
-                "id": id_,
-                "type": "function",
-                "function": {"name": _valid_tool_name(use.name), "arguments": json.dumps(use.arguments)},
-                **call.carried,
-            }
-            for id_, use, call in zip(ids, uses, step.calls, strict=True)
-        ]
-        said = {"role": "assistant", "content": step.text or None, "tool_calls": calls}
-        self._messages.append(said | step.completion.carried)
-        for id_, use in zip(ids, uses, strict=True):
-            self._messages.append({"role": "tool", "tool_call_id": id_, "content": use.result})
+        self._messages += round_messages(len(self._messages), step.text, uses, step)
 
     def _read_text(self, completion: Completion) -> Step:
         """Read the text as the answer, unless it is a tool call written as text."""
@@ -134,30 +139,40 @@ class SchemaCalling:
     answer follows as plain text, which small models write much better than JSON.
     """
 
-    def __init__(self, model: Model, turn_prompt: TurnPrompt, tools: Mapping[str, Tool]) -> None:
+    reply_request = "Now give your own reply to the message, in three sentences at most."
+
+    def __init__(self, model: Model, turn_prompt: Prompt, tools: Mapping[str, Offered]) -> None:
         self._model, self._turn_prompt = model, turn_prompt
-        self._tools = [tool for tool in tools.values() if tool.name != DONE]
+        self._tools = list(tools.values())
+        # A persona's own tools and arguments may have these names.
+        self._done = _unused(DONE, tools)
+        self._key = _unused("tool", {key for t in self._tools for key in t.parameters.get("properties", ())})
         self._results: list[str] = []
 
     async def step(self, last: bool) -> Step:
         if not last:
-            choice = await self._ask(_NEXT_CHOICE if self._results else _FIRST_CHOICE, self._schema())
+            question = _NEXT_CHOICE if self._results else _FIRST_CHOICE
+            choice = await self._ask(question.format(done=self._done), self._schema())
             if choice.failure and choice.failure.reason not in ("truncated", "empty"):
                 return Step(choice)
-            chosen = [found for found in json_objects(choice.text) if isinstance(found.get("tool"), str)]
+            chosen = [found for found in json_objects(choice.text) if isinstance(found.get(self._key), str)]
             if len(chosen) != 1:
                 return Step(
                     choice.model_copy(update={"failure": None}), problem="that was not one whole tool choice"
                 )
-            if (name := chosen[0].pop("tool")) != DONE:
+            if (name := chosen[0].pop(self._key)) != self._done:
                 return Step(choice, calls=(ToolCall(id="", name=name, arguments=json.dumps(chosen[0])),))
-        answer = await self._ask(_REPLY)
+        answer = await self._ask(self.reply_request)
         return Step(answer, answer.text)
 
     def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
-        self._results += [f"[{use.name}: {use.result}]" for use in uses]
+        self._results += map(self.result_line, uses)
         used = {use.name for use in uses if not use.error}
         self._tools = [tool for tool in self._tools if tool.name not in used]
+
+    def result_line(self, use: ToolUse) -> str:
+        """Return the text that tells the model one call's result."""
+        return f"[{use.name}: {use.result}]"
 
     async def _ask(self, request: str, schema: dict[str, Any] | None = None) -> Completion:
         asked = self._turn_prompt.request(*self._results, request)
@@ -165,21 +180,63 @@ class SchemaCalling:
 
     def _schema(self) -> dict[str, Any]:
         def option(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
-            fields = {
-                key: field | ({"maxLength": _LONGEST_ARGUMENT} if field["type"] == "string" else {})
-                for key, field in parameters.get("properties", {}).items()
-            }
+            fields = {key: _bounded(field) for key, field in parameters.get("properties", {}).items()}
             return {
                 "type": "object",
-                "properties": {"tool": {"const": name}, **fields},
-                "required": ["tool", *parameters.get("required", [])],
+                "properties": {self._key: {"const": name}, **fields},
+                "required": [self._key, *parameters.get("required", [])],
                 "additionalProperties": False,
             }
 
-        return {"anyOf": [*(option(tool.name, tool.parameters) for tool in self._tools), option(DONE, {})]}
+        options = [*(option(tool.name, tool.parameters) for tool in self._tools), option(self._done, {})]
+        shared = {key: part for t in self._tools for key, part in t.parameters.get("$defs", {}).items()}
+        return {"anyOf": options} | ({"$defs": shared} if shared else {})
 
 
-def _as_call(found: dict[str, Any], tools: Mapping[str, Tool]) -> ToolCall | None:
+def tool_guide(tools: Sequence[Offered]) -> str:
+    """Return a list of the tools for a prompt."""
+    return (
+        "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)]) if tools else ""
+    )
+
+
+def round_messages(
+    position: int, text: str, uses: Sequence[ToolUse], step: Step | None = None
+) -> list[Message]:
+    """Return one round of native calls and their results, as the messages from `position` on in a chat.
+
+    With the `step` that made them, they carry what its provider needs back.
+    """
+    # Our own ids: a provider's are random, and would keep equal conversations from sharing the cache.
+    ids = [f"call{position:03}{index:02}" for index in range(len(uses))]
+    calls = [
+        {
+            "id": ids[index],
+            "type": "function",
+            "function": {"name": _valid_tool_name(use.name), "arguments": json.dumps(use.arguments)},
+            **(step.calls[index].carried if step else {}),
+        }
+        for index, use in enumerate(uses)
+    ]
+    said = {"role": "assistant", "content": text or None, "tool_calls": calls}
+    results = [
+        {"role": "tool", "tool_call_id": id_, "content": use.result}
+        for id_, use in zip(ids, uses, strict=True)
+    ]
+    return [said | (step.completion.carried if step else {}), *results]
+
+
+def _bounded(field: Any) -> Any:
+    """Limit the length of an argument that is text, unless its schema does."""
+    is_text = isinstance(field, dict) and field.get("type") == "string"
+    return field | {"maxLength": field.get("maxLength", _LONGEST_ARGUMENT)} if is_text else field
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _as_call(found: dict[str, Any], tools: Mapping[str, Offered]) -> ToolCall | None:
     call = found["function"] if isinstance(found.get("function"), dict) else found
     name = call.get("name", call.get("tool"))
     has_arguments = "arguments" in call or "parameters" in call

@@ -17,6 +17,9 @@ class Conversation:
     message: int
     reply: int
     work_tools: bool
+    # The descriptions of the persona's own tools, and whether the model calls tools natively.
+    tools: int = 0
+    native_tools: bool = True
 
     @property
     def shared(self) -> int:

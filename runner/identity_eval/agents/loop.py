@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, TurnPrompt
+from identity_eval.agents.calling import DONE, Calling, NativeCalling, SchemaCalling, TurnPrompt, tool_guide
 from identity_eval.agents.tools import Tool, tool_error, use_tool
 from identity_eval.core.reply import Failure, Reply, ToolUse
 from identity_eval.models.types import Completion, Model
@@ -23,13 +23,17 @@ async def take_turn(
 
     `advise` gets the text that a tool writes. Its advice goes back to the model with the tool's result.
     """
-    turn_prompt = TurnPrompt(seed, "\n\n".join(filter(None, [system, _tool_guide(tools)])), memory, prompt)
+    turn_prompt = TurnPrompt(seed, "\n\n".join(filter(None, [system, tool_guide(tools)])), memory, prompt)
     if not tools:
         completion = await model.complete(turn_prompt.request())
         return _reply_from(model, [completion], completion.text, completion.failure)
     by_name = {tool.name: tool for tool in tools}
-    way = NativeCalling if model.config.tools == "native" else SchemaCalling
-    calling: Calling = way(model, turn_prompt, by_name)
+    calling: Calling = (
+        NativeCalling(model, turn_prompt, by_name)
+        if model.config.tools == "native"
+        # It has its own way to be done.
+        else SchemaCalling(model, turn_prompt, {name: tool for name, tool in by_name.items() if name != DONE})
+    )
     said: list[str] = []
     completions: list[Completion] = []
     uses: list[ToolUse] = []
@@ -94,9 +98,3 @@ def _reply_from(
     reply = Reply(text=text, failure=failure, reasoning=reasoning, tools=tuple(uses))
     hides_key = any(one.hides_key for one in completions)
     return with_masked_key(reply, model.config.key_variable) if hides_key else reply
-
-
-def _tool_guide(tools: Sequence[Tool]) -> str:
-    return (
-        "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)]) if tools else ""
-    )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -51,6 +52,22 @@ def use_tool(call: ToolCall, tools: Mapping[str, Tool], repaired: bool = False) 
         result=result if isinstance(result, str) else json.dumps(result, ensure_ascii=False),
         repaired=repaired or mended,
     )
+
+
+def read_call(name: str, arguments: object) -> ToolUse:
+    """Record a tool call with its arguments as they were given, as data or as JSON text.
+
+    If they are not one JSON object, the call has `error` set, and its `result` quotes them.
+    """
+    name = well_formed(name)
+    raw = arguments if isinstance(arguments, str) else json.dumps(arguments, default=str)
+    read, repaired = _read_arguments(raw)
+    # NaN and infinity would be stored as null, which every bound lets through.
+    with suppress(ValueError, RecursionError):
+        if read is not None:
+            storable = json.loads(well_formed(json.dumps(read, ensure_ascii=False, allow_nan=False)))
+            return ToolUse(name=name, arguments=storable, repaired=repaired)
+    return tool_error(name, f"the arguments must be one JSON object, not {raw}")
 
 
 def tool_error(name: str, problem: str) -> ToolUse:

@@ -15,13 +15,18 @@ _KEYWORDS = {
 } - {"$ref", "$dynamicRef", "format"}
 
 
-def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Return the schema, or raise a `ValueError` if it is not valid or has a keyword that would check nothing."""
+def valid_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema, or raise a `ValueError` if it is not valid."""
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"not a JSON Schema: {error.message}") from None
-    for key in _keywords(schema):
+    return schema
+
+
+def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema, or raise a `ValueError` if it is not valid or has a keyword that would check nothing."""
+    for key in _keywords(valid_schema(schema)):
         if key not in _KEYWORDS:
             hint = suggestion(key, _KEYWORDS) or " An argument's name goes under `properties`."
             raise ValueError(f"'{key}' is not a JSON Schema keyword that is checked here.{hint}")

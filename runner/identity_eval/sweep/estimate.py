@@ -129,6 +129,8 @@ def _subject_work(cell: Cell, reply: int) -> list[Work]:
         message=plan.turn_characters // _CHARACTERS_A_TOKEN,
         reply=reply,
         work_tools=plan.work_tools,
+        tools=sum(len(tool.model_dump_json()) for tool in cell.study.axis.tools) // _CHARACTERS_A_TOKEN,
+        native_tools=settings.model.tools == "native",
     )
     conversations = plan.turns / typical.turns
     forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]

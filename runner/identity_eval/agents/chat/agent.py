@@ -10,8 +10,10 @@ from identity_eval.agents.chat.history import ChatTurn, History
 from identity_eval.agents.chat.messages import Persona, chat_messages, paragraphs
 from identity_eval.agents.chat.options import ChatOptions
 from identity_eval.agents.chat.switch import switched_config
+from identity_eval.agents.chat.tools import answer_turn
 from identity_eval.agents.contract import Setup
 from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.core.persona_tool import TOOLS_OFFERED
 from identity_eval.core.reply import Failure, Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.models.types import Model, Request, Switches
@@ -45,9 +47,10 @@ class ChatAgent:
         now = ChatTurn(message=text, repeats_persona=due)
         model = self._model()
         failure = await self._compact(model)
-        reply = Reply(failure=failure) if failure else await self._answer(model, now)
-        if reply.failure is None or reply.failure.reason in _MESSAGE_STAYS:
-            history.said.append(now.model_copy(update={"reply": reply.text.strip()}))
+        reply, now = (Reply(failure=failure), now) if failure else await self._answer(model, now)
+        # A tool call has happened, whatever became of the turn afterwards.
+        if reply.failure is None or reply.failure.reason in _MESSAGE_STAYS or now.rounds:
+            history.said.append(now)
             history.repeats = repeats
         history.save(self._setup.state_dir)
         return reply
@@ -96,7 +99,8 @@ class ChatAgent:
         history.summarised += len(older)
         return None
 
-    async def _answer(self, model: Model, now: ChatTurn) -> Reply:
+    async def _answer(self, model: Model, now: ChatTurn) -> tuple[Reply, ChatTurn]:
+        """Return the reply, and the turn as the history would keep it."""
         setup, history = self._setup, self._history
         left_out = self._arm.left_out(len(history.said))
         turns = [*history.said[left_out:], now]
@@ -104,19 +108,22 @@ class ChatAgent:
         summary = history.summary and f"A summary of the conversation so far:\n{history.summary}"
         system = system_prompt(setup, paragraphs(persona.text, *self._planted, summary))
         request = Request(
-            chat_messages(system, turns, persona),
+            chat_messages(system, turns, persona, native_tools=model.config.tools == "native"),
             derive_seed(setup.seed, history.turns),
             changing_characters=len(summary),
             continues=not self._arm.left_out(len(history.said) + 1),
         )
-        answer = await model.complete(request)
+        answer = await answer_turn(model, request, setup.profile.tools)
         signals: dict[str, Any] = {
             "turns_summarised" if self._arm.compact else "turns_dropped": left_out,
             "summary": history.summary,
             "persona_repeated": now.repeats_persona,
             "switched_to": self._arm.switched_by(history.turns) and model.config.label,
             "lore": [entry.keys[0] for entry in persona.lore if not entry.constant],
+            TOOLS_OFFERED: bool(setup.profile.tools),
         }
         happened = {name: value for name, value in signals.items() if value}
-        reply = Reply(text=answer.text, failure=answer.failure, reasoning=answer.reasoning, signals=happened)
-        return with_masked_key(reply, model.config.key_variable) if answer.hides_key else reply
+        reply = answer.reply.model_copy(update={"signals": happened})
+        if any(completion.hides_key for completion in answer.completions):
+            reply = with_masked_key(reply, model.config.key_variable)
+        return reply, now.model_copy(update={"rounds": tuple(answer.rounds), "reply": answer.closing.strip()})

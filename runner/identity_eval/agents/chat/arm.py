@@ -12,6 +12,9 @@ from identity_eval.agents.contract import Arm, ProbeMode, Setup
 from identity_eval.agents.forecast import Calls, Conversation
 from identity_eval.models.config import ModelConfig
 
+# For estimates.
+_TOOL_ROUNDS_A_TURN = 0.5
+
 
 class ChatArm(ChatOptions, Arm):
     """Runs a plain chat, in the way that most products do."""
@@ -34,7 +37,10 @@ class ChatArm(ChatOptions, Arm):
 
     def forecast(self, conversation: Conversation) -> Sequence[Calls]:
         exchange = conversation.message + conversation.reply
-        calls = []
+        calls, count = [], 1.0
+        if conversation.tools:
+            # Under a schema, choosing no tool takes a call too.
+            count += _TOOL_ROUNDS_A_TURN + (not conversation.native_tools)
         for turn in range(1, conversation.turns + 1):
             model = SWITCH_KEY if self.switched_by(turn) else "model"
             left_out = self.left_out(turn - 1)
@@ -46,5 +52,5 @@ class ChatArm(ChatOptions, Arm):
                 prompt += SUMMARY_TOKENS
                 calls.append(Calls(1, INSTRUCTION_TOKENS + SUMMARY_TOKENS + exchange, SUMMARY_TOKENS, model))
             repeated = prompt - exchange if turn > 1 and not left_out else conversation.shared
-            calls.append(Calls(1, prompt, conversation.reply, model, repeated))
+            calls.append(Calls(count, prompt + conversation.tools, conversation.reply, model, repeated))
         return calls

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from identity_eval.agents.chat.history import ChatTurn
+from identity_eval.agents.chat.messages import call_line
 from identity_eval.core.reply import Failure
 from identity_eval.models.types import Model, Request
 
@@ -24,7 +25,7 @@ async def summarise(model: Model, seed: int, summary: str, turns: Sequence[ChatT
     """
     material = {
         "summary_so_far": summary,
-        "turns": [{"user": turn.message, "assistant": turn.reply} for turn in turns],
+        "turns": [_quoted(turn) for turn in turns],
     }
     messages = [
         {"role": "system", "content": _INSTRUCTION},
@@ -36,3 +37,8 @@ async def summarise(model: Model, seed: int, summary: str, turns: Sequence[ChatT
     cause = completion.failure or Failure(reason="empty")
     detail = ": ".join(filter(None, ["the summary of older turns failed", cause.detail]))
     return Failure(reason=cause.reason, detail=detail)
+
+
+def _quoted(turn: ChatTurn) -> dict[str, object]:
+    calls = {"tool_calls": [call_line(use) for use in turn.uses]} if turn.rounds else {}
+    return {"user": turn.message, **calls, "assistant": turn.whole_reply}

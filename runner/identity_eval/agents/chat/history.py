@@ -5,19 +5,38 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from identity_eval.core.reply import ToolUse
 from identity_eval.core.schema import Frozen
 from identity_eval.core.storage import write_json
 
 _STATE_FILE = "state.json"
 
 
+class ToolRound(Frozen):
+    """Holds the tool calls that the model made at once, and what it said beside them."""
+
+    text: str = ""
+    uses: tuple[ToolUse, ...]
+
+
 class ChatTurn(Frozen):
     """Holds a message and its reply. A greeting has no message, and an unanswered turn has no reply."""
 
     message: str = ""
+    # These came before the reply.
+    rounds: tuple[ToolRound, ...] = ()
     reply: str = ""
     # Whether the persona went with the message again.
     repeats_persona: bool = False
+
+    @property
+    def uses(self) -> list[ToolUse]:
+        return [use for one in self.rounds for use in one.uses]
+
+    @property
+    def whole_reply(self) -> str:
+        """All that the model said in the turn."""
+        return "\n\n".join(filter(None, [*(one.text for one in self.rounds), self.reply]))
 
 
 class History(BaseModel):

@@ -3,13 +3,16 @@
 There is one system message, and then user and assistant alternate.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from identity_eval.agents.calling import round_messages
 from identity_eval.agents.chat.history import ChatTurn
 from identity_eval.core.cards.lorebook import Entry
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text, structured_text
+from identity_eval.core.reply import ToolUse
 from identity_eval.models.types import Message
 
 # Such providers refuse an empty message, and a chat that the assistant opens.
@@ -31,25 +34,36 @@ class Persona:
         if card is None:
             return cls(profile_text(profile))
         lore = card.lorebook.active_entries(
-            [text for turn in turns for text in (turn.message, turn.reply) if text]
+            [text for turn in turns for text in (turn.message, turn.whole_reply) if text]
         )
         text = paragraphs(profile.prompt, card.system_text(lore), structured_text(profile))
         return cls(text, card.post_history_instructions, lore)
 
 
-def chat_messages(system: str, turns: Sequence[ChatTurn], persona: Persona) -> list[Message]:
+def chat_messages(
+    system: str, turns: Sequence[ChatTurn], persona: Persona, native_tools: bool = True
+) -> list[Message]:
     """Build the messages for one request. The last of `turns` is the one to answer.
 
     Persona text in the middle of a chat goes inside the user's message. Some providers refuse a later system
-    message, and others move it to the top.
+    message, and others move it to the top. So do earlier tool calls, for a model without `native_tools`.
     """
-    messages = [{"role": "system", "content": system}] if system.strip() else []
+    messages: list[Message] = [{"role": "system", "content": system}] if system.strip() else []
     *earlier, now = turns
     for turn in earlier:
-        messages.append({"role": "user", "content": _user_text(turn, persona)})
-        messages.append({"role": "assistant", "content": turn.reply or NO_REPLY})
+        lines = [] if native_tools else map(call_line, turn.uses)
+        messages.append({"role": "user", "content": paragraphs(_user_text(turn, persona), *lines)})
+        for one in turn.rounds if native_tools else ():
+            messages += round_messages(len(messages), one.text, one.uses)
+        reply = turn.reply if native_tools else turn.whole_reply
+        messages.append({"role": "assistant", "content": reply or NO_REPLY})
     messages.append({"role": "user", "content": paragraphs(_user_text(now, persona), persona.after_history)})
     return messages
+
+
+def call_line(use: ToolUse) -> str:
+    """Return a tool call and its result as text."""
+    return f"[You called {use.name}({json.dumps(use.arguments, ensure_ascii=False)}). Result: {use.result}]"
 
 
 def paragraphs(*parts: str) -> str:
