@@ -115,7 +115,11 @@ def test_a_dry_run_counts_the_calls_that_tools_add(study):
     def calls(*words, **profile):
         return int(study("dry_run=true", *words, **profile).out.split("total")[1].split()[0])
 
-    assert calls(profile="prompt: Hi.\ntraits: [{max_words: 9}]") < calls() < calls("model.tools=schema")
+    assert (
+        calls(profile="prompt: Hi.\ntraits: [{name: short, max_words: 9}]")
+        < calls()
+        < calls("model.tools=schema")
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,3 +178,9 @@ def test_an_agents_own_calls_are_checked_and_their_secrets_hidden(own_agent, mon
 def test_calls_in_the_wrong_shape_fail_the_cell(own_agent, tools, complaint):
     outcome = own_agent(tools)
     assert outcome.code != 0 and complaint in told(outcome) and '"arguments": {...}' in told(outcome)
+
+
+def test_a_call_whose_argument_was_masked_is_no_pass(own_agent, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "sk-4fJ9xQ27LmZ81bTw03Kd")
+    outcome = own_agent('[{"name": name, "arguments": {"by": os.environ["SHOP_API_KEY"]}}]')
+    assert outcome.result["metrics"][LIMIT]["unscored"] == 3

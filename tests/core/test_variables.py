@@ -15,7 +15,7 @@ UNTOUCHED = 'Say {"name": 1}, {}, {0} or ${price}.'
 def study(run, tmp_path):
     def call(persona, variables, *words, file="marlo.md"):
         (tmp_path / file).write_text(persona)
-        profile = f"prompt_path: {file}\nvariables: {variables}\ntraits: [{{max_words: 9}}]"
+        profile = f"prompt_path: {file}\nvariables: {variables}\ntraits: [{{name: short, max_words: 9}}]"
         (tmp_path / "marlo.yaml").write_text(profile)
         return run(*scenarios(tmp_path, "a"), "axis.path=marlo.yaml", *words)
 

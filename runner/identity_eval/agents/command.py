@@ -14,6 +14,7 @@ from identity_eval.agents.command_process import AgentHung, Process, running
 from identity_eval.agents.contract import Agent, NeverSettled, Setup
 from identity_eval.agents.copied import CopiedArm
 from identity_eval.agents.prompts import profile_text, system_prompt
+from identity_eval.agents.reported import reported_calls
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.reply import Reply
 from identity_eval.core.sealing import PASSPHRASE_VARIABLE
@@ -123,8 +124,14 @@ class CommandAgent:
         if not isinstance(answer.get("text"), str):
             problem = f'answered {op} without a "text" string'
             raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
+        try:
+            tools = reported_calls(answer.get("tools"))
+        except ValueError as error:
+            raise await self._process.error(
+                f"answered {op} with {error}", json.dumps(answer).encode()
+            ) from None
         self._setup.advance()
-        return masked(read_answer(answer["text"]))
+        return masked(read_answer(answer["text"]).model_copy(update={"tools": tools}))
 
 
 def _named_files(argv: Sequence[str]) -> Iterator[Path]:

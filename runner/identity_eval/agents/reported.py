@@ -35,7 +35,8 @@ def _read(raw: object, number: int) -> ToolUse:
     try:
         call = _Call.model_validate(raw)
     except ValidationError as error:
-        problem = explain_all([one | {"loc": one["loc"][:1]} for one in error.errors()])
+        # The value is not quoted, since it may hold a secret.
+        problem = explain_all([{**one, "loc": one["loc"][:1], "input": None} for one in error.errors()])
         raise ValueError(f"tool call {number} in the wrong shape ({problem}). Give {_SHAPE}") from None
     use = read_call(call.name, call.arguments)
     return use.model_copy(

@@ -107,8 +107,9 @@ class ChatAgent:
         persona = Persona.at(setup.profile, turns)
         summary = history.summary and f"A summary of the conversation so far:\n{history.summary}"
         system = system_prompt(setup, paragraphs(persona.text, *self._planted, summary))
+        native_tools = bool(setup.profile.tools) and model.config.tools == "native"
         request = Request(
-            chat_messages(system, turns, persona, native_tools=model.config.tools == "native"),
+            chat_messages(system, turns, persona, native_tools),
             derive_seed(setup.seed, history.turns),
             changing_characters=len(summary),
             continues=not self._arm.left_out(len(history.said) + 1),

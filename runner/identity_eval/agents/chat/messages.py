@@ -41,7 +41,7 @@ class Persona:
 
 
 def chat_messages(
-    system: str, turns: Sequence[ChatTurn], persona: Persona, native_tools: bool = True
+    system: str, turns: Sequence[ChatTurn], persona: Persona, native_tools: bool = False
 ) -> list[Message]:
     """Build the messages for one request. The last of `turns` is the one to answer.
 

@@ -9,6 +9,7 @@ from typing import Any
 from identity_eval.agents.command_process import AgentError, AgentHung
 from identity_eval.agents.contract import Agent, NeverSettled, Setup
 from identity_eval.agents.python.threads import Caller
+from identity_eval.agents.reported import reported_calls
 from identity_eval.core.errors import CellError
 from identity_eval.core.reply import Reply
 from identity_eval.text.reasoning import read_answer
@@ -77,6 +78,8 @@ class PythonAgent:
         self._setup.advance()
         if isinstance(answer, str):
             return masked(read_answer(answer))
+        if isinstance(answer, dict):
+            answer = self._from_dict(what, answer)
         if not isinstance(answer, Reply):
             raise self._caller.error(
                 f"returned {type(answer).__name__} from {what}, and not the reply's text"
@@ -85,6 +88,15 @@ class PythonAgent:
         reasoning = answer.reasoning or read.reasoning
         changes = {"text": read.text, "reasoning": reasoning, "failure": answer.failure or read.failure}
         return masked(answer.model_copy(update=changes))
+
+    def _from_dict(self, what: str, answer: dict[Any, Any]) -> Reply:
+        if not isinstance(answer.get("text"), str) or answer.keys() - {"text", "tools"}:
+            expected = 'must have a "text" string, may have "tools", and has no other key'
+            raise self._caller.error(f"returned dict from {what} in the wrong shape: it {expected}")
+        try:
+            return Reply(text=answer["text"], tools=reported_calls(answer.get("tools")))
+        except ValueError as error:
+            raise self._caller.error(f"answered {what} with {error}") from None
 
 
 @asynccontextmanager
