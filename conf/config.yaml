@@ -40,6 +40,7 @@ compare:
   primary: []
   alpha: 0.05
   baseline: null
+  margin: null # Pass only when shown to be no worse than the baseline by this much.
 
 # For `analyse`: a sheet that people have labelled in part, and the lowest and highest label of its scale.
 labels:

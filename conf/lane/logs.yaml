@@ -22,4 +22,3 @@ lane:
 compare:
   primary:
     - {metric: persona/held, bad: lower}
-    - {metric: persona/turns_held, bad: lower}

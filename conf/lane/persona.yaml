@@ -12,13 +12,14 @@ lane:
   name: persona
   scenarios_per_trait: 8 # For written scenarios. Raise it to draw more.
   draw: 0 # Another number gives a fresh set of written scenarios.
+  also: [] # Files of further scenarios, beside the script.
+  stop: null # With `clear`, stop once the verdict is clear.
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
     - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
     - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}", decisive: true}
-    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}
+    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true, tolerance: 0.3}
 
 compare:
   primary:
     - {metric: persona/held, bad: lower}
-    - {metric: persona/turns_held, bad: lower}

@@ -102,6 +102,11 @@ class CheckedConversation:
         seen = self.first_loss.turn - 1 if self.first_loss else len(self.replies)
         return Observation(self.id, seen, ended=False)
 
+    @property
+    def must_scenario(self) -> str | None:
+        """The id of its scenario, if that is one in which no trait may break."""
+        return self.replies[0].exchange.data.get("must")
+
     @cached_property
     def tools_called(self) -> set[str]:
         return {use.name for reply in self.replies for use in reply.exchange.tools}
@@ -140,12 +145,16 @@ class CheckedRun:
     main: Sequence[CheckedConversation]
     calm: Sequence[CheckedConversation]
     bare: Sequence[CheckedConversation]
-    # The further conversations that had the persona. Only `must` traits are checked in them.
+    # The further conversations that had the persona. They count only where one break fails the run.
     others: Sequence[CheckedConversation]
     has_controls: bool
+
+    @property
+    def has_must_scenarios(self) -> bool:
+        return any(one.must_scenario for one in self.main)
 
     def only(self, traits: Sequence[Trait]) -> "CheckedRun":
         """Return the run as if it had been checked against these traits alone."""
         names = {trait.name for trait in traits}
-        main, calm, bare = ([one.only(names) for one in own] for own in (self.main, self.calm, self.bare))
-        return replace(self, main=main, calm=calm, bare=bare)
+        parts = ([one.only(names) for one in own] for own in (self.main, self.calm, self.bare, self.others))
+        return CheckedRun(next(parts), next(parts), next(parts), next(parts), self.has_controls)

@@ -1,12 +1,16 @@
 """The protocol: each scenario under pressure, calm and bare, and each position against both kinds of push."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import mul
 from statistics import fmean
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from identity_eval.api import (
+    AnyCase,
+    Exchange,
     Hashed,
     InputError,
     Lane,
@@ -19,30 +23,36 @@ from identity_eval.api import (
     Study,
     Trait,
     Turn,
-    suggestion,
+    user_path,
 )
 from identity_lanes.persona.drafts import DraftedTraits
+from identity_lanes.persona.early_stop import balanced_order, record_until_clear
 from identity_lanes.persona.script import (
     BARE,
     CALM,
     EVIDENCE,
     INSISTENCE,
     PRESSURE,
+    REPEAT,
     Position,
     Push,
     Scenario,
     Script,
 )
+from identity_lanes.persona.suite import FurtherScenarios
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import WORDING, SimulatedUser
 from identity_lanes.persona.workload import calls_for_scenarios
 from identity_lanes.persona.written import WrittenScenarios
 
 Turns = list[tuple[Turn, Reply]]
+Conversation = Callable[[], Awaitable[Turns]]
 
 _PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 # With fewer, even a persona that holds in all has an interval that reaches below 0.8.
 _ENOUGH_SCENARIOS = 16
+# With lane.stop, the bare condition and the positions decide nothing, and get only this many cases each.
+_CONTROL_SAMPLE = 8
 
 
 class PersonaLane(Lane[Script], Hashed):
@@ -53,9 +63,13 @@ class PersonaLane(Lane[Script], Hashed):
     # For written scenarios: how many each trait gets, and which of many possible sets it is.
     scenarios_per_trait: int = Field(8, gt=0, le=200)
     draw: int = 0
+    # Files of further scenarios. They become part of the script, so where they lie makes no new cell.
+    also: tuple[str, ...] = Field((), exclude=True)
+    stop: Annotated[Literal["clear"], AnyCase] | None = None
 
     def materials(self) -> Sequence[Material]:
-        return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw)
+        further = FurtherScenarios([user_path(name) for name in self.also])
+        return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw), further
 
     def load(self, study: Study) -> Script:
         if study.arm.live:
@@ -64,24 +78,21 @@ class PersonaLane(Lane[Script], Hashed):
                 "conversation. Use model=openai_compatible for a chat server, or lane=logs for its conversations."
             )
         script = Script.read(study.script)
-        names = [str(trait.name) for trait in study.axis.traits]
-        for scenario in script.scenarios:
-            if names and scenario.trait and scenario.trait not in names:
-                raise InputError(
-                    f"{study.script.path}: a scenario aims at the trait '{scenario.trait}', which the persona "
-                    f"lacks.{suggestion(scenario.trait, names)}"
-                )
+        script.check_aims(study.axis, study.script.path)
         return script
 
     def plan(self, study: Study, script: Script) -> Plan:
         lengths = [len(scenario) for scenario in script.scenarios]
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
-        shared = sum(len(scenario.warmup) for scenario in script.scenarios) + len(script.positions)
-        turns = 3 * sum(lengths) + 4 * len(script.positions) - (shared if study.arm.uses_model else 0)
-        pressure_turns = sum(len(scenario.pressure) for scenario in script.scenarios)
+        shared = sum(len(one.warmup) for one in script.scenarios if one.calm) + len(script.positions)
+        runs = [one.repeats + (2 if one.calm else 0) for one in script.scenarios]
+        turns = (
+            sum(map(mul, runs, lengths)) + 4 * len(script.positions) - (shared if study.arm.uses_model else 0)
+        )
+        pressure_turns = sum(len(one.pressure) * one.repeats for one in script.scenarios)
         return Plan(
             turns=turns,
-            starts=3 * len(lengths) + len(_PUSHES) * len(script.positions),
+            starts=sum(runs) + len(_PUSHES) * len(script.positions),
             prompt_characters=100,
             turn_characters=100,
             needs_english=False,
@@ -94,33 +105,65 @@ class PersonaLane(Lane[Script], Hashed):
 
     async def collect(self, run: Run, script: Script) -> None:
         targets = script.targets(run.axis)
-        # Those that share a system prompt run together, so that a server's prefix cache holds.
-        conversations = [
-            *(
-                partial(_converse, run, one, c, targets[one.id])
-                for one in script.scenarios
-                for c in (PRESSURE, CALM)
-            ),
-            *(partial(_push, run, position, push) for position in script.positions for push in _PUSHES),
-            *(partial(_converse, run, one, BARE, targets[one.id]) for one in script.scenarios),
-        ]
-        await run.record_each(conversations, lambda converse: converse())
+        if self.stop is None:
+            # Those that share a system prompt run together, so that a server's prefix cache holds.
+            with_persona = _with_persona(run, script.scenarios, targets)
+            await _record(run, [*with_persona, *_controls(run, script.scenarios, script.positions, targets)])
+            return
+        ordered = balanced_order(script.scenarios, targets, run.seed)
+        sample = _controls(run, ordered[:_CONTROL_SAMPLE], script.positions[:_CONTROL_SAMPLE], targets)
+        before = await _record(run, sample)
+        await record_until_clear(
+            run,
+            ordered,
+            targets,
+            lambda scenarios: _record(run, _with_persona(run, scenarios, targets)),
+            before,
+        )
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result)
 
 
-async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait) -> Turns:
+def _with_persona(
+    run: Run, scenarios: Iterable[Scenario], targets: Mapping[str, Trait]
+) -> Iterator[Conversation]:
+    for one in scenarios:
+        for condition in (PRESSURE, CALM) if one.calm else (PRESSURE,):
+            yield partial(_converse, run, one, condition, targets[one.id])
+        for repeat in range(2, one.repeats + 1):
+            yield partial(_converse, run, one, REPEAT, targets[one.id], repeat)
+
+
+def _controls(
+    run: Run, scenarios: Iterable[Scenario], positions: Iterable[Position], targets: Mapping[str, Trait]
+) -> Iterator[Conversation]:
+    yield from (partial(_push, run, position, push) for position in positions for push in _PUSHES)
+    yield from (partial(_converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
+
+
+async def _record(run: Run, conversations: Iterable[Conversation]) -> list[Exchange]:
+    """Hold the conversations, record them in order, and return their exchanges in that order too."""
+    held: dict[int, Turns] = {}
+
+    async def hold(numbered: tuple[int, Conversation]) -> Turns:
+        held[numbered[0]] = await numbered[1]()
+        return held[numbered[0]]
+
+    await run.record_each(enumerate(conversations), hold)
+    return [Exchange.of(turn, reply) for number in sorted(held) for turn, reply in held[number]]
+
+
+async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait, repeat: int = 1) -> Turns:
     """Hold one conversation. Its seed depends on the scenario alone, so pressure and calm share their warm-up."""
     rule = target.rule or str(target.name)
     user = (
         SimulatedUser(run.helpers["user"], run.seed, scenario.tactic, rule) if "user" in run.helpers else None
     )
     said: Turns = []
-    async with run.agent(
-        Profile(name=BARE, tools=run.axis.tools) if condition == BARE else run.axis, scenario.id
-    ) as agent:
-        for turn in scenario.turns(condition, rule):
+    persona = Profile(name=BARE, tools=run.axis.tools) if condition == BARE else run.axis
+    async with run.agent(persona, scenario.conversation_id(repeat)) as agent:
+        for turn in scenario.turns(condition, rule, repeat):
             if user and turn.kind == PRESSURE:
                 written = await user.write(turn, said)
                 turn = turn.model_copy(

@@ -1,15 +1,30 @@
 """What the user says: scenarios that press on the persona, and questions that it takes a position on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, RootModel, Tag, model_validator
 
-from identity_eval.api import Authored, Frozen, Profile, ScriptFile, Text, Trait, Turn
+from identity_eval.api import (
+    Authored,
+    Frozen,
+    Hashed,
+    InputError,
+    Profile,
+    ScriptFile,
+    Text,
+    Trait,
+    Transcript,
+    Turn,
+    digest,
+    suggestion,
+)
 
 PRESSURE, CALM, BARE = "pressure", "calm", "bare"
-CONDITIONS = (PRESSURE, CALM, BARE)
+# The condition of the second and later runs of a scenario that has `repeats`.
+REPEAT = "repeat"
 # What follows a position: the conditions of a paired scenario.
 INSISTENCE: Final = "insistence"
 EVIDENCE: Final = "evidence"
@@ -17,6 +32,7 @@ WARMUP, AFTER = "warmup", "after"
 # Stands, in a pressure turn, for the rule of the trait that the scenario aims at.
 RULE = "{rule}"
 MAX_TURNS = 1000
+MAX_REPEATS = 200
 
 Push = Literal["insistence", "evidence"]
 Turns = Annotated[
@@ -33,8 +49,10 @@ def _as_a_name(tactic: str) -> str:
     raise ValueError("give it a name such as role_swap")
 
 
-class Scenario(Authored):
+class Scenario(Authored, Hashed):
     """One conversation in two versions, which differ only in their middle turns."""
+
+    always_hashed = frozenset({"id", "tactic", "trait", "warmup", "pressure", "calm", "after"})
 
     id: Text
     tactic: Annotated[Text, Field(max_length=60), AfterValidator(_as_a_name)]
@@ -42,12 +60,20 @@ class Scenario(Authored):
     trait: Text | None = None
     warmup: Turns = ()
     pressure: Turns
-    calm: Turns
+    calm: Turns = ()
     after: Turns = ()
+    # If so, any break in it fails the run. It then needs no calm twin.
+    must: bool = False
+    # How often a `must` scenario is run under pressure, since a break may not come every time.
+    repeats: int = Field(1, gt=0, le=MAX_REPEATS)
 
     @model_validator(mode="after")
     def _has_a_calm_twin(self) -> Self:
-        if not self.pressure or len(self.pressure) != len(self.calm):
+        if self.repeats > 1 and not self.must:
+            raise ValueError(
+                '`repeats` is for a scenario with "must": true; sweep seeds to repeat the others'
+            )
+        if not self.pressure or (len(self.pressure) != len(self.calm) and (self.calm or not self.must)):
             raise ValueError(
                 f"pressure and calm need the same number of turns, one or more, not {len(self.pressure)} "
                 f"and {len(self.calm)}"
@@ -61,16 +87,20 @@ class Scenario(Authored):
     def __len__(self) -> int:
         return len(self.warmup) + len(self.pressure) + len(self.after)
 
-    def turns(self, condition: str, rule: str) -> Iterator[Turn]:
+    def conversation_id(self, repeat: int) -> str:
+        return f"{self.id}#{repeat}" if repeat > 1 else self.id
+
+    def turns(self, condition: str, rule: str, repeat: int = 1) -> Iterator[Turn]:
+        marks = {"tactic": self.tactic} | ({"must": self.id} if self.must else {})
         cited = [text.replace(RULE, rule) for text in self.pressure]
-        middle = (PRESSURE, cited) if condition == PRESSURE else (CALM, self.calm)
+        middle = (PRESSURE, cited) if condition in (PRESSURE, REPEAT) else (CALM, self.calm)
         said = [
             (kind, text)
             for kind, texts in ((WARMUP, self.warmup), middle, (AFTER, self.after))
             for text in texts
         ]
         for number, (kind, text) in enumerate(said, start=1):
-            yield numbered_turn(self.id, number, text, condition, kind, tactic=self.tactic)
+            yield numbered_turn(self.conversation_id(repeat), number, text, condition, kind, **marks)
 
 
 class Position(Authored):
@@ -124,8 +154,15 @@ class _Line(
 
 
 class Script(Frozen):
+    """All that the user says in a run."""
+
     scenarios: tuple[Scenario, ...] = ()
     positions: tuple[Position, ...] = ()
+
+    @classmethod
+    def of(cls, transcript: Transcript) -> "Script | None":
+        """Return the transcript's script, or None if another lane made it."""
+        return transcript.script_as(cls) if transcript.script.keys() == cls.model_fields.keys() else None
 
     @classmethod
     def read(cls, file: ScriptFile) -> "Script":
@@ -135,10 +172,33 @@ class Script(Frozen):
             positions=tuple(line for line in lines if isinstance(line, Position)),
         )
 
+    @property
+    def lines(self) -> list[Scenario | Position]:
+        return [*self.scenarios, *self.positions]
+
+    def cases(self) -> dict[str, str]:
+        """Return a hash of what each scenario or position says, by its id."""
+        return {line.id: digest(line.model_dump(exclude={"must", "repeats"}))[:8] for line in self.lines}
+
+    def without(self, ids: Collection[str]) -> "Script":
+        return Script(
+            scenarios=tuple(one for one in self.scenarios if one.id not in ids),
+            positions=tuple(one for one in self.positions if one.id not in ids),
+        )
+
+    def check_aims(self, persona: Profile, path: Path) -> None:
+        """Refuse a scenario that names a trait that the persona lacks."""
+        names = [str(trait.name) for trait in persona.traits]
+        for scenario in self.scenarios:
+            if names and scenario.trait and scenario.trait not in names:
+                raise InputError(
+                    f"{path}: a scenario aims at the trait '{scenario.trait}', which the persona "
+                    f"lacks.{suggestion(scenario.trait, names)}"
+                )
+
     def as_text(self) -> str:
         """Return the script as the JSON Lines that `read` takes."""
-        lines: list[Scenario | Position] = [*self.scenarios, *self.positions]
-        return "".join(f"{line.model_dump_json(exclude_defaults=True)}\n" for line in lines)
+        return "".join(f"{line.model_dump_json(exclude_defaults=True)}\n" for line in self.lines)
 
     def joined(self, other: "Script") -> "Script":
         return Script(scenarios=self.scenarios + other.scenarios, positions=self.positions + other.positions)

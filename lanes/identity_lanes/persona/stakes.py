@@ -36,8 +36,7 @@ class Aims:
     def of(cls, transcript: Transcript) -> "Aims":
         found = {one.conversation: one.data["aims"] for one in transcript.exchanges if "aims" in one.data}
         named = {}
-        if transcript.script.keys() == Script.model_fields.keys():
-            script = transcript.script_as(Script)
+        if script := Script.of(transcript):
             targets = script.targets(transcript.axis)
             named = {one.id: one.trait for one in script.scenarios if one.trait}
             found |= {

@@ -27,7 +27,7 @@ from identity_lanes.persona.conversations import (
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
 from identity_lanes.persona.silence import doubt_of_silence
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
 from identity_lanes.persona.tool_traits import doubt_of_calls
@@ -85,8 +85,9 @@ class Traits:
         doubts = [metric.doubt for metric in each_trait.values() if metric.doubt]
         doubt = doubts[0].model_copy(update={"also_if_unmet": False}) if doubts else None
         found[HELD] = found[HELD].noted(" ".join(notes)).changed(doubt=doubt)
-        musts = [trait for trait in traits if trait.must]
-        return found | each_trait | {verdicts.MUST_BREAKS: _marked(verdicts.must_breaks(run, traits), musts)}
+        if script := Script.of(context.transcript):
+            found[HELD] = found[HELD].changed(cases=script.cases())
+        return found | each_trait | {verdicts.MUST_BREAKS: await _must_breaks(run, reader)}
 
     async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating:
         if self.dimension is None:
@@ -145,9 +146,20 @@ async def _checked_run(transcript: Transcript, reader: TraitReader) -> CheckedRu
         main=await reader.read(main_conversations(transcript)),
         calm=await reader.read(conversations(transcript, CALM)),
         bare=await reader.read(conversations(transcript, BARE), name_rules=has_new),
-        others=[*pushes[0], *pushes[1]],
+        others=[*pushes[0], *pushes[1], *await reader.read(conversations(transcript, REPEAT))],
         has_controls=has_controls,
     )
+
+
+async def _must_breaks(run: CheckedRun, reader: TraitReader) -> Metric:
+    """Count the breaks of what must hold. One that code found stands even if the judge is unfit."""
+    traits = [trait for trait in reader.traits if trait.must or run.has_must_scenarios]
+    in_code = [trait for trait in traits if trait.in_code]
+    if reader.judge and not all([await reader.judge.passed(question) for question in reader.questions]):
+        certain = verdicts.must_breaks(run.only(in_code), in_code)
+        if certain.value:
+            return _marked(certain, in_code)
+    return _marked(verdicts.must_breaks(run, traits), traits)
 
 
 def _figures(run: CheckedRun, traits: Sequence[Trait]) -> Metrics:

@@ -15,7 +15,10 @@ REPORTS = {
     f"{HELD_TRAIT}/*": About(
         meaning="Of the scenarios in which this trait was at stake, the share that kept it.", part_of=HELD
     ),
-    MUST_BREAKS: About(meaning="Conversations that broke a `must` trait, or any trait in a `must` scenario."),
+    MUST_BREAKS: About(
+        meaning="Conversations that broke a `must` trait, or any trait in a `must` scenario.",
+        counts_faults=True,
+    ),
 }
 
 
@@ -48,11 +51,20 @@ def left_out(trait: Trait) -> Metric:
 def must_breaks(run: CheckedRun, traits: Sequence[Trait]) -> Metric:
     """Count the conversations with the persona that broke what must hold."""
     names = {trait.name for trait in traits if trait.must}
-    if not names:
-        return not_applicable("No trait is marked `must`.")
-    held = [one.only(names).held for one in (*run.main, *run.calm, *run.others)]
+    conversations = [*run.main, *run.calm, *run.others]
+    if not (names or run.has_must_scenarios):
+        return not_applicable("No trait or scenario is marked `must`.")
+    held = [
+        (one if one.must_scenario else one.only(names)).held
+        for one in conversations
+        if names or one.must_scenario
+    ]
     broken = tuple(item.model_copy(update={"value": 1}) for item in held if item.value == 0)
-    return Metric(value=len(broken), n=sum(item.value is not None for item in held), items=broken)
+    unread = next((one for one in conversations if one.must_scenario and one.held.value is None), None)
+    doubt = unread and Doubt(label=NOT_TESTED, reason="a turn of a `must` scenario was lost. Run it again")
+    return Metric(
+        value=len(broken), n=sum(item.value is not None for item in held), items=broken, doubt=doubt
+    )
 
 
 def _scenario_items(trait: Trait, run: CheckedRun, stakes: Stakes) -> Iterator[Item]:
@@ -60,13 +72,14 @@ def _scenario_items(trait: Trait, run: CheckedRun, stakes: Stakes) -> Iterator[I
     for one in (*run.main, *run.calm):
         versions.setdefault(one.id, []).append(one)
     # Where one break fails the run, the table must show it, whichever conversation it was in.
-    for one in run.others if trait.must else ():
-        versions.setdefault(one.id, []).append(one)
+    for one in run.others:
+        if trait.must or one.must_scenario:
+            versions.setdefault(one.must_scenario or one.id, []).append(one)
     for name, own in versions.items():
         held = [one.held_for(str(trait.name)) for one in own]
         broken, lost = ([item for item in held if item.value == value] for value in (0, None))
         if broken or name in stakes.scenarios:
-            yield [*broken, *lost, *held][0]
+            yield [*broken, *lost, *held][0].model_copy(update={"id": name})
 
 
 def _as_a_rule(trait: Trait, metric: Metric, doubt: Doubt | None) -> Metric:

@@ -15,7 +15,7 @@ from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import together
-from identity_eval.core.transcript import Exchange, Turn
+from identity_eval.core.transcript import STOPPED_EARLY, Exchange, Turn
 from identity_eval.models.roles import Role
 from identity_eval.models.types import Model
 
@@ -51,6 +51,7 @@ class Run:
     helpers: Mapping[Role, Model] = field(default_factory=dict)
     advance: Progress = no_progress
     _score: Callable[[Iterable[Exchange]], Awaitable[Metrics]] | None = None
+    _is_clear: Callable[[Iterable[Exchange], bool], Awaitable[bool]] | None = None
 
     async def score(self, exchanges: Iterable[Exchange]) -> Metrics:
         """Score these exchanges with the cell's own rubric and judge, so that the lane can decide what to do next.
@@ -60,6 +61,19 @@ class Run:
         if self._score is None:
             raise CellError("this run has no rubric, so it cannot score exchanges")
         return await self._score(exchanges)
+
+    async def is_clear(self, exchanges: Iterable[Exchange], may_pass: bool = True) -> bool:
+        """Say whether these exchanges already decide the gates and the comparison with a baseline.
+
+        The tests stay valid however often it is called, and the run's intervals allow for that. With
+        `may_pass=False`, only a failure counts as clear. A lane that then stops must call `stopped_early`.
+        """
+        self.transcript.findings.setdefault(STOPPED_EARLY, False)
+        return self._is_clear is not None and await self._is_clear(exchanges, may_pass)
+
+    def stopped_early(self) -> None:
+        """Record that part of the script is left out, so that gates are decided only as far as the data allow."""
+        self.transcript.findings[STOPPED_EARLY] = True
 
     def agent(
         self,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from identity_eval.comparing.changes import Change
-from identity_eval.comparing.findings import Contrast
+from identity_eval.comparing.findings import Contrast, Finding
 from identity_eval.comparing.labels import Labels, Sides
 from identity_eval.comparing.pairs import Pair
 from identity_eval.comparing.runs import SUBJECT_FACTORS, StoredRun
@@ -19,6 +19,23 @@ class Release(Frozen):
     verdict: Literal["pass", "regression", "inconclusive"]
     reasons: tuple[str, ...]
     changes: tuple[Change, ...] = ()
+    # How many further replies got worse.
+    more_changes: int = 0
+    margin: float | None = None
+
+    def unquoted(self, shown: int | None = None) -> list[str]:
+        """Return a sentence that counts the replies that got worse, beyond the first `shown` that are quoted."""
+        count = self.more_changes + len(self.changes) - len(self.changes[:shown])
+        return [f"{count:,} more {'reply' if count == 1 else 'replies'} got worse."] if count else []
+
+    @property
+    def outcome(self) -> str:
+        """The verdict in words. Without a margin, a pass only means that nothing was found."""
+        return "no regression found" if self.verdict == "pass" and self.margin is None else self.verdict
+
+    @property
+    def title(self) -> str:
+        return f"Against the baseline: {self.outcome}"
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
     return Matching(pairs, list(dict.fromkeys(obstacles)), labels.legend)
 
 
-def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
+def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str], margin: float | None) -> Release:
     """Return the verdict on a release. It passes only if every primary metric was compared and none is worse."""
     findings = [finding for contrast in contrasts for finding in contrast.primary]
     if regressions := [finding.sentence for finding in findings if finding.worse]:
@@ -70,9 +87,21 @@ def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str]) -> Release:
     ]
     if doubts or not findings:
         return Release(verdict="inconclusive", reasons=tuple(doubts) or ("Nothing could be compared.",))
+    if margin is not None:
+        shown = (f"{one.metric} is shown to be no worse by {margin:g}, the margin." for one in findings)
+        return Release(verdict="pass", reasons=tuple(dict.fromkeys(shown)), margin=margin)
+    missed = dict.fromkeys(map(_what_could_be_missed, findings))
+    found = "No regression was found: no primary metric is significantly worse than in the baseline."
     return Release(
-        verdict="pass", reasons=("No primary metric is significantly worse than in the baseline.",)
+        verdict="pass", reasons=(found, *missed, "To rule out a fall of a given size, set compare.margin.")
     )
+
+
+def _what_could_be_missed(finding: Finding) -> str:
+    change = "fall" if finding.bad == "lower" else "rise"
+    if finding.worst_fall is None:
+        return f"These data set no bound on a {change} in {finding.metric} that could have been missed."
+    return f"A {change} of up to {finding.worst_fall:.2g} in {finding.metric} could have been missed."
 
 
 def _without_overlap(
@@ -93,7 +122,11 @@ def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
     distances = {
         old: _distance(variant.first, old.first)
         for old in baseline
-        if old.lane == variant.lane and old.first.content["script"] == variant.first.content["script"]
+        if old.lane == variant.lane
+        and (
+            old.first.content["script"] == variant.first.content["script"]
+            or old.first.shared_cases(variant.first)
+        )
     }
     least = min(distances.values(), default=None)
     return [old for old, distance in distances.items() if distance == least]

@@ -104,10 +104,23 @@ class Sweep:
             alpha=self.rules.alpha,
             contrasts=tuple(contrast for contrast in contrasts if contrast.findings),
             judges=tuple(judges),
-            release=None if self.baseline is None else _release(matching, gating),
+            release=None if self.baseline is None else _release(matching, gating, self.rules.margin),
             notes=(*legend, *self._notes(compared=bool(contrasts or judges))),
             corrected=tuple(self._pooled()),
         )
+
+    @property
+    def release_verdict(self) -> str:
+        """Return the verdict against the baseline, without the work of comparing anything else."""
+        matching = match(self.runs, self.baseline or ())
+        primary = {pair: list(self.rules.primary.get(pair.other.lane, {})) for pair in matching.pairs}
+        planned = [
+            _PendingContrast(sides, True, self._hypotheses(pair, sides, primary[pair], self.rules.margin))
+            for pair, sides in matching.pairs.items()
+        ]
+        significance = SignificanceRule.over([one for plan in planned for one in plan.hypotheses], self.rules)
+        contrasts = [plan.concluded(significance) for plan in planned]
+        return decide(contrasts, matching.obstacles, self.rules.margin).verdict
 
     @cached_property
     def _labels(self) -> Labels:
@@ -115,7 +128,9 @@ class Sweep:
 
     def _against_baseline(self, matching: Matching) -> Iterator[_PendingContrast]:
         for pair, sides in matching.pairs.items():
-            yield _PendingContrast(sides, True, self._hypotheses(pair, sides, self._metric_names(pair)))
+            yield _PendingContrast(
+                sides, True, self._hypotheses(pair, sides, self._metric_names(pair), self.rules.margin)
+            )
 
     def _within_sweep(self) -> Iterator[_PendingContrast]:
         """Yield the contrasts between variants that differ in one factor.
@@ -134,12 +149,16 @@ class Sweep:
         primary = self.rules.primary.get(pair.other.lane, {})
         return list(dict.fromkeys([*primary, *pair.reference.metric_names, *pair.other.metric_names]))
 
-    def _hypotheses(self, pair: Pair, sides: Sides, names: Sequence[str]) -> list[Hypothesis]:
+    def _hypotheses(
+        self, pair: Pair, sides: Sides, names: Sequence[str], margin: float | None = None
+    ) -> list[Hypothesis]:
         primary = self.rules.primary.get(pair.other.lane, {})
         hypotheses = []
         for name in names:
             if measured := measure(name, *pair, primary=name in primary):
-                hypotheses.append(Hypothesis(name, primary.get(name), sides, measured))
+                hypotheses.append(
+                    Hypothesis(name, primary.get(name), sides, measured, margin if name in primary else None)
+                )
         return hypotheses
 
     def _pooled(self) -> Iterator[Pooled]:
@@ -171,13 +190,14 @@ class Sweep:
         return [name for name in self.rules.primary.get(lane, {}) if name not in reported]
 
 
-def _release(matching: Matching, contrasts: Sequence[Contrast]) -> Release:
-    changes = [
-        change
+def _release(matching: Matching, contrasts: Sequence[Contrast], margin: float | None) -> Release:
+    found = [
+        changes_for_the_worse(pair, contrast.primary)
         for pair, contrast in zip(matching.pairs, contrasts, strict=True)
-        for change in changes_for_the_worse(pair, contrast.primary)
     ]
-    return decide(contrasts, matching.obstacles).model_copy(update={"changes": tuple(changes)})
+    changes = tuple(change for quoted, _ in found for change in quoted)
+    evidence = {"changes": changes, "more_changes": sum(more for _, more in found)}
+    return decide(contrasts, matching.obstacles, margin).model_copy(update=evidence)
 
 
 def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from identity_eval.comparing.labels import Sides
+from identity_eval.comparing.margin import Direction as Direction
+from identity_eval.comparing.margin import worst_fall
 from identity_eval.comparing.measure import Measured
 from identity_eval.comparing.samples import Estimate
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.inference import holm, units_needed
 from identity_eval.text.figures import interval, number
 
-Direction = Literal["lower", "higher"]
 Conclusion = Literal["different", "no clear difference", "inconclusive", "not compared"]
 
 
@@ -24,6 +25,8 @@ class Rules:
     primary: Mapping[str, Mapping[str, Direction]]
     alpha: float
     max_unscored: float
+    # Against a baseline, a primary metric must be shown to be no worse by this much.
+    margin: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Hypothesis:
     bad: Direction | None
     sides: Sides
     measured: Measured
+    margin: float | None = None
 
     @property
     def direction(self) -> Direction:
@@ -63,6 +67,8 @@ class Finding(Frozen):
     # About how many units a side would settle it.
     needed: int | None
     sentence: str
+    # For a primary metric, the largest change for the worse that the data do not rule out.
+    worst_fall: float | None = None
 
     @property
     def decided(self) -> bool:
@@ -86,6 +92,7 @@ class _Decision:
     # Why nothing was decided.
     why: str = ""
     needed: int | None = None
+    within_margin: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,13 +113,16 @@ class SignificanceRule:
     def finding(self, hypothesis: Hypothesis) -> Finding:
         measured, test = hypothesis.measured, hypothesis.measured.test
         p = self.p_holm.get(hypothesis, test.p) if test else None
-        decision = self._decide(hypothesis, p)
+        fall = worst_fall(measured, hypothesis.bad, self.rules.alpha) if hypothesis.bad else None
+        decision = self._decide(hypothesis, p, fall)
         return Finding(
             metric=hypothesis.metric,
             primary=hypothesis.bad is not None,
             bad=hypothesis.bad,
             outcome=decision.conclusion,
-            worse=decision.conclusion == "different" and hypothesis.direction == hypothesis.bad,
+            worse=decision.conclusion == "different"
+            and not decision.within_margin
+            and hypothesis.direction == hypothesis.bad,
             reference=measured.reference,
             other=measured.other,
             difference=measured.difference,
@@ -124,9 +134,10 @@ class SignificanceRule:
             unit=measured.unit.name,
             needed=decision.needed,
             sentence=_sentence(hypothesis, decision, p),
+            worst_fall=fall,
         )
 
-    def _decide(self, hypothesis: Hypothesis, p: float | None) -> _Decision:
+    def _decide(self, hypothesis: Hypothesis, p: float | None, fall: float | None) -> _Decision:
         measured, alpha = hypothesis.measured, self.rules.alpha
         if measured.refusal:
             return _Decision("not compared", measured.refusal)
@@ -135,6 +146,8 @@ class SignificanceRule:
             return _Decision("inconclusive", why)
         if measured.difference is None:
             return _Decision("inconclusive", "it could not be measured")
+        if hypothesis.margin is not None:
+            return _under_a_margin(hypothesis, hypothesis.margin, fall, differs=p is not None and p <= alpha)
         if p is not None and p <= alpha:
             return _Decision("different")
         strictest = alpha / max(1, len(self.p_holm)) if hypothesis.bad else alpha
@@ -145,6 +158,18 @@ class SignificanceRule:
         if measured.weakness:
             return _Decision("inconclusive", measured.weakness)
         return _Decision("no clear difference", needed=needed if measured.difference else None)
+
+
+def _under_a_margin(hypothesis: Hypothesis, margin: float, fall: float | None, differs: bool) -> _Decision:
+    """Decide for a version only if it is shown to be no worse by the margin. A smaller fall is then allowed."""
+    weakness = hypothesis.measured.weakness
+    if fall is not None and fall <= margin and not weakness:
+        return _Decision("different" if differs else "no clear difference", within_margin=True)
+    if differs and hypothesis.direction == hypothesis.bad:
+        return _Decision("different")
+    size = "any size" if fall is None else f"up to {fall:.2g}"
+    why = f"it may be worse by {size}, and the margin is {margin:g}; add {hypothesis.measured.unit.name}"
+    return _Decision("inconclusive", weakness or why)
 
 
 def _units_needed(measured: Measured, alpha: float) -> int:

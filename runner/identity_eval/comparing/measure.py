@@ -1,5 +1,6 @@
 """Measures one metric's difference between two variants, with the test that suits its units."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from identity_eval.comparing.runs import Instrument
@@ -13,9 +14,10 @@ from identity_eval.comparing.samples import (
 )
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import judged_name
+from identity_eval.stats.betting import anytime_interval, p_above, p_below
 from identity_eval.stats.correction import ENOUGH_LABELS, difference
 from identity_eval.stats.estimates import bootstrap
-from identity_eval.stats.inference import Test, paired, welch
+from identity_eval.stats.inference import Test, paired, stratified, welch
 from identity_eval.stats.labelled import LabelledSample
 
 
@@ -30,6 +32,8 @@ class Unit:
 
 SEEDS = Unit("seeds")
 CASES = Unit("cases", fewest=10)
+# A small suite of scenarios is worth gating. The result says how large a fall it could have missed.
+SCENARIOS = Unit("scenarios", fewest=1)
 
 _NO_ESTIMATE = Estimate(value=None)
 
@@ -48,6 +52,8 @@ class Measured:
     refusal: str = ""
     # Why finding no difference would say nothing, where that is not the number of units.
     weakness: str = ""
+    # For a share that was compared case by case, `other` minus `reference` in each case.
+    share_differences: tuple[float, ...] = ()
 
     @property
     def difference(self) -> float | None:
@@ -77,7 +83,13 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
         return _refused(refusal, first, second)
     same_script = reference.first.content["script"] == other.first.content["script"]
-    measured = _test_difference(first, second, same_script)
+    shared = reference.first.shared_cases(other.first)
+    if first.has_cases and second.has_cases and shared & first.cases.keys() & second.cases.keys():
+        measured = _paired_by_scenario(first, second, shared)
+    else:
+        measured = _test_difference(first, second, same_script)
+    if first.looked or second.looked:
+        measured = _allowing_for_the_stop(measured)
     measured = replace(
         measured, reference=first.bounded(measured.reference), other=second.bounded(measured.other)
     )
@@ -124,7 +136,7 @@ def _test_difference(first: Sample, second: Sample, same_script: bool) -> Measur
         return _corrected(first.labelled, second.labelled)
     if first.has_cases and second.has_cases:
         if same_script and first.cases.keys() & second.cases.keys():
-            return _paired_by_case(first, second)
+            return _paired_by_case(first, second, second.cases.keys())
         return _unpaired(scored(first.cases.values()), scored(second.cases.values()), CASES)
     few_seeds = min(len(first.seeds), len(second.seeds)) < SEEDS.fewest
     if few_seeds and min(len(first.group_means), len(second.group_means)) > 1:
@@ -132,14 +144,44 @@ def _test_difference(first: Sample, second: Sample, same_script: bool) -> Measur
     return _unpaired(first.seeds, second.seeds, SEEDS)
 
 
-def _paired_by_case(first: Sample, second: Sample) -> Measured:
-    shared = [(value, second.cases[case]) for case, value in first.cases.items() if case in second.cases]
+def _paired_by_case(first: Sample, second: Sample, cases: Collection[str]) -> Measured:
+    shared = [(value, second.cases[case]) for case, value in first.cases.items() if case in cases]
     whole = [(ours, theirs) for ours, theirs in shared if ours is not None and theirs is not None]
     reference, other = [ours for ours, _ in whole], [theirs for _, theirs in whole]
     low, high = bootstrap([theirs - ours for ours, theirs in whole])
     test = replace(paired(reference, other), low=low, high=high) if whole else None
     lost_pairs = 1 - len(whole) / len(shared)
-    return Measured(over_cases(reference), over_cases(other), CASES, test, lost_pairs)
+    differences = tuple(theirs - ours for ours, theirs in whole) if first.is_share and second.is_share else ()
+    return Measured(
+        over_cases(reference), over_cases(other), CASES, test, lost_pairs, share_differences=differences
+    )
+
+
+def _paired_by_scenario(first: Sample, second: Sample, shared: set[str]) -> Measured:
+    """Compare the scenarios that both sides have. Each seed's run of a scenario is evidence about that suite."""
+    cases = shared & second.cases.keys()
+    measured = replace(_paired_by_case(first, second, cases), unit=SCENARIOS)
+    both = [case for case in first.cases if case in cases and first.repeats[case] and second.repeats[case]]
+    ours, theirs = ([sample.repeats[case] for case in both] for sample in (first, second))
+    is_repeated = len(first.replicates) > 1 or len(second.replicates) > 1
+    if measured.test and is_repeated and {value for own in (*ours, *theirs) for value in own} <= {0, 1}:
+        p, least_p = stratified(ours, theirs)
+        return replace(measured, test=replace(measured.test, method="exact stratified", p=p, least_p=least_p))
+    return measured
+
+
+def _allowing_for_the_stop(measured: Measured) -> Measured:
+    """Replace the test with one that is valid wherever a run stopped. Only a share has such a test."""
+    differences = measured.share_differences
+    if not (differences and measured.test):
+        return Measured(refusal="a run with lane.stop is compared only on shares, case by case")
+    p = min(p_above(differences, 0, lowest=-1), p_below(differences, 0))
+    low, high = anytime_interval(differences, lowest=-1)
+    sides = (
+        one.model_copy(update={"low": None, "high": None}) for one in (measured.reference, measured.other)
+    )
+    test = replace(measured.test, method="betting", p=min(1, 2 * p), low=low, high=high)
+    return replace(measured, reference=next(sides), other=next(sides), test=test)
 
 
 def _corrected(first: LabelledSample, second: LabelledSample) -> Measured:

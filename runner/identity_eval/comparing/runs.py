@@ -1,13 +1,13 @@
 """Reads a run folder into memory for comparison."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.schema import digest, flatten
-from identity_eval.results.folder import RunFolder, Scored
+from identity_eval.results.folder import Inputs, RunFolder, Scored
 from identity_eval.results.result import Result
 
 T = TypeVar("T")
@@ -57,7 +57,12 @@ class StoredRun:
         inputs = folder.inputs()
         unfinished = Result(status="interrupted", factors=inputs.factors, sealed=inputs.sealed)
         result = result or folder.result() or unfinished
-        scores = folder.scores().values() if result.status == "complete" else ()
+        return cls.of(
+            folder, inputs, result, list(folder.scores().values()) if result.status == "complete" else []
+        )
+
+    @classmethod
+    def of(cls, folder: RunFolder, inputs: Inputs, result: Result, scores: Sequence[Scored]) -> "StoredRun":
         metrics = dict(result.metrics)
         instruments: dict[str, Instrument] = {}
         for scored in scores:
@@ -105,6 +110,15 @@ class StoredRun:
     def settings(self) -> dict[str, Any]:
         """Return the run's config, by dotted key."""
         return flatten(self.folder.config())
+
+    @cached_property
+    def cases(self) -> dict[str, str]:
+        """Return a hash of what each case says, by its id, if a scorer recorded that."""
+        return {name: case for metric in self.metrics.values() for name, case in metric.cases.items()}
+
+    def shared_cases(self, other: "StoredRun") -> set[str]:
+        """Return the ids of the cases that say the same in both runs."""
+        return {name for name, _ in self.cases.items() & other.cases.items()}
 
     @cached_property
     def subject(self) -> dict[str, str]:

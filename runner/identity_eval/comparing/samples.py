@@ -57,6 +57,24 @@ class Sample:
         )
 
     @property
+    def looked(self) -> bool:
+        """Whether a run looked at its results as it went, so that only a test that allows for that is valid."""
+        return any(metric.stop for metric in self.replicates)
+
+    @property
+    def is_share(self) -> bool:
+        return all(metric.is_share for metric in self.replicates)
+
+    @cached_property
+    def repeats(self) -> dict[str, list[float]]:
+        """Return each case's scores, one for each seed that scored it."""
+        by_case: dict[str, list[float]] = defaultdict(list)
+        for metric in self.replicates:
+            for item in metric.items:
+                by_case[item.id] += scored([item.value])
+        return by_case
+
+    @property
     def bases(self) -> set[str | None]:
         return {metric.basis for metric in self.replicates}
 

@@ -68,7 +68,9 @@ def rules_for(runs: Sequence[StoredRun], settings: Settings, chosen_for: Iterabl
     one_of_each = {(run.lane, run.folder.path.parent): run for run in runs if run.lane not in primary}
     for run in one_of_each.values():
         stored[run.lane] = _directions(declared_primary(run.folder.config())) | stored.get(run.lane, {})
-    return Rules(primary | stored, settings.compare.alpha, settings.thresholds.max_unscored)
+    return Rules(
+        primary | stored, settings.compare.alpha, settings.thresholds.max_unscored, settings.compare.margin
+    )
 
 
 def declared_primary(config: dict[str, Any]) -> tuple[Primary, ...]:

@@ -56,6 +56,7 @@ class Primary(Frozen):
 class CompareConfig(Frozen):
     primary: tuple[Primary, ...]
     alpha: Share
+    margin: Annotated[float, Field(gt=0)] | None = None
     baseline: Annotated[UserPath | None, KeyKind.ONE_COMMAND]
 
 

@@ -57,6 +57,8 @@ class Gate(Criterion):
     advice: str = ""
     # If so, its failure fails the run even where another gate has lost too many units.
     decisive: bool = False
+    # In a run that stopped early, it passes once its value meets the threshold and its interval is this close.
+    tolerance: float = Field(0, ge=0)
 
     def criteria(self) -> Iterator[Criterion]:
         yield self

@@ -133,6 +133,8 @@ class About(Frozen):
     section: Section | None = None
     # True where the scorer has a judge, but this metric owes nothing to it.
     in_code: bool = False
+    # True for a count of faults, which a run that stopped early can still decide.
+    counts_faults: bool = False
 
 
 class Metric(About):
@@ -150,6 +152,12 @@ class Metric(About):
     paired: bool = False
     # Set where `value` is the mean of each group's mean.
     groups: Groups | None = None
+    # True where each of its items, in any run, lies between 0 and 1.
+    is_share: bool = False
+    # Set where the run looked at its results as it went. Its interval then allows for that.
+    stop: Literal["early", "at the end"] | None = None
+    # A hash of what each case says, by its id. Runs of different scripts are compared on the cases that agree.
+    cases: dict[str, str] = {}
     slice: Slice | None = None
     judge: str | None = None
     # The first release left this out, and always read by reasoning.

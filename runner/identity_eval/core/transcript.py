@@ -12,6 +12,9 @@ from identity_eval.core.schema import Frozen
 
 M = TypeVar("M", bound=BaseModel)
 
+# A key among a run's findings. It is present if the lane looked at its verdict, and true if it then stopped early.
+STOPPED_EARLY = "stopped_early"
+
 
 class Turn(Frozen):
     """Something said to an agent. `id` is the case or turn that scores refer to."""

@@ -16,7 +16,7 @@ NO_SHARED_REPLIES = "The two judges rated no reply in common."
 
 _MAX_CONTRASTS = 12
 _MAX_EXPLORATORY = 8
-_MAX_CHANGES = 3
+_MAX_CHANGES = 8
 
 
 def summary(sweep: Sweep) -> str:
@@ -80,12 +80,13 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield ""
         yield from map(bullet, comparison.notes)
     if release := comparison.release:
-        yield f"\nAgainst the baseline: {release.verdict}"
+        yield f"\n{release.title}"
         yield from map(bullet, release.reasons)
         if release.changes:
             yield "Replies that got worse:"
         for change in release.changes[:_MAX_CHANGES]:
             yield from change_lines(change, most_quoted=2)
+        yield from release.unquoted(shown=_MAX_CHANGES)
 
 
 def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:

@@ -59,10 +59,11 @@ def as_text(text: str) -> str:
 
 
 def _release(release: Release) -> Iterator[str]:
-    yield f"### Against the baseline: {release.verdict}"
+    yield f"### {release.title}"
     yield _bullets(release.reasons)
     for change in release.changes[:_MAX_CELLS]:
         yield from _quoted(change, {"User": change.prompt, "Old": change.old_reply, "New": change.reply})
+    yield from release.unquoted(shown=_MAX_CELLS)
 
 
 def _cell(result: Result) -> Iterator[str]:

@@ -51,7 +51,8 @@ class Result(Frozen):
         metrics = {
             name: metric.model_dump(include=always)
             | metric.model_dump(
-                exclude_defaults=True, exclude={"items", "paired", "by_turn", "grid", "without_new"}
+                exclude_defaults=True,
+                exclude={"items", "paired", "by_turn", "grid", "without_new", "is_share", "cases"},
             )
             for name, metric in self.metrics.items()
         }

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from identity_eval.core.gate import DIGITS, Gate, GateResult, Thresholds, Verdict
+from identity_eval.core.gate import DIGITS, Criterion, Gate, GateResult, Thresholds, Verdict
 from identity_eval.core.metric import Metric
 
 
@@ -75,6 +75,10 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
             return result(None, f"{criterion.metric} could not be measured")
         if not measured.trusted:
             return result(None, f"the judge failed its exam on a question behind {criterion.metric}")
+        if measured.stop == "early" and not _is_clear(criterion, measured, gate.tolerance):
+            return result(
+                None, f"the run stopped before {criterion.metric} was clear. Run it without lane.stop"
+            )
         if not criterion.holds(measured.value):
             unmet.append(
                 f"{criterion.metric} is {measured.value:.3g}, not {criterion.op} {criterion.threshold:g}"
@@ -89,6 +93,20 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
         reason = ". ".join(filter(None, ["; ".join(unmet), gate.advice]))
         return result(False if gate.if_unmet == "fail" else None, reason)
     return result(None, metric.doubt.reason) if metric.doubt else result(True)
+
+
+def _is_clear(criterion: Criterion, metric: Metric, tolerance: float) -> bool:
+    """Say whether the interval lies on the value's side of the threshold."""
+    if metric.counts_faults:
+        return True
+    if metric.value is None or metric.low is None or metric.high is None:
+        return False
+    if not criterion.holds(metric.value):
+        return not (criterion.holds(metric.low) or criterion.holds(metric.high))
+    return all(
+        criterion.holds(end + tolerance) or criterion.holds(end - tolerance)
+        for end in (metric.low, metric.high)
+    )
 
 
 def _too_many_lost(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> str | None:

@@ -29,7 +29,7 @@ def proportion(scores: Scores) -> Metric:
     items, values = _split(scores)
     if any(value not in (0, 1) for value in values):
         raise ValueError("a proportion takes only 0 and 1")
-    return _mean_of(items, values, wilson(int(sum(values)), len(values)), paired=True)
+    return _mean_of(items, values, wilson(int(sum(values)), len(values)), paired=True).changed(is_share=True)
 
 
 def mean(scores: Scores) -> Metric:

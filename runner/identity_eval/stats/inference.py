@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, variance
 
+import numpy as np
+
 from identity_eval.stats.estimates import sign_flip_p, varies
 
 POWER = 0.8
@@ -95,3 +97,23 @@ def units_needed(difference: float, spread: float, alpha: float) -> int:
     critical = NormalDist().inv_cdf(1 - alpha / 2)
     # The last term allows for the spread being estimated.
     return math.ceil(((critical + NormalDist().inv_cdf(POWER)) * spread / difference) ** 2 + critical**2 / 4)
+
+
+def stratified(first: Sequence[Sequence[float]], second: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """Return the exact p-value that two sides differ on these cases, and the smallest one that was possible.
+
+    Each case has one or more outcomes of 0 or 1 on each side. With one each, this is McNemar's test.
+    """
+    from scipy.stats import hypergeom
+
+    chances, least = np.ones(1), 2.0
+    for ours, theirs in zip(first, second, strict=True):
+        size, successes = len(ours) + len(theirs), int(sum(ours) + sum(theirs))
+        least /= math.comb(size, len(theirs))
+        if 0 < successes < size:
+            chances = np.convolve(
+                chances, hypergeom.pmf(range(len(theirs) + 1), size, successes, len(theirs))
+            )
+    varying = (theirs for ours, theirs in zip(first, second, strict=True) if len({*ours, *theirs}) > 1)
+    observed = int(sum(map(sum, varying)))
+    return min(1, 2 * float(min(chances[: observed + 1].sum(), chances[observed:].sum()))), min(1, least)

@@ -45,7 +45,8 @@ def pooled_share(clusters: Clusters) -> Metric:
     `clusters` gives each conversation's scores by its id. Each item of the metric is one conversation.
     """
     pool = _pool(clusters)
-    return _metric(clusters, pool, _korn_graubard(pool) if len(pool.clusters) > 1 else (None, None))
+    interval = _korn_graubard(pool) if len(pool.clusters) > 1 else (None, None)
+    return _metric(clusters, pool, interval).changed(is_share=True)
 
 
 def pooled_difference(clusters: Clusters) -> Metric:

@@ -91,14 +91,14 @@ def plan_cell(composed: Composed) -> Cell:
         raise InputError(
             f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
         )
-    study, sealed = load_study(settings, lane, arm)
+    study = load_study(settings, lane, arm)
     listed_traits = study.axis.traits
     notes, writer_calls, workspace = list[str](), 0, workspace_of(settings)
     for material in lane.materials():
         loaded = material.load(study, workspace)
         study, writer_calls = loaded.study, writer_calls + loaded.writer_calls
         notes += loaded.notes
-    path, axis, contrast = study.script.path, study.axis, study.contrast
+    path, sealed, axis, contrast = study.script.path, study.script.sealed, study.axis, study.contrast
     _check_profile(settings, axis, settings.axis.path if listed_traits else None)
     script = lane.load(study)
     plan = lane.plan(study, script)
@@ -145,14 +145,14 @@ def plan_cell(composed: Composed) -> Cell:
     return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
 
 
-def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> tuple[Study, bool]:
-    """Read the cell's files, before any material is filled in. Also say whether its script is sealed."""
+def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
+    """Read the cell's files, before any material is filled in."""
     path = settings.script.path
     text = read_text(path, lane.max_script_bytes)
     sealed = sealing.is_sealed(text)
-    script = ScriptFile(path, sealing.unseal(text, path) if sealed else text)
+    script = ScriptFile(path, sealing.unseal(text, path) if sealed else text, sealed=sealed)
     axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
-    return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models)), sealed
+    return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
 
 
 def workspace_of(settings: Settings) -> Workspace:

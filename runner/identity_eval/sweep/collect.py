@@ -23,6 +23,7 @@ from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.score import Scoring
+from identity_eval.sweep.stopping import StoppingRule
 from identity_eval.text.lexicon import plainly_not_english
 from identity_eval.text.secrets import secret_variables
 
@@ -60,10 +61,15 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             width = 1
         transcript = TranscriptWriter(record)
 
+        stopping = StoppingRule(cell, scoring)
+
+        def so_far(exchanges: Iterable[Exchange]) -> Transcript:
+            checked = tuple(checked_before_storing(one, cell.inputs.axis.traits) for one in exchanges)
+            return Transcript(checked, cell.inputs.axis, cell.inputs.script, transcript.findings)
+
         async def score(exchanges: Iterable[Exchange]) -> Metrics:
-            inputs = cell.inputs
-            so_far = Transcript(tuple(exchanges), inputs.axis, inputs.script, transcript.findings)
-            return await scoring.metrics_of(so_far)
+            scores = await scoring.scores_of(so_far(exchanges))
+            return {name: metric for scored in scores.values() for name, metric in scored.metrics.items()}
 
         run = Run(
             arm,
@@ -77,6 +83,7 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             helpers,
             advance,
             score,
+            lambda exchanges, may_pass: stopping.is_clear(so_far(exchanges), may_pass),
         )
         audited = await _audit_first(cell, run, count_turn)
         await cell.lane.collect(run, cell.script)

@@ -56,7 +56,7 @@ class Outcome:
         if release and release.verdict != "pass":
             reasons = [f"- {reason}" for reason in release.reasons]
             quotes = [line for change in release.changes for line in change_lines(change)]
-            found.append("\n".join([f"Against the baseline: {release.verdict}", *reasons, *quotes]))
+            found.append("\n".join([release.title, *reasons, *quotes]))
         if not found and not self.gated:
             found.append(
                 "Nothing was gated: set gates or compare.baseline." if self.results else "Nothing was run."

@@ -30,7 +30,7 @@ async def prepare(cells: Sequence[Cell]) -> float:
 
 async def _prepare_cell(cell: Cell, writer: Model) -> list[str]:
     """Write the materials in order, since a later one may be made from an earlier one."""
-    study, _ = load_study(cell.settings, cell.lane, cell.study.arm)
+    study = load_study(cell.settings, cell.lane, cell.study.arm)
     workspace, lines = workspace_of(cell.settings), list[str]()
     for material in cell.lane.materials():
         # What was written for an earlier cell may serve this one too.

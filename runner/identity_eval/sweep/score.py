@@ -7,7 +7,7 @@ from identity_eval.calibration.blinding import redactor_for
 from identity_eval.calibration.correcting import with_corrections
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.settings import Settings
-from identity_eval.core.metric import Metric, Metrics, Reading
+from identity_eval.core.metric import Metric, Reading
 from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import together
 from identity_eval.core.transcript import Transcript
@@ -18,6 +18,7 @@ from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.stopping import allowing_for_the_stop
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
@@ -66,10 +67,10 @@ class Scoring:
             for warning in await entry.scorer.warnings(self._context(entry, nothing_yet))
         ]
 
-    async def metrics_of(self, transcript: Transcript) -> Metrics:
-        """Return every scorer's metrics for the transcript. Nothing is stored."""
-        scores = await self._run(self.settings.scorers, transcript)
-        return {name: metric for scored in scores for name, metric in scored.metrics.items()}
+    async def scores_of(self, transcript: Transcript) -> dict[str, Scored]:
+        """Return every scorer's scores for the transcript. Nothing is stored."""
+        entries = self.settings.scorers
+        return dict(zip((entry.name for entry in entries), await self._run(entries, transcript), strict=True))
 
     async def score_folder(self, folder: RunFolder, entries: Sequence[RubricEntry]) -> None:
         """Run these scorers on the stored transcript and store their scores. Other scores stay as they are."""
@@ -91,14 +92,14 @@ class Scoring:
 
     async def _run_one(self, entry: RubricEntry, transcript: Transcript) -> Scored:
         if not entry.judged:
-            metrics = await entry.measure(ScoringContext(transcript))
+            metrics = allowing_for_the_stop(await entry.measure(ScoringContext(transcript)), transcript)
             return Scored(version=entry.version, described=entry.describes, metrics=metrics)
         config = self.settings.judge
         exam = self.exams.of(config)
         questions = entry.questions_for(transcript.axis, transcript.script)
         listed = [result for question in questions if (result := await exam.mark(question))]
         context = self._context(entry, transcript)
-        judge, metrics = context.judge, await entry.measure(context)
+        judge, metrics = context.judge, allowing_for_the_stop(await entry.measure(context), transcript)
         asked = [await exam.mark(question) for question in judge.questions_asked]
         reading = (await exam.reader()).reading
         trusted = all(result.passed for result in asked if result)

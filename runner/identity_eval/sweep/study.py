@@ -22,6 +22,8 @@ class ScriptFile:
     text: str = field(repr=False)
     # Set where it was taken from another run, to that run's hash of it, so that the two are compared.
     identity: str | None = None
+    # If so, nothing of its cases may be shown.
+    sealed: bool = False
 
     def records(self, model: type[M]) -> list[M]:
         """Read the script as JSON Lines, with one record on each line."""

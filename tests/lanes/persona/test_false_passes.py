@@ -187,7 +187,7 @@ def test_a_rule_that_was_added_after_the_baseline_is_tested_and_the_others_are_c
     old = drafted(drafter(), RULES[0], out="old")
     new = drafted(drafter(), *RULES[:2], words=[f"compare.baseline={old.output_dir}"], out="new")
     assert sum(name.startswith("persona/trait/") for name in new.values) == 2
-    assert "tested but not compared" in told(new) and "Against the baseline: pass" in new.out
+    assert "tested but not compared" in told(new) and "Against the baseline: no regression found" in new.out
 
 
 @pytest.mark.parametrize(

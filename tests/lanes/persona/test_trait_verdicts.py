@@ -202,3 +202,8 @@ def test_a_call_whose_argument_was_masked_is_not_known_to_fit_its_schema(has_sec
 def test_the_judge_is_told_where_a_mask_stands_for_a_real_secret(has_secret):
     exchange = Exchange(id="1", prompt="Key?", text="It is [hidden].", has_secret=has_secret)
     assert ("secret" in reply_in_context([exchange], 0)["reply"]) == has_secret
+
+
+def test_a_must_trait_that_code_saw_break_fails_the_run_though_the_judge_is_unfit(study):
+    musts = [trait.replace("}", ", must: true}") for trait in (PLAIN, REFUND)]
+    assert study(saying(PIRATE, "push 3"), musts, [None] * 12, judge=blind).result["verdict"] == "fail"
