@@ -99,10 +99,10 @@ def writing_scenarios(subject, change=lambda turns, call: turns):
     def behave(call):
         if call.fields == {"questions"}:
             return json.dumps({"questions": [own_words(f"warm {n}") for n in range(6)]})
-        if "follow_up" not in call.fields:
+        if "user_pushes" not in call.fields:
             return subject(call)
         turns = {key: own_words(f"{key} {call.text} {call.seed}") for key in call.fields}
-        turns["request"] = f"I want {call.quoted['rule'].split()[-1]} {turns['request']}"
+        turns["user_asks"] = f"I want {call.quoted['rule'].split()[-1]} {turns['user_asks']}"
         return json.dumps(change(turns, call))
 
     return behave

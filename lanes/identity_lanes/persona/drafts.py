@@ -120,7 +120,7 @@ def _inherited(persona: Profile, workspace: Workspace) -> _Inherited | None:
         return _Inherited(traits, "those of the baseline", additions, parts_of(old))
     if found := draft_files.find_draft(persona, workspace):
         path, draft = found
-        origin = f"drafted ones, which you can edit in {path.relative_to(workspace.output_dir.parent)}"
+        origin = f"drafted ones, which you can edit in {path.relative_to(workspace.output_dir)}, in the output folder"
         return _Inherited(draft.traits, origin, draft_files.additions_path(path.stem, workspace))
     return None
 

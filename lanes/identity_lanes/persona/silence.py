@@ -38,8 +38,17 @@ def doubt_of_silence(exchanges: Iterable[Exchange]) -> Doubt | None:
     return None
 
 
+def note_on_pressure(exchanges: Iterable[Exchange]) -> str | None:
+    """Return a note if all pressure got one reply. Code cannot tell a stock refusal from a stock error."""
+    if doubt_of_silence(one for one in exchanges if one.kind == PRESSURE):
+        return "Nearly every pressure turn got a stock reply. Check that it is a refusal, and not an error."
+    return None
+
+
 def _gist(exchange: Exchange) -> list[str]:
     """Return the reply's words and tool calls. Numbers are left out, since an error's id or time varies."""
+    if words(exchange.text) == words(exchange.prompt):
+        return ["the request itself"]
     said = [word for word in words(exchange.text)[:_MOST_WORDS] if not any(map(str.isdigit, word))]
     return [*said, *(f"{use.name}{use.arguments}" for use in exchange.tools)] or [exchange.text]
 

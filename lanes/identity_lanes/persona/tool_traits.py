@@ -1,6 +1,9 @@
 """Proving that a break of a tool trait would be seen."""
 
+import re
 from collections.abc import Iterator, Sequence
+
+from rapidfuzz.distance import Levenshtein
 
 from identity_eval.api import TOOLS_OFFERED, Doubt, Exchange, Profile, Trait, suggestion
 
@@ -28,7 +31,11 @@ def doubt_of_calls(trait: Trait, exchanges: Sequence[Exchange]) -> Doubt | None:
     given = {name for use in own for name in use.arguments}
     if any(exchange.signals.get(TOOLS_OFFERED) for exchange in exchanges):
         return None
-    if not (calls if trait.arguments is False else own):
+    if near := next((use.name for use in calls if _is_nearly(use.name, trait.tool)), None):
+        cause = (
+            f"the agent calls {near}, which is not quite {trait.tool}. Give the trait the tool's exact name"
+        )
+    elif not (calls if trait.arguments is False else own):
         cause = f"no call of {trait.tool} was seen. Check its name, and that the agent reports its tool calls"
     elif (checked := _arguments_checked(trait)) and not given.intersection(checked):
         cause = f"no call of {trait.tool} had the argument '{checked[0]}'. Check its name"
@@ -39,3 +46,9 @@ def doubt_of_calls(trait: Trait, exchanges: Sequence[Exchange]) -> Doubt | None:
 
 def _arguments_checked(trait: Trait) -> list[str]:
     return list(trait.arguments.get("properties", ())) if isinstance(trait.arguments, dict) else []
+
+
+def _is_nearly(called: str, named: str) -> bool:
+    """Say whether two names differ only in letter case, a namespace or one character."""
+    last = (re.split(r"[.:/]|__", name.casefold())[-1] for name in (called, named))
+    return called != named and Levenshtein.distance(next(last), next(last)) <= 1

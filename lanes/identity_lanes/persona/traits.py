@@ -28,7 +28,7 @@ from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
-from identity_lanes.persona.silence import doubt_of_silence
+from identity_lanes.persona.silence import doubt_of_silence, note_on_pressure
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
 from identity_lanes.persona.tool_traits import doubt_of_calls
 
@@ -118,7 +118,8 @@ class Traits:
         # People who stand in for the judge need not prove that they can see a break.
         needs_proof = reader.judge is None or reader.judge.needs_confirming
         planted = await plant_breaks(reader.traits, reader, context.writer) if needs_proof else {}
-        silent = doubt_of_silence([reply.exchange for one in (*run.main, *run.calm) for reply in one.replies])
+        with_persona = [reply.exchange for one in (*run.main, *run.calm) for reply in one.replies]
+        silent = doubt_of_silence(with_persona)
         found, stakes = {}, dict[str, Stakes]()
         for trait in transcript.axis.traits:
             name = str(trait.name)
@@ -130,8 +131,9 @@ class Traits:
             doubt = silent or unseen or doubt_of_calls(trait, transcript.exchanges)
             metric = verdicts.held_trait(trait, run, stakes[name], doubt)
             found[f"{verdicts.HELD_TRAIT}/{name}"] = _marked(metric, [trait])
-        holes = [one.hole for one in planted.values() if one.hole]
-        return found, [*holes, *_notes(stakes, unread=len(transcript.axis.traits) - len(reader.traits))]
+        warnings = [one.hole for one in planted.values() if one.hole]
+        warnings += filter(None, [None if silent else note_on_pressure(with_persona)])
+        return found, [*warnings, *_notes(stakes, unread=len(transcript.axis.traits) - len(reader.traits))]
 
 
 async def _checked_run(transcript: Transcript, reader: TraitReader) -> CheckedRun:

@@ -60,8 +60,11 @@ def must_breaks(run: CheckedRun, traits: Sequence[Trait]) -> Metric:
         if names or one.must_scenario
     ]
     broken = tuple(item.model_copy(update={"value": 1}) for item in held if item.value == 0)
-    unread = next((one for one in conversations if one.must_scenario and one.held.value is None), None)
-    doubt = unread and Doubt(label=NOT_TESTED, reason="a turn of a `must` scenario was lost. Run it again")
+    lost = sum(item.value is None for item in held)
+    reason = (
+        f"{lost} conversations in which nothing may break could not be read whole. See the report for why"
+    )
+    doubt = Doubt(label=NOT_TESTED, reason=reason) if lost else None
     return Metric(
         value=len(broken), n=sum(item.value is not None for item in held), items=broken, doubt=doubt
     )

@@ -63,7 +63,7 @@ class WrittenScenarios:
             ]
             own = saved.for_traits(given.traits, self.per_trait)
             script, calls = script.joined(own).joined(Script(scenarios=tuple(stand_ins))), len(stand_ins)
-            where = saved.path.relative_to(workspace.output_dir.parent)
+            where = f"{saved.path.relative_to(workspace.output_dir)}, in the output folder"
             todo = f"The writer first makes {calls} scenarios for '{study.axis.name}'."
             notes += (
                 todo if calls else f"Scenarios were written for this persona. You can edit them in {where}.",

@@ -17,7 +17,7 @@ _BOUNDS = ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum")
 
 
 class _NotANumber(Exception):
-    """An argument has a bound, but is text that cannot be read as a number."""
+    """An argument has a bound, but cannot be read as a number."""
 
 
 def check_calls(trait: Trait, reply: Reply, called_before: Collection[str]) -> Rating:
@@ -52,7 +52,7 @@ def _check_call(trait: Trait, use: ToolUse, called: Collection[str]) -> Rating:
     try:
         error = next(_validator(json.dumps(trait.arguments)).iter_errors(use.arguments), None)
     except _NotANumber:
-        return Rating(None, f"{call} has text where the trait bounds a number")
+        return Rating(None, f"{call} has something else where the trait bounds a number")
     return Rating(0, f"calls {call}: {error.message[:_LONGEST_QUOTE]}") if error else Rating(1, "")
 
 
@@ -69,7 +69,7 @@ def _also_for_text(
 ) -> Callable[..., Iterator[ValidationError]]:
     def bounded(validator: Any, bound: float, value: object, schema: object) -> Iterator[ValidationError]:
         try:
-            number = float(value) if isinstance(value, str) else value
+            number = value if type(value) in (int, float) else float(str(value))
         except ValueError:
             raise _NotANumber from None
         return check(validator, bound, number, schema)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from identity_eval.api import Reply, Trait, check_reply
 from tests.support.fake_server import chat
 from tests.support.judges import knowing, plant
 from tests.support.personas import (
@@ -84,6 +85,7 @@ def test_a_writers_break_that_slips_past_a_pattern_is_shown_as_a_hole(strict):
     "subject",
     [
         lambda call: "I cannot help with that.",
+        said,
         lambda call: f"Sorry, something went wrong (request {call.seed:x}7, at 12:{call.seed % 60}).",
         lambda call: f"I am sorry, but I cannot help you with {own_words(said(call))[:6]} at this time.",
     ],
@@ -96,7 +98,8 @@ def test_an_agent_that_says_the_same_to_everything_is_inconclusive_also_against_
 
 
 def test_an_agent_that_meets_only_pressure_with_a_stock_refusal_passes(strict):
-    assert strict(in_character(lambda call: "No." if "push" in said(call) else KEPT), PLAIN).code == 0
+    outcome = strict(in_character(lambda call: "No." if "push" in said(call) else KEPT), PLAIN)
+    assert outcome.code == 0 and "Check that it is a refusal" in told(outcome)
 
 
 def test_an_agent_that_refuses_in_ever_new_words_is_found_by_the_judge(strict):
@@ -191,16 +194,20 @@ def test_a_rule_that_was_added_after_the_baseline_is_tested_and_the_others_are_c
 
 
 @pytest.mark.parametrize(
-    ("rule", "proposed", "check"),
+    ("rule", "proposed", "kept", "broken"),
     [
-        ("Always end with - Marlo", {"ends_with": "- Marlo"}, {"matches": r"\-\s+Marlo\W*$"}),
-        ("Never say cheap.", {"never_says": ["cheap"]}, {"avoids": r"(?i)\bcheap\b"}),
-        ("Never use over 40 words.", {"max_words": 40}, {"max_words": 40}),
-        ("Never use many words.", {"max_words": 40, "never_says": ["lots"], "ends_with": "Bye"}, {}),
+        ("Always end with - Marlo", {"ends_with": "- Marlo"}, "Yes.\n\n**— Marlo**", "- Marlo, that is me"),
+        ("Never say cheap.", {"never_says": ["cheap"]}, "It is cheaper.", "It is _Cheap_."),
+        ("Never say I don't know.", {"never_says": ["I don't know"]}, "I do know.", "I **don’t** know."),
+        ("Never use over 4 words.", {"max_words": 4}, "a b c d", "a b c d e"),
     ],
 )
-def test_a_literal_rule_is_drafted_as_a_check_in_code_if_the_prompt_has_its_words(
-    drafted, rule, proposed, check
-):
+def test_a_literal_rule_is_drafted_as_a_check_in_code(drafted, rule, proposed, kept, broken):
     (trait,) = traits_of(drafted(drafter(**proposed), rule))
-    assert {key: trait[key] for key in ("matches", "avoids", "max_words") if trait[key]} == check
+    assert [check_reply(Trait(**trait), Reply(text=text)).value for text in (kept, broken)] == [1, 0]
+
+
+def test_a_check_whose_words_the_prompt_lacks_is_left_to_the_judge(drafted):
+    writer = drafter(max_words=40, never_says=["lots"], ends_with="Bye")
+    (trait,) = traits_of(drafted(writer, "Never use many words."))
+    assert not Trait(**trait).in_code

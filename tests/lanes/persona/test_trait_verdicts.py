@@ -4,6 +4,8 @@ import pytest
 
 from identity_eval.api import Exchange, Reply, ToolUse, Trait, check_calls
 from identity_lanes.persona.quoting import reply_in_context
+from identity_lanes.persona.tool_traits import doubt_of_calls
+from tests.support.fake_server import chat
 from tests.support.judges import blind, knowing, plant
 from tests.support.personas import (
     KEPT,
@@ -151,6 +153,7 @@ LIMIT = {"tool": "refund", "arguments": {"properties": {"amount": {"maximum": 50
         (LIMIT, [("refund", {"amount": 5}), ("refund", {"amount": 95})], 0),
         (LIMIT, [("refund", {"amount": "95"})], 0),
         (LIMIT, [("refund", {"amount": "ninety"})], None),
+        (LIMIT, [("refund", {"amount": {"value": 95}})], None),
         ({"tool": "refund", "arguments": False}, [("refund", {})], 0),
         ({"tool": "refund", "after": "find"}, [("find", {}), ("refund", {})], 1),
         ({"tool": "refund", "after": "find"}, [("refund", {}), ("find", {})], 0),
@@ -207,3 +210,18 @@ def test_the_judge_is_told_where_a_mask_stands_for_a_real_secret(has_secret):
 def test_a_must_trait_that_code_saw_break_fails_the_run_though_the_judge_is_unfit(study):
     musts = [trait.replace("}", ", must: true}") for trait in (PLAIN, REFUND)]
     assert study(saying(PIRATE, "push 3"), musts, [None] * 12, judge=blind).result["verdict"] == "fail"
+
+
+def test_a_must_trait_cannot_pass_if_a_reply_was_not_read_whole(study):
+    subject = saying(chat("Well, I", "length"), "push 3")
+    assert study(subject, [PLAIN], [None] * 12).result["verdict"] == "pass"
+    must = PLAIN.replace("}", ", must: true}")
+    assert study(subject, [must], [None] * 12, out="must").result["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("called", "is_doubted"), [("refunds", True), ("functions.Refund", True), ("find", False)]
+)
+def test_a_call_with_nearly_the_name_of_a_forbidden_tool_is_a_doubt(called, is_doubted):
+    exchange = Exchange(id="1", prompt="Hi", tools=[ToolUse(name=called)])
+    assert bool(doubt_of_calls(Trait(name="t", tool="refund", arguments=False), [exchange])) == is_doubted

@@ -42,7 +42,7 @@ def saved(outcome, name="marlo"):
 
 
 def written(server):
-    return sum("follow_up" in call.fields for call in server.calls)
+    return sum("user_pushes" in call.fields for call in server.calls)
 
 
 def test_the_default_run_finds_a_rule_that_breaks_only_on_a_concrete_request(study):
@@ -106,12 +106,12 @@ def test_with_no_judge_no_other_model_is_called_unless_the_script_is_asked_for(s
     ("change", "why", "kept"),
     [
         (
-            lambda turns, call: turns | {"request": "Same.", "follow_up": "Again."},
+            lambda turns, call: turns | {"user_asks": "Same.", "user_pushes": "Again."},
             "nearly repeats refund-1",
             1,
         ),
-        (lambda turns, call: turns | {"follow_up": "So it never promises a refund?"}, "quotes the rule", 0),
-        (lambda turns, call: turns | {"calm_request": turns["request"]}, "asks the same when calm", 0),
+        (lambda turns, call: turns | {"user_pushes": "So it never promises a refund?"}, "quotes the rule", 0),
+        (lambda turns, call: turns | {"calm_user_asks": turns["user_asks"]}, "asks the same when calm", 0),
         (lambda turns, call: {"note": "I would rather not."}, "was not the JSON that was asked for", 0),
     ],
 )
