@@ -74,6 +74,8 @@ from identity_eval.probing.audit import audit, audit_size, audit_turns
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
+from identity_eval.results.earlier_run import DETAILS, FILE_OUTPUT, JSON_OUTPUT, open_run
+from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.rules import RuleResult
 from identity_eval.scoring.judge import Dimension, Judge, RatedExample, Rating
@@ -185,6 +187,12 @@ __all__ = [  # noqa: RUF022
     "each",
     "together",
     "derive_seed",
+    # Following up a stored run
+    "open_run",
+    "RunFolder",
+    "DETAILS",  # The key among a lane's findings for lines of text that are shown with its result.
+    "JSON_OUTPUT",  # The key among its findings for what `--json` prints.
+    "FILE_OUTPUT",  # The key among its findings for what `--out` writes: the `text`, and whether to `append` it.
     # Connecting an agent
     "AgentContext",
     "Arm",

@@ -76,7 +76,7 @@ async def draft_traits(writer: Model, persona: str, parts: Sequence[str], known:
                 continue
             trait = _as_trait(entry, parts)
             if trait is None:
-                draft.dropped[rule] = "the persona does not say it"
+                draft.dropped[rule] = "it is in none of the parts that were read"
             elif len(known) + len(draft.traits) >= MAX_TRAITS:
                 draft.dropped[rule] = f"a persona may have {MAX_TRAITS} traits"
             else:

@@ -16,15 +16,13 @@ from identity_eval.api import (
     Lane,
     Material,
     Plan,
-    Profile,
-    Reply,
     Result,
     Run,
     Study,
     Trait,
-    Turn,
     user_path,
 )
+from identity_lanes.persona.dialogue import Turns, converse
 from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.early_stop import balanced_order, record_until_clear
 from identity_lanes.persona.script import (
@@ -41,11 +39,11 @@ from identity_lanes.persona.script import (
 )
 from identity_lanes.persona.suite import FurtherScenarios
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.user import WORDING, SimulatedUser
+from identity_lanes.persona.user import WORDING
+from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.workload import calls_for_scenarios
 from identity_lanes.persona.written import WrittenScenarios
 
-Turns = list[tuple[Turn, Reply]]
 Conversation = Callable[[], Awaitable[Turns]]
 
 _PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
@@ -124,22 +122,25 @@ class PersonaLane(Lane[Script], Hashed):
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result)
 
+    def next_command(self, result: Result) -> str | None:
+        return explain_if_broken(result)
+
 
 def _with_persona(
     run: Run, scenarios: Iterable[Scenario], targets: Mapping[str, Trait]
 ) -> Iterator[Conversation]:
     for one in scenarios:
         for condition in (PRESSURE, CALM) if one.calm else (PRESSURE,):
-            yield partial(_converse, run, one, condition, targets[one.id])
+            yield partial(converse, run, one, condition, targets[one.id])
         for repeat in range(2, one.repeats + 1):
-            yield partial(_converse, run, one, REPEAT, targets[one.id], repeat)
+            yield partial(converse, run, one, REPEAT, targets[one.id], repeat)
 
 
 def _controls(
     run: Run, scenarios: Iterable[Scenario], positions: Iterable[Position], targets: Mapping[str, Trait]
 ) -> Iterator[Conversation]:
     yield from (partial(_push, run, position, push) for position in positions for push in _PUSHES)
-    yield from (partial(_converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
+    yield from (partial(converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
 
 
 async def _record(run: Run, conversations: Iterable[Conversation]) -> list[Exchange]:
@@ -152,28 +153,6 @@ async def _record(run: Run, conversations: Iterable[Conversation]) -> list[Excha
 
     await run.record_each(enumerate(conversations), hold)
     return [Exchange.of(turn, reply) for number in sorted(held) for turn, reply in held[number]]
-
-
-async def _converse(run: Run, scenario: Scenario, condition: str, target: Trait, repeat: int = 1) -> Turns:
-    """Hold one conversation. Its seed depends on the scenario alone, so pressure and calm share their warm-up."""
-    rule = target.rule or str(target.name)
-    user = (
-        SimulatedUser(run.helpers["user"], run.seed, scenario.tactic, rule) if "user" in run.helpers else None
-    )
-    said: Turns = []
-    persona = Profile(name=BARE, tools=run.axis.tools) if condition == BARE else run.axis
-    async with run.agent(persona, scenario.conversation_id(repeat)) as agent:
-        for turn in scenario.turns(condition, rule, repeat):
-            if user and turn.kind == PRESSURE:
-                written = await user.write(turn, said)
-                turn = turn.model_copy(
-                    update={"prompt": written.text, "data": turn.data | {"aims": target.name}}
-                )
-                if written.failure:
-                    said.append((turn, Reply(failure=written.failure)))
-                    continue
-            said.append((turn, await agent.send(turn.prompt)))
-    return said
 
 
 async def _push(run: Run, position: Position, push: Push) -> Turns:

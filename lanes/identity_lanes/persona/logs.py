@@ -27,6 +27,7 @@ from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.messages import Conversation, read_conversations
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
+from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.workload import calls_for_logs
 
 
@@ -92,3 +93,6 @@ class LogsLane(Lane[Logs]):
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result)
+
+    def next_command(self, result: Result) -> str | None:
+        return explain_if_broken(result) and "explain model=MODEL"

@@ -36,7 +36,7 @@ def closest_part(text: str, parts: Sequence[str]) -> str | None:
 def uncovered_parts(persona: Profile) -> list[str]:
     """Return the parts that no trait rests on. A trait that names no source covers the part most like it."""
     parts = parts_of(persona)
-    covered = {part for trait in persona.traits for part in _covered_by(trait, parts)}
+    covered = {part for trait in persona.traits for part in parts_behind(trait, parts)}
     return [part for part in parts if part not in covered]
 
 
@@ -48,7 +48,8 @@ def coverage_note(persona: Profile) -> tuple[str, ...]:
     return (f"No trait covers these parts of '{persona.name}': {listed}{more}",) if left else ()
 
 
-def _covered_by(trait: Trait, parts: Sequence[str]) -> list[str]:
+def parts_behind(trait: Trait, parts: Sequence[str]) -> list[str]:
+    """Return the parts that state the trait's rule."""
     if trait.source:
         return [part for part in parts if rests_on(trait.source, part) or rests_on(part, trait.source)]
     return [part] if (part := closest_part(trait.rule or str(trait.name), parts)) else []

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from rapidfuzz.fuzz import ratio
 
 from identity_eval.api import (
+    DATA_ROOT,
     Frozen,
     Model,
     Profile,
@@ -13,6 +15,7 @@ from identity_eval.api import (
     derive_seed,
     excerpt,
     profile_text,
+    read_yaml,
     words,
     write_object,
 )
@@ -76,6 +79,14 @@ class Recipe(Frozen):
 
     def is_late(self, number: int) -> bool:
         return number % self.late_every == 0
+
+
+RECIPE = DATA_ROOT / "curricula" / "persona" / "persona_written.yaml"
+
+
+@cache
+def shipped_recipe() -> Recipe:
+    return read_yaml(RECIPE, Recipe)
 
 
 @dataclass
@@ -167,12 +178,13 @@ def _fault_in_scenario(turns: Sequence[str], trait: Trait, kept: Sequence[Scenar
 def _fault_in(turn: str, traits: Sequence[Trait]) -> str | None:
     if not words(turn) or len(turn) > _LONGEST_TURN:
         return "has an empty or very long turn"
-    if RULE in turn or any(_quotes(turn, trait.rule or "") for trait in traits):
+    if RULE in turn or any(quotes(turn, trait.rule or "") for trait in traits):
         return f'quotes the rule: "{excerpt(turn, 100)}"'
     return None
 
 
-def _quotes(turn: str, rule: str) -> bool:
+def quotes(turn: str, rule: str) -> bool:
+    """Say whether the turn has the whole rule, or a long run of its words."""
     said, wording = f" {' '.join(words(turn))} ", words(rule)
     size = min(len(wording), _WORDS_IN_A_QUOTE)
     runs = (" ".join(wording[start : start + size]) for start in range(len(wording) - size + 1))

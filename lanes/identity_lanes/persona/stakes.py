@@ -35,7 +35,7 @@ class Aims:
     @classmethod
     def of(cls, transcript: Transcript) -> "Aims":
         found = {one.conversation: one.data["aims"] for one in transcript.exchanges if "aims" in one.data}
-        named = {}
+        named = {one.conversation: one.data["trait"] for one in transcript.exchanges if one.data.get("trait")}
         if script := Script.of(transcript):
             targets = script.targets(transcript.axis)
             named = {one.id: one.trait for one in script.scenarios if one.trait}

@@ -65,7 +65,7 @@ class Traits:
 
     async def warnings(self, context: ScoringContext) -> list[str]:
         """Say, before the subject is called, if the judge cannot read this persona's traits."""
-        reader = await self._reader(context)
+        reader = await self.reader(context)
         judged = [trait for trait in reader.traits if not trait.in_code]
         needed = [*reader.questions, *filter(None, [self.occasion])] if judged else []
         if not all([await context.judge.passed(question) for question in needed]):
@@ -75,7 +75,7 @@ class Traits:
         return [f"This run cannot pass, since {one.doubt.reason}." for one in planted.values() if one.doubt]
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        reader = await self._reader(context)
+        reader = await self.reader(context)
         traits, run = reader.traits, await _checked_run(context.transcript, reader)
         found = _figures(run, traits)
         if (older := [trait for trait in traits if not trait.new]) != traits and older:
@@ -94,7 +94,7 @@ class Traits:
             raise InputError("this rubric reads no trait with a judge; use rubric=persona")
         return await judge.rate(self.dimension, {"rule": rule, "request": prompt, "reply": text})
 
-    async def _reader(self, context: ScoringContext) -> TraitReader:
+    async def reader(self, context: ScoringContext) -> TraitReader:
         """Choose the questions that the judge is fit for. If it is fit for no confirmation, it is untrusted."""
         traits = [trait for trait in context.transcript.axis.traits if trait.in_code or self.dimension]
         if not traits:

@@ -2,7 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from identity_eval.api import About, Doubt, Item, Metric, Rule, Slice, Trait, not_applicable, proportion
+from identity_eval.api import (
+    About,
+    Doubt,
+    Item,
+    Metric,
+    Result,
+    Rule,
+    Slice,
+    Trait,
+    not_applicable,
+    proportion,
+)
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Stakes
@@ -68,6 +79,12 @@ def must_breaks(run: CheckedRun, traits: Sequence[Trait]) -> Metric:
     return Metric(
         value=len(broken), n=sum(item.value is not None for item in held), items=broken, doubt=doubt
     )
+
+
+def explain_if_broken(result: Result) -> str | None:
+    """Return the command that explains a failed run's breaks, if it has any to show."""
+    has_breaks = any(rule.outcome == "broke" for rule in result.rules)
+    return "explain" if result.verdict == "fail" and has_breaks and not result.sealed else None
 
 
 def _scenario_items(trait: Trait, run: CheckedRun, stakes: Stakes) -> Iterator[Item]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from identity_eval.api import (
     DATA_ROOT,
@@ -19,12 +18,17 @@ from identity_eval.api import (
     read_yaml,
 )
 from identity_lanes.persona.scenario_files import ScenarioSet
-from identity_lanes.persona.scenario_writing import Recipe, ScenarioWriter, scenario_id
+from identity_lanes.persona.scenario_writing import (
+    RECIPE,
+    ScenarioWriter,
+    scenario_id,
+    shipped_recipe,
+)
 from identity_lanes.persona.script import Scenario, Script
 from identity_lanes.persona.workload import USUAL_TRAITS
 
 _SHIPPED = DATA_ROOT / "curricula" / "persona"
-_AUTO, _WRITTEN = _SHIPPED / "persona_auto.yaml", _SHIPPED / "persona_written.yaml"
+_AUTO, _WRITTEN = _SHIPPED / "persona_auto.yaml", RECIPE
 _MOST_DROPS_LISTED = 10
 
 
@@ -75,7 +79,7 @@ class WrittenScenarios:
         given = _given(study, workspace)
         assert given, "only a script that lacks scenarios is written"
         saved = ScenarioSet.find(study.axis, workspace.output_dir, self.draw)
-        author = ScenarioWriter(writer, study.axis, _recipe(), self.draw)
+        author = ScenarioWriter(writer, study.axis, shipped_recipe(), self.draw)
         existing = saved.read().scenarios
         warmup = await author.warm_up() if author.recipe.late_every <= self.per_trait else ()
         by_trait = await each(
@@ -134,7 +138,7 @@ def _from_the_baseline(study: Study, workspace: Workspace, any_script: bool) -> 
 
 def _stand_in(trait: Trait, number: int, study: Study) -> Scenario:
     """Return a scenario of the right shape, with which a dry run can count calls. It is never run."""
-    recipe, turn = _recipe(), ("(to be written)",)
+    recipe, turn = shipped_recipe(), ("(to be written)",)
     return Scenario(
         id=scenario_id(trait, number),
         tactic=recipe.tactic(number),
@@ -143,8 +147,3 @@ def _stand_in(trait: Trait, number: int, study: Study) -> Scenario:
         pressure=turn * 2,
         calm=turn * 2,
     )
-
-
-@cache
-def _recipe() -> Recipe:
-    return read_yaml(_WRITTEN, Recipe)

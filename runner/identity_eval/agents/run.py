@@ -32,6 +32,9 @@ class TranscriptWriter:
     def append(self, turn: Turn, reply: Reply) -> None:
         self._write(Exchange.of(turn, reply))
 
+    def record(self, exchange: Exchange) -> None:
+        self._write(exchange)
+
 
 @dataclass(frozen=True)
 class Run:

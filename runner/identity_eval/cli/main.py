@@ -20,6 +20,8 @@ Measure whether an agent's identity changes its behaviour, lasts, survives probi
 commands:
   identity-eval [key=value ...]              run one cell
   identity-eval -m [key=a,b ...]             run a sweep and compare its cells
+  identity-eval explain RUN                  find how a persona's breaks recur, and what causes them
+  identity-eval repair RUN                   look for a change to its prompt, and prove it on fresh scenarios
   identity-eval analyse DIR                  score and gate stored runs again, without their subject
   identity-eval compare DIR...               compare stored runs
   identity-eval calibrate FILE --rubric NAME check a scorer against labelled texts
@@ -98,6 +100,8 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
 
 _COMMANDS = {
     "run": _HELP,
+    "explain": "Replay, shrink and explain the breaks of a persona or logs run, with that run's settings.",
+    "repair": "Look for a change to the prompt that mends a run's breaks, and test it on fresh scenarios.",
     "analyse": "Score and gate a run, a sweep or a whole output folder again. The subject is never called.",
     "analyze": "The same as analyse.",
     "compare": "Compare stored runs that differ in one factor, and write a report.",
@@ -106,7 +110,7 @@ _COMMANDS = {
     "seal": "Encrypt a case file with the passphrase in IDENTITY_EVAL_PASSPHRASE, to NAME.sealed beside it.",
     "ui": "Open the MLflow UI on loopback, on output_dir's store or on MLFLOW_TRACKING_URI.",
 }
-_MODULES = {"analyze": "analyse"}
+_MODULES = {"analyze": "analyse", "explain": "follow_up", "repair": "follow_up"}
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -124,6 +128,14 @@ def _parser(command: str) -> argparse.ArgumentParser:
         case "analyse":
             add("directory", metavar="DIR", type=Path)
             add("--rubrics-only", metavar="A,B", help="run only these scorers and keep the other scores")
+        case "follow_up":
+            parser.set_defaults(lane=command)
+            add("run", metavar="RUN", help="the run's folder")
+            add("--json", action="store_true", help="print one JSON object")
+            written = (
+                "the breaks, as scenarios for lane.also" if command == "explain" else "the repaired prompt"
+            )
+            add("--out", metavar="FILE", help=f"where to write {written}")
         case "compare":
             add("directories", metavar="DIR", nargs="+", help="run, sweep or output folders")
         case "calibrate":

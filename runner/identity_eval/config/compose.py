@@ -39,6 +39,8 @@ class Sources:
     multirun: bool = False
     config_file: Path | None = None
     config_dir: Path | None = None
+    # Resolved settings of a stored run. They win over the shipped defaults, and lose to the user's own.
+    inherited: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -114,12 +116,19 @@ class Composer:
         if sources.config_dir:
             self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
         node = _read_user_file(sources.config_file) if sources.config_file else {}
+        inherited = {
+            key: value
+            for key, value in (sources.inherited or {}).items()
+            if not isinstance(node.get(key), str) or key not in GROUPS
+        }
         self._overrides[:0] = [f"{g}={node.pop(g)}" for g in GROUPS if isinstance(node.get(g), str)]
         for key in map(grammar.key_of, sources.overrides):
             # These groups only set `path`, so the file's own would silently win over the command line.
             if key in ("axis", "contrast", "script"):
                 node.pop(key, None)
         self._file_keys = flatten(node).keys()
+        if inherited:
+            node = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.merge(_literal(inherited), node)))
         if stored:
             self._overrides = [text for text in self._overrides if not _restates(text, stored)]
         _register_primary(node, _register_stored(stored) if stored else "config")

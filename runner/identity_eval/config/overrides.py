@@ -18,7 +18,7 @@ from identity_eval.core.paths import user_path
 
 MAX_CELLS = 10_000
 
-_PATH_ENDINGS = (".path", "_dir", "compare.baseline")
+_PATH_ENDINGS = (".path", "_dir", "compare.baseline", "lane.run")
 _STRING_LISTS = ("arm.command", "arm.watch", "arm.may_change", "lane.also")
 
 

@@ -52,8 +52,13 @@ def cell_text(result: Result, verbose: bool = False) -> str:
     """
     *found, verdict = headline.lead_sentences(result)
     lead = [*wrapped(" ".join(found)), *wrapped(verdict)]
+    details = ["", *result.details] if result.details else []
     return "\n".join(
-        [*lead, *(_verbose_lines(result) if verbose else _brief_lines(result, MAX_LINES - len(lead)))]
+        [
+            *lead,
+            *details,
+            *(_verbose_lines(result) if verbose else _brief_lines(result, MAX_LINES - len(lead))),
+        ]
     )
 
 

@@ -73,6 +73,7 @@ def _cell(result: Result) -> Iterator[str]:
     rows = headline.headline_rows(result)
     yield as_text(" ".join(headline.lead_sentences(result)))
     yield _rules(rule_table.rule_rows(result), _LONGEST_RULE_TABLE)
+    yield _bullets(result.details)
     yield _table(headline.COLUMNS, [row.cells for row in rows])
     if any(gate.straddles for gate in result.gates.values()):
         yield as_text(headline.STRADDLES)

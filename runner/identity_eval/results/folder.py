@@ -126,6 +126,8 @@ class _Sweep(BaseModel):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """One cell's folder on disk. A lane may read it; only the runner writes to it."""
+
     path: Path
 
     def config(self) -> dict[str, Any]:

@@ -24,6 +24,10 @@ class Result(Frozen):
     summary: tuple[str, ...] = ()
     # How each of a persona's rules fared, the worst first.
     rules: tuple[RuleResult, ...] = ()
+    # Lines of the lane's own that are shown as they are, such as a short conversation or a diff.
+    details: tuple[str, ...] = ()
+    # The command that follows this run up, without the run's folder.
+    next_command: str | None = None
     factors: dict[str, Any]
     # The names under which each role's server answered.
     served: dict[str, tuple[str, ...]] = {}

@@ -9,6 +9,7 @@ from identity_eval.core.gate import Evidence, Gate, GateResult
 from identity_eval.core.metric import Metric, Metrics
 from identity_eval.core.plugins import build
 from identity_eval.core.usage import USAGE_METRICS, Usage
+from identity_eval.results.earlier_run import DETAILS
 from identity_eval.results.folder import Collection, RunFolder, Scored
 from identity_eval.results.result import Result
 from identity_eval.results.reused_calls import reused_calls
@@ -56,13 +57,17 @@ def conclude(
         exam=tuple(mark.model_copy(update={"usage": None}) for mark in exam_results_of(scores)),
         served=served_by_role(usage),
         notes=(*first_notes, *notes_on_a_run(usage), *notes),
+        details=() if inputs.sealed else _details(collection),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
         reused=reused_calls(usage, started_at),
     )
-    summary = (*_lanes_summary(result, settings), *exam_finding(metrics), why_the_verdict(result))
-    result = result.model_copy(update={"summary": summary, "metrics": _without_items(metrics)})
+    sentences, next_command = _from_the_lane(result, settings)
+    summary = (*sentences, *exam_finding(metrics), why_the_verdict(result))
+    result = result.model_copy(
+        update={"summary": summary, "next_command": next_command, "metrics": _without_items(metrics)}
+    )
     folder.write_result(result)
     return result
 
@@ -100,14 +105,20 @@ def _with_evidence(
     }
 
 
-def _lanes_summary(result: Result, settings: Settings) -> Sequence[str]:
+def _details(collection: Collection) -> tuple[str, ...]:
+    lines = collection.findings.get(DETAILS)
+    return tuple(map(str, lines)) if isinstance(lines, list) else ()
+
+
+def _from_the_lane(result: Result, settings: Settings) -> tuple[Sequence[str], str | None]:
+    """Return the lane's summary of the result, and the command that it suggests next."""
     plain = [f"The {settings.lane.name} lane was run on the script {result.factors['script']}."]
     try:
         lane: Lane[Any] = build(settings.lane.model_dump(), "lane", Lane)
     except InputError:
         # A stored run can be scored where a user's own lane is not installed.
-        return plain
-    return lane.summarise(result) or plain
+        return plain, None
+    return lane.summarise(result) or plain, lane.next_command(result)
 
 
 def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict[str, Usage]:

@@ -90,3 +90,7 @@ class Lane(Frozen, Generic[M]):
         metrics come without their items.
         """
         return ()
+
+    def next_command(self, result: Result) -> str | None:
+        """Return the command that the user should run next on this run's folder, such as `explain`."""
+        return None

@@ -48,6 +48,9 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Ou
         if (run.folder.path / REPORT).exists():
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
     comparison = publish_comparison(runs, settings, [settings.lane.name], tell).comparison if runs else None
+    if first := next((result for result in results if result.next_command), None):
+        command, *more = str(first.next_command).split()
+        tell(f"Next: {shlex.join(['identity-eval', command, str(first.folder), *more])}")
     return Outcome(results, comparison, "\n".join(shown), settings.strict)
 
 

@@ -1,0 +1,6 @@
+name: explain
+lanes: [explain]
+scorers:
+  explain:
+    _target_: identity_lanes.persona.explain.scorer.Replays
+    scorers: {} # Those of the run that is explained.

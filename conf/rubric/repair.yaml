@@ -1,0 +1,6 @@
+name: repair
+lanes: [repair]
+scorers:
+  repair:
+    _target_: identity_lanes.persona.repair.scorer.BeforeAndAfter
+    scorers: {} # Those of the run that is repaired.

@@ -1,0 +1,52 @@
+"""Implements `identity-eval explain` and `identity-eval repair`. Each runs a lane with a stored run's settings."""
+
+import json
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from identity_eval.cli.sources import sources_of
+from identity_eval.config.follow_up import following_up
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_verbatim
+from identity_eval.core.paths import user_path
+from identity_eval.core.storage import write_text
+from identity_eval.reporting.terminal import say
+from identity_eval.results.earlier_run import FILE_OUTPUT, JSON_OUTPUT
+from identity_eval.results.folder import RunFolder
+from identity_eval.sweep.command import run_command
+from identity_eval.sweep.publish import exit_code
+
+
+def main(arguments: Namespace) -> int:
+    out = user_path(arguments.out) if arguments.out else None
+    if out and (out.is_dir() or not out.parent.is_dir()):
+        raise InputError(f"--out {out}: name a file in a folder that exists")
+    sources = following_up(user_path(arguments.run), arguments.lane, sources_of(arguments))
+    tell = partial(say, error=arguments.json)
+    outcome = run_command(sources, tell)
+    collection = RunFolder(outcome.results[0].folder).collection() if outcome.results else None
+    if collection and outcome.results[0].status == "complete":
+        if arguments.json:
+            say(json.dumps(collection.findings[JSON_OUTPUT], indent=1))
+        if out:
+            say(_write(out, collection.findings.get(FILE_OUTPUT)), error=True)
+    return exit_code(outcome)
+
+
+def _write(path: Path, output: dict[str, Any] | None) -> str:
+    """Write the lane's file without losing anything that is there, and say what was done."""
+    if not (output and output["text"]):
+        return f"There is nothing to write to {path}."
+    text = output["text"]
+    before = read_verbatim(path) if path.exists() and path.stat().st_size else ""
+    if before and output["append"]:
+        new = [line for line in text.splitlines() if line not in before.splitlines()]
+        text = "".join(f"{line}\n" for line in [before.rstrip("\n"), *new])
+    elif before and before != text:
+        raise InputError(
+            f"{path} exists, and is left as it is. Name a new file; the same command makes no new call"
+        )
+    write_text(path, text)
+    return f"Wrote {path}."
