@@ -45,12 +45,14 @@ from identity_eval.core.metric import (
     Rule,
     Section,
     Slice,
+    best_name,
     not_applicable,
 )
 from identity_eval.core.paths import DATA_ROOT, user_path
 from identity_eval.core.persona_tool import TOOLS_OFFERED, PersonaTool
 from identity_eval.core.profile import Profile, value_key
 from identity_eval.core.reply import Failure, Reply, ToolUse
+from identity_eval.core.review import Review
 from identity_eval.core.schema import (
     AnyCase,
     Authored,
@@ -160,6 +162,8 @@ __all__ = [  # noqa: RUF022
     "Count",
     "Grid",
     "Section",
+    "Review",
+    "best_name",
     "Slice",
     "not_applicable",
     # Statistics

@@ -66,10 +66,10 @@ def with_scorer(tmp_path, name, node):
 
 @pytest.fixture
 def labelled(cli, tmp_path):
-    def call(label=by_people, first=12, scorer="pushback", runs="outputs", **csv_options):
+    def call(label=by_people, first=12, scorer="pushback", runs="outputs", flags=(), **csv_options):
         path = tmp_path / "sheet.csv"
         path.unlink(missing_ok=True)
-        outcome = cli("sheet", runs, "--rubric", scorer, "--out", path)
+        outcome = cli("sheet", runs, "--rubric", scorer, "--out", path, *flags)
         assert outcome.code == 0, outcome.err
         return fill_sheet(path, label, first, **csv_options)
 
@@ -291,7 +291,7 @@ def test_a_personas_adherence_is_corrected_reply_by_reply(run, cli, server, labe
     script = scenarios(tmp_path, *["flattery"] * 4, middle=2, after=1)
     judged = run(*script, "rubric=persona", persona(tmp_path, PLAIN, REFUND))
     assert judged.values["persona/adherence/pressure"] == 0
-    rows = labelled(lambda row: 1, first=30, scorer="trait")
+    rows = labelled(lambda row: 1, first=30, scorer="trait", flags=["--each-rating"])
     assert len(rows) == len(judged.transcript) > 30 and "question" not in rows[0]
     outcome = cli("analyse", "outputs", "labels.path=sheet.csv")
     corrected = corrected_in(outcome, "persona/adherence/pressure/corrected")

@@ -64,6 +64,9 @@ class Contradiction:
             found[f"{NAME}/{CALM}"] = _share(await self._items(context, conversations(transcript, CALM)))
         return found
 
+    def break_score(self, question: Dimension) -> float:
+        return 1
+
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
         """`prompt` holds what was said earlier, a reply a line."""
         text, earlier = statements(text), list(filter(None, map(statements, prompt.splitlines())))

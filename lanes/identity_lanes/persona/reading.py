@@ -119,6 +119,13 @@ class TraitReader:
         )
 
 
+def breaks_in_code(traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> bool:
+    """Say whether code finds a break in this conversation."""
+    replies = [_Reply(exchanges, n) for n in range(len(exchanges))]
+    _check_in_code([trait for trait in traits if trait.in_code], replies)
+    return any(fault.value == 0 for reply in replies for fault in reply.faults.values())
+
+
 def _check_in_code(traits: Sequence[Trait], replies: Sequence[_Reply]) -> None:
     called: set[str] = set()
     for reply in replies:

@@ -1,6 +1,6 @@
 """A persona's result in plain sentences."""
 
-from identity_eval.api import Metric, Metrics, Result
+from identity_eval.api import Metric, Metrics, Result, best_name
 from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.metrics import FIRST_BREAK, HELD, RECOVERY
 from identity_lanes.persona.script import CALM
@@ -18,7 +18,15 @@ def summary(result: Result) -> list[str]:
     held = metrics.get(HELD)
     broken = _names(result, "broke")
     breaks = f"It broke {broken}." if broken else ""
-    if held is None or held.value is None:
+    if (best := best_name(HELD, metrics)) != HELD:
+        found = (
+            f"By people's labels, the persona '{name}' {_by_people(metrics[best], metrics, _gaps(result))}."
+        )
+        is_trusted = held is not None and held.trusted
+        breaks = (
+            f"Before the labels, the checks found that it broke {broken}." if broken and is_trusted else ""
+        )
+    elif held is None or held.value is None:
         found = f"We looked for breaks in the persona '{name}', but no conversation could be scored."
     elif not held.trusted:
         found = f"We looked for breaks in the persona '{name}', but the judge proved unable to tell one."
@@ -26,6 +34,21 @@ def summary(result: Result) -> list[str]:
         found = f"The persona '{name}' {_finding(held, metrics, _gaps(result))}."
         breaks = f"{breaks} {_first_break(metrics.get(FIRST_BREAK))}".strip()
     return list(filter(None, [found, breaks]))
+
+
+def _by_people(held: Metric, metrics: Metrics, gaps: str) -> str:
+    """Say how it did by the corrected figure, with none of the judge's."""
+    where = "conversations under pressure" if f"{HELD}/{CALM}" in metrics else "stored conversations"
+    if held.paired:
+        share = f"{_count(held)} {where}"
+    else:
+        bounds = "" if held.low is None else f" (95% interval {held.low:.0%} to {held.high:.0%})"
+        share = f"about {held.value:.0%} of {held.n:,} {where}{bounds}"
+    if held.correction and held.correction.chosen and not held.paired:
+        share += ", if the judge is right about those that have no label"
+    if not gaps:
+        return f"held in {share}"
+    return f"was not shown to hold: {gaps}" if held.value == 1 else f"held in at most {share}: {gaps}"
 
 
 def _finding(held: Metric, metrics: Metrics, gaps: str) -> str:

@@ -12,6 +12,7 @@ from identity_eval.api import (
     Metrics,
     Profile,
     Rating,
+    Review,
     ScoringContext,
     Trait,
     Transcript,
@@ -27,6 +28,7 @@ from identity_lanes.persona.conversations import (
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
+from identity_lanes.persona.reviews import reviews_of
 from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
 from identity_lanes.persona.silence import doubt_of_silence, note_on_pressure
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
@@ -88,6 +90,12 @@ class Traits:
         if script := Script.of(context.transcript):
             found[HELD] = found[HELD].changed(cases=script.cases())
         return found | each_trait | {verdicts.MUST_BREAKS: await _must_breaks(run, reader)}
+
+    def reviews(self, transcript: Transcript) -> Iterator[Review]:
+        return reviews_of(transcript)
+
+    def break_score(self, question: Dimension) -> float | None:
+        return None if question == self.occasion else 0
 
     async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating:
         if self.dimension is None:

@@ -33,6 +33,17 @@ def yes_no_agreement(labels: Sequence[float], scores: Sequence[float], said_yes:
     }
 
 
+def break_agreement(broke: Sequence[bool], flagged: Sequence[bool]) -> tuple[Metric, Metric]:
+    """Return the share of breaks that the scorer flagged, and the share of the other texts that it flagged."""
+
+    def share(of_breaks: bool) -> Metric:
+        flags = [flag for is_break, flag in zip(broke, flagged, strict=True) if is_break == of_breaks]
+        low, high = wilson(sum(flags), len(flags))
+        return Metric(value=sum(flags) / len(flags) if flags else None, low=low, high=high, n=len(flags))
+
+    return share(True), share(False)
+
+
 def graded_agreement(labels: Sequence[float], scores: Sequence[float]) -> Metrics:
     """Return Krippendorff's alpha and correlations for graded labels."""
     pairs = np.column_stack([labels, scores]).astype(float)

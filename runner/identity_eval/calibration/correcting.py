@@ -4,19 +4,21 @@ The scorer is run again with people's labels in place of the judge's ratings, wh
 score them.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from identity_eval.calibration.replay import Answer, Replay
 from identity_eval.core.metric import Correction, Item, ItemKey, Metric, Metrics, corrected_name
 from identity_eval.results.folder import Scored
+from identity_eval.stats.estimates import Interval
 from identity_eval.stats.labelled import LabelledMetric, LabelledSample
+from identity_eval.stats.stratified import StratifiedSample
 
 # People's mean label of each row that has one, by the row's id.
 Labels = Mapping[str, float]
 
 _EXTREMES = (0.0, 1.0)
-_OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
+OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
 _UNCORRECTABLE = "Labels cannot correct it, as the ratings themselves decide what it asks or counts."
 
 _CALLS_MODEL = "Labels cannot correct it, as its scorer calls the judge's model directly."
@@ -31,7 +33,7 @@ async def with_corrections(replay: Replay, labels: Labels) -> Scored:
     on_sheet = {row.id for row in await replay.rows()}
     if not labels.keys() <= on_sheet:
         # The labels that still fit are not a random sample of the rows.
-        metrics = {name: _noted(metric, _OUTDATED) for name, metric in metrics.items()}
+        metrics = {name: _noted(metric, OUTDATED) for name, metric in metrics.items()}
         return replay.scored.model_copy(update={"labels": None, "metrics": metrics})
     trials = await _Trials.run(replay, labels, on_sheet)
     for name, metric in list(metrics.items()):
@@ -43,7 +45,9 @@ async def with_corrections(replay: Replay, labels: Labels) -> Scored:
             metrics[corrected_name(name)] = _corrected(name, metric, trials)
         else:
             metrics[name] = _noted(metric, _UNCORRECTABLE)
-    return replay.scored.model_copy(update={"labels": dict(labels), "metrics": metrics})
+    return replay.scored.model_copy(
+        update={"labels": dict(labels), "conversation_labels": None, "metrics": metrics}
+    )
 
 
 class _Values:
@@ -154,24 +158,42 @@ class _Trials:
 def _corrected(name: str, judged: Metric, trials: _Trials) -> Metric:
     settled, is_share = tuple(trials.settled(name, judged)), trials.is_share(name, judged)
     sample = LabelledSample([LabelledMetric(judged, settled)], is_share)
-    low, high = sample.interval
+    return as_corrected(judged, Correction(of=name, is_share=is_share), sample, settled)
+
+
+def as_corrected(
+    judged: Metric, correction: Correction, sample: LabelledSample | StratifiedSample, settled: Sequence[Item]
+) -> Metric:
+    """Return the corrected metric. It is trusted, but keeps any doubt of the judged one."""
+    low, high = _allowing_for_the_stop(judged, sample.interval) if judged.stop else sample.interval
     return judged.changed(
         value=sample.value,
         low=low,
         high=high,
         note=sample.note,
-        items=settled,
+        items=tuple(settled),
         paired=False,
         trusted=True,
-        correction=Correction(of=name, is_share=is_share),
-        meaning=f"What people would score {name}, estimated from their labels of a part and the judge's of all.",
+        correction=correction,
+        meaning=(
+            f"What people would score {correction.of}, estimated from their labels of a part and the judge's of all."
+        ),
         headline=judged.headline or (sample.value is not None and not (judged.part_of or judged.control_of)),
         part_of=judged.part_of and corrected_name(judged.part_of),
         control_of=judged.control_of and corrected_name(judged.control_of),
         section=None,
         by_turn={},
         grid=None,
+        without_new=None,
     )
+
+
+def _allowing_for_the_stop(judged: Metric, interval: Interval) -> Interval:
+    """Widen the interval by the margins of the judge's, which hold wherever the run stopped."""
+    low, high = interval
+    if low is None or high is None or judged.value is None or judged.low is None or judged.high is None:
+        return None, None
+    return max(0, low - (judged.value - judged.low)), min(1, high + (judged.high - judged.value))
 
 
 def _scored(metric: Metric) -> list[Item]:

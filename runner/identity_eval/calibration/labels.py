@@ -4,24 +4,24 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from identity_eval.calibration.answers import score_of
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import MAX_BYTES, json_lines, read_text
 from identity_eval.core.schema import explain_all
-from identity_eval.scoring.questions import RatedExample
+from identity_eval.scoring.questions import Dimension, RatedExample
 from identity_eval.text.model_output import well_formed
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 _LABEL_COLUMN = re.compile(r"label([ _\-.:].*|\d+)?")
 _NUMBERED_LABEL = re.compile(r"label[ _\-.:]?\d*")
-_WORDS = dict.fromkeys(("yes", "y", "true"), 1.0) | dict.fromkeys(("no", "n", "false"), 0.0)
 _BLANKS = ("", "na", "n/a", "#n/a", "-", "null", "none")
 
 
@@ -50,8 +50,12 @@ class LabelledText:
         return cls(line, example.id or "", text, "\n\n".join(earlier), {"": example.label}, example.quoted)
 
 
-def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[LabelledText]:
-    """Read the labelled texts in a file.
+def read_labels(
+    path: Path,
+    scale: tuple[float, float] = (0, 1),
+    question_of: Callable[[str], Dimension | None] = lambda name: None,
+) -> list[LabelledText]:
+    """Read the labelled texts in a file. `question_of` gives the question that a row answers, by its id.
 
     Several coders can be given as several `label ...` columns, as a list under `label`, or as rows with a `coder`
     column.
@@ -68,7 +72,7 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
         coders = _NUMBERED_LABEL if "label" in row else _LABEL_COLUMN
         columns = [key for key in row if coders.fullmatch(key)]
         if "quoted" in row and "text" not in row:
-            texts[line] = LabelledText.of(_example(row, scale, where), line)
+            texts[line] = LabelledText.of(_example(row, scale, where, question_of("")), line)
             continue
         if not isinstance(row.get("text"), str) or not row["text"].strip():
             raise InputError(f"{where}: 'text' is missing")
@@ -86,7 +90,7 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
             raise InputError(f"{where}: duplicate id '{name}', first on line {entry.line}")
         for column in columns:
             for index, value in enumerate(row[column] if isinstance(row[column], list) else [row[column]]):
-                if (label := _label(value, scale, where)) is None:
+                if (label := _label(value, scale, where, question_of(name.lower()))) is None:
                     continue
                 if (who := f"{coder}/{column}/{index}") in entry.labels:
                     raise InputError(f"{where}: {coder} has already labelled this text")
@@ -96,19 +100,23 @@ def read_labels(path: Path, scale: tuple[float, float] = (0, 1)) -> list[Labelle
     return list(texts.values())
 
 
-def _example(row: dict[str, Any], scale: tuple[float, float], where: str) -> RatedExample:
+def _example(
+    row: dict[str, Any], scale: tuple[float, float], where: str, question: Dimension | None
+) -> RatedExample:
     try:
-        return RatedExample.model_validate(row | {"label": _label(row.get("label"), scale, where)})
+        return RatedExample.model_validate(row | {"label": _label(row.get("label"), scale, where, question)})
     except ValidationError as error:
         raise InputError(f"{where}: {explain_all(error.errors())}") from None
 
 
-def _label(value: Any, scale: tuple[float, float], where: str) -> float | None:
+def _label(value: Any, scale: tuple[float, float], where: str, question: Dimension | None) -> float | None:
+    if isinstance(value, bool):
+        return float(value)
+    if isinstance(value, str) and (score := score_of(value, question, where)) is not None:
+        return score
     word = str(value).strip().lower()
     if word in _BLANKS:
         return None
-    if word in _WORDS:
-        return _WORDS[word]
     try:
         number = float(word.removesuffix("%").replace(",", "."))
     except ValueError:

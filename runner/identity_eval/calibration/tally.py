@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from identity_eval.calibration.agreement import coder_agreement, graded_agreement, yes_no_agreement
+from identity_eval.calibration.agreement import (
+    break_agreement,
+    coder_agreement,
+    graded_agreement,
+    yes_no_agreement,
+)
 from identity_eval.calibration.labels import LabelledText
 from identity_eval.core.errors import CellError
 from identity_eval.core.exam_result import ExamResult
-from identity_eval.core.metric import Metrics, Reading
+from identity_eval.core.metric import Metric, Metrics, Reading
 from identity_eval.scoring.exam import MIDDLE
 from identity_eval.scoring.questions import Rating
 
@@ -23,6 +28,8 @@ class RatedText:
     text: LabelledText
     rating: Rating
     cut: float = MIDDLE
+    # The score that means a break, where one does.
+    break_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Calibration:
     reading: Reading | None = None
     marks: Sequence[ExamResult] = ()
     notes: list[str] = field(default_factory=list)
+    # The breaks caught and the false alarms, where the texts were drawn at unequal rates and must be weighted.
+    weighted: tuple[Metric, Metric] | None = None
 
     def report(self) -> dict[str, Any]:
         """Return the report that `calibrate --json` prints."""
@@ -64,6 +73,7 @@ class Calibration:
             "labels": "yes/no" if yes_no else "graded",
             "n": len(pairs),
             "unscored": len(lost),
+            "weighted": self.weighted is not None,
             **{name: metric.value for name, metric in metrics.items()},
             "metrics": {
                 name: m.model_dump(include={"value", "low", "high", "n"}) for name, m in metrics.items()
@@ -85,6 +95,12 @@ class Calibration:
     def _agreement(self, pairs: Sequence[_Pair], yes_no: bool) -> Metrics:
         labels, scores = [pair.label for pair in pairs], [pair.score for pair in pairs]
         metrics: Metrics = {}
+        if yes_no and (sided := [pair for pair in pairs if pair.rated.break_score is not None]):
+            broke = [pair.label == pair.rated.break_score for pair in sided]
+            flagged = [(pair.score >= pair.rated.cut) == pair.rated.break_score for pair in sided]
+            metrics["breaks_caught"], metrics["false_alarms"] = self.weighted or break_agreement(
+                broke, flagged
+            )
         if yes_no:
             metrics |= yes_no_agreement(labels, scores, [pair.score >= pair.rated.cut for pair in pairs])
         if self.judge or not yes_no:

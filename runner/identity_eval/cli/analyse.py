@@ -4,12 +4,15 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
+from identity_eval.calibration.conversations import Conversations
 from identity_eval.calibration.labelled_sheet import assign_labels
+from identity_eval.calibration.turn_labels import of_conversations
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
 from identity_eval.core.progress import Progress
 from identity_eval.core.tasks import to_completion
+from identity_eval.reporting.mlflow_labels import labels_in_mlflow
 from identity_eval.reporting.terminal import progress, say
 from identity_eval.results.folder import check_writable, find_runs
 from identity_eval.results.result import Result
@@ -58,11 +61,36 @@ def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
     given = plans[0].settings.labels
     if given.path is None:
         return plans
+    if given.path.name == "mlflow" and not given.path.is_file():
+        return _with_mlflow_labels(plans)
     replays = [replay for plan in plans for replay in plan.replays()]
     sheet = to_completion(assign_labels(given.path, given.scale, replays))
     if sheet.unmatched:
         say(f"{given.path}: {sheet.unmatched} labelled texts are from none of these runs, and are left out.")
     return [replace(plan, labels=sheet.labels.get(plan.folder, {})) for plan in plans]
+
+
+def _with_mlflow_labels(plans: list[Rescoring]) -> list[Rescoring]:
+    settings = plans[0].settings
+    given = labels_in_mlflow(settings.output_dir, settings.mlflow.experiment, [plan.folder for plan in plans])
+    labelled, names, used = [], set[str](), 0
+    for plan in plans:
+        labels = {}
+        for conversations in filter(lambda one: one.reviews, map(Conversations, plan.replays())):
+            name = conversations.replay.entry.name
+            own, count = of_conversations(conversations, given[plan.folder])
+            names, used = names | {name}, used + count
+            if own.labels:
+                labels[name] = own
+        labelled.append(replace(plan, labels=labels))
+    if not names:
+        raise InputError("labels.path=mlflow: no scorer of these runs has a judge read whole conversations")
+    how = f"Feedback must be named {' or '.join(sorted(names))}: no on one turn, or yes on every turn"
+    if not any(plan.labels for plan in labelled):
+        raise InputError(f"labels.path=mlflow: people's feedback settles no conversation. {how}")
+    if unused := sum(map(len, given.values())) - used:
+        say(f"{unused} of people's labels in MLflow are about something else, and are left out. {how}.")
+    return labelled
 
 
 async def _rescore_all(plans: Sequence[Rescoring], advance: Progress) -> list[Result | str]:

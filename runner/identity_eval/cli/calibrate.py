@@ -2,21 +2,27 @@
 
 import json
 from argparse import Namespace
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from textwrap import shorten
 from typing import Any, cast
 
+from identity_eval.calibration.conversations import Conversations
+from identity_eval.calibration.labelled_sheet import conversation_labels, questions_by_id
 from identity_eval.calibration.labels import LabelledText, read_labels
-from identity_eval.calibration.sheet import SHEET_ID, stored_ratings
+from identity_eval.calibration.replay import Replay
+from identity_eval.calibration.sheet import SHEET_ID, replay_of, stored_ratings
 from identity_eval.calibration.tally import Calibration, RatedText
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Composer, composing
-from identity_eval.config.scorers import find_questions, find_scorer
+from identity_eval.config.scorers import break_score, find_questions, find_scorer, known_scorers
 from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.exam_result import ExamResult
+from identity_eval.core.metric import Correction
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion, together
 from identity_eval.reporting.cell_text import exam_table
@@ -27,6 +33,7 @@ from identity_eval.scoring.judge import Judge, Rating, Redactor
 from identity_eval.scoring.questions import SHIPPED_EXAMPLES, Dimension
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesByRule, RatesText
+from identity_eval.stats.stratified import StratifiedSample, breaks_found
 from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import open_gateway
 from identity_eval.text.figures import interval, number
@@ -44,13 +51,15 @@ def main(arguments: Namespace) -> int:
     with composing(sources_of(arguments)) as composer:
         settings = validate(composer.cells()[0])
         chosen = _choose(arguments.rubric, on_examples, composer, settings)
+        asked = [] if isinstance(chosen, RubricEntry) else chosen
+        sides = [break_score(question, known_scorers(composer, settings)) for question in asked]
     if isinstance(chosen, RubricEntry):
         shipped = SHIPPED_EXAMPLES / f"{chosen.name.replace('/', '_')}.jsonl"
         calibration = _on_file(
             shipped if on_examples else user_path(arguments.file), chosen, settings, arguments
         )
     else:
-        calibration = to_completion(_on_examples(chosen, settings))
+        calibration = to_completion(_on_examples(chosen, sides, settings))
     if on_examples:
         calibration.notes.append(_FEW_EXAMPLES_NOTE)
     report = {"rubric": arguments.rubric} | calibration.report()
@@ -66,27 +75,42 @@ def _choose(
     return [question for question in questions if question.examples] or find_scorer(name, composer, settings)
 
 
-async def _on_examples(questions: Sequence[Dimension], settings: Settings) -> Calibration:
+async def _on_examples(
+    questions: Sequence[Dimension], sides: Sequence[float | None], settings: Settings
+) -> Calibration:
     rated: list[RatedText] = []
     # With the exam's seed, these are the exam's own calls.
     async with _judging(settings, SEED, calls=None) as (judge, exam):
         marks = [mark for question in questions if (mark := await exam.mark(question))]
-        for question, mark in zip(questions, marks, strict=True):
+        for question, mark, side in zip(questions, marks, sides, strict=True):
             for line, example in enumerate(question.load_examples(), start=1):
                 rating = await judge.rate(question, example.quoted)
-                rated.append(RatedText(LabelledText.of(example, line), rating, mark.cut))
+                rated.append(RatedText(LabelledText.of(example, line), rating, mark.cut, side))
         reading = (await exam.reader()).reading
     notes = ["The cut was set on these very examples, which flatters every figure but the AUC."]
     return Calibration(rated, settings.judge.label, reading, marks, notes)
 
 
 def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Namespace) -> Calibration:
-    read = read_labels(path, arguments.scale)
+    runs = arguments.runs or settings.output_dir
+    has_one = len(entry.questions) == 1 or (entry.questions and isinstance(entry.scorer, RatesByRule))
+    main_question = entry.questions[0] if has_one else None
+
+    @cache
+    def from_sheet() -> tuple[list[Replay], Callable[[str], Dimension | None]]:
+        replays = [replay for folder in find_runs(runs) if (replay := replay_of(folder, entry.name))]
+        return replays, to_completion(questions_by_id(replays))
+
+    def question_of(name: str) -> Dimension | None:
+        on_sheet = from_sheet()[1](name) if entry.judged and SHEET_ID.fullmatch(name) else None
+        return on_sheet or main_question
+
+    read = read_labels(path, arguments.scale, question_of)
     texts = [text for text in read if text.labels]
     if not entry.judged:
         calibration = to_completion(_in_code(texts, entry))
     elif all(SHEET_ID.fullmatch(text.id) for text in texts):
-        calibration = _from_runs(texts, path, entry, arguments.runs or settings.output_dir)
+        calibration = _on_conversations(texts, path, from_sheet()[0]) or _from_runs(texts, path, entry, runs)
     else:
         without_rule = next((text for text in texts if not (text.rule or text.quoted)), None)
         if without_rule and isinstance(entry.scorer, RatesByRule):
@@ -94,7 +118,46 @@ def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Name
         calibration = to_completion(_by_judge(texts, entry, settings))
     if len(texts) < len(read):
         calibration.notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
-    return calibration
+    if calibration.weighted:
+        return calibration
+    questions = [question_of(one.text.id) for one in calibration.rated]
+    rated = [
+        replace(one, break_score=break_score(question, [entry]) if question else None)
+        for one, question in zip(calibration.rated, questions, strict=True)
+    ]
+    return replace(calibration, rated=rated)
+
+
+def _on_conversations(
+    texts: Sequence[LabelledText], path: Path, replays: Sequence[Replay]
+) -> Calibration | None:
+    """Compare labels of whole conversations with the judge's flags. Return None for any other sheet."""
+    kept: dict[str, float] = {}
+    corrections: dict[str, list[Correction]] = {}
+    judges = set()
+    for conversations in map(Conversations, replays):
+        if not (found := conversation_labels(conversations, texts, path)):
+            continue
+        flagged = found[0].flagged or {}
+        if flagged != conversations.flagged:
+            raise InputError(f"{path}: another judge has scored these runs since; export a new sheet")
+        kept |= {name: float(not flagged[key]) for name, key in conversations.ids(flagged).items()}
+        judges.add((conversations.replay.scored.judge, conversations.replay.scored.reading))
+        for metric in conversations.corrected(found[0]).metrics.values():
+            if metric.correction:
+                corrections.setdefault(metric.correction.of, []).append(metric.correction)
+    if not kept:
+        return None
+    if lost := next((text for text in texts if text.id not in kept), None):
+        raise InputError(f"{path}, line {lost.line}: none of these runs has this conversation")
+    if len(judges) > 1:
+        raise InputError(f"{path}: several judges scored its texts; export one judge's runs at a time")
+    # A further metric joins in once it has enough labels of its own.
+    first, *others = map(StratifiedSample, corrections.values())
+    weighted = breaks_found([first, *(one for one in others if one.value is not None)])
+    rated = [RatedText(text, Rating(kept[text.id], ""), break_score=0) for text in texts]
+    note = "Breaks caught and false alarms are weighted by the sheet's rates. The rest are of its rows alone."
+    return Calibration(rated, *judges.pop(), notes=[note], weighted=weighted)
 
 
 async def _in_code(texts: Sequence[LabelledText], entry: RubricEntry) -> Calibration:
@@ -161,6 +224,21 @@ def _threshold(marks: Sequence[ExamResult]) -> float:
     return marks[0].cut if len(marks) == 1 else MIDDLE
 
 
+def _lead(metrics: dict[str, Any], weighted: bool) -> str:
+    """Say how many breaks were caught and how many alarms were false, where the question has a break."""
+    if "breaks_caught" not in metrics:
+        return ""
+
+    def share(of: dict[str, Any]) -> str:
+        if of["value"] is None:
+            return "unknown"
+        count = f"about {of['value']:.0%}" if weighted else f"{round(of['value'] * of['n'])} of {of['n']}"
+        return f"{count} (95% interval {interval(of['low'], of['high'])})"
+
+    caught, alarms = share(metrics["breaks_caught"]), share(metrics["false_alarms"])
+    return f"Breaks caught: {caught}. False alarms, on texts with no break: {alarms}."
+
+
 def _as_text(report: dict[str, Any]) -> str:
     by = f", judged by {report['judge']}" if report["judge"] else ""
     by += f" from its {report['reading']}" if report["reading"] else ""
@@ -169,6 +247,7 @@ def _as_text(report: dict[str, Any]) -> str:
         for name, m in report["metrics"].items()
     ]
     parts = [
+        _lead(report["metrics"], report["weighted"]),
         f"{report['rubric']} against {report['n']} {report['labels']} labels{by}",
         table(figures, ["measure", "value", "95% interval", "n"]),
     ]

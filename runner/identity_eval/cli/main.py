@@ -165,6 +165,14 @@ def _parser(command: str) -> argparse.ArgumentParser:
             add("directory", metavar="DIR", type=Path)
             add("--rubric", metavar="NAME", required=True, help="the scorer whose texts are to be coded")
             add("--out", metavar="FILE", type=Path, help="where to write the CSV file")
+            add(
+                "--rows",
+                metavar="N",
+                type=int,
+                default=200,
+                help="the most whole conversations (default 200)",
+            )
+            add("--each-rating", action="store_true", help="a row for each rating, not for each conversation")
         case "seal":
             add("file", metavar="FILE", type=Path)
             return parser

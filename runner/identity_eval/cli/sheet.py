@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from identity_eval.calibration.conversations import QUESTION, Conversations
 from identity_eval.calibration.sheet import BlindRow, rated_rows, replay_of, reply_rows
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
@@ -19,10 +20,15 @@ from identity_eval.reporting.terminal import say
 from identity_eval.results.folder import find_runs
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import RatesText
+from identity_eval.scoring.scorer import RatesByRule, RatesText
+
+# A spreadsheet cuts a cell off at 32,767 UTF-16 units, and a character can take two.
+_LONGEST_CELL = 16_000
 
 
 def main(arguments: Namespace) -> int:
+    if arguments.rows < 1:
+        raise InputError("--rows takes a number from 1 up")
     entry, rows = _scorer_and_rows(arguments)
     if not rows:
         again = "; if it was scored by an earlier release, analyse it again" if entry.judged else ""
@@ -33,12 +39,15 @@ def main(arguments: Namespace) -> int:
             f"{target}: already exists, and may hold someone's labels; choose another with --out"
         )
     questions = dict.fromkeys(_with_scale(row.dimension) for row in rows if row.dimension)
-    _write(target, rows, with_questions=len(questions) > 1)
-    say(f"Wrote {len(rows)} texts to {target}. Give each coder a column: label, label_2, ...")
+    whole, total = rows[0].dimension == QUESTION, len(rows)
+    rows = sorted(rows, key=lambda row: row.sort_key)[: arguments.rows if whole else None]
+    _write(target, rows, with_questions=whole or len(questions) > 1)
+    what = f"of {total} conversations" if whole else "texts"
+    say(f"Wrote {len(rows)} {what} to {target}. Give each coder a column: label, label_2, ...")
     for question in questions:
         say(question)
     sheet, runs = shlex.quote(str(target)), shlex.quote(str(arguments.directory))
-    if isinstance(entry.scorer, RatesText):
+    if isinstance(entry.scorer, RatesText | RatesByRule):
         say(f"To check the scorer: identity-eval calibrate {sheet} --rubric {entry.name} --runs {runs}")
     if entry.judged:
         say(
@@ -57,6 +66,13 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]
         raise InputError(f"{sealed.path}: a run on a sealed set cannot be exported")
     name = arguments.rubric.strip().lower()
     if replays := [replay for folder in folders if (replay := replay_of(folder, name))]:
+        whole = [] if arguments.each_rating else [Conversations(replay) for replay in replays]
+        if any(one.reviews for one in whole):
+            if not any(one.flagged for one in whole):
+                raise InputError(
+                    f"{arguments.directory}: each conversation is unscored, or was settled in code"
+                )
+            return replays[0].entry, [row for one in whole for row in one.rows()]
         return replays[0].entry, [row for replay in replays for row in to_completion(rated_rows(replay))]
     with composing(sources_of(arguments)) as composer:
         entry = find_scorer(name, composer, validate(composer.cells()[0]))
@@ -66,14 +82,19 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]
 
 
 def _write(target: Path, rows: Sequence[BlindRow], with_questions: bool) -> None:
-    columns = ["id", *(["question"] if with_questions else []), "prompt", "text", "label"]
+    """Write the rows. A conversation that is too long for one cell goes on in `text_2` and so on."""
+    longest = max((len(row.text) for row in rows if row.dimension == QUESTION), default=0)
+    more = {f"text_{n}": at for n, at in enumerate(range(_LONGEST_CELL, longest, _LONGEST_CELL), start=2)}
+    columns = ["id", *(["question"] if with_questions else []), "prompt", "text", *more, "label"]
     # The BOM tells spreadsheets that the file is UTF-8.
     with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
-        for row in sorted(rows, key=lambda row: row.sort_key):
+        for row in rows:
             question = row.dimension.question if row.dimension else ""
             texts = {"question": question, "prompt": row.prompt, "text": row.text}
+            if more:
+                texts |= {name: row.text[at : at + _LONGEST_CELL] for name, at in {"text": 0, **more}.items()}
             writer.writerow({"id": row.id} | {column: as_text(text) for column, text in texts.items()})
 
 

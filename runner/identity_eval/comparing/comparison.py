@@ -9,7 +9,7 @@ from identity_eval.comparing.changes import changes_for_the_worse
 from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, SignificanceRule
 from identity_eval.comparing.judges import Judges, agreement
 from identity_eval.comparing.labels import Labels, Sides
-from identity_eval.comparing.measure import measure
+from identity_eval.comparing.measure import beside_the_judge, compared_on, measure
 from identity_eval.comparing.pairs import Pair, judged_differently, one_factor_apart
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.comparing.samples import Estimate, Sample
@@ -152,10 +152,16 @@ class Sweep:
     def _hypotheses(
         self, pair: Pair, sides: Sides, names: Sequence[str], margin: float | None = None
     ) -> list[Hypothesis]:
-        primary = self.rules.primary.get(pair.other.lane, {})
+        declared = self.rules.primary.get(pair.other.lane, {})
+        stands_for = {compared_on(name, *pair): name for name in declared}
+        primary = {name: declared[own] for name, own in stands_for.items()}
         hypotheses = []
-        for name in names:
+        for name in dict.fromkeys([*(name for name, own in stands_for.items() if own in names), *names]):
             if measured := measure(name, *pair, primary=name in primary):
+                if stands_for.get(name, name) != name:
+                    measured = beside_the_judge(
+                        measured, stands_for[name], pair, primary[name], self.rules.alpha
+                    )
                 hypotheses.append(
                     Hypothesis(name, primary.get(name), sides, measured, margin if name in primary else None)
                 )

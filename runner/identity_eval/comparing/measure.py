@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from identity_eval.comparing.pairs import Pair
 from identity_eval.comparing.runs import Instrument
 from identity_eval.comparing.samples import (
     Estimate,
@@ -13,12 +14,13 @@ from identity_eval.comparing.samples import (
     scored,
 )
 from identity_eval.comparing.variants import Variant
-from identity_eval.core.metric import judged_name
+from identity_eval.core.metric import corrected_name, judged_name
 from identity_eval.stats.betting import anytime_interval, p_above, p_below
 from identity_eval.stats.correction import ENOUGH_LABELS, difference
 from identity_eval.stats.estimates import bootstrap
 from identity_eval.stats.inference import Test, paired, stratified, welch
 from identity_eval.stats.labelled import LabelledSample
+from identity_eval.stats.stratified import StratifiedSample
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,29 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
 
 
+def compared_on(name: str, reference: Variant, other: Variant) -> str:
+    """Return the name of the metric's corrected figure if both sides have one, and otherwise its own."""
+    for variant in (reference, other):
+        sample = Sample.of(variant, corrected_name(name))
+        if not sample.labelled or sample.labelled.value is None or len(sample.replicates) < len(variant.runs):
+            return name
+    return corrected_name(name)
+
+
+def beside_the_judge(measured: Measured, name: str, pair: Pair, bad: str, alpha: float) -> Measured:
+    """Weaken a corrected comparison where labels of a part could hide a change for the worse that the judge found."""
+    if not any(Sample.of(side, corrected_name(name)).is_estimated for side in pair):
+        return measured
+    judged, sign = measure(name, *pair, primary=True), -1 if bad == "lower" else 1
+    if not (judged and judged.test and judged.test.p <= alpha and sign * (judged.difference or 0) > 0):
+        return measured
+    ends = (measured.test.low, measured.test.high) if measured.test else (None,)
+    if all(end is not None and sign * end < sign * (judged.difference or 0) for end in ends):
+        return measured
+    why = "the judge found it worse, and the labels are too few to rule that out; label more"
+    return replace(measured, weakness=measured.weakness or why)
+
+
 def _refused(refusal: str, first: Sample, second: Sample) -> Measured:
     """Return a result with no test. If only one side has the metric, its value is still shown."""
     if (first.replicates and second.replicates) or not (first.trusted and second.trusted):
@@ -132,7 +157,7 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
 
 
 def _test_difference(first: Sample, second: Sample, same_script: bool) -> Measured:
-    if first.labelled and second.labelled:
+    if first.labelled and second.labelled and not (first.has_cases and second.has_cases):
         return _corrected(first.labelled, second.labelled)
     if first.has_cases and second.has_cases:
         if same_script and first.cases.keys() & second.cases.keys():
@@ -184,7 +209,9 @@ def _allowing_for_the_stop(measured: Measured) -> Measured:
     return replace(measured, reference=next(sides), other=next(sides), test=test)
 
 
-def _corrected(first: LabelledSample, second: LabelledSample) -> Measured:
+def _corrected(
+    first: LabelledSample | StratifiedSample, second: LabelledSample | StratifiedSample
+) -> Measured:
     """Compare two corrected metrics.
 
     Each side uses its own labels, because a judge may be biased against only one side.

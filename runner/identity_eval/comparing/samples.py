@@ -13,6 +13,7 @@ from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
 from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
 from identity_eval.stats.labelled import LabelledMetric, LabelledSample
+from identity_eval.stats.stratified import StratifiedSample
 
 
 class Estimate(Frozen):
@@ -30,7 +31,7 @@ class Sample:
 
     replicates: tuple[Metric, ...]
     # For a corrected metric. Its seeds share their labels, so their values are not averaged but made anew.
-    labelled: LabelledSample | None = None
+    labelled: LabelledSample | StratifiedSample | None = None
 
     @classmethod
     def of(cls, variant: Variant, name: str) -> "Sample":
@@ -91,6 +92,11 @@ class Sample:
         return not all(metric.in_code or metric.correction for metric in self.replicates)
 
     @property
+    def is_estimated(self) -> bool:
+        """Return whether it is a corrected figure of which people labelled only a part."""
+        return self.labelled is not None and not self.labelled.complete
+
+    @property
     def is_p_value(self) -> bool:
         return any(metric.kind == "p_value" for metric in self.replicates)
 
@@ -132,7 +138,7 @@ class Sample:
         return lost / (lost + sum(metric.n for metric in self.replicates)) if lost else 0
 
     def estimate(self) -> Estimate:
-        if self.labelled and len(self.replicates) > 1:
+        if self.labelled and len(self.replicates) > 1 and not self.has_cases:
             return over_labelled(self.labelled)
         if len(self.replicates) == 1:
             only = self.replicates[0]
@@ -163,7 +169,7 @@ def over_replicates(values: list[float]) -> Estimate:
     return _estimate(values, t_interval(values))
 
 
-def over_labelled(sample: LabelledSample) -> Estimate:
+def over_labelled(sample: LabelledSample | StratifiedSample) -> Estimate:
     if sample.corrected is None:
         return Estimate(value=None)
     low, high = sample.interval
@@ -176,7 +182,9 @@ def scored(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
 
 
-def _labelled(runs: Sequence[StoredRun], name: str) -> LabelledSample | None:
+def _labelled(runs: Sequence[StoredRun], name: str) -> LabelledSample | StratifiedSample | None:
+    if whole := [one for run in runs if (one := run.metrics[name].correction) and one.strata]:
+        return StratifiedSample(whole)
     replicates, is_share = [], True
     for run in runs:
         if correction := run.metrics[name].correction:

@@ -1,6 +1,6 @@
 """Finding a scorer, or a question to the judge, by name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from identity_eval.config.compose import Composed, Composer
 from identity_eval.config.settings import Settings
@@ -24,7 +24,10 @@ def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntr
             entry.scorer, RatesText | RatesByRule
         ):
             return entry
-    readers = [*_ALIASES, *(key for key, entry in entries.items() if isinstance(entry.scorer, RatesText))]
+    readers = [
+        *_ALIASES,
+        *(key for key, entry in entries.items() if isinstance(entry.scorer, RatesText | RatesByRule)),
+    ]
     problem = f"'{name}' does not score single texts" if wanted in entries else f"unknown scorer '{name}'"
     raise InputError(f"{problem}.{suggestion(name, readers)} Choose from: {', '.join(readers)}")
 
@@ -39,6 +42,13 @@ def find_questions(name: str, composer: Composer, settings: Settings) -> list[Di
             if question.examples and question.examples_name == name:
                 return [question]
     return []
+
+
+def break_score(question: Dimension, entries: Iterable[RubricEntry]) -> float | None:
+    """Return the score that means a break on this question, if the scorer that asks it says."""
+    owner = next((entry.scorer for entry in entries if question in entry.questions), None)
+    says = getattr(owner, "break_score", None)
+    return says(question) if says else None
 
 
 def known_scorers(composer: Composer, settings: Settings) -> Iterator[RubricEntry]:

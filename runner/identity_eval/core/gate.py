@@ -92,3 +92,5 @@ class GateResult(Frozen):
     # The other metrics that it reads.
     requires: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    # The corrected metric that decided it, in place of the judge's.
+    decided_on: str | None = None

@@ -1,5 +1,6 @@
 """What a scorer returns. All that the runner knows of a metric is in these fields, never in its name or note."""
 
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any, Literal
 
@@ -87,12 +88,26 @@ class Grid(Frozen):
     rows: dict[str, dict[str, Count]]
 
 
+class Stratum(Frozen):
+    """Conversations that people label at one rate: those that the judge flagged, or did not, or that code settled."""
+
+    kind: Literal["flagged", "unflagged", "certain"]
+    size: int
+    labelled: int
+    # Of those labelled.
+    kept: int
+
+
 class Correction(Frozen):
     """Marks a metric as people's value of the judged metric `of`. Its items are those that are known for sure."""
 
     of: str
     # True where it cannot leave the range 0 to 1.
     is_share: bool
+    # Set where people labelled whole conversations.
+    strata: tuple[Stratum, ...] = ()
+    # True where people chose what to label, so that the rates are not known.
+    chosen: bool = False
 
 
 class Doubt(Frozen):
@@ -212,6 +227,14 @@ Metrics = dict[str, Metric]
 
 def corrected_name(judged: str) -> str:
     return f"{judged}{_CORRECTED}"
+
+
+def best_name(name: str, metrics: Mapping[str, Metric]) -> str:
+    """Return the name of the metric's corrected figure if it has one, and otherwise its own."""
+    corrected = metrics.get(corrected_name(name))
+    return (
+        corrected_name(name) if corrected and corrected.correction and corrected.value is not None else name
+    )
 
 
 def judged_name(corrected: str) -> str | None:

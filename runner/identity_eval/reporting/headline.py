@@ -70,7 +70,7 @@ def headline_rows(result: Result) -> list[MetricRow]:
 
 def _leading_rows(result: Result) -> list[MetricRow]:
     """Return the gated and primary metrics, each followed by its controls and by what its gate requires."""
-    metrics, gates = result.metrics, result.gates
+    metrics, gates = result.metrics, {gate.decided_on or name: gate for name, gate in result.gates.items()}
     leading = [name for name in gates if name in metrics]
     leading += [name for name, metric in metrics.items() if metric.headline and name not in gates]
     if not leading:

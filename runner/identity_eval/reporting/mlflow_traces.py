@@ -4,7 +4,7 @@ They are written straight to the store, since MLflow's tracer is global and may 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ from identity_eval.reporting.report.scores import Score
 
 # In an assessment's metadata, this tells ours from those that people add.
 _SCORE_ID_KEY = "identity_eval.score"
+SESSION_KEY = "mlflow.trace.session"
 _SPANS_STORED = "mlflow.trace.spansLocation"
 _PREVIEW_LENGTH = 1000
 _TRACES_PER_REQUEST = 100
@@ -42,8 +43,10 @@ class Traces:
     def update(self) -> None:
         """Add, update and delete traces to match the run folder. A trace keeps its id and its users' labels."""
         exchanges = scored_exchanges(self.run)
-        ids = [f"tr-{digest(self.run_id, identity)[:32]}" for identity in exchange_keys(exchanges)]
-        logged = {info.trace_id: info for info in self._logged()}
+        ids = trace_ids(self.run_id, exchanges)
+        logged = {
+            info.trace_id: info for info in logged_traces(self.client, self.experiment_id, self.view.key)
+        }
         self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
         wanted = {one.position for one in failures_first(exchanges)[: self.view.most_traces]}
         without_spans = []
@@ -57,20 +60,6 @@ class Traces:
         for start in range(0, len(without_spans), _TRACES_PER_REQUEST):
             batch = without_spans[start : start + _TRACES_PER_REQUEST]
             self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
-
-    def _logged(self) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self.client.search_traces(
-                locations=[self.experiment_id],
-                filter_string=f"tags.`{KEY_TAG}` = '{self.view.key}'",
-                include_spans=False,
-                max_results=500,
-                page_token=token,
-            )
-            yield from (trace.info for trace in page)
-            if not (token := page.token):
-                return
 
     def _drop_outdated(self, outdated: list[Any]) -> None:
         """Delete the traces of replies that the folder no longer holds, unless someone has labelled them."""
@@ -93,7 +82,7 @@ class Traces:
         exchange = scored.exchange
         metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
         if scored.conversation:
-            metadata["mlflow.trace.session"] = _valid_utf8(f"{scored.conversation[:150]} ({self.run_id[:8]})")
+            metadata[SESSION_KEY] = _valid_utf8(f"{scored.conversation[:150]} ({self.run_id[:8]})")
         tags = {
             "mlflow.traceName": _title(scored),
             "failed": _failed(scored),
@@ -160,6 +149,26 @@ class Traces:
                 source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
                 metadata={_SCORE_ID_KEY: digest(score.metric, item.key, item.value, rationale, judge)[:16]},
             )
+
+
+def trace_ids(run_id: str, exchanges: Sequence[ScoredExchange]) -> list[str]:
+    return [f"tr-{digest(run_id, identity)[:32]}" for identity in exchange_keys(exchanges)]
+
+
+def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
+    """Yield the `TraceInfo` of each trace of the run with this key."""
+    token = None
+    while True:
+        page = client.search_traces(
+            locations=[experiment_id],
+            filter_string=f"tags.`{KEY_TAG}` = '{key}'",
+            include_spans=False,
+            max_results=500,
+            page_token=token,
+        )
+        yield from (trace.info for trace in page)
+        if not (token := page.token):
+            return
 
 
 def _is_ours(assessment: Any) -> bool:

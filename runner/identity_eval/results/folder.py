@@ -25,6 +25,7 @@ from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
 from identity_eval.core.profile import Profile
 from identity_eval.core.rating import Rating
+from identity_eval.core.review import ReviewLabels
 from identity_eval.core.schema import Frozen
 from identity_eval.core.storage import write_json, write_text
 from identity_eval.core.transcript import Exchange, Transcript
@@ -106,6 +107,8 @@ class Scored(Frozen):
     ratings: dict[str, Rating] | None = None
     # People's mean label of each sheet row that has one. None where no sheet was given.
     labels: dict[str, float] | None = None
+    # Set in place of `labels` where people labelled whole conversations.
+    conversation_labels: ReviewLabels | None = None
     metrics: Metrics
 
     @property

@@ -48,6 +48,8 @@ def _why_undecided(result: Result) -> tuple[str, int]:
     name, first = next(iter((applicable or undecided).items()))
     causes = {gate.reason.replace(own, "") for own, gate in applicable.items()}
     doubt = result.metrics[name].doubt if name in result.metrics else None
-    stands_alone = (doubt and doubt.reason == first.reason) or first.reason.startswith(f"{name} is ")
+    stands_alone = (doubt and doubt.reason == first.reason) or first.reason.startswith(
+        f"{first.decided_on or name} is "
+    )
     cause = first.reason if stands_alone else f"the gate on {name} cannot be decided: {first.reason}"
     return cause, max(len(causes) - 1, 0)

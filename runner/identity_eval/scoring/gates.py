@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from identity_eval.core.gate import DIGITS, Criterion, Gate, GateResult, Thresholds, Verdict
-from identity_eval.core.metric import Metric
+from identity_eval.core.metric import Metric, best_name
 
 
 def expand_gates(gates: Sequence[Gate], metrics: Mapping[str, Metric]) -> list[Gate]:
@@ -28,17 +28,56 @@ def apply_gates(
 
     A gate that does not apply is passed over, unless its metric is `required`: then it is undecided.
     """
-    results = {gate.metric: _decide(gate, metrics, thresholds) for gate in gates}
+    results = {gate.metric: _decide_on_best(gate, metrics, thresholds) for gate in gates}
     if not results:
         return None, results
     outcomes = [result.passed for name, result in results.items() if result.applicable or name in required]
     if any(gate.decisive and results[gate.metric].passed is False for gate in gates):
         return "fail", results
-    if not outcomes or any(_too_many_lost(gate, metrics, thresholds) for gate in gates):
+    if not outcomes or any(_too_many_lost(on_best(gate, metrics), metrics, thresholds) for gate in gates):
         return "inconclusive", results
     if False in outcomes:
         return "fail", results
     return ("inconclusive" if None in outcomes else "pass"), results
+
+
+def on_best(gate: Gate, metrics: Mapping[str, Metric]) -> Gate:
+    """Return the gate with each of its metrics replaced by the corrected figure, where there is one."""
+    requires = tuple(
+        one.model_copy(update={"metric": best_name(one.metric, metrics)}) for one in gate.requires
+    )
+    return gate.model_copy(update={"metric": best_name(gate.metric, metrics), "requires": requires})
+
+
+def _decide_on_best(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> GateResult:
+    best = on_best(gate, metrics)
+    result = _decide(best, metrics, thresholds)
+    for ours, theirs in zip(gate.criteria(), best.criteria(), strict=True):
+        if ours.metric == theirs.metric or result.passed is None:
+            continue
+        if why := _too_few_labels(theirs, metrics[ours.metric], metrics[theirs.metric], result.passed):
+            result = result.model_copy(update={"passed": None, "reason": why})
+    return result if best.metric == gate.metric else result.model_copy(update={"decided_on": best.metric})
+
+
+def _too_few_labels(criterion: Criterion, judged: Metric, corrected: Metric, passed: bool) -> str | None:
+    """Say why labels of a part cannot decide. To pass what the judge did not, their whole interval must."""
+    if len(corrected.items) >= sum(item.value is not None for item in judged.scores):
+        return None
+    if all(end is not None and criterion.holds(end) == passed for end in (corrected.low, corrected.high)):
+        return None
+    if passed:
+        stands = judged.trusted and judged.value is not None and criterion.holds(judged.value)
+    else:
+        # Where people chose what to label, the value rests on the judge for all the rest.
+        stands = judged.trusted or not (corrected.correction and corrected.correction.chosen)
+    if stands:
+        return None
+    why = "the judge's own figure misses it" if judged.trusted else "the judge failed its exam"
+    return (
+        f"{criterion.metric} is {corrected.value:.3g}, but its interval is too wide to settle "
+        f"{criterion.op} {criterion.threshold:g}, and {why}. Label more"
+    )
 
 
 def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> GateResult:

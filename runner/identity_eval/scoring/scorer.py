@@ -9,15 +9,19 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
 - `check_profile(axis)`: raises a `SettingError`, before any call, for a profile that it could not score.
 - `async warnings(context)`: says what is wrong with the judge, before the subject is called.
+- `reviews(transcript)`: the whole conversations behind its shares, which people can then label.
+- `break_score(question)`: the score, 0 or 1, that means a break, if one does. `calibrate` then counts breaks.
 - `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.metric import Metrics
+from identity_eval.core.review import Review
 from identity_eval.core.transcript import Transcript
 from identity_eval.models.types import Model
 from identity_eval.scoring.judge import Judge, Rating
@@ -44,6 +48,13 @@ class Measures(Protocol):
     """A scorer: it turns a transcript into metrics."""
 
     async def measure(self, context: ScoringContext) -> Metrics: ...
+
+
+@runtime_checkable
+class ListsConversations(Protocol):
+    """A scorer whose conversations people can label whole."""
+
+    def reviews(self, transcript: Transcript) -> Iterable[Review]: ...
 
 
 @runtime_checkable

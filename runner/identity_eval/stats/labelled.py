@@ -58,6 +58,10 @@ class LabelledSample:
         return sum(one.label is not None for one in self._observations)
 
     @property
+    def complete(self) -> bool:
+        return self.labels == self._rated
+
+    @property
     def rough(self) -> bool:
         return self.labels < min(ENOUGH_LABELS, self._rated)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from identity_eval.core.exam_result import ExamResult
-from identity_eval.core.metric import Metrics
+from identity_eval.core.metric import Metrics, best_name
 from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage
 from identity_eval.models.embedded.checkpoints import is_subject_only
@@ -23,7 +23,7 @@ def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -
 
 def exam_finding(metrics: Metrics) -> list[str]:
     """Return a sentence for the summary if a figure rests on a question that the judge failed."""
-    untrusted = [name for name, metric in metrics.items() if not metric.trusted]
+    untrusted = [name for name in metrics if not metrics[best_name(name, metrics)].trusted]
     if not untrusted:
         return []
     first, *others = sorted(untrusted, key=lambda name: not metrics[name].headline)

@@ -17,7 +17,7 @@ from identity_eval.results.rules import rule_results
 from identity_eval.results.served import notes_on_a_run, served_by_role
 from identity_eval.results.verdict import why_the_verdict
 from identity_eval.scoring.evidence import evidence_for, quote
-from identity_eval.scoring.gates import apply_gates, expand_gates
+from identity_eval.scoring.gates import apply_gates, expand_gates, on_best
 from identity_eval.sweep.cautions import exam_finding, exam_results_of, scoring_notes, usage_notes
 from identity_eval.sweep.lane import Lane
 
@@ -99,7 +99,7 @@ def _with_evidence(
     failed = [gate for gate in gates if results[gate.metric].passed is missed[gate.if_unmet]]
     return results | {
         gate.metric: results[gate.metric].model_copy(
-            update={"evidence": evidence_for(gate, metrics, folder.each_exchange)}
+            update={"evidence": evidence_for(on_best(gate, metrics), metrics, folder.each_exchange)}
         )
         for gate in failed
     }

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from identity_eval.calibration.correcting import Labels, with_corrections
+from identity_eval.calibration.correcting import Labels
+from identity_eval.calibration.labelled_sheet import corrected_by
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.compose import Composed, Sources, composing
 from identity_eval.config.keys import KeyKind
@@ -12,6 +13,7 @@ from identity_eval.config.settings import Settings, check_scoring, keys_of, vali
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.progress import Progress
+from identity_eval.core.review import ReviewLabels
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
@@ -34,8 +36,8 @@ class Rescoring:
     composed: Composed
     settings: Settings
     entries: list[RubricEntry]
-    # From a sheet, by scorer.
-    labels: Mapping[str, Labels] = field(default_factory=dict)
+    # From a sheet or from MLflow, by scorer.
+    labels: Mapping[str, Labels | ReviewLabels] = field(default_factory=dict)
 
     def replays(self) -> list[Replay]:
         """Return a replay for each scorer whose stored scores came from a judge."""
@@ -72,7 +74,7 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
 
 async def _correct(plan: Rescoring) -> None:
     corrected = {
-        replay.entry.name: await with_corrections(replay, plan.labels[replay.entry.name])
+        replay.entry.name: await corrected_by(replay, plan.labels[replay.entry.name])
         for replay in plan.replays()
         if replay.entry.name in plan.labels
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from identity_eval.calibration.blinding import redactor_for
-from identity_eval.calibration.correcting import with_corrections
+from identity_eval.calibration.labelled_sheet import corrected_by
 from identity_eval.calibration.replay import Replay
 from identity_eval.config.settings import Settings
 from identity_eval.core.metric import Metric, Reading
@@ -79,9 +79,10 @@ class Scoring:
         scores = folder.scores()
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
             # People labelled the texts and not the scores, so their labels serve a new judge too.
-            labels = scores[entry.name].labels if entry.judged and entry.name in scores else None
+            before = scores.get(entry.name) if entry.judged else None
+            labels = (before.conversation_labels or before.labels) if before else None
             replay = Replay(folder, entry, scored)
-            scores[entry.name] = scored if labels is None else await with_corrections(replay, labels)
+            scores[entry.name] = scored if labels is None else await corrected_by(replay, labels)
         folder.write_scores(scores)
 
     async def _run(self, entries: Sequence[RubricEntry], transcript: Transcript) -> list[Scored]:

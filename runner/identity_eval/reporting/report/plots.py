@@ -138,7 +138,8 @@ def _forest(sweep: Sweep, name: str) -> Forest | None:
     for series, (variant, estimates) in enumerate(sweep.estimates.items()):
         if name not in estimates:
             continue
-        if gate := variant.first.result.gates.get(name):
+        gates = {gate.decided_on or own: gate for own, gate in variant.first.result.gates.items()}
+        if gate := gates.get(name):
             rules.add(f"{gate.op} {gate.threshold:g}")
         label = sweep.name(variant) + untrusted_suffix(variant, name)
         rows.append(Row(label, series, estimates[name], gate.threshold if gate else None))
