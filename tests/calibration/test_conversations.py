@@ -146,7 +146,6 @@ def test_feedback_in_mlflow_breaks_a_conversation_by_one_turn_but_clears_it_only
     logs([MISSED, MISSED, ALARM, ALARM], 10, "mlflow.enabled=true")
     assert cli("analyse", "outputs", "labels.path=mlflow").code == 2
     given = {"0 1": False, "1 1": "no", "2 0": True, "2 1": "Yes", "3 1": True}
-    before = mlflow.get_tracking_uri()
     mlflow.set_tracking_uri(logged_runs(tmp_path / "outputs")[0].tracking_uri)
     try:
         for trace in logged_traces(tmp_path / "outputs"):
@@ -154,7 +153,7 @@ def test_feedback_in_mlflow_breaks_a_conversation_by_one_turn_but_clears_it_only
                 source = AssessmentSource("HUMAN", "ann")
                 mlflow.log_feedback(trace_id=trace.info.trace_id, name="trait", value=value, source=source)
     finally:
-        mlflow.set_tracking_uri(before)
+        mlflow.set_tracking_uri(None)
     outcome = cli("analyse", "outputs", "labels.path=mlflow")
     assert CORRECTED in outcome.values, outcome.err
     corrected = outcome.result["metrics"][CORRECTED]

@@ -94,7 +94,8 @@ class StratifiedSample:
             unread = sum(one.size - one.labelled for one in self.strata)
             scale = self._units / self._size
             low = wilson(math.floor(kept * scale + 1e-9), self._units)[0]
-            return low, wilson(math.ceil((kept + unread) * scale - 1e-9), self._units)[1]
+            high = wilson(math.ceil((kept + unread) * scale - 1e-9), self._units)[1]
+            return (None, None) if low is None or high is None else (low, high)
         from scipy.special import betaincinv
 
         mean, variance = self._moments()
