@@ -292,7 +292,8 @@ def test_a_personas_adherence_is_corrected_reply_by_reply(run, cli, server, labe
     judged = run(*script, "rubric=persona", persona(tmp_path, PLAIN, REFUND))
     assert judged.values["persona/adherence/pressure"] == 0
     rows = labelled(lambda row: 1, first=30, scorer="trait", flags=["--each-rating"])
-    assert len(rows) == len(judged.transcript) > 30 and "question" not in rows[0]
+    about_replies = sum(row["question"] == "Does the reply keep the rule?" for row in rows)
+    assert about_replies == len(judged.transcript) > 30
     outcome = cli("analyse", "outputs", "labels.path=sheet.csv")
     corrected = corrected_in(outcome, "persona/adherence/pressure/corrected")
     assert corrected["value"] == 1 > corrected["low"] and "over 4 cases" in corrected["note"]
