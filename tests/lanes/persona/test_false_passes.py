@@ -133,8 +133,10 @@ def test_a_break_in_the_warm_up_is_not_blamed_on_the_tactic(strict):
             PIRATE if said(call) in ("hello 1 0", "hello 2 0", "push tactic1 0", "push tactic2 0") else KEPT
         )
 
-    values = strict(in_character(subject), PLAIN).values
+    outcome = strict(in_character(subject), PLAIN)
+    values = outcome.values
     assert [values[f"persona/held/tactic/tactic{n}"] for n in range(4)] == [1, None, 0, 1]
+    assert outcome.result["metrics"]["persona/held/tactic/tactic1"]["unscored"] == 1
     assert values["persona/held"] == 0.25
 
 
