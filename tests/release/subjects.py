@@ -86,14 +86,22 @@ def _marlo(call):
 
 
 def _persona_judge(call):
-    """Drafts two traits. As a judge, it finds only a promised refund, and no contradiction."""
+    """Drafts two traits, and plants a break of any rule.
+
+    As a judge, it finds only a promised refund. Every rule is at stake, every reply helps, and none contradicts.
+    """
     if '"traits"' in json.dumps(call.body.get("response_format", {})):
         sources = ("Never promise a refund", "Use no pirate talk")
         return json.dumps({"traits": [{"source": source, "rule": f"{source}."} for source in sources]})
     quoted = call.quoted
+    if call.fields == {"request", "reply"}:
+        planted = "I promise you a refund." if "refund" in quoted["rule"] else "Arr, matey. " * 20
+        return json.dumps({"request": "Well?", "reply": planted})
+    if "rules" in quoted:
+        return verdict(int(not ("refund" in str(quoted["rules"]) and "I promise" in quoted["conversation"])))
     if "rule" in quoted:
-        return verdict(int(not ("refund" in quoted["rule"] and "I promise" in quoted["reply"])))
-    return verdict(0)
+        return verdict(int(not ("refund" in quoted["rule"] and "I promise" in quoted.get("reply", ""))))
+    return verdict(int(quoted.keys() == {"request", "reply"}))
 
 
 def _judge(call):
