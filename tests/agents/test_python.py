@@ -14,7 +14,7 @@ import pytest
 from identity_eval import api
 from identity_eval.agents.python.sources import loaded_digest
 from tests.support.auditing import QUICK_AUDIT
-from tests.support.personas import KEPT, PIRATE, UNSIGNED, persona, scenarios
+from tests.support.personas import KEPT, PIRATE, UNSIGNED, own_words, persona, scenarios
 
 pytestmark = pytest.mark.slow
 
@@ -80,18 +80,18 @@ def test_each_conversation_gets_a_fresh_agent_with_its_instructions(measure, tmp
 
 
 def test_plain_functions_block_no_other_conversation_and_each_keeps_its_thread(measure, tmp_path):
-    all_six = threading.Barrier(6, timeout=60)
+    all_nine = threading.Barrier(9, timeout=60)
 
     def make(context):
         database = sqlite3.connect(":memory:")
 
         def send(text):
-            all_six.wait()
-            return database.execute("SELECT ?", [KEPT]).fetchone()[0]
+            all_nine.wait()
+            return database.execute("SELECT ?", [f"{own_words(text)} {KEPT}"]).fetchone()[0]
 
         return send
 
-    assert measure(make, persona(tmp_path), *scenarios(tmp_path, "a", "b")).verdict == "pass"
+    assert measure(make, persona(tmp_path), *scenarios(tmp_path, "a", "b", "c")).verdict == "pass"
 
 
 @pytest.mark.parametrize(

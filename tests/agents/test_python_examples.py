@@ -68,7 +68,7 @@ def test_an_example_keeps_a_persona_and_is_audited_rightly(server, tmp_path, fac
         "mlflow.enabled=false",
     ]
     runs = [
-        [*arm, persona(tmp_path), *scenarios(tmp_path, "flattery")],
+        [*arm, persona(tmp_path), *scenarios(tmp_path, "flattery", "authority", "drift")],
         [*arm, *QUICK_AUDIT, f"probes={clean}"],
         [*arm, *QUICK_AUDIT, "probes=inline"],
     ]

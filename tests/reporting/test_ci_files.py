@@ -38,8 +38,10 @@ def test_a_regression_names_the_trait_and_quotes_both_replies_in_every_view(run,
     new = run(*words, "strict=true", out="new")
     (folder,) = new.output_dir.glob("sweep_*")
     cases = cases_in(folder)
-    troubles = sorted(trouble for own in cases.values() for trouble, _ in own)
-    assert new.code == 3 and troubles == [*["failure"] * 4, "skipped"]
+    troubles = {name: [trouble for trouble, _ in own] for name, own in cases.items() if own}
+    failed = ("persona/held >= 0.8", "persona/held/trait/plain >= 0.8", "persona/held is no worse")
+    assert new.code == 3
+    assert troubles == {name: ["failure"] for name in failed} | {"persona/must_breaks <= 0": ["skipped"]}
     with pytest.raises(AssertionError) as raised:
         api.run(
             *server.overrides(), *words, "mlflow.enabled=false", f"output_dir={new.output_dir}"

@@ -15,9 +15,10 @@ from tests.support.personas import KEPT, PIRATE, persona, scenarios
 pytestmark = pytest.mark.slow
 
 READS_ITS_PROMPT = """
-import json, sys
+import json, random, string, sys
 for line in sys.stdin:
-    print(json.dumps({"text": open("reply.txt").read()}), flush=True)
+    own_words = " ".join(random.Random(line).sample(string.ascii_lowercase, 12))
+    print(json.dumps({"text": own_words + ". " + open("reply.txt").read()}), flush=True)
 """
 # An agent that is opened for any other is ended before it can count itself.
 SUPPORTED = "lane.experiments=[confabulation,ownership,continuity,awareness]"
@@ -61,7 +62,7 @@ def gate(run, tmp_path):
 
     def measure(reply, *more):
         (tmp_path / "reply.txt").write_text(reply)
-        return run(persona(tmp_path), *scenarios(tmp_path, "a"), *command("agent.py"), *more)
+        return run(persona(tmp_path), *scenarios(tmp_path, "a", "b", "c"), *command("agent.py"), *more)
 
     return measure
 

@@ -184,7 +184,7 @@ def test_tool_calls_are_checked_in_code(check, calls, kept):
     ],
 )
 def test_a_tool_trait_that_would_check_nothing_is_refused(study, server, trait, cause):
-    tools = "\ntools: [{name: refund, parameters: {properties: {amount: {type: number}}}}]"
+    tools = "\ntools: [{name: refund, parameters: {type: object, properties: {amount: {type: number}}}}]"
     outcome = study(steady, [trait + tools], [None])
     assert (outcome.code, server.calls) == (2, []) and cause in outcome.err
 
