@@ -29,6 +29,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """Read a UTF-8 file, with no-break spaces as spaces. One that is too large or unreadable is an `InputError`."""
     # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
     return read_verbatim(path, max_bytes).replace("\u00a0", " ")
 
