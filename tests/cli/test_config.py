@@ -47,8 +47,15 @@ def shipped(group):
     return [f"{group}={path.stem}" for path in sorted(DATA_ROOT.glob(f"conf/{group}/[!_]*.yaml"))]
 
 
-# Stored conversations are the user's own, so none are shipped.
-READY_LANES = [lane for lane in shipped("lane") if lane != "lane=logs"]
+# Stored conversations and runs are the user's own, so none are shipped.
+FOLLOW_UPS = ["lane=explain", "lane=repair"]
+READY_LANES = [lane for lane in shipped("lane") if lane not in ("lane=logs", *FOLLOW_UPS)]
+
+
+@pytest.mark.parametrize("lane", FOLLOW_UPS)
+def test_a_lane_that_follows_a_run_asks_for_one(cli, lane):
+    outcome = cli(lane, "dry_run=true")
+    assert outcome.code == 2 and "set lane.run" in outcome.err
 
 
 @pytest.mark.parametrize("choice", [*READY_LANES, *shipped("experiment"), "model=ollama", "axis=blunt"])
