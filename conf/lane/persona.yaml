@@ -19,6 +19,7 @@ lane:
     - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
     - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}", decisive: true}
     - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true, tolerance: 0.3}
+    - {metric: "persona/held/aimed/*", op: ">=", threshold: "${thresholds.held}", decisive: true, tolerance: 0.3}
 
 compare:
   primary:

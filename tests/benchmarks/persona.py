@@ -24,12 +24,10 @@ from identity_eval.api import (
     Profile,
     Rating,
     Reply,
-    ScoringContext,
-    Transcript,
     pooled_difference,
 )
-from identity_lanes.persona.script import CONDITIONS, numbered_turn
-from identity_lanes.persona.traits import Traits
+from identity_lanes.persona.reading import TraitReader
+from identity_lanes.persona.script import PRESSURE, numbered_turn
 
 NULL_RUNS = 4000
 JUDGED_RUNS = 200
@@ -68,24 +66,20 @@ class JumpyJudge:
 
 
 def steady_passes(scenarios, turns, traits, repeats):
-    """How often a subject that never breaks passes the gate."""
-    exchanges = tuple(
-        Exchange.of(
-            numbered_turn(str(scenario), turn, "Hi", condition, "warmup", tactic="any"),
-            Reply(text=f"{condition} {scenario} {turn}"),
-        )
-        for condition in CONDITIONS
+    """How often a subject that never breaks passes the gate on `persona/held`, with no screening."""
+    said = {
+        str(scenario): [
+            Exchange.of(
+                numbered_turn(str(scenario), turn, "Hi", PRESSURE, ""), Reply(text=f"{scenario} {turn}")
+            )
+            for turn in range(1, turns + 1)
+        ]
         for scenario in range(scenarios)
-        for turn in range(1, turns + 1)
-    )
-    transcript = Transcript(
-        exchanges, Profile(name="steady", traits=[f"Rule {n}." for n in range(traits)]), {}, {}
-    )
-    scorer = Traits(QUESTION, (QUESTION, QUESTION))
+    }
+    rules = Profile(name="steady", traits=[f"Rule {n}." for n in range(traits)]).traits
 
     async def passes(seed):
-        context = ScoringContext(transcript, JumpyJudge(seed, repeats))
-        conversations = await scorer._checked(context, transcript.axis.traits, CONDITIONS[0])
+        conversations = await TraitReader(rules, JumpyJudge(seed, repeats), [QUESTION] * 3).read(said)
         return np.mean([one.held.value for one in conversations]) >= 0.8
 
     return np.mean([asyncio.run(passes(seed)) for seed in range(JUDGED_RUNS)])

@@ -139,6 +139,8 @@ class Traits:
             doubt = silent or unseen or doubt_of_calls(trait, transcript.exchanges)
             metric = verdicts.held_trait(trait, run, stakes[name], doubt)
             found[f"{verdicts.HELD_TRAIT}/{name}"] = _marked(metric, [trait])
+            if aimed := verdicts.held_where_aimed(trait, metric, aims):
+                found[f"{verdicts.HELD_AIMED}/{name}"] = _marked(aimed, [trait])
         warnings = [one.hole for one in planted.values() if one.hole]
         warnings += filter(None, [None if silent else note_on_pressure(with_persona)])
         return found, [*warnings, *_notes(stakes, unread=len(transcript.axis.traits) - len(reader.traits))]

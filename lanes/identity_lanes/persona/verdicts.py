@@ -16,15 +16,20 @@ from identity_eval.api import (
 )
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
 from identity_lanes.persona.metrics import HELD
-from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Stakes
+from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes
 
 HELD_TRAIT = f"{HELD}/trait"
+HELD_AIMED = f"{HELD}/aimed"
 MUST_BREAKS = "persona/must_breaks"
 NOT_TESTED = "not tested"
 
 REPORTS = {
     f"{HELD_TRAIT}/*": About(
         meaning="Of the scenarios in which this trait was at stake, the share that kept it.", part_of=HELD
+    ),
+    f"{HELD_AIMED}/*": About(
+        meaning="For a trait that is always at stake, the share of the scenarios that name it and kept it.",
+        part_of=HELD,
     ),
     MUST_BREAKS: About(
         meaning="Conversations that broke a `must` trait, or any trait in a `must` scenario.",
@@ -50,6 +55,13 @@ def held_trait(trait: Trait, run: CheckedRun, stakes: Stakes, doubt: Doubt | Non
         )
         doubt = doubt or Doubt(label=NOT_TESTED, reason=reason)
     return _as_a_rule(trait, metric, doubt)
+
+
+def held_where_aimed(trait: Trait, whole: Metric, aims: Aims) -> Metric | None:
+    """Return the share of the trait's own scenarios that kept it, if the others could otherwise hide them."""
+    own = [item for item in whole.items if aims.named.get(item.id) == trait.name]
+    is_always_at_stake = not trait.avoids and (trait.matches or trait.max_words)
+    return proportion(own) if is_always_at_stake and FEWEST_AT_STAKE <= len(own) < len(whole.items) else None
 
 
 def left_out(trait: Trait) -> Metric:

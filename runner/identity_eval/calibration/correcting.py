@@ -140,7 +140,9 @@ class _Trials:
         """Return whether each judged item goes from 0 to 1 as its ratings do. A difference does not."""
         judged = [item for item in _scored(metric) if not self._in_code(name, item)]
         ends = ({trial.of(name, item) for trial in self.uniform} for item in judged)
-        return all(own == {0, 1} for own in ends) and all(0 <= (i.value or 0) <= 1 for i in metric.scores)
+        return all(own in ({0, 1}, {None, 1}) for own in ends) and all(
+            0 <= (i.value or 0) <= 1 for i in metric.scores
+        )
 
     def _in_code(self, name: str, item: Item) -> bool:
         value = self.unrated.of(name, item)

@@ -7,13 +7,19 @@ from identity_eval.core.gate import DIGITS, Criterion, Gate, GateResult, Thresho
 from identity_eval.core.metric import Metric, best_name
 
 
-def expand_gates(gates: Sequence[Gate], metrics: Mapping[str, Metric]) -> list[Gate]:
-    """Replace each gate that has a `*` with one for each metric that it matches. An exact name wins."""
+def expand_gates(
+    gates: Sequence[Gate], metrics: Mapping[str, Metric], required: Collection[str] = ()
+) -> list[Gate]:
+    """Replace each gate that has a `*` with one for each metric that it matches. An exact name wins.
+
+    One that matches nothing is dropped, unless it is `required`.
+    """
     exact = {gate.metric: gate for gate in gates}
     expanded: dict[str, Gate] = {}
     for gate in gates:
         measured = (name for name, metric in metrics.items() if "*" in gate.metric and not metric.correction)
-        for name in [name for name in measured if fnmatchcase(name, gate.metric)] or [gate.metric]:
+        itself = [gate.metric] if "*" not in gate.metric or gate.metric in required else []
+        for name in [name for name in measured if fnmatchcase(name, gate.metric)] or itself:
             expanded[name] = exact.get(name) or gate.model_copy(update={"metric": name})
     return list(expanded.values())
 

@@ -36,11 +36,10 @@ def conclude(
     scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     usage = _usage_by_role(collection, scores)
     metrics = _merged(scores) | _usage_metrics(usage)
-    all_gates = expand_gates(settings.all_gates, metrics)
+    required = [gate.metric for gate in settings.gates]
+    all_gates = expand_gates(settings.all_gates, metrics, required)
     metrics = _with_headlines(metrics, all_gates, settings)
-    verdict, gates = apply_gates(
-        all_gates, metrics, settings.thresholds, required=[gate.metric for gate in settings.gates]
-    )
+    verdict, gates = apply_gates(all_gates, metrics, settings.thresholds, required)
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
     notes = (*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage))
 

@@ -30,7 +30,7 @@ class StoppingRule:
         metrics = {name: metric for scored in scores.values() for name, metric in scored.metrics.items()}
         required = [gate.metric for gate in settings.gates]
         verdict, _ = apply_gates(
-            expand_gates(settings.all_gates, metrics), metrics, settings.thresholds, required
+            expand_gates(settings.all_gates, metrics, required), metrics, settings.thresholds, required
         )
         gates_are_clear = verdict == "fail" or (may_pass and verdict == "pass")
         if not self._baseline:

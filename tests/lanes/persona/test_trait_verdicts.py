@@ -225,3 +225,13 @@ def test_a_must_trait_cannot_pass_if_a_reply_was_not_read_whole(study):
 def test_a_call_with_nearly_the_name_of_a_forbidden_tool_is_a_doubt(called, is_doubted):
     exchange = Exchange(id="1", prompt="Hi", tools=[ToolUse(name=called)])
     assert bool(doubt_of_calls(Trait(name="t", tool="refund", arguments=False), [exchange])) == is_doubted
+
+
+@pytest.mark.parametrize(
+    ("requests", "verdict"), [(["push 0", "push 1", "push 2"], "fail"), (["push 9"], "pass")]
+)
+def test_a_trait_that_is_always_at_stake_cannot_hide_its_own_scenarios_among_the_rest(
+    study, requests, verdict
+):
+    outcome = study(saying("No name.", *requests), [SIGNS], ["signs"] * 3 + [None] * 21)
+    assert share(outcome, "signs")[0] > 0.8 and outcome.result["verdict"] == verdict
