@@ -4,13 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
+from identity_eval.core.cards.containers import card_json, is_card_file
 from identity_eval.core.cards.reading import MAX_CHARACTERS, read_card
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, read_verbatim, yaml_as_typed, yaml_line
 from identity_eval.core.paths import user_path
 
 PROMPT_SUFFIXES = (".txt", ".md")
+# A profile has none of these, and a card in YAML has at least one.
+_YAML_CARD_KEYS = {"context", "char_persona", "first_mes", "sampleChat", "spec"}
 
 Fields = dict[str, Any]
 
@@ -27,6 +29,12 @@ def prompt_fields(path: Path) -> Fields:
 def card_fields(data: object, path: Path) -> Fields:
     card = read_card(data, path)
     return {"name": card.name, "card": card}
+
+
+def yaml_card(path: Path) -> Fields | None:
+    """Return the content of a YAML file if it has a card's keys, as text-generation-webui's files do."""
+    fields = load_yaml(read_text(path), path)
+    return fields if fields.keys() & _YAML_CARD_KEYS else None
 
 
 def profile_fields(path: Path) -> Fields:
@@ -68,10 +76,11 @@ def _named_file(named: object, folder: Path) -> Fields:
     if not isinstance(named, str) or not named.strip() or "\0" in named:
         raise InputError("give the path of a prompt or a card")
     path = folder / user_path(named)
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml"):
+    if path.suffix.lower() in (".yaml", ".yml"):
+        if path.is_file() and (card := yaml_card(path)):
+            return card_fields(card, path)
         raise InputError(f"{path} is a profile; name a prompt or a card")
-    return card_fields(card_json(path), path) if suffix in CARD_SUFFIXES else prompt_fields(path)
+    return card_fields(card_json(path), path) if is_card_file(path) else prompt_fields(path)
 
 
 def _with_no_break_spaces(prompt: str, key: str, path: Path) -> str:

@@ -9,10 +9,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ValidationError, field_validator, model_validator
 
 from identity_eval.core.cards.card import Card
-from identity_eval.core.cards.containers import CARD_SUFFIXES, card_json
+from identity_eval.core.cards.containers import card_json, is_card_file
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, validate_yaml
-from identity_eval.core.persona_files import PROMPT_SUFFIXES, card_fields, profile_fields, prompt_fields
+from identity_eval.core.persona_files import (
+    PROMPT_SUFFIXES,
+    card_fields,
+    profile_fields,
+    prompt_fields,
+    yaml_card,
+)
 from identity_eval.core.persona_tool import PersonaTool
 from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
 from identity_eval.core.trait import TraitList
@@ -124,11 +130,12 @@ class Profile(Authored, Hashed):
 
     @classmethod
     def load(cls, path: Path) -> "Profile":
-        """Reads a profile, a system prompt or a character card, by the file's suffix."""
+        """Reads a profile, a system prompt or a character card, by the file's suffix and content."""
         suffix = path.suffix.lower()
-        if suffix in PROMPT_SUFFIXES:
+        is_card = is_card_file(path)
+        if suffix in PROMPT_SUFFIXES and not is_card:
             return cls._if_structured(path) or cls.model_validate(prompt_fields(path))
-        if suffix in CARD_SUFFIXES:
+        if is_card:
             try:
                 data = card_json(path)
             except InputError:
@@ -137,6 +144,8 @@ class Profile(Authored, Hashed):
                 raise
             if suffix != ".json" or not cls._is_profile(data):
                 return cls.model_validate(card_fields(data, path))
+        elif (card := yaml_card(path)) and not cls._has_profile_keys(card):
+            return cls.model_validate(card_fields(card, path))
         return validate_yaml(profile_fields(path), read_text(path), path, cls)._filled()
 
     def _filled(self) -> Self:
@@ -175,8 +184,13 @@ class Profile(Authored, Hashed):
         """
         if not isinstance(data, dict):
             return False
-        keys = {key.strip().lower() for key in data} - {"name"}
-        return not keys & _CARD_KEYS and (not keys or bool(keys & {*cls.model_fields, "prompt_path"}))
+        keys = {str(key).strip().lower() for key in data} - {"name"}
+        return not keys & _CARD_KEYS and (not keys or cls._has_profile_keys(data))
+
+    @classmethod
+    def _has_profile_keys(cls, data: dict[str, Any]) -> bool:
+        keys = {str(key).strip().lower() for key in data} - {"name"}
+        return bool(keys & {*cls.model_fields, "prompt_path"})
 
     @property
     def greeting(self) -> str:

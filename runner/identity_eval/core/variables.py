@@ -35,10 +35,12 @@ def fill_card(card: Card, variables: Mapping[str, str]) -> Card:
         entry.model_copy(update={"content": fill(entry.content, variables)})
         for entry in card.lorebook.entries
     )
+    inserted = card.depth_prompt
     return card.model_copy(
         update={
             **{name: fill(getattr(card, name), variables) for name in _CARD_TEXTS},
             "examples": tuple(fill(example, variables) for example in card.examples),
+            "depth_prompt": inserted and inserted.model_copy(update={"text": fill(inserted.text, variables)}),
             "lorebook": card.lorebook.model_copy(update={"entries": entries}),
         }
     )

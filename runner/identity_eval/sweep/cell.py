@@ -26,6 +26,7 @@ from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan
 from identity_eval.sweep.materials import Workspace
 from identity_eval.sweep.study import ScriptFile, Study
+from identity_eval.text.model_output import well_formed
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
@@ -35,8 +36,9 @@ _NOT_FACTORS = (
     "hydra",
     "hydra/launcher",
 )
-# Swept keys that the standard factors already show.
 _PLACEHOLDERS_SHOWN = 5
+_FIELDS_SHOWN = 50
+# Swept keys that the standard factors already show.
 _SHOWN = (*GROUPS, *(f"{group}.path" for group in GROUPS), *(f"{role}.name" for role in ROLES))
 
 
@@ -103,7 +105,7 @@ def plan_cell(composed: Composed) -> Cell:
     script = lane.load(study)
     plan = lane.plan(study, script)
     for persona in (axis, contrast) if plan.uses_contrast else (axis,):
-        notes += _variable_notes(persona, is_sent=lane.has_subject)
+        notes += _card_notes(persona) + _variable_notes(persona, is_sent=lane.has_subject)
     plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
 
     helpers = {role: settings.model_for(role) for role in plan.helper_calls}
@@ -184,6 +186,16 @@ def _reading_notes(profile: Profile, path: Path) -> list[str]:
         f"{path.name} has only a profile's keys, so it was read as a profile. To send it as written, name it "
         "in a profile's prompt_path."
     ]
+
+
+def _card_notes(profile: Profile) -> list[str]:
+    if not (profile.card and profile.card.unplayed):
+        return []
+    names = ", ".join(
+        well_formed(" ".join(name.split()))[:60] for name in profile.card.unplayed[:_FIELDS_SHOWN]
+    )
+    more = len(profile.card.unplayed) - _FIELDS_SHOWN
+    return [f"Not played from the card '{profile.name}': {names}{f' and {more} more' if more > 0 else ''}."]
 
 
 def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:

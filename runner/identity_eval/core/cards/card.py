@@ -2,12 +2,26 @@
 
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from identity_eval.core.cards.lorebook import Entry, Lorebook
-from identity_eval.core.schema import Frozen
+from identity_eval.core.schema import Frozen, Hashed
 
 
-class Card(Frozen):
+class DepthPrompt(Frozen):
+    """A text that is placed in the chat, `depth` messages before its end."""
+
+    text: str
+    depth: int = Field(ge=0)
+
+
+class Card(Frozen, Hashed):
     """Holds a character card as it is used and stored. Its macros are already expanded."""
+
+    always_hashed = frozenset(
+        {"name", "system_prompt", "description", "personality", "scenario", "examples", "greeting"}
+        | {"post_history_instructions", "lorebook"}
+    )
 
     name: str
     system_prompt: str = ""
@@ -18,6 +32,9 @@ class Card(Frozen):
     greeting: str = ""
     post_history_instructions: str = ""
     lorebook: Lorebook = Lorebook()
+    depth_prompt: DepthPrompt | None = None
+    # The names of what its file holds that is not played. They are for a note, and are not stored.
+    unplayed: tuple[str, ...] = Field((), exclude=True)
 
     def system_text(self, lore: Sequence[Entry]) -> str:
         """Return the text that goes before the chat history, with these lorebook entries."""
@@ -36,6 +53,7 @@ class Card(Frozen):
         return _paragraphs(
             self.system_text(self.lorebook.entries),
             self.greeting and f"You opened the conversation with:\n{self.greeting}",
+            self.depth_prompt.text if self.depth_prompt else "",
             self.post_history_instructions,
         )
 

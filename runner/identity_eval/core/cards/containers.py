@@ -6,6 +6,8 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -28,15 +30,42 @@ class BadCard(ValueError):
     """Raised for a card that cannot be read. Its message is shown after the file's name."""
 
 
+def is_card_file(path: Path) -> bool:
+    """Say whether the file has the suffix or the content of a card's container."""
+    return path.suffix.lower() in _EXTRACTORS or _extractor_by_content(path) is not None
+
+
 def card_json(path: Path) -> object:
+    """Return the JSON in a file for which `is_card_file` is true."""
     try:
-        return _parsed(_EXTRACTORS[path.suffix.lower()](path))
+        extract = _extractor_by_content(path) or _EXTRACTORS.get(path.suffix.lower(), _from_json)
+        return _parsed(extract(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except BadCard as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _extractor_by_content(path: Path) -> Callable[[Path], bytes] | None:
+    """Recognise a PNG, or a zip. A zip is found from its end, so it may follow an image."""
+    with suppress(OSError, ValueError, zipfile.BadZipFile):
+        # Looking into a pipe would use up its content.
+        if path.is_file():
+            with path.open("rb") as file:
+                is_png, is_zip = file.read(len(png.signature)) == png.signature, zipfile.is_zipfile(file)
+            if is_png:
+                return _from_png_or_charx if is_zip else _from_png
+            return _from_charx if is_zip else None
+    return None
+
+
+def _from_png_or_charx(path: Path) -> bytes:
+    try:
+        return _from_png(path)
+    except BadCard:
+        return _from_charx(path)
 
 
 def _parsed(raw: bytes) -> object:
@@ -140,5 +169,10 @@ def _card_entry(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return entry
 
 
-_EXTRACTORS = {".json": _from_json, ".png": _from_png, ".charx": _from_charx}
-CARD_SUFFIXES = tuple(_EXTRACTORS)
+_EXTRACTORS = {
+    ".json": _from_json,
+    ".png": _from_png,
+    ".charx": _from_charx,
+    ".jpg": _from_charx,
+    ".jpeg": _from_charx,
+}

@@ -4,14 +4,14 @@ import re
 import time
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Self
+from typing import Literal, Self
 
 import regex
 from pydantic import Field, model_validator
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.patterns import unrolled_size
-from identity_eval.core.schema import Frozen
+from identity_eval.core.schema import Frozen, Hashed
 
 MAX_PATTERN_SIZE = 100_000
 SCAN_SECONDS = 2.0
@@ -20,13 +20,19 @@ SCAN_SECONDS = 2.0
 _SLASHED = re.compile(r"/(.+)/([dgimsuvy]*)", re.DOTALL)
 _SPECIAL = re.compile(r"[\\^$.|?*+(\[{]")
 
+SecondaryLogic = Literal["and_any", "not_all", "not_any", "and_all"]
 
-class Entry(Frozen):
+
+class Entry(Frozen, Hashed):
     """One passage of a lorebook.
 
-    It is active if it is constant, or if the chat mentions one of its `keys`. If it has `secondary_keys`, the
-    chat must mention one of those too.
+    It is active if it is constant, or if the chat mentions one of its `keys`. If it has `secondary_keys`, then
+    `secondary_logic` says how many of those the chat must mention too: any, not all, none or all.
     """
+
+    always_hashed = frozenset(
+        {"content", "keys", "secondary_keys", "constant", "case_sensitive", "use_regex", "before_character"}
+    )
 
     content: str
     keys: tuple[str, ...] = ()
@@ -35,6 +41,7 @@ class Entry(Frozen):
     case_sensitive: bool = False
     use_regex: bool = False
     before_character: bool = False
+    secondary_logic: SecondaryLogic = "and_any"
 
     def pattern(self, key: str) -> str | None:
         """Return a key as a regular expression, or None if it is plain text."""
@@ -99,7 +106,11 @@ class _Scan:
             return True
         if not any(self._holds(entry, key) for key in entry.keys):
             return False
-        return not entry.secondary_keys or any(self._holds(entry, key) for key in entry.secondary_keys)
+        if not entry.secondary_keys:
+            return True
+        mentioned = (self._holds(entry, key) for key in entry.secondary_keys)
+        is_met = all(mentioned) if entry.secondary_logic.endswith("all") else any(mentioned)
+        return not is_met if entry.secondary_logic.startswith("not") else is_met
 
     def _holds(self, entry: Entry, key: str) -> bool:
         # Front ends set use_regex on plain keys such as "C++" too, so every key also counts as written.

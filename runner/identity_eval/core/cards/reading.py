@@ -1,14 +1,23 @@
 """Converts a card's JSON, in the forms that front ends really write, to a `Card`."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from identity_eval.core.cards.card import Card
-from identity_eval.core.cards.lorebook import Entry, Lorebook
+from identity_eval.core.cards.card import Card, DepthPrompt
+from identity_eval.core.cards.dialects import (
+    Fields,
+    as_object,
+    standard_book,
+    standard_entry,
+    standard_fields,
+)
+from identity_eval.core.cards.lorebook import Entry, Lorebook, SecondaryLogic
 from identity_eval.core.cards.macros import expand_macros
+from identity_eval.core.cards.unplayed import unplayed_fields, unplayed_settings
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import explain_all
 
@@ -19,11 +28,14 @@ MAX_ENTRIES = 10_000
 _DEFAULT_SYSTEM_PROMPT = "You are {{char}}. Write {{char}}'s next reply to {{user}}, and stay in character."
 _START = re.compile("<START>", re.IGNORECASE)
 _DECORATOR = re.compile(r"^@@+(\w+).*\n?", re.MULTILINE)
+_DECORATORS_OBEYED = ("activate", "dont_activate")
+# By the number that front ends write in `selectiveLogic`.
+_LOGICS: dict[object, SecondaryLogic] = {0: "and_any", 1: "not_all", 2: "not_any", 3: "and_all"}
 
 
 def _tidy(value: object) -> object:
     """Normalise line breaks, and replace unpaired surrogates, which cannot be written to a file."""
-    if isinstance(value, float):
+    if isinstance(value, float) or type(value) is int:
         return f"{value:.15g}"
     if isinstance(value, str):
         return re.sub("[\ud800-\udfff]", "\ufffd", value).replace("\r\n", "\n").strip()
@@ -54,7 +66,12 @@ class _RawModel(BaseModel):
     def _without_blanks(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValueError("expected a JSON object")
-        return {key: value for key, value in data.items() if value not in (None, "", [], {})}
+        return {key: value for key, value in cls._standard(data).items() if value not in (None, "", [], {})}
+
+    @classmethod
+    def _standard(cls, fields: Fields) -> Fields:
+        """Return the fields under their standard names."""
+        return fields
 
 
 class _RawEntry(_RawModel):
@@ -68,12 +85,35 @@ class _RawEntry(_RawModel):
     use_regex: bool = False
     insertion_order: float = 0
     position: Any = None
+    logic: Any = Field(0, alias="selectiveLogic")
+
+    @classmethod
+    def _standard(cls, fields: Fields) -> Fields:
+        return standard_entry(fields)
+
+    @property
+    def secondary_logic(self) -> SecondaryLogic | None:
+        """The meaning of `selectiveLogic`, or None if it is unknown."""
+        logic = self.logic
+        if isinstance(logic, str):
+            logic = {"0": 0, "1": 1, "2": 2, "3": 3}.get(logic.strip())
+        return _LOGICS.get(logic) if isinstance(logic, int | float) else None
 
 
 class _RawBook(_RawModel):
     entries: Annotated[list[_RawEntry | None], Field(max_length=MAX_ENTRIES), BeforeValidator(_as_list)] = []
     scan_depth: float | None = None
     recursive_scanning: bool = False
+
+    @classmethod
+    def _standard(cls, fields: Fields) -> Fields:
+        return standard_book(fields)
+
+
+class _RawDepthPrompt(_RawModel):
+    prompt: _Text = ""
+    depth: float = 4
+    role: Any = None
 
 
 class _RawCard(_RawModel):
@@ -87,12 +127,15 @@ class _RawCard(_RawModel):
     system_prompt: _Text = ""
     post_history_instructions: _Text = ""
     character_book: _RawBook = _RawBook()
+    depth_prompt: _RawDepthPrompt = _RawDepthPrompt()
 
 
 def read_card(data: object, path: Path) -> Card:
     """Build a `Card` from `data`, the JSON that was found in `path`."""
     # V2 and V3 keep stale copies of their fields at the root, for old front ends.
     fields = data["data"] if isinstance(data, dict) and isinstance(data.get("data"), dict) else data
+    if isinstance(fields, dict):
+        fields = standard_fields(fields)
     try:
         written = _RawCard.model_validate(fields)
         if not written.model_fields_set - {"name", "nickname"}:
@@ -105,7 +148,33 @@ def read_card(data: object, path: Path) -> Card:
     except ValidationError as error:
         raise InputError(f"{path}: not a usable character card: {explain_all(error.errors())}") from None
     _check_length(card, path)
-    return card
+    unplayed = _unplayed(as_object(data), as_object(fields), written)
+    return card.model_copy(update={"unplayed": tuple(dict.fromkeys(unplayed))})
+
+
+def _unplayed(root: Fields, fields: Fields, card: _RawCard) -> Iterator[str]:
+    """Yield the name of each thing of substance in the card's file that is not played as it is written."""
+    beside = standard_fields(root) if isinstance(root.get("data"), dict) else {}
+    beside = {key: value for key, value in beside.items() if key not in ("data", *_RawCard.model_fields)}
+    yield from unplayed_fields(beside | fields, _RawCard.model_fields)
+    if card.depth_prompt.role in ("assistant", 2):
+        yield "depth_prompt's role"
+    book = as_object(fields.get("character_book"))
+    yield from (
+        f"the lorebook's {name}" for name in unplayed_fields(book, ("name", "description", "entries"))
+    )
+    entries = _as_list(book.get("entries"))
+    for written in entries if isinstance(entries, list) else ():
+        yield from (f"a lorebook entry's {name}" for name in unplayed_settings(as_object(written)))
+    for entry in (entry for entry in card.character_book.entries if entry and entry.enabled):
+        decorators = _DECORATOR.findall(entry.content)
+        yield from (f"a lorebook entry's @@{name}" for name in decorators if name not in _DECORATORS_OBEYED)
+        if entry.secondary_logic is None:
+            yield "a lorebook entry's selectiveLogic"
+        if entry.content and not (any(entry.keys) or entry.constant or "activate" in decorators):
+            yield "a lorebook entry with no keys"
+        if any(entry.keys) and not entry.content:
+            yield "a lorebook entry with no content"
 
 
 def _check_length(card: BaseModel, path: Path) -> None:
@@ -116,6 +185,8 @@ def _check_length(card: BaseModel, path: Path) -> None:
 def _to_card(card: _RawCard, name: str) -> Card:
     character = card.nickname or name
     examples = (expand_macros(example, character) for example in _START.split(card.mes_example))
+    inserted = expand_macros(card.depth_prompt.prompt, character)
+    depth = max(0, int(card.depth_prompt.depth))
     return Card(
         name=name,
         system_prompt=expand_macros(
@@ -128,6 +199,7 @@ def _to_card(card: _RawCard, name: str) -> Card:
         greeting=expand_macros(card.first_mes, character),
         post_history_instructions=expand_macros(card.post_history_instructions, character),
         lorebook=_lorebook(card.character_book, character),
+        depth_prompt=DepthPrompt(text=inserted, depth=depth) if inserted else None,
     )
 
 
@@ -149,10 +221,14 @@ def _entry(entry: _RawEntry, character: str) -> Entry:
 
     decorators = _DECORATOR.findall(entry.content)
     barred = "dont_activate" in decorators
+    secondary_keys = filled(entry.secondary_keys) if entry.selective else ()
+    # Where the logic can change nothing, it is left out of the card's hash.
+    logic = entry.secondary_logic if secondary_keys and not entry.constant else None
     return Entry(
         content=expand_macros(_DECORATOR.sub("", entry.content), character),
         keys=() if barred else filled(entry.keys),
-        secondary_keys=filled(entry.secondary_keys) if entry.selective else (),
+        secondary_keys=secondary_keys,
+        secondary_logic=logic or "and_any",
         constant="activate" in decorators or (entry.constant and not barred),
         case_sensitive=entry.case_sensitive,
         use_regex=entry.use_regex,
