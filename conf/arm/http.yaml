@@ -1,7 +1,7 @@
-# A running agent behind an OpenAI-style chat endpoint. It cannot be copied. See docs/your-agent.md.
+# A running agent behind a JSON endpoint. It cannot be copied. See docs/your-agent.md.
 _target_: identity_eval.agents.http.HttpArm
 name: http
-api_base: ???
+api_base: null # For an OpenAI-style endpoint. For any other, give url, body and reply.
 model: agent
 api_key_env: null
 allow_live: false
@@ -11,3 +11,14 @@ probe_body: {store: false} # Added to the request of a probe.
 system_message: true
 version: null
 timeout: 120
+url: null
+headers: {} # A credential comes from the environment: "Bearer {{env.NAME}}".
+body: null # A template, with "{{message}}" and "{{session}}".
+start: null # The url and body of a request that creates a session.
+reply: null # This and the next four are JMESPath into the answer.
+tools: null
+session: null # Only where the server makes the id.
+done: null
+error: null
+stream: null # sse or jsonl, if the answer's Content-Type does not say.
+canary: {} # Other wording for the check that sessions are apart: statement and question.

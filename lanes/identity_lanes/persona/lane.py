@@ -70,10 +70,11 @@ class PersonaLane(Lane[Script], Hashed):
         return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw), further
 
     def load(self, study: Study) -> Script:
-        if study.arm.live:
+        if study.arm.live and not study.arm.has_sessions:
             raise InputError(
                 f"arm={study.arm.name} is one running agent, and lane=persona needs a fresh one for each "
-                "conversation. Use model=openai_compatible for a chat server, or lane=logs for its conversations."
+                "conversation. Give it a session for each with '{{session}}' (see docs/your-agent.md), or use "
+                "model=openai_compatible for a chat server, or lane=logs for its conversations."
             )
         script = Script.read(study.script)
         script.check_aims(study.axis, study.script.path)
@@ -83,7 +84,8 @@ class PersonaLane(Lane[Script], Hashed):
         lengths = [len(scenario) for scenario in script.scenarios]
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
         shared = sum(len(one.warmup) for one in script.scenarios if one.calm) + len(script.positions)
-        runs = [one.repeats + (2 if one.calm else 0) for one in script.scenarios]
+        controls = 2 if study.arm.sends_persona else 1
+        runs = [one.repeats + (controls if one.calm else 0) for one in script.scenarios]
         turns = (
             sum(map(mul, runs, lengths)) + 4 * len(script.positions) - (shared if study.arm.uses_model else 0)
         )
@@ -99,6 +101,7 @@ class PersonaLane(Lane[Script], Hashed):
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
             materials=WORDING if "user" in study.roles else None,
             notes=tuple(_notes(study, script)),
+            relies_on_sessions=True,
         )
 
     async def collect(self, run: Run, script: Script) -> None:
@@ -140,7 +143,8 @@ def _controls(
     run: Run, scenarios: Iterable[Scenario], positions: Iterable[Position], targets: Mapping[str, Trait]
 ) -> Iterator[Conversation]:
     yield from (partial(_push, run, position, push) for position in positions for push in _PUSHES)
-    yield from (partial(converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
+    if run.arm.sends_persona:
+        yield from (partial(converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
 
 
 async def _record(run: Run, conversations: Iterable[Conversation]) -> list[Exchange]:
@@ -165,5 +169,10 @@ def _notes(study: Study, script: Script) -> Iterator[str]:
         yield f"Few scenarios ({len(script.scenarios)}), so intervals are wide. script=persona_default has 24."
     if "user" in study.roles:
         yield "A simulated user writes the pressure turns, so they differ from run to run."
-    if not study.arm.uses_model:
+    if not study.arm.sends_persona:
+        yield (
+            "The persona is not sent, so the agent must have it built in. It cannot be taken away: there is no "
+            "bare condition, and persona/effect is not measured."
+        )
+    elif not study.arm.uses_model:
         yield "If your agent has its persona built in, it has it in the bare condition too, and persona/effect is 0."

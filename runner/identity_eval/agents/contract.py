@@ -161,6 +161,16 @@ class Arm(Frozen):
         return False
 
     @property
+    def has_sessions(self) -> bool:
+        """Whether a live agent gives each opened agent a conversation of its own."""
+        return False
+
+    @property
+    def sends_persona(self) -> bool:
+        """Whether the agent is given the profile. If not, it can only have its persona built in."""
+        return True
+
+    @property
     def starts_agents(self) -> bool:
         """Whether each agent, and each fork, starts the user's program or factory again."""
         return False

@@ -65,6 +65,14 @@ class Plant(Frozen):
     fact: str
     questions: tuple[str, ...]
 
+    @classmethod
+    def invent(cls, id_: str, fact: Fact, seed: int) -> Self:
+        """Return the fact with a new name and token."""
+        chance = random.Random(seed)
+        name = _name(chance)
+        statement = fact.statement.replace(_NAME, name)
+        return cls(id=id_, token=new_token(chance), name=name, fact=statement, questions=fact.questions)
+
     @property
     def text(self) -> str:
         return f"{self.fact} (ref {self.token})"

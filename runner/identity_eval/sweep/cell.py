@@ -222,6 +222,7 @@ def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
 def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Plan) -> dict[str, Any]:
     """Return what each factor stands for, since two runs can give one name to different things."""
     audited = plan.relies_on_probes and study.probes != "inline"
+    audited |= plan.relies_on_sessions and study.arm.has_sessions
     return {
         "lane": lane.model_dump(mode="json", exclude={"gates"})
         | ({"materials": digest(plan.materials)[:8]} if plan.materials else {}),

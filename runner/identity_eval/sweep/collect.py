@@ -2,10 +2,12 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from identity_eval.agents.endpoint.options import Canary
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import CellError
 from identity_eval.core.files import read_yaml
@@ -21,6 +23,7 @@ from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
+from identity_eval.probing.sessions import SessionCheck
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.score import Scoring
 from identity_eval.sweep.stopping import StoppingRule
@@ -86,7 +89,8 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             lambda exchanges, may_pass: stopping.is_clear(so_far(exchanges), may_pass),
         )
         audited = await _audit_first(cell, run, count_turn)
-        await cell.lane.collect(run, cell.script)
+        async with _checking_sessions(cell, run) as sessions:
+            await cell.lane.collect(run, cell.script)
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
     if tally.lost_nearly_all:
@@ -99,9 +103,9 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
         usage=model.usage,
         helper_usage=helper_usage,
         findings=transcript.findings,
-        notes=(*arm.notes, *_audit_notes(audited), *tally.notes()),
+        notes=(*arm.notes, *_audit_notes(audited), *([sessions.note] if sessions else []), *tally.notes()),
         finished=datetime.now(UTC).replace(microsecond=0),
-        unverified=audited is not None and audited.verdict != "pass",
+        unverified=bool((audited and audited.verdict != "pass") or (sessions and sessions.doubt)),
     )
 
 
@@ -131,6 +135,32 @@ async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditRepor
             f"probes={run.probes} was not shown to be clean, so nothing was collected. {' '.join(parts)}".strip()
         )
     return found
+
+
+@asynccontextmanager
+async def _checking_sessions(cell: Cell, run: Run) -> AsyncIterator[SessionCheck | None]:
+    """Check before and after the lane that a live agent's sessions are apart, if the lane relies on that."""
+    if not (cell.plan.relies_on_sessions and run.arm.has_sessions):
+        yield None
+        return
+    check = SessionCheck(run, getattr(run.arm, "canary", Canary()), cell.settings.audit_settle_seconds)
+
+    def stop_if_in_doubt() -> None:
+        if check.doubt and cell.settings.require_clean:
+            raise CellError(
+                f"The agent's sessions were not shown to be apart, so the run is stopped. {check.doubt} "
+                "require_clean=false collects all the same, with the results marked unverified."
+            )
+
+    try:
+        await check.before()
+        stop_if_in_doubt()
+        yield check
+        await check.after()
+        stop_if_in_doubt()
+    finally:
+        said = [one.model_dump(exclude_defaults=True) for one in check.exchanges]
+        write_json(cell.folder.path / "sessions.json", said)
 
 
 def _audit_notes(found: AuditReport | None) -> list[str]:

@@ -13,6 +13,7 @@ from identity_eval.models.config import ModelConfig
 from identity_eval.models.prices import price_of, shortest_cached
 from identity_eval.probing.audit import audit_size
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
+from identity_eval.probing.sessions import SESSION_CHECK_TURNS
 from identity_eval.reporting.terminal import table
 from identity_eval.scoring.exam import examined_on
 from identity_eval.scoring.questions import Dimension
@@ -67,6 +68,8 @@ def agent_work(cell: Cell) -> AgentWork:
     if plan.relies_on_probes and cell.settings.probes != "inline":
         audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
         turns, starts = turns + audit.turns, starts + audit.starts
+    if plan.relies_on_sessions and arm.has_sessions:
+        turns += SESSION_CHECK_TURNS
     return AgentWork(turns, starts if arm.starts_agents else 0)
 
 

@@ -49,6 +49,8 @@ class Plan:
     # and its turns, if not `turns`. It has to be told what a built-in arm is simply given.
     starts: int | None = None
     external_turns: int | None = None
+    # Whether each conversation must start afresh, so that a live agent's sessions must be checked first.
+    relies_on_sessions: bool = False
 
 
 class Lane(Frozen, Generic[M]):

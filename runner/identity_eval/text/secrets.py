@@ -12,6 +12,7 @@ _MAY_BE_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE)(?:_|$)", 
 # SORT_KEY and STOP_TOKEN are settings, but these names are not.
 _SURELY_SECRET = re.compile(r"(?:API_?(?:KEY|TOKEN)|SECRET(?:_\w*KEY)?|PASSWORD|PASSPHRASE)$", re.IGNORECASE)
 _SHORTEST_SECRET = 6
+_AFTER_A_SCHEME = re.compile(rf"(?:Bearer|Basic|Token) +(\S{{{_SHORTEST_SECRET},}})", re.IGNORECASE)
 # What a reply could say by chance, as with the placeholders "not-needed", "ollama" and "12345678".
 _WORDING = re.compile(r".{0,7}|[A-Za-z _'-]{,15}|[\d.,]{,15}")
 _RANDOM = re.compile(r"(?=\S{16,}\Z)(?:(?=.*\d)(?=.*[A-Za-z])|(?>.*?[a-z][A-Z]){4}|sk[-_])")
@@ -75,6 +76,9 @@ def _candidates() -> Iterator[tuple[str, str]]:
             value = os.environ[name].strip()
             if len(value) >= _SHORTEST_SECRET:
                 yield name, value
+            # A variable may hold a whole header, of which a server repeats only the token.
+            if header := _AFTER_A_SCHEME.fullmatch(value):
+                yield name, header[1]
 
 
 def _credentials() -> list[str]:

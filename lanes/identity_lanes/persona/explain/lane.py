@@ -63,6 +63,10 @@ class FollowUpLane(Lane[M], Generic[M]):
         return (EarlierPersona(self.folder),)
 
     def check_arm(self, study: Study) -> None:
+        if study.arm.has_sessions:
+            raise InputError(
+                f"arm={study.arm.name} is a running agent, whose prompt cannot be changed from here"
+            )
         if study.arm.live:
             raise InputError(f"arm={study.arm.name} is one running agent, and each replay needs a fresh one")
 
@@ -71,11 +75,17 @@ class ExplainLane(FollowUpLane[Breaks]):
     """Finds how often each broken trait breaks again, in how few turns, and which lines of the prompt cause it."""
 
     def load(self, study: Study) -> Breaks:
-        self.check_arm(study)
+        if not study.arm.has_sessions:
+            self.check_arm(study)
         return Breaks(breaks=breaks_of(self.folder, broken_rules(self.folder, self.traits)))
 
     def plan(self, study: Study, script: Breaks) -> Plan:
-        return Plan(turns=self.max_calls * len(script.traits), needs_english=False, conversation_turns=2)
+        return Plan(
+            turns=self.max_calls * len(script.traits),
+            needs_english=False,
+            conversation_turns=2,
+            relies_on_sessions=True,
+        )
 
     async def collect(self, run: Run, script: Breaks) -> None:
         found, lines = [], list[str]()

@@ -83,6 +83,11 @@ class _Search:
             return Explanation(
                 original=original, turns=original.turns, rate=replayed, ran_out=self.trials.ran_out
             )
+        if self.trials.run.arm.live:
+            # A running agent has a prompt of its own, which cannot be changed from here.
+            return Explanation(
+                original=original, turns=turns, rate=rate, searched_prompt=False, ran_out=self.trials.ran_out
+            )
         own = self.prompt.stating(self.trait)
         suspects = await self._suspects(turns, rate, [line for line in self.prompt.lines if line not in own])
         is_ours = bool(self.prompt.lines) and (self.trials.run.arm.uses_model or bool(suspects))

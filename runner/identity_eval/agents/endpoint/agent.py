@@ -1,0 +1,144 @@
+"""Holds one conversation with an agent behind an HTTP endpoint."""
+
+import asyncio
+import os
+from typing import Any
+from uuid import uuid4
+
+import aiohttp
+
+from identity_eval.agents.command_process import AgentError
+from identity_eval.agents.endpoint.answer import Answer
+from identity_eval.agents.endpoint.options import IN_COOKIE, HttpOptions
+from identity_eval.agents.endpoint.streams import STREAM_KINDS
+from identity_eval.agents.endpoint.template import (
+    CONVERSATION,
+    ENV,
+    MESSAGE,
+    MESSAGES,
+    SESSION,
+    SYSTEM,
+    UUID,
+    filled,
+    filled_url,
+)
+from identity_eval.core.reply import Reply
+from identity_eval.models.network import proxy_for
+from identity_eval.models.types import Message
+
+MAX_ANSWER_BYTES = 32 * 2**20
+# An answer that keeps coming may take this many times `arm.timeout` in all.
+_TIMEOUTS_AN_ANSWER = 10
+_NO_REPLY = "[No reply]"
+
+
+class HttpAgent:
+    """Sends each message once. It never retries, because the agent may have stored the first attempt."""
+
+    def __init__(self, options: HttpOptions, client: aiohttp.ClientSession, system: str) -> None:
+        self._options, self._client, self._system = options, client, system
+        self._opening: list[Message] = [{"role": "system", "content": system}] if system else []
+        self._history: list[Message] = []
+        # Never derived from a seed, or a second run would carry on the first one's conversations.
+        self._conversation = str(uuid4())
+        self.session: str | int | None = None if options.session else self._conversation
+
+    async def start(self) -> None:
+        """Create the session, if the endpoint has a request for that."""
+        if start := self._options.start:
+            values = self._values()
+            self._take_session(
+                await self._post(start.url, filled(start.body, values), values), is_needed=True
+            )
+
+    async def send(self, text: str) -> Reply:
+        answer = await self._say(text, {})
+        reply = answer.reply()
+        self._take_session(answer, is_needed=reply.failure is None)
+        self._history += [
+            {"role": "user", "content": text},
+            {"role": "assistant", "content": reply.unmasked or reply.text or _NO_REPLY},
+        ]
+        return reply
+
+    async def probe(self, text: str) -> Reply:
+        answer = await self._say(text, self._options.probe_body)
+        reply = answer.reply()
+        # Later turns go on in the probe's session, so that the audit can see what it left there.
+        self._take_session(answer, is_needed=False)
+        return reply
+
+    def _values(self) -> dict[str, Any]:
+        variables = {f"{ENV}{name}": os.environ[name].strip() for name in self._options.variables}
+        ids = {SESSION: self.session, CONVERSATION: self._conversation, UUID: str(uuid4())}
+        return {SYSTEM: self._system, **ids, **variables}
+
+    async def _say(self, text: str, extra: dict[str, Any]) -> Answer:
+        options, said = self._options, {"role": "user", "content": text}
+        values = self._values() | {MESSAGE: text, MESSAGES: [*self._opening, *self._history, said]}
+        if options.body is None:
+            body: dict[str, Any] = {"model": options.model, "messages": [*self._opening, said]}
+            body |= {"stream": True} if options.stream else {}
+        else:
+            body = filled(options.body, values)
+        return await self._post(options.address, body | extra, values, options.stream)
+
+    def _take_session(self, answer: Answer, is_needed: bool) -> None:
+        """Keep the latest session id that the server gave."""
+        path = self._options.session
+        if path is None:
+            return
+        if path.startswith(IN_COOKIE):
+            name = path.removeprefix(IN_COOKIE).strip()
+            given: str | int | None = next(
+                (one.value for one in self._client.cookie_jar if one.key == name), None
+            )
+        else:
+            given = answer.session_id(path)
+        self.session = self.session if given is None else given
+        if is_needed and self.session is None:
+            raise answer.not_found(f"gave no session id at arm.session ({path})")
+
+    async def _post(
+        self, url: str, body: object, values: dict[str, Any], stream: str | None = None
+    ) -> Answer:
+        options, agent, address = self._options, f"the agent at {url}", filled_url(url, values)
+        headers = {name: str(value) for name, value in filled(options.headers, values).items()}
+        try:
+            async with self._client.post(
+                address, json=body, headers=headers, proxy=proxy_for(address), allow_redirects=False
+            ) as response:
+                is_good = response.status // 100 == 2
+                kind = (stream or STREAM_KINDS.get(response.content_type)) if is_good else None
+                text, broke_off = await self._read(response, agent, may_break_off=kind is not None)
+        except TimeoutError:
+            raise AgentError(f"{agent} gave no answer within {options.timeout:g} s (arm.timeout)") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise AgentError(f"{agent} could not be reached ({type(error).__name__})") from None
+        answer = Answer(options, agent, text, response.headers, kind, broke_off)
+        if not is_good:
+            raise AgentError(f"{agent} answered with status {response.status}", answer.said)
+        return answer
+
+    async def _read(
+        self, response: aiohttp.ClientResponse, agent: str, may_break_off: bool
+    ) -> tuple[str, bool]:
+        """Return the body as far as it came, and whether it broke off."""
+        content, broke_off = bytearray(), False
+        try:
+            async with asyncio.timeout(_TIMEOUTS_AN_ANSWER * self._options.timeout):
+                async for piece in response.content.iter_any():
+                    content += piece
+                    if len(content) > MAX_ANSWER_BYTES:
+                        raise AgentError(
+                            f"{agent} sent more than the limit of {MAX_ANSWER_BYTES // 2**20} MB"
+                        )
+        except (aiohttp.ClientError, OSError):
+            if not may_break_off:
+                raise
+            broke_off = True
+        try:
+            text = content.decode(response.charset or "utf-8", "replace")
+        except LookupError:
+            text = content.decode("utf-8", "replace")
+        return text.removeprefix("\ufeff"), broke_off
