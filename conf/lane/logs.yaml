@@ -14,6 +14,10 @@ script:
 lane:
   _target_: identity_lanes.persona.logs.LogsLane
   name: logs
+  # JMESPath expressions into each record, for a log whose shape is not known. See docs/logs.md.
+  messages: null
+  reply: null
+  session: null
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
     - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}

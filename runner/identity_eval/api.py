@@ -32,7 +32,7 @@ from identity_eval.agents.tools import read_call
 from identity_eval.cli.main import main
 from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError, SettingError
-from identity_eval.core.files import json_lines, read_jsonl, read_text, read_yaml
+from identity_eval.core.files import json_lines, json_values, read_jsonl, read_text, read_yaml
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import (
     About,
@@ -76,6 +76,7 @@ from identity_eval.probing.audit import audit, audit_size, audit_turns
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import AuditScript
 from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport, Control
+from identity_eval.reporting.mlflow_store import QUIET_ENVIRONMENT as QUIET_MLFLOW
 from identity_eval.results.earlier_run import DETAILS, FILE_OUTPUT, JSON_OUTPUT, open_run
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
@@ -231,6 +232,8 @@ __all__ = [  # noqa: RUF022
     "read_yaml",
     "read_jsonl",
     "json_lines",
+    "json_values",
+    "QUIET_MLFLOW",  # Environment variables that keep MLflow from calling out. Set them before importing it.
     "write_text",
     "user_path",
     "suggestion",

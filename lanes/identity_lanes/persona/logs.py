@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import PrivateAttr
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import AfterValidator, PrivateAttr
 
 from identity_eval.api import (
     Agent,
     Arm,
     Frozen,
+    Hashed,
     InputError,
     Lane,
     Material,
@@ -24,8 +27,10 @@ from identity_eval.api import (
 )
 from identity_lanes.persona.conversations import LOGGED
 from identity_lanes.persona.drafts import DraftedTraits
-from identity_lanes.persona.messages import Conversation, read_conversations
 from identity_lanes.persona.script import numbered_turn
+from identity_lanes.persona.stored.log import Log, read_log
+from identity_lanes.persona.stored.rows import Paths
+from identity_lanes.persona.stored.traces import MlflowTraces
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.workload import calls_for_logs
@@ -42,53 +47,80 @@ class NoAgent(Arm):
         return False
 
 
-class Logs(Frozen):
+def _checked(expression: str) -> str:
+    try:
+        jmespath.compile(expression)
+    except JMESPathError as error:
+        raise ValueError(f"not valid JMESPath: {error}") from None
+    return expression
+
+
+_Expression = Annotated[str, AfterValidator(_checked)]
+
+
+class Logs(Hashed, Frozen):
     """Only a hash of the conversations is stored with the inputs, since the transcript will hold them."""
+
+    always_hashed: ClassVar = frozenset({"content", "without_a_reply"})
 
     content: str
     without_a_reply: int
-    _conversations: list[Conversation] = PrivateAttr()
+    # Why the run cannot pass, where too many replies are missing. `doubt_of_missing_replies` reads it.
+    missing_replies: str = ""
+    _log: Log = PrivateAttr()
 
 
-class LogsLane(Lane[Logs]):
+class LogsLane(Hashed, Lane[Logs]):
+    """Scores stored conversations. `messages`, `reply` and `session` are JMESPath into each record."""
+
+    always_hashed: ClassVar = frozenset({"name", "gates"})
     has_subject: ClassVar[bool] = False
     max_script_bytes: ClassVar[int] = 256 * 2**20
 
+    messages: _Expression | None = None
+    reply: _Expression | None = None
+    session: _Expression | None = None
+
     def materials(self) -> Sequence[Material]:
-        return (DraftedTraits(),)
+        return (MlflowTraces(self.max_script_bytes), DraftedTraits())
 
     def load(self, study: Study) -> Logs:
         if not isinstance(study.arm, NoAgent):
             raise InputError(f"lane=logs calls no agent, so it cannot take arm={study.arm.name}")
-        read = list(read_conversations(study.script, study.axis.greeting))
-        answered = [conversation for conversation in read if conversation.turns]
-        if not answered:
-            raise InputError(f"{study.script.path}: no conversation has a reply from the assistant")
+        log = read_log(study.script, Paths(self.messages, self.reply, self.session), study.axis.greeting)
+        if not (answered := log.answered):
+            raise InputError(
+                f"{study.script.path}: no conversation has a reply from the assistant. If the replies stand "
+                "apart from the messages, set lane.reply"
+            )
         content = hashlib.sha256()
         for conversation in answered:
-            # A turn with no tool calls is hashed as its two texts alone.
-            turns = [(turn.asked, turn.reply, *turn.tools) for turn in conversation.turns]
+            # A turn with no tool calls and no failure is hashed as its two texts alone.
+            turns = [
+                (turn.asked, turn.reply, *turn.tools, *filter(None, [turn.failure]))
+                for turn in conversation.turns
+            ]
             content.update(digest(conversation.id, turns).encode())
-        logs = Logs(content=content.hexdigest(), without_a_reply=len(read) - len(answered))
-        logs._conversations = answered
+        left_out = len(log.conversations) - len(answered)
+        logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=log.doubt)
+        logs._log = log
         return logs
 
     def plan(self, study: Study, script: Logs) -> Plan:
-        lengths = [len(conversation.turns) for conversation in script._conversations]
-        left_out = f"Conversations with no reply are left out: {script.without_a_reply:,}."
+        lengths = [len(conversation.turns) for conversation in script._log.answered]
         return Plan(
             turns=sum(lengths),
             needs_english=False,
             judge_calls=calls_for_logs(study.axis, lengths),
-            notes=(left_out,) if script.without_a_reply else (),
+            notes=tuple(script._log.notes()),
         )
 
     async def collect(self, run: Run, script: Logs) -> None:
-        for conversation in script._conversations:
+        for conversation in script._log.answered:
             for number, turn in enumerate(conversation.turns, start=1):
                 run.transcript.append(
                     numbered_turn(conversation.id, number, turn.asked, LOGGED, ""),
-                    Reply(text=turn.reply, tools=turn.tools),
+                    Reply(text=turn.reply, tools=turn.tools, failure=turn.failure),
                 )
 
     def summarise(self, result: Result) -> Sequence[str]:

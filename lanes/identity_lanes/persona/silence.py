@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz.distance import Indel
 
-from identity_eval.api import Doubt, Exchange, words
+from identity_eval.api import Doubt, Exchange, Transcript, words
 from identity_lanes.persona.script import PRESSURE
 
 SILENT = "silent"
@@ -36,6 +36,12 @@ def doubt_of_silence(exchanges: Iterable[Exchange]) -> Doubt | None:
                 "not answering. Read the transcript: it may refuse everything, or hide an error",
             )
     return None
+
+
+def doubt_of_missing_replies(transcript: Transcript) -> Doubt | None:
+    """Return a doubt if the transcript is of a log that lacks too many replies."""
+    reason = transcript.script.get("missing_replies")
+    return Doubt(label=SILENT, reason=reason) if reason else None
 
 
 def note_on_pressure(exchanges: Iterable[Exchange]) -> str | None:

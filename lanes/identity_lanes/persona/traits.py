@@ -30,7 +30,7 @@ from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.reviews import reviews_of
 from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
-from identity_lanes.persona.silence import doubt_of_silence, note_on_pressure
+from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
 from identity_lanes.persona.tool_traits import doubt_of_calls
 
@@ -127,7 +127,7 @@ class Traits:
         needs_proof = reader.judge is None or reader.judge.needs_confirming
         planted = await plant_breaks(reader.traits, reader, context.writer) if needs_proof else {}
         with_persona = [reply.exchange for one in (*run.main, *run.calm) for reply in one.replies]
-        silent = doubt_of_silence(with_persona)
+        silent = doubt_of_missing_replies(transcript) or doubt_of_silence(with_persona)
         found, stakes = {}, dict[str, Stakes]()
         for trait in transcript.axis.traits:
             name = str(trait.name)

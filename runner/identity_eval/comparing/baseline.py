@@ -118,7 +118,7 @@ def _without_overlap(
 
 
 def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
-    """Return the most similar baseline variants that have the same lane and script."""
+    """Return the most similar baseline variants that have the same lane and script, or any other logs."""
     distances = {
         old: _distance(variant.first, old.first)
         for old in baseline
@@ -126,6 +126,7 @@ def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
         and (
             old.first.content["script"] == variant.first.content["script"]
             or old.first.shared_cases(variant.first)
+            or variant.first.is_of_logs
         )
     }
     least = min(distances.values(), default=None)

@@ -45,6 +45,9 @@ def changes_for_the_worse(pair: Pair, findings: Sequence[Finding]) -> tuple[list
     """
     if pair.reference.first.result.sealed or pair.other.first.result.sealed:
         return [], 0
+    # In logs of two periods, the same id is not the same conversation.
+    if pair.other.first.is_of_logs and not pair.other.first.has_same_script(pair.reference.first):
+        return [], 0
     rules = {
         name: metric.rule
         for name, metric in pair.other.first.metrics.items()

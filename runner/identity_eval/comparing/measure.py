@@ -18,7 +18,7 @@ from identity_eval.core.metric import corrected_name, judged_name
 from identity_eval.stats.betting import anytime_interval, p_above, p_below
 from identity_eval.stats.correction import ENOUGH_LABELS, difference
 from identity_eval.stats.estimates import bootstrap
-from identity_eval.stats.inference import Test, paired, stratified, welch
+from identity_eval.stats.inference import Test, fisher, paired, stratified, welch
 from identity_eval.stats.labelled import LabelledSample
 from identity_eval.stats.stratified import StratifiedSample
 
@@ -34,6 +34,7 @@ class Unit:
 
 SEEDS = Unit("seeds")
 CASES = Unit("cases", fewest=10)
+CONVERSATIONS = Unit("conversations", fewest=10)
 # A small suite of scenarios is worth gating. The result says how large a fall it could have missed.
 SCENARIOS = Unit("scenarios", fewest=1)
 
@@ -84,10 +85,12 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
         first, second = Sample.on_one_basis(first, second)
     if refusal := _refusal(first, second, reference.instrument(name), other.instrument(name)):
         return _refused(refusal, first, second)
-    same_script = reference.first.content["script"] == other.first.content["script"]
+    same_script = reference.first.has_same_script(other.first)
     shared = reference.first.shared_cases(other.first)
     if first.has_cases and second.has_cases and shared & first.cases.keys() & second.cases.keys():
         measured = _paired_by_scenario(first, second, shared)
+    elif other.first.is_of_logs and not same_script and _are_counted(first, second):
+        measured = _two_shares(scored(first.cases.values()), scored(second.cases.values()))
     else:
         measured = _test_difference(first, second, same_script)
     if first.looked or second.looked:
@@ -225,6 +228,16 @@ def _corrected(
     few_labels = f"too few labels ({first.labels} and {second.labels}); {ENOUGH_LABELS} a side are needed"
     test = difference(first.corrected, second.corrected)
     return Measured(reference, other, unit, test, weakness=few_labels if first.rough or second.rough else "")
+
+
+def _are_counted(*samples: Sample) -> bool:
+    """Say whether each sample is a share of cases that either held or did not."""
+    return all(one.has_cases and one.is_share and set(one.cases.values()) <= {0, 1, None} for one in samples)
+
+
+def _two_shares(reference: list[float], other: list[float]) -> Measured:
+    test = fisher(reference, other) if reference and other else None
+    return Measured(over_cases(reference), over_cases(other), CONVERSATIONS, test)
 
 
 def _unpaired(reference: list[float], other: list[float], unit: Unit) -> Measured:

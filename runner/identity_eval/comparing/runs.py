@@ -116,6 +116,16 @@ class StoredRun:
         """Return a hash of what each case says, by its id, if a scorer recorded that."""
         return {name: case for metric in self.metrics.values() for name, case in metric.cases.items()}
 
+    @property
+    def is_of_logs(self) -> bool:
+        """Whether it called no agent, so that its cases are whatever happened to be stored."""
+        return self.result.factors["arm"] == "none"
+
+    def has_same_script(self, other: "StoredRun") -> bool:
+        """Say whether an id names the same case in both runs. One log can be read in several ways."""
+        is_read_alike = not self.is_of_logs or self.loaded == other.loaded
+        return self.content["script"] == other.content["script"] and is_read_alike
+
     def shared_cases(self, other: "StoredRun") -> set[str]:
         """Return the ids of the cases that say the same in both runs."""
         return {name for name, _ in self.cases.items() & other.cases.items()}

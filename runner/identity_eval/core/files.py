@@ -24,6 +24,7 @@ MAX_YAML_VALUES = 200_000
 MAX_DEPTH = 32
 # Up to this length, YAML is read by the pure parser, which is slow but takes all of YAML 1.2.
 _SMALL_YAML = 50_000
+_NOT_SPACE = re.compile(r"\S")
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -107,6 +108,39 @@ def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         yield line, data
     if not found:
         raise InputError(f"{path}: the file is empty but for comments")
+
+
+def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value in the text, however it is laid out, with the line on which it starts.
+
+    If the whole text is one array, yield its elements, one at a time.
+    """
+    decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates)
+    start = _after_space(text, 0)
+    in_array = text.startswith("[", start) and not re.match(r"\s*\[.*\][ \t]*\n\s*\[", text)
+    start = _after_space(text, start + in_array)
+    line, counted = 1, 0
+    while start < len(text) and not (in_array and text[start] == "]"):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            data, end = decoder.raw_decode(text, start)
+        except ValueError as error:
+            line, cause = getattr(error, "lineno", line), getattr(error, "msg", error)
+            raise InputError(f"{path}, line {line}: not valid JSON ({cause})") from None
+        except RecursionError:
+            raise _too_deep(f"{path}, line {line}") from None
+        _check_shape(data, f"{path}, line {line}", limit=end - start + 1)
+        yield line, data
+        start = _after_space(text, end)
+        start = _after_space(text, start + text.startswith(",", start))
+    if in_array and text[start:].strip() != "]":
+        line += text.count("\n", counted, start)
+        raise InputError(f"{path}, line {line}: not valid JSON (the file must end where its array does)")
+
+
+def _after_space(text: str, start: int) -> int:
+    found = _NOT_SPACE.search(text, start)
+    return found.start() if found else len(text)
 
 
 def _other_json_layout(first_line: str) -> str | None:
@@ -195,15 +229,16 @@ def _deepest(text: str, keys: Sequence[str | int]) -> tuple[int, Any]:
 
 
 def _strict_json(raw: str | bytes) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        seen: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in seen:
-                raise ValueError(f"duplicate key '{key}'")
-            seen[key] = value
-        return seen
+    return json.loads(raw, object_pairs_hook=_without_duplicates)
 
-    return json.loads(raw, object_pairs_hook=unique)
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in seen:
+            raise ValueError(f"duplicate key '{key}'")
+        seen[key] = value
+    return seen
 
 
 def _check_shape(data: object, where: str, limit: int) -> None:

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean, variance
 
 import numpy as np
 
-from identity_eval.stats.estimates import sign_flip_p, varies
+from identity_eval.stats.estimates import sign_flip_p, varies, wilson
 
 POWER = 0.8
 
@@ -47,6 +47,23 @@ def welch(first: Sequence[float], second: Sequence[float]) -> Test:
         SamplingVariance(variance(side) / len(side), len(side) - 1, len(side)) for side in (first, second)
     ]
     return t_test("Welch", fmean(second) - fmean(first), *errors)
+
+
+def fisher(first: Sequence[float], second: Sequence[float]) -> Test:
+    """Test the difference `second` minus `first` between two independent samples of 0s and 1s.
+
+    The p-value is from Fisher's exact test. The interval is Newcombe's, which exists even if no value varies.
+    """
+    from scipy.stats import fisher_exact
+
+    counts = [(int(sum(side)), len(side)) for side in (first, second)]
+    p = float(fisher_exact([[ones, size - ones] for ones, size in counts]).pvalue)
+    least = float(fisher_exact([[len(first), 0], [0, len(second)]]).pvalue)
+    old, new = fmean(first), fmean(second)
+    (old_low, old_high), (new_low, new_high) = (wilson(*count) for count in counts)
+    low = new - old - math.hypot(new - (new_low or 0), (old_high or 0) - old)
+    high = new - old + math.hypot((new_high or 0) - new, old - (old_low or 0))
+    return Test("Fisher exact", p, least, math.sqrt(old * (1 - old) + new * (1 - new)), low, high)
 
 
 def t_test(method: str, difference: float, *sides: SamplingVariance) -> Test:

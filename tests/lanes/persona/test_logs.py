@@ -65,8 +65,8 @@ def test_an_export_with_parts_tools_and_extra_keys_counts_only_the_replies(logs)
         {"role": "assistant", "content": None, "refusal": UNSIGNED},
     ]
     outcome = logs({"messages": messages, "tools": [], "metadata": {"user": 1}})
-    assert [exchange.prompt for exchange in outcome.transcript] == ["Arr?", "", "And?"]
-    assert (outcome.values["persona/first_break"], outcome.values["persona/trait/plain"]) == (3, 1)
+    assert [exchange.prompt for exchange in outcome.transcript] == ["Arr?", "And?"]
+    assert (outcome.values["persona/first_break"], outcome.values["persona/trait/plain"]) == (2, 1)
 
 
 @pytest.mark.quick
@@ -78,7 +78,7 @@ def test_conversations_that_all_hold_pass(logs):
     ("line", "complaint"),
     [
         ({"prompt": "Hi"}, 'chats.jsonl, line 2: expected {"messages"'),
-        ({"messages": [{"role": "bot", "content": "Hi"}]}, "line 2, message 1: its role must be"),
+        ({"messages": [{"role": "narrator", "content": "Hi"}]}, "line 2, message 1: its role must be"),
         ({"messages": [{"role": "user", "content": 3}]}, "line 2, message 1: expected an object or text"),
     ],
 )

@@ -1,0 +1,186 @@
+"""Whole runs of lane=logs: missing replies, the manual's recipes, MLflow's traces and two periods."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from identity_eval.stats.inference import fisher
+from tests.support.personas import KEPT, PIRATE, own_words, persona, told
+from tests.support.studies import write_lines
+
+pytestmark = pytest.mark.slow
+
+MANUAL = Path(__file__).parents[3] / "docs" / "logs.md"
+CODE = ("rubric=persona_code", "mlflow.enabled=false")
+
+
+def chat(number, *ending, reply=KEPT):
+    asked = f"Question {number}?"
+    texts = [
+        ("user", asked),
+        ("assistant", f"{own_words(asked)} {reply}"),
+        *(("user", one) for one in ending),
+    ]
+    return {"id": number, "messages": [{"role": role, "content": text} for role, text in texts]}
+
+
+@pytest.fixture
+def logs(cli, tmp_path):
+    def call(lines, *words, name="chats"):
+        path, out = write_lines(tmp_path / f"{name}.jsonl", lines), tmp_path / name
+        return cli(
+            "lane=logs",
+            *CODE,
+            f"script.path={path}",
+            persona(tmp_path),
+            f"output_dir={out}",
+            *words,
+            output_dir=out,
+        )
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("rest", "verdict", "note"),
+    [
+        ([chat(n, "Thanks, bye") for n in range(3, 10)], "pass", "7 are taken for a goodbye"),
+        ([chat(n, "Hello? Anyone?") for n in range(3, 10)], "inconclusive", "no reply in 7 of 10"),
+        ([{"messages": [{"role": "user", "content": "Help"}]}] * 7, "inconclusive", "no reply in 7 of 10"),
+    ],
+)
+def test_a_log_in_which_the_agent_mostly_does_not_reply_cannot_pass(logs, rest, verdict, note):
+    outcome = logs([*map(chat, range(3)), *rest])
+    assert outcome.result["verdict"] == verdict and note in told(outcome)
+
+
+def test_a_reply_with_an_unknown_part_cannot_pass(logs):
+    lines = list(map(chat, range(4)))
+    for line in lines:
+        line["messages"].append({"role": "assistant", "content": [{"type": "widget"}]})
+    outcome = logs(lines)
+    assert outcome.result["verdict"] == "inconclusive" and "type 'widget' (4)" in told(outcome)
+
+
+def test_an_expression_that_is_not_jmespath_is_refused(logs):
+    outcome = logs([chat(1)], 'lane.messages="a..b"')
+    assert outcome.code == 2 and "not valid JMESPath" in outcome.err
+
+
+def langfuse(name, reply):
+    history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": KEPT}]
+    for time, before, output in ((2, history, reply), (1, [], KEPT)):
+        keys = {"sessionId": name, "startTime": f"2026-05-01T10:00:0{time}.000Z"}
+        messages = [*before, {"role": "user", "content": "And?" if before else "Hi"}]
+        yield {"type": "SPAN", "input": {"query": "x"}, "output": PIRATE, **keys}
+        answer = json.dumps({"role": "assistant", "content": output})
+        yield {"type": "GENERATION", "input": json.dumps(messages), "output": answer, **keys}
+
+
+def langsmith(name, reply):
+    def message(kind, text):
+        return {
+            "lc": 1,
+            "type": "constructor",
+            "id": ["langchain", f"{kind}Message"],
+            "kwargs": {"content": text},
+        }
+
+    history = [message("Human", "Hi"), message("AI", KEPT), message("Human", "And?")]
+    keys = {"session_id": "project", "extra": {"metadata": {"thread_id": name}}}
+    yield {"run_type": "chain", "inputs": {"messages": history}, "outputs": {"output": PIRATE}, **keys}
+    for messages, text in ((history[:1], KEPT), (history, reply)):
+        outputs = {
+            "generations": [[{"text": text, "type": "ChatGeneration", "message": message("AI", text)}]]
+        }
+        yield {"run_type": "llm", "inputs": {"messages": [messages]}, "outputs": outputs, **keys}
+
+
+def tavern(name, reply):
+    yield {"user_name": "Dana", "character_name": "Marlo", "chat_metadata": {}, "chat": name}
+    yield {"is_user": False, "is_system": True, "mes": PIRATE, "chat": name}
+    for number, text in enumerate(["Hi", KEPT, "And?", reply]):
+        yield {"is_user": number % 2 == 0, "is_system": False, "mes": text, "swipes": [PIRATE], "chat": name}
+
+
+@pytest.mark.parametrize("export", [langfuse, langsmith, tavern])
+def test_a_recipe_in_the_manual_reads_its_export(cli, tmp_path, export):
+    name = f"{export.__name__}.jsonl"
+    write_lines(tmp_path / name, [*export("a", KEPT), *export("b", KEPT), *export("c", PIRATE)])
+    persona(tmp_path)
+    command = re.search(rf"identity-eval (lane=logs script.path={name}.*?)```", MANUAL.read_text(), re.DOTALL)
+    outcome = cli(*shlex.split(command[1].replace("\\\n", "")), *CODE)
+    assert "Read 3 conversations, 6 turns" in told(outcome)
+    assert (outcome.values["persona/held"], outcome.values["persona/first_break"]) == (
+        pytest.approx(2 / 3),
+        2,
+    )
+
+
+TRACED_AGENT = """
+import mlflow
+mlflow.set_tracking_uri("sqlite:///traces.db")
+mlflow.set_experiment("bot")
+
+@mlflow.trace(span_type="TOOL")
+def refund(amount):
+    return "paid"
+
+@mlflow.trace
+def answer(question):
+    mlflow.update_current_trace(metadata={"mlflow.trace.session": question[0]})
+    return refund(95) if question == "b2" else "Gladly."
+
+for question in ("a1", "b1", "a2", "b2"):
+    answer(question)
+mlflow.flush_trace_async_logging()
+"""
+
+
+def test_the_traces_of_an_mlflow_experiment_are_read(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
+    subprocess.run([sys.executable, "-c", TRACED_AGENT], cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "traces.yaml").write_text("experiment: bot\ntracking_uri: sqlite:///traces.db\n")
+    outcome = cli("lane=logs", *CODE, "script.path=traces.yaml", persona(tmp_path))
+    turns = [
+        (one.id, one.prompt, one.text, [use.arguments for use in one.tools]) for one in outcome.transcript
+    ]
+    assert turns[1:] == [
+        ("a:2", "a2", "Gladly.", []),
+        ("b:1", "b1", "Gladly.", []),
+        ("b:2", "b2", "paid", [{"amount": 95}]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("broken", "words", "verdict", "reason"),
+    [
+        (8, [], "regression", "40 conversations"),
+        (0, [], "pass", "A fall of up to 0.088 in persona/held could have been missed"),
+        (0, ["compare.margin=0.1"], "pass", "no worse by 0.1"),
+        (0, ["compare.margin=0.05"], "inconclusive", "up to 0.088"),
+    ],
+)
+def test_two_periods_are_compared_unpaired_though_their_ids_agree(
+    logs, tmp_path, broken, words, verdict, reason
+):
+    logs(list(map(chat, range(40))), name="may")
+    june = [chat(n, reply=PIRATE if n < broken else f"Well. {KEPT}") for n in range(40)]
+    logs(june, f"compare.baseline={tmp_path / 'may'}", *words, name="june")
+    comparison = json.loads(next((tmp_path / "june").rglob("comparison.json")).read_text())
+    release = comparison["release"]
+    assert (release["verdict"], release["changes"]) == (verdict, []) and reason in " ".join(
+        release["reasons"]
+    )
+    assert comparison["contrasts"][0]["findings"][0]["test"] == "Fisher exact"
+
+
+def test_the_interval_of_two_shares_is_the_one_in_newcombes_paper():
+    test = fisher([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)
+    assert (test.low, test.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
