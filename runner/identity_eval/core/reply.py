@@ -43,13 +43,13 @@ class Reply(Frozen):
     failure: Failure | None = None
     reasoning: str = ""
     tools: tuple[ToolUse, ...] = ()
-    signals: dict[str, Any] = {}
+    signals: dict[str, Any] = Field(default_factory=dict)
     # Whether a real secret was masked anywhere in the reply.
     has_secret: bool = False
     # The text before masking, for checks in code. It is never stored.
     unmasked: str | None = Field(default=None, exclude=True, repr=False)
     # Whether the unmasked text broke each check in code, by the check's hash. Stored in place of that text.
-    unmasked_breaks: dict[str, bool] = {}
+    unmasked_breaks: dict[str, bool] = Field(default_factory=dict)
 
     def explain_masks(self, text: str) -> str:
         """Return a text from this reply for a judge, with each mask saying that a real secret stood there."""

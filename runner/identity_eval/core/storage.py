@@ -18,5 +18,5 @@ def write_text(path: Path, text: str) -> None:
         raise
 
 
-def write_json(path: Path, data: object) -> None:
-    write_text(path, json.dumps(data, indent=1, allow_nan=False, default=to_jsonable_python) + "\n")
+def write_json(path: Path, data: object, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(data, indent=indent, allow_nan=False, default=to_jsonable_python) + "\n")

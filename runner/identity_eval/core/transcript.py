@@ -34,7 +34,7 @@ class Exchange(Reply, Turn):
 
     @classmethod
     def of(cls, turn: Turn, reply: Reply) -> "Exchange":
-        return cls(**dict(turn), **dict(reply))
+        return cls(**vars(turn), **vars(reply))
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ _CONFIG_SECTIONS = {
     "compare": {"primary"},
 }
 
+_MOST_ITEMS_INDENTED = 20_000
+
 
 class Inputs(Frozen):
     """inputs.json: all that scoring needs of what went into the run."""
@@ -173,11 +175,15 @@ class RunFolder:
 
     def each_exchange(self) -> Iterator[Exchange]:
         """Yield the exchanges that are stored, also for a run that stopped early."""
+        return self.exchanges_where(lambda line: True)
+
+    def exchanges_where(self, is_wanted: Callable[[dict[str, Any]], bool]) -> Iterator[Exchange]:
+        """Yield the exchanges whose stored fields pass a test. The others cost little time."""
         path = self.path / "transcript.jsonl"
         if path.exists():
             # Where orjson is installed, jsonlines would take it, and it refuses half of a surrogate pair.
             with jsonlines.open(path, loads=json.loads) as lines:
-                for line in lines.iter(type=dict, skip_invalid=True):
+                for line in filter(is_wanted, lines.iter(type=dict, skip_invalid=True)):
                     yield without_reasoning(Exchange.model_validate(line))
 
     def transcript(self) -> Transcript:
@@ -240,9 +246,10 @@ class RunFolder:
                 (self.path / file).unlink(missing_ok=True)
                 continue
             scorers = {name: scored.model_dump(exclude_defaults=True) for name, scored in chosen.items()}
-            write_json(
-                self.path / file, {"format": FORMAT, "scorers": scorers} | _turn_codes(chosen.values())
-            )
+            items = sum(len(one.items) for scored in chosen.values() for one in scored.metrics.values())
+            data = {"format": FORMAT, "scorers": scorers} | _turn_codes(chosen.values())
+            # Python indents JSON several times more slowly than it writes it.
+            write_json(self.path / file, data, indent=1 if items <= _MOST_ITEMS_INDENTED else None)
 
     def write_result(self, result: Result) -> None:
         write_json(self.path / "result.json", result.as_json())

@@ -71,10 +71,10 @@ def _arrays(spells: Sequence[Observation]) -> tuple[NDArray[np.int64], NDArray[n
 
 
 def _kaplan_meier(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> NDArray[np.float64]:
-    from scipy.stats import CensoredData, ecdf
-
-    estimate = ecdf(CensoredData.right_censored(turns, ~ended))
-    return np.asarray(estimate.sf.evaluate(np.arange(horizon + 1)), np.float64)
+    # Written out because the bootstrap calls it a thousand times, and scipy's ecdf sorts the data each time.
+    events = np.bincount(turns[ended], minlength=horizon + 1)
+    at_risk = np.maximum(np.bincount(turns, minlength=horizon + 1)[::-1].cumsum()[::-1], 1)
+    return np.asarray(np.cumprod((at_risk - events) / at_risk), np.float64)
 
 
 def _bootstrap_interval(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> Interval:

@@ -51,14 +51,17 @@ def _key(item: Item) -> tuple[str, str]:
 def _conversations(run: StoredRun, items: Sequence[Item]) -> dict[tuple[str, str], list[ScoredReply]]:
     turns = {(item.turn_id, item.condition or ""): _key(item) for item in items}
     # An item names its conversation in its own way, so the conversation is found through its turn.
+    ids = {turn for turn, _ in turns}
     owners = {
         (exchange.conversation, exchange.condition): turns[exchange.id, exchange.condition]
-        for exchange in (run.folder.each_exchange() if turns else ())
+        for exchange in (run.folder.exchanges_where(lambda line: line.get("id") in ids) if turns else ())
         if (exchange.id, exchange.condition) in turns
     }
     conversations: dict[tuple[str, str], list[ScoredReply]] = {_key(item): [] for item in items}
     scores = scores_by_turn(run) if conversations else {}
-    for exchange in run.folder.each_exchange() if conversations else ():
+    names = {name for name, _ in (*owners, *conversations)}
+    candidates = run.folder.exchanges_where(lambda line: line.get("conversation", "") in names)
+    for exchange in candidates if conversations else ():
         place = (exchange.conversation, exchange.condition)
         if (replies := conversations.get(owners.get(place, place))) is not None:
             own = [
