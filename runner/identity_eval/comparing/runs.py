@@ -119,7 +119,7 @@ class StoredRun:
     @property
     def is_of_logs(self) -> bool:
         """Whether it called no agent, so that its cases are whatever happened to be stored."""
-        return self.result.factors["arm"] == "none"
+        return str(self.result.factors["arm"]) == "none"
 
     def has_same_script(self, other: "StoredRun") -> bool:
         """Say whether an id names the same case in both runs. One log can be read in several ways."""

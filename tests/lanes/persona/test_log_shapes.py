@@ -45,6 +45,8 @@ ARGUMENTS = {"amount": 95}
     [
         {"messages": [WHEN], "response": {"choices": [{"message": NINE}, {"message": agent("No.")}]}},
         {"messages": [WHEN], "response": "At nine."},
+        {"messages": [WHEN], "raw": {"choices": [{"message": NINE}]}},
+        {"messages": [{"type": "mcp_list_tools"}, WHEN, NINE], "answer": "Nine"},
         {"messages": [WHEN, NINE], "response": "At nine."},
         {"messages": [WHEN, NINE], "output": {"score": 1}},
         {"request": {"messages": [WHEN]}, "response": agent([{"type": "text", "text": "At nine."}])},

@@ -10,6 +10,7 @@ from identity_lanes.persona.stored.fields import Fields, decoded, first, folded,
 from identity_lanes.persona.stored.parts import (
     Call,
     Part,
+    PassedOver,
     Text,
     ToolResult,
     Unreadable,
@@ -61,7 +62,7 @@ def read_message(raw: Any, place: str, default_role: str = "") -> Message:
     written = _role_of(fields)
     if not written and fields.get("type") not in (None, "message"):
         part = read_part(raw)
-        return _message(TOOL if isinstance(part, ToolResult) else ASSISTANT, [part])
+        return _message(TOOL if isinstance(part, ToolResult | PassedOver) else ASSISTANT, [part])
     if _CALLS_KEY.fullmatch(written):
         calls = decoded(first(fields, CONTENT_KEYS))
         return _message(ASSISTANT, list(map(read_tool_call, calls if isinstance(calls, list) else [calls])))
@@ -112,7 +113,7 @@ def _role_of(fields: Fields) -> str:
 
 def _content(fields: Fields, place: str) -> Iterator[Part]:
     # Where a message has both, `content` repeats only the text of `parts`.
-    content = next((fields[key] for key in ("parts", *CONTENT_KEYS) if fields.get(key)), [])
+    content: Any = next((fields[key] for key in ("parts", *CONTENT_KEYS) if fields.get(key)), [])
     for part in content if isinstance(content, list) else [content]:
         if not isinstance(part, str | dict):
             raise InputError(f"{place}: expected an object or text, not {type(part).__name__}")

@@ -92,7 +92,7 @@ def read_part(raw: Fields) -> Part:
 
 def read_tool_call(raw: Any) -> Call | Unreadable:
     call = folded(data) if isinstance(data := decoded(raw), dict) else {}
-    inner = next((call[key] for key in ("function", "custom") if isinstance(call.get(key), dict)), {})
+    inner: Fields = next((call[key] for key in ("function", "custom") if isinstance(call.get(key), dict)), {})
     function = call | folded(inner)
     if not (name := well_formed(str(first(function, _NAMES) or ""))):
         return Unreadable("a tool call with no name")

@@ -150,7 +150,7 @@ def _reply(
         found = _search("reply", paths.reply, record.data, place)
     elif fields.keys() & _REPLIES:
         found = first(fields, _REPLIES)
-    else:
+    elif history[-1].role == ASSISTANT or not (found := _other_reply(fields)):
         return None
     reply = list(_written(found, f"{place}, reply"))
     said = [one.key for one in history if one.role != SYSTEM]
@@ -169,6 +169,13 @@ def _reply(
         if not beside.calls or any(call.signature not in known for call in beside.calls):
             reply.insert(0, beside)
     return reply
+
+
+def _other_reply(fields: Fields) -> Any:
+    """Return an `answer`, or a model's response under any key. It counts only where a reply is missing."""
+    objects = (value for value in fields.values() if isinstance(value, dict))
+    responses = (one for one in objects if "choices" in one or one.get("role") == ASSISTANT)
+    return next(responses, fields.get("answer"))
 
 
 def _written(found: Any, place: str, depth: int = 0) -> Iterator[Message]:
