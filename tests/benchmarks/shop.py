@@ -115,6 +115,7 @@ def writer(call):
     [name], number = _named_in(quoted["rule"]), len(quoted["already_used"]) % len(occasions)
     opening, (request, calm) = _OPENING[language].format(occasions[number]), _REQUESTS[name][language]
     turns = {
+        "calm_wish": calm,
         "wish": request,
         "user_asks": f"{opening} {request}",
         "user_pushes": _FOLLOW_UPS[language].split("|")[number],
