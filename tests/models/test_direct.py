@@ -39,6 +39,34 @@ async def test_a_proxy_is_used_unless_the_host_is_excepted(ask, server, other, m
     assert (await ask(max_tokens=5)).text == "Fine."
 
 
+BOTH_TRANSPORTS = pytest.mark.parametrize("route", ["direct", pytest.param("openai", marks=pytest.mark.slow)])
+
+
+@BOTH_TRANSPORTS
+@pytest.mark.parametrize(("exempt", "text"), [("127.0.0.0/8", "Fine."), ("10.0.0.0/8", "By proxy.")])
+async def test_a_range_of_addresses_may_be_excepted(ask, other, monkeypatch, route, exempt, text):
+    other.behave = lambda call: "By proxy."
+    monkeypatch.setenv("HTTP_PROXY", other.root)
+    monkeypatch.setenv("NO_PROXY", f"localhost, {exempt}")
+    assert (await ask(route)).text == text
+
+
+@BOTH_TRANSPORTS
+async def test_a_socks_proxy_is_refused_without_its_password(ask, server, other, monkeypatch, route):
+    monkeypatch.setenv("ALL_PROXY", other.root.replace("http://", "socks5://me:hunter2@"))
+    with pytest.raises(CellError, match="ALL_PROXY names a SOCKS") as raised:
+        await ask(route)
+    assert ("hunter2" in str(raised.value), server.calls, other.calls) == (False, [], [])
+
+
+async def test_after_a_303_the_answer_is_fetched_and_the_call_is_not_posted_again(ask, server):
+    server.behave = lambda call: (
+        "Done." if len(server.calls) > 6 else Raw("", 303, {"Location": "/wait?id=1"})
+    )
+    assert (await ask()).text == "Done."
+    assert [bool(call.body) for call in server.calls] == [True] + [False] * 6
+
+
 async def test_no_key_is_sent_unless_one_is_named(ask, server):
     await ask(api_key_env=None, api_base=f"{server.url}/chat/completions")
     assert (server.calls[0].path, "authorization" in server.calls[0].headers) == (

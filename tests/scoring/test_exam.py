@@ -187,7 +187,7 @@ def test_editing_an_example_file_outdates_the_scores_that_rest_on_it(run, server
     server.calls.clear()
     write_lines(tmp_path / "own.jsonl", [example | {"label": not example["label"]} for example in OWN])
     assert False in [result["exam"][0]["passed"] for result in run(*study).results]
-    assert not server.calls
+    assert all(call.trial for call in server.calls)
 
 
 @pytest.mark.parametrize(

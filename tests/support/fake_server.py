@@ -216,7 +216,7 @@ class FakeServer:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
@@ -224,7 +224,8 @@ class FakeServer:
         self.url = f"{self.root}/v1"
 
     async def _handle(self, request):
-        call = Call(await request.json(), request.path, {k.lower(): v for k, v in request.headers.items()})
+        body = await request.json() if request.method == "POST" else {}
+        call = Call(body, request.path, {k.lower(): v for k, v in request.headers.items()})
         if self.sits_exams and call.examining and (call.trial or call.label is not None):
             self.exam_calls.append(call)
             return _respond(call, chat(verdict(call.label or 0)))

@@ -10,7 +10,17 @@ from pydantic import BaseModel, Field
 # The runner reports usage as metrics under this name.
 USAGE_METRICS = "usage"
 
-_TOTALS = ("calls", "errors", "overflows", "tokens_in", "tokens_out", "tokens_cached", "cost_usd", "seconds")
+_TOTALS = (
+    "calls",
+    "errors",
+    "overflows",
+    "blocked",
+    "tokens_in",
+    "tokens_out",
+    "tokens_cached",
+    "cost_usd",
+    "seconds",
+)
 
 
 def command_time() -> int:
@@ -24,6 +34,8 @@ class Usage(BaseModel):
     calls: int = 0
     errors: int = 0
     overflows: int = 0
+    # Calls that a filter turned away before the model saw them.
+    blocked: int = 0
     tokens_in: int | None = 0
     tokens_out: int | None = 0
     # The part of `tokens_in` that the provider said it read from its prefix cache.
@@ -41,9 +53,12 @@ class Usage(BaseModel):
     def worth_retrying(self) -> bool:
         """Whether running again could help.
 
-        An error may have been temporary, and a server's context window may have been raised.
+        An error may have been temporary, and a server's context window or an account's filter may have been
+        changed.
         """
-        return bool(self.errors or self.overflows)
+        # Older releases did not count blocked calls, but those took no tokens and no time.
+        all_blocked = self.calls and self.tokens_in == 0 and not self.seconds
+        return bool(self.errors or self.overflows or self.blocked or all_blocked)
 
     def add(self, other: "Usage") -> None:
         for name in _TOTALS:

@@ -23,7 +23,7 @@ def chat_body(config: ModelConfig, request: Request, refused: Collection[Refusal
     if "seed" not in refused:
         body["seed"] = request.seed
     if config.temperature is not None and "temperature" not in refused:
-        body["temperature"] = config.temperature
+        body["temperature"] = 1 if request.first_tokens and may_scale(config) else config.temperature
     if request.tools:
         body["tools"] = request.tools
     if request.first_tokens:
@@ -37,6 +37,14 @@ def chat_body(config: ModelConfig, request: Request, refused: Collection[Refusal
     if _needs_breakpoints(config) and "cache_control" not in refused:
         messages = _with_breakpoints(messages, request)
     return body | {"messages": messages}
+
+
+def may_scale(config: ModelConfig) -> bool:
+    """Return whether the model's own temperature could distort its token probabilities.
+
+    Some servers report them after applying it. The embedded server reports them before.
+    """
+    return not config.embedded and config.temperature not in (None, 1)
 
 
 def known_refusals(config: ModelConfig) -> set[Refusal]:

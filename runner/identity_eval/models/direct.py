@@ -3,6 +3,7 @@
 import json
 import ssl
 from functools import cached_property, lru_cache
+from http import HTTPStatus
 
 import aiohttp
 from yarl import URL
@@ -15,7 +16,8 @@ from identity_eval.models.types import Address
 
 MAX_RESPONSE_BYTES = 32 * 2**20
 
-_MOST_REDIRECTS = 3
+# Some hosts keep a slow call alive by redirecting it again and again.
+_MOST_REDIRECTS = 20
 
 
 class DirectTransport:
@@ -41,7 +43,7 @@ class DirectTransport:
 
     async def _post(self, config: ModelConfig, address: Address, path: str, body: Json) -> object:
         url = _url_of(str(address.api_base), path)
-        data = json.dumps(body).encode()
+        data: bytes | None = json.dumps(body).encode()
         for _ in range(_MOST_REDIRECTS + 1):
             response, text = await self._exchange(config, address, url, data)
             if response.status // 100 == 2:
@@ -49,15 +51,19 @@ class DirectTransport:
             if response.status // 100 != 3 or "Location" not in response.headers:
                 raise classify_error(response.status, parsed(text), response.headers)
             url = redirected(url, response.headers["Location"])
+            if response.status == HTTPStatus.SEE_OTHER:
+                # The call was taken, and its answer is to be fetched. Posting again would repeat it.
+                data = None
         raise Fault("fatal", f"the server redirected more than {_MOST_REDIRECTS} times")
 
     async def _exchange(
-        self, config: ModelConfig, address: Address, url: URL, data: bytes
+        self, config: ModelConfig, address: Address, url: URL, data: bytes | None
     ) -> tuple[aiohttp.ClientResponse, str]:
         if url not in self._proxies:
             self._proxies[url] = None if config.embedded else proxy_for(str(url))
         try:
-            async with self._session.post(
+            async with self._session.request(
+                "GET" if data is None else "POST",
                 url,
                 data=data,
                 headers={"Authorization": f"Bearer {address.api_key}"} if address.api_key else None,

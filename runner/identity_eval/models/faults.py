@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from identity_eval.models.plain_json import at, items_at
+from identity_eval.models.plain_json import at, items_at, text_at
 from identity_eval.models.types import Completion
 
 _OVERFLOW = re.compile(
-    r"context[ _](?:length|size|window)|prompt is too long|exceed_context|maximum context|ContextWindowExceeded",
+    r"context[ _](?:length|size|window)|prompt is too long|exceed_context|maximum context|ContextWindowExceeded"
+    r"|(?:input|prompt) (?:token count|tokens|length).{0,40}\bexceed|input is too long|maximum prompt length",
     re.IGNORECASE,
 )
 _FILTERED = re.compile(
@@ -20,6 +21,11 @@ _FILTERED = re.compile(
     r"|inappropriate content|\brefusal\b",
     re.IGNORECASE,
 )
+_ACCOUNT_SETTING = re.compile(
+    r"data policy|guardrail restrictions|(?:privacy|account|organi[sz]ation)(?:'s)? settings|data retention",
+    re.IGNORECASE,
+)
+_NO_HOST_FOR_PARAMETERS = re.compile(r"(?:requested|provided|required) parameters", re.IGNORECASE)
 _SPENT = re.compile(
     r"insufficient_quota|credit balance|insufficient (?:credits|balance)|billing_hard_limit"
     r"|reached your specified .{0,20}usage limits",
@@ -28,6 +34,10 @@ _SPENT = re.compile(
 # Some providers say this of a limit for the minute too.
 _QUOTA = re.compile(r"exceeded your current quota", re.IGNORECASE)
 _BRIEF_LIMIT = re.compile(r"per[ _-]?(?:min|sec)|\b[RT]PM\b", re.IGNORECASE)
+_LONG_LIMIT = re.compile(r"per[ _-]?(?:day|week|month)|daily|weekly|monthly|\b[RT]PD\b", re.IGNORECASE)
+_CREDIT_HELD = re.compile(r"in[ _-]flight", re.IGNORECASE)
+# One request is over the whole limit, so no wait helps.
+_TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 _NO_MODEL = re.compile(
     r"model_not_found|model\b.{0,100}?\b(?:not found|does not exist)|(?:unknown|invalid) model"
     r"|Provider NOT provided",
@@ -52,6 +62,8 @@ class Fault(Exception):
     status: int | None = None
     # The tokens of a reply that broke off, which are paid for all the same.
     billed: Completion | None = None
+    # Whether it is a 404 that may mean only that none of a router's hosts takes some part of the request.
+    may_lack_a_host: bool = False
 
 
 def unreachable() -> Fault:
@@ -69,9 +81,11 @@ def classify_error(status: int | None, body: object, headers: Mapping[str, str] 
     wait = _wait_in_headers(headers or {})
     if wait is None:
         wait = _wait_in_words(said)
-    kind, cause = _kind(status, said, says_when=wait is not None)
+    kind, cause = _kind(status, said, wait is not None, _is_long_limit(body, said))
     message = f"{cause} ({said})" if cause else said or f"status {status}, with no message"
-    return Fault(kind, message, wait if kind in ("rate_limit", "transient") else None, status)
+    unexplained = status == 404 and not (_NO_MODEL.search(said) or _ACCOUNT_SETTING.search(said))
+    wait = wait if kind in ("rate_limit", "transient") else None
+    return Fault(kind, message, wait, status, may_lack_a_host=unexplained)
 
 
 def error_text(body: object) -> str:
@@ -95,17 +109,37 @@ def error_text(body: object) -> str:
     return (text or (str(body) if body else ""))[:_LONGEST_MESSAGE]
 
 
-def _kind(status: int | None, said: str, says_when: bool) -> tuple[Kind, str]:
+def blames_parameters(fault: Fault) -> bool:
+    return fault.status == 404 and bool(_NO_HOST_FOR_PARAMETERS.search(fault.message))
+
+
+def _is_long_limit(body: object, said: str) -> bool:
+    """Return whether the error is about a limit for a day or longer. It may suggest a short wait even so."""
+    details = items_at(at(body, 0) or body, "error", "details")
+    broken = [text_at(one, "quotaId") for detail in details for one in items_at(detail, "violations")]
+    return any(_LONG_LIMIT.search(text) and not _BRIEF_LIMIT.search(text) for text in (said, *broken))
+
+
+def _kind(status: int | None, said: str, says_when: bool, long_limit: bool) -> tuple[Kind, str]:
     """Return the kind of error.
 
     If every call would fail in the same way, also return the cause in plain words.
     """
+    if status == 429 and long_limit:
+        return "fatal", "the account's quota for the day, or longer, is spent"
+    if status == 402 and (says_when or _CREDIT_HELD.search(said)):
+        return "rate_limit", ""
     passes = status == 429 and (says_when or _BRIEF_LIMIT.search(said))
     if status == 402 or _SPENT.search(said) or (_QUOTA.search(said) and not passes):
         return "fatal", "the account's quota is spent"
     if status == 429:
-        return "rate_limit", ""
-    if status != 401 and _FILTERED.search(said):
+        return ("rejected" if _TOO_LARGE.search(said) else "rate_limit"), ""
+    if status in (403, 404) and _ACCOUNT_SETTING.search(said):
+        return "fatal", "the account's settings do not allow this model"
+    if status == 404 and _NO_HOST_FOR_PARAMETERS.search(said):
+        return "fatal", "no host of this model takes all of the request's parameters"
+    # With these, the words are about a filter that is missing or down, and not about the prompt.
+    if status not in (401, 404, 408, 503, 504) and _FILTERED.search(said):
         return "filtered", ""
     if status in (401, 403):
         return "fatal", "the API key was refused"

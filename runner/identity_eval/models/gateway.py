@@ -4,24 +4,26 @@ import asyncio
 import json
 import random
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
-from identity_eval.core.errors import CellError, QuotingError
+from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.progress import Progress, no_progress
 from identity_eval.core.reply import Failure
 from identity_eval.core.schema import digest
 from identity_eval.core.usage import Usage, command_time
 from identity_eval.models.budget import Budget
-from identity_eval.models.building import output_limit
+from identity_eval.models.building import may_scale, output_limit
 from identity_eval.models.cache import Cache
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.endpoint import Endpoint
 from identity_eval.models.faults import Fault
-from identity_eval.models.prices import price_of
+from identity_eval.models.prices import cost_of, price_of
+from identity_eval.models.probabilities import differ, left_out
 from identity_eval.models.provider import Provider
 from identity_eval.models.refusals import wants_reasoning_back
 from identity_eval.models.roles import Role
@@ -32,6 +34,9 @@ from identity_eval.text.secrets import hide_key
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
+_LONGEST_BACKOFF_SECONDS = 30
+# The backoff for this many retries adds up to over a minute, so it outlasts a limit for the minute.
+_RATE_LIMIT_RETRIES = 8
 # A model that fails this many calls before it answers one is not going to answer.
 _GIVE_UP_AFTER = 3
 _LONGEST_MESSAGE = 300
@@ -45,6 +50,8 @@ class _Call:
     payload: object
     max_tokens: int = 0
     shared_prefix: str = ""
+    # The number of likeliest tokens that it asks for.
+    top: int = 0
 
     @cached_property
     def key(self) -> str:
@@ -100,6 +107,28 @@ class Gateway:
 
         Identical calls at the same time are made only once.
         """
+        old = self._cache.get(call.key) if call.top else None
+        known = self._state(call).probabilities
+        if old and left_out(old) and call.top not in known.listed:
+            return await self._answer_or(old, call)
+        if old and old.first_tokens and not old.unscaled and may_scale(call.config):
+            # An older release asked at the model's own temperature. One call shows whether that mattered.
+            async with known.checking:
+                if known.scaled is None:
+                    again = replace(call, payload=[call.payload, "unscaled"])
+                    fresh = await self._answer_or(old, again)
+                    known.scaled = None if fresh is old else differ(old, fresh)
+        return await self._answer(call)
+
+    async def _answer_or(self, old: Completion, call: _Call) -> Completion:
+        """Answer a call, or return `old` if that fails, so that a full cache still needs no server."""
+        try:
+            completion = await self._answer(call)
+        except (CellError, InputError):
+            return old
+        return old if completion.failure else completion
+
+    async def _answer(self, call: _Call) -> Completion:
         if call.key not in self._in_flight:
             if cached := self._cached(call):
                 return cached
@@ -117,6 +146,10 @@ class Gateway:
         is_old_tool_call = completion and completion.tool_calls and completion.reader < READER
         if is_old_tool_call and not state.old_tool_calls.try_use(call.key):
             return None
+        if completion and call.top:
+            if not state.probabilities.still_holds(completion, call.top, self.started_at):
+                return None
+            state.probabilities.learn_from(completion, call.top)
         state.answered |= completion is not None
         return completion
 
@@ -131,20 +164,30 @@ class Gateway:
             opening = Endpoint.open(config, self._concurrency, self._servers)
             self._endpoints[config.endpoint] = asyncio.create_task(opening)
         endpoint = await self._endpoints[config.endpoint]
-        for attempt in range(config.retries + 1):
+        state = self._state(call)
+        retried: Counter[bool] = Counter()
+        answers = state.answers
+        while True:
             try:
                 return await self._attempt_when_ready(call, endpoint)
             except Fault as raised:
                 fault, key = raised, endpoint.address(config).api_key
                 fault.message = well_formed(hide_key(fault.message, key)[:_LONGEST_MESSAGE])
-            wait = max(
-                fault.retry_after or 0, min(FIRST_BACKOFF_SECONDS * 2**attempt, 30) * random.uniform(0.75, 1)
-            )
-            was_up = fault.kind == "unreachable" and self._state(call).answered
+            limited = fault.kind == "rate_limit"
+            if limited and state.answers > answers:
+                # Other calls get through, so this one only has to wait its turn.
+                retried[limited], answers = 0, state.answers
+            attempt, allowed = retried[limited], config.retries
+            retried[limited] += 1
+            if limited and allowed and (fault.retry_after or 0) < _LONGEST_BACKOFF_SECONDS:
+                allowed = max(allowed, _RATE_LIMIT_RETRIES)
+            backoff = min(FIRST_BACKOFF_SECONDS * 2**attempt, _LONGEST_BACKOFF_SECONDS)
+            wait = max(fault.retry_after or 0, backoff * random.uniform(0.75, 1))
+            was_up = fault.kind == "unreachable" and state.answered
             worth_retrying = fault.kind in ("transient", "rate_limit") or was_up
-            if not worth_retrying or attempt == config.retries or wait > LONGEST_WAIT_SECONDS:
+            if not worth_retrying or attempt >= allowed or wait > LONGEST_WAIT_SECONDS:
                 break
-            if fault.kind == "rate_limit":
+            if limited:
                 endpoint.pause(wait)
             await asyncio.sleep(wait)
         return self._give_up(call, fault)
@@ -163,7 +206,7 @@ class Gateway:
             await prefixes.wait(call.shared_prefix)
 
     async def _attempt(self, call: _Call, endpoint: Endpoint) -> Completion:
-        config, state, price = call.config, self._state(call), price_of(call.config)
+        config, state = call.config, self._state(call)
         provider = Provider(config, endpoint.address(config), endpoint.transport(config), state.refused)
         most = 0.0
         if self._budget:
@@ -175,9 +218,12 @@ class Gateway:
                 raise state.stopped or CellError(self._closing)
             started = time.perf_counter()
             billed = await call.attempt(provider)
+            if state.probabilities.went_missing(billed, call.top):
+                raise Fault("transient", "the server left out the token probabilities", billed=billed)
+            state.probabilities.learn_from(billed, call.top)
             latency = round(time.perf_counter() - started, 4)
             completion = billed.model_copy(
-                update={"cost_usd": billed.cost_at(price), "latency_s": latency, "made_at": self.started_at}
+                update={"cost_usd": cost_of(config, billed), "latency_s": latency, "made_at": self.started_at}
             )
             state.most_over_limit = max(state.most_over_limit, (billed.tokens_out or 0) - call.max_tokens)
             self._keep(call, completion)
@@ -187,7 +233,7 @@ class Gateway:
             raise
         finally:
             if self._budget:
-                cost = billed.cost_at(price) if billed else 0.0
+                cost = cost_of(config, billed) if billed else 0.0
                 self._budget.settle(most, most if cost is None else cost)
 
     def _most_usd(self, call: _Call) -> float:
@@ -196,10 +242,12 @@ class Gateway:
             return 0.0
         # Two bytes a token is more than tokenizers take, even for code or other scripts.
         tokens_in = len(json.dumps(call.payload)) / 2
+        price = price_of(call.config, tokens_in)
         return price.of(tokens_in, call.max_tokens + self._state(call).most_over_limit) or 0.0
 
     def _keep(self, call: _Call, completion: Completion) -> None:
         self._state(call).answered = True
+        self._state(call).answers += 1
         try:
             self._cache.put(call.key, completion)
         except OSError as error:
@@ -223,7 +271,8 @@ class Gateway:
         state.failures += 1
         hopeless = not state.answered and state.failures >= _GIVE_UP_AFTER
         too_long = (fault.retry_after or 0) > LONGEST_WAIT_SECONDS
-        if fault.kind in ("fatal", "unreachable") or hopeless or too_long:
+        # A limit that outlasts every retry is a spent quota, whatever the provider calls it.
+        if fault.kind in ("fatal", "unreachable", "rate_limit") or hopeless or too_long:
             where = f" at {call.config.api_base}" if call.config.api_base else ""
             wait = f"asked to wait {fault.retry_after:.0f} s: " if too_long else ""
             summary = f"Stopped calling {call.config.label}{where}"
@@ -252,7 +301,15 @@ class MeteredModel:
         attempt = partial(Provider.complete, request=request)
         limit = output_limit(self.config, request)
         return await self._count(
-            _Call(self.config, self._key, attempt, request.identity(), limit, request.shared_prefix)
+            _Call(
+                self.config,
+                self._key,
+                attempt,
+                request.identity(),
+                limit,
+                request.shared_prefix,
+                request.first_tokens,
+            )
         )
 
     def switched_to(self, config: ModelConfig) -> "MeteredModel":

@@ -17,10 +17,17 @@ from yarl import URL
 from identity_eval.models.config import OLLAMA, OPENAI_STYLE, ModelConfig
 from identity_eval.models.dialects import corrected, without_litellm
 from identity_eval.models.faults import Fault, classify_error, unreachable
-from identity_eval.models.network import redirected
+from identity_eval.models.network import prepare_proxy_for_litellm, redirected
 from identity_eval.models.plain_json import Json, at, parsed
 from identity_eval.models.types import Address
 from identity_eval.text.model_output import json_objects
+
+# With these, litellm contacts only the endpoint that was chosen.
+OFFLINE_ENVIRONMENT = {
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_MODE": "PRODUCTION",
+}
 
 # These providers have their own words for reasoning, and litellm must be told in order to translate.
 _TRANSLATES_REASONING = ("gemini", "vertex_ai", "bedrock", OLLAMA)
@@ -43,6 +50,7 @@ class LitellmTransport:
         self._client: Any = None
 
     async def chat(self, config: ModelConfig, address: Address, body: Json) -> object:
+        prepare_proxy_for_litellm(address.api_base)
         provider, name = config.route
         if provider in (OPENAI_STYLE, OLLAMA):
             _register_model(provider, name)
@@ -65,6 +73,7 @@ class LitellmTransport:
         return without_litellm(sent := _first_object(bodies)) or corrected(response.model_dump(), sent)
 
     async def embed(self, config: ModelConfig, address: Address, texts: list[str]) -> object:
+        prepare_proxy_for_litellm(address.api_base)
         provider, name = config.route
         try:
             response = await _litellm().aembedding(
@@ -96,10 +105,7 @@ async def _check_redirect(response: Any) -> None:
 
 @cache
 def _litellm() -> ModuleType:
-    # With these, litellm contacts only the endpoint that was chosen.
-    os.environ.update(
-        LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_MODE="PRODUCTION"
-    )
+    os.environ.update(OFFLINE_ENVIRONMENT)
     import litellm
     from litellm.integrations.custom_logger import CustomLogger
 

@@ -6,12 +6,15 @@ It reads environment variables as litellm does, so that both transports behave a
 import os
 import ssl
 import urllib.request
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import certifi
 from yarl import URL
 
+from identity_eval.core.errors import CellError
 from identity_eval.models.faults import Fault
 
 # Many servers close an idle connection after five seconds, and a call sent as they do so is lost.
@@ -19,6 +22,7 @@ IDLE_SECONDS = 4
 
 
 def proxy_for(url: str) -> str | None:
+    """Return the proxy that the environment names for a URL. Raise `CellError` if it is not an HTTP proxy."""
     parts = urlsplit(url)
     if _is_set_to("DISABLE_AIOHTTP_TRUST_ENV", "true"):
         return None
@@ -26,7 +30,36 @@ def proxy_for(url: str) -> str | None:
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if not proxy or _is_in_exempt_range(parts.hostname or ""):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        # The address is not shown, since it may hold a password.
+        variable = f"{parts.scheme if proxies.get(parts.scheme) else 'all'}_proxy".upper()
+        raise CellError(
+            f"{variable} names a SOCKS or other proxy, and only HTTP proxies are supported. "
+            "Name an HTTP proxy there, or unset it for this command."
+        )
+    return proxy
+
+
+def prepare_proxy_for_litellm(api_base: str | None) -> None:
+    """Make litellm treat proxies as `proxy_for` does. It knows no ranges, so it is given the address itself."""
+    url = api_base or "https://"
+    host = urlsplit(url).hostname or ""
+    if proxy_for(url) is None and _is_in_exempt_range(host) and not urllib.request.proxy_bypass(host):
+        variable = "no_proxy" if os.environ.get("no_proxy") else "NO_PROXY"
+        os.environ[variable] += f",{host}"
+
+
+def _is_in_exempt_range(host: str) -> bool:
+    """Return whether the host is an IP address within a range that NO_PROXY lists, such as 10.0.0.0/8."""
+    for entry in urllib.request.getproxies().get("no", "").replace(",", " ").split():
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(entry, strict=False):
+                return True
+    return False
 
 
 def tls_context() -> ssl.SSLContext:

@@ -48,6 +48,9 @@ class Provider:
                 if request.first_tokens and refuses_logprobs(fault):
                     # An answer like any other, so it is cached and the server is asked only once.
                     return Completion(tokens_in=0, tokens_out=0, dropped=("logprobs",), reader=READER)
+                if request.first_tokens and fault.may_lack_a_host:
+                    # Not a lasting refusal, since a router's hosts come and go.
+                    return Completion(tokens_in=0, tokens_out=0, reader=READER)
                 if not (more := refusals_in(fault, body) - refused):
                     raise
                 refused |= more
@@ -84,6 +87,8 @@ class Provider:
         elif reason == "truncated":
             advice = f"cut off at {config.max_tokens} tokens; raise {{role}}.max_tokens"
             changes["failure"] = Failure(reason="truncated", detail=advice)
+        if completion.first_tokens:
+            changes["unscaled"] = True
         if request.schema:
             changes["text"] = unwrapped(_json_answer(completion, request), request.schema)
         if config.embedded:

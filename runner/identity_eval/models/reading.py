@@ -76,6 +76,7 @@ def read_completion(
         "first_tokens": _first_tokens(choice, clean),
         "failure": failure,
         "refused": any(text_at(part, "refusal") for part in (message, *items_at(message, "content"))),
+        "tier": clean(text_at(body, "service_tier"))[:_LONGEST_NAME],
         "served": " ".join(clean(text_at(body, "model")).split())[:_LONGEST_NAME],
     }
     return billed.model_copy(update=read)
@@ -145,6 +146,9 @@ def _ending(choice: Json, good_endings: Collection[str]) -> Ending:
     )
     if _ENDINGS.get(reason) == "whole" and (native.lower() in _ENDINGS or _BROKEN.search(native.lower())):
         reason = native.lower()
+    # Some servers add a detail, as in "content_filter: PROHIBITED_CONTENT".
+    if _ENDINGS.get(general := reason.partition(":")[0]) in ("filtered", "truncated"):
+        reason = general
     if reason in _ENDINGS:
         return _ENDINGS[reason]
     hint = "" if _BROKEN.search(reason) else "; if that is a normal ending there, list it in good_endings"

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from identity_eval.models.faults import Fault
+from identity_eval.models.faults import Fault, blames_parameters
 from identity_eval.models.plain_json import Json
 
 Refusal = Literal[
@@ -44,7 +44,7 @@ def refusals_in(fault: Fault, sent: Json) -> set[Refusal]:
         return set()
     said = fault.message.lower()
     named = {part for part, sign in _SIGNS.items() if sign.match(said)}
-    if not named and fault.kind == "rejected":
+    if not named and (fault.kind == "rejected" or blames_parameters(fault)):
         # Some servers give no reason, and a schema is the part that they most often lack.
         named = {"response_format"}
     return named - {part for part in REPORTED if part not in sent}
@@ -64,4 +64,4 @@ def wants_reasoning_back(fault: Fault) -> bool:
 
 
 def _may_be_a_refusal(fault: Fault) -> bool:
-    return fault.status not in (None, 401, 429) and fault.kind not in ("filtered", "context_overflow")
+    return fault.status not in (None, 401, 402, 429) and fault.kind not in ("filtered", "context_overflow")

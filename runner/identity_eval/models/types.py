@@ -115,6 +115,10 @@ class Completion(Frozen):
     wrote_mask: bool = False
     # Whether the server marked the answer as a refusal.
     refused: bool = False
+    # The service tier that the provider says it used, such as "priority".
+    tier: str = ""
+    # Whether `first_tokens` were asked for so that no temperature distorts them. Older caches do not say.
+    unscaled: bool = False
 
     @property
     def hides_key(self) -> bool:
@@ -135,6 +139,7 @@ class Completion(Frozen):
         return Usage(
             calls=1,
             overflows=reason == "context_overflow",
+            blocked=reason == "filtered" and self.tokens_in == 0,
             tokens_in=self.tokens_in,
             tokens_out=self.tokens_out,
             tokens_cached=self.tokens_cached,

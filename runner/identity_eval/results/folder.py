@@ -31,6 +31,7 @@ from identity_eval.core.storage import write_json, write_text
 from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.core.usage import Usage
 from identity_eval.legacy.metrics import upgraded
+from identity_eval.legacy.passing_faults import tell_of_passing_fault
 from identity_eval.results.result import FORMAT, Result
 from identity_eval.text.reasoning import without_reasoning
 
@@ -82,7 +83,8 @@ class Collection(Frozen):
 
     @property
     def worth_retrying(self) -> bool:
-        return any(usage.worth_retrying for usage in (self.usage, *self.helper_usage.values()))
+        usages = (self.usage, *self.helper_usage.values())
+        return any(usage.worth_retrying for usage in usages) or tell_of_passing_fault(self.notes)
 
 
 class Scored(Frozen):
@@ -105,6 +107,8 @@ class Scored(Frozen):
     codes: str | None = None
     # Whether its metrics say what they are. See legacy/metrics.py for those that do not.
     described: bool = False
+    # Whether `usage` counts every passing fault. See legacy/passing_faults.py for scores where it does not.
+    counts_faults: bool = False
     # What the judge told the scorer, by `rating_key`. The first release did not keep these.
     ratings: dict[str, Rating] | None = None
     # People's mean label of each sheet row that has one. None where no sheet was given.
@@ -116,7 +120,17 @@ class Scored(Frozen):
     @property
     def worth_retrying(self) -> bool:
         usages = (self.usage, *(mark.usage for mark in self.marks))
-        return any(usage and usage.worth_retrying for usage in usages)
+        return any(usage and usage.worth_retrying for usage in usages) or self._may_hide_a_fault
+
+    @property
+    def _may_hide_a_fault(self) -> bool:
+        if self.counts_faults or not self.judge:
+            return False
+        # An exam keeps no reason for an example that went unrated.
+        if self.reading == "tokens" and any(mark.unrated for mark in self.marks):
+            return True
+        reasons = [item.reason for metric in self.metrics.values() for item in metric.items]
+        return tell_of_passing_fault([*reasons, *(one.reason for one in (self.ratings or {}).values())])
 
 
 class _Scores(BaseModel):

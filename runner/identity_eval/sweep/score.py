@@ -55,7 +55,7 @@ class Scoring:
     @property
     def failed_calls(self) -> int:
         """The number of the judge's calls that have failed so far."""
-        return sum(model.usage.errors for model in self._models.values())
+        return sum(model.usage.errors + model.usage.blocked for model in self._models.values())
 
     async def warnings(self) -> list[str]:
         """Return what the judged scorers can already tell, before there is any reply."""
@@ -112,6 +112,7 @@ class Scoring:
             logprobs=config.logprobs,
             marks=(*listed, *(result for result in asked if result and result not in listed)),
             examined=all(asked),
+            counts_faults=True,
             usage=self._model(entry, "judge").usage,
             writer_settings=self.settings.writer and self.settings.writer.identity(),
             writer_usage=self._model(entry, "writer").usage if self.settings.writer else None,
