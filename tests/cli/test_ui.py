@@ -1,7 +1,10 @@
 import os
 import socket
+from types import SimpleNamespace
 
 import pytest
+
+from identity_eval.cli import ui
 
 
 @pytest.fixture
@@ -15,7 +18,8 @@ def store(tmp_path):
 def test_the_ui_serves_the_output_folder_on_loopback_without_telemetry(cli, store, monkeypatch):
     started = []
     monkeypatch.setattr(os, "execve", lambda _, command, environment: started.extend([command, environment]))
-    assert "/#/experiments/1/runs" in cli("ui", "--port", 0).out
+    monkeypatch.setattr(ui, "subprocess", SimpleNamespace(Popen=lambda command: None))
+    assert "http://" not in cli("ui", "--port", 0).out
     command, environment = started
     assert command[command.index("--host") + 1] == "127.0.0.1"
     assert environment["MLFLOW_BACKEND_STORE_URI"] == f"sqlite:///{store}"

@@ -2,10 +2,12 @@
 
 import os
 import socket
+import subprocess
 import sys
 import webbrowser
 from argparse import Namespace
 
+from identity_eval.cli import announce
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.settings import validate
@@ -50,8 +52,11 @@ def main(arguments: Namespace) -> int:
     except Exception as error:
         raise CellError(f"cannot open the MLflow store ({cause_of(error)})") from None
     address = f"http://127.0.0.1:{arguments.port}/{page}"
-    say(f"MLflow UI: {address} (Ctrl-C stops it)")
+    say("Starting MLflow's server.")
     sys.stdout.flush()
+    # This process becomes the server, so that signals reach it. Another one waits for its first answer.
+    line = f"MLflow UI: {address} (Ctrl-C stops it)"
+    subprocess.Popen([sys.executable, "-I", announce.__file__, str(arguments.port), str(os.getpid()), line])
     # The URI can hold a password, so it stays off the command line. The job workers are of no use here.
     extra = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = ["--host", "127.0.0.1", "--port", str(arguments.port), "--workers", "1", "--no-serve-artifacts"]

@@ -16,6 +16,7 @@ from typing import Any
 from filelock import FileLock
 
 from identity_eval.core.errors import CellError
+from identity_eval.models.hosted import OFFLINE_ENVIRONMENT
 from identity_eval.reporting.terminal import say
 
 DATABASE = "mlflow.db"
@@ -24,8 +25,12 @@ _LOCK = ".mlflow.lock"
 _DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
 _POOL_VARIABLE = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
 
-# With these, MLflow contacts only its store, and gives up soon on one that is down.
-QUIET_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+# With these, MLflow contacts only its store, and gives up soon on one that is down. Its server imports litellm.
+QUIET_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    **OFFLINE_ENVIRONMENT,
+}
 _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
