@@ -6,8 +6,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from http.client import HTTPConnection
 from pathlib import Path
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 
@@ -24,8 +26,26 @@ COMMANDS = "import json, sys; from identity_eval.api import main; print([main(on
 
 
 @pytest.fixture
-def guarded(tmp_path):
-    """Starts Python under the guard, with no proxy and none of the settings that keep libraries quiet."""
+def dead_end(tmp_path):
+    """A proxy that records each request and passes none on.
+
+    litellm fetches its price list in native code, which heeds a proxy and which no audit hook sees.
+    """
+
+    class Recorder(StreamRequestHandler):
+        def handle(self):
+            with (tmp_path / "attempts").open("ab") as attempts:
+                attempts.write(self.rfile.readline())
+
+    with TCPServer(("127.0.0.1", 0), Recorder) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_address[1]}"
+        proxy.shutdown()
+
+
+@pytest.fixture
+def guarded(tmp_path, dead_end):
+    """Starts Python behind the guard and the proxy, with none of the settings that keep libraries quiet."""
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -35,6 +55,8 @@ def guarded(tmp_path):
     (tmp_path / "attempts").touch()
     environment = inherited | {
         "PYTHONPATH": os.pathsep.join([str(GUARD), *filter(None, [os.environ.get("PYTHONPATH")])]),
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), dead_end),
+        "NO_PROXY": "127.0.0.1,localhost",
         "ATTEMPTS_FILE": str(tmp_path / "attempts"),
         "PROCESSES_FILE": str(tmp_path / "processes"),
         "OPENAI_API_KEY": "sk-test-0123456789abcdef",
@@ -53,7 +75,10 @@ def test_the_guard_records_and_stops_an_attempt(guarded, tmp_path):
     for event in ("'socket.getaddrinfo', 'a.invalid', 80", "'socket.connect', None, ('b.invalid', 80)"):
         with guarded("-c", f"import sys; sys.audit({event})") as process:
             assert process.wait() == 1
-    assert (tmp_path / "attempts").read_text().split() == ["a.invalid", "b.invalid"]
+    with guarded("-c", "from urllib.request import urlopen; urlopen('http://c.invalid/')") as process:
+        assert process.wait() == 1
+    attempts = (tmp_path / "attempts").read_text().splitlines()
+    assert attempts == ["a.invalid", "b.invalid", "GET http://c.invalid/ HTTP/1.1"]
 
 
 def test_no_command_leaves_loopback(guarded, server, tmp_path):
