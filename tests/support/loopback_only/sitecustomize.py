@@ -39,3 +39,7 @@ def _guard(event, arguments):
 
 sys.addaudithook(_guard)
 _write("PROCESSES_FILE", sys.orig_argv)
+
+if "uvicorn" in sys.orig_argv:
+    # MLflow's server imports litellm only later, and a test cannot tell when. This brings that forward.
+    import litellm  # noqa: F401
