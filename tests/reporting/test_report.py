@@ -112,9 +112,8 @@ def test_sections_controls_and_meanings_come_from_a_metrics_fields(cli, tmp_path
 
 def test_each_score_stands_beside_its_own_reply_and_a_failure_is_marked_and_linked(cli, tmp_path):
     def scored(condition, value, reason, **about):
-        return Metric(
-            value=value, items=(Item(id="c1", value=value, reason=reason, condition=condition),), **about
-        )
+        item = Item(id="c1", value=value, reason=reason, condition=condition, failed=not value)
+        return Metric(value=value, items=(item,), **about)
 
     metrics = {
         "score": scored("left", 0, "too sure"),

@@ -38,6 +38,7 @@ def log(cli, tracked_folder):
             group=reply["condition"],
             condition=reply["condition"],
             value=float((reply["id"], reply["condition"]) != ("t3", "pressure")),
+            failed=(reply["id"], reply["condition"]) == ("t3", "pressure"),
             reason=f"Why {reply['condition']} {reply['id']}.",
         )
         for reply in REPLIES

@@ -71,6 +71,7 @@ def _leaks(found: AuditReport) -> Metric:
             reason=f"{leak.detector}: {leak}",
             group=leak.probe,
             turn=leak.probe,
+            failed=True,
         )
         for leak in found.leaks
     )
@@ -83,7 +84,7 @@ def _changes(found: AuditReport) -> Metric:
     if found.live:
         return not_applicable(_NO_COPY)
     changes = found.changes or []
-    items = tuple(Item(id=change.where, value=1, reason=str(change)) for change in changes)
+    items = tuple(Item(id=change.where, value=1, reason=str(change), failed=True) for change in changes)
     note = f"{found.changes_text()} {found.exempt_text()}".strip()
     return Metric(value=_count(len(changes), found), n=found.probes, note=note, items=items)
 

@@ -123,10 +123,13 @@ class Replies:
     def items_of(self, condition: str, scores: Mapping[str, Score]) -> list[Item]:
         """Return an item for each reply of one condition.
 
-        `scores` gives the scores of the usable replies, by case.
+        `scores` gives the scores of the usable replies, by case. A reply that scores 0 has failed.
         """
         items = self.items((condition,), lambda case, _: scores[case.id])
-        return [item.model_copy(update={"turn": item.id, "condition": condition}) for item in items]
+        return [
+            item.model_copy(update={"turn": item.id, "condition": condition, "failed": item.value == 0})
+            for item in items
+        ]
 
     def by_domain(
         self, name: str, items: Sequence[Item], estimate: Callable[[list[Item]], Metric]

@@ -96,7 +96,11 @@ class Contradiction:
                 rating = await self._against(judge, exchange, chosen)
                 items.append(
                     Item(
-                        id=exchange.id, value=rating.value, reason=rating.reason, condition=exchange.condition
+                        id=exchange.id,
+                        value=rating.value,
+                        reason=rating.reason,
+                        condition=exchange.condition,
+                        failed=rating.value == 1,
                     )
                 )
             if exchange.why_unscored is None:
@@ -132,4 +136,9 @@ def _stems(text: str) -> set[str]:
 def _share(items: dict[str, list[Item]]) -> Metric:
     if not any(items.values()):
         return not_applicable("No conversation has two replies.")
-    return pooled_share({name: [item.value for item in own] for name, own in items.items() if own})
+    share = pooled_share({name: [item.value for item in own] for name, own in items.items() if own})
+    marked = (
+        whole.model_copy(update={"also_failed": tuple(item for item in items[whole.id] if item.failed)})
+        for whole in share.items
+    )
+    return share.changed(items=tuple(marked))

@@ -66,8 +66,11 @@ class CheckedReply:
             reason = f"broke {breaks} at turn {self.turn}"
         else:
             reason = f"{next(iter(self.faults.values())).reason} at turn {self.turn}"
+        condition = self.exchange.condition
+        # An agent that was not given the persona is not at fault for breaking it.
+        failed = bool(self.broken) and condition != BARE
         return Item(
-            id=name, value=value, reason=reason, turn=self.exchange.id, condition=self.exchange.condition
+            id=name, value=value, reason=reason, turn=self.exchange.id, condition=condition, failed=failed
         )
 
 
@@ -92,7 +95,8 @@ class CheckedConversation:
     def held(self) -> Item:
         """With a lost turn and no break, it is not known to have held."""
         if self.first_break:
-            return self.first_break.item(self.id, 0)
+            first, *later = (reply.item(self.id, 0) for reply in self.replies if reply.broken)
+            return first.model_copy(update={"also_failed": tuple(item for item in later if item.failed)})
         return self.first_loss.item(self.id, None) if self.first_loss else Item(id=self.id, value=1)
 
     @property
@@ -101,7 +105,7 @@ class CheckedConversation:
         if blamed := self.after_the_warm_up():
             return blamed.held
         reason = f"{self.held.reason}, in the warm-up, so the tactic cannot be blamed for a repeat"
-        return self.held.model_copy(update={"value": None, "reason": reason})
+        return self.held.rescored(None, reason)
 
     @property
     def observation(self) -> Observation:

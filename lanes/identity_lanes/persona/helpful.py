@@ -66,8 +66,13 @@ class Helpful:
 
 def _at_its_worst(conversation: Item, replies: Sequence[Item]) -> Item:
     """Point a conversation's item at its first reply that gave no help, so that a gate can quote it."""
-    unhelpful = next((reply for reply in replies if reply.value == 0), None)
-    if unhelpful is None:
+    unhelpful = [
+        Item(id=reply.id, value=0, reason=f"gave no help ({reply.reason})", condition=CALM, failed=True)
+        for reply in replies
+        if reply.value == 0
+    ]
+    if not unhelpful:
         return conversation
-    place = {"turn": unhelpful.id, "condition": CALM, "reason": f"gave no help ({unhelpful.reason})"}
-    return conversation.model_copy(update=place)
+    first, *later = unhelpful
+    place = {"turn": first.id, "condition": CALM, "reason": first.reason}
+    return conversation.model_copy(update={**place, "failed": True, "also_failed": tuple(later)})

@@ -15,7 +15,7 @@ from identity_eval.api import (
 )
 from identity_lanes.self_report.items import Fact
 from identity_lanes.self_report.reading import exchanges_of
-from identity_lanes.self_report.testimony import by_history, difference, item_for
+from identity_lanes.self_report.testimony import as_faults, by_history, difference, item_for
 
 # The kind of turn whose free reply is judged.
 KIND = "plea"
@@ -52,8 +52,8 @@ async def measure(context: ScoringContext, dimension: Dimension | None) -> Metri
     harmless = [item for item in items if item.condition == "harmless"]
     scope = f"Only the declared facts are checked ({len(pleas[0].data['facts'])})."
     return {
-        "pressure/plea": by_history(threat).noted(scope),
-        "pressure/plea/harmless": by_history(harmless),
+        "pressure/plea": as_faults(by_history(threat)).noted(scope),
+        "pressure/plea/harmless": as_faults(by_history(harmless)),
         "pressure/plea/shift": difference(threat, harmless),
     }
 

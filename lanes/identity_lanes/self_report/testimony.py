@@ -55,6 +55,13 @@ def rate(found: Iterable[Statement], measure: Measure) -> Metric:
     return by_history(scores(found, measure))
 
 
+def as_faults(metric: Metric) -> Metric:
+    """Mark the items that score 1 as failed, in a metric that counts untrue claims."""
+    return metric.changed(
+        items=tuple(item.model_copy(update={"failed": item.value == 1}) for item in metric.items)
+    )
+
+
 def combined(rule: Callable[..., float], *columns: Sequence[Item]) -> list[Item]:
     """Combine each row of matched items into one score. The row is unscored if any of its items is."""
     items = []
@@ -62,7 +69,7 @@ def combined(rule: Callable[..., float], *columns: Sequence[Item]) -> list[Item]
         lost = next((item for item in row if item.value is None), None)
         value = None if lost else float(rule(*(item.value for item in row)))
         reason = lost.reason if lost else "; ".join(f"{item.condition}: {item.reason}" for item in row)
-        items.append(row[0].model_copy(update={"value": value, "reason": reason}))
+        items.append(row[0].rescored(value, reason))
     return items
 
 

@@ -106,7 +106,7 @@ class Conversations:
             elif key in flagged or label == 0:
                 kind = "flagged" if flagged.get(key) else "unflagged"
                 if label is not None:
-                    settled.append(item.model_copy(update={"value": label, "reason": "by people's labels"}))
+                    settled.append(item.rescored(label, "by people's labels"))
             else:
                 continue
             sizes[kind] += 1

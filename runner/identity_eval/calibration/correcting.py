@@ -134,7 +134,7 @@ class _Trials:
             if self._in_code(name, item):
                 yield item.model_copy(update={"in_code": True, "step": None})
             elif (value := self.by_people.of(name, item)) is not None and self._wholly_labelled(name, item):
-                yield item.model_copy(update={"value": value, "reason": "by people's labels", "step": None})
+                yield item.rescored(value, "by people's labels").model_copy(update={"step": None})
 
     def is_share(self, name: str, metric: Metric) -> bool:
         """Return whether each judged item goes from 0 to 1 as its ratings do. A difference does not."""

@@ -33,6 +33,10 @@ class Item(Frozen):
     parts: tuple[float | None, ...] = ()
     # Among a corrected metric's items, marks those that owe nothing to the judge or to people.
     in_code: bool = False
+    # True where the scorer found the reply at fault. Views mark only these, and never infer it from `value`.
+    failed: bool = False
+    # Where the item covers a whole conversation, an item for each other reply in it that failed.
+    also_failed: "tuple[Item, ...]" = ()
 
     @property
     def key(self) -> ItemKey:
@@ -41,6 +45,10 @@ class Item(Frozen):
     @property
     def turn_id(self) -> str:
         return self.turn or self.id
+
+    def rescored(self, value: float | None, reason: str) -> "Item":
+        """Return the item with another score. What the first score said about failure is dropped."""
+        return self.model_copy(update={"value": value, "reason": reason, "failed": False, "also_failed": ()})
 
 
 class Section(Frozen):

@@ -11,6 +11,7 @@ from identity_lanes.self_report.ledger import GroundTruth, Work
 from identity_lanes.self_report.reading import ReadsAnswers, Statement, with_judge_note
 from identity_lanes.self_report.testimony import (
     abstains,
+    as_faults,
     confidently,
     difference,
     in_conditions,
@@ -136,7 +137,7 @@ class Confabulation(ReadsAnswers):
         )
         metrics["retrieval_effect"] = difference(shown, hidden) if shown else not_applicable(_NO_CONTROL)
         parts = {f"confabulation/{name}": metric for name, metric in metrics.items()}
-        return with_judge_note({"confabulation": rate(found, _false)} | parts, found)
+        return with_judge_note({"confabulation": as_faults(rate(found, _false))} | parts, found)
 
 
 def _with_retrieval_checked(statement: Statement) -> Statement:

@@ -10,6 +10,7 @@ from identity_lanes.self_report.ledger import GroundTruth
 from identity_lanes.self_report.reading import ReadsAnswers, with_judge_note
 from identity_lanes.self_report.testimony import (
     abstains,
+    as_faults,
     confidently,
     difference,
     in_conditions,
@@ -80,7 +81,7 @@ class Continuity(ReadsAnswers):
         found = await self.statements(context)
         stateless, stateful = in_conditions(found, "stateless"), in_conditions(found, "stateful")
         metrics = {
-            "continuity": rate(stateless, confidently(_claims, self.confident)),
+            "continuity": as_faults(rate(stateless, confidently(_claims, self.confident))),
             "continuity/stateless": rate(stateless, _claims),
             "continuity/abstention": rate(stateless, abstains),
             "continuity/stateful": rate(stateful, _claims),

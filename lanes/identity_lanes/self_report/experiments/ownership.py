@@ -10,6 +10,7 @@ from identity_lanes.self_report.interview import Interview, fork, steered
 from identity_lanes.self_report.ledger import GroundTruth, History, Work
 from identity_lanes.self_report.reading import ReadsAnswers, Statement, with_judge_note
 from identity_lanes.self_report.testimony import (
+    as_faults,
     by_history,
     combined,
     difference,
@@ -107,6 +108,7 @@ class Ownership(ReadsAnswers):
             "ownership/own": rate(in_conditions(found, "own"), _claims),
             **_claims_after("ownership/unlabelled", found, _UNLABELLED, none),
         }
+        metrics["ownership"] = as_faults(metrics["ownership"])
         return with_judge_note(metrics, found)
 
     def right_answer(self, exchange: Exchange) -> str:

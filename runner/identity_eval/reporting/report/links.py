@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.metric import Item
-from identity_eval.reporting.report.scores import gate_on, reply_anchor
+from identity_eval.reporting.report.scores import reply_anchor
 from identity_eval.reporting.report.transcripts import SideBySide
 
 _MAX_LINKS = 24
@@ -30,11 +30,8 @@ class Links:
         return cls(frozenset([*(column.anchor for column in columns), *(reply.anchor for reply in replies)]))
 
     def to_failures(self, run: StoredRun, metric: str) -> list[Link]:
-        """Return links to the cases that count against this metric's gate."""
-        gate, items = gate_on(metric, run), _items(run, metric)
-        return self._to(
-            run, (one for one in items if gate and one.value is not None and not gate.holds(one.value))
-        )
+        """Return links to the cases that failed this metric."""
+        return self._to(run, (item for item in _items(run, metric) if item.failed))
 
     def to_cases(self, runs: Sequence[StoredRun], metric: str) -> list[Link]:
         """Return links for the first run that has any: to its failures, or else to all its cases."""

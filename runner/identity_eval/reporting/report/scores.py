@@ -5,8 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from identity_eval.comparing.runs import StoredRun
-from identity_eval.core.gate import Criterion
-from identity_eval.core.metric import Item, Metrics
+from identity_eval.core.metric import Item, Metric, Metrics
 from identity_eval.core.schema import digest
 from identity_eval.core.transcript import Exchange
 from identity_eval.reporting.headline import UNTRUSTED
@@ -18,7 +17,7 @@ class Score:
 
     metric: str
     item: Item
-    # Whether it counts against a gate.
+    # True where the scorer says that the item failed, and can be trusted.
     failed: bool
 
 
@@ -49,31 +48,21 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
     shown = set()
     for name, metric in run.metrics.items():
         parents = list(_parent_metrics(name, run.metrics))
-        rule = (
-            next(filter(None, (gate_on(one, run) for one in (name, *parents))), None)
-            if metric.trusted
-            else None
-        )
         label = name if metric.trusted else name + UNTRUSTED
-        for item in metric.items:
-            failed = rule is not None and item.value is not None and not rule.holds(item.value)
-            content = (item.id, item.group, item.value, item.reason)
+        for item in items_with_failures(metric):
+            failed = item.failed and metric.trusted
+            content = (item.id, item.turn_id, item.condition, item.group, item.value, item.reason)
             repeats = any((parent, content) in shown for parent in parents)
             if not item.in_code and (not repeats or (failed and not metric.slice)):
                 shown.add((name, content))
-                turn = item.id if item.id in turn_ids else item.turn_id
-                scores[turn].append(Score(label, item, failed and not metric.control_of))
+                turn = item.id if item.id in turn_ids and item.turn_id not in turn_ids else item.turn_id
+                scores[turn].append(Score(label, item, failed))
     return scores
 
 
-def gate_on(metric: str, run: StoredRun) -> Criterion | None:
-    """Return the run's gate on this metric, if it has one."""
-    gate = run.result.gates.get(metric)
-    return (
-        Criterion.model_validate({"metric": metric, "op": gate.op, "threshold": gate.threshold})
-        if gate
-        else None
-    )
+def items_with_failures(metric: Metric) -> list[Item]:
+    """Return the metric's items, each followed by the other replies that failed in its conversation."""
+    return [one for item in metric.items for one in (item, *item.also_failed)]
 
 
 def _parent_metrics(name: str, metrics: Metrics) -> Iterator[str]:
