@@ -1,0 +1,3 @@
+defaults: [{override model: openai}]
+lane: persona
+axis: {path: marlo.yaml}
