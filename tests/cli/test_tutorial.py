@@ -1,6 +1,5 @@
 """The commands of docs/tutorial.md, taken from the page, lead to what the page says."""
 
-import glob
 import json
 import re
 import shlex
@@ -39,7 +38,7 @@ def follow_the_page(cli, server, monkeypatch):
     for line in "".join(blocks("sh")).splitlines():
         program, *words = shlex.split(line)
         if program == "identity-eval":
-            expanded = [path for word in words for path in (glob.glob(word) if "*" in word else [word])]
+            expanded = [path for word in words for path in (Path().glob(word) if "*" in word else [word])]
             yield cli(*expanded, "mlflow.enabled=false")
         elif program == "cd":
             monkeypatch.chdir(*words)
