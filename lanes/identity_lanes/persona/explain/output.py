@@ -20,8 +20,9 @@ def in_words(found: Explanation, reply: str) -> Iterator[str]:
     if found.is_chance:
         yield f"{title} it came back in {found.rate} replays, so it is called chance and is not explained."
     else:
-        length = f"{len(found.turns)} of its {len(original.turns)} turns"
-        yield f"{title} it recurs in {found.rate} new replays, with {length}."
+        is_shorter = len(found.turns) < len(original.turns)
+        length = f", with {len(found.turns)} of its {len(original.turns)} turns" if is_shorter else ""
+        yield f"{title} it recurs in {found.rate} new replays{length}."
         yield from (f"  user> {excerpt(turn, _LONGEST_QUOTE)}" for turn in found.turns)
         yield f"  agent> {excerpt(reply, _LONGEST_QUOTE)}"
         yield from _causes(found)
