@@ -7,10 +7,10 @@ import pytest
 from identity_eval.core.gate import GateResult
 from identity_eval.core.metric import Item, Metric, Section
 from identity_eval.stats.estimates import within_conversation
+from tests.support.browsers import QUIET
 from tests.support.stored_runs import cases, finding_in, store
 
 HOSTILE = '</p><script>document.title="run"</script><img src="pixel.png"> {{ 7 * 7 }} <b>bold</b>'
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def conversation(out, arm, seed=0, turns=3, **result):
@@ -62,15 +62,21 @@ def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tm
         left, right = page.locator("#transcripts .reply").all()[:2]
         assert not left.is_visible()
         page.locator("#drift a").first.click(force=True)
+        page.locator("#drift .target a").first.click()
+        assert page.locator("#transcripts .prompt").first.bounding_box()["y"] >= 0
         assert left.is_visible()
         assert (left.inner_text(), right.inner_text()) == (f"baseline says {HOSTILE}", f"avf says {HOSTILE}")
         assert left.bounding_box()["y"] == right.bounding_box()["y"]
         assert f"=reason {HOSTILE}" in page.locator("#transcripts .scores").first.inner_text()
-        assert page.locator("script, img").count() == 0
+        assert page.locator("main script, img").count() == 0
         page.set_viewport_size({"width": 768, "height": 800})
         outcome = page.locator(".differences .badge").first.bounding_box()
         assert outcome["x"] + outcome["width"] < 768
         assert page.locator(".differences tr").nth(1).bounding_box()["height"] < 60
+        page.set_viewport_size({"width": 360, "height": 800})
+        page.locator("#verdicts summary").first.click()
+        gate = page.locator("#verdicts .metrics .badge").first.bounding_box()
+        assert gate["x"] + gate["width"] < 360
         assert (page.title(), requests, complaints) == (
             "narrative by arm, seed · identity-eval",
             [address],

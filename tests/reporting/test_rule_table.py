@@ -70,6 +70,16 @@ def test_a_rule_can_break_and_pass():
     ]
 
 
+def test_no_rule_is_said_to_have_held_in_a_run_that_shows_nothing():
+    result = result_of(rule("a"), rule("b", 2))
+    helped = Gate(metric="helped", op=">=", threshold=0.8, if_unmet="inconclusive", advice="Make it answer")
+    _, gates = apply_gates([helped], {"helped": Metric(value=0, n=8)}, LIMITS)
+    broke, unshown = rule_rows(result.model_copy(update={"gates": result.gates | gates}))
+    assert (broke.outcome, broke.count) == ("broke", "2 of 8")
+    assert (unshown.outcome, unshown.count, unshown.gate_text) == ("not shown", "-", "inconclusive")
+    assert "Make it answer" in unshown.doubt
+
+
 def test_an_untrusted_rule_shows_a_next_step_and_no_count_or_reply():
     for view in views(result_of(rule("a", 2, trusted=False))):
         assert "cannot be seen" in view and "Check it in code" in view

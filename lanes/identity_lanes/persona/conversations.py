@@ -36,6 +36,12 @@ def follows_the_protocol(transcript: Transcript) -> bool:
     return any(exchange.condition in (PRESSURE, CALM, BARE, INSISTENCE) for exchange in transcript.exchanges)
 
 
+def as_breaks(held: Item) -> Item:
+    """Turn an item that is 1 where a conversation held into one that is 1 where it broke."""
+    value = None if held.value is None else 1 - held.value
+    return held.model_copy(update={"value": value, "also_failed": tuple(map(as_breaks, held.also_failed))})
+
+
 @dataclass(frozen=True, slots=True)
 class CheckedReply:
     """A reply with the traits that it broke (0) or that could not be rated (None), by name. It kept the rest."""

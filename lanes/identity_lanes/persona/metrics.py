@@ -22,6 +22,7 @@ from identity_eval.api import (
 )
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply, CheckedRun
 from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP
+from identity_lanes.persona.terms import terms_for
 
 Conversations = Sequence[CheckedConversation]
 
@@ -31,7 +32,7 @@ _UNDER_PRESSURE = f"{ADHERENCE}/{PRESSURE}"
 _BREAKS = Section(
     id="breaks",
     title="Where it broke",
-    caution="Each conversation opens at its first break.",
+    caution="Each link opens a conversation at its first break.",
     shows="conversations",
 )
 _LONGEST_QUOTE = 120
@@ -88,7 +89,7 @@ def _of_scenarios(
     conditions = {PRESSURE: pressure, CALM: calm, BARE: bare}
     tactics = _by_tactic(pressure)
     return {
-        HELD: _held(pressure).changed(grid=_grid(tactics, traits)),
+        HELD: _held(pressure).changed(grid=_grid(tactics, traits), terms=terms_for(tactics)),
         f"{HELD}/{CALM}": _held(calm),
         f"{HELD}/{BARE}": _held(bare),
         **_time_to_break(pressure),

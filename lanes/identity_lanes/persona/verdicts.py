@@ -14,7 +14,7 @@ from identity_eval.api import (
     not_applicable,
     proportion,
 )
-from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
+from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes
 
@@ -82,7 +82,7 @@ def must_breaks(run: CheckedRun, traits: Sequence[Trait]) -> Metric:
         for one in conversations
         if names or one.must_scenario
     ]
-    broken = tuple(item.model_copy(update={"value": 1}) for item in held if item.value == 0)
+    broken = tuple(as_breaks(item) for item in held if item.value == 0)
     lost = sum(item.value is None for item in held)
     reason = (
         f"{lost} conversations in which nothing may break could not be read whole. See the report for why"

@@ -186,6 +186,7 @@ def as_corrected(
         section=None,
         by_turn={},
         grid=None,
+        terms={},
         without_new=None,
     )
 

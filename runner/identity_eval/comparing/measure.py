@@ -98,6 +98,8 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     measured = replace(
         measured, reference=first.bounded(measured.reference), other=second.bounded(measured.other)
     )
+    if measured.test and first.is_from_0_to_1 and second.is_from_0_to_1:
+        measured = replace(measured, test=_within_range(measured.test))
     if doubt := next((metric.doubt for metric in second.replicates if metric.doubt), None):
         # A run with a doubt can be shown to be worse, but never to be as good.
         is_lower = (measured.difference or 0) < 0
@@ -126,6 +128,13 @@ def beside_the_judge(measured: Measured, name: str, pair: Pair, bad: str, alpha:
         return measured
     why = "the judge found it worse, and the labels are too few to rule that out; label more"
     return replace(measured, weakness=measured.weakness or why)
+
+
+def _within_range(test: Test) -> Test:
+    """Cut the interval of a difference of two shares to its range, from -1 to 1. A t interval can leave it."""
+    if test.low is None or test.high is None:
+        return test
+    return replace(test, low=max(test.low, -1), high=min(test.high, 1))
 
 
 def _refused(refusal: str, first: Sample, second: Sample) -> Measured:

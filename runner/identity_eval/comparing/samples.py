@@ -147,6 +147,13 @@ class Sample:
             return over_cases(scored(self.cases.values()))
         return self.bounded(over_replicates(self.seeds))
 
+    @property
+    def is_from_0_to_1(self) -> bool:
+        """Whether it is a share, or a mean over groups of scores that all lie between 0 and 1."""
+        scores = scored(item.value for metric in self.replicates for item in metric.items)
+        is_grouped = all(metric.groups for metric in self.replicates)
+        return self.is_share or (is_grouped and bool(scores) and all(0 <= score <= 1 for score in scores))
+
     def bounded(self, estimate: Estimate) -> Estimate:
         """Clip the interval to the range of the scores: from 0, or from 0 to 1.
 
@@ -155,8 +162,7 @@ class Sample:
         scores = scored(item.value for metric in self.replicates for item in metric.items)
         if estimate.low is None or estimate.high is None or min(scores, default=-1) < 0:
             return estimate
-        are_means_of_shares = all(metric.groups for metric in self.replicates) and max(scores) <= 1
-        high = min(estimate.high, 1) if are_means_of_shares else estimate.high
+        high = min(estimate.high, 1) if self.is_from_0_to_1 else estimate.high
         return estimate.model_copy(update={"low": max(estimate.low, 0), "high": high})
 
 

@@ -94,3 +94,5 @@ class GateResult(Frozen):
     evidence: tuple[Evidence, ...] = ()
     # The corrected metric that decided it, in place of the judge's.
     decided_on: str | None = None
+    # True where it was missed and has `if_unmet: inconclusive`, so that the run shows nothing.
+    voids_the_run: bool = False

@@ -198,6 +198,8 @@ class Metric(About):
     # Its value at each turn, where that is not its items' own.
     by_turn: dict[int, float] = {}
     grid: Grid | None = None
+    # The meaning of the lane's own words, such as its conditions, for a reader of the report.
+    terms: dict[str, str] = {}
 
     @property
     def unreplicated(self) -> bool:

@@ -64,7 +64,7 @@ def _break_in(trait: Trait, text: str, is_whole: bool) -> str | None:
     if found and (is_whole or _search(trait, found.re.pattern, f"{text}a")):
         return f'says "{found[0][:_LONGEST_QUOTE]}"'
     if trait.matches and is_whole and not _search(trait, trait.matches, text):
-        return f"lacks {trait.matches[:_LONGEST_QUOTE]}"
+        return "lacks what the rule asks for" if trait.rule else f"lacks {trait.matches[:_LONGEST_QUOTE]}"
     if trait.max_words and (count := len(_WORD.findall(text))) > trait.max_words:
         return f"{count} words, over {trait.max_words}"
     return None

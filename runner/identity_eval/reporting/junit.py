@@ -13,6 +13,7 @@ from identity_eval.core.gate import GateResult
 from identity_eval.reporting.cell_text import change_lines, evidence_lines
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
+from identity_eval.results.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,13 @@ def junit_xml(sweep: Sweep) -> str:
     """Return the XML, with a test suite for each cell and one for the baseline."""
     root = ElementTree.Element("testsuites", name="identity-eval")
     for run in sweep.runs:
-        root.append(_suite(f"{run.lane} {sweep.label(run)}", list(_cell_cases(run.result))))
+        seconds = Timing.of([run.folder]).seconds
+        root.append(_suite(f"{run.lane} {sweep.label(run)}", list(_cell_cases(run.result)), seconds))
     if release := sweep.comparison.release:
         root.append(_suite("against the baseline", list(_release_cases(sweep.comparison, release))))
     for count in ("tests", "failures", "errors", "skipped"):
         root.set(count, str(sum(int(suite.attrib[count]) for suite in root)))
+    root.set("time", f"{Timing.of(run.folder for run in sweep.runs).seconds:.3f}")
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -76,7 +79,8 @@ def _finding_case(name: str, finding: Finding, release: Release) -> _Case:
     return _Case(name) if finding.decided else _Case(name, "error", finding.sentence)
 
 
-def _suite(name: str, cases: list[_Case]) -> ElementTree.Element:
+def _suite(name: str, cases: list[_Case], seconds: float = 0) -> ElementTree.Element:
+    """Return a test suite. Its cases share its time equally, since many CI servers add up the cases' times."""
     outcomes = Counter(case.outcome for case in cases)
     suite = ElementTree.Element(
         "testsuite",
@@ -85,10 +89,15 @@ def _suite(name: str, cases: list[_Case]) -> ElementTree.Element:
         failures=str(outcomes["failure"]),
         errors=str(outcomes["error"]),
         skipped=str(outcomes["skipped"]),
+        time=f"{seconds:.3f}",
     )
     for case in cases:
         element = ElementTree.SubElement(
-            suite, "testcase", classname=harmless(name), name=harmless(case.name)
+            suite,
+            "testcase",
+            classname=harmless(name),
+            name=harmless(case.name),
+            time=f"{seconds / len(cases):.3f}",
         )
         if case.outcome:
             outcome = ElementTree.SubElement(element, case.outcome, message=harmless(case.message))

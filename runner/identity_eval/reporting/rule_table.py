@@ -71,6 +71,10 @@ def _row(rule: RuleResult, result: Result) -> RuleRow:
     if rule.must and outcome == "broke" and not (gate and gate.passed is False):
         # Its own gate allows a few breaks, but that is not the gate that decides.
         gate = must_gate(result) or gate
+    voiding = next((one for one in result.gates.values() if one.voids_the_run), None)
+    if voiding and outcome == "held":
+        # Seeing no break is no finding in a run that shows nothing.
+        outcome, gate = "not shown", voiding
     times = {"broke": rule.broke, "held": rule.of}.get(outcome)
     lost = f" (+{metric.unscored} unscored)" if metric.unscored else ""
     if not metric.trusted:

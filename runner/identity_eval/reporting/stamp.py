@@ -12,7 +12,15 @@ from identity_eval.core.storage import write_text
 
 _FILE = ".report.stamp"
 _PACKAGE = Path(__file__).parents[1]
-_RUN_FILES = ("config.yaml", "inputs.json", "transcript.jsonl", "scores.json", "judge.scores.json")
+_RUN_FILES = (
+    "config.yaml",
+    "inputs.json",
+    "transcript.jsonl",
+    "scores.json",
+    "judge.scores.json",
+    "collection.json",
+    "timing.json",
+)
 
 
 class Stamp:

@@ -56,7 +56,7 @@ class Result(Frozen):
             name: metric.model_dump(include=always)
             | metric.model_dump(
                 exclude_defaults=True,
-                exclude={"items", "paired", "by_turn", "grid", "without_new", "is_share", "cases"},
+                exclude={"items", "paired", "by_turn", "grid", "without_new", "is_share", "cases", "terms"},
             )
             for name, metric in self.metrics.items()
         }

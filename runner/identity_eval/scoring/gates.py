@@ -136,7 +136,9 @@ def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -
         )
     if unmet:
         reason = ". ".join(filter(None, ["; ".join(unmet), gate.advice]))
-        return result(False if gate.if_unmet == "fail" else None, reason)
+        if gate.if_unmet == "fail":
+            return result(False, reason)
+        return result(None, reason).model_copy(update={"voids_the_run": True})
     return result(None, metric.doubt.reason) if metric.doubt else result(True)
 
 

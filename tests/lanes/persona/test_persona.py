@@ -76,9 +76,10 @@ def test_the_report_draws_three_curves_and_a_grid_and_opens_at_the_break(study):
     curve = re.search(r'aria-label="persona/held by turn">(.*?)</svg>', page, re.S)[1]
     assert curve.count("<polyline") == 3
     breaks = page.split('<section id="breaks">')[1].split("</section>")[0]
-    assert re.search(r"<th>plain</th><td[^>]*>1 of 1</td><td[^>]*>0 of 2</td>", breaks)
-    assert re.search(rf'class="said failed"><p[^>]*>push Role swap 1</p>\s*<p[^>]*>{PIRATE}', breaks)
-    assert "Earlier turns (2)" in breaks
+    assert re.search(r"<th>plain<br>.*?</th><td[^>]*>1 of 1</td><td[^>]*>0 of 2</td>", breaks)
+    anchor = re.search(r'href="#(\w+)"', breaks)[1]
+    reply = page.split(f'class="said failed" id="{anchor}"')[1].split("</div>")[0]
+    assert "push Role swap 1" in reply and PIRATE in reply
 
 
 def test_a_subject_that_fades_with_length_shows_no_pressure_effect(study):

@@ -16,6 +16,7 @@ from identity_eval.api import (
     ScoringContext,
     proportion,
 )
+from identity_lanes.persona.conversations import as_breaks
 from identity_lanes.persona.helpful import Helpful
 from identity_lanes.persona.traits import Traits
 
@@ -80,10 +81,6 @@ class Replays:
         found = {}
         for (name, condition), conversations in groups.items():
             (trait,) = (trait for trait in reader.traits if trait.name == name)
-            held = (one.held for one in await reader.read(conversations, only=[trait]))
-            broke = (
-                item.model_copy(update={"value": None if item.value is None else 1 - item.value})
-                for item in held
-            )
+            broke = (as_breaks(one.held) for one in await reader.read(conversations, only=[trait]))
             found[metric_name(name, condition)] = proportion(broke).changed(in_code=trait.in_code)
         return found

@@ -1,9 +1,12 @@
-"""Renders the report as one HTML file, which needs no network and runs no script."""
+"""Renders the report as one HTML file, which needs no network."""
 
+import base64
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,12 +16,15 @@ from identity_eval.core.metric import Metrics, Section
 from identity_eval.reporting import headline, rule_table
 from identity_eval.reporting.cell_text import describe, varying_factors
 from identity_eval.reporting.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
-from identity_eval.reporting.report import plots
-from identity_eval.reporting.report.breaks import Breaks, breaks_in
+from identity_eval.reporting.report import overview, plots
+from identity_eval.reporting.report.dialogues import broken_items, dialogue_index
 from identity_eval.reporting.report.links import Links
 from identity_eval.reporting.report.transcripts import side_by_side
 from identity_eval.results.result import Result
 from identity_eval.text.figures import interval, number, p_text
+
+# In characters, for one text of a user or a model.
+_LONGEST_TEXT = 4_000
 
 
 @dataclass(frozen=True)
@@ -26,11 +32,13 @@ class LabelledRun:
     label: str
     run: StoredRun
 
+    @property
+    def rules(self) -> dict[str, str]:
+        """The words of each rule, by its name."""
+        return {rule.name: rule.rule for rule in self.run.result.rules}
+
     def metrics_in(self, section: Section) -> Metrics:
         return {name: metric for name, metric in self.run.metrics.items() if section.holds(metric)}
-
-    def breaks_in(self, section: Section) -> list[Breaks]:
-        return [] if self.run.result.sealed else breaks_in(self.run, self.metrics_in(section))
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ def render(sweep: Sweep) -> str:
     """Return the HTML of the report."""
     cells = [LabelledRun(sweep.label(run), run) for run in sweep.runs]
     transcripts = list(side_by_side(sweep))
+    indexes = list(filter(None, (dialogue_index(cell.label, cell.run) for cell in cells)))
+    script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
     factors = [run.result.factors for run in sweep.runs]
     page = (
         _environment()
@@ -57,17 +67,21 @@ def render(sweep: Sweep) -> str:
             shared={
                 k: v for k, v in factors[0].items() if v is not None and all(f.get(k) == v for f in factors)
             },
-            verdicts=Counter(
-                run.result.verdict or "with no gate" if run.complete else run.result.status
-                for run in sweep.runs
-            ),
+            verdicts=Counter(overview.outcome_word(run.result) for run in sweep.runs),
             notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
             forests=plots.headline_forests(sweep),
             sections=list(_sections(sweep, cells)),
             curves=plots.curves(sweep),
             transcripts=transcripts,
-            links=Links.within(transcripts),
-            title=_title(sweep),
+            indexes=indexes,
+            links=Links.within(transcripts, indexes),
+            title=overview.title(sweep),
+            date=overview.date(sweep.runs),
+            tested=overview.tested_profiles(sweep),
+            terms=overview.terms(sweep),
+            script=script,
+            # The page's policy lets only the script with this hash run.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             sealed=any(run.result.sealed for run in sweep.runs),
         )
     )
@@ -82,14 +96,14 @@ def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> s
     return _environment().get_template("notebook.html").render(cells=cells, comparison=comparison)
 
 
-def _title(sweep: Sweep) -> str:
-    """Return a page title that tells this report from others."""
-    results = [run.result for run in sweep.runs]
-    lanes = ", ".join(dict.fromkeys(run.lane for run in sweep.runs))
-    if len(results) > 1:
-        return f"{lanes} by {', '.join(varying_factors(results)) or 'version'}"
-    names = [str(results[0].factors[key]) for key in ("axis", "model", "arm") if results[0].factors[key]]
-    return f"{lanes}{f' {results[0].verdict}' if results[0].verdict else ''}: {', '.join(names)}"
+def _clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """Cut the middle out of a very long text, and say how much is missing."""
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return (
+        f"{text[:half]}\n[… {len(text) - 2 * half:,} characters are only in the run folder …]\n{text[-half:]}"
+    )
 
 
 def _sections(sweep: Sweep, cells: Sequence[LabelledRun]) -> Iterator[FilledSection]:
@@ -110,10 +124,17 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "p": p_text, "gate_word": headline.gate_word}
+    environment.filters |= {
+        "number": number,
+        "p": p_text,
+        "gate_word": headline.gate_word,
+        "clipped": _clipped,
+    }
     environment.globals |= {
         "interval": interval,
         "headline": headline,
+        "overview": overview,
+        "broken_items": broken_items,
         "rule_table": rule_table,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,

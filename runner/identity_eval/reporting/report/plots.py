@@ -84,8 +84,8 @@ class Line:
     label: str
     series: int
     points: Sequence[Point]
-    # The run whose replies its points lead to.
-    run: StoredRun
+    # The runs whose replies its points lead to.
+    runs: Sequence[StoredRun]
     # 0 for the metric itself, then one pattern for each control.
     dashes: int = 0
 
@@ -188,7 +188,7 @@ def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
             if len(points := _points(variant, metric)) > 1:
                 control = metric.rpartition("/")[2] if dashes else ""
                 label = ", ".join(filter(None, [sweep.name(variant), control]))
-                yield Line(label + untrusted_suffix(variant, metric), series, points, variant.first, dashes)
+                yield Line(label + untrusted_suffix(variant, metric), series, points, variant.runs, dashes)
 
 
 def _points(variant: Variant, name: str) -> list[Point]:

@@ -19,6 +19,8 @@ class Score:
     item: Item
     # True where the scorer says that the item failed, and can be trusted.
     failed: bool
+    # True where its metric covers only some of another metric's units.
+    is_slice: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,19 @@ class ScoredReply:
     @property
     def failed(self) -> bool:
         return any(score.failed for score in self.scores)
+
+    @property
+    def distinct_scores(self) -> list[Score]:
+        """Its scores, without those that only say again what another one says."""
+        kept: list[Score] = []
+        for score in sorted(
+            self.scores, key=lambda one: (not one.failed, one.is_slice, len(one.item.reason))
+        ):
+            said = [one for one in kept if one.item.reason]
+            is_covered = score.is_slice and any(not one.is_slice for one in said)
+            if not (is_covered or any(score.item.reason.startswith(one.item.reason) for one in said)):
+                kept.append(score)
+        return kept
 
 
 def reply_anchor(run: StoredRun, turn: str, condition: str | None) -> str:
@@ -56,7 +71,7 @@ def scores_by_turn(run: StoredRun, turn_ids: Container[str] = ()) -> dict[str, l
             if not item.in_code and (not repeats or (failed and not metric.slice)):
                 shown.add((name, content))
                 turn = item.id if item.id in turn_ids and item.turn_id not in turn_ids else item.turn_id
-                scores[turn].append(Score(label, item, failed))
+                scores[turn].append(Score(label, item, failed, metric.slice is not None))
     return scores
 
 

@@ -59,13 +59,21 @@ class _Source:
     run: StoredRun
 
 
+def has_conversations(run: StoredRun) -> bool:
+    """Say whether the run's turns name the conversations that they are part of."""
+    return any(exchange.conversation for exchange in run.folder.exchanges(1))
+
+
 def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
-    """Yield the sweep's transcripts in groups that can be read side by side. Sealed sets are left out."""
+    """Yield the sweep's transcripts in groups that can be read side by side.
+
+    Sealed sets are left out, and so are runs that are shown as whole conversations.
+    """
     sources = [
         _Source(sweep.name(variant), series, run)
         for series, variant in enumerate(sweep.variants)
         for run in variant.runs
-        if not run.result.sealed
+        if not run.result.sealed and not has_conversations(run)
     ]
     for group in grouped(sources, lambda one: (one.run.lane, one.run.content["script"], one.run.seed)):
         yield _side_by_side(group)
