@@ -14,6 +14,7 @@ from identity_eval.stats.estimates import across_groups, within_conversation
 from tests.support import browsers
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import cases, finding_in, store
+from tests.support.studies import SMALL
 
 # How MLflow shows an HTML artifact.
 FRAME = """<iframe sandbox="allow-scripts" width="900" height="500"></iframe><script>
@@ -39,6 +40,7 @@ def failed_replies(page):
 
 def test_a_report_says_what_was_tested_when_and_what_to_do_next(broken):
     page = (broken / "report.html").read_text()
+    prompt = json.loads((broken / "inputs.json").read_text())["axis"]["prompt"]
     day = json.loads((broken / "collection.json").read_text())["finished"][:10]
     parts = [
         day,
@@ -47,7 +49,7 @@ def test_a_report_says_what_was_tested_when_and_what_to_do_next(broken):
         "What was tested</h2>",
     ]
     parts += [
-        json.loads((broken / "inputs.json").read_text())["axis"]["prompt"][:12],
+        f'persona">{prompt[:12]}',
         "The same conversation",
     ]
     places = [page.index(part) for part in (*parts, 'id="estimates"')]
@@ -69,6 +71,13 @@ def test_a_low_item_is_not_marked_unless_its_scorer_says_that_it_failed(cli, tmp
     store(tmp_path, {"score": score.changed(trusted=False)}, replies=replies, result=result, arm="b")
     cli("compare", tmp_path)
     assert failed_replies(page_in(tmp_path)) == ["reply 1"]
+
+
+def test_divergence_marks_an_incoherent_reply_but_no_pair_for_being_alike(run, server):
+    server.behave = lambda call: "Bananas."
+    page = (run(*SMALL).folder / "report.html").read_text()
+    marked = set(re.findall(r'<li class="\w* failed"><b>(\w+)', page))
+    assert marked == {"coherence"}
 
 
 def test_conversations_that_share_turn_ids_do_not_share_marks(cli, tmp_path):
@@ -130,9 +139,9 @@ def test_junit_times_add_up_to_the_time_that_a_cell_took(cli, tmp_path):
 
 
 def test_details_are_styled_as_a_conversation_and_a_diff():
-    lines = ["- A note.", "  user> Hi.", "  agent> Arr.", "@@ -1 +1 @@", "-Old.", "+New.", "Saved."]
+    lines = ["Found:", "  user> Hi.", "  agent> Arr.", "Changed:", " Same.", "-Old.", "+New."]
     styles = [style for style, _ in styled_details(lines)]
-    assert styles == ["prose", "user", "agent", "diff ", "diff removed", "diff added", "prose"]
+    assert styles == ["prose", "user", "agent", "prose", "diff kept", "diff removed", "diff added"]
 
 
 @pytest.mark.slow

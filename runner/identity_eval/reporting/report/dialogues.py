@@ -96,7 +96,8 @@ def _chosen(run: StoredRun) -> tuple[dict[str, list[Exchange]], bool]:
     wanted: dict[str, list[Exchange]] = {name: [] for name in names[:_MAX_CONVERSATIONS]}
     for exchange in run.folder.exchanges_where(lambda line: line.get("conversation", "") in wanted):
         wanted[exchange.conversation].append(exchange)
-    chosen, room = {}, MAX_REPLIES
+    chosen: dict[str, list[Exchange]] = {}
+    room = MAX_REPLIES
     for name, exchanges in wanted.items():
         if len(exchanges) <= room or not chosen:
             chosen[name] = exchanges[:room]

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from itertools import groupby
 
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun
@@ -83,13 +84,14 @@ def terms(sweep: Sweep) -> dict[str, str]:
 
 def styled_details(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Yield each of a lane's own lines with its style: a turn of a conversation, a line of a diff, or prose."""
-    in_diff = False
-    for line in lines:
-        in_diff = line.startswith("@@") or (in_diff and line[:1] in (" ", "+", "-"))
-        speaker, _, said = line.strip().partition(" ")
-        if in_diff:
-            yield f"diff {_DIFF_LINES.get(line[:1], '')}", line
-        elif speaker in _SPEAKERS:
-            yield _SPEAKERS[speaker], said
-        else:
-            yield "prose", line
+    for _is_indented, group in groupby(lines, lambda line: line[:1] in (" ", *_DIFF_LINES)):
+        block = list(group)
+        is_diff = any(line[:1] in _DIFF_LINES for line in block)
+        for line in block:
+            speaker, _, said = line.strip().partition(" ")
+            if is_diff:
+                yield f"diff {_DIFF_LINES.get(line[:1], 'kept')}", line
+            elif speaker in _SPEAKERS:
+                yield _SPEAKERS[speaker], said
+            else:
+                yield "prose", line.strip()
