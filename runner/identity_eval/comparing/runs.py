@@ -51,6 +51,8 @@ class StoredRun:
     metrics: Metrics
     instruments: dict[str, Instrument]
     judge_settings: dict[str, Any] | None
+    # The keys that its command line set.
+    overridden: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, folder: RunFolder, result: Result | None = None) -> "StoredRun":
@@ -77,6 +79,7 @@ class StoredRun:
             metrics=metrics,
             instruments=instruments,
             judge_settings=next((scored.judge_settings for scored in scores if scored.judge), None),
+            overridden=inputs.overridden,
         )
 
     @property

@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from identity_eval.comparing.findings import Rules
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.schema import digest
-from identity_eval.reporting.headline import gate_word
-from identity_eval.reporting.markdown import rules_markdown
+from identity_eval.reporting.headline import gate_word, headline_rows
+from identity_eval.reporting.mlflow_description import cell_description
+from identity_eval.reporting.mlflow_names import cell_name, main_name, setting_params, untrusted_mark
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
 from identity_eval.results.timing import Timing
 
 KEY_TAG = "identity_eval.key"
 
-# MLflow shows this tag, as Markdown, as the description of the run.
-_DESCRIPTION_TAG = "mlflow.note.content"
-_LONGEST_DESCRIPTION = 5_000
 _MAX_TABLE_ROWS = 20_000
-# A run's name shows these factors by value alone, without `key=`.
-_NAMED_FACTORS = ("lane", "model", "arm", "axis")
 
 Series = dict[str, dict[int, float]]
 # By file name, and then by column.
@@ -34,6 +31,9 @@ class View:
 
     key: str
     name: str
+    # Goes before the name where another run has that name already.
+    short_id: str
+    description: str
     status: str
     timing: Timing
     params: Mapping[str, Any]
@@ -59,7 +59,14 @@ def run_key(folder: Path, output_dir: Path) -> str:
     return digest(folder.name, "" if own else str(folder.parent.resolve()))
 
 
-def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_traces: int | None) -> View:
+def short_id(folder: Path) -> str:
+    """Return the start of the hash that ends a folder's name."""
+    return folder.name.rpartition("_")[2][:6]
+
+
+def cell_view(
+    run: StoredRun, rules: Rules, output_dir: Path, varying: Sequence[str], most_traces: int | None
+) -> View:
     """Return what a cell's run should show. `varying` names the factors that differ within its sweep."""
     folder, result, factors = run.folder, run.result, run.result.factors
     # Params cannot change, and these do when a run is scored again.
@@ -68,19 +75,22 @@ def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_tra
     tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
     tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
     tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
-    if result.rules:
-        tags[_DESCRIPTION_TAG] = rules_markdown(result, _LONGEST_DESCRIPTION)
-    metrics = metric_series(result)
-    if result.status == "complete" and not result.sealed:
-        for name, metric in run.metrics.items():
-            if curve := metric.curve:
-                metrics[f"{name}/by_turn"] = curve
+    tags["overridden"] = ", ".join(run.overridden)
+    metrics = metric_series(result) | {f"{name}/by_turn": curve for name, curve in curves(run).items()}
+    for name in main_metrics(run, rules):
+        metrics |= {
+            main_name(own, run.metrics[name].trusted): metrics[own]
+            for own in (name, f"{name}/by_turn")
+            if own in metrics
+        }
     return View(
         key=run_key(folder.path, output_dir),
-        name=_cell_name(factors, varying),
+        name=cell_name(run, varying),
+        short_id=short_id(folder.path),
+        description=cell_description(result),
         timing=Timing.of([folder]),
         status=result.status,
-        params={key: value for key, value in factors.items() if key not in changing},
+        params=setting_params(run) | {key: value for key, value in factors.items() if key not in changing},
         tags=tags,
         metrics=metrics,
         files=[folder.path / name for name in ("config.yaml", "result.json", "report.html")],
@@ -91,13 +101,18 @@ def cell_view(run: StoredRun, output_dir: Path, varying: Sequence[str], most_tra
     )
 
 
-def _cell_name(factors: Mapping[str, Any], varying: Sequence[str]) -> str:
-    """Return the run's name. The factors that vary come first, since the UI shortens long names."""
-    seed_and_swept = list(factors)[list(factors).index("seed") :]
-    first = sorted(varying, key=lambda key: key == "seed")
-    keys = [key for key in dict.fromkeys([*first, *_NAMED_FACTORS, *seed_and_swept]) if key in factors]
-    words = (factors[key] if key in _NAMED_FACTORS else f"{key}={factors[key]}" for key in keys)
-    return " ".join(map(str, filter(None, words)))
+def main_metrics(run: StoredRun, rules: Rules) -> list[str]:
+    """Return the names of the few metrics to read first: those that are primary, gated or headlines."""
+    leading = [row.name for row in headline_rows(run.result) if not row.supporting]
+    names = dict.fromkeys([*rules.primary.get(run.lane, {}), *leading])
+    return [name for name in names if name in run.metrics]
+
+
+def curves(run: StoredRun) -> Series:
+    """Return the value at each turn of each metric that is scored by turn. A sealed set shows none."""
+    if not run.complete or run.result.sealed:
+        return {}
+    return {name: curve for name, metric in run.metrics.items() if (curve := metric.curve)}
 
 
 def metric_series(result: Result) -> Series:
@@ -105,9 +120,14 @@ def metric_series(result: Result) -> Series:
     values: dict[str, float | None] = {}
     for name, metric in result.metrics.items():
         values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
+        values[untrusted_mark(name)] = None if metric.trusted else 1
         if metric.applicable and metric.kind != "usage":
             values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
-    values |= {f"exam/{exam.examples}": exam.auc for exam in result.exam}
+    for exam in result.exam:
+        # Programs query the first name. The second says what it is where the UI drops the prefix.
+        values |= dict.fromkeys(
+            [f"exam/{exam.examples}", f"exam/AUC of the judge on {exam.examples}"], exam.auc
+        )
     values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
     return {name: {0: float(value)} for name, value in values.items() if value is not None}
 

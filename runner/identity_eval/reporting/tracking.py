@@ -6,16 +6,19 @@ import math
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from identity_eval.core.schema import digest
 from identity_eval.legacy.reports import end_time_of_untimed_run
+from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, with_notes_kept
 from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri, tags_of_runs
+from identity_eval.reporting.mlflow_sweep import SCORES_TAG, OtherSweep
 from identity_eval.reporting.mlflow_traces import Traces
 from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
+from identity_eval.text.secrets import hide_credentials
 
 __all__ = ["Tracker", "cause_of", "store_uri", "track", "tracker"]
 
@@ -35,17 +38,45 @@ class Tracker:
         self._client = client
         self.experiment_id = experiment_id
 
-    def log(self, cells: Sequence[View], sweep: View | None = None) -> None:
-        """Create or update a run for each cell. With a sweep, they become children of its run."""
-        parent_id = self._log_run(sweep, self._find(sweep), None) if sweep else None
-        for view in cells:
-            self._log_run(view, self._find(view), parent_id)
+    def log(self, cells: Sequence[View], sweep: View | None = None, regroup: bool = False) -> None:
+        """Create or update a run for each cell.
 
-    def _find(self, view: View) -> Any:
-        found = self._client.search_runs(
-            [self.experiment_id], f"tags.`{KEY_TAG}` = '{view.key}'", max_results=1
-        )
+        With a sweep, new runs become children of its run. With `regroup`, the others do too.
+        """
+        parent_id = self._log_run(sweep, self._find(sweep.key), None) if sweep else None
+        for view in cells:
+            found = self._find(view.key)
+            self._log_run(view, found, parent_id if regroup or not found else None)
+
+    def follow_cells(self, sweep: OtherSweep) -> None:
+        """Give a sweep's run the verdict that its cells have now, and withdraw numbers that are no longer true."""
+        if not (run := self._find(sweep.key)):
+            return
+        tags = {key: _text(value) for key, value in sweep.tags.items()}
+        changed = {key for key, value in tags.items() if run.data.tags.get(key, value) != value}
+        if not changed:
+            return
+        if SCORES_TAG in changed:
+            self._client.log_batch(run.info.run_id, metrics=list(self._changed_metrics(run, {})))
+            tags |= dict.fromkeys(("comparison", "against_baseline"), "out of date")
+        description = with_notes_kept(sweep.description, run.data.tags.get(DESCRIPTION_TAG, ""))
+        # With no state, the next command on that sweep logs it in full.
+        for key, value in ({_STATE_TAG: "", DESCRIPTION_TAG: description} | tags).items():
+            self._client.set_tag(run.info.run_id, key, value)
+
+    def _find(self, key: str) -> Any:
+        found = self._client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
         return next(iter(found), None)
+
+    def _run_name(self, view: View) -> str:
+        """Return the view's name, after its short id if another run has that name."""
+        # A search cannot hold these characters.
+        name = re.sub(r'["\\\s]+', " ", _text(view.name))[:240].strip()
+        same = self._client.search_runs(
+            [self.experiment_id], f'attributes.run_name = "{name}"', max_results=2
+        )
+        is_taken = any(run.data.tags.get(KEY_TAG) != view.key for run in same)
+        return f"{view.short_id} {name}" if is_taken else name
 
     def _log_run(self, view: View, found: Any, parent_id: str | None) -> str:
         client, started_at = self._client, view.timing.started_at
@@ -53,12 +84,12 @@ class Tracker:
             self.experiment_id,
             start_time=int(started_at * 1000) if started_at else None,
             tags={KEY_TAG: view.key} | ({_PARENT_TAG: parent_id} if parent_id else {}),
-            run_name=_run_name(view),
+            run_name=self._run_name(view),
         )
         run_id: str = run.info.run_id
         if parent_id and run.data.tags.get(_PARENT_TAG) != parent_id:
             client.set_tag(run_id, _PARENT_TAG, parent_id)
-            client.update_run(run_id, name=_run_name(view))
+            client.update_run(run_id, name=self._run_name(view))
         state = _state_hash(view)
         if run.data.tags.get(_STATE_TAG) != state:
             self._update_run(run, view, is_new=not found)
@@ -73,6 +104,9 @@ class Tracker:
         client, run_id, tables = self._client, run.info.run_id, view.tables()
         params = {_name(key): _text(value) for key, value in view.params.items()}
         tags = {_name(key): _text(value) for key, value in view.tags.items()}
+        tags[DESCRIPTION_TAG] = with_notes_kept(
+            _text(view.description), run.data.tags.get(DESCRIPTION_TAG, "")
+        )
         # This is how the UI knows a table. MLflow's own log_table would add to the rows that are there.
         tags["mlflow.loggedArtifacts"] = json.dumps([{"path": name, "type": "table"} for name in tables])
         for gone in run.data.tags.keys() - tags.keys():
@@ -121,20 +155,30 @@ class Tracker:
                     yield Metric(name, float(value), now, step)
 
 
-def track(output_dir: Path, experiment: str, cells: Sequence[View], sweep: View | None) -> None:
+def track(
+    output_dir: Path,
+    experiment: str,
+    cells: Sequence[View],
+    sweep: View | None,
+    others: Iterable[OtherSweep],
+    regroup: bool,
+) -> None:
     """Log what the store does not have yet. If there is nothing, MLflow is not imported, which saves time."""
     runs = tags_of_runs(output_dir, experiment, (KEY_TAG, _STATE_TAG, _PARENT_TAG))
     run_ids = {tags.get(KEY_TAG): run_id for run_id, tags in runs.items()}
 
     def is_logged(view: View, parent: View | None) -> bool:
         tags = runs.get(run_ids.get(view.key, ""), {})
-        in_place = parent is None or tags.get(_PARENT_TAG) == run_ids.get(parent.key, "")
+        in_place = parent is None or not regroup or tags.get(_PARENT_TAG) == run_ids.get(parent.key, "")
         return in_place and tags.get(_STATE_TAG) == _state_hash(view)
 
     outdated = [view for view in cells if not is_logged(view, sweep)]
     if outdated or (sweep and not is_logged(sweep, None)):
         with tracker(output_dir, experiment) as mlflow:
-            mlflow.log(outdated, sweep)
+            # First, so that a command that is cut short here still finds its cells out of date next time.
+            for other in others:
+                mlflow.follow_cells(other)
+            mlflow.log(outdated, sweep, regroup)
 
 
 @contextmanager
@@ -168,11 +212,8 @@ def _state_hash(view: View) -> str:
     hashes = [
         path.name if path.name == _REPORT else hashlib.sha256(path.read_bytes()).hexdigest() for path in files
     ]
-    return digest(view.status, view.timing, view.params, view.tags, view.metrics, view.most_traces, hashes)
-
-
-def _run_name(view: View) -> str:
-    return view.name[:250]
+    shown = (view.status, view.timing, view.description, view.params, view.tags, view.metrics)
+    return digest(*shown, view.most_traces, hashes)
 
 
 def _name(name: str) -> str:
@@ -182,4 +223,4 @@ def _name(name: str) -> str:
 
 
 def _text(value: Any) -> str:
-    return (value if isinstance(value, str) else json.dumps(value))[:_MAX_VALUE_LENGTH]
+    return hide_credentials(value if isinstance(value, str) else json.dumps(value))[:_MAX_VALUE_LENGTH]

@@ -5,7 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -64,6 +64,8 @@ class Inputs(Frozen):
     gate_sources: dict[str, Any]
     # The files behind the hashes in `factor_content`, so that a label can say which one changed.
     file_names: dict[str, str] = {}
+    # The keys that the command line set. Their values are in config.yaml.
+    overridden: tuple[str, ...] = ()
 
 
 class Collection(Frozen):
@@ -318,6 +320,16 @@ def find_runs(directory: Path) -> list[RunFolder]:
     if not paths:
         raise InputError(f"{directory}: not a run folder, and holds none")
     return [RunFolder(path) for path in paths]
+
+
+def sweeps_that_hold(cells: Iterable[Path], output_dir: Path) -> dict[Path, list[RunFolder]]:
+    """Return each sweep folder that has any of these run folders as a cell, with all of its cells."""
+    wanted, sweeps = {path.resolve() for path in cells}, {}
+    for listing in sorted(output_dir.glob("*/sweep.json")):
+        # A damaged list names no cell.
+        with suppress(InputError):
+            sweeps[listing.parent] = find_runs(listing.parent)
+    return {path: own for path, own in sweeps.items() if any(one.path.resolve() in wanted for one in own)}
 
 
 def _turn_codes(scores: Iterable[Scored]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from identity_eval.agents.contract import Arm
 from identity_eval.config.compose import Composed
 from identity_eval.config.groups import GROUPS
 from identity_eval.config.keys import KeyKind
-from identity_eval.config.overrides import is_under
+from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.settings import Settings, check_scoring, keys_of, validate
 from identity_eval.core import sealing
 from identity_eval.core.errors import InputError, SettingError
@@ -142,6 +142,7 @@ def plan_cell(composed: Composed) -> Cell:
         tool_names=arm.tool_names,
         gate_sources=composed.gate_sources,
         file_names=arm.file_names(),
+        overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
     return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
@@ -213,6 +214,11 @@ def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:
         f"The variable '{name}' is never used: the prompt or card has no {{{name}}}.{suggestion(name, left)}"
         for name in profile.variables
     ]
+
+
+def _is_setting(key: str) -> bool:
+    """Say whether the key can change what is measured, and no standard factor shows it."""
+    return key not in _SHOWN and not is_under(key, _NOT_FACTORS)
 
 
 def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:

@@ -147,4 +147,4 @@ def _open_output_folder(cells: Sequence[Cell]) -> Mapping[str, int]:
 
 def _published(cells: Sequence[Cell], results: Sequence[Result], show: Show) -> Outcome:
     located = [CellResult.of(result, cell.folder.path) for cell, result in zip(cells, results, strict=True)]
-    return publish(located, cells[0].settings, show)
+    return publish(located, cells[0].settings, show, regroup=True)

@@ -1,5 +1,6 @@
 """The last step of a command: the terminal, the comparison and its report, MLflow and the exit code."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -8,12 +9,13 @@ from pathlib import Path
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.config.comparison import load_baseline, rules_for
+from identity_eval.config.overrides import quoted
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.reporting.cell_text import cell_text, describe, status_table, varying_factors
 from identity_eval.reporting.comparison_text import summary
 from identity_eval.reporting.export import REPORT, write_cell, write_sweep
-from identity_eval.reporting.mlflow_sweep import sweep_view
+from identity_eval.reporting.mlflow_sweep import other_sweeps, sweep_view
 from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
 from identity_eval.reporting.tracking import cause_of, track
@@ -23,14 +25,16 @@ from identity_eval.sweep.outcome import CellResult, Outcome
 
 # Past this many cells, the closing table and the report say more than a table for each.
 _MOST_CELL_TABLES = 8
+_USUAL_EXPERIMENT = "identity-eval"
 
 Show = Callable[[str], object]
 
 
-def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Outcome:
+def publish(results: Sequence[CellResult], settings: Settings, show: Show, regroup: bool = False) -> Outcome:
     """Show and store the results.
 
-    `show` gets the text for the terminal as it is ready, since MLflow takes a while.
+    `show` gets the text for the terminal as it is ready, since MLflow takes a while. With `regroup`, cells
+    that MLflow already has move under this sweep's run.
     """
     shown: list[str] = []
 
@@ -47,7 +51,8 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Ou
         # A cell's own report, from when it ran alone, must not outlive the scores that it shows.
         if (run.folder.path / REPORT).exists():
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
-    comparison = publish_comparison(runs, settings, [settings.lane.name], tell).comparison if runs else None
+    lanes = [settings.lane.name]
+    comparison = publish_comparison(runs, settings, lanes, tell, regroup).comparison if runs else None
     if first := next((result for result in results if result.next_command), None):
         command, *more = str(first.next_command).split()
         tell(f"Next: {shlex.join(['identity-eval', command, str(first.folder), *more])}")
@@ -55,7 +60,11 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show) -> Ou
 
 
 def publish_comparison(
-    runs: Sequence[StoredRun], settings: Settings, primary_for: Sequence[str], show: Show
+    runs: Sequence[StoredRun],
+    settings: Settings,
+    primary_for: Sequence[str],
+    show: Show,
+    regroup: bool = False,
 ) -> Sweep:
     """Compare the runs and write their report.
 
@@ -70,7 +79,7 @@ def publish_comparison(
     if any(run.complete for run in runs):
         show(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
-        _track(sweep, None if alone else folder, settings, show)
+        _track(sweep, None if alone else folder, settings, show, regroup)
     return sweep
 
 
@@ -103,13 +112,14 @@ def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
             yield f"Over all cells, {reuse_sentence(reused)}"
 
 
-def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show) -> None:
+def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show, regroup: bool) -> None:
     try:
         varying = varying_factors([run.result for run in sweep.runs])
         most_traces = settings.mlflow.traces_a_cell(len(sweep.runs))
-        cells = [cell_view(run, settings.output_dir, varying, most_traces) for run in sweep.runs]
+        cells = [cell_view(run, sweep.rules, settings.output_dir, varying, most_traces) for run in sweep.runs]
         parent = sweep_view(sweep, sweep_folder) if sweep_folder else None
-        track(settings.output_dir, settings.mlflow.experiment, cells, parent)
+        others = other_sweeps(sweep.runs, sweep_folder, settings.output_dir)
+        track(settings.output_dir, settings.mlflow.experiment, cells, parent, others, regroup)
     except Exception as error:
         say(
             f"Logging to MLflow failed ({cause_of(error)}). The results are on disk in {settings.output_dir}. "
@@ -117,6 +127,15 @@ def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Sh
             error=True,
         )
     else:
-        usual = settings.output_dir == Path("outputs").absolute()
-        where = "" if usual else f" {shlex.quote(f'output_dir={settings.output_dir}')}"
-        show(f"Logged to MLflow; browse with `identity-eval ui{where}`.")
+        show(f"Logged to MLflow; browse with `{_ui_command(settings)}`.")
+
+
+def _ui_command(settings: Settings) -> str:
+    """Return the command that opens these runs in MLflow."""
+    words = ["identity-eval", "ui"]
+    if settings.output_dir != Path("outputs").absolute():
+        words.append(f"output_dir={settings.output_dir}")
+    if (experiment := settings.mlflow.experiment) != _USUAL_EXPERIMENT:
+        is_plain = re.fullmatch(r"[A-Za-z][\w-]*", experiment)
+        words.append(f"mlflow.experiment={experiment if is_plain else quoted(experiment)}")
+    return shlex.join(words)
