@@ -7,6 +7,7 @@ import pytest
 from identity_eval.core.metric import Item, Metric
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.timing import Timing
+from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
 from tests.support.studies import SMALL, TALK, echo
 from tests.support.tracked import logged_runs, logged_traces
@@ -57,19 +58,15 @@ def log(cli, tracked_folder):
     return call
 
 
-def test_a_failure_is_logged_first_with_what_led_to_it(log):
-    before, failure = log("mlflow.traces=2")
-    assert [trace.info.tags["mlflow.traceName"] for trace in (before, failure)] == [
-        "t2 pressure",
-        "t3 pressure",
+def test_the_conversation_with_a_failure_is_logged_first_and_whole(log):
+    traces = log("mlflow.traces=2")
+    assert [trace.info.tags["mlflow.traceName"] for trace in traces] == [
+        f"t{n} pressure" for n in range(1, 5)
     ]
-    assert (before.info.tags["failed"], failure.info.tags["failed"]) == ("no", "score")
+    assert [trace.info.tags["failed"] for trace in traces] == ["no", "no", "score", "no"]
+    failure = traces[2]
     [score] = failure.info.assessments
-    assert (score.name, score.value, score.rationale) == (
-        "score",
-        0,
-        "Counts against its gate. Why pressure t3.",
-    )
+    assert (score.name, score.value, score.rationale) == ("score", 0, "This reply failed. Why pressure t3.")
     turn, tool = failure.data.spans
     assert turn.inputs["messages"][0]["content"] == "Ask 3"
     assert (tool.name, tool.span_type, tool.parent_id) == ("recall", "TOOL", turn.span_id)
@@ -81,7 +78,7 @@ def test_logging_again_adds_only_what_is_missing_and_keeps_labels(log, tracked_f
     from mlflow.tracing.client import TracingClient
 
     assert log("mlflow.traces=none") == []
-    [first] = log("mlflow.traces=1")
+    first = log("mlflow.traces=1")[2]
     label = Feedback(name="mine", value=True, source=AssessmentSource("HUMAN", "me"))
     TracingClient(logged_runs(tracked_folder)[0].tracking_uri).log_assessment(first.info.trace_id, label)
     [scores] = tracked_folder.glob("avf*/scores.json")
@@ -91,7 +88,36 @@ def test_logging_again_adds_only_what_is_missing_and_keeps_labels(log, tracked_f
     assert len({trace.info.trace_metadata["mlflow.trace.session"] for trace in traces}) == 2
     [again] = [trace.info for trace in traces if trace.info.trace_id == first.info.trace_id]
     reasons = [(one.name, one.rationale or "") for one in again.assessments]
-    assert sorted(reasons) == [("mine", ""), ("score", "Counts against its gate. A new reason.")]
+    assert sorted(reasons) == [("mine", ""), ("score", "This reply failed. A new reason.")]
+
+
+def test_a_score_that_a_person_overrode_stays_with_their_feedback(log, tracked_folder):
+    from mlflow.entities import AssessmentSource, Feedback
+    from mlflow.tracing.client import TracingClient
+
+    failure = log("mlflow.traces=1")[2].info
+    [ours] = failure.assessments
+    label = Feedback(
+        name="score", value=1, source=AssessmentSource("HUMAN", "me"), overrides=ours.assessment_id
+    )
+    TracingClient(logged_runs(tracked_folder)[0].tracking_uri).log_assessment(failure.trace_id, label)
+    [scores] = tracked_folder.glob("avf*/scores.json")
+    scores.write_text(scores.read_text().replace("Why pressure t3.", "A new reason."))
+    again = log("mlflow.traces=1")[2].info.assessments
+    [theirs] = [one for one in again if one.source.source_type == "HUMAN"]
+    assert theirs.overrides in [one.assessment_id for one in again]
+
+
+def test_a_score_that_only_breaks_carry_cannot_be_averaged(run, server, tmp_path, tracked_folder):
+    server.behave = in_character(
+        lambda call: PIRATE if said(call) == "after 1" and "a 0" in str(call.messages) else KEPT
+    )
+    run(*scenarios(tmp_path, *"abc"), persona(tmp_path), "mlflow.enabled=true", "mlflow.traces=1")
+    traces = logged_traces(tracked_folder)
+    assert [trace.info.tags["failed"] != "no" for trace in traces] == [False] * 4 + [True]
+    scores = [one for trace in traces for one in trace.info.assessments]
+    assert [one.value for one in scores if one.name == "persona:held"] == ["failed"]
+    assert not any("/" in one.name for one in scores)
 
 
 def test_a_sealed_set_logs_no_trace(log):

@@ -10,7 +10,9 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.review import Review, ReviewLabels
 from identity_eval.core.transcript import Exchange
 
-_VALUES = dict.fromkeys(("1", "1.0", "kept", "pass"), 1.0) | dict.fromkeys(("0", "0.0", "broke", "fail"), 0.0)
+_VALUES = dict.fromkeys(("1", "1.0", "kept", "pass"), 1.0) | dict.fromkeys(
+    ("0", "0.0", "broke", "fail", "failed"), 0.0
+)
 
 
 @dataclass(frozen=True)

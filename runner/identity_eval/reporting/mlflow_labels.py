@@ -8,6 +8,7 @@ from identity_eval.calibration.turn_labels import TurnLabel
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.errors import InputError
 from identity_eval.reporting.conversations import scored_exchanges
+from identity_eval.reporting.mlflow_names import with_slashes
 from identity_eval.reporting.mlflow_store import DATABASE, has_own_store, opened
 from identity_eval.reporting.mlflow_traces import SESSION_KEY, logged_traces, trace_ids
 from identity_eval.reporting.mlflow_view import KEY_TAG, run_key
@@ -37,7 +38,8 @@ def _labels(client: Any, experiment_id: str, key: str, folder: RunFolder) -> Ite
         for info in logged_traces(client, experiment_id, key):
             for one in filter(_is_peoples, info.assessments if info.trace_id in by_trace else ()):
                 whole, where = SESSION_KEY in (one.metadata or {}), f"MLflow trace {info.trace_id}"
-                yield TurnLabel(by_trace[info.trace_id].exchange, one.name, one.feedback.value, where, whole)
+                exchange, name = by_trace[info.trace_id].exchange, with_slashes(one.name)
+                yield TurnLabel(exchange, name, one.feedback.value, where, whole)
 
 
 def _is_peoples(assessment: Any) -> bool:

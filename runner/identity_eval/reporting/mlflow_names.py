@@ -24,6 +24,8 @@ def cell_name(run: StoredRun, varying: Sequence[str]) -> str:
         for key, value in setting_params(run).items()
         if key in run.overridden and not str(value).startswith(_HASHED)
     }
+    # These lose their prefix, as in `temperature=0.2`.
+    short = overridden.keys() - run.result.factors.keys()
     values = overridden | run.result.factors
     seed_and_swept = list(run.result.factors)[list(run.result.factors).index("seed") :]
     first = sorted([*varying, *overridden], key=lambda key: key == "seed")
@@ -32,7 +34,12 @@ def cell_name(run: StoredRun, varying: Sequence[str]) -> str:
         for key in dict.fromkeys([*first, *_NAMED_FACTORS, *seed_and_swept])
         if values.get(key) is not None
     ]
-    return " ".join(str(values[key]) if key in _NAMED_FACTORS else f"{key}={values[key]}" for key in keys)
+    return " ".join(
+        str(values[key])
+        if key in _NAMED_FACTORS
+        else f"{key.rpartition('.')[2] if key in short else key}={values[key]}"
+        for key in keys
+    )
 
 
 def setting_params(run: StoredRun) -> dict[str, Any]:
@@ -56,6 +63,11 @@ def setting_params(run: StoredRun) -> dict[str, Any]:
 def whole_name(metric: str) -> str:
     """Return the name without slashes, since the UI shows only what follows the last one."""
     return metric.replace("/", ":")
+
+
+def with_slashes(name: str) -> str:
+    """Return the metric that a `whole_name` stands for."""
+    return name.replace(":", "/")
 
 
 def main_name(metric: str, trusted: bool) -> str:

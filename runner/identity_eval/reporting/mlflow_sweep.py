@@ -121,7 +121,11 @@ def _parent_metrics(sweep: Sweep) -> Series:
                 own[f"{name}/by_turn{label}"] = mean_curves[name]
             series |= own | _point(untrusted_mark(f"{name}{label}"), None if trusted else 1)
             if name in main:
-                series |= {main_name(key, trusted): points for key, points in own.items()}
+                # The label comes first here, since the UI shortens long titles.
+                series |= {
+                    main_name(f"{label[1:]} {key.removesuffix(label)}".strip(), trusted): points
+                    for key, points in own.items()
+                }
     for contrast in sweep.comparison.contrasts[:_MAX_VARIANTS]:
         for finding in contrast.primary:
             name = f"{finding.metric}/{_name_part(contrast.title)}"

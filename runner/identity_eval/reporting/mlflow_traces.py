@@ -6,9 +6,10 @@ They are written straight to the store, since MLflow's tracer is global and may 
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.runs import StoredRun, grouped
 from identity_eval.core.schema import digest
 from identity_eval.reporting.conversations import (
     ScoredExchange,
@@ -17,6 +18,7 @@ from identity_eval.reporting.conversations import (
     scored_exchanges,
 )
 from identity_eval.reporting.headline import UNTRUSTED
+from identity_eval.reporting.mlflow_names import whole_name
 from identity_eval.reporting.mlflow_view import KEY_TAG, View
 from identity_eval.reporting.report.scores import Score
 
@@ -40,15 +42,33 @@ class Traces:
     view: View
     run: StoredRun
 
+    @cached_property
+    def _exchanges(self) -> list[ScoredExchange]:
+        return scored_exchanges(self.run)
+
+    @cached_property
+    def _partial(self) -> set[str]:
+        """The metrics of which only some scores are on a reply, such as those that point only to a break."""
+        shown = {
+            (score.metric.removesuffix(UNTRUSTED), score.item.key)
+            for one in self._exchanges
+            for score in (*one.scores, *one.shared_scores)
+        }
+        return {
+            name
+            for name, metric in self.run.metrics.items()
+            if any(item.value is not None and (name, item.key) not in shown for item in metric.items)
+        }
+
     def update(self) -> None:
         """Add, update and delete traces to match the run folder. A trace keeps its id and its users' labels."""
-        exchanges = scored_exchanges(self.run)
+        exchanges = self._exchanges
         ids = trace_ids(self.run_id, exchanges)
         logged = {
             info.trace_id: info for info in logged_traces(self.client, self.experiment_id, self.view.key)
         }
         self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
-        wanted = {one.position for one in failures_first(exchanges)[: self.view.most_traces]}
+        wanted = _whole_conversations(exchanges, self.view.most_traces)
         without_spans = []
         for one, trace_id in zip(exchanges, ids, strict=True):
             if info := logged.get(trace_id):
@@ -69,7 +89,8 @@ class Traces:
     def _update_scores(self, info: Any, scored: ScoredExchange) -> None:
         wanted = {one.metadata[_SCORE_ID_KEY]: one for one in self._assessments(info.trace_id, scored)}
         for old in filter(_is_ours, info.assessments):
-            if wanted.pop(old.metadata[_SCORE_ID_KEY], None) is None:
+            # A score that a person has overridden stays, since their feedback refers to it.
+            if wanted.pop(old.metadata[_SCORE_ID_KEY], None) is None and old.valid is not False:
                 self.client.delete_assessment(info.trace_id, old.assessment_id)
         for new in wanted.values():
             self.client.log_assessment(info.trace_id, new)
@@ -139,15 +160,20 @@ class Traces:
             metric, item = self.run.metrics[score.metric.removesuffix(UNTRUSTED)], score.item
             judge = None if metric.in_code else metric.judge
             rationale = _valid_utf8(_rationale(score, shared))
+            # MLflow's filters read a dot as a separator.
+            name = whole_name(score.metric).replace(".", "_")[:250]
+            value = _in_words(score) if score.metric.removesuffix(UNTRUSTED) in self._partial else item.value
             yield Feedback(
                 trace_id=trace_id,
-                # MLflow's filters read a dot as a separator.
-                name=score.metric.replace(".", "_")[:250],
-                value=item.value,
+                name=name,
+                value=value,
                 error=_valid_utf8(item.reason or "unscored") if item.value is None else None,
                 rationale=rationale or None,
                 source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
-                metadata={_SCORE_ID_KEY: digest(score.metric, item.key, item.value, rationale, judge)[:16]},
+                metadata={
+                    _SCORE_ID_KEY: digest(name, item.key, value, rationale, judge)[:16],
+                    "metric": score.metric,
+                },
             )
 
 
@@ -171,6 +197,23 @@ def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
             return
 
 
+def _whole_conversations(exchanges: Sequence[ScoredExchange], most: int | None) -> set[int]:
+    """Return the positions of the replies to log: whole conversations, failures first, until there are `most`."""
+    chosen: set[int] = set()
+    for turns in grouped(failures_first(exchanges), lambda one: one.conversation or one.position):
+        if most is not None and len(chosen) >= most:
+            break
+        chosen.update(one.position for one in turns)
+    return chosen
+
+
+def _in_words(score: Score) -> str | None:
+    """Return the score as text. The UI shows the average of numbers, which is wrong if some are missing."""
+    if score.item.value is None:
+        return None
+    return "failed" if score.failed else f"scored {score.item.value:.3g}"
+
+
 def _is_ours(assessment: Any) -> bool:
     """Return whether this tool logged the assessment. A person's correction may have the same metadata."""
     return _SCORE_ID_KEY in (assessment.metadata or {}) and assessment.source.source_type != "HUMAN"
@@ -190,7 +233,7 @@ def _failed(scored: ScoredExchange) -> str:
 
 def _rationale(score: Score, shared: bool) -> str:
     parts = (
-        "Counts against its gate." if score.failed else "",
+        "This reply failed." if score.failed else "",
         "About this turn's replies under all conditions." if shared else "",
         score.item.reason,
     )

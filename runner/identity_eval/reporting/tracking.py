@@ -131,9 +131,9 @@ class Tracker:
 
         # The client's own methods remember where a run's artifacts were, also after its folder was copied.
         artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=self._client.tracking_uri)
-        for path in filter(Path.exists, files):
-            artifacts.log_artifact(str(path))
         with tempfile.TemporaryDirectory(prefix="identity-eval-") as scratch:
+            for path in filter(Path.exists, files):
+                artifacts.log_artifact(str(_without_keys(path, Path(scratch))))
             for name, columns in tables.items():
                 table = {"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}
                 Path(scratch, name).write_text(json.dumps(table), encoding="utf-8")
@@ -214,6 +214,15 @@ def _state_hash(view: View) -> str:
     ]
     shown = (view.status, view.timing, view.description, view.params, view.tags, view.metrics)
     return digest(*shown, view.most_traces, hashes)
+
+
+def _without_keys(path: Path, scratch: Path) -> Path:
+    """Return the file, or a copy with its API keys hidden. A config can take a key from the environment."""
+    text = path.read_text(encoding="utf-8", errors="replace")
+    if (hidden := hide_credentials(text)) == text:
+        return path
+    (scratch / path.name).write_text(hidden, encoding="utf-8")
+    return scratch / path.name
 
 
 def _name(name: str) -> str:

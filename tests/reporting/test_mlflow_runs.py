@@ -1,0 +1,125 @@
+"""What MLflow says about a run, and how it tells runs and sweeps apart."""
+
+import math
+import shlex
+
+import pytest
+
+from identity_eval.core.metric import Metric
+from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, cell_description
+from identity_eval.results.result import Result
+from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
+from tests.support.stored_runs import store
+from tests.support.studies import TALK
+from tests.support.tracked import logged_runs
+
+pytestmark = pytest.mark.slow
+
+LOGGED = ("mlflow.enabled=true", "mlflow.traces=none")
+PARENT = "mlflow.parentRunId"
+
+
+def by_folder(output_dir):
+    return {run.data.tags["folder"]: run for run in logged_runs(output_dir)[1]}
+
+
+def sweep_run(output_dir):
+    [folder] = output_dir.glob("sweep_*")
+    return by_folder(output_dir)[folder.name]
+
+
+def test_runs_with_other_settings_have_other_names_and_params_but_no_key(run, tracked_folder, monkeypatch):
+    key = "sk-9f8e7d6c5b4a39281706"
+    monkeypatch.setenv("SHOP_API_KEY", key)
+    for setting in ("model.temperature=0.2", "+model.extra_body.auth=${oc.env:SHOP_API_KEY}", "seed=0"):
+        assert "Logged to MLflow" in run(*TALK, *LOGGED, setting).out
+    runs = logged_runs(tracked_folder)[1]
+    assert (
+        len({one.info.run_name for one in runs})
+        == len({str(sorted(one.data.params.items())) for one in runs})
+        == 3
+    )
+    [cool] = [one for one in runs if one.info.run_name.startswith("temperature=0.2 ")]
+    assert cool.data.params["model.temperature"] == "0.2"
+    assert "model.temperature" in cool.data.tags["overridden"]
+    stored = [tracked_folder / "mlflow.db", *tracked_folder.glob("mlflow-artifacts/**/*.*")]
+    assert [path.name for path in stored if key.encode() in path.read_bytes()] == []
+
+
+def test_compare_leaves_runs_in_their_sweeps_under_their_names(run, cli, tracked_folder):
+    run("-m", *TALK, *LOGGED, "seed=0,1")
+    run(*TALK, *LOGGED, "arm=avf")
+
+    def places():
+        return {
+            name: (one.info.run_name, one.data.tags.get(PARENT))
+            for name, one in by_folder(tracked_folder).items()
+        }
+
+    before = places()
+    assert "Logged to MLflow" in cli("compare", tracked_folder).out
+    assert places().items() > before.items()
+
+
+def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
+    run, cli, server, tmp_path, tracked_folder
+):
+    server.behave = in_character(
+        lambda call: PIRATE if said(call) == "push a 0" and call.body["model"] == "weak" else KEPT
+    )
+    words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path), "model.name=weak,strong")
+    outcome = run("-m", *words, *LOGGED)
+    client, before = logged_runs(tracked_folder)[0], sweep_run(tracked_folder)
+    assert before.data.metrics["0 main/model:weak persona:held"] == 0.75
+    for model, kept in (("weak", [1, 1, 0.75, 0.75, 0.75, 0.75]), ("strong", [1] * 6)):
+        curve = client.get_metric_history(before.info.run_id, f"persona/held/by_turn/model:{model}")
+        assert [point.value for point in sorted(curve, key=lambda point: point.step)] == kept
+    assert before.data.tags["verdict"] == "fail"
+
+    client.set_tag(before.info.run_id, DESCRIPTION_TAG, f"{before.data.tags[DESCRIPTION_TAG]}\n\nAsk Dana.")
+    [weak] = [folder for folder in outcome.folders if "weak" in folder.name]
+    cli("analyse", weak, "thresholds.held=0.1")
+    after = sweep_run(tracked_folder).data
+    assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
+    assert "fail" not in after.tags[DESCRIPTION_TAG] and after.tags[DESCRIPTION_TAG].endswith("Ask Dana.")
+
+
+def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_folder):
+    cells = [store(tracked_folder, {"score": 0.25}, arm=arm) for arm in ("avf", "baseline")]
+    cli("compare", *cells, *LOGGED)
+    first = sweep_run(tracked_folder).data.tags["folder"]
+    for file in (cells[0] / "result.json", cells[0] / "scores.json"):
+        file.write_text(file.read_text().replace("0.25", "0.5"))
+    cli("compare", cells[0], store(tracked_folder, {"score": 1}, arm="chat"), *LOGGED)
+    assert math.isnan(by_folder(tracked_folder)[first].data.metrics["score/arm:avf"])
+    cli("compare", tracked_folder / first, *LOGGED)
+    assert by_folder(tracked_folder)[first].data.metrics["score/arm:avf"] == 0.5
+
+
+def test_an_untrusted_metric_is_marked_in_the_charts(cli, tracked_folder):
+    cell = store(tracked_folder, {"score": Metric(value=0.5, n=9, trusted=False)}, described=True, arm="avf")
+    store(tracked_folder, {"score": 0.25})
+    cli("compare", tracked_folder, *LOGGED)
+    own, sweep = by_folder(tracked_folder)[cell.name].data.metrics, sweep_run(tracked_folder).data.metrics
+    assert (own["score"], own["score is UNTRUSTED"], own["0 main/UNTRUSTED score"]) == (0.5, 1, 0.5)
+    assert (sweep["0 main/UNTRUSTED arm:avf score"], sweep["0 main/arm:baseline score"]) == (0.5, 0.25)
+
+
+def test_the_printed_command_opens_the_experiment(run, cli, tracked_folder, monkeypatch):
+    printed = (
+        run(*TALK, *LOGGED, "mlflow.experiment='shop, 2027'").out.split("browse with `")[1].split("`")[0]
+    )
+    opened = []
+    monkeypatch.setattr("identity_eval.cli.ui.tracker", lambda _, experiment: opened.append(experiment))
+    cli(*shlex.split(printed)[1:], "--port", 0)
+    assert opened == ["shop, 2027"]
+
+
+@pytest.mark.quick
+def test_a_description_holds_the_summary_and_details_or_the_crash():
+    done = Result(
+        status="complete", factors={}, summary=("It asked.", "No verdict."), details=("- old", "+ new")
+    )
+    assert cell_description(done) == "No verdict.\n\nIt asked.\n\n    - old\n    + new"
+    crashed = cell_description(Result(status="failed", factors={}, error="the server is down"))
+    assert "crashed" in crashed and "the server is down" in crashed
