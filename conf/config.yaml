@@ -57,4 +57,4 @@ output_dir: ./outputs
 mlflow:
   enabled: true
   experiment: identity-eval
-  traces: 20 # Replies logged as traces for each cell, failures first; or all, or none.
+  traces: 20 # About this many replies of each cell, in whole conversations, failures first; or all, or none.

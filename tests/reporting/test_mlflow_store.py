@@ -34,7 +34,7 @@ def test_a_moved_folder_keeps_its_artifacts_and_traces(run, tracked_folder, tmp_
     client, runs = logged_runs(moved)
     assert len(runs) == 2 and all(client.list_artifacts(one.info.run_id) for one in runs)
     traces = logged_traces(moved)
-    assert len(traces) == 4 and all(trace.data.spans for trace in traces)
+    assert len(traces) == 2 * 15 and all(trace.data.spans for trace in traces)
     assert all(moved.as_uri() in trace.info.tags["mlflow.artifactLocation"] for trace in traces)
     assert not tracked_folder.exists()
 
