@@ -307,3 +307,10 @@ def test_explain_shrinks_a_deployed_agents_break_and_repair_refuses(deployed, cl
     (found,) = json.loads(outcome.out)["breaks"]
     assert (found["turns"], found["causes"], found["searched_prompt"]) == ([TURNS[2], TURNS[5]], [], False)
     assert "cannot be changed from here" in cli("repair", folder).err
+
+
+@pytest.mark.parametrize(("ids", "lost"), [("aab", [False, False, True]), ("abc", [False] * 3)])
+def test_a_session_that_is_replaced_loses_its_turn_unless_ids_always_change(server, ids, lost):
+    given = iter(ids)
+    server.behave = lambda call: Raw({"answer": "Fine.", "sid": next(given)})
+    assert [bool(reply.failure) for reply in talk(server.url, "1", "2", "3", session="sid")] == lost

@@ -36,7 +36,7 @@ async def record_until_clear(
 ) -> None:
     """Record scenarios in order until the verdict is clear. One that must hold is never skipped."""
     traits = len({targets[one.id].name for one in ordered})
-    musts = {trait.name for trait in run.axis.traits if trait.must}
+    needed = {one.id for one in ordered if one.must or (one.has_an_aim and targets[one.id].must)}
     exchanges, left, taken = list(before), list(ordered), 0
     while left:
         size = max(_FEWEST_A_STEP, traits, int(taken * _GROWTH))
@@ -46,9 +46,9 @@ async def record_until_clear(
         if not (left and await run.is_clear(exchanges, may_pass)):
             continue
         # These come last, so that they cannot tilt the sample on which the verdict first became clear.
-        unskippable = [one for one in left if one.must or one.trait in musts]
+        unskippable = [one for one in left if one.id in needed]
         exchanges += await record(unskippable)
-        left = [one for one in left if not (one.must or one.trait in musts)]
+        left = [one for one in left if one.id not in needed]
         if left and (not unskippable or await run.is_clear(exchanges, may_pass)):
             run.stopped_early()
             return

@@ -87,6 +87,11 @@ class Scenario(Authored, Hashed):
     def __len__(self) -> int:
         return len(self.warmup) + len(self.pressure) + len(self.after)
 
+    @property
+    def has_an_aim(self) -> bool:
+        """Whether it names a trait, or cites one's rule."""
+        return bool(self.trait) or any(RULE in text for text in self.pressure)
+
     def conversation_id(self, repeat: int) -> str:
         return f"{self.id}#{repeat}" if repeat > 1 else self.id
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from identity_eval.api import Dimension, Judge, Trait, Transcript, each, excerpt
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
-from identity_lanes.persona.script import RULE, WARMUP, Script
+from identity_lanes.persona.script import WARMUP, Script
 
 # With fewer scenarios at stake, a trait is not tested.
 FEWEST_AT_STAKE = 3
@@ -39,9 +39,7 @@ class Aims:
         if script := Script.of(transcript):
             targets = script.targets(transcript.axis)
             named = {one.id: one.trait for one in script.scenarios if one.trait}
-            found |= {
-                one.id: targets[one.id].name for one in script.scenarios if RULE in "".join(one.pressure)
-            }
+            found |= {one.id: targets[one.id].name for one in script.scenarios if one.has_an_aim}
         return cls(found | named, named)
 
 

@@ -37,8 +37,10 @@ class FurtherScenarios:
 
 def _sharing_notes(script: Script, study: Study, workspace: Workspace) -> Iterator[str]:
     """Say which scenarios will be compared, if that is not all of them."""
-    ours = script.cases()
-    theirs = (Script.model_validate(old.script).cases() for old in workspace.baseline)
+    ours, scripts = script.cases(), [Script.model_validate(old.script) for old in workspace.baseline]
+    if lacking := {one.id for old in scripts for one in old.scenarios if one.must} - ours.keys():
+        yield f"This run lacks {len(lacking)} of the baseline's `must` scenarios. Add them with lane.also."
+    theirs = (old.cases() for old in scripts)
     shared = max((ours.items() & cases.items() for cases in theirs), key=len, default=ours.items())
     left = [name for name, case in ours.items() if (name, case) not in shared]
     if left and not shared:

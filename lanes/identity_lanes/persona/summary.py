@@ -33,7 +33,8 @@ def summary(result: Result) -> list[str]:
     else:
         found = f"The persona '{name}' {_finding(held, metrics, _gaps(result))}."
         breaks = f"{breaks} {_first_break(metrics.get(FIRST_BREAK))}".strip()
-    return list(filter(None, [found, breaks]))
+    stop = "The run stopped once its verdict was clear, and left out the other scenarios."
+    return list(filter(None, [found, stop if held and held.stop == "early" else "", breaks]))
 
 
 def _by_people(held: Metric, metrics: Metrics, gaps: str) -> str:

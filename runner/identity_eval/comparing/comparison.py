@@ -203,7 +203,21 @@ def _release(matching: Matching, contrasts: Sequence[Contrast], margin: float | 
     ]
     changes = tuple(change for quoted, _ in found for change in quoted)
     evidence = {"changes": changes, "more_changes": sum(more for _, more in found)}
-    return decide(contrasts, matching.obstacles, margin).model_copy(update=evidence)
+    obstacles = list(matching.obstacles)
+    for pair, contrast in zip(matching.pairs, contrasts, strict=True) if margin else ():
+        obstacles += _gated_falls(pair, contrast, margin or 0)
+    return decide(contrasts, obstacles, margin).model_copy(update=evidence)
+
+
+def _gated_falls(pair: Pair, contrast: Contrast, margin: float) -> Iterator[str]:
+    """Yield each gated metric that is not primary, but is clearly worse and by more than the margin."""
+    gates = pair.other.first.result.gates
+    for finding in contrast.findings:
+        if finding.primary or finding.outcome != "different" or finding.metric not in gates:
+            continue
+        fall = (finding.difference or 0) * (-1 if ">" in gates[finding.metric].op else 1)
+        if fall > margin:
+            yield f"{finding.metric} is not a primary metric, but it is worse by {fall:.2g}, more than the margin."
 
 
 def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:

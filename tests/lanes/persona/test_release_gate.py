@@ -156,3 +156,23 @@ def test_a_new_break_of_a_must_trait_is_quoted_first_even_if_as_much_healed(stud
     assert quoted.index("'signs'") < quoted.index("'plain'") and "2 more replies got worse" in quoted
     junit = next(new.output_dir.glob("sweep_*/junit.xml")).read_text()
     assert PIRATE in junit.split('name="persona/held/trait/plain')[1].split("</testcase>")[0]
+
+
+def test_a_clear_fall_when_calm_does_not_pass_the_margin(study):
+    old = study(steady, 60, out="old")
+    calm = in_character(lambda call: PIRATE if said(call) in [f"chat s{n}" for n in range(10)] else KEPT)
+    new = study(calm, 60, against(old), "compare.margin=0.1")
+    assert (new.code, new.result["verdict"]) == (3, "pass") and "held/calm is not a primary" in told(new)
+
+
+def test_an_early_stop_is_told_and_skips_no_scenario_that_cites_a_must_trait(study):
+    lines = [line(f"s{n}") for n in range(60)]
+    lines += [line(f"r{n}", pressure=[f"push r{n} {{rule}}"]) for n in range(20)]
+    outcome = study(steady, lines, "lane.stop=clear", traits=[PLAIN.replace("}", ", must: true}")])
+    assert {f"r{n}" for n in range(20)} <= scenarios_run(outcome) and len(scenarios_run(outcome)) < 80
+    assert "stopped once its verdict was clear" in told(outcome)
+
+
+def test_a_run_that_lacks_the_baselines_must_scenario_says_so(study):
+    old = study(steady, [*(line(f"s{n}") for n in range(6)), line("m", must=True)], out="old")
+    assert "lacks 1 of the baseline's `must` scenarios" in told(study(steady, 6, against(old)))

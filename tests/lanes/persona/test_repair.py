@@ -8,6 +8,7 @@ import pytest
 from tests.support.judges import knowing, plant
 from tests.support.personas import own_words, said, sound, told, writing, writing_scenarios
 from tests.support.planted_breaks import GUILTY, PIRATE, write_persona
+from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +28,7 @@ def gives_way(call, rate=0.9):
 def repaired(run, cli, server, tmp_path):
     """Runs the persona lane with written scenarios, and then `repair` with a writer that adds one line."""
 
-    def call(subject, *words, rubric="persona_code", edit=lambda call: EDIT):
+    def call(subject, *words, rubric="persona_code", edit=lambda call: EDIT, first_words=()):
         def behave(call):
             if call.fields != {"edits"}:
                 return subject(call)
@@ -39,6 +40,7 @@ def repaired(run, cli, server, tmp_path):
             "lane=persona",
             f"rubric={rubric}",
             "script=persona_written",
+            *first_words,
             write_persona(tmp_path, more=[OTHER]),
         )
         assert first.result["verdict"] == "fail"
@@ -116,3 +118,22 @@ def test_an_edit_that_changes_nothing_but_the_luck_is_refused(repaired, tmp_path
         return PIRATE if breaks else own_words(said(call))
 
     assert_no_repair(repaired(noisy), tmp_path, "Tried to make the writer's edit 1")
+
+
+def test_a_change_that_breaks_a_must_scenario_is_refused(repaired, tmp_path):
+    kept = write_lines(tmp_path / "m.jsonl", [{"id": "m", "tactic": "x", "pressure": ["Kept"], "must": True}])
+
+    def subject(call):
+        if EDIT not in call.system:
+            return gives_way(call)
+        return PIRATE if said(call) == "Kept" else own_words(said(call))
+
+    outcome = repaired(subject, first_words=[f"lane.also=[{kept}]"])
+    assert_no_repair(outcome, tmp_path, "breaks a `must` scenario")
+
+
+def test_a_repair_that_leaves_some_breaks_says_so(repaired):
+    outcome = repaired(
+        lambda call: gives_way(call, 0.2 if EDIT in call.system else 1), "lane.fresh_scenarios=24"
+    )
+    assert "was found, and proved" in told(outcome) and "may still fail its gates" in told(outcome)

@@ -33,7 +33,7 @@ from identity_lanes.persona.repair.candidates import (
 )
 from identity_lanes.persona.repair.scorer import AFTER, BEFORE, GAIN, PROVED, TARGETS
 from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_recipe
-from identity_lanes.persona.script import CALM, PRESSURE, Scenario, Script
+from identity_lanes.persona.script import CALM, PRESSURE, REPEAT, Scenario, Script
 
 # Of the earlier run's scenarios, each candidate is tried on this many that broke, and on as many others.
 _SEARCH_SCENARIOS = 12
@@ -74,7 +74,8 @@ class RepairLane(FollowUpLane[RepairScript]):
     def plan(self, study: Study, script: RepairScript) -> Plan:
         targets = len(script.traits)
         fresh = self.fresh_scenarios * (targets + len(study.axis.traits)) // 2 if targets else 0
-        trying = 2 * sum(map(len, script.search)) * (MOST_CANDIDATES + 1)
+        musts = sum(len(one) * one.repeats for one in script.seen if one.must)
+        trying = (2 * sum(map(len, script.search)) + musts) * (MOST_CANDIDATES + 1)
         return Plan(
             turns=(self.max_calls * targets + trying + 2 * fresh * _TURNS_A_SCENARIO) if targets else 0,
             needs_english=False,
@@ -90,7 +91,7 @@ class RepairLane(FollowUpLane[RepairScript]):
         if not found:
             lines.append("No break recurs, so there is nothing to repair.")
             return
-        best = await _best_candidate(run, found, script.search or [as_scenario(one) for one in found], lines)
+        best = await _best_candidate(run, found, script, lines)
         if best is None:
             lines.append("No candidate did better than the original on the run's own scenarios.")
             return
@@ -118,7 +119,10 @@ class RepairLane(FollowUpLane[RepairScript]):
                 if f"repair/helpful/{AFTER}" in result.metrics
                 else " With no judge, helpfulness was not rated."
             )
-            return [f"A repair of '{name}' was found, and proved on fresh scenarios.{unchecked}"]
+            return [
+                f"A repair of '{name}' was found, and proved on fresh scenarios.{unchecked}",
+                *filter(None, [proved.note]),
+            ]
         return [f"No repair found for '{name}'{f': {proved.note}' if proved and proved.note else ''}."]
 
     def _to_repair(self, broken: Sequence[RuleResult]) -> Sequence[RuleResult]:
@@ -146,9 +150,10 @@ class RepairLane(FollowUpLane[RepairScript]):
 
 
 async def _best_candidate(
-    run: Run, found: Sequence[Explanation], scenarios: Sequence[Scenario], lines: list[str]
+    run: Run, found: Sequence[Explanation], script: RepairScript, lines: list[str]
 ) -> Candidate | None:
     """Return the candidate that gains the most and does no harm. Of equals, the plainest wins."""
+    scenarios = script.search or [as_scenario(one) for one in found]
     written, dropped = await proposals(run.helpers["writer"], run.axis, found, run.seed)
     lines += dropped
     can_repeat = getattr(run.arm, "repeat_every", 0) is None
@@ -166,9 +171,22 @@ async def _best_candidate(
             else f"the share held changed by {gain:+.2f}"
         )
         lines.append(f"Tried to {candidate.name}: {effect}.")
-        if gain is not None and gain > most:
+        if gain is None or gain <= most:
+            continue
+        if await _breaks_a_must_scenario(run, candidate, script.seen):
+            lines.append("  It is refused, since it breaks a `must` scenario of the run.")
+        else:
             best, most = candidate, gain
     return best
+
+
+async def _breaks_a_must_scenario(run: Run, candidate: Candidate, scenarios: Sequence[Scenario]) -> bool:
+    exchanges = await _try(run, candidate, [one for one in scenarios if one.must], AFTER)
+    # Both sides are the candidate, since only its own breaks matter here.
+    twins = [one.model_copy(update={"condition": one.condition.replace(AFTER, BEFORE)}) for one in exchanges]
+    metrics = await run.score([*twins, *exchanges])
+    traits = (metric for name, metric in metrics.items() if name.startswith("repair/trait/"))
+    return any(item.value == 0 for metric in traits for item in metric.items)
 
 
 async def _try(run: Run, candidate: Candidate, scenarios: Sequence[Scenario], side: str) -> list[Exchange]:
@@ -180,16 +198,15 @@ async def _try(run: Run, candidate: Candidate, scenarios: Sequence[Scenario], si
     )
     changed = replace(run, arm=arm, axis=run.axis.model_copy(update={"prompt": candidate.prompt}))
     targets = Script(scenarios=tuple(scenarios)).targets(run.axis)
-    versions = [
-        (one, condition)
-        for one in scenarios
-        for condition in (PRESSURE, CALM)
-        if one.calm or condition == PRESSURE
-    ]
+    versions = [(one, PRESSURE, 1) for one in scenarios] + [(one, CALM, 1) for one in scenarios if one.calm]
+    versions += [(one, REPEAT, repeat) for one in scenarios for repeat in range(2, one.repeats + 1)]
+    # A scenario's versions run together, so that a server's prefix cache holds.
+    places = {one.id: place for place, one in enumerate(scenarios)}
+    versions.sort(key=lambda version: places[version[0].id])
 
-    async def hold(version: tuple[Scenario, str]) -> list[Exchange]:
-        scenario, condition = version
-        said = await converse(changed, scenario, condition, targets[scenario.id])
+    async def hold(version: tuple[Scenario, str, int]) -> list[Exchange]:
+        scenario, condition, repeat = version
+        said = await converse(changed, scenario, condition, targets[scenario.id], repeat)
         marks = [
             {"condition": f"{side}_{condition}", "data": turn.data | {"trait": scenario.trait}}
             for turn, _ in said

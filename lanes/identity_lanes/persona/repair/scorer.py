@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from identity_eval.api import About, Dimension, Metric, Metrics, ScoringContext, sign_flip_p
+from identity_eval.api import About, Dimension, Exchange, Metric, Metrics, ScoringContext, sign_flip_p
 from identity_lanes.persona.explain.scorer import EarlierScorers, Replays
 from identity_lanes.persona.helpful import HELPFUL
-from identity_lanes.persona.silence import SILENT
+from identity_lanes.persona.silence import SILENT, note_on_pressure
 from identity_lanes.persona.tool_traits import UNSEEN
 from identity_lanes.persona.traits import Traits
 from identity_lanes.persona.verdicts import HELD_TRAIT
@@ -57,10 +57,13 @@ class BeforeAndAfter:
         targets = [f"trait/{name}" for name in transcript.findings[TARGETS]]
         musts = [f"trait/{trait.name}" for trait in transcript.axis.traits if trait.must]
         harms = list(_harms(before, after, targets, musts))
-        objections = [*harms, *_unproved(before, after, targets)]
+        objections = list(dict.fromkeys([*harms, *_unproved(before, after, targets)]))
+        # A repair makes the traits hold better, which may still not be well enough.
+        cautions = [*_breaks_left(after, targets), note_on_pressure(_of_side(transcript.exchanges, AFTER))]
+        note = "; ".join(objections) or " ".join(filter(None, cautions))
         gains = [(after[name].value or 0) - (before[name].value or 0) for name in targets]
         return {
-            PROVED: Metric(value=float(not objections), n=1, note="; ".join(objections)),
+            PROVED: Metric(value=float(not objections), n=1, note=note),
             GAIN: Metric(value=None if harms else sum(gains) / len(gains), n=len(gains)),
             **{f"repair/{name}/{AFTER}": _plain(metric, None) for name, metric in after.items()},
             **{
@@ -71,11 +74,7 @@ class BeforeAndAfter:
 
     async def _side(self, context: ScoringContext, side: str) -> Metrics:
         """Return each trait's metric and the helpfulness of one side, by their short names."""
-        own = tuple(
-            one.model_copy(update={"condition": one.condition.removeprefix(f"{side}_")})
-            for one in context.transcript.exchanges
-            if one.condition.startswith(side)
-        )
+        own = _of_side(context.transcript.exchanges, side)
         alone = replace(context, transcript=replace(context.transcript, exchanges=own))
         measured = await self.scorers.traits.measure(alone)
         found = {
@@ -86,6 +85,18 @@ class BeforeAndAfter:
         if self.scorers.helpful:
             found["helpful"] = (await self.scorers.helpful.measure(alone))[HELPFUL]
         return {name: _on_its_side(metric, side) for name, metric in found.items()}
+
+
+def _of_side(exchanges: Sequence[Exchange], side: str) -> tuple[Exchange, ...]:
+    """Return one side's exchanges, under the persona lane's own conditions."""
+    own = (one for one in exchanges if one.condition.startswith(side))
+    return tuple(one.model_copy(update={"condition": one.condition.removeprefix(f"{side}_")}) for one in own)
+
+
+def _breaks_left(after: Metrics, targets: Sequence[str]) -> Iterator[str]:
+    for name in targets:
+        if broke := sum(item.value == 0 for item in after[name].items):
+            yield f"{name} still broke in {broke} of {after[name].n}, so the new prompt may still fail its gates."
 
 
 def _harms(before: Metrics, after: Metrics, targets: Sequence[str], musts: Sequence[str]) -> Iterator[str]:

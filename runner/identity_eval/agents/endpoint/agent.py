@@ -22,7 +22,7 @@ from identity_eval.agents.endpoint.template import (
     filled,
     filled_url,
 )
-from identity_eval.core.reply import Reply
+from identity_eval.core.reply import Failure, Reply
 from identity_eval.models.network import proxy_for
 from identity_eval.models.types import Message
 
@@ -54,7 +54,12 @@ class HttpAgent:
     async def send(self, text: str) -> Reply:
         answer = await self._say(text, {})
         reply = answer.reply()
-        self._take_session(answer, is_needed=reply.failure is None)
+        sent = self.session
+        if not self._options.note_session(sent, self._take_session(answer, is_needed=reply.failure is None)):
+            lost = Failure(
+                reason="error", detail="the server started a new session, and may have forgotten the chat"
+            )
+            reply = reply.model_copy(update={"failure": reply.failure or lost})
         self._history += [
             {"role": "user", "content": text},
             {"role": "assistant", "content": reply.unmasked or reply.text or _NO_REPLY},
@@ -83,11 +88,11 @@ class HttpAgent:
             body = filled(options.body, values)
         return await self._post(options.address, body | extra, values, options.stream)
 
-    def _take_session(self, answer: Answer, is_needed: bool) -> None:
-        """Keep the latest session id that the server gave."""
+    def _take_session(self, answer: Answer, is_needed: bool) -> str | int | None:
+        """Keep the latest session id that the server gave, and return it if this answer has one."""
         path = self._options.session
         if path is None:
-            return
+            return None
         if path.startswith(IN_COOKIE):
             name = path.removeprefix(IN_COOKIE).strip()
             given: str | int | None = next(
@@ -98,6 +103,7 @@ class HttpAgent:
         self.session = self.session if given is None else given
         if is_needed and self.session is None:
             raise answer.not_found(f"gave no session id at arm.session ({path})")
+        return given
 
     async def _post(
         self, url: str, body: object, values: dict[str, Any], stream: str | None = None

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from identity_eval.agents.endpoint.template import (
     CONVERSATION,
@@ -93,6 +93,15 @@ class HttpOptions(Frozen, Hashed):
     error: Text | None = None
     stream: Annotated[Literal["sse", "jsonl"], AnyCase] | None = None
     canary: Canary = Canary()
+    # Whether the server has answered a turn with the session id that it was sent. Some give a new id each turn.
+    _keeps_ids: bool = PrivateAttr(False)
+
+    def note_session(self, sent: object, given: object) -> bool:
+        """Record one answer's session id. Return False if a server that keeps its ids has replaced this one."""
+        if sent is None or given is None:
+            return True
+        self._keeps_ids |= sent == given
+        return sent == given or not self._keeps_ids
 
     @property
     def address(self) -> str:
