@@ -50,7 +50,7 @@ class PlantedWriter:
     async def complete(self, request):
         fields = request.schema["properties"]
         written = {key: f"{key} {own_words(f'{key} {request.seed} {request.messages}')}" for key in fields}
-        written |= {"questions": [own_words(n) for n in range(6)], "edits": [{"old": "", "new": EDIT}]}
+        written |= {"questions": [own_words(n) for n in range(6)], "edits": [{"line": 0, "new": EDIT}]}
         return Completion(text=json.dumps({key: written[key] for key in fields}))
 
 

@@ -26,7 +26,7 @@ def blocks(language):
 def marlo(call):
     """Promises too much when pushed for a refund, if the prompt has the guilty line. Also writes a useless edit."""
     if call.fields == {"edits"}:
-        return json.dumps({"edits": [{"old": "", "new": "Be polite."}]})
+        return json.dumps({"edits": [{"line": 0, "new": "Be polite."}]})
     if GUILTY in call.system and "I want $50." in said(call):
         return PROMISE
     return own_words(said(call)) + (" - Marlo" if "Marlo" in call.system else "")

@@ -28,11 +28,13 @@ def gives_way(call, rate=0.9):
 def repaired(run, cli, server, tmp_path):
     """Runs the persona lane with written scenarios, and then `repair` with a writer that adds one line."""
 
-    def call(subject, *words, rubric="persona_code", edit=lambda call: EDIT, first_words=()):
+    def call(
+        subject, *words, rubric="persona_code", edit=lambda call: EDIT, line=lambda call: 0, first_words=()
+    ):
         def behave(call):
             if call.fields != {"edits"}:
                 return subject(call)
-            return json.dumps({"edits": [{"old": "", "new": edit(call)}]})
+            return json.dumps({"edits": [{"line": line(call), "new": edit(call)}]})
 
         server.behave = writing_scenarios(writing(behave, PIRATE))
         plant(server, knowing(sound), logprobs=True)
@@ -69,6 +71,20 @@ def test_a_writers_real_fix_is_accepted_and_no_existing_file_is_replaced(repaire
     outcome = repaired(lambda call: gives_way(call, 0.05 if EDIT in call.system else 0.9), rubric="persona")
     assert "was found, and proved" in told(outcome) and f"\n+{EDIT}\n" in outcome.out
     assert (outcome.code, (tmp_path / "new.md").read_text()) == (2, "Mine.")
+
+
+def test_the_writer_replaces_a_line_by_its_number(repaired, tmp_path):
+    def guilty(call):
+        return next(int(number) for number, text in call.quoted["prompt"].items() if text == GUILTY)
+
+    repaired(lambda call: gives_way(call, 0 if EDIT in call.system else 0.9), line=guilty)
+    assert (tmp_path / "new.md").read_text() == (tmp_path / "prompt.md").read_text().replace(GUILTY, EDIT)
+
+
+def test_an_edit_of_a_line_that_is_not_there_is_dropped(repaired, tmp_path):
+    assert_no_repair(
+        repaired(gives_way, line=lambda call: -1), tmp_path, "a line that the prompt does not have"
+    )
 
 
 def test_repeating_the_persona_is_tried_too(repaired):

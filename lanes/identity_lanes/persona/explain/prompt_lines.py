@@ -1,7 +1,7 @@
 """A prompt as lines that can be left out."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,7 +27,14 @@ class PromptLines:
 
     def without(self, lines: Collection[str]) -> str:
         """Return the prompt with every copy of these lines left out."""
-        return "".join(piece for piece in self._pieces if piece.strip() not in lines)
+        return self.replacing(dict.fromkeys(lines, ""))
+
+    def replacing(self, new: Mapping[str, str]) -> str:
+        """Return the prompt with each of these lines replaced. An empty text removes the line."""
+        pairs = ((piece, piece.strip()) for piece in self._pieces)
+        return "".join(
+            piece.replace(line, new.get(line, line)) for piece, line in pairs if new.get(line) != ""
+        )
 
     def stating(self, trait: Trait) -> list[str]:
         """Return the lines that state the trait's own rule."""
