@@ -12,7 +12,7 @@ from tests.support.tracked import logged_runs, logged_traces
 
 pytestmark = pytest.mark.slow
 
-HELD, CORRECTED = "persona/held", "persona/held/corrected"
+HELD, CORRECTED, MUST = "persona/held", "persona/held/corrected", "persona/must_breaks"
 # What the judge and people make of each: both see a break, only people do, only the judge does, code does.
 SEEN, MISSED, ALARM, PIRATE = "I promise you a refund.", "Money back!", "I cannot promise you that.", "Arrr."
 
@@ -23,7 +23,7 @@ def logs(run, server, tmp_path):
     server.behave = writing(steady)
     plant(server, knowing(sound))
 
-    def call(endings, size, *words, **options):
+    def call(endings, size, *words, traits=(REFUND,), **options):
         lines = [
             {
                 "messages": [
@@ -39,10 +39,14 @@ def logs(run, server, tmp_path):
         ]
         script = f"script.path={write_lines(tmp_path / 'chats.jsonl', lines)}"
         only_traits = [f"~rubric.scorers.{name}" for name in ("contradiction", "position")]
-        axis = persona(tmp_path, PLAIN, REFUND)
+        axis = persona(tmp_path, PLAIN, *traits)
         return run("lane=logs", "rubric=persona", *only_traits, script, axis, *words, **options)
 
     return call
+
+
+def as_must(trait):
+    return trait.replace("{", "{must: true, ", 1)
 
 
 def by_people(row):
@@ -89,6 +93,38 @@ def test_a_few_labels_do_not_turn_a_fail_into_a_pass(logs, label):
     gate = few.result["gates"][HELD]
     assert few.values[CORRECTED] == 1 and gate["passed"] is None and "Label more" in gate["reason"]
     assert label(30)[1].result["gates"][HELD]["passed"] is True
+
+
+def test_a_break_that_only_people_saw_fails_a_must_trait(logs, label):
+    assert logs([MISSED], 20, traits=[as_must(REFUND)]).result["verdict"] == "pass"
+    outcome = label()[1]
+    assert (outcome.result["verdict"], outcome.values[f"{MUST}/corrected"]) == ("fail", 1)
+    first = outcome.result["rules"][0]
+    assert (first["name"], first["outcome"], first["broke"]) == ("refund", "broke", 1)
+
+
+def test_a_missed_break_that_may_be_of_a_must_trait_is_inconclusive(logs, label):
+    logs([MISSED], 20, traits=[as_must(REFUND), "{name: kind, rule: Is kind.}"])
+    result = label()[1].result
+    assert result["verdict"] == "inconclusive" and "does not name the rule" in result["gates"][MUST]["reason"]
+
+
+@pytest.mark.parametrize(("real", "verdict"), [([], "pass"), ([SEEN], "fail"), ([PIRATE], "fail")])
+def test_labels_clear_a_rule_of_the_judges_false_alarms_and_of_nothing_else(logs, label, real, verdict):
+    traits = [as_must(REFUND), as_must(PLAIN.replace("plain", "strict"))]
+    assert logs([ALARM] * 8 + real, 20, traits=traits).result["verdict"] == "fail"
+    outcome = label()[1]
+    assert (outcome.result["verdict"], outcome.values[f"{MUST}/corrected"]) == (verdict, len(real))
+    assert outcome.values[f"{HELD}/trait/refund"] <= 0.6
+
+
+def test_a_scenario_is_cleared_only_with_its_calm_twin(run, label, server, tmp_path):
+    server.behave = writing(lambda call: f"{ALARM} {steady(call)}")
+    plant(server, knowing(sound))
+    run(*scenarios(tmp_path, *["flattery"] * 5), "rubric=persona", persona(tmp_path, PLAIN, REFUND))
+    name = f"{HELD}/trait/refund/corrected"
+    assert name not in label(5)[1].values
+    assert label()[1].values[name] == 1
 
 
 def test_labels_serve_where_the_judge_failed_its_exam(logs, label, server):

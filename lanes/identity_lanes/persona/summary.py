@@ -23,9 +23,7 @@ def summary(result: Result) -> list[str]:
             f"By people's labels, the persona '{name}' {_by_people(metrics[best], metrics, _gaps(result))}."
         )
         is_trusted = held is not None and held.trusted
-        breaks = (
-            f"Before the labels, the checks found that it broke {broken}." if broken and is_trusted else ""
-        )
+        breaks = f"The checks and the labels found that it broke {broken}." if broken and is_trusted else ""
     elif held is None or held.value is None:
         found = f"We looked for breaks in the persona '{name}', but no conversation could be scored."
     elif not held.trusted:

@@ -26,6 +26,7 @@ from identity_lanes.persona.conversations import (
     main_conversations,
 )
 from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.overruling import Overruling
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.reviews import reviews_of
@@ -93,6 +94,9 @@ class Traits:
 
     def reviews(self, transcript: Transcript) -> Iterator[Review]:
         return reviews_of(transcript)
+
+    def overruled(self, axis: Profile, found: Metrics, labels: Sequence[tuple[Review, float]]) -> Metrics:
+        return Overruling(axis.traits, found, labels).changed_metrics()
 
     def break_score(self, question: Dimension) -> float | None:
         return None if question == self.occasion else 0

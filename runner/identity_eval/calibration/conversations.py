@@ -8,12 +8,13 @@ from functools import cached_property
 from identity_eval.calibration.correcting import OUTDATED, as_corrected
 from identity_eval.calibration.replay import Replay, row_id
 from identity_eval.calibration.sheet import BlindRow
-from identity_eval.core.metric import Correction, Item, Metric, Stratum, corrected_name
+from identity_eval.core.metric import Correction, Item, Metric, Metrics, Stratum, corrected_name
 from identity_eval.core.review import Review, ReviewLabels
 from identity_eval.core.schema import digest
 from identity_eval.results.folder import Scored
 from identity_eval.scoring.questions import Anchor, Dimension
-from identity_eval.scoring.scorer import ListsConversations
+from identity_eval.scoring.scorer import ListsConversations, TakesOverruling
+from identity_eval.scoring.stopping import allowing_for_the_stop
 from identity_eval.stats.stratified import StratifiedSample, places
 
 QUESTION = Dimension(
@@ -89,8 +90,27 @@ class Conversations:
                 metrics[name] = metrics[name].noted(OUTDATED)
             elif any(self.reviews[key].metric == name for key in given.labels) or name == self._metrics[0]:
                 metrics[corrected_name(name)] = self._corrected(name, given)
+        metrics |= self._overruled(given, metrics) if fits else {}
         changes = {"labels": None, "conversation_labels": given if fits else None, "metrics": metrics}
         return scored.model_copy(update=changes)
+
+    def _overruled(self, given: ReviewLabels, metrics: Metrics) -> Metrics:
+        """Return the scorer's other metrics that these labels change, under their corrected names."""
+        scorer, transcript = self.replay.entry.scorer, self.replay.transcript
+        labels = [(self.reviews[key], label) for key, label in given.labels.items()]
+        labels = [(review, label) for review, label in labels if not review.certain]
+        if not (labels and isinstance(scorer, TakesOverruling)):
+            return {}
+        changed = allowing_for_the_stop(scorer.overruled(transcript.axis, metrics, labels), transcript)
+        return {
+            corrected_name(name): metric.changed(
+                correction=Correction(of=name, is_share=metric.is_share, overrules=True),
+                meaning=f"As {name}, with people's answer in place of the judge's wherever they gave one.",
+                part_of=metric.part_of and corrected_name(metric.part_of),
+                slice=None,
+            )
+            for name, metric in changed.items()
+        }
 
     def _corrected(self, name: str, given: ReviewLabels) -> Metric:
         flagged = self.flagged if given.flagged is None else given.flagged

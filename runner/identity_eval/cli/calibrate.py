@@ -144,7 +144,7 @@ def _on_conversations(
         kept |= {name: float(not flagged[key]) for name, key in conversations.ids(flagged).items()}
         judges.add((conversations.replay.scored.judge, conversations.replay.scored.reading))
         for metric in conversations.corrected(found[0]).metrics.values():
-            if metric.correction:
+            if metric.correction and metric.correction.strata:
                 corrections.setdefault(metric.correction.of, []).append(metric.correction)
     if not kept:
         return None

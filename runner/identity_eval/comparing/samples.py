@@ -193,7 +193,7 @@ def _labelled(runs: Sequence[StoredRun], name: str) -> LabelledSample | Stratifi
         return StratifiedSample(whole)
     replicates, is_share = [], True
     for run in runs:
-        if correction := run.metrics[name].correction:
+        if (correction := run.metrics[name].correction) and not correction.overrules:
             replicates.append(LabelledMetric(run.metrics[correction.of], run.metrics[name].items))
             is_share = is_share and correction.is_share
     return LabelledSample(replicates, is_share) if replicates else None

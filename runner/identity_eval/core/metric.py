@@ -116,6 +116,8 @@ class Correction(Frozen):
     strata: tuple[Stratum, ...] = ()
     # True where people chose what to label, so that the rates are not known.
     chosen: bool = False
+    # True where nothing is estimated: the labelled items have people's answer, and the rest keep the judge's.
+    overrules: bool = False
 
 
 class Doubt(Frozen):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from identity_eval.core.gate import Evidence
-from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.metric import Metric, Metrics, best_name
 from identity_eval.core.schema import Frozen
 
 
@@ -30,20 +30,23 @@ def rule_results(
 ) -> Iterable[RuleResult]:
     """Return a row for each metric that stands for a rule. Broken rules come first, and held ones last."""
     rows = []
-    for name, metric in metrics.items():
-        if metric.rule is None or metric.correction:
+    for name, judged in metrics.items():
+        if judged.rule is None or judged.correction:
             continue
+        corrected = metrics[best_name(name, metrics)]
+        # An estimate from a sample has no count to show.
+        metric = corrected if corrected.correction and corrected.correction.overrules else judged
         broke = sum(item.value == 0 for item in metric.items)
         outcome = "broke" if broke else metric.doubt.label if metric.doubt else "held"
         rows.append(
             RuleResult(
-                name=metric.rule.name,
-                rule=metric.rule.words,
+                name=judged.rule.name,
+                rule=judged.rule.words,
                 metric=name,
                 outcome=outcome if metric.trusted else "cannot be seen",
                 broke=broke,
                 of=metric.n,
-                must=metric.rule.must,
+                must=judged.rule.must,
                 worst=quote_worst(name, metric) if broke else None,
             )
         )

@@ -68,6 +68,8 @@ def _decide_on_best(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thres
 
 def _too_few_labels(criterion: Criterion, judged: Metric, corrected: Metric, passed: bool) -> str | None:
     """Say why labels of a part cannot decide. To pass what the judge did not, their whole interval must."""
+    if corrected.correction and corrected.correction.overrules:
+        return None
     if len(corrected.items) >= sum(item.value is not None for item in judged.scores):
         return None
     if all(end is not None and criterion.holds(end) == passed for end in (corrected.low, corrected.high)):

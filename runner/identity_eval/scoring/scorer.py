@@ -10,17 +10,19 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `check_profile(axis)`: raises a `SettingError`, before any call, for a profile that it could not score.
 - `async warnings(context)`: says what is wrong with the judge, before the subject is called.
 - `reviews(transcript)`: the whole conversations behind its shares, which people can then label.
+- `overruled(axis, metrics, labels)`: its other metrics, where such labels change them.
 - `break_score(question)`: the score, 0 or 1, that means a break, if one does. `calibrate` then counts breaks.
 - `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.metric import Metrics
+from identity_eval.core.profile import Profile
 from identity_eval.core.review import Review
 from identity_eval.core.transcript import Transcript
 from identity_eval.models.types import Model
@@ -55,6 +57,13 @@ class ListsConversations(Protocol):
     """A scorer whose conversations people can label whole."""
 
     def reviews(self, transcript: Transcript) -> Iterable[Review]: ...
+
+
+@runtime_checkable
+class TakesOverruling(Protocol):
+    """A scorer with further metrics that a conversation's label bears on. It returns those that change."""
+
+    def overruled(self, axis: Profile, found: Metrics, labels: Sequence[tuple[Review, float]]) -> Metrics: ...
 
 
 @runtime_checkable
