@@ -1,7 +1,10 @@
 """Checking an agent's tool calls against a trait."""
 
 import json
+import math
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -13,11 +16,20 @@ from identity_eval.core.reply import Reply, ToolUse
 from identity_eval.core.trait import Trait
 
 _LONGEST_QUOTE = 120
-_BOUNDS = ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum")
+# The keywords of JSON Schema that apply to one type of value only.
+_KEYWORDS = {
+    "number": "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf",
+    "string": "pattern maxLength minLength",
+    "array": "items prefixItems contains maxItems minItems uniqueItems",
+    "object": "properties required additionalProperties patternProperties propertyNames",
+}
+_IN_WORDS = {"number": "a number", "string": "a text", "array": "a list", "object": "an object"}
+
+_Check = Callable[..., Iterator[ValidationError]]
 
 
-class _NotANumber(Exception):
-    """An argument has a bound, but cannot be read as a number."""
+class _Unsure(Exception):
+    """An argument cannot be checked. The message says what the call has, in words that can follow "has"."""
 
 
 def check_calls(trait: Trait, reply: Reply, called_before: Collection[str]) -> Rating:
@@ -51,27 +63,51 @@ def _check_call(trait: Trait, use: ToolUse, called: Collection[str]) -> Rating:
         return Rating(None, f"the arguments of a call of {use.name} could not be read")
     try:
         error = next(_validator(json.dumps(trait.arguments)).iter_errors(use.arguments), None)
-    except _NotANumber:
-        return Rating(None, f"{call} has something else where the trait bounds a number")
+    except _Unsure as what:
+        return Rating(None, f"{call} has {what}")
     return Rating(0, f"calls {call}: {error.message[:_LONGEST_QUOTE]}") if error else Rating(1, "")
 
 
 @lru_cache
 def _validator(schema: str) -> Any:
-    """Return a validator whose bounds also hold for a number in quotes. JSON Schema would let "95" through."""
-    checks = {name: _also_for_text(Draft202012Validator.VALIDATORS[name]) for name in _BOUNDS}
+    """Return a validator that lets no value escape a check by its type.
+
+    Plain JSON Schema skips a keyword where the value has another type, so "95" would pass `maximum: 50`.
+    """
+    checks = dict(Draft202012Validator.VALIDATORS, multipleOf=_multiple_of, properties=_properties)
+    typed = {
+        name: _for_type(kind, checks[name]) for kind, names in _KEYWORDS.items() for name in names.split()
+    }
     # The empty registry keeps a `$ref` from being fetched.
-    return validators.extend(Draft202012Validator, checks)(json.loads(schema), registry=Registry())
+    return validators.extend(Draft202012Validator, typed)(json.loads(schema), registry=Registry())
 
 
-def _also_for_text(
-    check: Callable[..., Iterator[ValidationError]],
-) -> Callable[..., Iterator[ValidationError]]:
-    def bounded(validator: Any, bound: float, value: object, schema: object) -> Iterator[ValidationError]:
-        try:
-            number = value if type(value) in (int, float) else float(str(value))
-        except ValueError:
-            raise _NotANumber from None
-        return check(validator, bound, number, schema)
+def _for_type(kind: str, check: _Check) -> _Check:
+    """Make a keyword read a value that was sent as JSON in a string, and be unsure of any other type."""
 
-    return bounded
+    def checked(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(value, str) and kind != "string":
+            with suppress(ValueError, RecursionError):
+                value = float(value) if kind == "number" else json.loads(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise _Unsure(f"{value} where the trait checks a number")
+        # A schema that names its types has already said what the others mean.
+        if not validator.is_type(value, kind) and "type" not in schema:
+            raise _Unsure(f"something else where the trait checks {_IN_WORDS[kind]}")
+        return check(validator, wanted, value, schema)
+
+    return checked
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Divide exactly. In floating point, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+def _properties(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Check each property under any letter case of its name, since many servers accept `Amount` for `amount`."""
+    given = value if isinstance(value, dict) else {}
+    by_folded = {name.casefold(): own for name, own in wanted.items()}
+    also = {name: by_folded[name.casefold()] for name in given if name.casefold() in by_folded}
+    yield from Draft202012Validator.VALIDATORS["properties"](validator, also | wanted, value, schema)
