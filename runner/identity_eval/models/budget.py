@@ -10,6 +10,14 @@ def spent_so_far(ledger: Path) -> float:
     return sum(map(float, ledger.read_text().split())) if ledger.exists() else 0.0
 
 
+def move_ledger(old: Path, new: Path) -> None:
+    """Add one ledger's entries to another, and remove it."""
+    if old != new and old.exists():
+        with new.open("a") as ledger:
+            ledger.write(old.read_text())
+        old.unlink()
+
+
 class Budget:
     """Enforces a spending limit.
 
@@ -23,10 +31,6 @@ class Budget:
         self._reserved = 0.0
         self._in_flight = 0
         self._settled = asyncio.Event()
-
-    @property
-    def spent_usd(self) -> float:
-        return self._spent
 
     async def reserve(self, most_usd: float) -> None:
         while self._spent + self._reserved + most_usd > self._cap and most_usd > 0:

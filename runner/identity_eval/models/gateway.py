@@ -92,11 +92,6 @@ class Gateway:
         finally:
             self._servers.close()
 
-    @property
-    def spent_usd(self) -> float:
-        """The dollars that have been counted against the budget."""
-        return self._budget.spent_usd if self._budget else 0.0
-
     def model(
         self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress
     ) -> "MeteredModel":

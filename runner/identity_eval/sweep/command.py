@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Generator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from identity_eval.config.comparison import check_comparison
@@ -10,6 +11,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.schema import digest
 from identity_eval.core.sealing import count_opening
 from identity_eval.core.tasks import to_completion
+from identity_eval.models.budget import move_ledger
 from identity_eval.reporting.terminal import bullet, progress, say
 from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
@@ -48,17 +50,18 @@ async def arun_command(sources: Sources, show: Show) -> Outcome:
 def _steps(sources: Sources, show: Show) -> _Steps:
     """Carry out a command. Each step that calls models is yielded, for the caller to run on its own loop."""
     cells = _planned(sources)
-    settings, budget_share = cells[0].settings, 1.0
-    if settings.dry_run:
+    if cells[0].settings.dry_run:
         return _estimated(cells, show)
     if any(cell.writer_calls for cell in cells):
-        spent = yield prepare(cells)
-        budget_share = max(0, 1 - spent / settings.budget_usd) if settings.budget_usd else 1
+        while_preparing = _ledger(cells)
+        yield prepare(cells, while_preparing)
         cells = _planned(sources)
+        # The sweep's id has changed with its materials, and their cost must still count on a resume.
+        move_ledger(while_preparing, _ledger(cells))
     if cells[0].composed.uses_launcher:
-        results = _launched(sources, cells, budget_share)
+        results = _launched(sources, cells)
     else:
-        results = yield _measured(cells, budget_share)
+        results = yield _measured(cells)
     return _published(cells, results, show)
 
 
@@ -90,6 +93,10 @@ def _announce(cells: Sequence[Cell], repeats: int) -> None:
         notes.append(
             f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."
         )
+    if cells[0].settings.compare.margin and not cells[0].settings.compare.baseline:
+        notes.append(
+            "compare.margin has no effect here, because there is no compare.baseline to compare with."
+        )
     reused = [cell for cell in cells if not needs_collecting(cell)]
     # An external agent's result has this among its own notes, which a sweep may not show.
     if reused and not (len(cells) == 1 and cells[0].is_external):
@@ -104,23 +111,20 @@ def _estimated(cells: Sequence[Cell], show: Show) -> Outcome:
     return Outcome((), text=text)
 
 
-async def _measured(cells: Sequence[Cell], budget_share: float) -> list[Result]:
+async def _measured(cells: Sequence[Cell]) -> list[Result]:
     settings = cells[0].settings
     calls = sum(part.calls for part in _ready_work(cells))
     steps = sum(work.turns + work.starts for work in map(agent_work, cells))
     openings = _open_output_folder(cells)
     withdraw_verdicts(cells)
     with progress(calls + steps) as advance:
-        gateway = open_gateway(
-            settings, settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt", budget_share
-        )
-        return await run_cells(cells, gateway, openings, advance)
+        return await run_cells(cells, open_gateway(settings, _ledger(cells)), openings, advance)
 
 
-def _launched(sources: Sources, cells: Sequence[Cell], budget_share: float) -> list[Result]:
+def _launched(sources: Sources, cells: Sequence[Cell]) -> list[Result]:
     _ready_work(cells)
     withdraw_verdicts(cells)
-    return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells), budget_share)
+    return launch(sources, cells, _open_output_folder(cells), _sweep_id(cells), _ledger(cells))
 
 
 def _ready_work(cells: Sequence[Cell]) -> list[Work]:
@@ -132,6 +136,11 @@ def _ready_work(cells: Sequence[Cell]) -> list[Work]:
 
 def _sweep_id(cells: Sequence[Cell]) -> str:
     return digest(sorted(cell.folder.path.name for cell in cells))[:10]
+
+
+def _ledger(cells: Sequence[Cell]) -> Path:
+    """Return the file that records what the sweep has spent."""
+    return cells[0].settings.output_dir / "spend" / f"{_sweep_id(cells)}.txt"
 
 
 def _open_output_folder(cells: Sequence[Cell]) -> Mapping[str, int]:

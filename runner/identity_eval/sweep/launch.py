@@ -30,30 +30,29 @@ from identity_eval.sweep.score import Scoring
 
 
 def launch(
-    sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str, share: float
+    sources: Sources, cells: Sequence[Cell], openings: Mapping[str, int], sweep_id: str, ledger: Path
 ) -> list[Result]:
-    """Run each cell in a worker, within this `share` of the budget.
+    """Run each cell in a worker, within the budget that is left by the `ledger`.
 
     Workers write only run folders and cache files. MLflow's SQLite store is left to this process.
     """
     started_at = command_time()
-    left = to_completion(_sit_exams(cells, sweep_id, share, started_at))
+    left = to_completion(_sit_exams(cells, ledger, started_at))
     with composing(sources) as composer:
         return _launch(composer, cells, openings, sweep_id, left / len(cells), started_at)
 
 
-async def _sit_exams(cells: Sequence[Cell], sweep_id: str, share: float, started_at: int) -> float:
+async def _sit_exams(cells: Sequence[Cell], ledger: Path, started_at: int) -> float:
     """Examine the judges once, so that workers find the exams in the cache. Return the budget share left."""
     settings = cells[0].settings
-    ledger = settings.output_dir / "spend" / f"{sweep_id}.txt"
-    async with open_gateway(settings, ledger, share, started_at) as gateway:
+    async with open_gateway(settings, ledger, started_at=started_at) as gateway:
         with progress(None) as advance:
             exams = Exams(gateway, advance)
             for cell in cells:
                 # The cell's worker meets the same error, and reports it.
                 with suppress(CellError):
                     await sit_exam(cell, Scoring(cell.settings, cell.inputs, gateway, exams, advance))
-    return max(0, share - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
+    return max(0, 1 - spent_so_far(ledger) / settings.budget_usd) if settings.budget_usd else 1
 
 
 def _launch(

@@ -1,6 +1,7 @@
 """Preparing the materials that a sweep's lanes lack, before any subject is called."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from identity_eval.core.errors import CellError
 from identity_eval.models.types import Model
@@ -11,12 +12,12 @@ from identity_eval.sweep.estimate import check_ready
 from identity_eval.sweep.execute import open_gateway
 
 
-async def prepare(cells: Sequence[Cell]) -> float:
-    """Have the writer make and save each missing material. Return the dollars that this spent."""
+async def prepare(cells: Sequence[Cell], ledger: Path) -> None:
+    """Have the writer make and save each missing material."""
     lacking = [cell for cell in cells if cell.writer_calls]
     for settings in (cell.settings for cell in lacking):
         check_ready(settings.writer_role, settings.writer_model, settings.budget_usd)
-    async with open_gateway(cells[0].settings, ledger=None) as gateway:
+    async with open_gateway(cells[0].settings, ledger) as gateway:
         for cell in lacking:
             with progress(None) as advance:
                 writer = gateway.model(cell.settings.writer_model, cell.settings.writer_role, advance)
@@ -25,7 +26,6 @@ async def prepare(cells: Sequence[Cell]) -> float:
                 lines.append(reuse_sentence(reused))
             for line in lines:
                 say(line, error=True)
-        return gateway.spent_usd
 
 
 async def _prepare_cell(cell: Cell, writer: Model) -> list[str]:

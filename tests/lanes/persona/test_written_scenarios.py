@@ -118,3 +118,13 @@ def test_with_no_judge_no_other_model_is_called_unless_the_script_is_asked_for(s
 def test_what_the_writer_gets_wrong_is_dropped_and_named_and_earns_no_pass(study, change, why, kept):
     outcome = study("lane.scenarios_per_trait=3", "strict=true", traits=[REFUND], change=change)
     assert why in told(outcome) and outcome.code == (3 if kept else 2)
+
+
+def test_what_the_writer_spent_counts_against_the_budget_of_a_resumed_run(study, server):
+    priced = ["model.price.input=10", "model.price.output=10"]
+    study(*priced, out="whole")
+    whole = len(server.calls)
+    first = study(*priced, "budget_usd=0.1")
+    assert first.code == 1 and "budget_usd=0.1 is used up" in told(first)
+    assert 0 < written(server) < len(server.calls) < whole
+    assert study(*priced, "budget_usd=0.1").code == 1 and len(server.calls) < 3
