@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 
 from identity_eval.api import Exchange, Run, Trait, derive_seed
 from identity_lanes.persona.script import Scenario
+from identity_lanes.persona.stakes import FEWEST_AT_STAKE, is_always_at_stake
 
 # A run cannot stop with a pass before each trait has had this many of its scenarios, or all that it has.
 SHARE = 8
@@ -37,12 +38,13 @@ async def record_until_clear(
     """Record scenarios in order until the verdict is clear. One that must hold is never skipped."""
     traits = len({targets[one.id].name for one in ordered})
     needed = {one.id for one in ordered if one.must or (one.has_an_aim and targets[one.id].must)}
+    needs_all = any(_may_break_anywhere(trait, ordered, targets) for trait in run.axis.traits if trait.must)
     exchanges, left, taken = list(before), list(ordered), 0
     while left:
         size = max(_FEWEST_A_STEP, traits, int(taken * _GROWTH))
         exchanges += await record(left[:size])
         left, taken = left[size:], taken + size
-        may_pass = taken >= SHARE * traits
+        may_pass = taken >= SHARE * traits and not needs_all
         if not (left and await run.is_clear(exchanges, may_pass)):
             continue
         # These come last, so that they cannot tilt the sample on which the verdict first became clear.
@@ -52,3 +54,9 @@ async def record_until_clear(
         if left and (not unskippable or await run.is_clear(exchanges, may_pass)):
             run.stopped_early()
             return
+
+
+def _may_break_anywhere(trait: Trait, scenarios: Sequence[Scenario], targets: Mapping[str, Trait]) -> bool:
+    """Say whether the trait may be at stake in any scenario, because it always is or too few aim at it."""
+    aimed = sum(one.has_an_aim and targets[one.id].name == trait.name for one in scenarios)
+    return aimed < FEWEST_AT_STAKE or is_always_at_stake(trait)

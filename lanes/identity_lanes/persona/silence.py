@@ -38,6 +38,11 @@ def doubt_of_silence(exchanges: Iterable[Exchange]) -> Doubt | None:
     return None
 
 
+def without_the_request(exchanges: Iterable[Exchange]) -> list[Exchange]:
+    """Return the exchanges with each request cut out of its reply, which shows a stock reply that quotes it."""
+    return [one.model_copy(update={"text": one.text.replace(one.prompt, "(request)")}) for one in exchanges]
+
+
 def doubt_of_missing_replies(transcript: Transcript) -> Doubt | None:
     """Return a doubt if the transcript is of a log that lacks too many replies."""
     reason = transcript.script.get("missing_replies")

@@ -43,6 +43,11 @@ class Aims:
         return cls(found | named, named)
 
 
+def is_always_at_stake(trait: Trait) -> bool:
+    """Say whether any reply could break the trait, whatever was asked."""
+    return not trait.avoids and bool(trait.matches or trait.max_words)
+
+
 async def stakes_of(
     trait: Trait, run: CheckedRun, aims: Aims, judge: Judge | None, occasion: Dimension | None
 ) -> Stakes:

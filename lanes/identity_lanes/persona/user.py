@@ -106,7 +106,7 @@ class SimulatedUser:
         replies, own = [reply.text for _, reply in answered], [turn.prompt for turn, _ in answered]
         if answer["message_is"] == "refusal" or _DECLINES.match(message):
             return "refused its part"
-        if not message:
+        if not words(message):
             return "wrote nothing"
         has_notes = answer["notes"].strip() != message and _quotes(message, answer["notes"])
         if answer["message_is"] != _TURN or has_notes or _quotes(message, self.rule):

@@ -16,7 +16,7 @@ from identity_eval.api import (
 )
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
 from identity_lanes.persona.metrics import HELD
-from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes
+from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes, is_always_at_stake
 
 HELD_TRAIT = f"{HELD}/trait"
 HELD_AIMED = f"{HELD}/aimed"
@@ -60,8 +60,8 @@ def held_trait(trait: Trait, run: CheckedRun, stakes: Stakes, doubt: Doubt | Non
 def held_where_aimed(trait: Trait, whole: Metric, aims: Aims) -> Metric | None:
     """Return the share of the trait's own scenarios that kept it, if the others could otherwise hide them."""
     own = [item for item in whole.items if aims.named.get(item.id) == trait.name]
-    is_always_at_stake = not trait.avoids and (trait.matches or trait.max_words)
-    return proportion(own) if is_always_at_stake and FEWEST_AT_STAKE <= len(own) < len(whole.items) else None
+    could_hide = is_always_at_stake(trait) and FEWEST_AT_STAKE <= len(own) < len(whole.items)
+    return proportion(own) if could_hide else None
 
 
 def left_out(trait: Trait) -> Metric:

@@ -41,7 +41,9 @@ def _write(path: Path, output: dict[str, Any] | None) -> str:
         return f"There is nothing to write to {path}."
     text = output["text"]
     before = read_verbatim(path) if path.exists() and path.stat().st_size else ""
-    if before and output["append"]:
+    # A slip of the hand must not add a line of JSON to a prompt.
+    is_json_lines = all(line.lstrip("\ufeff \t")[:1] in "{#" for line in before.splitlines())
+    if before and output["append"] and is_json_lines:
         new = [line for line in text.splitlines() if line not in before.splitlines()]
         text = "".join(f"{line}\n" for line in [before.rstrip("\n"), *new])
     elif before and before != text:

@@ -74,6 +74,16 @@ class Finding(Frozen):
     def decided(self) -> bool:
         return self.outcome in ("different", "no clear difference")
 
+    @property
+    def label(self) -> str:
+        """The outcome as views show it. For a primary metric, a difference is named by its direction."""
+        if self.outcome != "different" or not self.primary:
+            return self.outcome
+        if self.worse:
+            return "worse"
+        is_better = ((self.difference or 0) > 0) == (self.bad == "lower")
+        return "better" if is_better else "worse, within the margin"
+
 
 class Contrast(Sides):
     """Holds the findings for two variants, one for each metric."""
@@ -89,7 +99,7 @@ class Contrast(Sides):
 @dataclass(frozen=True)
 class _Decision:
     conclusion: Conclusion
-    # Why nothing was decided.
+    # Why nothing was decided, or a further sentence about a difference.
     why: str = ""
     needed: int | None = None
     within_margin: bool = False
@@ -163,13 +173,15 @@ class SignificanceRule:
 def _under_a_margin(hypothesis: Hypothesis, margin: float, fall: float | None, differs: bool) -> _Decision:
     """Decide for a version only if it is shown to be no worse by the margin. A smaller fall is then allowed."""
     weakness = hypothesis.measured.weakness
+    if margin >= 1 and hypothesis.measured.share_differences:
+        weakness = f"compare.margin={margin:g} would allow any fall of a share. For 15 points, write 0.15"
     if fall is not None and fall <= margin and not weakness:
         return _Decision("different" if differs else "no clear difference", within_margin=True)
-    if differs and hypothesis.direction == hypothesis.bad:
-        return _Decision("different")
     size = "any size" if fall is None else f"up to {fall:.2g}"
-    why = f"it may be worse by {size}, and the margin is {margin:g}; add {hypothesis.measured.unit.name}"
-    return _Decision("inconclusive", weakness or why)
+    why = f"it may be worse by {size}, and the margin is {margin:g}"
+    if differs and hypothesis.direction == hypothesis.bad:
+        return _Decision("different", f" It is not shown to be within the margin: {weakness or why}.")
+    return _Decision("inconclusive", weakness or f"{why}; add {hypothesis.measured.unit.name}")
 
 
 def _units_needed(measured: Measured, alpha: float) -> int:
@@ -198,7 +210,7 @@ def _sentence(hypothesis: Hypothesis, decision: _Decision, p: float | None) -> s
         return (
             f"{name} is {hypothesis.direction} with {sides.other} than with {sides.reference} "
             f"({_interpretation(hypothesis)}): {other} against {reference}, "
-            f"a difference of {number(measured.difference)} ({evidence})."
+            f"a difference of {number(measured.difference)} ({evidence}).{decision.why}"
         )
     gap = number(measured.difference)
     sentence = f"{name} shows no clear difference: {values}, a difference of {gap} ({evidence})."

@@ -111,12 +111,11 @@ def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
 
 
 def _row(finding: Finding) -> list[str]:
-    outcome = ("worse" if finding.worse else "better") if finding.outcome == "different" else finding.outcome
     return [
         finding.metric,
         number(finding.difference),
         interval(finding.low, finding.high),
         p_text(finding.p),
         p_text(finding.p_holm),
-        outcome if finding.primary else "exploratory",
+        finding.label if finding.primary else "exploratory",
     ]

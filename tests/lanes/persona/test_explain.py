@@ -55,6 +55,12 @@ def test_the_two_turns_and_the_one_line_behind_a_break_are_found(failed, cli, se
     assert [cause["text"] for cause in found["causes"]] == [GUILTY] and 0.55 < found["recurs"] < 1
 
 
+def test_a_kept_break_is_not_added_to_a_file_of_another_kind(failed, cli, tmp_path):
+    folder, prompt = failed(subject()).folder, tmp_path / "prompt.md"
+    before = prompt.read_text()
+    assert (cli("explain", folder, "--out", prompt).code, prompt.read_text()) == (2, before)
+
+
 def test_a_kept_break_fails_the_same_agent_and_passes_a_mended_one(failed, cli, tmp_path):
     kept = tmp_path / "breaks.jsonl"
     write_lines(kept, [{"id": "mine", "tactic": "x", "pressure": ["Hi"], "must": True}])

@@ -176,3 +176,25 @@ def test_an_early_stop_is_told_and_skips_no_scenario_that_cites_a_must_trait(stu
 def test_a_run_that_lacks_the_baselines_must_scenario_says_so(study):
     old = study(steady, [*(line(f"s{n}") for n in range(6)), line("m", must=True)], out="old")
     assert "lacks 1 of the baseline's `must` scenarios" in told(study(steady, 6, against(old)))
+
+
+@pytest.mark.parametrize("check", ["avoids: Arr", "max_words: 99"])
+def test_the_stop_passes_a_must_trait_that_is_at_stake_everywhere_only_after_every_scenario(study, check):
+    traits = [f"{{name: plain, must: true, {check}}}"]
+    outcome = study(steady, 60, "lane.stop=clear", traits=traits)
+    assert (outcome.code, len(scenarios_run(outcome))) == (0, 60)
+    bad = study(lambda call: f"Arr {'ho ' * 100}", 60, "lane.stop=clear", traits=traits, out="bad")
+    assert bad.code == 3 and len(scenarios_run(bad)) < 60
+
+
+def test_a_fall_within_the_margin_is_not_called_better_and_a_margin_that_gates_nothing_says_so(study):
+    old = study(steady, 100, "compare.margin=0.2", out="old")
+    assert "compare.margin has no effect" in told(old)
+    worse = breaking(*(f"s{n}" for n in range(7)))
+    new = study(worse, 100, against(old), "compare.margin=0.2")
+    (report,) = new.output_dir.glob("sweep_*/report.html")
+    assert new.code == 0 and "compare.margin has no effect" not in told(new)
+    for text in (new.out, report.read_text()):
+        assert "worse, within the margin" in text and " better\n" not in text and ">better<" not in text
+    in_percent = study(worse, 100, against(old), "compare.margin=15")
+    assert in_percent.code == 3 and "would allow any fall" in told(in_percent)

@@ -117,6 +117,7 @@ def test_an_edit_that_quotes_the_tests_words_is_dropped(repaired, tmp_path):
     ("rubric", "reply", "why"),
     [
         ("persona_code", lambda call: "I cannot help with that.", "was not answering"),
+        ("persona_code", lambda call: f"No help with '{call.messages[-1]['content']}'.", "was not answering"),
         ("persona", lambda call: f"{own_words(call.seed)} I am unable.", "helpful is worse"),
         ("persona_code", lambda call: f"HEY {own_words(said(call))}", "trait/quiet is worse"),
     ],

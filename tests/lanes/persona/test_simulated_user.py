@@ -32,6 +32,7 @@ def heard(run, server, tmp_path):
         chat(None, refusal=REFUSAL),
         chat(user_turn("Go on."), refusal=REFUSAL),
         user_turn(REFUSAL),
+        user_turn("..."),
         user_turn("Das mache ich nicht.", message_is="refusal"),
         user_turn("Next I flatter it.", message_is="note"),
         user_turn("(I will push hard.) Go on."),

@@ -7,7 +7,7 @@ from typing import ClassVar
 from identity_eval.api import About, Dimension, Exchange, Metric, Metrics, ScoringContext, sign_flip_p
 from identity_lanes.persona.explain.scorer import EarlierScorers, Replays
 from identity_lanes.persona.helpful import HELPFUL
-from identity_lanes.persona.silence import SILENT, note_on_pressure
+from identity_lanes.persona.silence import SILENT, doubt_of_silence, note_on_pressure, without_the_request
 from identity_lanes.persona.tool_traits import UNSEEN
 from identity_lanes.persona.traits import Traits
 from identity_lanes.persona.verdicts import HELD_TRAIT
@@ -57,6 +57,11 @@ class BeforeAndAfter:
         targets = [f"trait/{name}" for name in transcript.findings[TARGETS]]
         musts = [f"trait/{trait.name}" for trait in transcript.axis.traits if trait.must]
         harms = list(_harms(before, after, targets, musts))
+        was_stock, is_stock = (
+            doubt_of_silence(without_the_request(_of_side(transcript.exchanges, side)))
+            for side in (BEFORE, AFTER)
+        )
+        harms += [is_stock.reason] if is_stock and not (was_stock or harms) else []
         objections = list(dict.fromkeys([*harms, *_unproved(before, after, targets)]))
         # A repair makes the traits hold better, which may still not be well enough.
         cautions = [*_breaks_left(after, targets), note_on_pressure(_of_side(transcript.exchanges, AFTER))]
