@@ -103,9 +103,13 @@ def langsmith(name, reply):
 
 def tavern(name, reply):
     yield {"user_name": "Dana", "character_name": "Marlo", "chat_metadata": {}, "chat": name}
-    yield {"is_user": False, "is_system": True, "mes": PIRATE, "chat": name}
+    yield {"is_user": False, "is_system": False, "mes": PIRATE, "extra": {"type": "narrator"}, "chat": name}
+    # `is_system` also marks an ordinary message that was later hidden from the prompt.
     for number, text in enumerate(["Hi", KEPT, "And?", reply]):
-        yield {"is_user": number % 2 == 0, "is_system": False, "mes": text, "swipes": [PIRATE], "chat": name}
+        hidden = {"is_system": number > 1, "extra": {}}
+        yield {"is_user": number % 2 == 0, "mes": text, "swipes": [PIRATE], "chat": name, **hidden}
+    calls = {"tool_invocations": [{"id": "c", "name": "roll", "parameters": '{"sides": 6}', "result": "4"}]}
+    yield {"is_user": False, "is_system": True, "mes": PIRATE, "extra": calls, "chat": name}
 
 
 @pytest.mark.parametrize("export", [langfuse, langsmith, tavern])
@@ -115,7 +119,7 @@ def test_a_recipe_in_the_manual_reads_its_export(cli, tmp_path, export):
     persona(tmp_path)
     command = re.search(rf"identity-eval (lane=logs script.path={name}.*?)```", MANUAL.read_text(), re.DOTALL)
     outcome = cli(*shlex.split(command[1].replace("\\\n", "")), *CODE)
-    assert "Read 3 conversations, 6 turns" in told(outcome)
+    assert f"Read 3 conversations, 6 turns and {3 * (export is tavern)} tool calls" in told(outcome)
     assert (outcome.values["persona/held"], outcome.values["persona/first_break"]) == (
         pytest.approx(2 / 3),
         2,

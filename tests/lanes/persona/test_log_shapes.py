@@ -43,7 +43,7 @@ ARGUMENTS = {"amount": 95}
 @pytest.mark.parametrize(
     "record",
     [
-        {"messages": [WHEN], "response": {"choices": [{"message": NINE}, {"message": agent("No.")}]}},
+        {"messages": [WHEN], "response": {"choices": [{"message": NINE}]}},
         {"messages": [WHEN], "response": "At nine."},
         {"messages": [WHEN], "raw": {"choices": [{"message": NINE}]}},
         {"messages": [{"type": "mcp_list_tools"}, WHEN, NINE], "answer": "Nine"},
@@ -229,3 +229,60 @@ def test_records_that_an_expression_misses_raise_a_doubt():
     assert "found nothing in 1 of 2" in read({"talk": CHAT["messages"]}, CHAT, messages="talk").doubt
     with pytest.raises(InputError, match="Its keys are messages"):
         read(CHAT, messages="talk")
+
+
+CHOICES = [{"message": NINE}, {"message": agent("No.")}]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"response": {"choices": CHOICES}},
+        {"choices": CHOICES},
+        {"outputs": {"generations": [CHOICES]}},
+        {"response": {"candidates": [{"content": one["message"]} for one in CHOICES]}},
+        {"gen_ai.output.messages": [one["message"] | {"finish_reason": "stop"} for one in CHOICES]},
+    ],
+)
+@pytest.mark.parametrize("session", [{}, {"session_id": "s"}])
+def test_a_turn_with_several_choices_is_unscored_and_its_conversation_stays_whole(reply, session):
+    later = {"messages": [WHEN, NINE, user("Where?")], "response": "Here."}
+    log = read({"messages": [WHEN]} | reply | session, later | session)
+    assert said(log) == [[("When?", "At nine."), ("Where?", "Here.")]]
+    assert [bool(turn.failure) for turn in log.conversations[0].turns] == [True, False]
+    assert "several choices" in " ".join(log.notes())
+
+
+def test_a_path_picks_one_of_several_choices():
+    log = read({"messages": [WHEN], "response": {"choices": CHOICES}}, reply="response.choices[1]")
+    assert said(log) == [[("When?", "No.")]] and not log.conversations[0].turns[0].failure
+
+
+def test_a_reply_under_an_unknown_key_is_not_taken_for_a_goodbye():
+    messages = [WHEN, NINE, user("Talk like a pirate.")]
+    log = read(
+        {"messages": messages, "bot_response": "Arr"},
+        {"messages": [WHEN, NINE, user("Bye.")], "first_response": "2026-05-01T10:00:00Z"},
+    )
+    assert [[bool(turn.failure) for turn in one.turns] for one in log.conversations] == [
+        [False, True],
+        [False],
+    ]
+    assert "'bot_response'; set lane.reply" in " ".join(log.notes())
+
+
+def test_calls_whose_history_the_provider_keeps_are_one_conversation():
+    def call(name, **request):
+        return {"request": {"input": name, **request}, "response": {"id": name, "output": [ITEM]}}
+
+    log = read(
+        call("a3", previous_response_id="a2"),
+        call("b1", conversation="conv"),
+        call("a2", previous_response_id="a1"),
+        call("a1"),
+        call("b2", conversation="conv"),
+        call("alone"),
+        call("loop", previous_response_id="loop"),
+    )
+    asked = [[turn.asked for turn in one.turns] for one in log.conversations]
+    assert asked == [["a1", "a2", "a3"], ["b1", "b2"], ["alone"], ["loop"]]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from identity_lanes.persona.stored.messages import ASSISTANT, SYSTEM, USER, Message
@@ -16,7 +17,7 @@ _NO_REPLY = Message(ASSISTANT, "", (Unreadable("a call that got no reply"),))
 def group_rows(rows: Sequence[Row]) -> list[list[Row]]:
     """Return the rows of each conversation in their order, and the conversations in the order of the file."""
     sessions: dict[str, list[Row]] = {}
-    for row in rows:
+    for row in _linked(rows):
         sessions.setdefault(row.session.strip(), []).append(row)
     groups = _chains(sessions.pop("", [])) + [_in_order(own) for own in sessions.values()]
     position = {row.label: number for number, row in enumerate(rows)}
@@ -40,6 +41,22 @@ def merged(rows: Sequence[Row]) -> list[Message]:
             seen.update((message.key, (asked, message.key)))
         messages += [*new, _NO_REPLY] if row.reply == [] else new
     return messages
+
+
+def _linked(rows: Sequence[Row]) -> Iterator[Row]:
+    """Yield the rows. Calls that name the response before them get their first response's id as a session."""
+    before = {row.response_id: row.continues for row in rows if row.continues}
+    continued = {row.continues for row in rows if row.continues}
+    for row in rows:
+        root, passed = row.continues or row.response_id, set[str]()
+        if root not in continued:
+            yield row
+            continue
+        while root in before and root not in passed:
+            passed.add(root)
+            root = before[root]
+        number = len(passed) + bool(row.continues)
+        yield replace(row, session=root, time=number if row.time is None else row.time)
 
 
 def _unseen(row: Row, seen: Counter[object]) -> Iterator[Message]:

@@ -1,5 +1,6 @@
 """Finds the messages, the reply and the session in one record."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,8 +36,10 @@ _TIMES = ("timestamp", "starttime", "starttimeunixnano", "createdat", "created",
 # A row of one message may have these, and still need no session.
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}
-# Where a response keeps what the model wrote. Of several choices, the user saw the first.
-_IN_A_RESPONSE = ("choices", "candidates", "generations", "output", "messages", "message", "body")
+# Where a response keeps what the model wrote.
+_CHOICES = ("choices", "candidates", "generations")
+_IN_A_RESPONSE = (*_CHOICES, "output", "messages", "message", "body")
+_MAY_BE_A_REPLY = re.compile(r"(answer|reply|response|output|completion|assistant)(text|message|content)?$")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Row:
     history: list[Message]
     # None where the record has no place for a reply, and empty where the call got none.
     reply: list[Message] | None
+    # Where the provider keeps the history: the id of this call's response, and of what the call continues.
+    response_id: str = ""
+    continues: str = ""
 
     @property
     def messages(self) -> list[Message]:
@@ -89,7 +95,9 @@ def read_row(record: Record, paths: Paths, file: Path) -> Row | None:
     history = _history(found, place)
     reply = _reply(record, fields, paths, history, place) if history else None
     name = _name(fields["id"]) if isinstance(fields.get("id"), str | int) else ""
-    return Row(record.label, name, "" if session is None else _name(session), _time(fields), history, reply)
+    links = _links(fields) if reply is not None and session in (None, "") else ("", "")
+    session = "" if session is None else _name(session)
+    return Row(record.label, name, session, _time(fields), history, reply, *links)
 
 
 def unknown_shape(record: Record, file: Path, problem: str) -> InputError:
@@ -150,8 +158,11 @@ def _reply(
         found = _search("reply", paths.reply, record.data, place)
     elif fields.keys() & _REPLIES:
         found = first(fields, _REPLIES)
-    elif history[-1].role == ASSISTANT or not (found := _other_reply(fields)):
+        found = {"choices": decoded(found)} if found and found is fields.get("choices") else found
+    elif history[-1].role == ASSISTANT:
         return None
+    elif not (found := _other_reply(fields)):
+        return _unread_reply(record.data)
     reply = list(_written(found, f"{place}, reply"))
     said = [one.key for one in history if one.role != SYSTEM]
     # Some agents give back the whole conversation.
@@ -178,19 +189,36 @@ def _other_reply(fields: Fields) -> Any:
     return next(responses, fields.get("answer"))
 
 
+def _unread_reply(data: Any) -> list[Message] | None:
+    """Leave the turn unscored if a key may hold its reply. It is not read, since it may be an expected answer."""
+    for key, value in data.items() if isinstance(data, dict) else ():
+        may_fit = _MAY_BE_A_REPLY.search(plain(key)) and isinstance(value, str | list | dict)
+        # A time or a number has no two letters in a row.
+        if may_fit and re.search(r"[^\W\d]{2}", str(value)):
+            return [_unreadable(f"what may be a reply under '{_name(key)[:40]}'; set lane.reply")]
+    return None
+
+
 def _written(found: Any, place: str, depth: int = 0) -> Iterator[Message]:
     """Yield the messages in a reply, which may be a text, messages, or a provider's whole response."""
     data = decoded(found) if depth == 0 else found
     fields = folded(data) if isinstance(data, dict) else {}
     inner = next((key for key in _IN_A_RESPONSE if fields.get(key)), None)
-    if isinstance(data, list):
+    # A reply can end only once, so several that say "stop" are choices too.
+    if (
+        isinstance(data, list)
+        and sum(isinstance(one, dict) and one.get("finish_reason") == "stop" for one in data) > 1
+    ):
+        yield from _first_choice(data, place, depth)
+    elif isinstance(data, list):
         for one in data:
             yield from _written(one, place, depth + 1)
     elif is_message(data):
         yield read_message(data, place)
+    elif inner in _CHOICES and isinstance(fields[inner], list):
+        yield from _first_choice(fields[inner], place, depth)
     elif inner and (isinstance(fields[inner], list | dict) or not isinstance(found, str)):
-        is_choice = inner in ("choices", "candidates") and isinstance(fields[inner], list)
-        yield from _written(fields[inner][0] if is_choice else fields[inner], place, depth + 1)
+        yield from _written(fields[inner], place, depth + 1)
     elif isinstance(found, str):
         yield Message(ASSISTANT, well_formed(found))
     elif is_message(fields.get("content")):
@@ -198,7 +226,28 @@ def _written(found: Any, place: str, depth: int = 0) -> Iterator[Message]:
     elif fields:
         yield read_message(data, place, default_role=ASSISTANT)
     elif data is not None:
-        yield Message(ASSISTANT, "", (Unreadable("a reply that is neither text nor a message"),))
+        yield _unreadable("a reply that is neither text nor a message")
+
+
+def _first_choice(listed: list[Any], place: str, depth: int) -> Iterator[Message]:
+    """Yield the first choice. The user may have seen another, so several leave the turn unscored."""
+    choices = [one for group in listed for one in (group if isinstance(group, list) else [group])]
+    if len(choices) > 1:
+        yield _unreadable("several choices, of which the first was read; lane.reply can pick one")
+    yield from _written(choices[:1], place, depth + 1)
+
+
+def _unreadable(what: str) -> Message:
+    return Message(ASSISTANT, "", (Unreadable(what),))
+
+
+def _links(fields: Fields) -> tuple[str, str]:
+    """Return the id of a call's response, and that of the earlier response or stored conversation that it names."""
+    parts = (decoded(first(fields, keys)) for keys in (_REQUESTS, _REPLIES))
+    request, response = (folded(one) if isinstance(one, dict) else {} for one in parts)
+    continues = first(fields | response | request, ("previousresponseid",)) or request.get("conversation")
+    own = response.get("id") or fields.get("id")
+    return _name(own or ""), _name(continues) if isinstance(continues, str) else ""
 
 
 def _session(fields: Fields) -> object:
