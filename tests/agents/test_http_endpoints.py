@@ -314,3 +314,18 @@ def test_a_session_that_is_replaced_loses_its_turn_unless_ids_always_change(serv
     given = iter(ids)
     server.behave = lambda call: Raw({"answer": "Fine.", "sid": next(given)})
     assert [bool(reply.failure) for reply in talk(server.url, "1", "2", "3", session="sid")] == lost
+
+
+@pytest.mark.parametrize(("last", "is_whole"), [(False, False), (True, True)])
+def test_a_done_flag_on_every_event_must_once_be_true(last, is_whole):
+    events = sse({"t": "A", "done": False}, {"t": "ye.", "done": last})
+    reply = streamed(events, reply="[].data.t", done="[].data.done")
+    assert (reply.text, reply.failure is None) == ("Aye.", is_whole)
+
+
+@pytest.mark.parametrize(
+    ("ending", "reason"), [("content_filter", "filtered"), ("error", "error"), ("MAX_TOKENS", "truncated")]
+)
+def test_a_reply_that_is_read_by_a_path_is_not_whole_after_a_bad_ending(ending, reason):
+    events = sse({"choices": [{"delta": {"content": "Aye"}, "finish_reason": ending}]}, "[DONE]")
+    assert streamed(events, reply="[].data.choices[0].delta.content").failure.reason == reason

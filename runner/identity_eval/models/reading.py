@@ -130,6 +130,15 @@ def read_vectors(body: object, texts: int) -> Completion:
     return Completion(vectors=tuple(map(tuple, usable)), tokens_in=tokens_in, tokens_out=0, reader=READER)
 
 
+def failure_of_ending(reason: str) -> Failure | None:
+    """Return the failure that a finish reason is known to mean, if any."""
+    if _BROKEN.search(reason.lower()):
+        return Failure(
+            reason="error", detail=f"the server broke off the reply (finish reason '{reason[:40]}')"
+        )
+    return _cut_short(_ENDINGS.get(reason.lower().partition(":")[0], "whole"))
+
+
 def _ending(choice: Json, good_endings: Collection[str]) -> Ending:
     if choice.get("error"):
         fault = classify_error(None, choice)

@@ -18,7 +18,7 @@ from identity_eval.core.persona_tool import as_text
 from identity_eval.core.reply import Failure, Reply, ToolUse
 from identity_eval.models.faults import Fault
 from identity_eval.models.plain_json import at, parsed
-from identity_eval.models.reading import read_completion
+from identity_eval.models.reading import failure_of_ending, read_completion
 from identity_eval.text.reasoning import read_answer
 from identity_eval.text.secrets import hide_secrets, masked
 
@@ -112,16 +112,15 @@ class Answer:
         """Return a failure unless the answer is known to be whole."""
         done, stream = self.options.done, self._stream
         ending = finish_reason(stream.data if stream else [self._data])
-        if ending == "length":
-            return Failure(reason="truncated")
+        if failure := failure_of_ending(ending):
+            return failure
         if stream and stream.is_damaged:
             why = "the stream broke off, or an event of it is not whole JSON"
         elif done and done != AT_CLOSE:
-            why = (
-                ""
-                if self._search("done", done)
-                else f"the answer ended before arm.done was true.{self._keys}"
-            )
+            found = self._search("done", done)
+            # A path such as `[].done` gives a value for every event.
+            is_done = any(one is not False for one in found) if isinstance(found, list) else found
+            why = "" if is_done else f"the answer ended before arm.done was true.{self._keys}"
         elif stream is None or ending or "[DONE]" in stream.data:
             why = ""
         elif self.broke_off:
