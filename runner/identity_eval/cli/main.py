@@ -187,6 +187,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 def _fail(message: str, code: int) -> int:
     from identity_eval.reporting.terminal import say
+    from identity_eval.text.secrets import hide_credentials
 
-    say(f"identity-eval: {message}", error=True)
+    say(f"identity-eval: {hide_credentials(message)}", error=True)
     return code

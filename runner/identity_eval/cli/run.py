@@ -9,6 +9,7 @@ from identity_eval.config.compose import composing
 from identity_eval.reporting.terminal import say
 from identity_eval.sweep.command import run_command
 from identity_eval.sweep.publish import exit_code
+from identity_eval.text.secrets import without_secrets
 
 
 def main(arguments: Namespace) -> int:
@@ -16,5 +17,5 @@ def main(arguments: Namespace) -> int:
     if not arguments.cfg:
         return exit_code(run_command(sources, say))
     with composing(sources) as composer:
-        say("---\n".join(OmegaConf.to_yaml(one.values) for one in composer.cells()))
+        say("---\n".join(OmegaConf.to_yaml(without_secrets(one.values)) for one in composer.cells()))
     return 0

@@ -25,6 +25,7 @@ from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.checks import check_key_variables
 from identity_eval.models.roles import HELPERS
+from identity_eval.text.secrets import note_secret_variables, with_secrets
 
 _PRIMARY = "_primary"
 # The groups that can be chosen again for a stored run.
@@ -61,7 +62,9 @@ class Composed:
         written.pop("hydra", None)
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
+        note_secret_variables(written)
         values = {key: _resolved(config[key]) if "${" in str(node) else node for key, node in written.items()}
+        values = with_secrets(values)
         for role in filter(written.get, HELPERS):
             # A helper that was pointed at another host must not take the subject's key there.
             inherits_key = written[role].get("api_key_env") == "${model.api_key_env}"

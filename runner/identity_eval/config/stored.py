@@ -13,6 +13,7 @@ from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.schema import flatten
 from identity_eval.legacy.config import with_old_defaults
 from identity_eval.results.folder import RunFolder
+from identity_eval.text.secrets import with_secrets
 
 
 def reopened(folder: RunFolder) -> Composed:
@@ -27,7 +28,7 @@ def reopened(folder: RunFolder) -> Composed:
     shipped_rubric = CONF / "rubric" / f"{values['rubric']['name']}.yaml"
     if shipped_rubric.is_file():
         values["rubric"].setdefault("part_of", _read(shipped_rubric).get("part_of"))
-    return Composed(values, folder.inputs().gate_sources)
+    return Composed(with_secrets(values), folder.inputs().gate_sources)
 
 
 def _filled(stored: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

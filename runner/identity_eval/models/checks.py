@@ -5,11 +5,11 @@ These checks are not in the schema, because a stored run with such settings must
 
 from collections.abc import Iterator
 
-from identity_eval.core.errors import SettingError
+from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.schema import flatten
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.plain_json import Json
-from identity_eval.text.secrets import is_pasted_key
+from identity_eval.text.secrets import STAND_IN, is_pasted_key
 
 _SEEDS = ("seed", "random_seed", "sampling_seed")
 _SEED_ADVICE = "each call has its own seed, or replicates would be copies; set seed= instead"
@@ -46,6 +46,15 @@ def check_key_variables(config: Json) -> None:
                 f"{setting}: give the name of an environment variable that is set, not the key itself",
                 tuple(setting.split(".")),
             )
+
+
+def check_secrets_are_known(config: Json) -> None:
+    """Refuse a stored run's setting whose secret could not be put back, since its stand-in would be sent."""
+    if lost := [setting for setting, value in flatten(config).items() if STAND_IN.search(str(value))]:
+        raise InputError(
+            f"the run did not store the secret in {', '.join(lost)}, and no environment variable holds it now. "
+            "Set that variable as it was, or give the setting again"
+        )
 
 
 def _owned_keys(role: str, config: ModelConfig) -> Iterator[tuple[str, str]]:

@@ -29,8 +29,7 @@ from identity_eval.models.refusals import wants_reasoning_back
 from identity_eval.models.roles import Role
 from identity_eval.models.state import ModelState
 from identity_eval.models.types import READER, Completion, Request
-from identity_eval.text.model_output import well_formed
-from identity_eval.text.secrets import hide_key
+from identity_eval.text.secrets import hide_credentials, hide_key
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
@@ -172,7 +171,7 @@ class Gateway:
                 return await self._attempt_when_ready(call, endpoint)
             except Fault as raised:
                 fault, key = raised, endpoint.address(config).api_key
-                fault.message = well_formed(hide_key(fault.message, key)[:_LONGEST_MESSAGE])
+                fault.message = hide_credentials(hide_key(fault.message, key))[:_LONGEST_MESSAGE]
             limited = fault.kind == "rate_limit"
             if limited and state.answers > answers:
                 # Other calls get through, so this one only has to wait its turn.

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import jsonlines
 import yaml
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
 from identity_eval.core import large_yaml
@@ -34,8 +34,10 @@ from identity_eval.legacy.metrics import upgraded
 from identity_eval.legacy.passing_faults import tell_of_passing_fault
 from identity_eval.results.result import FORMAT, Result
 from identity_eval.text.reasoning import without_reasoning
+from identity_eval.text.secrets import without_secrets
 
 M = TypeVar("M", bound=BaseModel)
+_Settings = Annotated[dict[str, Any], AfterValidator(without_secrets)]
 
 # What every release has written to config.yaml.
 _CONFIG_SECTIONS = {
@@ -54,8 +56,8 @@ class Inputs(Frozen):
 
     format: int = FORMAT
     fingerprint: str
-    factors: dict[str, Any]
-    factor_content: dict[str, Any]
+    factors: _Settings
+    factor_content: _Settings
     axis: Profile
     script: dict[str, Any]
     notes: tuple[str, ...]
@@ -94,7 +96,7 @@ class Scored(Frozen):
 
     version: str
     judge: str | None = None
-    judge_settings: dict[str, Any] | None = None
+    judge_settings: _Settings | None = None
     reading: Reading | None = None
     # The judge's setting of this name, which is no part of its identity since it changes no reply.
     logprobs: bool | None = None
@@ -103,7 +105,7 @@ class Scored(Frozen):
     examined: bool = False
     usage: Usage | None = None
     # Set where the writer is another model than the judge.
-    writer_settings: dict[str, Any] | None = None
+    writer_settings: _Settings | None = None
     writer_usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
@@ -160,7 +162,7 @@ class RunFolder:
         for section, keys in _CONFIG_SECTIONS.items():
             if not isinstance(config.get(section), dict) or not config[section].keys() >= keys:
                 raise InputError(f"{path}: `{section}` is not whole; run its command again to restore it")
-        return config
+        return without_secrets(config)
 
     def inputs(self) -> Inputs:
         return self._required("inputs.json", Inputs)
@@ -223,6 +225,7 @@ class RunFolder:
         return {name: metric for scored in self.scores().values() for name, metric in scored.metrics.items()}
 
     def write_inputs(self, config: dict[str, Any], inputs: Inputs) -> None:
+        config = without_secrets(config)
         if not self._has_config(config):
             text = io.StringIO()
             YAML().dump(config, text)

@@ -20,7 +20,7 @@ from identity_eval.core.persona_files import PROMPT_SUFFIXES
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
-from identity_eval.models.checks import check_extra_body
+from identity_eval.models.checks import check_extra_body, check_secrets_are_known
 from identity_eval.models.roles import ROLES
 from identity_eval.results.folder import Inputs, RunFolder
 from identity_eval.sweep.lane import Lane, Plan
@@ -81,6 +81,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
 
 def plan_cell(composed: Composed) -> Cell:
     """Check one cell's config, read its files and work out its fingerprint."""
+    check_secrets_are_known(composed.values)
     settings = validate(composed)
     if settings.labels.path:
         raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")

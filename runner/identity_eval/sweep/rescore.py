@@ -15,6 +15,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.progress import Progress
 from identity_eval.core.review import ReviewLabels
 from identity_eval.core.schema import flatten, suggestion
+from identity_eval.models.checks import check_secrets_are_known
 from identity_eval.models.gateway import Gateway
 from identity_eval.results.folder import RunFolder
 from identity_eval.results.result import Result
@@ -24,6 +25,7 @@ from identity_eval.sweep.cell import scoring_content
 from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.execute import holding
 from identity_eval.sweep.score import Scoring
+from identity_eval.text.secrets import without_secrets
 
 _MAY_CHANGE = keys_of(KeyKind.SCORING, KeyKind.GATING, KeyKind.RUNNING, KeyKind.ONE_COMMAND)
 
@@ -66,7 +68,7 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
         before, inputs = folder.result(), folder.inputs()
         await Scoring(plan.settings, inputs, gateway, exams, advance).score_folder(folder, plan.entries)
         await _correct(plan)
-        content = inputs.factor_content | scoring_content(plan.settings)
+        content = inputs.factor_content | without_secrets(scoring_content(plan.settings))
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
         return conclude(folder, plan.settings, before.openings if before else None, gateway.started_at)
@@ -102,4 +104,6 @@ def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Re
     if lacking and settings.rubric.part_of and not rubric_chosen:
         wider = (f"rubric={settings.rubric.part_of}", *sources.overrides)
         return _plan(folder, replace(sources, overrides=wider), only)
+    used = keys_of(KeyKind.SCORING) if any(entry.judged for entry in entries) else ("rubric",)
+    check_secrets_are_known({key: composed.values[key] for key in used})
     return Rescoring(folder, composed, settings, entries)

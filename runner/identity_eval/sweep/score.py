@@ -19,21 +19,23 @@ from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import ScoringContext
 from identity_eval.scoring.stopping import allowing_for_the_stop
+from identity_eval.text.secrets import without_secrets
 
 
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     """Return the scorers with no stored scores from this version and judge, or whose judge calls failed."""
     stored = folder.scores()
+    writer = without_secrets(settings.writer and settings.writer.identity())
 
     def is_current(entry: RubricEntry) -> bool:
         scored = stored.get(entry.name)
-        judge = settings.judge.identity() if entry.judged else None
+        judge = without_secrets(settings.judge.identity()) if entry.judged else None
         if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
         # Scoring again costs no call here, and adds the meanings that older scores lack.
         if entry.describes and not scored.described and not entry.judged:
             return False
-        if entry.judged and scored.writer_settings != (settings.writer and settings.writer.identity()):
+        if entry.judged and scored.writer_settings != writer:
             return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
 
