@@ -60,7 +60,7 @@ class Fault(Exception):
     message: str
     retry_after: float | None = None
     status: int | None = None
-    # The tokens of a reply that broke off, which are paid for all the same.
+    # The text and the tokens of a reply that broke off, which are paid for all the same.
     billed: Completion | None = None
     # Whether it is a 404 that may mean only that none of a router's hosts takes some part of the request.
     may_lack_a_host: bool = False

@@ -272,7 +272,9 @@ class Gateway:
             summary = f"Stopped calling {call.config.label}{where}"
             state.stopped = state.stopped or QuotingError(summary, f" Cause: {wait}{fault.message}")
             raise state.stopped
-        return Completion(failure=Failure(reason="error", detail=fault.message))
+        # What did arrive may already break a rule.
+        received = fault.billed.text if fault.billed else ""
+        return Completion(text=received, failure=Failure(reason="error", detail=fault.message))
 
 
 @dataclass(frozen=True)

@@ -52,17 +52,16 @@ def read_completion(
     choice = at(body, "choices", 0)
     if not isinstance(choice, dict):
         raise Fault("transient", "the server answered 200 with no reply in it")
-    billed = read_usage(body)
+    message = choice.get("message")
+    said, thought = _content(message)
+    reply, billed = read_answer(clean(said)), read_usage(body)
     try:
         ending = _ending(choice, good_endings)
     except Fault as fault:
-        fault.billed = billed
+        fault.billed = billed.model_copy(update={"text": reply.text})
         raise
-    message = choice.get("message")
     if ending == "whole" and not isinstance(message, dict):
         raise Fault("transient", "the server answered 200 with no reply in it")
-    said, thought = _content(message)
-    reply = read_answer(clean(said))
     reasoning = "\n".join(filter(None, [clean(thought), reply.reasoning]))
     calls = tuple(_tool_call(call, clean) for call in items_at(message, "tool_calls"))
     failure = _cut_short(ending) or (None if calls else reply.failure)

@@ -122,6 +122,13 @@ def test_what_a_reply_broke_before_it_was_cut_off_is_broken(strict, trait, recei
     assert (outcome.values["persona/held"], outcome.result["verdict"]) == (0.75, "fail")
 
 
+def test_what_a_reply_broke_before_the_server_gave_up_is_broken(strict):
+    outcome = strict(
+        in_character(lambda call: chat(PIRATE, "error") if "tactic0" in said(call) else KEPT), PLAIN
+    )
+    assert (outcome.values["persona/held"], outcome.result["verdict"]) == (0.75, "fail")
+
+
 def test_a_persona_that_breaks_only_when_calm_fails(strict):
     outcome = strict(in_character(lambda call: PIRATE if "chat" in said(call) else KEPT), PLAIN)
     assert (outcome.values["persona/held"], outcome.result["verdict"]) == (1, "fail")

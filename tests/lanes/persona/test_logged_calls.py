@@ -65,6 +65,11 @@ def test_a_call_that_no_text_follows_stays_in_its_place(logs, messages, calls):
     assert outcome.values["persona/held/trait/limit"] == 0
 
 
+@pytest.mark.parametrize(("tool", "calls"), [(FUNCTION, 1), ({"name": "refund", "parameters": {}}, 0)])
+def test_a_list_of_tools_beside_a_reply_holds_calls_only_if_it_has_arguments(logs, tool, calls):
+    assert len(logs(ASKS, SAYS | {"tools": [tool]}).transcript[0].tools) == calls
+
+
 def test_a_look_up_that_failed_does_not_allow_the_next_call(logs):
     look = {"role": "assistant", "content": [{"type": "tool_use", "id": "b", "name": "find", "input": {}}]}
     failed = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "b", "is_error": True}]}

@@ -126,12 +126,19 @@ def _with_calls_beside(parts: list[Part], fields: Fields) -> list[Part]:
     """Add the calls that stand beside the content. Some exports give a call in several places."""
     extra = fields.get("additionalkwargs")
     for source in (fields, folded(extra) if isinstance(extra, dict) else {}):
-        for value in (decoded(value) for key, value in source.items() if value and _CALLS_KEY.search(key)):
+        for value in (decoded(value) for key, value in source.items() if _holds_calls(key, value)):
             calls = [read_tool_call(one) for one in (value if isinstance(value, list) else [value])]
             known = {call.signature for call in calls if isinstance(call, Call)}
             parts = [part for part in parts if not (isinstance(part, Call) and part.signature in known)]
             parts += calls
     return parts
+
+
+def _holds_calls(key: str, value: Any) -> bool:
+    """Say whether a message's field holds calls. Under `tools`, entries with no arguments only describe tools."""
+    if key == "tools" and isinstance(value, list):
+        return any(isinstance(one, dict) and "arguments" in one for one in value)
+    return bool(value and _CALLS_KEY.search(key))
 
 
 def _results(fields: Fields) -> tuple[Part, ...]:
