@@ -11,10 +11,12 @@ from identity_eval import api
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.reporting.markdown import as_text
 from tests.support.fake_server import error
-from tests.support.personas import KEPT, PROMPT, persona, said, scenarios, to_the_point
+from tests.support.personas import KEPT, PIRATE, PROMPT, persona, said, scenarios, to_the_point
+from tests.support.tracked import contents
 
 pytestmark = pytest.mark.slow
 
+NO_MLFLOW = "mlflow.enabled=false"
 HOSTILE = "Arr <img src=x> ]]> | [a](http://x.test) **b** `c` @all #1 www.x.test \x1b[0m\uffff\n# h\n- Marlo"
 
 
@@ -108,3 +110,24 @@ def test_the_manuals_pytest_test_passes_a_steady_release_and_fails_a_broken_one(
     persona(tmp_path, prompt=f"{PROMPT} Relax.")
     failed = run_pytest()
     assert failed.returncode == 1 and "broke 'plain'" in failed.stdout
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("way", ["analyse", "run"])
+def test_a_sweep_keeps_no_pass_once_a_cell_is_gated_again(run, cli, server, tmp_path, way):
+    server.behave = to_the_point(lambda call: PIRATE if said(call) == "push a 0" else KEPT)
+    words = (*scenarios(tmp_path, *"abcdefghij"), persona(tmp_path))
+    first = run("-m", *words, "seed=0,1")
+    [folder] = first.output_dir.glob("sweep_*")
+    before = contents(folder)
+    assert "2 of 2 cells: pass" in (folder / "report.html").read_text()
+
+    def gate(*more):
+        return run(*words, *more) if way == "run" else cli("analyse", first.folders[0], *more, NO_MLFLOW)
+
+    assert "out of date" not in gate().out and contents(folder) == before
+    assert f"{folder} is out of date" in gate("thresholds.held=1").out
+    assert {path.name for path in folder.glob("[!.]*")} == {"report.html", "sweep.json"}
+    assert "pass" not in (folder / "report.html").read_text()
+    assert "out of date" not in cli("compare", folder, NO_MLFLOW).out
+    assert "1 of 2 cells: fail" in (folder / "report.html").read_text()

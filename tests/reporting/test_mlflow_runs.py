@@ -8,6 +8,7 @@ import pytest
 from identity_eval.core.metric import Metric
 from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, cell_description
 from identity_eval.results.result import Result
+from tests.support.fake_server import error
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
 from tests.support.studies import TALK
@@ -82,6 +83,21 @@ def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
     after = sweep_run(tracked_folder).data
     assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
     assert "fail" not in after.tags[DESCRIPTION_TAG] and after.tags[DESCRIPTION_TAG].endswith("Ask Dana.")
+    [report] = tracked_folder.glob(f"mlflow-artifacts/{before.info.run_id}/*/report.html")
+    assert "out of date" in report.read_text()
+
+
+def test_a_crash_hides_no_failed_cell_and_a_baselines_verdict_does_not_outlive_the_gates(
+    run, cli, server, tmp_path, tracked_folder
+):
+    pirate = in_character(lambda call: PIRATE)
+    server.behave = lambda call: error(401) if call.body["model"] == "down" else pirate(call)
+    words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path))
+    old = run(*words, out="old").folder
+    run("-m", *words, "model.name=fake-7b,down", f"compare.baseline={old}", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["verdict"] == "fail"
+    cli("analyse", tracked_folder / old.name, "thresholds.held=0.9", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["against_baseline"] == "out of date"
 
 
 def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_folder):

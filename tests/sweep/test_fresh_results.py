@@ -76,6 +76,7 @@ def test_an_agent_that_ends_the_process_gives_no_pass_and_leaves_none(tmp_path):
     left = command(tmp_path, LEAVE="1")
     assert left.returncode == 1 and "os._exit" in left.stderr
     assert not junit.exists() and not junit.with_name("summary.md").exists()
+    assert "out of date" in junit.with_name("report.html").read_text()
     assert json.loads(junit.with_name("result.json").read_text())["status"] == "interrupted"
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from identity_eval.comparing.comparison import Sweep
@@ -14,10 +15,21 @@ from identity_eval.reporting.markdown import summary_markdown
 from identity_eval.reporting.report.page import render
 from identity_eval.reporting.spreadsheet import to_csv
 from identity_eval.reporting.stamp import Stamp
-from identity_eval.results.result import FORMAT
+from identity_eval.results.folder import sweeps_that_hold
+from identity_eval.results.result import FORMAT, Result
 
 REPORT = "report.html"
 
+# In a sweep's folder: a hash of each result that its reports show.
+_SHOWN = ".results.stamp"
+_OUT_OF_DATE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Out of date: identity-eval</title>
+<h1>This report is out of date</h1>
+<p>Its runs have changed, so it has no verdict. To renew it, run the command that made it again.
+For a sweep, you can also run <code>identity-eval compare</code> on its folder, with the same baseline if it had one.
+"""
 _AGGREGATE = ("low", "high", "n", "unscored")
 
 
@@ -36,12 +48,41 @@ def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
     write_json(folder / "comparison.json", sweep.comparison)
-    return _write_report(sweep, folder, output_dir)
+    _write_report(sweep, folder, output_dir)
+    write_text(folder / _SHOWN, "\n".join(result_hash(run.result) for run in sweep.runs))
+    return folder
 
 
 def write_cell(run: StoredRun, rules: Rules) -> Path:
     """Write the reports of a cell that ran alone into its run folder, and return that folder."""
     return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
+
+
+def withdraw_reports(folder: Path) -> None:
+    """Remove the files that give a folder's verdict. The page stays, and says only that it is out of date."""
+    for name in ("junit.xml", "summary.md", "comparison.json", "scores.csv", _SHOWN):
+        with suppress(OSError):
+            (folder / name).unlink()
+    with suppress(OSError):
+        if (folder / REPORT).exists():
+            write_text(folder / REPORT, _OUT_OF_DATE)
+
+
+def outdated_sweeps(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[Path]:
+    """Yield each sweep folder whose reports may show an earlier result of one of these runs."""
+    hashes = {run.folder.path: result_hash(run.result) for run in runs}
+    for folder, cells in sweeps_that_hold(hashes, output_dir).items():
+        shown = (folder / _SHOWN).read_text("utf-8").split() if (folder / _SHOWN).exists() else []
+        now = {hashes[path] for cell in cells if (path := cell.path.resolve()) in hashes}
+        if not now.issubset(shown) and (folder / "comparison.json").exists():
+            yield folder
+
+
+def result_hash(result: Result) -> str:
+    """Return a hash of a cell's verdict, gates and scores."""
+    gates = {name: (gate.op, gate.threshold, gate.passed) for name, gate in result.gates.items()}
+    scores = {name: (metric.value, metric.trusted) for name, metric in result.metrics.items()}
+    return digest(result.factors, result.status, result.verdict, gates, scores)
 
 
 def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from identity_eval.comparing.comparison import Sweep
 from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.schema import digest
-from identity_eval.reporting.export import REPORT
+from identity_eval.reporting.export import REPORT, result_hash
 from identity_eval.reporting.mlflow_description import outdated_description, sweep_description
 from identity_eval.reporting.mlflow_names import main_name, untrusted_mark
 from identity_eval.reporting.mlflow_view import Series, View, curves, main_metrics, run_key, short_id
@@ -35,6 +35,7 @@ class OtherSweep:
     tags: dict[str, Any]
     # What its run should say if those tags have changed.
     description: str
+    report: Path
 
 
 def other_sweeps(runs: Sequence[StoredRun], own: Path | None, output_dir: Path) -> Iterator[OtherSweep]:
@@ -42,9 +43,8 @@ def other_sweeps(runs: Sequence[StoredRun], own: Path | None, output_dir: Path) 
     for folder, cells in sweeps_that_hold((run.folder.path for run in runs), output_dir).items():
         if folder != own and all(cell.path.exists() for cell in cells):
             tags = _cell_tags([cell.result() for cell in cells])
-            yield OtherSweep(
-                run_key(folder, output_dir), tags, outdated_description(folder.name, tags["verdict"])
-            )
+            description = outdated_description(folder.name, tags["verdict"])
+            yield OtherSweep(run_key(folder, output_dir), tags, description, folder / REPORT)
 
 
 def sweep_view(sweep: Sweep, folder: Path) -> View:
@@ -88,15 +88,14 @@ def _levels(sweep: Sweep) -> dict[str, list[str]]:
 def _cell_tags(results: Sequence[Result | None]) -> dict[str, Any]:
     """Return the tags that follow from the cells' results. None stands for a cell that has no result."""
     complete = [result for result in results if result and result.status == "complete"]
-    verdicts = {result.verdict for result in complete} if len(complete) == len(results) else {"inconclusive"}
+    verdicts = {
+        result.verdict if result and result.status == "complete" else "inconclusive" for result in results
+    }
     scores = [{name: (m.value, m.trusted) for name, m in result.metrics.items()} for result in complete]
-    gates = [
-        (result.verdict, {name: gate.passed for name, gate in result.gates.items()}) for result in complete
-    ]
     return {
         "verdict": next((one for one in ("fail", "inconclusive", "pass") if one in verdicts), None),
         SCORES_TAG: digest(list(map(digest, scores))),
-        _GATES_TAG: digest(list(map(digest, gates))),
+        _GATES_TAG: digest(list(map(result_hash, complete))),
     }
 
 

@@ -24,6 +24,7 @@ __all__ = ["Tracker", "cause_of", "store_uri", "track", "tracker"]
 
 _STATE_TAG = "identity_eval.state"
 _REPORT = "report.html"
+_OUT_OF_DATE = "out of date"
 _PARENT_TAG = "mlflow.parentRunId"
 _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 # Without this, the UI opens an experiment on its traces, and hides its runs.
@@ -58,7 +59,10 @@ class Tracker:
             return
         if SCORES_TAG in changed:
             self._client.log_batch(run.info.run_id, metrics=list(self._changed_metrics(run, {})))
-            tags |= dict.fromkeys(("comparison", "against_baseline"), "out of date")
+            tags["comparison"] = _OUT_OF_DATE
+        if run.data.tags.get("against_baseline", _text(None)) != _text(None):
+            tags["against_baseline"] = _OUT_OF_DATE
+        self._log_files(run, [sweep.report], {})
         description = with_notes_kept(sweep.description, run.data.tags.get(DESCRIPTION_TAG, ""))
         # With no state, the next command on that sweep logs it in full.
         for key, value in ({_STATE_TAG: "", DESCRIPTION_TAG: description} | tags).items():

@@ -14,7 +14,7 @@ from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.reporting.cell_text import cell_text, describe, status_table, varying_factors
 from identity_eval.reporting.comparison_text import summary
-from identity_eval.reporting.export import REPORT, write_cell, write_sweep
+from identity_eval.reporting.export import REPORT, outdated_sweeps, withdraw_reports, write_cell, write_sweep
 from identity_eval.reporting.mlflow_sweep import other_sweeps, sweep_view
 from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
@@ -43,6 +43,9 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show, regro
         show(text)
 
     runs = _stored_runs(results)
+    outdated = list(outdated_sweeps(runs, settings.output_dir))
+    for folder in outdated:
+        withdraw_reports(folder)
     for text in _cell_texts(results, settings.verbose):
         tell(text)
     for error in dict.fromkeys(result.error for result in results if result.error):
@@ -53,6 +56,11 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show, regro
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
     lanes = [settings.lane.name]
     comparison = publish_comparison(runs, settings, lanes, tell, regroup).comparison if runs else None
+    for folder in outdated:
+        if not (folder / "comparison.json").exists():
+            tell(
+                f"The report in {folder} is out of date, and is withdrawn. `identity-eval compare` renews it."
+            )
     if first := next((result for result in results if result.next_command), None):
         command, *more = str(first.next_command).split()
         tell(f"Next: {shlex.join(['identity-eval', command, str(first.folder), *more])}")

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from identity_eval.reporting.export import sweep_folder_named
+from identity_eval.reporting.export import sweep_folder_named, withdraw_reports
 from identity_eval.results.result import Result
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.execute import needs_collecting
 from identity_eval.sweep.score import stale_scorers
-
-_VERDICT_FILES = ("junit.xml", "summary.md", "comparison.json")
 
 
 def withdraw_verdicts(cells: Sequence[Cell]) -> None:
@@ -18,9 +15,9 @@ def withdraw_verdicts(cells: Sequence[Cell]) -> None:
     pending = [cell for cell in cells if needs_collecting(cell) or stale_scorers(cell.folder, cell.settings)]
     if pending:
         names = [cell.folder.path.name for cell in cells]
-        _remove_from(sweep_folder_named(names, cells[0].settings.output_dir))
+        withdraw_reports(sweep_folder_named(names, cells[0].settings.output_dir))
     for cell in pending:
-        _remove_from(cell.folder.path)
+        withdraw_reports(cell.folder.path)
         # A folder that cannot be written fails its own cell later, and stops no other.
         with suppress(OSError):
             if (cell.folder.path / "result.json").exists():
@@ -28,9 +25,3 @@ def withdraw_verdicts(cells: Sequence[Cell]) -> None:
                 cell.folder.write_result(
                     Result(status="interrupted", factors=inputs.factors, sealed=inputs.sealed)
                 )
-
-
-def _remove_from(folder: Path) -> None:
-    for name in _VERDICT_FILES:
-        with suppress(OSError):
-            (folder / name).unlink()
