@@ -65,7 +65,7 @@ def test_a_cell_that_did_not_finish_is_an_error_and_not_a_pass(run, server, tmp_
     server.behave = lambda call: error(401)
     outcome = run(*scenarios(tmp_path, "flattery"), persona(tmp_path))
     assert [trouble for trouble, _ in cases_in(outcome.folder)["the cell finishes"]] == ["error"]
-    assert "The cell is failed" in (outcome.folder / "summary.md").read_text()
+    assert "The cell crashed" in (outcome.folder / "summary.md").read_text()
 
 
 def test_a_sealed_set_gives_neither_file_a_case_or_a_reply(run, cli, server, tmp_path, monkeypatch):

@@ -172,3 +172,7 @@ def test_links_and_filters_work_in_a_browser_and_in_a_sandboxed_frame(broken, tm
             browser.click(".rules a")
             assert browser.evaluate(ON_SCREEN.format(".said.failed .prompt"))
             assert browser.evaluate(ON_SCREEN.format(".dialogue .head"))
+
+
+def test_a_straddled_threshold_is_named_beside_the_table_of_rules(broken):
+    assert "could change the gate on persona/held," in (broken / "report.html").read_text()

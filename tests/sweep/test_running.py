@@ -64,7 +64,8 @@ def test_a_failing_cell_stops_no_other(run, server):
     server.behave = lambda call: error(404, "no such model") if call.body["model"] == "gone" else "Fine."
     outcome = run("-m", *TALK, "model.name=gone,here")
     assert (outcome.code, [result["status"] for result in outcome.results]) == (1, ["failed", "complete"])
-    assert "failed" in outcome.out
+    [summary] = outcome.output_dir.glob("sweep_*/summary.md")
+    assert all("crashed" in view and "failed" not in view for view in (outcome.out, summary.read_text()))
 
 
 def test_any_swept_value_is_a_factor(run):

@@ -79,7 +79,7 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
     rows = []
     for name, result in zip(names, results, strict=True):
         levels = ["-" if (level := result.factors.get(key)) is None else str(level) for key in varying]
-        rows.append([*levels, result.status, result.verdict or "-", name])
+        rows.append([*levels, headline.status_word(result), result.verdict or "-", name])
     return table(rows, [*varying, "status", "verdict", "folder"])
 
 

@@ -49,6 +49,22 @@ def gate_word(gate: GateResult) -> str:
     return {True: "pass", False: "fail", None: "inconclusive"}[gate.passed]
 
 
+def status_word(result: Result) -> str:
+    """Return the cell's status. Its stored word for a crash, "failed", could be mistaken for a failed gate."""
+    return "crashed" if result.status == "failed" else result.status
+
+
+def outcome_word(result: Result) -> str:
+    """Return a cell's verdict, or why it has none."""
+    return (result.verdict or "no gate") if result.status == "complete" else status_word(result)
+
+
+def why_unfinished(result: Result) -> str:
+    """Return a sentence on why a cell has no verdict."""
+    what = "crashed" if result.status == "failed" else "was interrupted"
+    return f"The cell {what}, so it has no verdict: {result.error or 'run it again to finish it.'}"
+
+
 def lead_sentences(result: Result) -> tuple[str, ...]:
     """Return the sentences that sum up the result. The last one gives the verdict."""
     return summary_or_verdict(result.summary, lambda: why_the_verdict(result))

@@ -11,6 +11,7 @@ from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.findings import Finding
 from identity_eval.core.gate import GateResult
 from identity_eval.reporting.cell_text import change_lines, evidence_lines
+from identity_eval.reporting.headline import why_unfinished
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
 from identity_eval.results.timing import Timing
@@ -42,7 +43,7 @@ def junit_xml(sweep: Sweep) -> str:
 
 def _cell_cases(result: Result) -> Iterator[_Case]:
     if result.status != "complete":
-        yield _Case("the cell finishes", "error", result.error or result.status)
+        yield _Case("the cell finishes", "error", why_unfinished(result))
     elif not result.gates:
         yield _Case("gates", "skipped", "no gate is set")
     cases = [_gate_case(name, gate) for name, gate in result.gates.items()]

@@ -31,7 +31,7 @@ def summary_markdown(sweep: Sweep) -> str:
     if release := sweep.comparison.release:
         blocks += _release(release)
     if len(sweep.runs) > 1:
-        rows = [[run.lane, sweep.label(run), run.result.verdict or run.result.status] for run in sweep.runs]
+        rows = [[run.lane, sweep.label(run), headline.outcome_word(run.result)] for run in sweep.runs]
         blocks.append(_table(["lane", "cell", "verdict"], rows[:_MAX_ROWS]))
         if reused := combined(run.result.reused for run in sweep.runs):
             blocks.append(as_text(f"Over all cells, {reuse_sentence(reused)}"))
@@ -68,7 +68,7 @@ def _release(release: Release) -> Iterator[str]:
 
 def _cell(result: Result) -> Iterator[str]:
     if result.status != "complete":
-        yield as_text(f"The cell is {result.status}. {result.error or ''}")
+        yield as_text(headline.why_unfinished(result))
         return
     rows = headline.headline_rows(result)
     yield as_text(" ".join(headline.lead_sentences(result)))

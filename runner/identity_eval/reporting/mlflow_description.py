@@ -23,12 +23,7 @@ _END = "*Notes that you add below this line are kept.*"
 def cell_description(result: Result) -> str:
     """Return the cell's verdict and summary, or why it did not finish."""
     if result.status != "complete":
-        what = (
-            "This run crashed, so it has no verdict."
-            if result.status == "failed"
-            else "This run was interrupted."
-        )
-        return _fitted([what, as_text(excerpt(result.error or "", _LONGEST_ERROR))])
+        return as_text(excerpt(headline.why_unfinished(result), _LONGEST_ERROR))
     return _fitted(_cell_blocks(result))
 
 
@@ -36,7 +31,7 @@ def sweep_description(sweep: Sweep, verdict: str | None) -> str:
     """Return the sweep's verdicts and what its comparison found."""
     comparison, release = sweep.comparison, sweep.comparison.release
     within = [contrast for contrast in comparison.contrasts if not contrast.against_baseline]
-    cells = [f"{sweep.label(run)}: {run.result.verdict or run.result.status}" for run in sweep.runs]
+    cells = [f"{sweep.label(run)}: {headline.outcome_word(run.result)}" for run in sweep.runs]
     return _fitted(
         [
             *([f"**{as_text(release.title)}**", _bullets(release.reasons)] if release else []),

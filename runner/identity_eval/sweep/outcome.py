@@ -6,6 +6,7 @@ from pathlib import Path
 
 from identity_eval.comparing.comparison import Comparison
 from identity_eval.reporting.cell_text import change_lines, describe, evidence_lines, varying_factors
+from identity_eval.reporting.headline import why_unfinished
 from identity_eval.reporting.report.page import notebook_view
 from identity_eval.reporting.terminal import harmless
 from identity_eval.results.result import Result
@@ -78,7 +79,7 @@ class Outcome:
 
 def _objections(result: Result) -> Iterator[str]:
     if result.status != "complete":
-        yield f"The cell is {result.status}: {result.error or 'run it again to finish it'}"
+        yield why_unfinished(result)
     if result.verdict in ("pass", None):
         return
     for name, gate in result.gates.items():

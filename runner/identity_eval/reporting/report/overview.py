@@ -11,7 +11,7 @@ from identity_eval.comparing.runs import StoredRun
 from identity_eval.core.profile import Profile
 from identity_eval.core.profile_text import profile_text
 from identity_eval.reporting.cell_text import varying_factors
-from identity_eval.results.result import Result
+from identity_eval.reporting.headline import outcome_word
 
 _DIFF_LINES = {"+": "added", "-": "removed"}
 _SPEAKERS = {"user>": "user", "agent>": "agent"}
@@ -25,13 +25,6 @@ class Tested:
     text: str
     # The labels of those cells.
     cells: Sequence[str]
-
-
-def outcome_word(result: Result) -> str:
-    """Return a cell's verdict, or why it has none. "Crashed" cannot be mistaken for a failed gate."""
-    if result.status == "complete":
-        return result.verdict or "no gate"
-    return "crashed" if result.status == "failed" else result.status
 
 
 def title(sweep: Sweep) -> str:

@@ -67,7 +67,7 @@ def render(sweep: Sweep) -> str:
             shared={
                 k: v for k, v in factors[0].items() if v is not None and all(f.get(k) == v for f in factors)
             },
-            verdicts=Counter(overview.outcome_word(run.result) for run in sweep.runs),
+            verdicts=Counter(headline.outcome_word(run.result) for run in sweep.runs),
             notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
             forests=plots.headline_forests(sweep),
             sections=list(_sections(sweep, cells)),
