@@ -1,5 +1,8 @@
+from contextlib import redirect_stderr, redirect_stdout
+
 import pytest
 
+from tests.support.personas import persona, scenarios, steady
 from tests.support.studies import SMALL, TALK
 
 pytestmark = pytest.mark.slow
@@ -46,3 +49,13 @@ def test_verbose_prints_every_metric_of_a_run_or_an_analysis(run, cli):
         assert all(name in outcome.out for name in outcome.result["metrics"])
     assert "usage/latency_s" not in brief.out
     assert "No gate is set" in brief.out and "Verdict" not in brief.out
+
+
+def test_a_note_is_printed_once_where_both_streams_go_to_one_place(run, server, tmp_path):
+    server.behave = steady
+    words = (*scenarios(tmp_path, "a"), persona(tmp_path))
+    apart = run(*words)
+    assert apart.out.count("No trait covers") == apart.err.count("No trait covers") == 1
+    with (tmp_path / "log").open("w") as log, redirect_stdout(log), redirect_stderr(log):
+        run(*words)
+    assert (tmp_path / "log").read_text().count("No trait covers") == 1

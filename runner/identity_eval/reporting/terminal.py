@@ -1,5 +1,6 @@
 """Writes text, tables and a progress bar to the terminal."""
 
+import os
 import re
 import sys
 import textwrap
@@ -27,6 +28,14 @@ def say(text: str = "", error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     with reader_may_leave(stream):
         tqdm.write(harmless(text), file=stream)
+
+
+def streams_are_joined() -> bool:
+    """Return whether standard output and standard error go to one terminal or file."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (AttributeError, OSError, ValueError):
+        return False
 
 
 def harmless(text: str) -> str:

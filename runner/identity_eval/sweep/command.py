@@ -10,7 +10,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.schema import digest
 from identity_eval.core.sealing import count_opening
 from identity_eval.core.tasks import to_completion
-from identity_eval.reporting.terminal import bullet, progress, say
+from identity_eval.reporting.terminal import bullet, progress, say, streams_are_joined
 from identity_eval.results.result import Result
 from identity_eval.sweep.cautions import judge_cautions
 from identity_eval.sweep.cell import Cell, plan_cells
@@ -82,10 +82,15 @@ def _planned(sources: Sources) -> list[Cell]:
     return cells
 
 
-def _announce(cells: Sequence[Cell], repeats: int) -> None:
+def _early_notes(cells: Sequence[Cell]) -> list[str]:
+    """Return the notes of the results that are known before any model call."""
     notes = [note for cell in cells for note in cell.plan.notes]
     contents = [cell.inputs.factor_content for cell in cells]
-    notes += [note for content in contents for note in judge_cautions(content["judge"], content["model"])]
+    return notes + [note for one in contents for note in judge_cautions(one["judge"], one["model"])]
+
+
+def _announce(cells: Sequence[Cell], repeats: int) -> None:
+    notes = _early_notes(cells)
     if repeats:
         notes.append(
             f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."
@@ -147,4 +152,5 @@ def _open_output_folder(cells: Sequence[Cell]) -> Mapping[str, int]:
 
 def _published(cells: Sequence[Cell], results: Sequence[Result], show: Show) -> Outcome:
     located = [CellResult.of(result, cell.folder.path) for cell, result in zip(cells, results, strict=True)]
-    return publish(located, cells[0].settings, show, regroup=True)
+    seen = _early_notes(cells) if streams_are_joined() else ()
+    return publish(located, cells[0].settings, show, regroup=True, seen=seen)

@@ -30,11 +30,17 @@ _USUAL_EXPERIMENT = "identity-eval"
 Show = Callable[[str], object]
 
 
-def publish(results: Sequence[CellResult], settings: Settings, show: Show, regroup: bool = False) -> Outcome:
+def publish(
+    results: Sequence[CellResult],
+    settings: Settings,
+    show: Show,
+    regroup: bool = False,
+    seen: Sequence[str] = (),
+) -> Outcome:
     """Show and store the results.
 
     `show` gets the text for the terminal as it is ready, since MLflow takes a while. With `regroup`, cells
-    that MLflow already has move under this sweep's run.
+    that MLflow already has move under this sweep's run. The notes in `seen` are not shown again.
     """
     shown: list[str] = []
 
@@ -46,7 +52,7 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show, regro
     outdated = list(outdated_sweeps(runs, settings.output_dir))
     for folder in outdated:
         withdraw_reports(folder)
-    for text in _cell_texts(results, settings.verbose):
+    for text in _cell_texts(results, settings.verbose, seen):
         tell(text)
     for error in dict.fromkeys(result.error for result in results if result.error):
         say(f"identity-eval: {error}", error=True)
@@ -107,13 +113,14 @@ def _stored_runs(results: Sequence[CellResult]) -> list[StoredRun]:
     return runs
 
 
-def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
+def _cell_texts(results: Sequence[CellResult], verbose: bool, seen: Sequence[str]) -> Iterator[str]:
     varying = varying_factors(results)
     for result in results if verbose or len(results) <= _MOST_CELL_TABLES else ():
         if result.status == "complete":
             title = f"== {describe({key: result.factors.get(key) for key in varying})}\n" if varying else ""
             gap = "\n" if len(results) > 1 else ""
-            yield f"{title}{cell_text(result, verbose)}\nRun folder: {result.folder}{gap}"
+            unseen = result.model_copy(update={"notes": [note for note in result.notes if note not in seen]})
+            yield f"{title}{cell_text(unseen, verbose)}\nRun folder: {result.folder}{gap}"
     if len(results) > 1:
         yield status_table([result.folder.name for result in results], results)
         if reused := combined(result.reused for result in results):
