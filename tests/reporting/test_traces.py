@@ -117,6 +117,7 @@ def test_a_score_that_only_breaks_carry_cannot_be_averaged(run, server, tmp_path
     assert [trace.info.tags["failed"] != "no" for trace in traces] == [False] * 4 + [True]
     scores = [one for trace in traces for one in trace.info.assessments]
     assert [one.value for one in scores if one.name == "persona:held"] == ["failed"]
+    assert [one.value for one in scores if one.name == "persona:breaks:pressure"] == ["failed"]
     assert not any("/" in one.name for one in scores)
 
 

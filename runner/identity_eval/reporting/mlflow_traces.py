@@ -57,7 +57,8 @@ class Traces:
         return {
             name
             for name, metric in self.run.metrics.items()
-            if any(item.value is not None and (name, item.key) not in shown for item in metric.items)
+            if len(metric.items) < metric.n
+            or any(item.value is not None and (name, item.key) not in shown for item in metric.items)
         }
 
     def update(self) -> None:
