@@ -8,7 +8,7 @@ import pytest
 from identity_eval.core.metric import Metric
 from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, cell_description
 from identity_eval.results.result import Result
-from tests.support.fake_server import error
+from tests.support.fake_server import error, verdict
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
 from tests.support.studies import TALK
@@ -110,6 +110,15 @@ def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_
     assert math.isnan(by_folder(tracked_folder)[first].data.metrics["score/arm:avf"])
     cli("compare", tracked_folder / first, *LOGGED)
     assert by_folder(tracked_folder)[first].data.metrics["score/arm:avf"] == 0.5
+
+
+def test_a_run_that_is_scored_again_keeps_no_earlier_curve_or_exam(run, cli, server, tracked_folder):
+    folder = run(*TALK, "rubric=narrative", *LOGGED).folder
+    server.sits_exams, server.behave = False, lambda call: verdict(0)
+    cli("analyse", folder, "judge.name=blind", *LOGGED)
+    client, [logged] = logged_runs(tracked_folder)
+    for name, value in (("mcadams/agency/by_turn", 0), ("exam/mcadams_agency", 0.5)):
+        assert {point.value for point in client.get_metric_history(logged.info.run_id, name)} == {value}
 
 
 def test_an_untrusted_metric_is_marked_in_the_charts(cli, tracked_folder):

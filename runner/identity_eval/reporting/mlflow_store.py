@@ -1,13 +1,14 @@
 """Opens the MLflow store. An output folder's own store is also created, repaired and moved here."""
 
 import hashlib
+import json
 import logging
 import os
 import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -107,6 +108,21 @@ def tags_of_runs(output_dir: Path, experiment: str, names: Sequence[str]) -> dic
             for run_id, name, value in connection.execute(query, (experiment, *names)).fetchall():
                 runs.setdefault(run_id, {})[name] = value
     return runs
+
+
+def drop_replaced_points(output_dir: Path, run_id: str, metrics: Iterable[str]) -> None:
+    """Keep only the latest value at each step of these metrics, since a chart draws every value that was logged.
+
+    No MLflow call does this, so only the folder's own store is changed. The caller holds the lock.
+    """
+    if not has_own_store(output_dir):
+        return
+    # The + makes SQLite search by run. By key, it would read the points of every run.
+    points = "FROM metrics WHERE run_uuid = :run AND +key IN (SELECT value FROM json_each(:keys))"
+    latest = f"SELECT key, step, max(timestamp) {points} GROUP BY key, step"
+    with closing(sqlite3.connect(output_dir / DATABASE)) as connection, connection:
+        values = {"run": run_id, "keys": json.dumps(list(metrics))}
+        connection.execute(f"DELETE {points} AND (key, step, timestamp) NOT IN ({latest})", values)
 
 
 def _create_or_repair(database: Path) -> None:

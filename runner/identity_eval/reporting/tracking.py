@@ -14,7 +14,13 @@ from typing import Any
 from identity_eval.core.schema import digest
 from identity_eval.legacy.reports import end_time_of_untimed_run
 from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, with_notes_kept
-from identity_eval.reporting.mlflow_store import artifacts_uri, opened, store_uri, tags_of_runs
+from identity_eval.reporting.mlflow_store import (
+    artifacts_uri,
+    drop_replaced_points,
+    opened,
+    store_uri,
+    tags_of_runs,
+)
 from identity_eval.reporting.mlflow_sweep import SCORES_TAG, OtherSweep
 from identity_eval.reporting.mlflow_traces import Traces
 from identity_eval.reporting.mlflow_view import KEY_TAG, Series, Tables, View
@@ -35,8 +41,9 @@ _MAX_VALUE_LENGTH = 6000
 class Tracker:
     """Logs runs to one experiment of an open store."""
 
-    def __init__(self, client: Any, experiment_id: str) -> None:
+    def __init__(self, client: Any, experiment_id: str, output_dir: Path) -> None:
         self._client = client
+        self._output_dir = output_dir
         self.experiment_id = experiment_id
 
     def log(self, cells: Sequence[View], sweep: View | None = None, regroup: bool = False) -> None:
@@ -122,6 +129,8 @@ class Tracker:
             params=[Param(key, value) for key, value in params.items() if key not in run.data.params],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
+        if not is_new:
+            drop_replaced_points(self._output_dir, run_id, map(_name, view.metrics))
         self._log_files(run, view.files, tables)
         start_ms, lasted_ms = run.info.start_time, int(view.timing.seconds * 1000)
         end_ms = start_ms + lasted_ms if lasted_ms else end_time_of_untimed_run(start_ms, run.info.end_time)
@@ -199,7 +208,7 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
         if not known:
             client.create_experiment(experiment, artifacts_uri(output_dir), _SHOWN_AS_RUNS)
             known = client.get_experiment_by_name(experiment)
-        yield Tracker(client, known.experiment_id)
+        yield Tracker(client, known.experiment_id, output_dir)
 
 
 def cause_of(error: Exception) -> str:
