@@ -47,6 +47,13 @@ def test_runs_with_other_settings_have_other_names_and_params_but_no_key(run, tr
     assert [path.name for path in stored if key.encode() in path.read_bytes()] == []
 
 
+def test_a_setting_that_is_swept_over_null_is_in_each_name(run, tmp_path, tracked_folder):
+    run("-m", *scenarios(tmp_path, "a"), persona(tmp_path), "arm.repeat_every=null,1", *LOGGED)
+    one, none, sweep = sorted(found.info.run_name for found in logged_runs(tracked_folder)[1])
+    assert one.startswith("arm.repeat_every=1 ") and none.startswith("arm.repeat_every=None ")
+    assert sweep.startswith("persona by arm.repeat_every ")
+
+
 def test_compare_leaves_runs_in_their_sweeps_under_their_names(run, cli, tracked_folder):
     run("-m", *TALK, *LOGGED, "seed=0,1")
     run(*TALK, *LOGGED, "arm=avf")

@@ -32,7 +32,7 @@ def cell_name(run: StoredRun, varying: Sequence[str]) -> str:
     keys = [
         key
         for key in dict.fromkeys([*first, *_NAMED_FACTORS, *seed_and_swept])
-        if values.get(key) is not None
+        if values.get(key) is not None or (key in varying and key in seed_and_swept)
     ]
     return " ".join(
         str(values[key])

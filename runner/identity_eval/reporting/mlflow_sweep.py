@@ -77,10 +77,12 @@ def sweep_view(sweep: Sweep, folder: Path) -> View:
 
 
 def _levels(sweep: Sweep) -> dict[str, list[str]]:
-    """Return the values that each factor takes."""
+    """Return the values that each factor takes. For a swept setting, such as `arm.repeat_every`, None is one."""
     factors = [run.result.factors for run in sweep.runs]
     return {
-        key: list(dict.fromkeys(str(own[key]) for own in factors if own.get(key) is not None))
+        key: list(
+            dict.fromkeys(str(own.get(key)) for own in factors if own.get(key) is not None or "." in key)
+        )
         for key in factors[0]
     }
 
