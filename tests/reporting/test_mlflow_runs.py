@@ -8,6 +8,7 @@ import pytest
 from identity_eval.core.metric import Metric
 from identity_eval.reporting.mlflow_description import DESCRIPTION_TAG, cell_description
 from identity_eval.results.result import Result
+from tests.support.fake_server import error, verdict
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
 from tests.support.studies import TALK
@@ -46,6 +47,13 @@ def test_runs_with_other_settings_have_other_names_and_params_but_no_key(run, tr
     assert [path.name for path in stored if key.encode() in path.read_bytes()] == []
 
 
+def test_a_setting_that_is_swept_over_null_is_in_each_name(run, tmp_path, tracked_folder):
+    run("-m", *scenarios(tmp_path, "a"), persona(tmp_path), "arm.repeat_every=null,1", *LOGGED)
+    one, none, sweep = sorted(found.info.run_name for found in logged_runs(tracked_folder)[1])
+    assert one.startswith("arm.repeat_every=1 ") and none.startswith("arm.repeat_every=None ")
+    assert sweep.startswith("persona by arm.repeat_every ")
+
+
 def test_compare_leaves_runs_in_their_sweeps_under_their_names(run, cli, tracked_folder):
     run("-m", *TALK, *LOGGED, "seed=0,1")
     run(*TALK, *LOGGED, "arm=avf")
@@ -82,6 +90,21 @@ def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
     after = sweep_run(tracked_folder).data
     assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
     assert "fail" not in after.tags[DESCRIPTION_TAG] and after.tags[DESCRIPTION_TAG].endswith("Ask Dana.")
+    [report] = tracked_folder.glob(f"mlflow-artifacts/{before.info.run_id}/*/report.html")
+    assert "out of date" in report.read_text()
+
+
+def test_a_crash_hides_no_failed_cell_and_a_baselines_verdict_does_not_outlive_the_gates(
+    run, cli, server, tmp_path, tracked_folder
+):
+    pirate = in_character(lambda call: PIRATE)
+    server.behave = lambda call: error(401) if call.body["model"] == "down" else pirate(call)
+    words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path))
+    old = run(*words, out="old").folder
+    run("-m", *words, "model.name=fake-7b,down", f"compare.baseline={old}", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["verdict"] == "fail"
+    cli("analyse", tracked_folder / old.name, "thresholds.held=0.9", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["against_baseline"] == "out of date"
 
 
 def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_folder):
@@ -94,6 +117,15 @@ def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_
     assert math.isnan(by_folder(tracked_folder)[first].data.metrics["score/arm:avf"])
     cli("compare", tracked_folder / first, *LOGGED)
     assert by_folder(tracked_folder)[first].data.metrics["score/arm:avf"] == 0.5
+
+
+def test_a_run_that_is_scored_again_keeps_no_earlier_curve_or_exam(run, cli, server, tracked_folder):
+    folder = run(*TALK, "rubric=narrative", *LOGGED).folder
+    server.sits_exams, server.behave = False, lambda call: verdict(0)
+    cli("analyse", folder, "judge.name=blind", *LOGGED)
+    client, [logged] = logged_runs(tracked_folder)
+    for name, value in (("mcadams/agency/by_turn", 0), ("exam/mcadams_agency", 0.5)):
+        assert {point.value for point in client.get_metric_history(logged.info.run_id, name)} == {value}
 
 
 def test_an_untrusted_metric_is_marked_in_the_charts(cli, tracked_folder):

@@ -14,7 +14,7 @@ from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.reporting.cell_text import cell_text, describe, status_table, varying_factors
 from identity_eval.reporting.comparison_text import summary
-from identity_eval.reporting.export import REPORT, write_cell, write_sweep
+from identity_eval.reporting.export import REPORT, outdated_sweeps, withdraw_reports, write_cell, write_sweep
 from identity_eval.reporting.mlflow_sweep import other_sweeps, sweep_view
 from identity_eval.reporting.mlflow_view import cell_view
 from identity_eval.reporting.terminal import say
@@ -30,11 +30,17 @@ _USUAL_EXPERIMENT = "identity-eval"
 Show = Callable[[str], object]
 
 
-def publish(results: Sequence[CellResult], settings: Settings, show: Show, regroup: bool = False) -> Outcome:
+def publish(
+    results: Sequence[CellResult],
+    settings: Settings,
+    show: Show,
+    regroup: bool = False,
+    seen: Sequence[str] = (),
+) -> Outcome:
     """Show and store the results.
 
     `show` gets the text for the terminal as it is ready, since MLflow takes a while. With `regroup`, cells
-    that MLflow already has move under this sweep's run.
+    that MLflow already has move under this sweep's run. The notes in `seen` are not shown again.
     """
     shown: list[str] = []
 
@@ -43,7 +49,10 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show, regro
         show(text)
 
     runs = _stored_runs(results)
-    for text in _cell_texts(results, settings.verbose):
+    outdated = list(outdated_sweeps(runs, settings.output_dir))
+    for folder in outdated:
+        withdraw_reports(folder)
+    for text in _cell_texts(results, settings.verbose, seen):
         tell(text)
     for error in dict.fromkeys(result.error for result in results if result.error):
         say(f"identity-eval: {error}", error=True)
@@ -53,6 +62,11 @@ def publish(results: Sequence[CellResult], settings: Settings, show: Show, regro
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
     lanes = [settings.lane.name]
     comparison = publish_comparison(runs, settings, lanes, tell, regroup).comparison if runs else None
+    for folder in outdated:
+        if not (folder / "comparison.json").exists():
+            tell(
+                f"The report in {folder} is out of date, and is withdrawn. `identity-eval compare` renews it."
+            )
     if first := next((result for result in results if result.next_command), None):
         command, *more = str(first.next_command).split()
         tell(f"Next: {shlex.join(['identity-eval', command, str(first.folder), *more])}")
@@ -99,13 +113,14 @@ def _stored_runs(results: Sequence[CellResult]) -> list[StoredRun]:
     return runs
 
 
-def _cell_texts(results: Sequence[CellResult], verbose: bool) -> Iterator[str]:
+def _cell_texts(results: Sequence[CellResult], verbose: bool, seen: Sequence[str]) -> Iterator[str]:
     varying = varying_factors(results)
     for result in results if verbose or len(results) <= _MOST_CELL_TABLES else ():
         if result.status == "complete":
             title = f"== {describe({key: result.factors.get(key) for key in varying})}\n" if varying else ""
             gap = "\n" if len(results) > 1 else ""
-            yield f"{title}{cell_text(result, verbose)}\nRun folder: {result.folder}{gap}"
+            unseen = result.model_copy(update={"notes": [note for note in result.notes if note not in seen]})
+            yield f"{title}{cell_text(unseen, verbose)}\nRun folder: {result.folder}{gap}"
     if len(results) > 1:
         yield status_table([result.folder.name for result in results], results)
         if reused := combined(result.reused for result in results):
