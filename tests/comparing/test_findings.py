@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from identity_eval.core.metric import Item, Metric
-from identity_eval.stats.estimates import across_groups
+from identity_eval.stats.estimates import across_groups, mean
 from tests.support.stored_runs import cases, comparison_in, finding_in, store, store_seeds
 
 LOW = [0.2, 0.3, 0.25, 0.35, 0.3, 0.2]
@@ -140,3 +140,11 @@ def test_an_unfinished_cell_is_left_out_and_counted(cli, out):
     store(out, {"score": 99}, arm="avf", seed=7, result={"status": "failed"})
     assert "1 of 13 cells did not finish" in cli("compare", out).out
     assert finding_in(out)["reference"]["value"] == pytest.approx(sum(LOW) / 6)
+
+
+def test_only_a_share_gets_the_interval_of_a_share(cli, out):
+    differences = mean(Item(id=f"c{index}", value=0) for index in range(8))
+    metrics = {"score": cases(*[0] * 8), "effect": differences}
+    assert cli("compare", store(out, metrics), store(out, metrics, arm="avf")).code == 0
+    assert finding_in(out)["other"]["high"] == pytest.approx(0.324, abs=0.001)
+    assert finding_in(out, "effect")["other"] == {"value": 0, "low": None, "high": None, "n": 8}

@@ -8,7 +8,6 @@ from identity_eval.comparing.runs import Instrument
 from identity_eval.comparing.samples import (
     Estimate,
     Sample,
-    over_cases,
     over_labelled,
     over_replicates,
     scored,
@@ -90,7 +89,7 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
     if first.has_cases and second.has_cases and shared & first.cases.keys() & second.cases.keys():
         measured = _paired_by_scenario(first, second, shared)
     elif other.first.is_of_logs and not same_script and _are_counted(first, second):
-        measured = _two_shares(scored(first.cases.values()), scored(second.cases.values()))
+        measured = _two_shares(first, second)
     else:
         measured = _test_difference(first, second, same_script)
     if first.looked or second.looked:
@@ -174,7 +173,10 @@ def _test_difference(first: Sample, second: Sample, same_script: bool) -> Measur
     if first.has_cases and second.has_cases:
         if same_script and first.cases.keys() & second.cases.keys():
             return _paired_by_case(first, second, second.cases.keys())
-        return _unpaired(scored(first.cases.values()), scored(second.cases.values()), CASES)
+        reference, other = scored(first.cases.values()), scored(second.cases.values())
+        return Measured(
+            first.over_cases(reference), second.over_cases(other), CASES, _welch(reference, other)
+        )
     few_seeds = min(len(first.seeds), len(second.seeds)) < SEEDS.fewest
     if few_seeds and min(len(first.group_means), len(second.group_means)) > 1:
         return _unpaired(first.group_means, second.group_means, Unit(first.group_name))
@@ -189,9 +191,8 @@ def _paired_by_case(first: Sample, second: Sample, cases: Collection[str]) -> Me
     test = replace(paired(reference, other), low=low, high=high) if whole else None
     lost_pairs = 1 - len(whole) / len(shared)
     differences = tuple(theirs - ours for ours, theirs in whole) if first.is_share and second.is_share else ()
-    return Measured(
-        over_cases(reference), over_cases(other), CASES, test, lost_pairs, share_differences=differences
-    )
+    sides = first.over_cases(reference), second.over_cases(other)
+    return Measured(*sides, CASES, test, lost_pairs, share_differences=differences)
 
 
 def _paired_by_scenario(first: Sample, second: Sample, shared: set[str]) -> Measured:
@@ -244,12 +245,15 @@ def _are_counted(*samples: Sample) -> bool:
     return all(one.has_cases and one.is_share and set(one.cases.values()) <= {0, 1, None} for one in samples)
 
 
-def _two_shares(reference: list[float], other: list[float]) -> Measured:
+def _two_shares(first: Sample, second: Sample) -> Measured:
+    reference, other = scored(first.cases.values()), scored(second.cases.values())
     test = fisher(reference, other) if reference and other else None
-    return Measured(over_cases(reference), over_cases(other), CONVERSATIONS, test)
+    return Measured(first.over_cases(reference), second.over_cases(other), CONVERSATIONS, test)
 
 
 def _unpaired(reference: list[float], other: list[float], unit: Unit) -> Measured:
-    test = welch(reference, other) if min(len(reference), len(other)) > 1 else None
-    estimate = over_cases if unit == CASES else over_replicates
-    return Measured(estimate(reference), estimate(other), unit, test)
+    return Measured(over_replicates(reference), over_replicates(other), unit, _welch(reference, other))
+
+
+def _welch(reference: list[float], other: list[float]) -> Test | None:
+    return welch(reference, other) if min(len(reference), len(other)) > 1 else None

@@ -144,8 +144,15 @@ class Sample:
             only = self.replicates[0]
             return Estimate(value=only.value, low=only.low, high=only.high, n=only.n)
         if self.has_cases:
-            return over_cases(scored(self.cases.values()))
+            return self.over_cases(scored(self.cases.values()))
         return self.bounded(over_replicates(self.seeds))
+
+    def over_cases(self, values: list[float]) -> Estimate:
+        """Estimate the metric from its cases' scores, with a Wilson interval if it is a share of them."""
+        # Scores of 0 and 1 may also be differences. Older runs mark no share, but a share has an interval from 0 up.
+        is_share = all(one.is_share or (one.low is not None and one.low >= 0) for one in self.replicates)
+        is_counted = is_share and set(values) <= {0, 1}
+        return _estimate(values, wilson(int(sum(values)), len(values)) if is_counted else bootstrap(values))
 
     @property
     def is_from_0_to_1(self) -> bool:
@@ -164,11 +171,6 @@ class Sample:
             return estimate
         high = min(estimate.high, 1) if self.is_from_0_to_1 else estimate.high
         return estimate.model_copy(update={"low": max(estimate.low, 0), "high": high})
-
-
-def over_cases(values: list[float]) -> Estimate:
-    binary = set(values) <= {0, 1}
-    return _estimate(values, wilson(int(sum(values)), len(values)) if binary else bootstrap(values))
 
 
 def over_replicates(values: list[float]) -> Estimate:
