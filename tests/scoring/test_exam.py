@@ -16,8 +16,6 @@ from tests.support.studies import TALK, write_lines
 
 pytestmark = pytest.mark.slow
 
-pytestmark = pytest.mark.slow
-
 GATE = "gates=[{metric: asked, op: '>=', threshold: 0.1}]"
 QUESTION = Dimension(question="Is it?", anchors=YES_OR_NO)
 OWN = [

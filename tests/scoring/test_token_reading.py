@@ -14,8 +14,6 @@ from tests.support.judges import knowing, plant
 
 pytestmark = pytest.mark.slow
 
-pytestmark = pytest.mark.slow
-
 THREE = [{"score": score, "means": "Some."} for score in (1, 0, 0.2)]
 REVERSED = [{"score": 0, "means": "Yes, it is rude."}, {"score": 1, "means": "No, it is civil."}]
 EITHER = [{"score": 0, "means": "Nothing good."}, {"score": 1, "means": "Good."}]
