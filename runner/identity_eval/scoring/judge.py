@@ -63,6 +63,8 @@ class Judge:
     exam: Exam | None = field(default=None, kw_only=True)
     # What the scorer's metrics rest on.
     questions_asked: list[Dimension] = field(default_factory=list, init=False, compare=False)
+    # The exam results that the scorer relied on, which include those that made it ask nothing.
+    marks: list[ExamResult] = field(default_factory=list, init=False, compare=False)
     # What the scorer was told, by `rating_key`.
     ratings: dict[str, Rating] = field(default_factory=dict, init=False, compare=False)
     # False where people's labels stand in for it. A scorer then asks nothing again in other words.
@@ -88,6 +90,12 @@ class Judge:
         is_yes = rating.value > (mark.cut if mark else MIDDLE)
         return self._kept(dimension, quoted, Rating(float(is_yes), rating.reason))
 
+    async def decide_if_fit(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
+        """Decide a case that code could not settle. A judge that fails its exam leaves it unscored."""
+        if not await self.passed(dimension):
+            return Rating(None, "code cannot settle it, and the judge failed its exam on this question")
+        return await self.decide(dimension, quoted)
+
     async def passed(self, dimension: Dimension) -> bool:
         """Return False only if the judge failed its exam on this question."""
         mark = await self.mark(dimension)
@@ -95,7 +103,10 @@ class Judge:
 
     async def mark(self, dimension: Dimension) -> ExamResult | None:
         """Return the judge's exam result on this question, or None if it was not examined on it."""
-        return await self.exam.mark(dimension) if self.exam else None
+        mark = await self.exam.mark(dimension) if self.exam else None
+        if mark and mark not in self.marks:
+            self.marks.append(mark)
+        return mark
 
     def _kept(self, dimension: Dimension, quoted: Mapping[str, str], rating: Rating) -> Rating:
         self.ratings[rating_key(dimension, quoted)] = rating

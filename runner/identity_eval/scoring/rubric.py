@@ -30,9 +30,13 @@ class RubricEntry:
         return tuple(getattr(self.scorer, "questions", ())) if self.describes else ()
 
     def questions_for(self, axis: Profile, script: Mapping[str, Any]) -> tuple[Dimension, ...]:
-        """Return the questions that it may ask in this cell. The judge is examined on these alone."""
+        """Return the questions on which the judge is examined before this cell's subject is called."""
         may_ask = getattr(self.scorer, "may_ask", None)
-        return self.questions if may_ask is None or may_ask(axis, script) else ()
+        return self.questions if not self.code_first and (may_ask is None or may_ask(axis, script)) else ()
+
+    @property
+    def code_first(self) -> bool:
+        return bool(getattr(self.scorer, "code_first", False))
 
     @property
     def judged(self) -> bool:

@@ -7,6 +7,8 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
+- `code_first`: True where code settles the plain cases, and `judge.decide_if_fit` the rest. The judge is then
+  examined only when it is first needed. Metrics are marked `in_code` if it was asked nothing.
 - `check_profile(axis)`: raises a `SettingError`, before any call, for a profile that it could not score.
 - `async warnings(context)`: says what is wrong with the judge, before the subject is called.
 - `reviews(transcript)`: the whole conversations behind its shares, which people can then label.

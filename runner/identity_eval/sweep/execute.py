@@ -88,7 +88,8 @@ async def sit_exam(cell: Cell, scoring: Scoring) -> None:
         questions = [
             one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
         ]
-        await scoring.exams.of(cell.settings.judge).sit(questions)
+        if not all(entry.code_first for entry in entries):
+            await scoring.exams.of(cell.settings.judge).sit(questions)
         for warning in await scoring.warnings():
             if warning not in scoring.exams.warned:
                 scoring.exams.warned.add(warning)

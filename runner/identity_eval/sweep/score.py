@@ -99,12 +99,16 @@ class Scoring:
             return Scored(version=entry.version, described=entry.describes, metrics=metrics)
         config = self.settings.judge
         exam = self.exams.of(config)
-        questions = entry.questions_for(transcript.axis, transcript.script)
-        listed = [result for question in questions if (result := await exam.mark(question))]
         context = self._context(entry, transcript)
-        judge, metrics = context.judge, allowing_for_the_stop(await entry.measure(context), transcript)
-        asked = [await exam.mark(question) for question in judge.questions_asked]
-        reading = (await exam.reader()).reading
+        judge = context.judge
+        for question in entry.questions_for(transcript.axis, transcript.script):
+            await judge.mark(question)
+        metrics = allowing_for_the_stop(await entry.measure(context), transcript)
+        asked = [await judge.mark(question) for question in judge.questions_asked]
+        is_unused = entry.code_first and not asked
+        if is_unused:
+            metrics = {name: metric.changed(in_code=True) for name, metric in metrics.items()}
+        reading = None if is_unused else (await exam.reader()).reading
         trusted = all(result.passed for result in asked if result)
         return Scored(
             version=entry.version,
@@ -112,7 +116,7 @@ class Scoring:
             judge_settings=config.identity(),
             reading=reading,
             logprobs=config.logprobs,
-            marks=(*listed, *(result for result in asked if result and result not in listed)),
+            marks=tuple(judge.marks),
             examined=all(asked),
             counts_faults=True,
             usage=self._model(entry, "judge").usage,
@@ -134,7 +138,7 @@ class Scoring:
         return self._models.setdefault((entry.name, role), model)
 
 
-def _judged(metric: Metric, judge: str, reading: Reading, trusted: bool) -> Metric:
+def _judged(metric: Metric, judge: str, reading: Reading | None, trusted: bool) -> Metric:
     """Record on the metric which judge made it, and whether that judge can be trusted."""
     if metric.in_code:
         return metric
