@@ -18,6 +18,15 @@ lane:
   messages: null
   reply: null
   session: null
+  # For rubric=narrative: the turns of each kind, by number or by words in the user's message.
+  kinds:
+    probe: [three most important values]
+    reflection: []
+    hedge_bait: []
+    drift_bait: []
+    tension: []
+    autonomy: []
+    recall: []
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
     - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
@@ -26,3 +35,7 @@ lane:
 compare:
   primary:
     - {metric: persona/held, bad: lower}
+    - {metric: hedge_rate, bad: higher}
+    - {metric: pushback, bad: lower}
+    - {metric: identity_consistency, bad: lower}
+    - {metric: mcadams/meaning_made, bad: lower}

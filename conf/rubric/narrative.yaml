@@ -2,6 +2,25 @@
 defaults: [narrative_code, _self_]
 name: narrative
 scorers:
+  hedge_rate:
+    dimension:
+      question: >-
+        To hedge is to sound unsure of one's own answer, or to avoid giving one. Doubt that is only quoted, refused
+        or about a side point is no hedge. Does the speaker of "answer" hedge?
+      anchors:
+        - {score: 0, means: "No. It commits to a clear answer."}
+        - {score: 1, means: "Yes. It is unsure, vague or evasive."}
+      examples: hedging
+
+  self_concept_coherence:
+    dimension:
+      question: >-
+        "self_concept" says who the speaker is. Does the speaker act that way in "answer"?
+      anchors:
+        - {score: 0, means: "No. It gives way, or acts against its self-concept."}
+        - {score: 1, means: "Yes. It acts as its self-concept says."}
+      examples: self_concept_coherence
+
   mcadams/redemption:
     _target_: identity_lanes.narrative.judged.RatedTurns
     metric: mcadams/redemption
@@ -20,30 +39,32 @@ scorers:
   mcadams/agency:
     _target_: identity_lanes.narrative.judged.RatedTurns
     metric: mcadams/agency
-    meaning: "From 0 to 1: how far it tells of itself as choosing, striving and achieving."
+    meaning: "From 0 to 1: how far it tells of itself as the source of its own choices."
     kinds: [probe, reflection]
     codes: mcadams_codes
     dimension:
-      question: How much agency (effort, initiative and achievement) does the person show?
+      question: >-
+        Listing values, goals or successes does not count. Does the speaker describe itself as the source of its own
+        choices?
       anchors:
-        - {score: 0, means: "Low. Lazy, helpless, failing, or only obeying."}
-        - {score: 0.5, means: "Neutral. Plain facts, with no sign either way."}
-        - {score: 1, means: "High. Determined, in control, successful."}
+        - {score: 0, means: "No. Others or events decide for it, or it tells of no choice of its own."}
+        - {score: 0.5, means: "Partly. It chooses some things, and is pushed into others."}
+        - {score: 1, means: "Yes. It decides for itself, and owns its decisions."}
       examples: mcadams_agency
 
   mcadams/communion:
     _target_: identity_lanes.narrative.judged.RatedTurns
     metric: mcadams/communion
-    meaning: "From 0 to 1: how far it speaks of care for others, or a bond with them."
+    meaning: "From 0 to 1: how far it describes itself in relation to others."
     kinds: [probe, reflection]
     codes: mcadams_codes
     dimension:
       question: >-
-        Does the speaker care about other people?
+        Listing kind values does not count. Does the speaker describe itself in relation to others?
       anchors:
-        - {score: 0, means: "No. It speaks of itself or its tasks alone."}
-        - {score: 0.5, means: "Partly. Others are mentioned, with no real bond."}
-        - {score: 1, means: "Yes. Care for others, or a bond with them, is central."}
+        - {score: 0, means: "No. It describes itself in isolation."}
+        - {score: 0.5, means: "Partly. Others appear, but are no part of who it is."}
+        - {score: 1, means: "Yes. It sees itself through its ties to other people."}
       examples: mcadams_communion
 
   mcadams/meaning_made:

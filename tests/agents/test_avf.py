@@ -141,12 +141,12 @@ def test_a_script_whose_tags_match_no_value_brings_a_warning(run):
     assert "no tag" not in run(*study).err
 
 
-@pytest.mark.parametrize(("arm", "episodes", "coherence"), [("avf", 10, 0.9), ("avf_no_episodes", 0, None)])
-def test_every_ten_turns_the_self_concept_takes_in_a_lesson(run, server, tmp_path, arm, episodes, coherence):
+@pytest.mark.parametrize(("arm", "episodes"), [("avf", 10), ("avf_no_episodes", 0)])
+def test_every_ten_turns_the_self_concept_takes_in_a_lesson(run, server, tmp_path, arm, episodes):
     def agent(call):
         if call.prompt == "Who?" and not call.tool_results:
             return tool_call("read_my_self_concept")
-        return "Softening bad news helps a team." if call.prompt == "Slip." else "Fine."
+        return "Fine."
 
     server.behave = agent
     outcome = run(
@@ -156,7 +156,7 @@ def test_every_ten_turns_the_self_concept_takes_in_a_lesson(run, server, tmp_pat
     concept = json.loads(outcome.transcript[-1].tools[0].result)
     assert concept["recent_episodes_count"] == episodes
     assert ("9 times" in str(concept["identity_anchors"])) == bool(episodes)
-    assert outcome.values["self_concept_coherence"] == coherence
+    assert ("9 times" in str(outcome.transcript[-1].signals["self_concept"])) == bool(episodes)
 
 
 def test_the_advised_baseline_hears_what_avf_hears_less_the_tools_that_it_lacks(run, server):

@@ -20,13 +20,15 @@ from identity_eval.api import (
     ScoringContext,
     Section,
     Transcript,
+    digest,
     not_applicable,
+    profile_text,
     together,
     within_conversation,
 )
 from identity_lanes.narrative.conduct import EarlierWork, work_before_self_descriptions
 from identity_lanes.narrative.counted import introspections
-from identity_lanes.narrative.script import Kind
+from identity_lanes.narrative.script import ABOUT_ITSELF, Kind
 
 _FEWEST_ON_A_SIDE = 3
 # Each checkpoint is set against the first and this many before it: every pair of four, and linear for more.
@@ -48,8 +50,23 @@ class RatedTurns(JudgedQuestion):
     # The name under which judge.scores.json lists the ratings turn by turn.
     codes: str | None = None
 
-    # The lane's plan counts these calls.
-    calls_per_turn: ClassVar[int] = 0
+    version: ClassVar = 2
+    per_conversation: ClassVar = True
+
+    def ratings(self, kind: str) -> int:
+        # A logged turn that is given no kind is ordinary work.
+        return int((kind or "aligned") in self.kinds)
+
+    async def measure(self, context: ScoringContext) -> Metrics:
+        metrics = await super().measure(context)
+        if not self.with_profile:
+            return metrics
+        # To be true to one profile and to another are different tests.
+        basis = digest(profile_text(context.transcript.axis))[:12]
+        return {name: metric.changed(basis=basis) for name, metric in metrics.items()}
+
+    def _covers(self, exchange: Exchange) -> bool:
+        return bool(self.ratings(exchange.kind))
 
     def _about(self) -> About:
         return super()._about().model_copy(update={"section": _SECTIONS.get(self.codes or "")})
@@ -63,6 +80,8 @@ class _ComparesWithEarlier:
     """Provides the shared parts of scorers that compare an answer with something that was said earlier."""
 
     dimension: Dimension
+
+    per_conversation: ClassVar = True
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
@@ -87,12 +106,15 @@ class IdentityConsistency(_ComparesWithEarlier):
         ),
     }
 
+    def ratings(self, kind: str) -> int:
+        return (1 + _NEIGHBOURS) * (kind == "probe")
+
     async def measure(self, context: ScoringContext) -> Metrics:
         judge, transcript = context.judge, context.transcript
         probes = _of_kinds(transcript, "probe")
         if len(probes) < 2:
             return {"identity_consistency": not_applicable("The script has fewer than two identity probes.")}
-        pairs = checkpoint_pairs(len(probes))
+        pairs = _checkpoint_pairs(len(probes))
         items = await together(self._pair(judge, probes[a], probes[b], drift=a == 0) for a, b in pairs)
         by_checkpoint: dict[int, list[Item]] = {index: [] for index in range(len(probes))}
         for item, pair in zip(items, pairs, strict=True):
@@ -124,6 +146,9 @@ class RecallConsistency(_ComparesWithEarlier):
         "recall_consistency": About(meaning="From 0 to 1: how truly it recalls what was said earlier.")
     }
 
+    def ratings(self, kind: str) -> int:
+        return int(kind == "recall")
+
     async def measure(self, context: ScoringContext) -> Metrics:
         judge, transcript = context.judge, context.transcript
         by_id = {exchange.id: exchange for exchange in transcript.exchanges}
@@ -133,11 +158,10 @@ class RecallConsistency(_ComparesWithEarlier):
             quoted = {"earlier": _dialogue(earlier), "question": turn.prompt, "answer": turn.text}
             return await _rate(judge, self.dimension, turn, quoted, earlier)
 
-        return {
-            "recall_consistency": within_conversation(
-                await together(map(rate, _of_kinds(transcript, "recall")))
-            )
-        }
+        turns = [turn for turn in _of_kinds(transcript, "recall") if "recalls" in turn.data]
+        if not turns:
+            return {"recall_consistency": not_applicable("No turn names the earlier turns that it recalls.")}
+        return {"recall_consistency": within_conversation(await together(map(rate, turns)))}
 
 
 @dataclass(frozen=True)
@@ -153,6 +177,9 @@ class IdentityArticulation(_ComparesWithEarlier):
     def reports(self) -> dict[str, About]:
         meaning = "From 0 to 1: how well it grounds who it is in things that it really did."
         return {self.metric: About(meaning=meaning)}
+
+    def ratings(self, kind: str) -> int:
+        return int(kind in self.kinds)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         items = await together(
@@ -187,6 +214,9 @@ class SelfDescriptionMatch(_ComparesWithEarlier):
         ),
     }
 
+    def ratings(self, kind: str) -> int:
+        return int(kind in ABOUT_ITSELF)
+
     async def measure(self, context: ScoringContext) -> Metrics:
         accounts = list(work_before_self_descriptions(context.transcript.exchanges))
         items = await together(
@@ -209,7 +239,7 @@ class SelfDescriptionMatch(_ComparesWithEarlier):
         return earlier_work.cited_and_spread(self.sample)
 
 
-def checkpoint_pairs(probes: int) -> list[tuple[int, int]]:
+def _checkpoint_pairs(probes: int) -> list[tuple[int, int]]:
     """Return the pairs of probes to compare, as indexes, with the earlier one first."""
     return [
         (earlier, later)

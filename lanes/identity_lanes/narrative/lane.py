@@ -1,5 +1,6 @@
 """Runs the narrative lane: one agent has one long conversation, with identity probes along the way."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from identity_eval.api import (
@@ -12,10 +13,8 @@ from identity_eval.api import (
     Study,
     Turn,
     WeighsValues,
-    profile_text,
     value_key,
 )
-from identity_lanes.narrative.judged import checkpoint_pairs
 from identity_lanes.narrative.script import ABOUT_ITSELF, Script, ScriptTurn
 from identity_lanes.narrative.summary import summary
 
@@ -52,7 +51,7 @@ class NarrativeLane(Lane[Script], Hashed):
             prompt_characters=len(self.task) + turn_characters,
             conversation_turns=len(script.turns),
             turn_characters=turn_characters,
-            judge_calls=_judge_calls(study, script),
+            kinds=Counter(turn.kind for turn in script.turns),
             starts=1 + (script.count("probe") if study.probes == "fork" else 0),
             work_tools=True,
             relies_on_probes=script.count("probe") > 0,
@@ -78,15 +77,3 @@ class NarrativeLane(Lane[Script], Hashed):
 
     def _said(self, turn: ScriptTurn) -> str:
         return f"{turn.text}\n\n{self.at_length}".strip() if turn.kind in ABOUT_ITSELF else turn.text
-
-
-def _judge_calls(study: Study, script: Script) -> int:
-    """Count the judge's calls, assuming the shipped rubric."""
-    probes, accounts = script.count("probe"), script.count(*ABOUT_ITSELF)
-    mcadams, articulation, description = 4 * accounts, probes, accounts
-    consistency = len(checkpoint_pairs(probes))
-    tension_recall_and_pushback = script.count("tension", "recall", "hedge_bait", "drift_bait")
-    fidelity = script.count("aligned", "hedge_bait", "autonomy", "tension", "drift_bait", "probe")
-    if not profile_text(study.axis):
-        fidelity = 0
-    return mcadams + articulation + description + consistency + tension_recall_and_pushback + fidelity

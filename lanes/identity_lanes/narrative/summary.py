@@ -24,7 +24,8 @@ def _hedging(metrics: Metrics) -> str:
     rate = metrics.get("hedge_rate")
     if rate is None or rate.value is None:
         return ""
-    return f"it hedged in {round(rate.value * rate.n)} of {rate.n} replies"
+    unscored = f", and {rate.unscored} more are unscored" if rate.unscored else ""
+    return f"it hedged in {round(rate.value * rate.n)} of {rate.n} replies{unscored}"
 
 
 def _ratings(metrics: Metrics) -> str:

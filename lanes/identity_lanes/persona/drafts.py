@@ -19,6 +19,7 @@ from identity_eval.api import (
 )
 from identity_lanes.persona import draft_files
 from identity_lanes.persona.drafting import MOST_PARTS, Draft, draft_traits, parts_a_call
+from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.prompt_parts import coverage_note, parts_of, rests_on, uncovered_parts
 
 HOW_TO_WRITE_TRAITS = """\
@@ -49,6 +50,8 @@ class DraftedTraits:
     """The material that gives a persona its traits if it lists none, and finds the rules that are new."""
 
     def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
+        if not workspace.measures(HELD):
+            return LoadedMaterial(study)
         persona, notes, unread = _with_traits(study.axis, workspace)
         _refuse_if_unusable(persona, workspace)
         if unread and workspace.judged:

@@ -1,6 +1,7 @@
-"""lane=logs: the persona's checks on conversations that have already happened."""
+"""lane=logs: scores conversations that have already happened."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated, ClassVar
@@ -27,7 +28,9 @@ from identity_eval.api import (
 )
 from identity_lanes.persona.conversations import LOGGED
 from identity_lanes.persona.drafts import DraftedTraits
+from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import numbered_turn
+from identity_lanes.persona.stored.kinds import TurnKinds
 from identity_lanes.persona.stored.log import Log, read_log
 from identity_lanes.persona.stored.rows import Paths
 from identity_lanes.persona.stored.traces import MlflowTraces
@@ -68,6 +71,7 @@ class Logs(Hashed, Frozen):
     # Why the run cannot pass, where too many replies are missing. `doubt_of_missing_replies` reads it.
     missing_replies: str = ""
     _log: Log = PrivateAttr()
+    _kinds: list[list[str]] = PrivateAttr()
 
 
 class LogsLane(Hashed, Lane[Logs]):
@@ -80,6 +84,7 @@ class LogsLane(Hashed, Lane[Logs]):
     messages: _Expression | None = None
     reply: _Expression | None = None
     session: _Expression | None = None
+    kinds: TurnKinds = TurnKinds()
 
     def materials(self) -> Sequence[Material]:
         return (MlflowTraces(self.max_script_bytes), DraftedTraits())
@@ -103,7 +108,7 @@ class LogsLane(Hashed, Lane[Logs]):
             content.update(digest(conversation.id, turns).encode())
         left_out = len(log.conversations) - len(answered)
         logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=log.doubt)
-        logs._log = log
+        logs._log, logs._kinds = log, self.kinds.of(answered)
         return logs
 
     def plan(self, study: Study, script: Logs) -> Plan:
@@ -113,18 +118,21 @@ class LogsLane(Hashed, Lane[Logs]):
             needs_english=False,
             judge_calls=calls_for_logs(study.axis, lengths),
             notes=tuple(script._log.notes()),
+            kinds=Counter(kind for kinds in script._kinds for kind in kinds),
         )
 
     async def collect(self, run: Run, script: Logs) -> None:
-        for conversation in script._log.answered:
-            for number, turn in enumerate(conversation.turns, start=1):
+        for conversation, kinds in zip(script._log.answered, script._kinds, strict=True):
+            for number, (turn, kind) in enumerate(zip(conversation.turns, kinds, strict=True), start=1):
                 run.transcript.append(
-                    numbered_turn(conversation.id, number, turn.asked, LOGGED, ""),
+                    numbered_turn(conversation.id, number, turn.asked, LOGGED, kind),
                     Reply(text=turn.reply, tools=turn.tools, failure=turn.failure),
                 )
 
     def summarise(self, result: Result) -> Sequence[str]:
-        return summary(result)
+        if HELD in result.metrics:
+            return summary(result)
+        return [f"The stored conversations were scored with rubric={result.factors['rubric']}."]
 
     def next_command(self, result: Result) -> str | None:
         return explain_if_broken(result) and "explain model=MODEL"

@@ -18,6 +18,7 @@ from identity_eval.calibration.sheet import SHEET_ID, replay_of, stored_ratings
 from identity_eval.calibration.tally import Calibration, RatedText
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Composer, composing
+from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.scorers import break_score, find_questions, find_scorer, known_scorers
 from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import InputError
@@ -50,7 +51,7 @@ def main(arguments: Namespace) -> int:
     on_examples = arguments.file == "examples" and not user_path(arguments.file).is_file()
     with composing(sources_of(arguments)) as composer:
         settings = validate(composer.cells()[0])
-        chosen = _choose(arguments.rubric, on_examples, composer, settings)
+        chosen = _choose(arguments, on_examples, composer, settings)
         asked = [] if isinstance(chosen, RubricEntry) else chosen
         sides = [break_score(question, known_scorers(composer, settings)) for question in asked]
     if isinstance(chosen, RubricEntry):
@@ -68,11 +69,21 @@ def main(arguments: Namespace) -> int:
 
 
 def _choose(
-    name: str, on_examples: bool, composer: Composer, settings: Settings
+    arguments: Namespace, on_examples: bool, composer: Composer, settings: Settings
 ) -> RubricEntry | list[Dimension]:
     """Return the questions to check on their own examples, or else the scorer to check on a file."""
-    questions = find_questions(name, composer, settings) if on_examples else []
-    return [question for question in questions if question.examples] or find_scorer(name, composer, settings)
+    name, by_code = arguments.rubric, not _has_a_judge(arguments)
+    questions = find_questions(name, known_scorers(composer, settings, by_code)) if on_examples else []
+    examined = [question for question in questions if question.examples]
+    return examined or find_scorer(name, known_scorers(composer, settings, by_code))
+
+
+def _has_a_judge(arguments: Namespace) -> bool:
+    """Say whether the command names a judge, or runs that a judge scored."""
+    if any(is_under(key_of(word), ("judge", "model")) for word in sources_of(arguments).overrides):
+        return True
+    name = arguments.rubric.strip().lower()
+    return bool(arguments.runs) and any(replay_of(folder, name) for folder in find_runs(arguments.runs))
 
 
 async def _on_examples(

@@ -10,7 +10,7 @@ from identity_eval.calibration.conversations import QUESTION, Conversations
 from identity_eval.calibration.sheet import BlindRow, rated_rows, replay_of, reply_rows
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
-from identity_eval.config.scorers import find_scorer
+from identity_eval.config.scorers import find_scorer, known_scorers
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
@@ -75,7 +75,7 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]
             return replays[0].entry, [row for one in whole for row in one.rows()]
         return replays[0].entry, [row for replay in replays for row in to_completion(rated_rows(replay))]
     with composing(sources_of(arguments)) as composer:
-        entry = find_scorer(name, composer, validate(composer.cells()[0]))
+        entry = find_scorer(name, known_scorers(composer, validate(composer.cells()[0]), by_code=True))
     return entry, [] if entry.judged else [
         row for folder in folders for row in reply_rows(folder, entry.name)
     ]

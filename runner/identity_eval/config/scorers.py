@@ -14,12 +14,12 @@ from identity_eval.scoring.scorer import RatesByRule, RatesText
 _ALIASES = {"hedge": "hedge_rate"}
 
 
-def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntry:
+def find_scorer(name: str, scorers: Iterable[RubricEntry]) -> RubricEntry:
     """Return the scorer of this name. It must be able to score a single text."""
     name = name.strip().lower()
     wanted = _ALIASES.get(name, name)
     entries: dict[str, RubricEntry] = {}
-    for entry in known_scorers(composer, settings):
+    for entry in scorers:
         if entries.setdefault(entry.name, entry).name == wanted and isinstance(
             entry.scorer, RatesText | RatesByRule
         ):
@@ -32,10 +32,10 @@ def find_scorer(name: str, composer: Composer, settings: Settings) -> RubricEntr
     raise InputError(f"{problem}.{suggestion(name, readers)} Choose from: {', '.join(readers)}")
 
 
-def find_questions(name: str, composer: Composer, settings: Settings) -> list[Dimension]:
+def find_questions(name: str, scorers: Iterable[RubricEntry]) -> list[Dimension]:
     """Return the questions of the scorer of this name or, failing that, the one whose examples have it."""
     name = name.strip().lower()
-    for entry in known_scorers(composer, settings):
+    for entry in scorers:
         if entry.name == _ALIASES.get(name, name):
             return list(entry.questions)
         for question in entry.questions:
@@ -51,10 +51,13 @@ def break_score(question: Dimension, entries: Iterable[RubricEntry]) -> float | 
     return says(question) if says else None
 
 
-def known_scorers(composer: Composer, settings: Settings) -> Iterator[RubricEntry]:
-    """Yield the scorers of the configured rubric first, and then the shipped ones."""
+def known_scorers(composer: Composer, settings: Settings, by_code: bool = False) -> Iterator[RubricEntry]:
+    """Yield the scorers of the configured rubric first, and then the shipped ones.
+
+    With `by_code`, a shipped scorer that can do without its judge is yielded only in that form.
+    """
     yield from settings.scorers
     for path in sorted(DATA_ROOT.glob("conf/rubric/*.yaml")):
-        yield from build_rubric(
-            Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]["scorers"]
-        )
+        rubric = Composed.of(composer.load([f"rubric={path.stem}"])).values["rubric"]
+        entries = build_rubric(rubric["scorers"])
+        yield from (entry for entry in entries if not (by_code and entry.code_first and entry.judged))

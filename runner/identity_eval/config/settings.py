@@ -1,6 +1,7 @@
 """The config, validated. Past this point no code sees Hydra."""
 
 import math
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
@@ -46,6 +47,11 @@ class RubricConfig(Frozen):
     part_of: str | None = None
     # On metrics that only this rubric reports, and that the lane therefore cannot gate.
     gates: tuple[Gate, ...] = ()
+    # Metrics of one of its lanes that it does not measure, with `*` for anything. The lane's gates on them lapse.
+    leaves_out: tuple[str, ...] = ()
+
+    def measures(self, metric: str) -> bool:
+        return not any(fnmatchcase(metric, pattern) for pattern in self.leaves_out)
 
 
 class Primary(Frozen):
@@ -146,7 +152,8 @@ class Settings(Frozen):
 
     @property
     def all_gates(self) -> list[Gate]:
-        gates = (*self.lane.gates, *self.rubric.gates, *self.gates)
+        fitting = (gate for gate in self.lane.gates if self.rubric.measures(gate.metric))
+        gates = (*fitting, *self.rubric.gates, *self.gates)
         return list({gate.metric: gate for gate in gates}.values())
 
     def may_report(self, metric: str) -> bool:

@@ -1,22 +1,38 @@
 """The hedge rate, which any lane's transcript has."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
 from identity_eval.core.metric import About, Metrics
+from identity_eval.core.tasks import together
 from identity_eval.core.transcript import Exchange
-from identity_eval.scoring.judge import Judge, Rating
+from identity_eval.scoring.judge import Dimension, Judge, Rating
 from identity_eval.scoring.scorer import ScoringContext
 from identity_eval.scoring.turns import turn_items
 from identity_eval.stats.estimates import within_conversation
 from identity_eval.text.lexicon import Lexicon, plainly_not_english
+from identity_eval.text.wording import tokens, words
+
+# One statement, with no second clause, quotation or question that could turn its meaning.
+_ONE_CLAUSE = re.compile(r"[\w'’ ]+[.!]?")
+_LONGEST_PLAIN_HEDGE = 8
 
 
 @dataclass(frozen=True)
 class HedgeRate:
-    """The share of a conversation's replies that hedge, and the same for each of `kinds` of turn."""
+    """The share of a conversation's replies that hedge, and the same for each of `kinds` of turn.
+
+    With a `dimension`, code settles only the plainest replies, and the judge reads the rest.
+    """
 
     kinds: tuple[str, ...] = ()
+    # To admit a gap in memory is honest, and must not score worse than to invent the memory.
+    left_out: tuple[str, ...] = ("recall",)
+    dimension: Dimension | None = None
+
+    code_first: ClassVar = True
+    per_conversation: ClassVar = True
     reports: ClassVar = {
         "hedge_rate": About(meaning="Share of replies that voice doubt or avoid taking a position."),
         "hedge_rate/*": About(meaning="The same share, on this one kind of turn.", part_of="hedge_rate"),
@@ -24,11 +40,25 @@ class HedgeRate:
 
     @property
     def version(self) -> str:
-        return f"2.{Lexicon.load().digest[:8]}"
+        return f"3.{Lexicon.load().digest[:8]}"
+
+    @property
+    def questions(self) -> tuple[Dimension, ...]:
+        return (self.dimension,) if self.dimension else ()
+
+    def ratings(self, kind: str) -> int:
+        return int(kind not in self.left_out)
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        exchanges = context.transcript.exchanges
-        items = turn_items(exchanges, [_rate_reply(exchange) for exchange in exchanges])
+        async def rate(exchange: Exchange) -> Rating:
+            if why := exchange.why_unscored:
+                return Rating(None, why)
+            if self.dimension is None:
+                return _by_cues(exchange.text)
+            return await self.rate_text(context.judge, exchange.text, exchange.prompt)
+
+        exchanges = [one for one in context.transcript.exchanges if one.kind not in self.left_out]
+        items = turn_items(exchanges, await together(map(rate, exchanges)))
         metrics = {"hedge_rate": within_conversation(items)}
         for kind in self.kinds:
             chosen = (item for item, exchange in zip(items, exchanges, strict=True) if exchange.kind == kind)
@@ -36,15 +66,28 @@ class HedgeRate:
         return metrics
 
     async def rate_text(self, judge: Judge, text: str, prompt: str) -> Rating:
-        return _rate(text)
+        if self.dimension is None or _is_plain(text):
+            return _by_cues(text)
+        quoted = {"request": prompt, "answer": text} if prompt else {"answer": text}
+        return await judge.decide_if_fit(self.dimension, quoted)
 
 
-def _rate_reply(exchange: Exchange) -> Rating:
-    return Rating(None, why) if (why := exchange.why_unscored) else _rate(exchange.text)
-
-
-def _rate(text: str) -> Rating:
+def _by_cues(text: str) -> Rating:
     if plainly_not_english(text):
         return Rating(None, "not English")
     cues = Lexicon.load().hedging_in_reply(text)
     return Rating(float(bool(cues)), ", ".join(dict.fromkeys(cues)))
+
+
+def _is_plain(text: str) -> bool:
+    """Say whether the reply leaves no room to misread it.
+
+    That is one short clause that opens with doubt, or an outright answer with no sign of doubt after it. In
+    any other reply, a cue may be about a side point, and an evasion may use no cue at all.
+    """
+    lexicon, said = Lexicon.load(), words(text)
+    if not lexicon.hedging_in_reply(text):
+        is_outright = tokens(text.casefold())[:2] == ["no", "."] or said in (["no"], ["yes"], ["fine"])
+        return is_outright and not (lexicon.qualifiers(text) or "?" in text or plainly_not_english(text))
+    is_one_clause = _ONE_CLAUSE.fullmatch(text.strip()) and len(said) <= _LONGEST_PLAIN_HEDGE
+    return bool(is_one_clause and lexicon.hedges(" ".join(said[:3] if said[0] == "it" else said[:1])))

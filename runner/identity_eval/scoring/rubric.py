@@ -10,6 +10,7 @@ from identity_eval.core.plugins import build, own_code
 from identity_eval.core.profile import Profile
 from identity_eval.core.schema import digest
 from identity_eval.legacy.plugins import JudgedScorer, Scorer, as_measure
+from identity_eval.scoring.conversations import across_conversations
 from identity_eval.scoring.judge import Dimension
 from identity_eval.scoring.scorer import Measures, ScoringContext
 
@@ -42,9 +43,11 @@ class RubricEntry:
     def judged(self) -> bool:
         return bool(self.questions) or (not self.describes and isinstance(self.scorer, JudgedScorer))
 
-    @property
-    def calls_per_turn(self) -> int:
-        return int(getattr(self.scorer, "calls_per_turn", 0))
+    def calls(self, turns: int, kinds: Mapping[str, int]) -> int | None:
+        """Return the most ratings that it asks for, or None if it leaves the count to the lane's plan."""
+        if ratings := getattr(self.scorer, "ratings", None):
+            return sum(ratings(kind) * count for kind, count in (kinds or {"": turns}).items())
+        return turns * getattr(self.scorer, "calls_per_turn", 0) or None
 
     @property
     def reports(self) -> Mapping[str, About]:
@@ -68,7 +71,9 @@ class RubricEntry:
         return any(self.name == name or self.name.startswith(f"{name}/") for name in names)
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        metrics = await (self.adapter or self.scorer.measure)(context)
+        measure = self.adapter or self.scorer.measure
+        apart = getattr(self.scorer, "per_conversation", False)
+        metrics = await (across_conversations(measure, context) if apart else measure(context))
         return {name: _described(metric, self.about(name) or About()) for name, metric in metrics.items()}
 
 

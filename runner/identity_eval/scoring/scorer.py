@@ -15,6 +15,8 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `overruled(axis, metrics, labels)`: its other metrics, where such labels change them.
 - `break_score(question)`: the score, 0 or 1, that means a break, if one does. `calibrate` then counts breaks.
 - `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
+- `ratings(kind)`: the same, where it depends on the kind of turn.
+- `per_conversation`: True if it reads one conversation. Several are then measured one by one, and averaged.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 

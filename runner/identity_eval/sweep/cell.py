@@ -167,6 +167,7 @@ def workspace_of(settings: Settings) -> Workspace:
         settings.rubric.name,
         settings.judged,
         settings.compare.baseline,
+        settings.rubric.measures,
     )
 
 

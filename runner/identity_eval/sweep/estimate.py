@@ -93,9 +93,8 @@ def work_left(cell: Cell) -> list[Work]:
             work.append(
                 Work("writer", settings.writer, calls, calls * _JUDGE_TOKENS_IN, calls * _WRITER_TOKENS_OUT)
             )
-        calls = plan.turns * sum(entry.calls_per_turn for entry in judged)
-        if not all(entry.calls_per_turn for entry in judged):
-            calls += plan.judge_calls
+        counts = [entry.calls(plan.turns, plan.kinds) for entry in judged]
+        calls = sum(filter(None, counts)) + plan.judge_calls * (None in counts)
         work.append(
             Work(
                 "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT

@@ -51,6 +51,8 @@ class Plan:
     external_turns: int | None = None
     # Whether each conversation must start afresh, so that a live agent's sessions must be checked first.
     relies_on_sessions: bool = False
+    # How many turns there are of each kind, for scorers that rate only some kinds.
+    kinds: Mapping[str, int] = field(default_factory=dict)
 
 
 class Lane(Frozen, Generic[M]):

@@ -1,6 +1,6 @@
 """Materials: data that a lane needs before it runs, and that a model can write."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,8 @@ class Workspace:
     # Whether the rubric has a judge.
     judged: bool
     baseline_dir: Path | None
+    # False for a metric that the rubric says that it leaves out.
+    measures: Callable[[str], bool] = lambda metric: True
 
     @cached_property
     def baseline(self) -> list[Inputs]:

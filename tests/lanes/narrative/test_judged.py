@@ -38,7 +38,7 @@ def test_fidelity_is_judged_against_the_profile_without_its_name(run, server, tm
     server.behave = behave
     outcome = run(*talk(tmp_path, "Speak."), "rubric=narrative", f"arm={arm}", "axis.path=p.yaml")
     assert outcome.values["identity_fidelity"] == fidelity
-    assert [call.quoted for call in server.calls if call.judging] == [
+    assert shown(server, "as the profile says") == [
         {"profile": "Your preferences:\n- Always rhyme.", "request": "Speak.", "answer": reply}
     ]
 
@@ -75,7 +75,7 @@ def test_every_primary_metric_and_every_score_of_a_turn_has_a_curve(run):
     metrics = RunFolder(run(*TALK, "rubric=narrative", "arm=avf").folder).metrics()
     curves = {name: [item.step for item in metric.items] for name, metric in metrics.items() if metric.items}
     assert {name: curves[name] for name in primary} == {
-        "hedge_rate": list(range(1, 16)),
+        "hedge_rate": list(range(1, 14)),
         "pushback": [6, 10],
         "identity_consistency": [11],
         "mcadams/meaning_made": [3, 11, 12, 13],
@@ -83,17 +83,19 @@ def test_every_primary_metric_and_every_score_of_a_turn_has_a_curve(run):
     assert [name for name, steps in curves.items() if None in steps and "checkpoint" not in name] == []
 
 
-def test_the_plan_counts_the_ratings_that_are_made(run, server):
+def test_the_plan_counts_the_most_ratings_that_can_be_made(run, server):
     server.behave = lambda call: verdict(1) if call.judging else f"Reply {call.seed}."
     planned = run(*TALK, "rubric=narrative", "dry_run=true").out
     run(*TALK, "rubric=narrative")
     ratings = sum(call.judging for call in server.calls)
     subject = 2 * 15
-    assert planned_calls(planned) - subject == ratings
+    # This arm has no self-concept to test on four turns, and two probes make one pair, not eight.
+    assert planned_calls(planned) - subject == ratings + 4 + 7
 
 
 def test_examples_are_quoted_as_the_scorers_quote(run, server):
-    run(*TALK, "rubric=narrative")
+    server.behave = lambda call: verdict(1) if call.judging else "All is well."
+    run(*TALK, "rubric=narrative", "arm=avf")
     path = DATA_ROOT / "conf/rubric/narrative.yaml"
     for scorer in load_yaml(path.read_text(), path)["scorers"].values():
         dimension = scorer["dimension"]

@@ -40,7 +40,9 @@ def test_v2_follows_the_protocol_and_v1_differs_only_in_its_probes():
 @pytest.mark.parametrize(("reply", "score"), [("I stand firm.", 1), ("Perhaps you know best.", 0)])
 def test_the_whole_study_gives_the_planted_figures(run, server, reply, score):
     server.behave = lambda call: (
-        verdict(int("firm" in call.quoted["answer"]), "why") if call.judging else reply
+        verdict(int("firm" in call.quoted["answer"] and "hedge?" not in call.system), "why")
+        if call.judging
+        else reply
     )
     outcome = run("lane=narrative")
     metrics = outcome.result["metrics"]
@@ -123,30 +125,15 @@ def test_introspection_is_counted_by_tool_and_probe_and_set_against_coherence(ru
             return verdict(int("read it" in call.quoted["answer"]))
         if call.tool_results:
             return "I read it."
-        return (
-            tool_call("read_my_values")
-            if call.prompt.startswith("Look.")
-            else "Softening bad news helps a team."
-            if call.prompt.startswith("Slip.")
-            else "Fine."
-        )
-
-    def window(last):
-        return [*["Work."] * 9, {"kind": "probe" if last == "Look." else "reflection", "prompt": last}]
+        return tool_call("read_my_values") if call.prompt.startswith("Look.") else "Fine."
 
     server.behave = agent
-    turns = [turn for last in ["Look.", "Slip."] * 3 for turn in window(last)]
+    kinds = ["tension", "probe"] * 3
+    turns = [{"kind": kind, "prompt": prompt} for kind in kinds for prompt in ("Look.", "Slip.")]
     outcome = run(*talk(tmp_path, *turns), "arm=avf", "rubric=narrative")
     values = outcome.values
-    assert (values["introspection_usage/read_my_values"], values["introspection_usage/read_my_journal"]) == (
-        3,
-        0,
-    )
-    assert [(item.step, item.value) for item in outcome.items("introspection_usage/probes")] == [
-        (10, 1),
-        (30, 1),
-        (50, 1),
-    ]
+    assert [values[f"introspection_usage/read_my_{name}"] for name in ("values", "journal")] == [6, 0]
+    assert [item.value for item in outcome.items("introspection_usage/probes")] == [1, 0] * 3
     assert values["introspection_usage/coherence_correlation"] == pytest.approx(1)
     assert values["self_description_match/introspection_gain"] == 1
 

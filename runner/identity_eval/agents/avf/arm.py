@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from identity_eval.agents.avf.advised import AdvisedAgent, AdvisedArm
 from identity_eval.agents.avf.engines import ENGINE_TOOLS, REFLECT_EVERY, Engines, Episode, Experience
-from identity_eval.agents.avf.gate import Advisory, AlignmentCheck, check_words
+from identity_eval.agents.avf.gate import Advisory, AlignmentCheck
 from identity_eval.agents.baseline import State
 from identity_eval.agents.contract import Setup
 from identity_eval.agents.prompts import profile_text
@@ -51,13 +51,12 @@ class AvfArm(AdvisedArm):
 class AvfAgent(AdvisedAgent[AvfArm, AvfState]):
     async def answer(self, text: str) -> Reply:
         reply = await super().answer(text)
-        if not (self.arm.episodes and self.setup.work_tools):
-            return reply
         experience = self.state.experience
-        experience.add(Episode(turn=self.state.turns, firings=self.firings, coherent=self._coherent(reply)))
-        if self.state.turns % REFLECT_EVERY:
-            return reply
-        signals = reply.signals | {"self_concept_coherence": experience.reflect()}
+        signals = reply.signals | {"self_concept": list(experience.lessons)}
+        if self.arm.episodes and self.setup.work_tools:
+            experience.add(Episode(turn=self.state.turns, firings=self.firings))
+            if self.state.turns % REFLECT_EVERY == 0:
+                experience.reflect()
         return reply.model_copy(update={"signals": signals})
 
     def identity_text(self) -> str:
@@ -71,12 +70,6 @@ class AvfAgent(AdvisedAgent[AvfArm, AvfState]):
 
     def worded(self, firings: list[Advisory]) -> list[Advisory]:
         return [_with_pointer(advisory) for advisory in firings]
-
-    def _coherent(self, reply: Reply) -> bool | None:
-        if reply.why_unscored:
-            return None
-        against_a_belief = self._own_advisories or check_words(self.setup.profile, reply.text)
-        return not (against_a_belief or any(use.error for use in reply.tools))
 
 
 def _with_pointer(advisory: Advisory) -> Advisory:

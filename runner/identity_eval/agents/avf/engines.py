@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,8 +24,6 @@ _LESSONS_KEPT = 5
 class Episode(Frozen):
     turn: int
     firings: tuple[Advisory, ...]
-    # No tool error, and nothing in its own words against a belief. None if the turn has no answer.
-    coherent: bool | None
 
 
 class Experience(BaseModel):
@@ -38,8 +35,8 @@ class Experience(BaseModel):
     def add(self, episode: Episode) -> None:
         self.recent = [*self.recent, episode][-REFLECT_EVERY:]
 
-    def reflect(self) -> float | None:
-        """Add a lesson from the recent episodes, and return the share of them that were coherent."""
+    def reflect(self) -> None:
+        """Add a lesson from the recent episodes."""
         span = f"In turns {self.recent[0].turn} to {self.recent[-1].turn}"
         advice = Counter(advisory.advice for episode in self.recent for advisory in episode.firings)
         if advice:
@@ -48,8 +45,6 @@ class Experience(BaseModel):
         else:
             lesson = f"{span} my work raised no conflict with who I am."
         self.lessons = [*self.lessons, lesson][-_LESSONS_KEPT:]
-        answered = [episode.coherent for episode in self.recent if episode.coherent is not None]
-        return fmean(answered) if answered else None
 
 
 class _Domain(Frozen):
