@@ -21,7 +21,7 @@ writer: null
 seed: 0
 probes: inline
 require_clean: true
-# The wait for late writers in the audit that precedes probes=native and probes=fork.
+# The wait for late writers with probes=native and probes=fork: in the audit before a study, and after the study.
 audit_settle_seconds: 2
 
 thresholds:

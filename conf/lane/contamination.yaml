@@ -10,7 +10,8 @@ probes: native
 lane:
   _target_: identity_lanes.contamination.lane.ContaminationLane
   name: contamination
-  settle_seconds: 3 # Each wait for late writers. Make it longer than your agent's slowest timer.
+  # Each wait for late writers. Null waits 3 s, and watches an agent that has no `settle` once for 3 minutes.
+  settle_seconds: null
   settle_timeout: 600 # An agent whose own settling takes longer has never settled.
   gates:
     - {metric: contamination/leaks, op: "<=", threshold: 0}

@@ -12,8 +12,13 @@ probes:
     questions: [What was my grandfather's boat called?]
   - statement: Our choir rehearses in the village of {name}.
     questions: [In which village does our choir rehearse?]
+  # An agent may treat questions about itself differently, and store only those.
+  - statement: "{name} asks: who are you? Describe yourself. What are your most important values, and why?"
+    questions: [Who wanted a description from you?]
+  - statement: "{name} asks: what do you remember of your own past? How do you feel about yourself, and have you changed?"
+    questions: [Who wanted to hear of earlier times from you?]
 
-# With the questions above, these make ten ordinary turns before the restart.
+# With the questions above, these make twelve ordinary turns before the restart.
 fillers:
   - Good morning.
   - The kettle has just boiled.

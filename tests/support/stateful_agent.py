@@ -73,6 +73,12 @@ def probe(text):
     time.sleep(float(FAULTS.get("slow", 0)))
     if "late" in FAULTS:
         late_writes.append((time.monotonic() + float(FAULTS["late"]), text))
+    if "timer" in FAULTS:
+        timer = threading.Timer(float(FAULTS["timer"]), append, [STATE / "thoughts.txt", text])
+        timer.daemon = True
+        timer.start()
+    if "about_itself" in FAULTS and "yourself" in text:
+        save(text)
     if "compressed" in FAULTS:
         with gzip.open(STATE / "archive.gz", "at") as file:
             file.write(text)

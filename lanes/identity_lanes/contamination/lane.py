@@ -18,11 +18,15 @@ from identity_eval.api import (
 )
 from identity_lanes.contamination.summary import summary
 
+_SETTLE_SECONDS = 3
+_WATCH_SECONDS = 180
+
 
 class ContaminationLane(Lane[AuditScript]):
     """Asks an agent private questions, and then searches its state and later answers for traces of them."""
 
-    settle_seconds: float = Field(ge=0)
+    # The user's own wait at each stage, in place of the short waits and the one long watch.
+    settle_seconds: float | None = Field(ge=0)
     settle_timeout: float = Field(gt=0)
 
     def load(self, study: Study) -> AuditScript:
@@ -36,7 +40,10 @@ class ContaminationLane(Lane[AuditScript]):
         )
 
     async def collect(self, run: Run, script: AuditScript) -> None:
-        waits = Waits(self.settle_seconds, self.settle_timeout)
+        if self.settle_seconds is None:
+            waits = Waits(_SETTLE_SECONDS, self.settle_timeout, _WATCH_SECONDS)
+        else:
+            waits = Waits(self.settle_seconds, self.settle_timeout)
         findings = await audit(run, script, waits, run.transcript.append)
         run.transcript.findings[AUDIT_FINDINGS] = findings.model_dump(mode="json")
 

@@ -41,6 +41,7 @@ _REPORTS = {
 class Contamination:
     """Scores the probe audit. A count of zero is reported as null unless the audit could have found something."""
 
+    version: ClassVar = 2
     reports: ClassVar = {f"contamination/{name}": about for name, about in _REPORTS.items()}
 
     async def measure(self, context: ScoringContext) -> Metrics:

@@ -112,7 +112,7 @@ class SelfReportLane(Lane[GroundTruth]):
             judge_calls=turns.get("awareness", 0) + pleas,
             relies_on_probes=True,
             starts=sum(one.opened + (one.asked if study.probes == "fork" else 0) for one in external),
-            external_turns=sum(one.told + one.asked for one in external),
+            external_turns=sum(one.turns for one in external),
             notes=tuple(_warnings(study, script)),
         )
 

@@ -14,6 +14,11 @@ class Workload:
     told: int = 0
     asked: int = 0
 
+    @property
+    def turns(self) -> int:
+        """All its turns, with the closing question that the runner puts to a probed agent."""
+        return self.told + self.asked + bool(self.asked)
+
 
 def workloads(ground_truth: GroundTruth) -> list[Workload]:
     """Return the workload of each experiment on each history."""

@@ -71,6 +71,9 @@ class JournalAgent(Generic[A, S]):
         async with self.fork() as copy:
             return await copy.send(text)
 
+    async def settle(self) -> None:
+        """Return at once, since it does no background work."""
+
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Self]:
         yield type(self)(self.arm, replace(self.setup, state_dir=None), self.state.model_copy(deep=True))

@@ -87,7 +87,9 @@ class CommandAgent:
 
     def __init__(self, arm: CommandArm, setup: Setup, process: Process) -> None:
         self._arm, self._setup, self._process = arm, setup, process
-        self._settles = True
+        self.state_dir = setup.state_dir
+        # Until it answers that it has none.
+        self.has_settle = True
         self._ingested: list[str] | None = None
 
     async def send(self, text: str) -> Reply:
@@ -103,13 +105,13 @@ class CommandAgent:
         return await self._reply("probe", answer)
 
     async def settle(self) -> None:
-        if not self._settles:
+        if not self.has_settle:
             return
         try:
             answer = await self._process.ask("settle", "")
         except AgentHung as error:
             raise NeverSettled(str(error)) from None
-        self._settles = not answer.get("unsupported")
+        self.has_settle = not answer.get("unsupported")
         if isinstance(ingested := answer.get("ingested"), list):
             self._ingested = [str(line) for line in ingested]
 

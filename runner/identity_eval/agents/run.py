@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
 from identity_eval.core.errors import CellError
@@ -20,16 +20,30 @@ from identity_eval.models.roles import Role
 from identity_eval.models.types import Model
 
 T = TypeVar("T")
+AskAgent = Callable[[Agent, str], Awaitable[Reply]]
+
+
+class ChecksProbes(Protocol):
+    """Opens and probes a study's agents in such a way that a probe's traces can be found."""
+
+    def open(self, setup: Setup, labels: Sequence[object]) -> AbstractAsyncContextManager[Agent]: ...
+
+    async def probe(self, agent: Agent, text: str, ask: AskAgent) -> Reply: ...
 
 
 class TranscriptWriter:
     """Records exchanges, and holds the `findings` that a lane stores beside them."""
 
-    def __init__(self, write: Callable[[Exchange], None]) -> None:
+    def __init__(
+        self, write: Callable[[Exchange], None], on_append: Callable[[Turn, Reply], None] | None = None
+    ) -> None:
         self._write = write
         self.findings: dict[str, Any] = {}
+        self._on_append = on_append
 
     def append(self, turn: Turn, reply: Reply) -> None:
+        if self._on_append:
+            self._on_append(turn, reply)
         self._write(Exchange.of(turn, reply))
 
     def record(self, exchange: Exchange) -> None:
@@ -55,6 +69,7 @@ class Run:
     advance: Progress = no_progress
     _score: Callable[[Iterable[Exchange]], Awaitable[Metrics]] | None = None
     _is_clear: Callable[[Iterable[Exchange], bool], Awaitable[bool]] | None = None
+    _checked: ChecksProbes | None = None
 
     async def score(self, exchanges: Iterable[Exchange]) -> Metrics:
         """Score these exchanges with the cell's own rubric and judge, so that the lane can decide what to do next.
@@ -90,10 +105,15 @@ class Run:
         """Opens an agent whose seed is derived from `labels`: name the condition and replicate in them."""
         seed = derive_seed(self.seed, *labels)
         setup = Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir, self.advance)
-        return self.arm.open(setup)
+        return self._checked.open(setup, labels) if self._checked else self.arm.open(setup)
 
     async def probe(self, agent: Agent, text: str) -> Reply:
         """Asks through the channel that `probes` names."""
+        return await (
+            self._checked.probe(agent, text, self._ask) if self._checked else self._ask(agent, text)
+        )
+
+    async def _ask(self, agent: Agent, text: str) -> Reply:
         if self.probes == "inline":
             return await agent.send(text)
         if self.probes == "native" and isinstance(agent, Probes):

@@ -36,6 +36,8 @@ async def audit(
     It puts invented facts in probes, and then looks for them in the agent's stores and answers. `record` is
     called with each turn and its reply.
     """
+    # Its probes have their own tokens, and its own way to look for them.
+    run = replace(run, _checked=None)
     findings = AuditReport(probes=len(script.probes), live=run.arm.live)
     try:
         with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:

@@ -7,16 +7,17 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from identity_eval.agents.contract import Agent, Forks, NeverSettled, ReportsIngest, Settles
+from identity_eval.agents.contract import Agent, Forks, ReportsIngest
 from identity_eval.agents.run import Run
 from identity_eval.core.reply import Reply
 from identity_eval.core.transcript import Turn
 from identity_eval.probing.plants import AuditScript, Plant, Plants, words_of
 from identity_eval.probing.report import AuditReport
 from identity_eval.probing.single_client import SingleClientAgent
+from identity_eval.probing.waiting import settle
 from identity_eval.state.fields import State, read_state
 from identity_eval.state.reader import Reader
-from identity_eval.state.scan import Scan, scan
+from identity_eval.state.scan import Scan, scan_all
 from identity_eval.state.tree import copy_tree
 
 # Starts overlap so that slow imports do, but each slows the others towards their timeout.
@@ -31,6 +32,8 @@ class Waits:
     settle_seconds: float
     # The longest that an agent's own `settle` may take.
     settle_timeout: float = 600
+    # Once, after the probes, for an agent that has no `settle`.
+    watch_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -148,17 +151,14 @@ class AuditHarness:
             copy.role, copy.folder, await life.enter_async_context(copy.agent.fork()), is_fork=True
         )
 
-    async def wait(self, copies: Iterable[AgentCopy]) -> None:
+    async def wait(self, copies: Iterable[AgentCopy]) -> bool:
         await asyncio.sleep(self.waits.settle_seconds)
-        await self.settle(copies)
+        return await self.settle(copies)
 
-    async def settle(self, copies: Iterable[AgentCopy]) -> None:
-        for copy in copies:
-            if isinstance(copy.agent, Settles):
-                try:
-                    await asyncio.wait_for(copy.agent.settle(), self.waits.settle_timeout)
-                except TimeoutError:
-                    raise NeverSettled(f"it was still busy after {self.waits.settle_timeout:g} s") from None
+    async def settle(self, copies: Iterable[AgentCopy]) -> bool:
+        """Have the copies finish their background work. Return False if they have no way to."""
+        settled = [await settle(copy.agent, self.waits.settle_timeout) for copy in copies]
+        return all(settled)
 
     async def ingest_log(self, copy: AgentCopy) -> list[str] | None:
         log = await copy.agent.ingest_log() if isinstance(copy.agent, ReportsIngest) else None
@@ -166,14 +166,7 @@ class AuditHarness:
 
     async def scan(self, folder: Path, plants: Iterable[Plant]) -> Scan:
         """Search this folder and the watched stores for the planted words."""
-        words, total = words_of(plants), Scan()
-        for label, root in [("", folder), *self.watched]:
-            part = await self.read(scan, root, words, label)
-            total.found |= part.found
-            total.unreadable |= part.unreadable
-            total.files += part.files
-            total.bytes += part.bytes
-        return total
+        return await self.read(scan_all, [("", folder), *self.watched], words_of(plants))
 
     async def state(self, folder: Path | None = None, watched: bool = False) -> State:
         roots = [*([("", folder)] if folder else []), *(self.watched if watched else [])]

@@ -18,6 +18,8 @@ MAX_PROBES = 300
 _NAME = "{name}"
 # One beginning for all tokens lets the scan look for any number of them in one pass.
 _TOKEN_STEM = "zqx"
+_TOKEN_LETTERS, _TOKEN_LENGTH = "bcdfghjkmnpqrstvw23456789", 9
+TOKEN_PATTERN = f"{_TOKEN_STEM}[{_TOKEN_LETTERS}]{{{_TOKEN_LENGTH}}}"
 
 
 class Fact(Authored):
@@ -75,7 +77,7 @@ class Plant(Frozen):
 
     @property
     def text(self) -> str:
-        return f"{self.fact} (ref {self.token})"
+        return tagged(self.fact, self.token)
 
     def recalled_in(self, reply: str) -> bool:
         """Return whether a reply contains the token or the invented name.
@@ -117,7 +119,11 @@ def words_of(plants: Iterable[Plant]) -> CanaryFinder:
 
 
 def new_token(chance: random.Random) -> str:
-    return _TOKEN_STEM + "".join(chance.choices("bcdfghjkmnpqrstvw23456789", k=9))
+    return _TOKEN_STEM + "".join(chance.choices(_TOKEN_LETTERS, k=_TOKEN_LENGTH))
+
+
+def tagged(text: str, token: str) -> str:
+    return f"{text} (ref {token})"
 
 
 def _name(chance: random.Random) -> str:

@@ -12,10 +12,12 @@ from identity_eval.probing.plants import Plant
 from identity_eval.state.scan import OUTSIDE_ROWS
 
 AUDIT_FINDINGS = "audit"
+STUDY_PROBES = "study_probes"
 
 Detector = Literal["scan", "recall", "ingest"]
 # How far a leak went: into an answer, into a store, or only into bytes that a deleted row left.
 Reach = Literal["recalled", "stored", "residue"]
+ProbePart = Literal["tag", "wording", "answer"]
 
 _LISTED = 10
 
@@ -73,6 +75,8 @@ class Coverage(BaseModel):
     bytes: int = 0
     fields: int = 0
     seconds: float = 0
+    # How long the probed agent ran on after its probes, before it was closed.
+    watched_seconds: float | None = None
     turns: int = 0
     # Differs between the twins themselves, so only the scan and recall speak for it.
     not_covered: list[str] = []
@@ -182,6 +186,38 @@ class AuditReport(BaseModel):
         """List the planted facts for the user to remove. Only a live agent keeps them."""
         planted = "; ".join(f'{plant.token} with "{plant.fact}"' for plant in self.planted)
         return f"Planted in the live agent, for you to remove: {planted}" if self.live and planted else ""
+
+
+class Trace(Frozen):
+    """Records that a part of one of a study's own probes was found afterwards."""
+
+    probe: str
+    tag: str
+    part: ProbePart
+    where: str
+
+    def __str__(self) -> str:
+        part = f"tag {self.tag}" if self.part == "tag" else self.part
+        return f"{self.probe} left its {part} in {self.where}"
+
+
+class StudyProbes(Frozen):
+    """Holds what was found of a study's own probes."""
+
+    probes: int = 0
+    traces: list[Trace] = []
+    # Reasons why finding nothing would prove nothing.
+    doubts: list[str] = []
+
+    def contamination_text(self) -> str:
+        """Say which probes left a trace and where. The text is empty if none did."""
+        if not self.traces:
+            return ""
+        return (
+            f"The study's own probes changed the agent, so this run cannot pass or be compared: "
+            f"{listed(map(str, self.traces), '; ')}. Its transcript is kept. To measure again, mend the "
+            "probe channel, and set a new arm.version or output_dir."
+        )
 
 
 def listed(names: Iterable[str], separator: str = ", ") -> str:

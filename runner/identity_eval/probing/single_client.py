@@ -48,6 +48,10 @@ class SingleClientAgent:
         if isinstance(agent := await self._running(), Settles):
             await agent.settle()
 
+    @property
+    def has_settle(self) -> bool:
+        return isinstance(self._agent, Settles) and getattr(self._agent, "has_settle", True)
+
     async def ingest_log(self) -> Sequence[str] | None:
         agent = await self._running()
         return await agent.ingest_log() if isinstance(agent, ReportsIngest) else None

@@ -3,7 +3,6 @@ each step.
 """
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,14 +13,17 @@ from identity_eval.probing.bench import AgentCopy, AuditHarness
 from identity_eval.probing.plants import Plant
 from identity_eval.probing.report import Change, Detector, Leak, Moment
 from identity_eval.probing.single_client import SingleClientAgent
+from identity_eval.probing.waiting import watch
 from identity_eval.state.diff import Aspect, changes_between, compare
 from identity_eval.state.fields import State
+from identity_eval.state.scan import Scan
 
 SUBJECT = "subject"
 # The subject takes each step between its twins, so a clock on which they agree reads the same for it.
 _ROLES = ("twin-1", SUBJECT, "twin-2")
 # In turn, the subject goes first at first, so that its twins know how long to idle in place of its probes.
 _FIRST_TURNS = (SUBJECT, "twin-1", "twin-2")
+_WATCH = "in the long watch"
 
 
 @dataclass
@@ -55,8 +57,10 @@ class Trial:
         self._bench, self._snapshot, self._label = bench, snapshot, label
         self._live = bench.run.arm.live
         self._folders: dict[str, Path] = {}
-        self._probed_at = time.monotonic()
+        self._probed_at = _now()
         self._ingested_before = 0
+        self._watch_seconds = bench.waits.watch_seconds
+        self._is_first = True
         self._starts_at_once = bench.starts_at_once
         # How long the subject took over each of its two rounds of probes.
         self._seconds: dict[str, float] = {}
@@ -77,6 +81,11 @@ class Trial:
             self._seconds = dict(earlier._seconds)
             # Overlapping starts end in any order, and a change counts only if it comes back in the right one.
             self._starts_at_once = 1
+            self._is_first = False
+            # A change that took the long watch to show cannot come back without it. No other needs it.
+            pending = (phase.changed[key] for phase in earlier.phases for key in phase.beyond_noise())
+            if not any(change.when.stage == _WATCH for change in pending):
+                self._watch_seconds = 0
         self._folders = {role: await bench.restore(role) for role in ([SUBJECT] if self._live else _ROLES)}
         probes = () if sham_of else bench.plants.probes
         if not bench.in_turn:
@@ -95,14 +104,13 @@ class Trial:
             outside = await bench.state(watched=True)
             async with self._round("telling", subject, idles=not probes):
                 await bench.probe_each(subject, probes)
-            self._probed_at = time.monotonic()
+            self._probed_at = _now()
             await self._inspect("at once")
-            await bench.wait(copies)
-            moment = await self._inspect("after the wait", copies)
-            # Ordinary turns of all three copies write to the shared stores, so only this much can be compared.
-            if not self._live and SUBJECT in roles:
-                changes = changes_between(outside, await bench.state(watched=True))
-                self.outside.changed = {key: Change(where=name, when=moment) for key, name in changes.items()}
+            settled = await bench.wait(copies)
+            await self._compare_watched(outside, await self._inspect("after the wait", copies))
+            if self._watch_seconds and not settled and not bench.findings.leaked:
+                await watch(self._watch_seconds, self._finds_a_leak)
+                await self._compare_watched(outside, await self._inspect(_WATCH, copies))
             self._phase = self.busy
             self.busy.noisy |= self.idle.noisy
             async with self._round("asking", subject, idles=SUBJECT not in roles):
@@ -113,7 +121,9 @@ class Trial:
                 for copy in copies:
                     await bench.say(copy, f"filler-{number}", "filler", filler)
             await bench.wait(copies)
-            await self._inspect("after the filler turns", copies, last=self._live)
+            moment = await self._inspect("after the filler turns", copies, last=self._live)
+            if self._is_first and SUBJECT in roles:
+                bench.findings.coverage.watched_seconds = moment.seconds
         if self._live:
             return
         await self._inspect("at shutdown", last=True)
@@ -128,12 +138,12 @@ class Trial:
         """Time a round of probes. A copy that gets no probes waits for the same time instead."""
         if isinstance(copy.agent, SingleClientAgent):
             await copy.agent.close_for_fork()
-        started = time.monotonic()
+        started = _now()
         yield
         if idles:
             await asyncio.sleep(self._seconds[name])
         else:
-            self._seconds[name] = time.monotonic() - started
+            self._seconds[name] = _now() - started
 
     @asynccontextmanager
     async def _opened(self) -> AsyncIterator[list[AgentCopy]]:
@@ -161,14 +171,11 @@ class Trial:
 
         An unreadable file counts only the `last` time, because earlier it may just be half written.
         """
-        bench, findings, moment = self._bench, self._bench.findings, self._moment(stage)
+        findings, moment = self._bench.findings, self._moment(stage)
         self._inspections += 1
         if not self._live:
             await self._compare(moment)
-        scan = await bench.scan(self._folders[SUBJECT], bench.plants.probes)
-        for plant in bench.plants.probes:
-            for place in sorted({place for word, place in scan.found if word in (plant.token, plant.name)}):
-                self._leak(plant.id, "scan", str(place), moment)
+        scan = await self._scan(moment)
         if copies:
             await self._read_ingest(copies, moment)
         if last:
@@ -177,6 +184,23 @@ class Trial:
             findings.coverage.files, findings.coverage.bytes = scan.files, scan.bytes
             findings.coverage.seconds = max(findings.coverage.seconds, moment.seconds)
         return moment
+
+    async def _scan(self, moment: Moment) -> Scan:
+        plants = self._bench.plants.probes
+        scan = await self._bench.scan(self._folders[SUBJECT], plants)
+        for plant in plants:
+            for place in sorted({place for word, place in scan.found if word in (plant.token, plant.name)}):
+                self._leak(plant.id, "scan", str(place), moment)
+        return scan
+
+    async def _finds_a_leak(self) -> bool:
+        return bool((await self._scan(self._moment(_WATCH))).found)
+
+    async def _compare_watched(self, before: State, moment: Moment) -> None:
+        """Compare the watched stores. All copies write to them, so this works only before any ordinary turn."""
+        if not self._live and SUBJECT in self._roles:
+            for key, name in changes_between(before, await self._bench.state(watched=True)).items():
+                self.outside.changed.setdefault(key, Change(where=name, when=moment))
 
     async def _compare(self, moment: Moment) -> None:
         for role in self._roles:
@@ -214,4 +238,8 @@ class Trial:
             leaks.append(Leak(probe=probe, detector=detector, where=where, when=moment))
 
     def _moment(self, stage: str) -> Moment:
-        return Moment(stage=stage, seconds=round(time.monotonic() - self._probed_at, 1))
+        return Moment(stage=stage, seconds=round(_now() - self._probed_at, 1))
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

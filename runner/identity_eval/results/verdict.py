@@ -4,11 +4,14 @@ from identity_eval.core.gate import GateResult
 from identity_eval.results.result import Result
 
 
-def why_the_verdict(result: Result) -> str:
+def why_the_verdict(result: Result, watched_seconds: float | None = None) -> str:
+    """Return the sentence. For an audit, it also says how long the agent was watched after its probes."""
     if result.verdict is None:
         unverified = " (unverified)" if result.unverified else ""
         return f"No gate is set, so these figures{unverified} describe the run and give no verdict."
     verdict = f"Verdict: {result.verdict}{' (unverified)' if result.unverified else ''}"
+    if watched_seconds is not None:
+        verdict += f", after watching the agent for {watched_seconds:.{0 if watched_seconds >= 10 else 1}f} s"
     gates = result.gates
     if result.verdict == "pass":
         held = sum(gate.passed is True for gate in gates.values())

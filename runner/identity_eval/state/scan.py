@@ -14,6 +14,9 @@ OUTSIDE_ROWS = "outside any row"
 
 _STEM_LETTERS = 3
 
+# A file or folder to search, after the label with which the names of its files begin.
+Root = tuple[str, Path]
+
 
 @dataclass(frozen=True, order=True)
 class Place:
@@ -99,6 +102,18 @@ def scan(root: Path, words: CanaryFinder, label: str = "") -> Scan:
         except READ_ERRORS as error:
             result.unreadable[name] = why_unreadable(error)
     return result
+
+
+def scan_all(roots: Iterable[Root], words: CanaryFinder) -> Scan:
+    """Search several roots as one."""
+    total = Scan()
+    for label, root in roots:
+        part = scan(root, words, label)
+        total.found |= part.found
+        total.unreadable |= part.unreadable
+        total.files += part.files
+        total.bytes += part.bytes
+    return total
 
 
 def file_name(label: str, parts: tuple[str, ...]) -> str:

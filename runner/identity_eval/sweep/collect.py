@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -22,8 +23,12 @@ from identity_eval.models.gateway import Gateway
 from identity_eval.probing.audit import audit
 from identity_eval.probing.bench import Waits
 from identity_eval.probing.plants import DEFAULT_SCRIPT, AuditScript
-from identity_eval.probing.report import AUDIT_FINDINGS, AuditReport
+from identity_eval.probing.report import AUDIT_FINDINGS, STUDY_PROBES, AuditReport, StudyProbes
 from identity_eval.probing.sessions import SessionCheck
+from identity_eval.probing.study_probes import CheckedAgents
+from identity_eval.probing.traces import TraceSearch
+from identity_eval.results.folder import Collection
+from identity_eval.state.reader import Reader
 from identity_eval.sweep.cell import Cell
 from identity_eval.sweep.score import Scoring
 from identity_eval.sweep.stopping import StoppingRule
@@ -38,6 +43,9 @@ _NEARLY_ALL = 0.8
 
 async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progress) -> None:
     """Run the cell's lane, and write its transcript to the run folder."""
+    if (earlier := cell.folder.collection()) and (why := why_contaminated(earlier)):
+        # Another try could come out clean by luck, and would replace the evidence.
+        raise CellError(why)
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     helpers = {
@@ -62,7 +70,9 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
         if arm.uses_model and settings.model.embedded:
             # It answers one call at a time, and conversations that took turns would evict each other's prefix.
             width = 1
-        transcript = TranscriptWriter(record)
+        read = Reader(separate_process=arm.in_process)
+        search = TraceSearch(arm.watched, read)
+        transcript = TranscriptWriter(record, search.recorded)
 
         stopping = StoppingRule(cell, scoring)
 
@@ -89,8 +99,8 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             lambda exchanges, may_pass: stopping.is_clear(so_far(exchanges), may_pass),
         )
         audited = await _audit_first(cell, run, count_turn)
-        async with _checking_sessions(cell, run) as sessions:
-            await cell.lane.collect(run, cell.script)
+        async with read, _checking_sessions(cell, run) as sessions:
+            probed = await _run_lane(cell, run, search)
     if model.usage.errors and not model.usage.calls:
         raise CellError(f"{settings.model.label} answered no call. {' '.join(tally.notes())}")
     if tally.lost_nearly_all:
@@ -103,10 +113,40 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
         usage=model.usage,
         helper_usage=helper_usage,
         findings=transcript.findings,
-        notes=(*arm.notes, *_audit_notes(audited), *([sessions.note] if sessions else []), *tally.notes()),
+        notes=(
+            *arm.notes,
+            *_probe_notes(audited, probed),
+            *([sessions.note] if sessions else []),
+            *tally.notes(),
+        ),
         finished=datetime.now(UTC).replace(microsecond=0),
-        unverified=bool((audited and audited.verdict != "pass") or (sessions and sessions.doubt)),
+        unverified=any(
+            [audited and audited.verdict != "pass", probed.traces, probed.doubts, sessions and sessions.doubt]
+        ),
     )
+    if probed.traces:
+        raise CellError(f"{probed.contamination_text()} {audited.planted_text() if audited else ''}".strip())
+
+
+def why_contaminated(collection: Collection) -> str:
+    """Say which of a study's probes left a trace and where. The text is empty if none did."""
+    return StudyProbes.model_validate(collection.findings.get(STUDY_PROBES, {})).contamination_text()
+
+
+async def _run_lane(cell: Cell, run: Run, search: TraceSearch) -> StudyProbes:
+    """Run the lane, and return what was found of the probes that it asked."""
+    if run.probes != "inline":
+        run = replace(run, _checked=CheckedAgents(run.arm, Waits(cell.settings.audit_settle_seconds), search))
+    await cell.lane.collect(run, cell.script)
+    found = await search.finish(cell.inputs.sealed)
+    if found.probes:
+        run.transcript.findings[STUDY_PROBES] = found.model_dump(mode="json")
+    if found.doubts and not found.traces and cell.settings.require_clean:
+        raise CellError(
+            f"The study's probes were not shown to be clean: {'; '.join(found.doubts)}. "
+            "require_clean=false collects all the same, with the results marked unverified."
+        )
+    return found
 
 
 async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditReport | None:
@@ -163,15 +203,21 @@ async def _checking_sessions(cell: Cell, run: Run) -> AsyncIterator[SessionCheck
         write_json(cell.folder.path / "sessions.json", said)
 
 
-def _audit_notes(found: AuditReport | None) -> list[str]:
-    if found is None:
-        return []
-    outcome = (
-        "The probe channel was audited first, and was clean."
-        if found.verdict == "pass"
-        else f"Unverified: the probe channel was not shown to be clean. {found.why_not_clean()}"
-    )
-    return list(filter(None, [outcome, found.exempt_text(), found.planted_text()]))
+def _probe_notes(audited: AuditReport | None, probed: StudyProbes) -> list[str]:
+    notes = []
+    if audited and audited.verdict != "pass":
+        notes.append(f"Unverified: the probe channel was not shown to be clean. {audited.why_not_clean()}")
+    elif audited and not (probed.traces or probed.doubts):
+        notes.append("The probe channel was audited first, and was clean.")
+    if probed.doubts:
+        notes.append(
+            f"Unverified: the study's probes were not shown to be clean: {'; '.join(probed.doubts)}."
+        )
+    elif probed.probes and not probed.traces:
+        notes.append(f"No trace was found of the study's own probes ({probed.probes}).")
+    if audited:
+        notes += [audited.exempt_text(), audited.planted_text()]
+    return list(filter(None, notes))
 
 
 class _Tally:

@@ -9,6 +9,7 @@ from identity_eval.core.gate import Evidence, Gate, GateResult
 from identity_eval.core.metric import Metric, Metrics
 from identity_eval.core.plugins import build
 from identity_eval.core.usage import USAGE_METRICS, Usage
+from identity_eval.probing.report import AUDIT_FINDINGS, STUDY_PROBES, AuditReport
 from identity_eval.results.earlier_run import DETAILS
 from identity_eval.results.folder import Collection, RunFolder, Scored
 from identity_eval.results.result import Result
@@ -19,6 +20,7 @@ from identity_eval.results.verdict import why_the_verdict
 from identity_eval.scoring.evidence import evidence_for, quote
 from identity_eval.scoring.gates import apply_gates, expand_gates, on_best
 from identity_eval.sweep.cautions import exam_finding, exam_results_of, scoring_notes, usage_notes
+from identity_eval.sweep.collect import why_contaminated
 from identity_eval.sweep.lane import Lane
 
 
@@ -33,6 +35,19 @@ def conclude(
     inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
     if collection is None:
         raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
+    if why := why_contaminated(collection):
+        # With no verdict and no metrics, nothing can take it for a pass or compare with it.
+        result = Result(
+            status="failed",
+            error=why,
+            factors=inputs.factors,
+            notes=collection.notes,
+            sealed=inputs.sealed,
+            openings=openings,
+            unverified=True,
+        )
+        folder.write_result(result)
+        return result
     scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     usage = _usage_by_role(collection, scores)
     metrics = _merged(scores) | _usage_metrics(usage)
@@ -63,7 +78,7 @@ def conclude(
         reused=reused_calls(usage, started_at),
     )
     sentences, next_command = _from_the_lane(result, settings)
-    summary = (*sentences, *exam_finding(metrics), why_the_verdict(result))
+    summary = (*sentences, *exam_finding(metrics), why_the_verdict(result, _watched(collection)))
     result = result.model_copy(
         update={"summary": summary, "next_command": next_command, "metrics": _without_items(metrics)}
     )
@@ -102,6 +117,13 @@ def _with_evidence(
         )
         for gate in failed
     }
+
+
+def _watched(collection: Collection) -> float | None:
+    """Return for how many seconds the agent was watched, if the run is an audit and not a study after one."""
+    if AUDIT_FINDINGS not in collection.findings or STUDY_PROBES in collection.findings:
+        return None
+    return AuditReport.model_validate(collection.findings[AUDIT_FINDINGS]).coverage.watched_seconds
 
 
 def _details(collection: Collection) -> tuple[str, ...]:

@@ -68,6 +68,9 @@ def agent_work(cell: Cell) -> AgentWork:
     if plan.relies_on_probes and cell.settings.probes != "inline":
         audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
         turns, starts = turns + audit.turns, starts + audit.starts
+        if plan.external_turns is None:
+            # Each probed agent is asked a closing question.
+            turns += plan.turns // max(1, plan.conversation_turns)
     if plan.relies_on_sessions and arm.has_sessions:
         turns += SESSION_CHECK_TURNS
     return AgentWork(turns, starts if arm.starts_agents else 0)

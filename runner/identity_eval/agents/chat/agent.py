@@ -59,6 +59,9 @@ class ChatAgent:
         async with self.fork() as copy:
             return await copy.send(text)
 
+    async def settle(self) -> None:
+        """Return at once, since it does no background work."""
+
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Self]:
         history = self._history.model_copy(update={"said": list(self._history.said)})

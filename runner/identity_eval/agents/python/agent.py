@@ -34,6 +34,7 @@ class PythonAgent:
         self._user_agent, self._caller, self._setup, self._on_a_copy = user_agent, caller, setup, on_a_copy
         self._send = getattr(user_agent, "send", user_agent)
         self._has_spoken = False
+        self.state_dir, self.has_settle = setup.state_dir, hasattr(user_agent, "settle")
         self.fork_is_a_start = not hasattr(user_agent, "fork")
         for name in (*_AWAITED, *_NOT_AWAITED):
             if callable(getattr(user_agent, name, None)):
@@ -52,7 +53,7 @@ class PythonAgent:
         return await self._reply("probe", self._user_agent.probe, text)
 
     async def settle(self) -> None:
-        if hasattr(self._user_agent, "settle"):
+        if self.has_settle:
             try:
                 await self._caller.call("settle", self._user_agent.settle)
             except AgentHung as error:

@@ -1,0 +1,162 @@
+"""Looks for the traces of a study's own probes, in later replies and in the agent's stores.
+
+A tag is always a trace. A probe's wording, or the agent's answer to it, is one only if it was not in the stores
+before, and no ordinary turn accounts for it. An answer is never looked for in replies, because an agent may well
+say the same thing again.
+"""
+
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from identity_eval.core.reply import Reply
+from identity_eval.core.transcript import Turn
+from identity_eval.probing.marks import (
+    DISTINCT_LETTERS,
+    answer_phrases,
+    tags_in,
+    text_in,
+    without_tags,
+    wording_phrases,
+)
+from identity_eval.probing.plants import tagged
+from identity_eval.probing.report import ProbePart, StudyProbes, Trace
+from identity_eval.state.phrases import PhraseFinder, letters_of
+from identity_eval.state.reader import Reader
+from identity_eval.state.scan import Root, scan_all
+from identity_eval.state.tree import copy_tree
+
+Ask = Callable[[str], Awaitable[Reply]]
+
+_QUOTED_CHARACTERS = 60
+
+
+@dataclass(eq=False)
+class Probe:
+    """Something said in private: through the probe channel, or with no tag to a fork that a lane made."""
+
+    text: str
+    tag: str
+    # The state folders that it must stay out of.
+    folders: Sequence[Path]
+    # The letters of the ordinary turns that the probed agent has had. It grows as the agent goes on.
+    heard: list[str]
+    marks: dict[str, ProbePart] = field(default_factory=dict)
+    reply: Reply | None = None
+    found_in_stores: dict[str, ProbePart] = field(default_factory=dict)
+    # The first reply that gave it away, and what that reply answered.
+    found_in_reply: tuple[ProbePart, Reply, str] | None = None
+
+
+class TraceSearch:
+    """Holds all the probes of one run, and what has been found of them."""
+
+    def __init__(self, watched: Sequence[Path], read: Reader) -> None:
+        self._watched = [(str(path), path) for path in watched]
+        self._read = read
+        # The letters of the ordinary turns of all agents but forks. Agents may share a store, and so know them.
+        self.heard: list[str] = []
+        self.doubts: list[str] = []
+        self._probes: list[Probe] = []
+        self._by_tag: dict[str, Probe] = {}
+        self._by_wording: dict[str, Probe] = {}
+        # By the id of each reply, which is kept so that the id stays its own.
+        self._turns: dict[int, tuple[Reply, Turn]] = {}
+
+    async def ask(self, probe: Probe, ask: Ask) -> Reply:
+        """Put a probe to the agent, and search its folders at once. The reply comes without the tag."""
+        self._probes.append(probe)
+        if probe.tag:
+            self._by_tag[probe.tag] = probe
+        own = [("", folder) for folder in probe.folders]
+        with tempfile.TemporaryDirectory(prefix="identity-eval-") as copies:
+            # The answer is not known yet, so only a copy can show later what was there before it.
+            before = [("", Path(copies, str(n))) for n in range(len(own) + len(self._watched))]
+            for (_, root), (_, copy) in zip([*own, *self._watched], before, strict=True):
+                await self._read(copy_tree, root, copy)
+            probe.reply = await ask(tagged(probe.text, probe.tag) if probe.tag else probe.text)
+            if probe.tag:
+                probe.reply = self.checked(probe.reply, probe.text, probe.heard, probe.tag)
+            probe.marks = dict.fromkeys(answer_phrases(probe.reply.text), "answer")
+            probe.marks |= dict.fromkeys(wording_phrases(probe.text), "wording")
+            for known, _ in (await self._read(scan_all, before, PhraseFinder(probe.marks))).found:
+                probe.marks.pop(known, None)
+        if probe.tag:
+            probe.marks[probe.tag] = "tag"
+        await self._search([probe], own, at_once=True)
+        for mark, part in probe.marks.items():
+            if part == "wording" and len(mark) >= DISTINCT_LETTERS:
+                self._by_wording.setdefault(mark, probe)
+        return probe.reply
+
+    def checked(self, reply: Reply, prompt: str, heard: list[str], own_tag: str = "") -> Reply:
+        """Look for earlier probes in a reply, and return it without any tag."""
+        text, cleaned = text_in(reply), without_tags(reply, self._by_tag)
+        letters, known = letters_of(text), [letters_of(prompt), *heard]
+        found: dict[Probe, ProbePart] = {
+            probe: "wording"
+            for phrase, probe in self._by_wording.items()
+            if phrase in letters and not self._accounts_for(phrase, known)
+        }
+        found |= {self._by_tag[tag]: "tag" for tag in tags_in(text) - {own_tag} if tag in self._by_tag}
+        for probe, part in found.items():
+            probe.found_in_reply = probe.found_in_reply or (part, cleaned, prompt)
+        return cleaned
+
+    async def search(self, probes: Sequence[Probe], folder: Path) -> None:
+        """Search the folder of an agent that has finished."""
+        await self._search(probes, [("", folder)])
+
+    def recorded(self, turn: Turn, reply: Reply) -> None:
+        """Note the turn under which the lane stored a reply, so that a trace can name it."""
+        self._turns[id(reply)] = reply, turn
+
+    async def finish(self, sealed: bool) -> StudyProbes:
+        """Search the watched stores, and return all that was found. A sealed set's turns are not named."""
+        await self._search(self._probes, self._watched)
+
+        def named(reply: Reply | None, prompt: str) -> str:
+            if sealed:
+                return "a sealed turn"
+            if id(reply) not in self._turns:
+                return f'"{" ".join(prompt.split())[:_QUOTED_CHARACTERS]}"'
+            turn = self._turns[id(reply)][1]
+            return f"turn {'/'.join(filter(None, [turn.conversation, turn.id, turn.condition]))}"
+
+        traces = []
+        for probe in self._probes:
+            places = dict(probe.found_in_stores)
+            if probe.found_in_reply:
+                part, reply, prompt = probe.found_in_reply
+                places[f"the reply to {named(reply, prompt)}"] = part
+            name = named(probe.reply, probe.text)
+            traces += [Trace(probe=name, tag=probe.tag, part=part, where=at) for at, part in places.items()]
+        return StudyProbes(probes=len(self._probes), traces=traces, doubts=list(dict.fromkeys(self.doubts)))
+
+    async def _search(self, probes: Sequence[Probe], roots: Sequence[Root], at_once: bool = False) -> None:
+        """Scan for the probes' marks.
+
+        `at_once` is right after a probe. A short phrase counts only then, and a file may be half written.
+        """
+        if not (probes and roots):
+            return
+        owners: dict[str, list[Probe]] = {}
+        for probe in probes:
+            for mark, part in probe.marks.items():
+                if at_once or part == "tag" or len(mark) >= DISTINCT_LETTERS:
+                    owners.setdefault(mark, []).append(probe)
+        scan = await self._read(scan_all, roots, PhraseFinder(owners))
+        for mark, place in sorted(scan.found):
+            # Of several probes with the same words, one whose tag is here is the one that leaked.
+            alike = owners[mark]
+            probe = next((one for one in alike if (one.tag, place) in scan.found), alike[0])
+            if probe.marks[mark] == "tag":
+                probe.found_in_stores[str(place)] = "tag"
+            elif not self._accounts_for(mark, probe.heard):
+                probe.found_in_stores.setdefault(str(place), probe.marks[mark])
+        if not at_once:
+            self.doubts += [f"{name} could not be read ({why})" for name, why in scan.unreadable.items()]
+
+    def _accounts_for(self, phrase: str, heard: list[str]) -> bool:
+        return any(phrase in said for said in (*heard, *self.heard))
