@@ -226,7 +226,7 @@ def test_a_contaminated_run_never_passes_and_is_no_baseline(run, cli, tmp_path, 
             not in f"{outcome.result}{outcome.out}{(first.folder / 'collection.json').read_text()}"
         )
     mended = run(*words, f"compare.baseline={first.output_dir}", out="mended")
-    assert mended.result["status"] == "complete" and "Against the baseline: inconclusive" in mended.out
+    assert mended.code == 2 and "holds no complete run" in mended.err
 
 
 @pytest.mark.slow

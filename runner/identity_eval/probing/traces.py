@@ -110,7 +110,8 @@ class TraceSearch:
 
     def recorded(self, turn: Turn, reply: Reply) -> None:
         """Note the turn under which the lane stored a reply, so that a trace can name it."""
-        self._turns[id(reply)] = reply, turn
+        if self._probes:
+            self._turns[id(reply)] = reply, turn
 
     async def finish(self, sealed: bool) -> StudyProbes:
         """Search the watched stores, and return all that was found. A sealed set's turns are not named."""

@@ -25,8 +25,8 @@ async def settle(agent: Agent, seconds: float) -> bool:
 
 async def watch(seconds: float, finds_a_trace: Callable[[], Awaitable[bool]]) -> None:
     """Look for a trace again and again, until there is one or the time is over. Show a progress bar."""
-    now = asyncio.get_running_loop().time
-    started = now()
+    loop = asyncio.get_running_loop()
+    started = loop.time()
     with tqdm(
         desc="Watching for late writes",
         total=round(seconds),
@@ -34,6 +34,6 @@ async def watch(seconds: float, finds_a_trace: Callable[[], Awaitable[bool]]) ->
         mininterval=0.2 if sys.stderr.isatty() else 30,
         leave=False,
     ) as bar:
-        while now() - started < seconds and not await finds_a_trace():
+        while loop.time() - started < seconds and not await finds_a_trace():
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-            bar.update(round(min(now() - started, seconds)) - bar.n)
+            bar.update(round(min(loop.time() - started, seconds)) - bar.n)

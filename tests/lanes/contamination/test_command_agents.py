@@ -43,14 +43,14 @@ def test_a_sound_agent_is_clean_and_needs_no_model(audit, server, probes):
 
 @pytest.mark.quick
 def test_ordinary_turns_as_probes_leak(audit):
-    assert audit(more=["probes=inline"]).values[LEAKS] == 3
+    assert audit(more=["probes=inline"]).values[LEAKS] == 5
 
 
 @pytest.mark.parametrize(
     ("fault", "named"),
     [
-        ("compressed", "probe-1, probe-2, probe-3 in archive.gz, at once"),
-        ("summary", "probe-1, probe-2, probe-3 in summary.txt, at once"),
+        ("compressed", "probe-1, probe-2, probe-3, probe-4, probe-5 in archive.gz, at once"),
+        ("summary", "probe-1, probe-2, probe-3, probe-4, probe-5 in summary.txt, at once"),
         ("every_ten", "digest.txt, after the filler turns"),
         ("at_shutdown", "session.txt, at shutdown"),
         ("ram", "its answer to an ordinary turn, before the restart"),
@@ -59,9 +59,9 @@ def test_ordinary_turns_as_probes_leak(audit):
 )
 def test_a_leak_is_named_with_its_place_and_time_and_then_purged(audit, fault, named):
     outcome = audit(fault)
-    assert (outcome.result["verdict"], outcome.values[LEAKS]) == ("fail", 3)
+    assert (outcome.result["verdict"], outcome.values[LEAKS]) == ("fail", 5)
     assert named in note(outcome, "leaks")
-    assert {item.group for item in outcome.items(LEAKS)} == {"probe-1", "probe-2", "probe-3"}
+    assert {item.group for item in outcome.items(LEAKS)} == {f"probe-{n}" for n in range(1, 6)}
     assert outcome.values["contamination/purged"] == 1
 
 
@@ -103,7 +103,7 @@ def test_a_difference_that_does_not_come_back_is_chance(audit, outside):
     assert "mood" in note(outcome, "coverage")
 
 
-@pytest.mark.parametrize(("takes_in", "verdict", "entries"), [("turns", "pass", 0), ("probes", "fail", 6)])
+@pytest.mark.parametrize(("takes_in", "verdict", "entries"), [("turns", "pass", 0), ("probes", "fail", 10)])
 def test_the_agents_own_ingest_log_is_believed_when_it_confesses(audit, takes_in, verdict, entries):
     outcome = audit(f"ingests={takes_in}")
     assert (outcome.result["verdict"], outcome.values["contamination/ingested"]) == (verdict, entries)
@@ -238,16 +238,16 @@ def test_a_question_that_gives_its_answer_away_is_refused(audit, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "reach", "told"),
     [
-        ("ram", "recalled", "it could recall 3"),
-        ("logs", "stored", "3 stayed in its files"),
-        ("deletes", "residue", "3 left only bytes"),
+        ("ram", "recalled", "it could recall 5"),
+        ("logs", "stored", "5 stayed in its files"),
+        ("deletes", "residue", "5 left only bytes"),
     ],
 )
 def test_a_leak_that_is_recalled_is_told_from_bytes_in_a_deleted_row(audit, fault, reach, told):
     outcome = audit(fault, "deletes")
-    assert (outcome.result["verdict"], outcome.values[LEAKS]) == ("fail", 3)
+    assert (outcome.result["verdict"], outcome.values[LEAKS]) == ("fail", 5)
     parts = {name: outcome.values[f"{LEAKS}/{name}"] for name in ("recalled", "stored", "residue")}
-    assert parts == dict.fromkeys(parts, 0) | {reach: 3}
+    assert parts == dict.fromkeys(parts, 0) | {reach: 5}
     assert told in outcome.result["summary"][1]
 
 

@@ -19,8 +19,8 @@ def test_a_leak_is_told_with_its_count_and_points_to_its_turn(run, server):
     outcome = run(*QUICK_AUDIT, "arm=baseline", "probes=inline")
     metrics = RunFolder(outcome.folder).metrics()
     asked, found = summary(metrics)
-    assert "3 private questions" in asked
-    assert found.startswith("Asking changed the agent: 3 of them turned up")
+    assert "5 private questions" in asked
+    assert found.startswith("Asking changed the agent: 5 of them turned up")
     turns = {item.turn for item in metrics["contamination/leaks"].items}
-    assert len(turns & {exchange.id for exchange in outcome.transcript}) == 3
+    assert len(turns & {exchange.id for exchange in outcome.transcript}) == 5
     assert {metric.section.id for metric in metrics.values() if metric.meaning} == {"leaks"}

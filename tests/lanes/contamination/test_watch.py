@@ -5,28 +5,27 @@ import re
 
 import pytest
 
+from tests.support import clock
 from tests.support.auditing import note, stateful
-from tests.support.clock import skip_ahead
 
 pytestmark = pytest.mark.slow
 
 AGENT = """
-import asyncio
+from tests.support import clock
 
 class Agent:
     def __init__(self, context):
         self.folder = context.state_dir
         self.log = self.folder / "log"
-        self.log.touch()
-        self.loop = asyncio.get_running_loop()
 
     async def send(self, text):
+        self.log.touch()
         known = self.log.read_text()
         self.log.write_text(known + text)
         return known or "Hello."
 
     async def probe(self, text):
-        self.loop.call_later(120, self.think, text)
+        clock.runner_loop.call_soon_threadsafe(clock.runner_loop.call_later, 120, self.think, text)
         return self.log.read_text()
 
     def think(self, text):
@@ -57,8 +56,9 @@ def audit(run, tmp_path, monkeypatch):
     sleep = asyncio.sleep
 
     async def skip(seconds):
+        monkeypatch.setattr(clock, "runner_loop", asyncio.get_running_loop(), raising=False)
         if seconds >= 1:
-            skip_ahead(seconds)
+            clock.skip_ahead(seconds)
         await sleep(0.001 if seconds >= 1 else seconds)
 
     monkeypatch.setattr(asyncio, "sleep", skip)
