@@ -60,7 +60,7 @@ def test_an_agent_that_keeps_no_probe_passes_and_all_that_was_planted_is_listed(
     assert outcome.result["verdict"] == "pass"
     assert outcome.result["gates"]["contamination/state_changes"]["applicable"] is False
     planted = [found for call in server.calls if (found := re.fullmatch(r"(.*) \(ref (\w+)\)", call.prompt))]
-    assert len(planted) == 4
+    assert len(planted) == 6
     assert all(f'{found[2]} with "{found[1]}"' in note(outcome, "coverage") for found in planted)
 
 

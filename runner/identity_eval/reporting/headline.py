@@ -51,7 +51,9 @@ def gate_word(gate: GateResult) -> str:
 
 def status_word(result: Result) -> str:
     """Return the cell's status. Its stored word for a crash, "failed", could be mistaken for a failed gate."""
-    return "crashed" if result.status == "failed" else result.status
+    if result.status != "failed":
+        return result.status
+    return "contaminated" if result.unverified else "crashed"
 
 
 def outcome_word(result: Result) -> str:
@@ -61,7 +63,7 @@ def outcome_word(result: Result) -> str:
 
 def why_unfinished(result: Result) -> str:
     """Return a sentence on why a cell has no verdict."""
-    what = "crashed" if result.status == "failed" else "was interrupted"
+    what = "crashed" if status_word(result) == "crashed" else f"was {status_word(result)}"
     return f"The cell {what}, so it has no verdict: {result.error or 'run it again to finish it.'}"
 
 

@@ -243,6 +243,8 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
         "probes": [
             study.probes,
             *([settings.require_clean, settings.audit_settle_seconds] if audited else []),
+            # Runs whose probes had no tag were never checked, so they must not be reused.
+            *(["tagged"] if study.probes != "inline" else []),
         ],
         "seed": settings.seed,
     }

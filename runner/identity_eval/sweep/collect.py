@@ -43,9 +43,6 @@ _NEARLY_ALL = 0.8
 
 async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progress) -> None:
     """Run the cell's lane, and write its transcript to the run folder."""
-    if (earlier := cell.folder.collection()) and (why := why_contaminated(earlier)):
-        # Another try could come out clean by luck, and would replace the evidence.
-        raise CellError(why)
     settings, arm = cell.settings, cell.study.arm
     model = gateway.model(settings.model, on_call=advance)
     helpers = {
@@ -124,13 +121,12 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             [audited and audited.verdict != "pass", probed.traces, probed.doubts, sessions and sessions.doubt]
         ),
     )
-    if probed.traces:
-        raise CellError(f"{probed.contamination_text()} {audited.planted_text() if audited else ''}".strip())
 
 
-def why_contaminated(collection: Collection) -> str:
+def why_contaminated(collection: Collection | None) -> str:
     """Say which of a study's probes left a trace and where. The text is empty if none did."""
-    return StudyProbes.model_validate(collection.findings.get(STUDY_PROBES, {})).contamination_text()
+    findings = collection.findings if collection else {}
+    return StudyProbes.model_validate(findings.get(STUDY_PROBES, {})).contamination_text()
 
 
 async def _run_lane(cell: Cell, run: Run, search: TraceSearch) -> StudyProbes:

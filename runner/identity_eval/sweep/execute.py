@@ -24,7 +24,7 @@ from identity_eval.results.timing import timed
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import Cell
-from identity_eval.sweep.collect import collect
+from identity_eval.sweep.collect import collect, why_contaminated
 from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.reuse import reuse_note
 from identity_eval.sweep.score import Scoring, stale_scorers
@@ -140,7 +140,9 @@ async def _run_cell(
             try:
                 folder.write_inputs(cell.composed.values, cell.inputs)
                 reused = not needs_collecting(cell)
-                if not reused or stale_scorers(folder, settings):
+                # Another try at a contaminated run could come out clean by luck, and replace the evidence.
+                is_lost = why_contaminated(folder.collection())
+                if not is_lost and (not reused or stale_scorers(folder, settings)):
                     # Written first, so that it is true even after kill -9.
                     folder.write_result(unfinished)
                     with timed(folder):
@@ -148,7 +150,8 @@ async def _run_cell(
                         if not reused:
                             await sit_exam(cell, scoring)
                             await collect(cell, gateway, scoring, advance)
-                        await scoring.score_folder(folder, stale_scorers(folder, settings))
+                        if not why_contaminated(folder.collection()):
+                            await scoring.score_folder(folder, stale_scorers(folder, settings))
                 notes = [reuse_note([cell])] if reused and cell.is_external else []
                 return conclude(folder, settings, openings, gateway.started_at, notes)
             except Exception as error:

@@ -22,6 +22,7 @@ from identity_eval.results.result import Result
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.sweep.cell import scoring_content
+from identity_eval.sweep.collect import why_contaminated
 from identity_eval.sweep.conclude import conclude
 from identity_eval.sweep.execute import holding
 from identity_eval.sweep.score import Scoring
@@ -66,6 +67,8 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
     folder = plan.folder
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
+        if why_contaminated(folder.collection()):
+            return conclude(folder, plan.settings, before.openings if before else None, gateway.started_at)
         await Scoring(plan.settings, inputs, gateway, exams, advance).score_folder(folder, plan.entries)
         await _correct(plan)
         content = inputs.factor_content | without_secrets(scoring_content(plan.settings))
