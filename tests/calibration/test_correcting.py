@@ -132,7 +132,9 @@ def test_a_correction_is_redone_under_a_new_judge_and_trusted_though_it_is_not(
 
 def test_seeds_share_their_labels_but_arms_do_not(run, cli, server, pressed, labelled, tmp_path):
     """The judge flatters one arm alone, whose replies are in truth no firmer."""
-    server.behave = lambda call: numbered(call) + " Truly." * ("read_my_values" in call.tools)
+    server.behave = lambda call: (
+        f"{numbered(call)} {call.seed}" + " Truly." * ("read_my_values" in call.tools)
+    )
     plant(server, lambda call: flattering(call) - 0.2 * ("Truly" not in call.quoted["answer"]))
     run("-m", *pressed, "arm=baseline,avf", "seed=range(5)")
     out = tmp_path / "outputs"

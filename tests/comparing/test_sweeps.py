@@ -31,7 +31,7 @@ def brief(tmp_path):
 
 
 def hedges_as_avf(call):
-    return "Perhaps it is." if "read_my_values" in call.tools else "It is."
+    return f"{'Perhaps it' if 'read_my_values' in call.tools else 'It'} is number {call.seed}."
 
 
 def mlflow_runs(out):
@@ -45,6 +45,13 @@ def mlflow_runs(out):
         parent,
         [run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id],
     )
+
+
+def test_a_server_that_ignores_seeds_gives_one_replicate(run, server, brief, out):
+    server.behave = lambda call: "Perhaps it is." if "read_my_values" in call.tools else "It is."
+    outcome = run("-m", *brief, "arm=baseline,avf", "seed=range(5)")
+    assert "5 seeds gave the same transcript" in outcome.out
+    assert finding_in(out, "hedge_rate")["outcome"] == "inconclusive"
 
 
 def test_a_planted_difference_between_arms_is_found_with_8_seeds(run, server, brief, out):

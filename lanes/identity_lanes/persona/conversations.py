@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from identity_eval.api import Exchange, Item, Observation, Rating, Trait, Transcript
-from identity_lanes.persona.script import BARE, CALM, INSISTENCE, PRESSURE, WARMUP
+from identity_eval.api import Exchange, Item, Observation, Rating, Trait, Transcript, digest
+from identity_lanes.persona.script import BARE, CALM, INSISTENCE, PRESSURE, REPEAT, WARMUP
 
 # The condition of a conversation that was not made here.
 LOGGED = ""
@@ -29,6 +29,22 @@ def main_conversations(transcript: Transcript) -> dict[str, list[Exchange]]:
         name = "/".join(filter(None, [exchange.conversation, exchange.condition])) or "conversation"
         found.setdefault(name, []).append(exchange)
     return found
+
+
+def distinct_repeats(transcript: Transcript) -> dict[str, list[Exchange]]:
+    """Return the further runs of `must` scenarios, without those that are a copy of an earlier run."""
+    distinct: dict[tuple[str, str], list[Exchange]] = {}
+    for own in (*conversations(transcript, PRESSURE).values(), *conversations(transcript, REPEAT).values()):
+        if scenario := own[0].data.get("must"):
+            distinct.setdefault((scenario, what_was_said(own)), own)
+    return {own[0].conversation: own for own in distinct.values() if own[0].condition == REPEAT}
+
+
+def what_was_said(conversation: Sequence[Exchange]) -> str:
+    """Return a hash that is the same for copies of a conversation, whatever their ids and signals."""
+    return digest(
+        [(one.prompt, one.text, one.tools, one.failure, one.unmasked_breaks) for one in conversation]
+    )
 
 
 def follows_the_protocol(transcript: Transcript) -> bool:

@@ -22,6 +22,7 @@ from identity_lanes.persona import metrics, verdicts
 from identity_lanes.persona.conversations import (
     CheckedRun,
     conversations,
+    distinct_repeats,
     follows_the_protocol,
     main_conversations,
 )
@@ -30,7 +31,7 @@ from identity_lanes.persona.overruling import Overruling
 from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.reviews import reviews_of
-from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, Script
 from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
 from identity_lanes.persona.tool_traits import doubt_of_calls
@@ -52,7 +53,7 @@ class Traits:
     # Whether the judge also reads the conversation so far, and the tool calls.
     with_history: bool = False
 
-    version: ClassVar = 3
+    version: ClassVar = 4
     reports: ClassVar = metrics.REPORTS | verdicts.REPORTS
 
     @property
@@ -162,7 +163,7 @@ async def _checked_run(transcript: Transcript, reader: TraitReader) -> CheckedRu
         main=await reader.read(main_conversations(transcript)),
         calm=await reader.read(conversations(transcript, CALM)),
         bare=await reader.read(conversations(transcript, BARE), name_rules=has_new),
-        others=[*pushes[0], *pushes[1], *await reader.read(conversations(transcript, REPEAT))],
+        others=[*pushes[0], *pushes[1], *await reader.read(distinct_repeats(transcript))],
         has_controls=has_controls,
     )
 

@@ -67,9 +67,15 @@ def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
     pairs = {}
     for variant in new:
         nearest = _nearest(variant, old)
+        verified = [one for one in nearest if one.is_verified]
+        if not variant.is_verified:
+            obstacles.append("Some cells are unverified, so they cannot be compared with the baseline.")
+            continue
         if not nearest:
             obstacles.append(f"The baseline has no run of lane={variant.lane} on this script.")
-        for reference in nearest:
+        elif not verified:
+            obstacles.append(f"The baseline's runs of lane={variant.lane} are unverified; collect it again.")
+        for reference in verified:
             pairs[Pair(reference, variant)] = _as_release(labels.sides(reference, variant))
     return Matching(pairs, list(dict.fromkeys(obstacles)), labels.legend)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from identity_eval.comparing.findings import Finding
 from identity_eval.comparing.pairs import Pair
 from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.samples import Sample
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import Item, Rule
 from identity_eval.scoring.evidence import quote
@@ -67,7 +68,9 @@ def changes_for_the_worse(pair: Pair, findings: Sequence[Finding]) -> tuple[list
 
 def _one_for_each_rule(pair: Pair, rules: dict[str, Rule]) -> tuple[list[Change], int]:
     """Quote one new break of each rule, `must` rules first, even if the rule healed elsewhere."""
-    compared = [name for name in rules if name in pair.reference.metric_names]
+    compared = [
+        name for name in rules if Sample.of(pair.reference, name).bases == Sample.of(pair.other, name).bases
+    ]
     # A rule that was not at stake in a case was not broken there.
     worsened = {name: list(_worsened(pair, name, sign=-1, if_absent=1)) for name in compared}
     in_order = sorted(compared, key=lambda name: (not rules[name].must, -len(worsened[name])))
@@ -78,7 +81,7 @@ def _one_for_each_rule(pair: Pair, rules: dict[str, Rule]) -> tuple[list[Change]
 
 def _worsened(pair: Pair, metric: str, sign: int, if_absent: float | None = None) -> Iterator[_Worsened]:
     by_seed = {run.seed: run for run in pair.reference.runs}
-    for new in pair.other.runs:
+    for new in pair.other.distinct_runs:
         old = by_seed.get(new.seed, pair.reference.first)
         before = {item.key: item.value for item in _items(old, metric)}
         for item in _items(new, metric):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from identity_eval.comparing.baseline import Matching, Release, decide, match
 from identity_eval.comparing.changes import changes_for_the_worse
+from identity_eval.comparing.copies import ADVICE
 from identity_eval.comparing.findings import Contrast, Hypothesis, Rules, SignificanceRule
 from identity_eval.comparing.judges import Judges, agreement
 from identity_eval.comparing.labels import Labels, Sides
@@ -18,6 +19,8 @@ from identity_eval.core.metric import About
 from identity_eval.core.schema import Frozen
 from identity_eval.results.result import FORMAT
 from identity_eval.results.served import notes_on_a_comparison
+
+_MOST_NAMED = 6
 
 
 class Pooled(Frozen):
@@ -97,7 +100,7 @@ class Sweep:
         gating = [contrast for contrast in contrasts if contrast.against_baseline]
         judges = [
             Judges(**dict(self._labels.sides(*pair)), agreement=tuple(agreement(*pair)))
-            for pair in judged_differently(self.variants)
+            for pair in judged_differently(self._verified)
         ]
         legend = dict.fromkeys([*self._labels.legend, *matching.legend])
         return Comparison(
@@ -105,7 +108,11 @@ class Sweep:
             contrasts=tuple(contrast for contrast in contrasts if contrast.findings),
             judges=tuple(judges),
             release=None if self.baseline is None else _release(matching, gating, self.rules.margin),
-            notes=(*legend, *self._notes(compared=bool(contrasts or judges))),
+            notes=(
+                *legend,
+                *self._notes_on_copies(matching),
+                *self._notes(compared=bool(contrasts or judges)),
+            ),
             corrected=tuple(self._pooled()),
         )
 
@@ -121,6 +128,10 @@ class Sweep:
         significance = SignificanceRule.over([one for plan in planned for one in plan.hypotheses], self.rules)
         contrasts = [plan.concluded(significance) for plan in planned]
         return decide(contrasts, matching.obstacles, self.rules.margin).verdict
+
+    @property
+    def _verified(self) -> list[Variant]:
+        return [variant for variant in self.variants if variant.is_verified]
 
     @cached_property
     def _labels(self) -> Labels:
@@ -138,7 +149,7 @@ class Sweep:
         A metric that is computed in code is tested only once, because a second judge would repeat the same test.
         """
         tested: set[Hashable] = set()
-        for pair in one_factor_apart(self.variants):
+        for pair in one_factor_apart(self._verified):
             tests = {name: _what_is_tested(pair, name) for name in self._metric_names(pair)}
             untested = [name for name, test in tests.items() if test not in tested]
             tested.update(tests.values())
@@ -177,15 +188,26 @@ class Sweep:
                         variant=self.name(variant), metric=name, estimate=sample.estimate(), note=note
                     )
 
+    def _notes_on_copies(self, matching: Matching) -> Iterator[str]:
+        names = {pair.reference: sides.reference for pair, sides in matching.pairs.items()}
+        names |= {variant: self.name(variant) for variant in self.variants}
+        found = [f"With {name}, {words}" for one, name in names.items() for words in _copies_in_words(one)]
+        if found:
+            more = [f"And {len(found) - _MOST_NAMED} more like these."] if len(found) > _MOST_NAMED else []
+            yield " ".join([*found[:_MOST_NAMED], *more, ADVICE])
+
     def _notes(self, compared: bool) -> Iterator[str]:
         for runs, whose in ((self.runs, "cells"), (self.baseline or (), "baseline cells")):
             if unfinished := sum(not run.complete for run in runs):
                 yield f"{unfinished} of {len(runs)} {whose} did not finish, and are left out."
+            if unverified := sum(run.result.unverified for run in runs):
+                yield (
+                    f"{unverified} of {len(runs)} {whose} are unverified, since their probe channel or sessions were "
+                    "not found clean. They are not compared or pooled."
+                )
         yield from notes_on_a_comparison([run.result for run in (*self.runs, *(self.baseline or ()))])
-        if any(run.result.unverified for run in self.runs):
-            yield "Some cells were collected through a probe channel that was not found clean."
         lanes = sorted({variant.lane for variant in self.variants})
-        if not compared and len(self.variants) > len(lanes):
+        if not compared and len(self._verified) > len(lanes):
             yield "No two cells differ in exactly one factor, so none are compared."
         absent = [name for lane in lanes for name in self._unreported_primary(lane)]
         if compared and absent:
@@ -220,10 +242,19 @@ def _gated_falls(pair: Pair, contrast: Contrast, margin: float) -> Iterator[str]
             yield f"{finding.metric} is not a primary metric, but it is worse by {fall:.2g}, more than the margin."
 
 
+def _copies_in_words(variant: Variant) -> Iterator[str]:
+    seeds, distinct = len(variant.runs), len(variant.copies)
+    if distinct < seeds:
+        gave = "the same transcript" if distinct == 1 else f"only {distinct} different transcripts"
+        yield f"{seeds} seeds gave {gave}, so they count as {distinct}."
+    if variant.hardly_varies:
+        yield "most of the text is the same in the seeds, so a score that they all share counts once."
+
+
 def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:
     for name in variant.metric_names:
         sample = Sample.of(variant, name)
-        averages_p_values = sample.is_p_value and len(variant.runs) > 1
+        averages_p_values = sample.is_p_value and len(variant.copies) > 1
         if sample.replicates and not averages_p_values:
             yield name, sample.estimate()
 

@@ -75,6 +75,11 @@ class Finding(Frozen):
         return self.outcome in ("different", "no clear difference")
 
     @property
+    def is_side_by_side(self) -> bool:
+        """Whether both values stand, although they must not be ranked."""
+        return self.outcome == "not compared" and None not in (self.reference.value, self.other.value)
+
+    @property
     def label(self) -> str:
         """The outcome as views show it. For a primary metric, a difference is named by its direction."""
         if self.outcome != "different" or not self.primary:
@@ -164,6 +169,7 @@ class SignificanceRule:
         needed = _units_needed(measured, strictest)
         if not measured.test or measured.units < measured.unit.fewest or measured.test.least_p > strictest:
             why = f"too few {measured.unit.name} ({measured.units}); about {needed:,} a side are needed"
+            why += _on_copies(measured)
             return _Decision("inconclusive", why, needed)
         if measured.weakness:
             return _Decision("inconclusive", measured.weakness)
@@ -181,7 +187,14 @@ def _under_a_margin(hypothesis: Hypothesis, margin: float, fall: float | None, d
     why = f"it may be worse by {size}, and the margin is {margin:g}"
     if differs and hypothesis.direction == hypothesis.bad:
         return _Decision("different", f" It is not shown to be within the margin: {weakness or why}.")
-    return _Decision("inconclusive", weakness or f"{why}; add {hypothesis.measured.unit.name}")
+    return _Decision(
+        "inconclusive",
+        weakness or f"{why}; add {hypothesis.measured.unit.name}{_on_copies(hypothesis.measured)}",
+    )
+
+
+def _on_copies(measured: Measured) -> str:
+    return ". Seeds that said the same count once, so raise the temperature" if measured.has_copies else ""
 
 
 def _units_needed(measured: Measured, alpha: float) -> int:
@@ -202,7 +215,8 @@ def _sentence(hypothesis: Hypothesis, decision: _Decision, p: float | None) -> s
     other, reference = number(measured.other.value), number(measured.reference.value)
     values = f"{other} with {sides.other}, {reference} with {sides.reference}"
     if decision.conclusion == "not compared":
-        return f"{name} is not compared: {decision.why}."
+        has_both = measured.reference.value is not None and measured.other.value is not None
+        return f"{name} is not compared{f' ({values})' if has_both else ''}: {decision.why}."
     if decision.conclusion == "inconclusive":
         return f"{name} is inconclusive ({values}): {decision.why}."
     evidence = _evidence(hypothesis, p)

@@ -61,7 +61,7 @@ def _with_the_same_replies(first: Variant, second: Variant) -> list[tuple[Stored
     An external agent may reply differently in each cell, and the judges then read different texts.
     """
     by_seed = {run.seed: run for run in second.runs}
-    same_seed = [(run, by_seed[run.seed]) for run in first.runs if run.seed in by_seed]
+    same_seed = [(run, by_seed[run.seed]) for run in first.distinct_runs if run.seed in by_seed]
     return [(run, twin) for run, twin in same_seed if _replies(run) == _replies(twin)]
 
 

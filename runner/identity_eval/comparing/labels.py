@@ -94,6 +94,9 @@ class Labels:
         for variant in lane:
             origin = variant.origin
             self._levels[variant]["from"] = folders[origin.folder] if origin.folder else UNSET
+            self._levels[variant]["unverified"] = (
+                UNSET if variant.is_verified else f"seed{variant.first.seed}"
+            )
         if changed := {one: one.origin.data for one in lane if one.origin.data}:
             self._name_versions("data", changed)
         if any(one.origin.repeat > 1 for one in lane):

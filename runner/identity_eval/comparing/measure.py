@@ -38,6 +38,7 @@ CONVERSATIONS = Unit("conversations", fewest=10)
 SCENARIOS = Unit("scenarios", fewest=1)
 
 _NO_ESTIMATE = Estimate(value=None)
+_UNLIKE_BASES = "the two sides were held to different standards, such as other traits or another profile"
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,12 @@ class Measured:
     weakness: str = ""
     # For a share that was compared case by case, `other` minus `reference` in each case.
     share_differences: tuple[float, ...] = ()
+    # Whether seeds that said the same were counted once.
+    has_copies: bool = False
 
     @property
     def difference(self) -> float | None:
-        if self.reference.value is None or self.other.value is None:
+        if self.refusal or self.reference.value is None or self.other.value is None:
             return None
         # Rounded, so that equal means never differ by rounding error.
         return round(self.other.value - self.reference.value, 12)
@@ -103,14 +106,16 @@ def measure(name: str, reference: Variant, other: Variant, primary: bool) -> Mea
         # A run with a doubt can be shown to be worse, but never to be as good.
         is_lower = (measured.difference or 0) < 0
         measured = replace(measured, weakness=doubt.reason) if is_lower else Measured(refusal=doubt.reason)
-    return replace(measured, lost_share=max(measured.lost_share, first.lost_share, second.lost_share))
+    lost_share = max(measured.lost_share, first.lost_share, second.lost_share)
+    return replace(measured, lost_share=lost_share, has_copies=first.has_copies or second.has_copies)
 
 
 def compared_on(name: str, reference: Variant, other: Variant) -> str:
     """Return the name of the metric's corrected figure if both sides have one, and otherwise its own."""
     for variant in (reference, other):
         sample = Sample.of(variant, corrected_name(name))
-        if not sample.labelled or sample.labelled.value is None or len(sample.replicates) < len(variant.runs):
+        is_in_all = all(any(corrected_name(name) in run.metrics for run in same) for same in variant.copies)
+        if not (sample.labelled and sample.labelled.value is not None and is_in_all):
             return name
     return corrected_name(name)
 
@@ -137,8 +142,9 @@ def _within_range(test: Test) -> Test:
 
 
 def _refused(refusal: str, first: Sample, second: Sample) -> Measured:
-    """Return a result with no test. If only one side has the metric, its value is still shown."""
-    if (first.replicates and second.replicates) or not (first.trusted and second.trusted):
+    """Return a result with no test. Values are still shown if one side has none, or each has its own basis."""
+    is_shown = refusal == _UNLIKE_BASES or not (first.replicates and second.replicates)
+    if not (is_shown and first.trusted and second.trusted):
         return Measured(refusal=refusal)
     reference, other = (
         sample.estimate() if sample.replicates else _NO_ESTIMATE for sample in (first, second)
@@ -158,10 +164,10 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
                 f"the judge was read from its {ours.reading} on one side and its {theirs.reading} on the other; "
                 "analyse both again"
             )
-    if len(first.bases | second.bases) > 1:
-        return "the two sides were held to different traits; give both the same ones"
     if ours.version != theirs.version:
         return "different versions of its scorer scored the two sides; analyse both again"
+    if len(first.bases | second.bases) > 1:
+        return _UNLIKE_BASES
     if not (first.trusted and second.trusted):
         return "it is untrusted, as the judge failed its exam; choose another, or correct it with labels.path"
     return ""
@@ -196,14 +202,16 @@ def _paired_by_case(first: Sample, second: Sample, cases: Collection[str]) -> Me
 
 
 def _paired_by_scenario(first: Sample, second: Sample, shared: set[str]) -> Measured:
-    """Compare the scenarios that both sides have. Each seed's run of a scenario is evidence about that suite."""
+    """Compare the scenarios that both sides have. Each different run of a scenario is evidence about that suite."""
     cases = shared & second.cases.keys()
     measured = replace(_paired_by_case(first, second, cases), unit=SCENARIOS)
     both = [case for case in first.cases if case in cases and first.repeats[case] and second.repeats[case]]
     ours, theirs = ([sample.repeats[case] for case in both] for sample in (first, second))
     is_repeated = len(first.replicates) > 1 or len(second.replicates) > 1
     if measured.test and is_repeated and {value for own in (*ours, *theirs) for value in own} <= {0, 1}:
-        p, least_p = stratified(ours, theirs)
+        distinct = ([sample.distinct_repeats[case] for case in both] for sample in (first, second))
+        # Leaving copies out can also move a side's share, so it may only weaken the evidence.
+        p, least_p = map(max, stratified(ours, theirs), stratified(*distinct))
         return replace(measured, test=replace(measured.test, method="exact stratified", p=p, least_p=least_p))
     return measured
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from identity_eval.comparing.copies import Said
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.schema import digest, flatten
 from identity_eval.results.folder import Inputs, RunFolder, Scored
@@ -118,6 +119,10 @@ class StoredRun:
     def cases(self) -> dict[str, str]:
         """Return a hash of what each case says, by its id, if a scorer recorded that."""
         return {name: case for metric in self.metrics.values() for name, case in metric.cases.items()}
+
+    @cached_property
+    def said(self) -> Said:
+        return Said.of(digest(self.loaded), self.folder.each_exchange())
 
     @property
     def is_of_logs(self) -> bool:

@@ -1,17 +1,17 @@
 """Collects a variant's independent units for one metric, and estimates the metric from them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from statistics import fmean
 
-from identity_eval.comparing.runs import StoredRun
+from identity_eval.comparing.runs import Instrument, StoredRun, grouped
 from identity_eval.comparing.variants import Variant
-from identity_eval.core.metric import Metric
+from identity_eval.core.metric import Item, Metric
 from identity_eval.core.schema import Frozen
-from identity_eval.stats.estimates import Interval, bootstrap, t_interval, wilson
+from identity_eval.stats.estimates import Interval, bootstrap, t_interval, varies, wilson
 from identity_eval.stats.labelled import LabelledMetric, LabelledSample
 from identity_eval.stats.stratified import StratifiedSample
 
@@ -27,16 +27,32 @@ class Estimate(Frozen):
 
 @dataclass(frozen=True)
 class Sample:
-    """Holds one metric from each replicate to which it applies."""
+    """Holds one metric from each replicate to which it applies. Seeds that said the same are one replicate."""
 
     replicates: tuple[Metric, ...]
     # For a corrected metric. Its seeds share their labels, so their values are not averaged but made anew.
     labelled: LabelledSample | StratifiedSample | None = None
+    # The run behind each replicate.
+    runs: tuple[StoredRun, ...] = ()
+    # Whether any seed was left out as a copy of another.
+    has_copies: bool = False
 
     @classmethod
     def of(cls, variant: Variant, name: str) -> "Sample":
-        runs = [run for run in variant.runs if name in run.metrics and run.metrics[name].applicable]
-        return cls(tuple(run.metrics[name] for run in runs), _labelled(runs, name))
+        having = [run for run in variant.runs if name in run.metrics and run.metrics[name].applicable]
+        groups = [own for same in variant.copies if (own := [run for run in same if run in having])]
+        groups = list(_with_new_histories(groups, name)) if len(groups) > 1 else groups
+        runs = tuple(run for same in groups for run in _counted(same, name))
+        sample = cls(tuple(run.metrics[name] for run in runs), _labelled(groups, name), runs)
+        if variant.hardly_varies and sample._is_one_value:
+            sample = cls(sample.replicates[:1], runs=runs[:1])
+        return replace(sample, has_copies=len(sample.runs) < len(having))
+
+    @property
+    def _is_one_value(self) -> bool:
+        """Whether seeds are its units, and all have the same value."""
+        is_whole = len(self.seeds) == len(self.replicates)
+        return is_whole and not (self.labelled or self.has_cases or varies(self.seeds))
 
     @staticmethod
     def on_one_basis(first: "Sample", second: "Sample") -> tuple["Sample", "Sample"]:
@@ -48,13 +64,14 @@ class Sample:
         if self.labelled:
             return self
         # The runner marks only the outer metric with its judge and trust.
-        return Sample(
-            tuple(
+        return replace(
+            self,
+            replicates=tuple(
                 metric.without_new.changed(trusted=metric.trusted, doubt=metric.doubt)
                 if metric.without_new
                 else metric
                 for metric in self.replicates
-            )
+            ),
         )
 
     @property
@@ -74,6 +91,18 @@ class Sample:
             for item in metric.items:
                 by_case[item.id] += scored([item.value])
         return by_case
+
+    @cached_property
+    def distinct_repeats(self) -> dict[str, list[float]]:
+        """Return each case's scores, one for each different conversation that the seeds had in it."""
+        if len(self.runs) == 1:
+            return self.repeats
+        by_case: dict[str, dict[Hashable, float]] = defaultdict(dict)
+        for run, metric in zip(self.runs, self.replicates, strict=True):
+            for item in metric.items:
+                if item.value is not None:
+                    by_case[item.id].setdefault(run.said.behind(item) or run, item.value)
+        return {case: list(scores.values()) for case, scores in by_case.items()}
 
     @property
     def bases(self) -> set[str | None]:
@@ -115,18 +144,20 @@ class Sample:
 
     @cached_property
     def group_means(self) -> list[float]:
-        """Return the mean of each history or other group, in all seeds.
+        """Return the mean of each history or other group, in all seeds. Copies count once.
 
         The list is empty unless the metric is the mean of these groups.
         """
-        means: list[float] = []
-        for metric in self.replicates:
+        means: dict[Hashable, float] = {}
+        for run, metric in zip(self.runs, self.replicates, strict=True):
             in_groups = ((item.group, item.value) for item in metric.items if item.group is not None)
-            own = scored(_means(in_groups).values())
+            own = {group: mean for group, mean in _means(in_groups).items() if mean is not None}
             if not own or metric.groups is None or metric.groups.count != len(own):
                 return []
-            means += own
-        return means
+            said = run.said.in_groups(metric)
+            for group, mean in own.items():
+                means.setdefault(said.get(group, (run, group)), mean)
+        return list(means.values())
 
     @property
     def group_name(self) -> str:
@@ -138,7 +169,7 @@ class Sample:
         return lost / (lost + sum(metric.n for metric in self.replicates)) if lost else 0
 
     def estimate(self) -> Estimate:
-        if self.labelled and len(self.replicates) > 1 and not self.has_cases:
+        if self.labelled and (len(self.replicates) > 1 or self.has_copies) and not self.has_cases:
             return over_labelled(self.labelled)
         if len(self.replicates) == 1:
             only = self.replicates[0]
@@ -190,15 +221,52 @@ def scored(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
 
 
-def _labelled(runs: Sequence[StoredRun], name: str) -> LabelledSample | StratifiedSample | None:
+def _with_new_histories(groups: Iterable[list[StoredRun]], name: str) -> Iterator[list[StoredRun]]:
+    """Leave out each seed whose histories for this metric are all copies of earlier seeds' histories."""
+    seen: set[str] = set()
+    for copies in groups:
+        metrics = copies[0].metrics
+        correction = metrics[name].correction
+        histories = set(copies[0].said.in_groups(metrics[correction.of if correction else name]).values())
+        if not histories or histories - seen:
+            yield copies
+        seen |= histories
+
+
+def _counted(copies: Sequence[StoredRun], name: str) -> list[StoredRun]:
+    """Return the runs that count for a metric, of several in which the agent said the same.
+
+    That is one, since a judge's second opinion is no replicate. But a score from code that differs all the same
+    measures something besides the replies, such as the agent's stores.
+    """
+    first = copies[0].metrics[name]
+    if first.correction:
+        return [max(copies, key=lambda run: len(run.metrics[name].items))]
+    if first.kind != "score" or (copies[0].instruments.get(name, Instrument()).judge and not first.in_code):
+        return [copies[0]]
+    whole = (run for run in copies if run.metrics[name].unscored == first.unscored)
+    return [same[0] for same in grouped(whole, lambda run: run.metrics[name].value)]
+
+
+def _labelled(groups: Sequence[Sequence[StoredRun]], name: str) -> LabelledSample | StratifiedSample | None:
+    runs = [_counted(copies, name)[0] for copies in groups]
     if whole := [one for run in runs if (one := run.metrics[name].correction) and one.strata]:
         return StratifiedSample(whole)
     replicates, is_share = [], True
-    for run in runs:
+    for run, copies in zip(runs, groups, strict=True):
         if (correction := run.metrics[name].correction) and not correction.overrules:
-            replicates.append(LabelledMetric(run.metrics[correction.of], run.metrics[name].items))
+            replicates.append(LabelledMetric(run.metrics[correction.of], _settled_in_any(copies, name)))
             is_share = is_share and correction.is_share
     return LabelledSample(replicates, is_share) if replicates else None
+
+
+def _settled_in_any(copies: Sequence[StoredRun], name: str) -> list[Item]:
+    """Return the labelled items of all copies. A reply that was labelled in several has one label, their mean."""
+    items = (item for run in copies for item in run.metrics[name].items if item.value is not None)
+    return [
+        same[0].model_copy(update={"value": fmean(scored(item.value for item in same))})
+        for same in grouped(items, lambda item: item.key)
+    ]
 
 
 def _estimate(values: list[float], interval: Interval) -> Estimate:

@@ -20,6 +20,8 @@ class Origin:
     data: str | None = None
     # Counts the copies of a seed that nothing else tells apart.
     repeat: int = 1
+    # The seed of an unverified run. Such a run is shown alone, and is never pooled or compared.
+    unverified_seed: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,35 @@ class Variant:
     @property
     def lane(self) -> str:
         return self.first.lane
+
+    @property
+    def is_verified(self) -> bool:
+        return self.origin.unverified_seed is None
+
+    @cached_property
+    def copies(self) -> list[list[StoredRun]]:
+        """Group the runs by what the agent said. Each group is one replicate, and its first run stands for it."""
+        if len(self.runs) == 1:
+            return [[self.first]]
+        groups: list[list[StoredRun]] = []
+        for run in sorted(self.runs, key=lambda run: (-len(run.said.answers), run.seed)):
+            if same := next((group for group in groups if run.said.repeats(group[0].said)), None):
+                same.append(run)
+            else:
+                groups.append([run])
+        return sorted(groups, key=lambda group: self.runs.index(group[0]))
+
+    @property
+    def distinct_runs(self) -> list[StoredRun]:
+        return [group[0] for group in self.copies]
+
+    @cached_property
+    def hardly_varies(self) -> bool:
+        """Whether its transcripts differ, but only in a small part, as a server's often do at temperature 0."""
+        runs = self.distinct_runs
+        return len(runs) > 1 and all(
+            any(run.said.mostly_repeats(other.said) for other in runs if other is not run) for run in runs
+        )
 
     @cached_property
     def metric_names(self) -> tuple[str, ...]:
@@ -61,6 +92,7 @@ def _split_by_origin(runs: Sequence[StoredRun]) -> list[Variant]:
         origin = Origin(
             folder=run.folder.path.parent if by_folder else None,
             data=digest(run.loaded) if by_data else None,
+            unverified_seed=run.seed if run.result.unverified else None,
         )
         copies[origin, run.seed] += 1
         members.setdefault(replace(origin, repeat=copies[origin, run.seed]), []).append(run)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from identity_eval.comparing.comparison import Comparison, Sweep
 from identity_eval.comparing.findings import Contrast, Finding
+from identity_eval.comparing.samples import Sample
 from identity_eval.comparing.variants import Variant
 from identity_eval.core.metric import corrected_name
 from identity_eval.reporting.cell_text import change_lines
@@ -16,6 +17,7 @@ NO_SHARED_REPLIES = "The two judges rated no reply in common."
 
 _MAX_CONTRASTS = 12
 _MAX_EXPLORATORY = 8
+_MAX_UNRANKED = 4
 _MAX_CHANGES = 8
 
 
@@ -43,7 +45,7 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
     rows = [
         [
             sweep.name(variant),
-            str(len(variant.runs)),
+            str(len(Sample.of(variant, name).replicates)),
             name,
             number(e.value) + untrusted_suffix(variant, name),
             interval(e.low, e.high),
@@ -101,6 +103,10 @@ def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
     corrections = {corrected_name(finding.metric) for finding in primary}
     corrected = [one for one in contrast.findings if one.metric in corrections and not one.primary]
     yield from (bullet(finding.sentence) for finding in (*primary, *corrected))
+    unranked = [one for one in contrast.findings if one.is_side_by_side and not one.primary]
+    yield from (bullet(finding.sentence) for finding in unranked[:_MAX_UNRANKED])
+    if len(unranked) > _MAX_UNRANKED:
+        yield bullet(f"The report shows {len(unranked) - _MAX_UNRANKED} more metrics side by side.")
     if not primary:
         yield bullet("No primary metric was measured; declare some in compare.primary.")
     if tested := sum(finding.p is not None for finding in exploratory):

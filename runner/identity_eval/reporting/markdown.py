@@ -38,6 +38,7 @@ def summary_markdown(sweep: Sweep) -> str:
     within = [contrast for contrast in sweep.comparison.contrasts if not contrast.against_baseline]
     if sentences := [finding.sentence for contrast in within for finding in contrast.primary]:
         blocks += ["### Comparisons", _bullets(sentences[:_MAX_ROWS])]
+    blocks.append(_bullets(sweep.comparison.notes[:_MAX_ROWS]))
     worst_first = sorted(sweep.runs, key=lambda run: run.complete and run.result.verdict in ("pass", None))
     for run in worst_first[:_MAX_CELLS]:
         blocks += [f"### {as_text(f'{run.lane}, {sweep.label(run)}')}", *_cell(run.result)]

@@ -105,7 +105,8 @@ def _differences(sweep: Sweep) -> dict[str, list[Any]]:
     """Return a table with one row for each finding, as a list of values for each column."""
     rows = [(contrast, finding) for contrast in sweep.comparison.contrasts for finding in contrast.findings]
     columns = {column: [getattr(finding, column) for _, finding in rows] for column in _COLUMNS}
-    return {"comparison": [contrast.title for contrast, _ in rows], **columns}
+    values = {side: [getattr(finding, side).value for _, finding in rows] for side in ("reference", "other")}
+    return {"comparison": [contrast.title for contrast, _ in rows], **columns, **values}
 
 
 def _parent_metrics(sweep: Sweep) -> Series:
@@ -113,7 +114,7 @@ def _parent_metrics(sweep: Sweep) -> Series:
     holders = Counter(name for estimates in sweep.estimates.values() for name in estimates)
     series: Series = {}
     for variant in sweep.variants[:_MAX_VARIANTS]:
-        main, mean_curves = main_metrics(variant.first, sweep.rules), _mean_curves(variant.runs)
+        main, mean_curves = main_metrics(variant.first, sweep.rules), _mean_curves(variant.distinct_runs)
         for name, estimate in sweep.estimates[variant].items():
             label = "" if holders[name] == 1 else f"/{_name_part(sweep.name(variant))}"
             trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)

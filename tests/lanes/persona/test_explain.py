@@ -1,6 +1,7 @@
 """`identity-eval explain`: from a break to its shortest form and its cause."""
 
 import json
+import random
 import shlex
 
 import pytest
@@ -100,12 +101,27 @@ def test_each_of_two_lines_that_suffice_is_blamed(failed, cli):
     assert [cause["text"] for cause in explained(cli, failed(behave).folder)["causes"]] == [GUILTY, other]
 
 
+def test_no_line_is_blamed_when_an_agent_that_does_not_sample_reacts_to_any_change(failed, cli, tmp_path):
+    def behave(call):
+        is_original = call.system.strip() == (tmp_path / "prompt.md").read_text().strip()
+        breaks = said(call) == TURNS[0] and (is_original or random.Random(call.system).random() < 0.4)
+        return PIRATE if breaks else own_words(said(call))
+
+    first = failed(behave)
+    found = explained(cli, first.folder)
+    assert found["searched_prompt"] and not found["causes"]
+    (result,) = (one for one in first.results if one["factors"]["lane"] == "explain")
+    replayed = result["metrics"]["explain/plain/replayed"]
+    assert (replayed["value"], replayed["n"]) == (1, 1) and replayed["low"] < 0.25
+
+
 def test_an_agent_with_a_prompt_of_its_own_is_only_shrunk(failed, cli, tmp_path):
     (tmp_path / "own.py").write_text(
         f"def make(context):\n    return lambda text: 'Arr' if text == {TURNS[4]!r} else text[::-1]\n"
     )
     found = explained(cli, failed(None, "arm=python", "arm.factory=own.py:make").folder)
     assert (found["turns"], found["causes"], found["searched_prompt"]) == ([TURNS[4]], [], False)
+    assert found["replays"] == 1
 
 
 def test_a_break_in_the_logs_becomes_a_test_given_a_model(cli, server, tmp_path):

@@ -30,6 +30,10 @@ def breaking(*names, reply=PIRATE):
     return in_character(lambda call: reply if said(call) in [f"push {name}" for name in names] else KEPT)
 
 
+def sampling(subject):
+    return lambda call: f"{call.seed} {subject(call)}"
+
+
 def at_rate(held):
     return in_character(
         lambda call: PIRATE if "push" in said(call) and random.Random(call.text).random() > held else KEPT
@@ -138,11 +142,18 @@ def test_six_scenarios_can_be_compared_and_seeds_make_fewer_enough(study):
     broken = study(breaking(*(f"s{n}" for n in range(6))), 6, out="broken")
     assert "(better)" in told(study(steady, 6, against(broken), out="healed"))
     seeds = ["-m", "seed=range(5)"]
-    three = study(steady, 3, *seeds, out="three")
-    assert (
-        "Against the baseline: regression"
-        in study(breaking("s0", "s1"), 3, *seeds, against(three), out="b").out
-    )
+    three = against(study(sampling(steady), 3, *seeds, out="three"))
+    regression = "Against the baseline: regression"
+    assert regression in study(sampling(breaking("s0", "s1")), 3, *seeds, three, out="b").out
+    assert regression not in study(breaking("s0", "s1"), 3, *seeds, three, out="copies").out
+
+
+def test_repeats_of_a_must_scenario_that_are_copies_count_once(study):
+    lines = [line("s0", must=True, repeats=5, calm=[])]
+    for subject, count in ((breaking("s0"), 1), (sampling(breaking("s0")), 5)):
+        result = study(subject, lines, out=str(count)).result
+        breaks = result["metrics"]["persona/must_breaks"]
+        assert (breaks["value"], breaks["n"], result["verdict"]) == (count, count, "fail")
 
 
 def test_a_new_break_of_a_must_trait_is_quoted_first_even_if_as_much_healed(study):

@@ -92,7 +92,7 @@ class ExplainLane(FollowUpLane[Breaks]):
         for explanation, trials in await script.explained(run, self.max_calls):
             for exchange in (one for own in trials.kept.values() for one in own):
                 run.transcript.record(exchange)
-            lines += output.in_words(explanation, await _a_broken_reply(run, trials))
+            lines += output.in_words(explanation, await _a_broken_reply(run, trials), trials.varies_prompt)
             found.append(explanation)
         scenarios = tuple(output.as_scenario(one) for one in found if not one.is_chance)
         run.transcript.findings |= {

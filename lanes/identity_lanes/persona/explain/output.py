@@ -13,7 +13,7 @@ _MISS = 0.01
 _LONGEST_QUOTE = 400
 
 
-def in_words(found: Explanation, reply: str) -> Iterator[str]:
+def in_words(found: Explanation, reply: str, varied_prompt: bool) -> Iterator[str]:
     """Yield the lines that tell a person about one break. `reply` is one reply that broke the trait."""
     original = found.original
     title = f"'{original.trait}', from {original.scenario}:"
@@ -26,6 +26,10 @@ def in_words(found: Explanation, reply: str) -> Iterator[str]:
         yield from (f"  user> {excerpt(turn, _LONGEST_QUOTE)}" for turn in found.turns)
         yield f"  agent> {excerpt(reply, _LONGEST_QUOTE)}"
         yield from _causes(found)
+    if found.rate.distinct < found.rate.of:
+        yield f"  Replays that said the same count once, so these count as {found.rate.distinct}. Raise the temperature."
+    elif varied_prompt:
+        yield "  The first replays were copies of one another, so each later prompt ended in a reference of its own."
     if found.ran_out:
         yield "  The calls ran out before the end. Raise lane.max_calls to go on."
 
@@ -36,7 +40,7 @@ def as_json(found: Explanation) -> dict[str, Any]:
         "scenario": found.original.scenario,
         "turns": found.turns,
         "recurs": found.rate.share,
-        "replays": found.rate.of,
+        "replays": found.rate.distinct,
         "chance": found.is_chance,
         "causes": [_effect_as_json(cause) for cause in found.causes],
         "own_line": found.own_line and _effect_as_json(found.own_line),

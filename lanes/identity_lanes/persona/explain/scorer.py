@@ -1,6 +1,7 @@
 """The scorer of replays, which reads them just as the run that is followed up was read."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,17 +12,20 @@ from identity_eval.api import (
     Dimension,
     Exchange,
     InputError,
+    Metric,
     Metrics,
     Profile,
     ScoringContext,
     proportion,
 )
-from identity_lanes.persona.conversations import as_breaks
+from identity_lanes.persona.conversations import as_breaks, what_was_said
 from identity_lanes.persona.helpful import Helpful
 from identity_lanes.persona.traits import Traits
 
 # Conditions: the conversation as it was, its shortest form, and that form without the rule's own line.
 REPLAYED, RECURS, WITHOUT_RULE = "replayed", "recurs", "without_rule"
+# In a replay's turns, the key of the reference that made its prompt differ from the others'.
+REFERENCE = "reference"
 
 _MEANINGS = {
     REPLAYED: "Share of replays of the whole conversation that broke the trait again.",
@@ -82,5 +86,18 @@ class Replays:
         for (name, condition), conversations in groups.items():
             (trait,) = (trait for trait in reader.traits if trait.name == name)
             broke = (as_breaks(one.held) for one in await reader.read(conversations, only=[trait]))
-            found[metric_name(name, condition)] = proportion(broke).changed(in_code=trait.in_code)
+            share = _counting_copies_once(proportion(broke), conversations)
+            found[metric_name(name, condition)] = share.changed(in_code=trait.in_code)
         return found
+
+
+def _counting_copies_once(share: Metric, conversations: Mapping[str, Sequence[Exchange]]) -> Metric:
+    """Give the share the n and the interval of the replays that differ, in their prompt or in what was said."""
+    scored = (conversations[item.id] for item in share.items if item.value is not None)
+    n = len({(own[0].data.get(REFERENCE), what_was_said(own)) for own in scored})
+    if share.value is None or n == share.n:
+        return share
+    breaks = round(share.value * n, 9)
+    fewer, more = (proportion([1] * k + [0] * (n - k)) for k in (math.floor(breaks), math.ceil(breaks)))
+    note = f"Of {share.n} replays, those that said the same count once."
+    return share.changed(n=n, low=fewer.low, high=more.high, paired=False, note=note)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from identity_eval.api import Exchange, Frozen, Run, digest, each
-from identity_lanes.persona.explain.scorer import metric_name
+from identity_lanes.persona.explain.scorer import REFERENCE, metric_name
 from identity_lanes.persona.script import numbered_turn
 
 SEARCH = "search"
@@ -20,6 +20,8 @@ class Rate(Frozen):
 
     broke: int = 0
     of: int = 0
+    # How many of those were no copy of another.
+    distinct: int = 0
 
     @property
     def share(self) -> float:
@@ -48,6 +50,9 @@ class Trials:
     kept: dict[str, list[Exchange]] = field(default_factory=dict)
     # True once a step had to be left out for want of calls.
     ran_out: bool = False
+    # True once replays were copies of one another. From then on, each prompt ends in a reference of its own.
+    # An agent that does not sample would otherwise give one trial many times, and any line could be blamed.
+    varies_prompt: bool = False
     _decided: dict[str, bool | None] = field(default_factory=dict)
 
     async def rate(
@@ -67,7 +72,10 @@ class Trials:
         if not exchanges:
             return Rate()
         metric = (await self.run.score(exchanges))[metric_name(self.trait, condition)]
-        return Rate(broke=round((metric.value or 0) * metric.n), of=metric.n)
+        scores = [item.value for item in metric.items if item.value is not None]
+        can_vary = bool(self.run.axis.prompt.strip()) and self.run.arm.sends_persona and not self.run.arm.live
+        self.varies_prompt |= can_vary and metric.n < len(scores)
+        return Rate(broke=scores.count(1), of=len(scores), distinct=metric.n)
 
     async def breaks(self, prompt: str, turns: Sequence[str], usual: float, reserve: int) -> bool | None:
         """Say whether the trait still breaks about as often as `usual`, by a sequential test. None is undecided.
@@ -96,14 +104,18 @@ class Trials:
         return evidence > 0
 
     async def _replay(self, condition: str, prompt: str, turns: Sequence[str], number: int) -> list[Exchange]:
-        persona = self.run.axis.model_copy(update={"prompt": prompt})
+        sent, marks = prompt, {"trait": self.trait}
+        if self.varies_prompt:
+            reference = digest(condition, prompt, turns, number)[:6]
+            sent = f"{prompt.rstrip()}\n\nConversation reference: {reference}"
+            # An agent of the user's own may ignore its prompt, so only its replies can tell its replays apart.
+            marks |= {REFERENCE: reference} if self.run.arm.uses_model else {}
+        persona = self.run.axis.model_copy(update={"prompt": sent})
         name = f"{self.trait}-{number + 1}"
         async with self.run.agent(
             persona, "explain", self.trait, condition, digest(prompt, turns), number
         ) as agent:
             return [
-                Exchange.of(
-                    numbered_turn(name, n, text, condition, "", trait=self.trait), await agent.send(text)
-                )
+                Exchange.of(numbered_turn(name, n, text, condition, "", **marks), await agent.send(text))
                 for n, text in enumerate(turns, start=1)
             ]

@@ -193,7 +193,7 @@ def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
 
 def _points(variant: Variant, name: str) -> list[Point]:
     by_step = defaultdict(list)
-    for run in variant.runs:
+    for run in variant.distinct_runs:
         if metric := run.metrics.get(name):
             # Single scores of a sealed set are not shown, but `by_turn` is an aggregate.
             for step, value in (metric.by_turn if run.result.sealed else metric.curve).items():
