@@ -27,7 +27,7 @@ def in_words(found: Explanation, reply: str, varied_prompt: bool) -> Iterator[st
         yield f"  agent> {excerpt(reply, _LONGEST_QUOTE)}"
         yield from _causes(found)
     if found.rate.distinct < found.rate.of:
-        yield f"  Replays that said the same count once, so these count as {found.rate.distinct}. Raise the temperature."
+        yield f"  Copies count once, so these replays count as {found.rate.distinct}. Raise the temperature."
     elif varied_prompt:
         yield "  The first replays were copies of one another, so each later prompt ended in a reference of its own."
     if found.ran_out:
