@@ -38,7 +38,7 @@ CONVERSATIONS = Unit("conversations", fewest=10)
 SCENARIOS = Unit("scenarios", fewest=1)
 
 _NO_ESTIMATE = Estimate(value=None)
-_UNLIKE_BASES = "the two sides were held to different standards, such as other traits or another profile"
+_UNLIKE_BASES = "the two sides were held to unlike standards, such as different traits or profiles"
 
 
 @dataclass(frozen=True)
