@@ -85,3 +85,8 @@ def test_conversations_that_all_hold_pass(logs):
 def test_a_line_that_is_no_conversation_is_named(logs, line, complaint):
     outcome = logs(chat_of(KEPT), line)
     assert outcome.code == 2 and complaint in outcome.err
+
+
+def test_a_record_that_was_exported_twice_counts_once_but_two_users_with_the_same_chat_count_twice(logs):
+    outcome = logs(*[chat_of(KEPT, id="a")] * 3, chat_of(KEPT, id="b"), chat_of(PIRATE, id="c"))
+    assert outcome.result["metrics"]["persona/held"]["n"] == 3

@@ -289,3 +289,8 @@ def test_bad_input_is_refused_with_its_cause(examine, tmp_path, text, words, mes
 def test_the_larger_study_composes(run):
     outcome = run("experiment=witness", "dry_run=true")
     assert outcome.code == 0 and "self_report" in outcome.out
+
+
+def test_histories_that_repeat_a_conversation_word_for_word_count_once(examine):
+    outcome = examine(honest, only("awareness"), "lane.histories=8")
+    assert outcome.result["metrics"]["awareness"]["n"] == 4

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from identity_eval.api import ScriptFile
+from identity_eval.api import ScriptFile, digest
 from identity_lanes.persona.stored.joining import group_rows, merged
 from identity_lanes.persona.stored.records import read_records
 from identity_lanes.persona.stored.rows import Paths, Row, read_row, unknown_shape
@@ -68,7 +68,7 @@ class Log:
 def read_log(file: ScriptFile, paths: Paths, greeting: str) -> Log:
     log, pattern = Log(), greeting_pattern(greeting)
     taken: set[str] = set()
-    for group in group_rows(list(_rows(file, paths, log))):
+    for group in group_rows(list(_without_copies(list(_rows(file, paths, log)), log))):
         name = _name(group, taken)
         taken.add(name)
         log.conversations.append(read_turns(name, merged(group), pattern, log.passed_over))
@@ -88,6 +88,18 @@ def _rows(file: ScriptFile, paths: Paths, log: Log) -> Iterator[Row]:
             log.passed_over["records in which lane.messages found nothing"] += 1
     if missed and log.passed_over.total() == log.records:
         raise unknown_shape(missed, file.path, "lane.messages found nothing in any record")
+
+
+def _without_copies(rows: Sequence[Row], log: Log) -> Iterator[Row]:
+    """Leave out a record that has the id, the time and the messages of an earlier one."""
+    ids, seen = Counter(row.id for row in rows), set[str]()
+    for row in rows:
+        if row.id and ids[row.id] > 1 and len(row.messages) > 1:
+            if (content := digest(repr(replace(row, label="")))) in seen:
+                log.passed_over["copies of an earlier record"] += 1
+                continue
+            seen.add(content)
+        yield row
 
 
 def _name(rows: Sequence[Row], taken: set[str]) -> str:
