@@ -76,6 +76,7 @@ def cell_view(
     tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
     tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
     tags["overridden"] = ", ".join(run.overridden)
+    tags |= _version_tags(run)
     metrics = metric_series(result) | {f"{name}/by_turn": curve for name, curve in curves(run).items()}
     for name in main_metrics(run, rules):
         metrics |= {
@@ -99,6 +100,12 @@ def cell_view(
         traced=None if result.sealed else run,
         most_traces=most_traces,
     )
+
+
+def _version_tags(run: StoredRun) -> dict[str, str]:
+    collection = run.folder.collection()
+    versions = {"collected": collection and collection.tool_version, "concluded": run.result.tool_version}
+    return {f"tool_version.{step}": version for step, version in versions.items() if version}
 
 
 def main_metrics(run: StoredRun, rules: Rules) -> list[str]:

@@ -32,7 +32,7 @@ from identity_eval.core.transcript import Exchange, Transcript
 from identity_eval.core.usage import Usage
 from identity_eval.legacy.metrics import upgraded
 from identity_eval.legacy.passing_faults import tell_of_passing_fault
-from identity_eval.results.result import FORMAT, Result
+from identity_eval.results.result import FORMAT, TOOL_VERSION, Result
 from identity_eval.text.reasoning import without_reasoning
 from identity_eval.text.secrets import without_secrets
 
@@ -74,6 +74,8 @@ class Collection(Frozen):
     """collection.json: written last, so it also says that the transcript is whole."""
 
     format: int = FORMAT
+    # The version of identity-eval that collected it. Releases up to 0.3.0 did not keep this.
+    tool_version: str | None = None
     exchanges: int
     transcript_bytes: int
     usage: Usage
@@ -169,6 +171,8 @@ class RunFolder:
 
     def result(self) -> Result | None:
         result = self._read("result.json", Result)
+        if result and "tool_version" not in result.model_fields_set:
+            result = result.model_copy(update={"tool_version": None})
         # The first release wrote no summary.
         if result and not result.summary:
             return result.model_copy(update={"metrics": upgraded(result.metrics)})
@@ -255,7 +259,9 @@ class RunFolder:
 
     def write_collection(self, **fields: Any) -> None:
         data = (self.path / "transcript.jsonl").read_bytes()
-        collection = Collection(exchanges=data.count(b"\n"), transcript_bytes=len(data), **fields)
+        collection = Collection(
+            tool_version=TOOL_VERSION, exchanges=data.count(b"\n"), transcript_bytes=len(data), **fields
+        )
         write_json(self.path / "collection.json", collection)
 
     def write_scores(self, scores: dict[str, Scored]) -> None:

@@ -1,6 +1,9 @@
 """result.json: a cell's verdict and the figures behind it."""
 
+from importlib.metadata import version
 from typing import Any, Literal
+
+from pydantic import Field
 
 from identity_eval.core.exam_result import ExamResult
 from identity_eval.core.gate import GateResult, Verdict
@@ -10,6 +13,7 @@ from identity_eval.results.reused_calls import ReusedCalls
 from identity_eval.results.rules import RuleResult
 
 FORMAT = 1
+TOOL_VERSION = version("identity-eval")
 
 Status = Literal["complete", "failed", "interrupted"]
 
@@ -18,6 +22,8 @@ class Result(Frozen):
     """What one cell found."""
 
     format: int = FORMAT
+    # The version of identity-eval that concluded it. Releases up to 0.3.0 did not keep this.
+    tool_version: str | None = Field(default_factory=lambda: TOOL_VERSION)
     status: Status
     verdict: Verdict | None = None
     # Plain sentences: what was asked, what was found, and why the verdict.
@@ -60,7 +66,7 @@ class Result(Frozen):
             )
             for name, metric in self.metrics.items()
         }
-        head = self.model_dump(include={"format", "status", "verdict", "factors"})
+        head = self.model_dump(include={"format", "tool_version", "status", "verdict", "factors"})
         gates = {name: gate.model_dump(exclude_defaults=True) for name, gate in self.gates.items()}
         rest = self.model_dump(exclude_defaults=True, exclude={"metrics", "gates", "reused"})
         return head | {"metrics": metrics, "gates": gates} | rest
