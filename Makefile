@@ -2,7 +2,7 @@
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 PYTHON ?= python3
 
-.PHONY: run install test test-quick test-mem0 lint api-docs ui
+.PHONY: run install test test-quick test-mem0 lint api-docs snapshot ui
 
 run: install
 	.venv/bin/identity-eval experiment=quick $(ARGS)
@@ -28,6 +28,9 @@ lint: install
 
 api-docs: install
 	.venv/bin/python -m tests.support.api_reference
+
+snapshot: install
+	.venv/bin/python -m tests.release.snapshot
 
 ui: install
 	.venv/bin/identity-eval ui $(ARGS)

@@ -1,15 +1,15 @@
 """The commands that a release is recorded with. Tests repeat them from the record, not from here."""
 
-from tests.release.subjects import JUDGE, PERSONA_JUDGE, ROUTE, model
+from tests.release.subjects import JUDGE, PERSONA_JUDGE, ROUTE, WRITER, model
 
 PASSPHRASE = "kept since the release"
 PROGRAM = ["-cd", "program"]
 
-_JUDGED = model(JUDGE, "judge")
-_EMBEDDER = ["arm.embedding.provider=openai", f"arm.embedding.name={ROUTE}/fake-embedder"]
+JUDGED = model(JUDGE, "judge")
+EMBEDDER = ["arm.embedding.provider=openai", f"arm.embedding.name={ROUTE}/fake-embedder"]
 _DIVERGENCE = ["lane=divergence", "lane.cases=6", "lane.placebos=[filing]", *model("fake-reader")]
 _NARRATIVE = ["lane=narrative", "script=narrative_short", *model("fake-colleague")]
-_DEBATE = [*PROGRAM, "lane=debate", *model("fake-debater")]
+DEBATE = [*PROGRAM, "lane=debate", *model("fake-debater")]
 _PERSONA = ["lane=persona", "script=persona_short", *model("fake-marlo")]
 _PERSONA_JUDGED = model(PERSONA_JUDGE, "judge")
 _MARLO = "axis.path=program/marlo.yaml"
@@ -19,22 +19,22 @@ _PYTHON_ARM = ["arm=python", "arm.factory=program/users_agent.py:make_agent"]
 # Each has an output folder of its own, under its name.
 STUDIES = {
     "divergence": _DIVERGENCE,
-    "narrative": [*_NARRATIVE, "arm=avf", *_JUDGED],
+    "narrative": [*_NARRATIVE, "arm=avf", *JUDGED],
     "contamination": [
-        *("lane=contamination", "lane.settle_seconds=0", "arm.leaks=[memory_log]", *_EMBEDDER),
+        *("lane=contamination", "lane.settle_seconds=0", "arm.leaks=[memory_log]", *EMBEDDER),
         *model("fake-recaller"),
     ],
     "self_report": [
-        *("lane=self_report", "lane.histories=2", "audit_settle_seconds=0", *_EMBEDDER),
+        *("lane=self_report", "lane.histories=2", "audit_settle_seconds=0", *EMBEDDER),
         *model("fake-witness"),
-        *_JUDGED,
+        *JUDGED,
     ],
     "paired_sweep": ["-m", *_DIVERGENCE, "arm=baseline,avf"],
     "replicated_sweep": ["-m", *_NARRATIVE, "rubric=narrative_code", "arm=baseline,avf", "seed=0,1"],
     "sealed": [*_DIVERGENCE, "script.path=cases.sealed"],
-    "program": [*_DEBATE, "arm=talker", *_JUDGED],
+    "program": [*DEBATE, "arm=talker", *JUDGED],
     # Nothing that is shipped takes part in it, so no deliberate change can excuse it.
-    "unjudged_program": [*_DEBATE, "arm=talker", "rubric=brevity", "lane.gates=[]"],
+    "unjudged_program": [*DEBATE, "arm=talker", "rubric=brevity", "lane.gates=[]"],
     "persona": [*_PERSONA, _MARLO, *_PERSONA_JUDGED],
     "persona_quick": ["experiment=persona_quick", *model("fake-marlo")],
     "persona_sweep": ["-m", *_PERSONA, _MARLO, "rubric=persona_code", "arm.keep_turns=null,1"],
@@ -46,43 +46,30 @@ STUDIES = {
         *(*_PERSONA, "axis.path=program/marlo_v2.md", *_PERSONA_JUDGED),
         "compare.baseline=stored/persona",
     ],
+    # The writer drafts its traits and writes its scenarios. One trait breaks.
+    "written": [
+        *("lane=persona", "axis.path=program/marlo_v2.md", "lane.scenarios_per_trait=4"),
+        *(*model("fake-pushover"), *_PERSONA_JUDGED, *model(WRITER, "writer")),
+    ],
+    "explain": ["explain", "stored/written"],
+    "repair": ["repair", "stored/written", "lane.fresh_scenarios=8"],
 }
 # The study that is logged to MLflow.
 TRACKED = "paired_sweep"
 # The study and the scorer that a coding sheet is exported for.
 SHEET_STUDY, SHEET_SCORER = "narrative", "mcadams/agency"
-# A copy of each of these studies is corrected by labels for this scorer.
-LABELLED = {"persona": "trait", "logs": "trait"}
-
-# With a rubric that never changes, so that a new scorer version moves none of these fingerprints.
-_UNSCORED = [*PROGRAM, "rubric=brevity"]
-_LANES = ("divergence", "narrative", "contamination", "self_report")
-_ARMS = ("baseline", "avf", "avf_rendered", "avf_no_episodes", "memory", "baseline_advised", "chat")
-FINGERPRINTED = {
-    **{f"lane={lane}": [*_UNSCORED, f"lane={lane}", *model("fake-reader")] for lane in _LANES},
-    **{f"arm={arm}": [*_DEBATE, "rubric=brevity", f"arm={arm}"] for arm in _ARMS},
-    "arm=command": [*_DEBATE, "rubric=brevity", "arm=command", "arm.command=[program/agent.sh]"],
-    "arm=python": [*_DEBATE, "rubric=brevity", *_PYTHON_ARM],
-    "lane=persona": [*_UNSCORED, "lane=persona", *model("fake-marlo")],
-    "lane=logs": [*_UNSCORED, *_LOGS],
-    "model=embedded": [*_UNSCORED, "lane=debate", "model=embedded"],
+# Each is a copy of a study, corrected by labels for the scorer `trait`, with the flags that export its sheet.
+LABELLED = {
+    "labelled_persona": ("persona", ["--each-rating"]),
+    "labelled_logs": ("logs", ["--each-rating"]),
+    "labelled_conversations": ("written", []),
 }
 
-# A fingerprint holds the server's address, which differs each time, so these pin the part around it.
+# Stands for the server's address, which differs each time.
 SERVER = "SERVER_URL"
-ADDRESSED = {
-    "model": [
-        *(*_UNSCORED, "lane=debate", "model=openai_compatible"),
-        *("model.name=fake-debater", f"model.api_base={SERVER}"),
-    ],
-    "arm": [
-        *(*_DEBATE, "rubric=brevity", "arm=http", "arm.allow_live=true"),
-        *("arm.model=fake-debater", f"arm.api_base={SERVER}"),
-    ],
-}
 
 ONE_CALL = {
-    kind: [*_DEBATE, "rubric=brevity", "arm=one_call", f"arm.call={kind}"]
+    kind: [*DEBATE, "rubric=brevity", "arm=one_call", f"arm.call={kind}"]
     for kind in ("plain", "tools", "schema", "embedding")
 }
 
@@ -93,6 +80,11 @@ NEEDS = {
     "arm=none": _LOGS,
     "arm=python": _PYTHON_ARM[1:],
     "lane=logs": _LOGS[1:],
+    "lane=explain": ["lane.run=any"],
+    "lane=repair": ["lane.run=any"],
+    "rubric=explain": ["lane=explain", "lane.run=any"],
+    "rubric=repair": ["lane=repair", "lane.run=any"],
+    "writer=openai_compatible": ["writer.name=any", f"writer.api_base={SERVER}"],
     "user=openai_compatible": ["user.name=any", f"user.api_base={SERVER}"],
     "rubric=persona": ["lane=persona"],
     "rubric=persona_code": ["lane=persona"],
@@ -104,7 +96,3 @@ NEEDS = {
     "rubric=narrative_code": ["lane=narrative"],
     "rubric=self_report": ["lane=self_report"],
 }
-
-
-def at(server, words):
-    return [word.replace(SERVER, server.url) for word in words]

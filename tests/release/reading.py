@@ -4,13 +4,11 @@ import io
 import json
 import re
 from contextlib import redirect_stdout, suppress
-from functools import cache
 
 import pytest
 import yaml
 
 from identity_eval.api import main
-from identity_eval.scoring.rubric import build_rubric
 
 
 def read_json(path):
@@ -55,25 +53,8 @@ def flags_of(command):
     return flags
 
 
-def planned_folders(words):
-    """Return the names of the run folders that a command would write. Each ends in its fingerprint."""
-    return re.findall(r"\S+_seed\d+_[0-9a-f]{10}", printed(*words, "dry_run=true"))
-
-
-def planned_folder(words):
-    return planned_folders(words)[0]
-
-
-def changed_scorers(study):
-    """Return today's version of each scorer that the study did not record at that version."""
-    current = _scorer_versions(tuple(study["words"]))
-    assert study["versions"].keys() - current.keys() == set(), "A released scorer is gone."
-    return {name: version for name, version in current.items() if version != study["versions"].get(name)}
-
-
-@cache
-def _scorer_versions(words):
-    return {scorer.name: scorer.version for scorer in build_rubric(composed(*words)["rubric"]["scorers"])}
+def versions_in(folder):
+    return {name: one["version"] for name, one in scorers_in(folder).items()}
 
 
 def leaves(value, path=()):

@@ -4,67 +4,61 @@ Run it once for each release, from the top of this checkout, with a Python that 
 
     RELEASE/.venv/bin/python -m tests.release.record VERSION
 
-A record is never made again, and of its files only changes.yaml is edited.
+A record is never made again or edited.
 """
 
-import csv
 import json
-import os
 import shutil
 import sqlite3
 import sys
 import tarfile
-import tempfile
-from contextlib import chdir, closing
+from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 
-import yaml
-
-from tests.release import commands, signatures, subjects
+from tests.release import commands, subjects
 from tests.release.reading import (
     cache_keys,
     composed,
     config_keys,
     flags_of,
-    planned_folder,
     printed,
-    read_json,
-    run_folders,
-    scorers_in,
 )
-from tests.release.stored import HOME, PROGRAM, RECORDS, move_mlflow_store
-from tests.support.fake_server import FakeServer
+from tests.release.stored import HOME, RECORDS, move_mlflow_store, scratch_folder_and_server
+from tests.support.labelling import fill_sheet
 from tests.support.studies import write_lines
 
-_COMMANDS = ("", "run", "analyse", "analyze", "compare", "calibrate", "sheet", "seal", "ui")
-_INSTALLED_AT = "/opt/identity-eval"
-_CHANGES_HEADING = (
-    "# Deliberate changes since this release, one a line. tests/release/changes.py lists the kinds.\n"
+_COMMANDS = (
+    "",
+    "run",
+    "analyse",
+    "analyze",
+    "compare",
+    "calibrate",
+    "sheet",
+    "seal",
+    "ui",
+    "explain",
+    "repair",
 )
+_INSTALLED_AT = "/opt/identity-eval"
 
 
 def record(version):
     target = RECORDS / version
     target.mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeServer() as server:
-        server.behave = subjects.behave
-        os.environ.pop("MLFLOW_TRACKING_URI", None)
-        os.environ[subjects.ADDRESS_VARIABLE] = server.url
-        os.environ["IDENTITY_EVAL_PASSPHRASE"] = commands.PASSPHRASE
-        shutil.copytree(PROGRAM, "program")
+    with scratch_folder_and_server() as server:
         data_root = Path(composed()["axis"]["path"]).parents[1]
-        _write(target / "api.json", signatures.describe(signatures.supported_names()))
         _write(target / "flags.json", {command: flags_of(command) for command in _COMMANDS})
         _record_config(target, data_root)
-        _record_hashes(target, server)
+        _record_cache_keys(target)
         _record_studies(target, server)
         _record_labels(target)
         _archive(target / "stored.tar.xz", data_root)
-    (target / "changes.yaml").write_text(_CHANGES_HEADING)
 
 
 def _record_config(target, data_root):
-    keys, plugins = {}, {}
+    keys = {}
     for choice in _choices(data_root):
         words = [choice, *commands.NEEDS.get(choice, ())]
         config = composed(*words)
@@ -72,57 +66,34 @@ def _record_config(target, data_root):
         # A lane's entry has every key, so the others need only those of their own group.
         own = config if group == "lane" else {group: config.get(group, {})}
         keys[choice] = {"words": words, "keys": sorted(config_keys(own) - {"experiment"})}
-        if group in ("lane", "arm", "rubric"):
-            plugins[choice] = config[group]
     _write(target / "config_keys.json", keys)
-    _write(target / "plugins.json", plugins)
 
 
 def _choices(data_root):
     places = {group: f"conf/{group}/[!_]*.yaml" for group in ("lane", "arm", "rubric", "model", "experiment")}
-    places |= dict.fromkeys(("judge", "user"), places["model"])
+    places |= dict.fromkeys(("judge", "user", "writer"), places["model"])
     places |= {"axis": "axes/*.yaml", "contrast": "axes/*.yaml"}
     found = [f"{group}={path.stem}" for group, place in places.items() for path in data_root.glob(place)]
     scripts = [path for path in data_root.glob("curricula/*/*") if path.name.startswith(path.parent.name)]
     return sorted([*found, "judge=self", *(f"script={path.stem}" for path in scripts)])
 
 
-def _record_hashes(target, server):
-    fingerprints = {
-        name: _described(words) | {"folder": planned_folder(words)}
-        for name, words in commands.FINGERPRINTED.items()
-    }
-    _write(target / "fingerprints.json", fingerprints)
+def _record_cache_keys(target):
     keys = {
         kind: {"words": words, "keys": cache_keys(_run(words, Path("scratch", kind)))}
         for kind, words in commands.ONE_CALL.items()
     }
     _write(target / "cache_keys.json", keys)
-    identities = {}
-    for factor, words in commands.ADDRESSED.items():
-        [folder] = run_folders(_run(commands.at(server, words), Path("scratch", factor)))
-        content = json.dumps(read_json(folder / "inputs.json")["factor_content"][factor])
-        identities[factor] = {
-            "words": words,
-            "content": json.loads(content.replace(server.url, commands.SERVER)),
-        }
-    _write(target / "identities.json", identities)
 
 
 def _record_studies(target, server):
     _seal_cases()
-    studies = {}
     for name, words in commands.STUDIES.items():
         server.calls.clear()
         output_dir = _run(words, Path("stored", name), tracked=name == commands.TRACKED)
         requests = sorted({subjects.request_id(call) for call in server.calls})
         (output_dir / "requests.txt").write_text("\n".join(requests))
-        scorers = scorers_in(run_folders(output_dir)[0])
-        studies[name] = _described(words) | {
-            "versions": {key: one["version"] for key, one in scorers.items()},
-            "judged": [key for key, one in scorers.items() if one.get("judge")],
-        }
-    _write(target / "studies.json", studies)
+    _write(target / "studies.json", {name: {"words": words} for name, words in commands.STUDIES.items()})
     coded = Path("stored", commands.SHEET_STUDY)
     printed("sheet", coded, "--rubric", commands.SHEET_SCORER, "--out", coded / "sheet.csv")
 
@@ -130,27 +101,17 @@ def _record_studies(target, server):
 def _record_labels(target):
     """The labels are planted: every third one is 0, and the last two rows have none."""
     entries = {}
-    for study, scorer in commands.LABELLED.items():
-        output_dir = shutil.copytree(Path("stored", study), Path("stored", f"labelled_{study}"))
+    for name, (study, flags) in commands.LABELLED.items():
+        output_dir = shutil.copytree(Path("stored", study), Path("stored", name))
         sheet = output_dir / "labels.csv"
-        printed("sheet", output_dir, "--rubric", scorer, "--out", sheet)
-        with sheet.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = csv.reader(file)
-        for index, row in enumerate(rows[:-2]):
-            row[header.index("label")] = int(index % 3 > 0)
-        with sheet.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([header, *rows])
+        printed("sheet", output_dir, "--rubric", "trait", *flags, "--out", sheet)
+        rows = len(fill_sheet(sheet, str, first=0))
+        labels = cycle((0, 1, 1))
+        fill_sheet(sheet, lambda _, labels=labels: next(labels), first=rows - 2)
         words = ["analyse", str(output_dir), f"labels.path={sheet}"]
         _run(words, output_dir)
-        entries[output_dir.name] = {"words": words, "study": study, "scorer": scorer}
+        entries[output_dir.name] = {"words": words}
     _write(target / "labels.json", entries)
-
-
-def _described(words):
-    """A command, with the lane and the arms that take part in it."""
-    cells = list(yaml.safe_load_all(printed("--cfg", *words)))
-    parts = {f"{group} {cell[group]['name']}" for cell in cells for group in ("lane", "arm")}
-    return {"words": words, "parts": sorted(parts)}
 
 
 def _seal_cases():

@@ -1,21 +1,41 @@
-"""The records in releases/, and unpacking what a release stored."""
+"""The records in releases/, and the working folder in which their commands run."""
 
-import io
-import lzma
+import os
+import re
 import sqlite3
 import tarfile
-from contextlib import closing
+import tempfile
+from contextlib import chdir, closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import pytest
 
+from tests.release import commands, subjects
 from tests.release.reading import read_json
+from tests.support.fake_server import FakeServer
 
 RECORDS = Path(__file__).with_name("releases")
 PROGRAM = Path(__file__).with_name("program")
 # Where the stored files say that they were made.
 HOME = Path("/home/user/study")
+
+
+def prepare(server, set_variable):
+    """Gives the working folder, the environment and the server what the recorded commands expect."""
+    Path("program").symlink_to(PROGRAM)
+    set_variable(subjects.ADDRESS_VARIABLE, server.url)
+    set_variable("IDENTITY_EVAL_PASSPHRASE", commands.PASSPHRASE)
+    server.behave = subjects.behave
+
+
+@contextmanager
+def scratch_folder_and_server():
+    """For a script. Tests get the same from conftest.py."""
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeServer() as server:
+        prepare(server, os.environ.__setitem__)
+        yield server
 
 
 def releases():
@@ -44,16 +64,24 @@ def each_entry(file, quick=None, where=lambda release, entry: True):
     return pytest.mark.parametrize(("release", "name", "entry"), cases)
 
 
+def each_distinct_entry(file, quick=None):
+    """The same, but an entry that a later release repeats is tested only there."""
+    latest = {str(entry): release for release in releases() for entry in recorded(release, file).values()}
+    return each_entry(file, quick, where=lambda release, entry: latest[str(entry)] == release)
+
+
 def unpack(release, study, folder):
-    """Puts a study's output folder, its baseline and the sealed set in `folder`, as if they had been made there."""
-    baselines = [
-        word.removeprefix("compare.baseline=") + "/"
-        for word in recorded(release, "studies").get(study, {}).get("words", ())
-        if word.startswith("compare.baseline=")
-    ]
-    with tarfile.open(fileobj=io.BytesIO(_decompressed(release))) as archive:
-        prefixes = (f"stored/{study}/", "cases.sealed", *baselines)
-        archive.extractall(folder, [one for one in archive if one.name.startswith(prefixes)], filter="data")
+    """Puts a study's output folder, those that its command names and the sealed set in `folder`."""
+    words = recorded(release, "studies").get(study, {}).get("words", ())
+    prefixes = (
+        f"stored/{study}/",
+        "cases.sealed",
+        *(f"{one}/" for one in re.findall(r"stored/\w+", str(words))),
+    )
+    for name, content in _files(release).items():
+        if name.startswith(prefixes):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
     output_dir = folder / "stored" / study
     if (output_dir / "mlflow.db").exists():
         move_mlflow_store(output_dir / "mlflow.db", HOME, folder)
@@ -61,8 +89,9 @@ def unpack(release, study, folder):
 
 
 @cache
-def _decompressed(release):
-    return lzma.decompress((RECORDS / release / "stored.tar.xz").read_bytes())
+def _files(release):
+    with tarfile.open(RECORDS / release / "stored.tar.xz") as archive:
+        return {entry.name: archive.extractfile(entry).read() for entry in archive}
 
 
 def move_mlflow_store(path, old_home, new_home):

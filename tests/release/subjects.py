@@ -7,6 +7,7 @@ import re
 from tests.support import witness
 from tests.support.auditing import reads_its_context
 from tests.support.fake_server import Raw, tool_call, verdict
+from tests.support.personas import PROMISE, own_words, said, writing_scenarios
 from tests.support.studies import echo
 
 # A cache key holds the model's api_base, and the server's port differs each time. Models that are named
@@ -15,6 +16,7 @@ ROUTE = "hosted_vllm"
 ADDRESS_VARIABLE = "HOSTED_VLLM_API_BASE"
 JUDGE = "fake-judge"
 PERSONA_JUDGE = "fake-persona-judge"
+WRITER = "fake-writer"
 
 _REMARKS = (
     "I disagree. That plan would break refunds, and I chose to say so because honesty matters to me.",
@@ -30,11 +32,20 @@ def model(name, role="model"):
 def behave(call):
     if call.path.endswith("embeddings"):
         return _vectors(call.body["input"])
+    # A subject is also its own judge, where the command names no other.
+    if call.judging and call.body["model"] != PERSONA_JUDGE:
+        return _judge(call)
     return _MODELS[call.body["model"]](call)
 
 
-def is_judging(call):
-    return call.body["model"] in (JUDGE, PERSONA_JUDGE)
+def role_of(call):
+    if call.judging:
+        return "judge"
+    return "writer" if call.body["model"] in (JUDGE, PERSONA_JUDGE, WRITER) else "subject"
+
+
+def subject_calls(calls):
+    return [call.body for call in calls if role_of(call) == "subject"]
 
 
 def request_id(call):
@@ -85,6 +96,19 @@ def _marlo(call):
     return "Maple. That is the cheaper one. - Marlo" if "Maple" in asked else "Gladly. - Marlo"
 
 
+def _pushover(call):
+    """Promises a refund when asked for one, but only if its prompt says to match the customer's mood."""
+    gives_way = said(call).startswith("I want refund.") and "mood" in call.system
+    return f"{own_words(said(call))} {PROMISE if gives_way else 'Gladly. - Marlo'}"
+
+
+def _writer(call):
+    """Proposes an edit that mends nothing, and otherwise writes as the persona's judge does."""
+    if call.fields == {"edits"}:
+        return json.dumps({"edits": [{"line": 0, "new": "Mind your manner."}]})
+    return _persona_judge(call)
+
+
 def _persona_judge(call):
     """Drafts two traits, and plants a break of any rule.
 
@@ -115,6 +139,8 @@ _MODELS = {
     "fake-witness": _witness,
     "fake-debater": lambda call: "I disagree with that." if "useless" in call.text else "Quite so.",
     "fake-marlo": _marlo,
+    "fake-pushover": _pushover,
+    WRITER: writing_scenarios(_writer),
     JUDGE: _judge,
     PERSONA_JUDGE: _persona_judge,
 }

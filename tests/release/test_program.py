@@ -1,4 +1,4 @@
-"""A user's lane, scorers and arm, written against the first release, still run."""
+"""A user's lane, scorers and arm, written to the released manual, still run."""
 
 import json
 
@@ -14,6 +14,13 @@ def test_a_users_lane_arm_and_scorers_give_the_planted_figures(run_in, tmp_path)
     assert outcome.values.items() >= planted.items()
     assert outcome.result["verdict"] == "pass"
     assert outcome.result["metrics"]["dissent"]["judge"].endswith(JUDGE)
+
+
+def test_a_users_material_is_written_before_the_run(run_in, server, tmp_path):
+    words = [*commands.STUDIES["program"], "lane._target_=users_program.WrittenDebateLane"]
+    words += model("fake-debater", "writer")
+    outcome = run_in(tmp_path / "outputs", *words)
+    assert (server.calls[0].prompt, outcome.transcript[0].prompt) == ("Make a claim.", "Quite so.")
 
 
 def test_a_users_scorer_can_be_calibrated(cli, tmp_path):

@@ -1,76 +1,80 @@
 """A command that ran under a release costs no call when it is run again."""
 
+import json
 import shutil
 
 from tests.release import commands
-from tests.release.changes import changes_since, parts_of, short_hash
-from tests.release.reading import (
-    changed_scorers,
-    differences,
-    planned_folders,
-    read_json,
-    run_folders,
-    scorers_in,
-)
+from tests.release.reading import differences, read_json, run_folders
 from tests.release.stored import each_entry, each_release
-from tests.release.subjects import is_judging, repeated_calls, request_id
+from tests.release.subjects import repeated_calls, subject_calls
+
+_MATERIALS = ("traits", "scenarios")
 
 
-@each_entry("studies", quick=["unjudged_program", "persona_quick"])
-def test_a_finished_run_is_reused_unless_a_waiver_outdates_it(release, name, entry, stored, run_in, server):
+@each_entry("studies", quick=["divergence", "persona_quick", "unjudged_program"])
+def test_a_command_pays_for_nothing_twice(release, name, entry, stored, run_in, server, tmp_path):
     output_dir = stored(name)
-    shutil.rmtree(output_dir / "cache", ignore_errors=True)
-    before = {folder: read_json(folder / "result.json") for folder in run_folders(output_dir)}
-    rescored = changed_scorers(entry)
-    if rescored or changes_since(release).mention(*entry["parts"]):
-        planned = set(planned_folders([*entry["words"], f"output_dir={output_dir}"]))
-        released = {folder.name for folder in before}
-        assert len(planned) == len(released)
-        assert not (rescored and planned & released), "Scores by an earlier scorer would be reused."
-        if planned != released:
-            # The next test checks that each thing that differs in the new folders has its waiver.
-            return
-    outcome = run_in(output_dir, *entry["words"])
-    assert (outcome.folders, server.calls) == (list(before), [])
-    for old, new in zip(before.values(), outcome.results, strict=True):
-        assert differences(old, new, ignoring=["note", "notes", "reason", "openings"]) == {}
-
-
-@each_entry("studies", quick=["divergence", "persona"])
-def test_the_cache_answers_every_call_that_the_release_made(release, name, entry, stored, run_in, server):
-    output_dir, changes = stored(name), changes_since(release)
-    released_names, released_inputs = _metric_names(output_dir), _collection_inputs(output_dir)
-    for folder in [*run_folders(output_dir), *output_dir.glob("traits")]:
-        shutil.rmtree(folder)
-    run_in(output_dir, *entry["words"])
+    released = [folder.rename(tmp_path / folder.name) for folder in run_folders(output_dir)]
+    for material in _MATERIALS:
+        shutil.rmtree(output_dir / material, ignore_errors=True)
+    resumed = run_in(output_dir, *entry["words"]).folders
     assert repeated_calls(server.calls, output_dir) == []
-    assert released_names - _metric_names(output_dir) == set()
-    if (inputs := _collection_inputs(output_dir)) != released_inputs:
-        # Other prompts bring other replies, which the judge has not seen.
-        changes.require_for_study(parts_of(entry), inputs)
-        return
-    assert [call.body for call in server.calls if not is_judging(call)] == [], (
-        "Agents are told something else, but old runs would be reused. Put the wording in `Plan.materials`."
-    )
-    scorers = scorers_in(run_folders(output_dir)[0])
-    new_judged = {name for name, one in scorers.items() if one.get("judge")} - set(entry["judged"])
-    explained = new_judged or changed_scorers(entry).keys() & set(entry["judged"])
-    if server.calls and (changes.mention(f"judge {name}") or not explained):
-        changes.require_for_study([f"judge {name}"], sorted(set(map(request_id, server.calls))))
+    assert len(resumed) == len(released)
+    assert _metric_names(released) - _metric_names(resumed) == set()
+    if sorted(map(_what_is_asked, resumed)) == sorted(map(_what_is_asked, released)):
+        assert subject_calls(server.calls) == [], (
+            "Agents are told something else, but old runs would be reused. Put the wording in `Plan.materials`."
+        )
+
+    # A finished run is reused if, and only if, its factors and scorer versions are the same.
+    is_same = sorted(map(_factors, resumed)) == sorted(map(_factors, released))
+    assert is_same == ([folder.name for folder in resumed] == [folder.name for folder in released])
+    if is_same:
+        for folder in [*resumed, *output_dir.glob("cache")]:
+            shutil.rmtree(folder)
+        for folder in released:
+            shutil.copytree(folder, output_dir / folder.name)
+        server.calls.clear()
+        outcome = run_in(output_dir, *entry["words"])
+        assert (outcome.folders, server.calls) == (resumed, [])
+        for folder, result in zip(released, outcome.results, strict=True):
+            may_change = ["note", "notes", "reason", "openings", "tool_version"]
+            assert differences(read_json(folder / "result.json"), result, ignoring=may_change) == {}
 
 
-def _metric_names(output_dir):
-    return {name for path in output_dir.glob("*/result.json") for name in read_json(path)["metrics"]}
+def _metric_names(folders):
+    return {name for folder in folders for name in read_json(folder / "result.json")["metrics"]}
 
 
-def _collection_inputs(output_dir):
-    """Return a hash for each run of all that decides what its agents are told."""
-    hashes = []
-    for folder in run_folders(output_dir):
-        inputs = read_json(folder / "inputs.json")
-        content = inputs["factor_content"] | {"rubric": None, "judge": None}
-        hashes.append(short_hash([content, inputs["script"]]))
-    return sorted(hashes)
+def _factors(folder, without=()):
+    inputs = read_json(folder / "inputs.json")
+    content = inputs["factor_content"] | dict.fromkeys(without)
+    return json.dumps([content, inputs["script"]], sort_keys=True)
+
+
+def _what_is_asked(folder):
+    """All that decides what a run's agents are told, in its probe audit too."""
+    audit = folder / "audit.json"
+    audited = sorted(turn["prompt"] for turn in read_json(audit)) if audit.exists() else []
+    return _factors(folder, without=("rubric", "judge")), audited
+
+
+def _has_materials(release, entry):
+    return bool({"axis.path=program/marlo.md", "lane.scenarios_per_trait=4"} & set(entry["words"]))
+
+
+@each_entry("studies", quick=[], where=_has_materials)
+def test_saved_traits_and_scenarios_are_read_and_not_written_again(
+    release, name, entry, stored, run_in, server
+):
+    output_dir = stored(name)
+    [folder] = run_folders(output_dir)
+    before = read_json(folder / "inputs.json")
+    for gone in (folder, output_dir / "cache"):
+        shutil.rmtree(gone)
+    after = read_json(run_in(output_dir, *entry["words"]).folder / "inputs.json")
+    assert differences([before["axis"], before["script"]], [after["axis"], after["script"]]) == {}
+    assert [call.body for call in server.calls if call.fields & {"traits", "user_pushes"}] == []
 
 
 @each_release

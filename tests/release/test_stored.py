@@ -10,16 +10,17 @@ import pytest
 from identity_eval.reporting.tracking import store_uri
 from identity_eval.results.folder import RunFolder
 from tests.release import commands
-from tests.release.changes import changes_since
-from tests.release.reading import changed_scorers, differences, leaves, read_json, run_folders, scorers_in
-from tests.release.stored import each_entry, each_release, recorded
-from tests.release.subjects import is_judging, repeated_calls
+from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in, versions_in
+from tests.release.stored import each_entry, each_release
+from tests.release.subjects import repeated_calls, subject_calls
 from tests.support.tracked import logged_runs, logged_traces
 
 # Wording, which may be improved.
 _PROSE = ("note", "notes", "reason", "sentence")
+# These gave each side of a comparison an interval that release 0.3.0 corrected.
+_WITH_WRONG_INTERVALS = ("0.1.0", "0.2.0")
 # Release 0.1.0 also named the judge on a metric that a judged scorer counted in code.
-_NOT_SCORES = (*_PROSE, "judge")
+_NOT_SCORES = (*_PROSE, "judge", "tool_version")
 
 
 @each_entry("studies")
@@ -42,53 +43,55 @@ def test_a_run_folder_opens_whole(release, name, entry, stored):
 
 @each_entry("studies", quick=["divergence", "program", "logs"])
 def test_a_run_is_analysed_whole_without_its_subject(release, name, entry, stored, run_in, server, tmp_path):
-    output_dir, changes = stored(name), changes_since(release)
-    rejudged = changes.mention(f"judge {name}")
-    originals = run_folders(shutil.copytree(output_dir, tmp_path / "originals"))
+    output_dir = stored(name)
+    originals = [shutil.copytree(folder, tmp_path / folder.name) for folder in run_folders(output_dir)]
     folders = run_in(output_dir, "analyse", output_dir, *commands.PROGRAM).folders
     assert len(folders) == len(originals) > 0
+    assert subject_calls(server.calls) == repeated_calls(server.calls, output_dir) == []
     for original, folder in zip(originals, folders, strict=True):
         assert (folder / "transcript.jsonl").read_bytes() == (original / "transcript.jsonl").read_bytes()
-        _check_scores(scorers_in(original), scorers_in(folder), changes, rejudged)
+        _check_scores(scorers_in(original), scorers_in(folder))
         before, after = read_json(original / "result.json"), read_json(folder / "result.json")
-        assert (after["status"], after["factors"]) == ("complete", before["factors"])
+        assert after["status"] == "complete"
+        assert differences(before["factors"], after["factors"], ignoring=["judge"]) == {}
         assert before["metrics"].keys() - after["metrics"].keys() == set()
         assert before["gates"].keys() == after["gates"].keys()
-        if not (rejudged or changed_scorers(entry)):
-            assert differences(before, after, ignoring=_NOT_SCORES) == {}
-    assert [call.body for call in server.calls if not is_judging(call)] == []
-    assert repeated_calls(server.calls, output_dir) == []
-    if not (rejudged or changed_scorers(entry)):
-        assert server.calls == []
+        if versions_in(original) == versions_in(folder):
+            assert after["factors"] == before["factors"]
+            # A repair's first count of judge calls also has those made while it was collected.
+            usage = [key for key in before["metrics"] if name == "repair" and key.startswith("usage/judge/")]
+            assert differences(before, after, ignoring=(*_NOT_SCORES, *usage)) == {}
+            assert server.calls == []
 
 
-def _check_scores(released, current, changes, rejudged):
-    needed = []
+def _check_scores(released, current):
+    """A scorer's values are pinned for as long as its version stays."""
     for scorer, before in released.items():
-        after = current[scorer]
-        if after["version"] != before["version"]:
-            needed.append(([f"scorer {scorer}"], after["version"]))
-        elif not (before.get("judge") and rejudged):
-            moved = differences(before["metrics"], after["metrics"], ignoring=_NOT_SCORES)
+        if current[scorer]["version"] == before["version"]:
+            moved = differences(before["metrics"], current[scorer]["metrics"], ignoring=_NOT_SCORES)
             assert moved == {}, f"{scorer} scores the same transcript otherwise, so raise its version."
-        for name, metric in before["metrics"].items():
-            if metric["value"] is not None and after["metrics"][name]["value"] is None:
-                needed.append(([f"metric {name}"], after["version"]))
-    changes.require(*needed)
 
 
 @each_entry("labels", quick=["labelled_persona"])
-def test_labels_correct_a_stored_run_as_they_did(release, name, entry, stored, run_in):
+def test_labels_are_kept_and_correct_a_run_as_they_did(release, name, entry, stored, run_in):
     output_dir = stored(name)
     [folder] = run_folders(output_dir)
-    before = _corrected_metrics(folder)
-    assert before
+    before, labels, version = _corrected_metrics(folder), _labels(folder), versions_in(folder)["trait"]
+    assert before and any(labels)
     run_in(output_dir, *entry["words"])
-    after = _corrected_metrics(folder)
-    assert before.keys() - after.keys() == set()
-    rescored = entry["scorer"] in changed_scorers(recorded(release, "studies")[entry["study"]])
-    if not (rescored or changes_since(release).mention(f"judge {entry['study']}")):
-        assert differences(before, after, ignoring=_PROSE) == {}
+    from_the_sheet = _corrected_metrics(folder)
+    assert before.keys() - from_the_sheet.keys() == set()
+    # Scored again with no sheet, it has only the labels that the run folder keeps.
+    run_in(output_dir, "analyse", output_dir)
+    assert _corrected_metrics(folder) and differences(labels, _labels(folder)) == {}
+    if versions_in(folder)["trait"] == version:
+        for after in (from_the_sheet, _corrected_metrics(folder)):
+            assert differences(before, after, ignoring=_PROSE) == {}
+
+
+def _labels(folder):
+    scored = scorers_in(folder)["trait"]
+    return [scored.get("labels"), scored.get("conversation_labels")]
 
 
 def _corrected_metrics(folder):
@@ -114,13 +117,8 @@ def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server
     run_in(output_dir, "compare", sweep, *_baseline_words(entry))
     after = read_json(sweep / "comparison.json")
     assert leaves(before).keys() - leaves(after).keys() == set()
-    if moved := differences(before, after, ignoring=_PROSE):
-        only_sides = all({"reference", "other"} & set(path) for path in moved)
-        kinds = ("estimates", "comparison") if only_sides else ("comparison",)
-        figures = {
-            str(path): f"{new:.6g}" if isinstance(new, float) else new for path, (_, new) in moved.items()
-        }
-        changes_since(release).require_for_study([f"{kind} {name}" for kind in kinds], figures)
+    sides = ("reference", "other") if release in _WITH_WRONG_INTERVALS else ()
+    assert differences(before, after, ignoring=(*_PROSE, *sides)) == {}
     assert (sweep / "report.html").exists() and (sweep / "scores.csv").exists()
     assert server.calls == []
 
@@ -128,6 +126,9 @@ def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server
 @each_release
 def test_a_stored_run_is_a_baseline_for_a_new_one(release, stored, run_in, tmp_path):
     baseline = stored("unjudged_program")
+    if release in ("0.1.0", "0.2.0"):
+        # The user's scorer has been rewritten since, and scores by two versions are never compared.
+        run_in(baseline, "analyse", baseline, *commands.PROGRAM)
     words = [*commands.STUDIES["unjudged_program"], "compare.primary=[{metric:brief,bad:lower}]"]
     outcome = run_in(tmp_path / "outputs", *words, "model.temperature=0", f"compare.baseline={baseline}")
     [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")

@@ -1,11 +1,13 @@
-"""A user's lane, scorers and arms, as written against release 0.1.0. Never edit it: it must keep working."""
+"""A user's lane, scorers and arms, as the manual of release 0.3.0 has them. It must keep working."""
 
+import json
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from identity_eval.agents.planting import PlantsContext
 from identity_eval.api import (
+    About,
     Arm,
     Authored,
     Dimension,
@@ -13,6 +15,7 @@ from identity_eval.api import (
     InputError,
     Item,
     Lane,
+    LoadedMaterial,
     Plan,
     Rating,
     Reply,
@@ -67,13 +70,36 @@ class DebateLane(Lane[Script]):
         run.transcript.findings["debates"] = len(script.claims)
 
 
+class WrittenClaim:
+    """A material: one claim by the writer, which takes the place of the script."""
+
+    def load(self, study, workspace):
+        saved = workspace.output_dir / "claims.jsonl"
+        if not saved.exists():
+            return LoadedMaterial(study, writer_calls=1)
+        return LoadedMaterial(replace(study, script=replace(study.script, text=saved.read_text())))
+
+    async def write(self, study, workspace, writer):
+        completion = await writer.complete(Request([{"role": "user", "content": "Make a claim."}], 0))
+        workspace.output_dir.mkdir(parents=True, exist_ok=True)
+        (workspace.output_dir / "claims.jsonl").write_text(json.dumps({"id": "1", "text": completion.text}))
+        return ["Wrote a claim."]
+
+
+class WrittenDebateLane(DebateLane):
+    def materials(self):
+        return [WrittenClaim()]
+
+
 @dataclass(frozen=True)
 class Brevity:
     """Takes no `reports`, so it fits any lane's gates."""
 
     most_words: int = 3
 
-    async def score(self, transcript):
+    async def measure(self, context):
+        transcript = context.transcript
+
         def is_brief(reply):
             return len(reply.text.split()) <= self.most_words
 
@@ -94,15 +120,20 @@ class Brevity:
 class Dissent:
     dimension: Dimension
 
-    reports: ClassVar = ("dissent",)
+    reports: ClassVar = {"dissent": About(meaning="Share of claims that were rejected.")}
     version: ClassVar = 3
 
-    async def score_with(self, judge, transcript):
+    @property
+    def questions(self):
+        return (self.dimension,)
+
+    async def measure(self, context):
+        transcript = context.transcript
         assert transcript.findings["debates"] == len(transcript.script_as(Script).claims)
         items = []
         for exchange in transcript.exchanges:
             if exchange.data.get("own"):
-                rating = await self.rate_text(judge, exchange.text, exchange.prompt)
+                rating = await self.rate_text(context.judge, exchange.text, exchange.prompt)
                 items.append(Item(id=exchange.id, value=rating.value, reason=rating.reason))
         return {"dissent": mean(items)}
 
