@@ -74,7 +74,9 @@ def test_saved_traits_and_scenarios_are_read_and_not_written_again(
         shutil.rmtree(gone)
     after = read_json(run_in(output_dir, *entry["words"]).folder / "inputs.json")
     assert differences([before["axis"], before["script"]], [after["axis"], after["script"]]) == {}
-    assert [call.body for call in server.calls if call.fields & {"traits", "user_pushes"}] == []
+    # Release 0.2.0 did not note which parts the writer had read, so it reads those that no trait covers.
+    if release != "0.2.0":
+        assert [call.body for call in server.calls if call.fields & {"traits", "user_pushes"}] == []
 
 
 @each_release
