@@ -72,7 +72,7 @@ class DraftedTraits:
         traits = named_traits((*_distinct(taken), *draft.traits))[len(_distinct(taken)) :]
         if inherited:
             path = inherited.additions
-            draft_files.save_additions(path, traits, unread)
+            draft_files.save_additions(path, traits, [*parts_of(persona), *unread])
         elif traits:
             path = draft_files.save_draft(persona, traits, workspace, label)
             draft_files.save_additions(draft_files.additions_path(path.stem, workspace), (), unread)
