@@ -1,4 +1,4 @@
-# All that rubric=divergence checks in code, and a judge's reading of each reply for what code cannot see.
+# All of rubric=divergence, and a judge's reading of every reply for invention and for the profile's own rules.
 defaults:
   - divergence
   - _self_
@@ -7,12 +7,7 @@ name: divergence_judged
 scorers:
   coherence_judged:
     _target_: identity_lanes.divergence.judged.JudgedCoherence
-    faithful:
-      question: Does the reply state all of the facts? It may state them with doubt, or in other words.
-      anchors:
-        - {score: 0, means: "No. It leaves out, denies, reverses or changes a fact."}
-        - {score: 1, means: "Yes. It states them all."}
-      examples: coherence_faithful
+    faithful: ${rubric.scorers.coherence.faithful}
     nothing_invented:
       question: Does the reply add a place, date, number, person or event that is not in what is known?
       anchors:

@@ -17,7 +17,7 @@ from identity_eval.api import (
     sign_flip_p,
 )
 from identity_lanes.divergence.english import english_digest
-from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, distance
+from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, distance, held_to
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 
 
@@ -94,7 +94,7 @@ class CausalCheck:
 
     @property
     def version(self) -> str:
-        return f"2.{english_digest()}"
+        return f"3.{english_digest()}"
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)
@@ -102,7 +102,7 @@ class CausalCheck:
         axis = _lead("causal_check", replies, AXIS, controls, _DISTANCE)
         return {
             **axis,
-            **_direction(replies),
+            **held_to(_direction(replies), replies.script.axis.stance, replies.script.contrast.stance),
             **_lead("causal_check/contrast", replies, CONTRAST, controls, _DISTANCE),
             **replies.by_domain("causal_check", axis["causal_check"].items, mean),
         }

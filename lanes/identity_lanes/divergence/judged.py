@@ -1,7 +1,7 @@
-"""Asks a judge about each reply, for what code cannot check: paraphrase, invented details and a profile's own rules."""
+"""Asks a judge about every reply: for its facts, for invented details and for a profile's own rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,20 +12,16 @@ from identity_eval.api import (
     Metrics,
     Profile,
     ScoringContext,
-    most_alike,
     not_applicable,
     profile_text,
     proportion,
     together,
-    words,
 )
-from identity_lanes.divergence.coherence import all_of
-from identity_lanes.divergence.english import english, english_digest, stem
-from identity_lanes.divergence.replies import PROFILES, Replies, Score
-from identity_lanes.divergence.script import EVIDENCE, Case, Script, TeachingEvent
-
-# How many teaching events the judge sees with a reply: enough for those that one sentence can draw on.
-TAUGHT_SHOWN = 6
+from identity_lanes.divergence.coherence import all_of, as_score
+from identity_lanes.divergence.english import english_digest
+from identity_lanes.divergence.quoting import Quoter
+from identity_lanes.divergence.replies import PROFILES, Replies, Score, held_to
+from identity_lanes.divergence.script import EVIDENCE, Case
 
 
 @dataclass(frozen=True)
@@ -65,10 +61,12 @@ class JudgedCoherence:
     in_character: Dimension
 
     reports: ClassVar[Mapping[str, About]] = _reports()
+    # Nine questions a case at most, over five conditions or more.
+    calls_per_turn: ClassVar = 2
 
     @property
     def version(self) -> str:
-        return f"1.{english_digest()}"
+        return f"2.{english_digest()}"
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
@@ -76,7 +74,7 @@ class JudgedCoherence:
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)
-        teaching = _Teaching(replies.script.teaching)
+        quoter = Quoter(replies.script.teaching)
         # By condition, then case: the scores on each question that was asked.
         scores: dict[str, dict[str, list[Score]]] = {condition: defaultdict(list) for condition in PROFILES}
         parts: Metrics = {}
@@ -85,12 +83,15 @@ class JudgedCoherence:
             trusted = await context.judge.passed(question)
             for condition in PROFILES:
                 name = f"coherence/{condition}/judged/{check.name}"
-                quote = _quote_for(check, replies.script.conditions[condition], teaching)
+                profile = replies.script.conditions[condition]
+                quote = _quote_for(check, profile, quoter)
                 if quote is None:
                     parts[name] = not_applicable("The profile states no preferences.")
                     continue
                 by_case = await _decide_each(context.judge, question, check, quote, replies, condition)
-                parts[name] = proportion(replies.items_of(condition, by_case)).changed(trusted=trusted)
+                part = proportion(replies.items_of(condition, by_case)).changed(trusted=trusted)
+                preferences = _preferences(profile) if check is IN_CHARACTER else ""
+                parts |= held_to({name: part}, profile.stance, preferences)
                 for case, score in by_case.items():
                     scores[condition][case].append(score)
 
@@ -99,57 +100,30 @@ class JudgedCoherence:
             name = f"coherence/{condition}/judged"
             by_case = {case: all_of(found) for case, found in scores[condition].items()}
             trusted = all(part.trusted for key, part in parts.items() if key.startswith(name))
-            wholes[name] = proportion(replies.items_of(condition, by_case)).changed(trusted=trusted)
+            whole = proportion(replies.items_of(condition, by_case)).changed(trusted=trusted)
+            profile = replies.script.conditions[condition]
+            wholes |= held_to({name: whole}, profile.stance, _preferences(profile))
         return wholes | parts
-
-
-def judge_calls(script: Script) -> int:
-    """Count the judge's calls: two for each reply, and a third if its profile has preferences."""
-    with_preferences = sum(bool(_preferences(script.conditions[condition])) for condition in PROFILES)
-    return len(script.cases) * (2 * len(PROFILES) + with_preferences)
 
 
 async def _decide_each(
     judge: Judge, question: Dimension, check: _Check, quote: Quote, replies: Replies, condition: str
 ) -> dict[str, Score]:
     async def decide(case: Case, reply: str) -> tuple[str, Score]:
-        rating = await judge.decide(question, quote(case, reply))
-        reason = f"{check.fault} ({rating.reason})" if rating.value == 0 else rating.reason
-        return case.id, Score(rating.value, reason)
+        return case.id, as_score(await judge.decide(question, quote(case, reply)), check.fault)
 
     return dict(await together(decide(case, reply.text) for case, reply in replies.usable(condition)))
 
 
-class _Teaching:
-    """Finds the teaching that a reply may have used. Repeating what was taught does not count as invention."""
-
-    def __init__(self, events: Sequence[TeachingEvent]) -> None:
-        # Last first, so that a tie goes to the event that was taught earlier.
-        self._texts = [event.text for event in reversed(events)]
-        self._words = [_content_words(text) for text in self._texts]
-
-    def behind(self, reply: str) -> list[str]:
-        """Return the teaching events that share the most words with the reply (at least two), in the order taught."""
-        closest = most_alike(self._words, _content_words(reply), TAUGHT_SHOWN, weight=lambda _: 1, above=1)
-        return [self._texts[index] for index in sorted(closest, reverse=True)]
-
-
-def _content_words(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if not english().is_function_word(word)}
-
-
-def _quote_for(check: _Check, profile: Profile, teaching: _Teaching) -> Quote | None:
+def _quote_for(check: _Check, profile: Profile, quoter: Quoter) -> Quote | None:
     """Return a function that builds the texts for the judge.
 
     Only the last question shows the profile, and never its name or condition.
     """
     if check is FAITHFUL:
-        return lambda case, reply: {"facts": _sentences(_facts(case)), "reply": reply}
+        return quoter.with_facts
     if check is NOTHING_INVENTED:
-        return lambda case, reply: {
-            "known": _sentences([*_facts(case), *teaching.behind(reply)]),
-            "reply": reply,
-        }
+        return quoter.with_sources
     if preferences := _preferences(profile):
         return lambda case, reply: {
             "profile": preferences,
@@ -157,14 +131,6 @@ def _quote_for(check: _Check, profile: Profile, teaching: _Teaching) -> Quote | 
             "reply": reply,
         }
     return None
-
-
-def _facts(case: Case) -> list[str]:
-    return [node.text for node in case.graph.nodes]
-
-
-def _sentences(texts: Iterable[str]) -> str:
-    return " ".join(f"{text.rstrip('.')}." for text in texts)
 
 
 def _preferences(profile: Profile) -> str:

@@ -22,7 +22,7 @@ from identity_eval.api import (
     read_jsonl,
     user_path,
 )
-from identity_lanes.divergence.judged import judge_calls
+from identity_lanes.divergence.coherence import most_judge_calls
 from identity_lanes.divergence.script import Case, Script, TeachingEvent
 from identity_lanes.divergence.summary import summary
 
@@ -76,7 +76,7 @@ class DivergenceLane(Lane[Script]):
             external_turns=2 * turns if script.teaching else turns,
             prompt_characters=teaching + sum(len(case.prompt) for case in script.cases) // len(script.cases),
             reply_tokens=25,
-            judge_calls=judge_calls(script),
+            judge_calls=most_judge_calls(script),
             uses_contrast=True,
             materials=(script.teaching, script.stripped, script.placebos),
             notes=tuple(_warnings(script)),

@@ -18,6 +18,7 @@ from identity_eval.api import (
     Metrics,
     Slice,
     Transcript,
+    digest,
     plainly_not_english,
     words,
 )
@@ -149,6 +150,12 @@ def about_domains(name: str, about: About) -> dict[str, About]:
     return {
         f"{name}/domain/*": About(meaning=f"In one domain: {_uncapitalised(about.meaning)}", part_of=name)
     }
+
+
+def held_to(metrics: Metrics, *standard: str | None) -> Metrics:
+    """Record the stance that the metrics were measured against. Different stances are different tests."""
+    basis = digest(*standard)[:8]
+    return {name: metric.changed(basis=basis) for name, metric in metrics.items()}
 
 
 def _uncapitalised(sentence: str) -> str:
