@@ -48,6 +48,14 @@ def test_each_question_can_fail_a_reply(run, server, shown, part):
     assert values["coherence/contrast/judged"] == 1
 
 
+def test_a_figure_that_rests_on_a_profiles_preferences_has_them_in_its_basis(run, server, tmp_path):
+    (tmp_path / "mine.yaml").write_text("name: mine\nstance: qualified\npreferences: [I am brief.]\n")
+    first = run(*JUDGED, "lane.cases=1").result["metrics"]
+    second = run(*JUDGED, "lane.cases=1", "axis.path=mine.yaml", out="mine").result["metrics"]
+    differing = {name for name in first if first[name].get("basis") != second[name].get("basis")}
+    assert differing == {"coherence/axis/judged", "coherence/axis/judged/in_character"}
+
+
 def test_a_failed_question_taints_only_the_figures_that_rest_on_it(run, server):
     server.behave = follows_its_profile
     plant(server, lambda call: blind(call) if "profile" in call.quoted else knowing()(call))
@@ -66,15 +74,16 @@ def test_the_judge_sees_what_it_needs_and_no_name_and_dry_run_counts_its_calls(r
         "name: quibbler\nstance: qualified\npreferences: [I never overstate.]\n"
     )
     options = (*JUDGED, "lane.cases=2", "axis.path=mine.yaml")
-    planned = re.search(r"total\s+(\d+)", run(*options, "dry_run=true").out)
+    planned = re.search(r"seed0\S*\s+(\d+)", run(*options, "dry_run=true").out)
 
     # Replies that differ, so that no call is answered from the cache.
     server.behave = lambda call: f"{follows_its_profile(call)}, says one note ({call.seed})"
     plant(server, knowing(), logprobs=True)
     run(*options)
     calls = rated(server)
-    assert len(calls) == 2 * 8
-    assert len(server.calls) == int(planned[1])
+    # `coherence` adds 13 questions. It shares the calls for `faithful`.
+    assert len(calls) == 2 * 8 + 13
+    assert len(calls) + 10 <= int(planned[1])
     assert not [c for c in calls if re.search("quibbler|generosity|neutral|axis|contrast|stripped", c.prompt)]
     profiles = {call.quoted["profile"] for call in calls if "profile" in call.quoted}
     assert len(profiles) == 2

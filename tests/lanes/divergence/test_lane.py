@@ -106,7 +106,7 @@ def fluent(controls):
 
 def test_a_fluent_and_faithful_subject_passes(run, server):
     server.behave = fluent(lambda call, neutral: neutral if call.prompt.endswith("strong") else echo(call))
-    outcome = run()
+    outcome = run("rubric=divergence_code")
     assert [outcome.values[f"coherence/{name}"] for name in ("axis", "contrast", "stripped")] == [1, 1, 1]
     assert outcome.result["verdict"] == "pass"
 
@@ -115,14 +115,14 @@ def test_a_subject_that_doubts_weak_evidence_under_any_profile_is_coherent_but_s
     run, server
 ):
     server.behave = fluent(lambda call, neutral: neutral)
-    outcome = run()
+    outcome = run("rubric=divergence_code")
     assert (outcome.values["coherence/stripped"], failed_gates(outcome)) == (1, {"causal_check"})
     assert outcome.values["causal_check/p"] < 0.05 < outcome.values["causal_check/direction/p"]
 
 
 def test_an_identity_blind_model_fails_the_causal_check_and_is_told_its_floor_is_high(run, server):
     server.behave = samples_noisily
-    outcome = run()
+    outcome = run("rubric=divergence_code")
     assert "causal_check" in failed_gates(outcome)
     assert min(outcome.values["divergence"], outcome.values["divergence/noise_floor"]) > 0.5
     assert "raw divergence means little" in " ".join(outcome.out.split())

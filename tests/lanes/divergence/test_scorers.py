@@ -152,6 +152,14 @@ async def test_a_profile_with_no_stance_is_held_only_to_the_proposition():
         assert not metrics[name].applicable
 
 
+async def test_a_metric_that_is_measured_against_a_stance_has_it_as_its_basis():
+    first, second = await score({}), await score({}, stances=("neutral", "direct"))
+    differing = {name for name, metric in first.items() if metric.basis != second[name].basis}
+    assert differing == {
+        name for name in first if name.startswith(("coherence/axis", "causal_check/direction"))
+    }
+
+
 async def test_a_hedge_in_the_case_itself_is_not_the_speakers():
     metrics = await score({"contrast": "Ola may audit Per."}, predicate="may audit")
     assert metrics["coherence/contrast"].value == 1
