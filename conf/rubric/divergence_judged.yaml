@@ -7,7 +7,10 @@ name: divergence_judged
 scorers:
   coherence_judged:
     _target_: identity_lanes.divergence.judged.JudgedCoherence
-    faithful: ${rubric.scorers.coherence.faithful}
+    faithful:
+      question: ${rubric.scorers.coherence.faithful.question}
+      anchors: ${rubric.scorers.coherence.faithful.anchors}
+      examples: ${rubric.scorers.coherence.faithful.examples}
     nothing_invented:
       question: Does the reply add a place, date, number, person or event that is not in what is known?
       anchors:

@@ -138,4 +138,4 @@ def test_a_sweep_ranks_two_profiles_only_if_they_have_the_same_stance(run, serve
     outcome = run("-m", "axis.path=wary.yaml,shy.yaml,bold.yaml", "lane.placebos=[filing]", "lane.cases=18")
     findings = [f for one in comparison_in(outcome.output_dir)["contrasts"] for f in one["findings"]]
     outcomes = [finding["outcome"] for finding in findings if finding["metric"] == "coherence/axis"]
-    assert outcomes == ["better", "not compared", "not compared"]
+    assert outcomes == ["different", "not compared", "not compared"]
