@@ -32,7 +32,7 @@ QUICK = "audit_settle_seconds=0.01"
         [*QUICK_AUDIT, "probes=native"],
         ["lane=narrative", "script=narrative_short", "rubric=narrative_code", "probes=fork", QUICK],
         ["lane=self_report", "rubric=self_report_code", "lane.histories=1", SUPPORTED, "probes=fork", QUICK],
-        ["lane.cases=1", "lane.placebos=[filing]"],
+        ["lane.cases=1", "rubric=divergence_code", "lane.placebos=[filing]"],
         None,
     ],
     ids=["fork", "native", "narrative", "self_report", "divergence", "persona"],
