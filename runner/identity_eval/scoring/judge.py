@@ -93,7 +93,7 @@ class Judge:
     async def decide_if_fit(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """Decide a case that code could not settle. A judge that fails its exam leaves it unscored."""
         if not await self.passed(dimension):
-            return Rating(None, "code cannot settle it, and the judge failed its exam on this question")
+            return Rating(None, "judge failed its exam on this question, and code cannot settle it")
         return await self.decide(dimension, quoted)
 
     async def passed(self, dimension: Dimension) -> bool:

@@ -52,7 +52,8 @@ def exam_results_of(scores: Mapping[str, Scored]) -> list[ExamResult]:
 
 def scoring_notes(inputs: Inputs, scores: Mapping[str, Scored]) -> list[str]:
     model = inputs.factor_content["model"]
-    notes = list(dict.fromkeys(n for s in scores.values() for n in judge_cautions(s.judge_settings, model)))
+    used = (scored for scored in scores.values() if scored.marks or (scored.usage and scored.usage.calls))
+    notes = list(dict.fromkeys(note for one in used for note in judge_cautions(one.judge_settings, model)))
     if len({str(scored.judge_settings) for scored in scores.values() if scored.judge}) > 1:
         notes.append("These scores come from more than one judge; judge.scores.json says which made each.")
     failures = Counter(

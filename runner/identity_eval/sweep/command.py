@@ -88,7 +88,11 @@ def _planned(sources: Sources) -> list[Cell]:
 def _early_notes(cells: Sequence[Cell]) -> list[str]:
     """Return the notes of the results that are known before any model call."""
     notes = [note for cell in cells for note in cell.plan.notes]
-    contents = [cell.inputs.factor_content for cell in cells]
+    contents = [
+        cell.inputs.factor_content
+        for cell in cells
+        if any(entry.judged and not entry.code_first for entry in cell.settings.scorers)
+    ]
     return notes + [note for one in contents for note in judge_cautions(one["judge"], one["model"])]
 
 

@@ -115,6 +115,7 @@ def exam_work(cells: Sequence[Cell]) -> list[Work]:
         for entry in judged_scorers_left(cell):
             judges[digest(judge)] = judge
             asked = entry.questions_for(cell.inputs.axis, cell.inputs.script)
+            asked = entry.questions if entry.code_first else asked
             questions[digest(judge)] |= {digest(question): question for question in asked}
     work = []
     for key, judge in judges.items():
