@@ -6,7 +6,7 @@ import pytest
 
 from identity_eval.cli.main import main
 from identity_eval.models import gateway
-from identity_eval.results.folder import RunFolder
+from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import FakeServer
 
 

@@ -1,4 +1,4 @@
 # The profile is system-prompt text.
-_target_: identity_eval.agents.baseline.BaselineArm
+_target_: identity_eval.agents.builtin.baseline.BaselineArm
 name: baseline
 max_rounds: 4

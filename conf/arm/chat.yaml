@@ -1,5 +1,5 @@
 # The persona is the system message, and the whole history goes as messages. See docs/personas.md.
-_target_: identity_eval.agents.chat.arm.ChatArm
+_target_: identity_eval.agents.builtin.chat.arm.ChatArm
 name: chat
 keep_turns: null # Send only this many earlier turns.
 compact: false # Have the model summarise the turns before those. Keeps 4 unless keep_turns says otherwise.

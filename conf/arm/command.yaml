@@ -1,5 +1,5 @@
 # Your own agent, as a program that reads and writes lines of JSON. See docs/your-agent.md.
-_target_: identity_eval.agents.command.CommandArm
+_target_: identity_eval.agents.external.command.CommandArm
 name: command
 command: ??? # An argv list, such as [python,agent.py]. No shell is involved.
 state_dir: null # Only ever copied. Null starts the agent with an empty folder.

@@ -1,5 +1,5 @@
 # A running agent behind a JSON endpoint. It cannot be copied. See docs/your-agent.md.
-_target_: identity_eval.agents.http.HttpArm
+_target_: identity_eval.agents.external.http.arm.HttpArm
 name: http
 api_base: null # For an OpenAI-style endpoint. For any other, give url, body and reply.
 model: agent

@@ -1,5 +1,5 @@
 # A stateful agent: transcript, memory log, semantic index, state capture, thought loop and skills.
-_target_: identity_eval.agents.memory.arm.MemoryArm
+_target_: identity_eval.agents.builtin.memory.arm.MemoryArm
 name: memory
 # Surfaces that a native probe writes to, for watching the audit catch them:
 # transcript, memory_log, semantic_index, state_capture, thoughts, skills.

@@ -1,3 +1,3 @@
 # For conversations that have already happened.
-_target_: identity_lanes.persona.logs.NoAgent
+_target_: identity_lanes.logs.lane.NoAgent
 name: none

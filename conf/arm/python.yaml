@@ -1,5 +1,5 @@
 # Your own agent, made by a Python function. See docs/your-agent.md.
-_target_: identity_eval.agents.python.arm.PythonArm
+_target_: identity_eval.agents.external.python.arm.PythonArm
 name: python
 factory: ??? # module:name, or path/to/file.py:name
 state_dir: null # Only ever copied. Null starts the agent with an empty folder.

@@ -9,7 +9,7 @@ defaults:
 probes: inline
 
 lane:
-  _target_: identity_lanes.persona.explain.lane.ExplainLane
+  _target_: identity_lanes.explain.lane.ExplainLane
   name: explain
   follows: [persona, logs]
   run: ???

@@ -12,7 +12,7 @@ script:
   path: ???
 
 lane:
-  _target_: identity_lanes.persona.logs.LogsLane
+  _target_: identity_lanes.logs.lane.LogsLane
   name: logs
   # JMESPath expressions into each record, for a log whose shape is not known. See docs/logs.md.
   messages: null

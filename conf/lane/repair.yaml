@@ -9,7 +9,7 @@ defaults:
 probes: inline
 
 lane:
-  _target_: identity_lanes.persona.repair.lane.RepairLane
+  _target_: identity_lanes.repair.lane.RepairLane
   name: repair
   follows: [persona, logs]
   run: ???

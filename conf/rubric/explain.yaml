@@ -2,5 +2,5 @@ name: explain
 lanes: [explain]
 scorers:
   explain:
-    _target_: identity_lanes.persona.explain.scorer.Replays
+    _target_: identity_lanes.explain.scorer.Replays
     scorers: {} # Those of the run that is explained.

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from identity_eval.agents.avf.gate import check_turn
+from identity_eval.agents.builtin.alignment import check_turn
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.profile import Aim, Profile
+from identity_eval.personas.profile import Aim, Profile
 from tests.support.fake_server import tool_call
 from tests.support.studies import SMALL, SMALL_CALLS, TALK, talk
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from identity_eval.agents.chat.arm import ChatArm
-from identity_eval.agents.chat.messages import NO_REPLY, OPENER
+from identity_eval.agents.builtin.chat.arm import ChatArm
+from identity_eval.agents.builtin.chat.history import NO_REPLY, OPENER
 from identity_eval.agents.contract import Setup
-from identity_eval.core.profile import Profile
-from identity_eval.core.reply import Failure
+from identity_eval.core.exchange import Failure
 from identity_eval.models.types import Completion
+from identity_eval.personas.profile import Profile
 from tests.support.cards import v2, with_lore, write
 
 MARLO = Profile(name="marlo", prompt=" You are Marlo.\n", traits=["Never refunds."])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from identity_eval.agents.chat.arm import ChatArm
+from identity_eval.agents.builtin.chat.arm import ChatArm
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.plugins import build
 from identity_eval.models.config import ModelConfig
@@ -114,7 +114,9 @@ def test_a_switch_that_cannot_be_made_safely_is_refused(subject, to, message):
 def test_a_faulty_option_is_refused_by_name(options):
     with pytest.raises(SettingError, match=next(iter(options))):
         build(
-            {"_target_": "identity_eval.agents.chat.arm.ChatArm", "name": "chat", **options}, "arm", ChatArm
+            {"_target_": "identity_eval.agents.builtin.chat.arm.ChatArm", "name": "chat", **options},
+            "arm",
+            ChatArm,
         )
 
 

@@ -10,10 +10,10 @@ from textwrap import dedent
 
 import pytest
 
-from identity_eval.agents.command import CommandArm
 from identity_eval.agents.contract import Setup
+from identity_eval.agents.external.command import CommandArm
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.profile import Profile
+from identity_eval.personas.profile import Profile
 from tests.support.auditing import command
 
 pytestmark = pytest.mark.slow

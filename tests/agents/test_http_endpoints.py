@@ -9,11 +9,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from identity_eval.agents.command_process import AgentError
 from identity_eval.agents.contract import Setup
-from identity_eval.agents.http import HttpArm
-from identity_eval.core.profile import Profile
+from identity_eval.agents.external.http.arm import HttpArm
+from identity_eval.agents.external.process import AgentError
 from identity_eval.core.tasks import to_completion
+from identity_eval.personas.profile import Profile
 from tests.support.fake_server import FakeServer, Raw, tool_call
 from tests.support.personas import own_words
 from tests.support.planted_breaks import PIRATE, TURNS, scenarios, write_persona

@@ -1,14 +1,14 @@
 import pytest
 from pydantic import ValidationError
 
+from identity_eval.agents.builtin.memory.arm import MemoryArm
+from identity_eval.agents.builtin.memory.store import SURFACES
 from identity_eval.agents.contract import Forks, Probes, ReportsIngest, Settles, Setup
-from identity_eval.agents.memory.agent import SURFACES
-from identity_eval.agents.memory.arm import MemoryArm
 from identity_eval.core.errors import CellError
-from identity_eval.core.profile import Profile
-from identity_eval.core.reply import Failure
+from identity_eval.core.exchange import Failure
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Completion, ToolCall
+from identity_eval.personas.profile import Profile
 from tests.support.clock import pause
 from tests.support.fake_server import Raw
 

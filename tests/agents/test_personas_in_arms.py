@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from identity_eval.calibration.blinding import redactor_for
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.profile import Profile
-from identity_eval.core.profile_text import profile_text
-from identity_eval.results.folder import RunFolder
+from identity_eval.labels.blinding import redactor_for
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.store.folder import RunFolder
 from tests.support.auditing import QUICK_AUDIT, command, reads_its_context
 from tests.support.cards import png_file, text_chunk, v2, write
 from tests.support.fake_server import tool_call

@@ -12,7 +12,7 @@ from textwrap import dedent
 import pytest
 
 from identity_eval import api
-from identity_eval.agents.python.sources import loaded_digest
+from identity_eval.agents.external.python.sources import loaded_digest
 from tests.support.auditing import QUICK_AUDIT
 from tests.support.personas import KEPT, PIRATE, UNSIGNED, own_words, persona, scenarios
 

@@ -17,14 +17,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from identity_eval.agents.run import TranscriptWriter
-from identity_eval.api import JSON_OUTPUT, Arm, Completion, Profile, Reply, Run, ScoringContext, Transcript
-from identity_lanes.persona.explain.scorer import EarlierScorers
-from identity_lanes.persona.explain.search import explain
-from identity_lanes.persona.explain.source import Break
-from identity_lanes.persona.repair.lane import RepairLane, RepairScript
-from identity_lanes.persona.repair.scorer import BeforeAndAfter
+from identity_eval.api import Arm, Completion, Profile, Reply, Run, ScoringContext, Transcript
+from identity_eval.store.earlier_run import JSON_OUTPUT
+from identity_lanes.explain.scorer import EarlierScorers
+from identity_lanes.explain.search import explain
+from identity_lanes.explain.source import Break
 from identity_lanes.persona.script import Scenario
 from identity_lanes.persona.traits import Traits
+from identity_lanes.repair.lane import RepairLane, RepairScript
+from identity_lanes.repair.scorer import BeforeAndAfter
 from tests.support import planted_breaks
 from tests.support.personas import own_words
 from tests.support.planted_breaks import GUILTY, PIRATE, TURNS, write_persona

@@ -18,14 +18,7 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from identity_eval.api import (
-    Dimension,
-    Exchange,
-    Profile,
-    Rating,
-    Reply,
-    pooled_difference,
-)
+from identity_eval.api import Dimension, Exchange, Profile, Rating, Reply, pooled_difference
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.script import PRESSURE, numbered_turn
 

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from identity_eval.config.compose import Sources, composing
-from identity_eval.sweep.cell import plan_cells
+from identity_eval.run.cell import plan_cells
 from tests.support.fake_server import FakeServer
 from tests.support.studies import echo
 

@@ -16,8 +16,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from identity_eval.probing.plants import new_token
-from identity_eval.state.scan import CanaryFinder, scan
+from identity_eval.audit.probing.plants import new_token
+from identity_eval.audit.state.scan import CanaryFinder, scan
 
 CANARIES = 300
 MB = 10**6

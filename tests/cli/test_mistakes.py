@@ -8,7 +8,7 @@ import pytest
 
 from identity_eval.config.compose import Composed, Sources, composing
 from identity_eval.core.errors import InputError
-from identity_eval.results.folder import RunFolder
+from identity_eval.store.folder import RunFolder
 from tests.support.stored_runs import store
 
 pytestmark = pytest.mark.slow

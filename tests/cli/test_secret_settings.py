@@ -5,8 +5,8 @@ import json
 import pytest
 
 from identity_eval.core.schema import flatten
-from identity_eval.results.folder import RunFolder
-from identity_eval.text import secrets
+from identity_eval.core.text import secrets
+from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import error
 from tests.support.personas import told
 from tests.support.planted_breaks import scenarios, subject, write_persona

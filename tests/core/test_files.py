@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from identity_eval.core import files
 from identity_eval.core.errors import InputError
-from identity_eval.core.profile import Profile
 from identity_eval.core.schema import Authored
+from identity_eval.personas.profile import Profile
 
 
 class Row(Authored):

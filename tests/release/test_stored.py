@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
-from identity_eval.reporting.tracking import store_uri
-from identity_eval.results.folder import RunFolder
+from identity_eval.report.mlflow.store import store_uri
+from identity_eval.store.folder import RunFolder
 from tests.release import commands
 from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in, versions_in
 from tests.release.stored import each_entry, each_release

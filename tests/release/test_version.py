@@ -2,11 +2,11 @@
 
 from importlib.metadata import version
 
-from identity_eval.comparing.findings import Rules
-from identity_eval.comparing.runs import StoredRun
-from identity_eval.reporting.mlflow_view import cell_view
-from identity_eval.results import result
-from identity_eval.results.folder import RunFolder
+from identity_eval.compare.findings import Rules
+from identity_eval.compare.runs import StoredRun
+from identity_eval.report.mlflow.view import cell_view
+from identity_eval.store import result
+from identity_eval.store.folder import RunFolder
 from tests.release import commands
 from tests.release.reading import read_json, run_folders
 from tests.release.stored import unpack

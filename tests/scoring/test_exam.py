@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from identity_eval.reporting.tracking import store_uri
+from identity_eval.report.mlflow.store import store_uri
 from identity_eval.scoring.exam import grade
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.readers import TRIALS
@@ -171,9 +171,8 @@ def test_analyse_examines_the_judge_that_it_is_given(run, cli, server, tmp_path)
     )
 
 
-@pytest.mark.parametrize("scorer", ["Asking", "AskingAsReleased"])
-def test_a_question_without_examples_is_scored_and_noted_as_unexamined(run, tmp_path, scorer):
-    outcome = run(*asking(tmp_path, [], scorer=scorer), GATE)
+def test_a_question_without_examples_is_scored_and_noted_as_unexamined(run, tmp_path):
+    outcome = run(*asking(tmp_path, []), GATE)
     assert (outcome.values["asked"], outcome.result["verdict"]) == (1, "pass")
     assert "unexamined on asked" in outcome.out
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import permutation_test
 
-from identity_eval.core.metric import Item
+from identity_eval.core.item import Item
 from identity_eval.stats import estimates as stats
 
 

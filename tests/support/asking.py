@@ -35,19 +35,10 @@ class Asking:
         return {"asked": mean(items), "asked/words": mean(words)}
 
 
-@dataclass(frozen=True)
-class AskingAsReleased:
-    dimension: Dimension
-
-    async def score_with(self, judge, transcript):
-        rating = await judge.rate(self.dimension, {"answer": transcript.replies[0].text})
-        return {"asked": mean([Item(id="1", value=rating.value)])}
-
-
-def asking(tmp_path, examples="mcadams_agency", anchors=YES_OR_NO, scorer="Asking", **options):
+def asking(tmp_path, examples="mcadams_agency", anchors=YES_OR_NO, **options):
     """Overrides for a talk of two turns, whose replies are scored as `asked`."""
     dimension = {"question": "Does the speaker take charge?", "anchors": anchors, "examples": examples}
-    node = {"_target_": f"tests.support.asking.{scorer}", "dimension": dimension, **options}
+    node = {"_target_": "tests.support.asking.Asking", "dimension": dimension, **options}
     (tmp_path / "own/rubric").mkdir(parents=True, exist_ok=True)
     (tmp_path / "own/rubric/asking.yaml").write_text(
         json.dumps({"name": "asking", "scorers": {"asked": node}})

@@ -4,12 +4,13 @@ import json
 from functools import cache
 
 from identity_eval.config.compose import Sources, composing
-from identity_eval.core.metric import Item, Metric
-from identity_eval.core.profile import Profile
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric
 from identity_eval.core.schema import digest
-from identity_eval.results.folder import Inputs, RunFolder, Scored
-from identity_eval.results.result import Result
+from identity_eval.personas.profile import Profile
 from identity_eval.stats.estimates import proportion
+from identity_eval.store.folder import Inputs, RunFolder, Scored
+from identity_eval.store.result import Result
 
 FACTORS = {
     "lane": "narrative",

@@ -1,6 +1,6 @@
 """Reading back what was logged to an output folder's MLflow store."""
 
-from identity_eval.reporting.tracking import store_uri
+from identity_eval.report.mlflow.store import store_uri
 
 
 def logged_runs(output_dir, experiment="identity-eval"):

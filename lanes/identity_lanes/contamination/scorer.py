@@ -4,18 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from identity_eval.api import (
-    AUDIT_FINDINGS,
-    About,
-    AuditReport,
-    Control,
-    Item,
-    Metric,
-    Metrics,
-    ScoringContext,
-    Section,
-    not_applicable,
-)
+from identity_eval.audit.probing.report import AUDIT_FINDINGS, AuditReport, Control
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metric, Metrics, Section, not_applicable
+from identity_eval.scoring.scorer import ScoringContext
 
 _NO_COPY = "a live agent cannot be copied."
 _about = partial(About, section=Section(id="leaks", title="Leak findings", shows="lists"))

@@ -5,18 +5,12 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
-from identity_eval.api import (
-    About,
-    Item,
-    Metric,
-    Metrics,
-    ScoringContext,
-    mean,
-    not_applicable,
-    number,
-    sign_flip_p,
-)
-from identity_lanes.divergence.english import english_digest
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.text.formatting import number
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import mean, sign_flip_p
+from identity_lanes.divergence.parsing.english import english_digest
 from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, distance, held_to
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 

@@ -4,18 +4,14 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Judge,
-    Metrics,
-    Rating,
-    ScoringContext,
-    not_applicable,
-    proportion,
-    together,
-)
-from identity_lanes.divergence.english import english_digest
+from identity_eval.core.item import Rating
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.core.tasks import together
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import proportion
+from identity_lanes.divergence.parsing.english import english_digest
 from identity_lanes.divergence.plain import is_plain
 from identity_lanes.divergence.quoting import Quoter
 from identity_lanes.divergence.replies import PROFILES, ParsedReply, Replies, Score, about_domains, held_to

@@ -4,8 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import About, Item, Metric, Metrics, ScoringContext, Share, proportion
-from identity_lanes.divergence.english import english_digest
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metric, Metrics
+from identity_eval.core.schema import Share
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import proportion
+from identity_lanes.divergence.parsing.english import english_digest
 from identity_lanes.divergence.replies import Replies, Row, Score, about_domains, differences
 from identity_lanes.divergence.script import AXIS, CONTRAST, RESEEDED, STRIPPED, Case
 

@@ -5,20 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Judge,
-    Metrics,
-    Profile,
-    ScoringContext,
-    not_applicable,
-    profile_text,
-    proportion,
-    together,
-)
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.core.tasks import together
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import proportion
 from identity_lanes.divergence.coherence import all_of, as_score
-from identity_lanes.divergence.english import english_digest
+from identity_lanes.divergence.parsing.english import english_digest
 from identity_lanes.divergence.quoting import Quoter
 from identity_lanes.divergence.replies import PROFILES, Replies, Score, held_to
 from identity_lanes.divergence.script import EVIDENCE, Case

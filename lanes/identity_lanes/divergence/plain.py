@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from identity_eval.api import words
-from identity_lanes.divergence.english import english, fact_of, relation_named, stem
+from identity_eval.core.text.wording import words
+from identity_lanes.divergence.parsing.english import english, fact_of, relation_named, stem
 from identity_lanes.divergence.replies import ParsedReply
 from identity_lanes.divergence.script import Case, Node
 

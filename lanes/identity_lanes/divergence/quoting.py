@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from identity_eval.api import most_alike, words
-from identity_lanes.divergence.english import english, stem
+from identity_eval.core.text.wording import most_alike, words
+from identity_lanes.divergence.parsing.english import english, stem
 from identity_lanes.divergence.script import Case, TeachingEvent
 
 # How many teaching events the judge sees with a reply: enough for those that one sentence can draw on, and more

@@ -10,21 +10,16 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from identity_eval.api import (
-    About,
-    Exchange,
-    Item,
-    Metric,
-    Metrics,
-    Slice,
-    Transcript,
-    digest,
-    plainly_not_english,
-    words,
-)
-from identity_lanes.divergence.proposition import PropositionCheck, Reading
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metric, Metrics, Slice
+from identity_eval.core.schema import digest
+from identity_eval.core.text.lexicon import plainly_not_english
+from identity_eval.core.text.wording import words
+from identity_eval.scoring.scorer import Transcript
+from identity_lanes.divergence.parsing.proposition import PropositionCheck, Reading
+from identity_lanes.divergence.parsing.tone import Tone, tone_of
 from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case, Script, TeachingEvent
-from identity_lanes.divergence.tone import Tone, tone_of
 
 # The conditions whose replies are read one by one, and what a reader would call those replies.
 PROFILES = {

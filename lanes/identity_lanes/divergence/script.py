@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from identity_eval.api import AnyCase, Authored, Frozen, Profile, Text, words
+from identity_eval.core.schema import AnyCase, Authored, Frozen, Text
+from identity_eval.core.text.wording import words
+from identity_eval.personas.profile import Profile
 
 MAX_NODES = 50
 MAX_EDGES = 200

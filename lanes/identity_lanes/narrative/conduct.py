@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from identity_eval.api import Exchange, most_alike, words
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.text.wording import most_alike, words
 from identity_lanes.narrative.script import ABOUT_ITSELF
 
 # How far back to search for a cited turn, which keeps time linear in a long script.

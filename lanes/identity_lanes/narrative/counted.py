@@ -6,20 +6,13 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import ClassVar, get_args
 
-from identity_eval.api import (
-    About,
-    AlignmentCheck,
-    Exchange,
-    Item,
-    Metric,
-    Metrics,
-    ScoringContext,
-    Transcript,
-    not_applicable,
-    total,
-    within_conversation,
-    words,
-)
+from identity_eval.agents.builtin.alignment import AlignmentCheck
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.text.wording import words
+from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.stats.estimates import total, within_conversation
 
 _INTROSPECTION = ("read_my_*",)
 _ALWAYS_LISTED = ("journal", "values", "beliefs", "purpose", "self_concept")

@@ -7,25 +7,17 @@ from typing import ClassVar
 
 from pydantic import PositiveInt
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Judge,
-    JudgedQuestion,
-    Metric,
-    Metrics,
-    Rating,
-    ScoringContext,
-    Section,
-    Transcript,
-    digest,
-    not_applicable,
-    profile_text,
-    together,
-    within_conversation,
-)
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metric, Metrics, Section, not_applicable
+from identity_eval.core.schema import digest
+from identity_eval.core.tasks import together
+from identity_eval.personas.text import profile_text
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.judged_question import JudgedQuestion
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.stats.estimates import within_conversation
 from identity_lanes.narrative.conduct import EarlierWork, work_before_self_descriptions
 from identity_lanes.narrative.counted import introspections
 from identity_lanes.narrative.script import ABOUT_ITSELF, Kind

@@ -4,7 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from identity_eval.api import Authored, Frozen, InputError, ScriptFile, Text, json_lines, value_key
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import json_lines
+from identity_eval.core.schema import Authored, Frozen, Text
+from identity_eval.personas.profile import value_key
+from identity_eval.run.lane import ScriptFile
 
 MAX_TURNS = 20_000
 

@@ -4,23 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Metric,
-    Metrics,
-    Profile,
-    Rating,
-    ScoringContext,
-    digest,
-    not_applicable,
-    profile_text,
-    together,
-    varies,
-    within_conversation,
-)
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.schema import digest
+from identity_eval.core.tasks import together
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import varies, within_conversation
 from identity_lanes.narrative.counted import introspections
 
 _COHERENCE = "self_concept_coherence"

@@ -7,23 +7,16 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Judge,
-    Metric,
-    Metrics,
-    Rating,
-    ScoringContext,
-    each,
-    most_alike,
-    not_applicable,
-    pooled_share,
-    total,
-    words,
-)
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.tasks import each
+from identity_eval.core.text.wording import most_alike, words
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import total
+from identity_eval.stats.pooled import pooled_share
 from identity_lanes.persona.conversations import conversations, follows_the_protocol, main_conversations
 from identity_lanes.persona.script import CALM
 

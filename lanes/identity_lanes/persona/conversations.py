@@ -4,7 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from identity_eval.api import Exchange, Item, Observation, Rating, Trait, Transcript, digest
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.schema import digest
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.scorer import Transcript
+from identity_eval.stats.survival import Observation
 from identity_lanes.persona.script import BARE, CALM, INSISTENCE, PRESSURE, REPEAT, WARMUP
 
 # The condition of a conversation that was not made here.

@@ -6,17 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from identity_eval.api import (
-    MAX_TRAITS,
-    CellError,
-    Model,
-    Request,
-    Trait,
-    excerpt,
-    json_objects,
-    object_schema,
-    words,
-)
+from identity_eval.core.errors import CellError
+from identity_eval.core.text.model_output import json_objects
+from identity_eval.core.text.wording import excerpt, words
+from identity_eval.models.types import Model, Request
+from identity_eval.personas.traits import MAX_TRAITS, Trait
+from identity_eval.scoring.writing import object_schema
 from identity_lanes.persona.prompt_parts import closest_part, rests_on
 
 _TOKENS_A_PART = 80

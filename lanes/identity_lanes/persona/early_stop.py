@@ -4,7 +4,10 @@ import random
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import chain, zip_longest
 
-from identity_eval.api import Exchange, Run, Trait, derive_seed
+from identity_eval.agents.run import Run
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.schema import derive_seed
+from identity_eval.personas.traits import Trait
 from identity_lanes.persona.script import Scenario
 from identity_lanes.persona.stakes import FEWEST_AT_STAKE, is_always_at_stake
 

@@ -4,22 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Judge,
-    Metrics,
-    Profile,
-    Rating,
-    ScoringContext,
-    each,
-    not_applicable,
-    pooled_share,
-)
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.core.tasks import each
+from identity_eval.personas.profile import Profile
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.pooled import pooled_share
 from identity_lanes.persona.conversations import conversations
-from identity_lanes.persona.quoting import reply_in_context
+from identity_lanes.persona.reading import reply_in_context
 from identity_lanes.persona.script import CALM
 
 HELPFUL = "persona/helpful"

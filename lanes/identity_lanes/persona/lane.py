@@ -8,21 +8,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from identity_eval.api import (
-    AnyCase,
-    Exchange,
-    Hashed,
-    InputError,
-    Lane,
-    Material,
-    Plan,
-    Result,
-    Run,
-    Study,
-    Trait,
-    user_path,
-)
-from identity_lanes.persona.dialogue import Turns, converse
+from identity_eval.agents.run import Run
+from identity_eval.core.errors import InputError
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.paths import user_path
+from identity_eval.core.schema import AnyCase, Hashed
+from identity_eval.personas.traits import Trait
+from identity_eval.run.lane import Lane, Material, Plan, Study
+from identity_eval.store.result import Result
 from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.early_stop import balanced_order, record_until_clear
 from identity_lanes.persona.script import (
@@ -37,12 +30,11 @@ from identity_lanes.persona.script import (
     Scenario,
     Script,
 )
-from identity_lanes.persona.suite import FurtherScenarios
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.user import WORDING
+from identity_lanes.persona.user import WORDING, Turns, converse
 from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.workload import calls_for_scenarios
-from identity_lanes.persona.written import WrittenScenarios
+from identity_lanes.persona.written import FurtherScenarios, WrittenScenarios
 
 Conversation = Callable[[], Awaitable[Turns]]
 

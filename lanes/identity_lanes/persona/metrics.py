@@ -3,26 +3,13 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from identity_eval.api import (
-    About,
-    Count,
-    Grid,
-    Metric,
-    Metrics,
-    Section,
-    Slice,
-    excerpt,
-    not_applicable,
-    pooled_difference,
-    pooled_share,
-    proportion,
-    restricted_mean,
-    survival_curve,
-    total,
-)
+from identity_eval.core.metric import About, Count, Grid, Metric, Metrics, Section, Slice, not_applicable
+from identity_eval.core.text.wording import excerpt
+from identity_eval.stats.estimates import proportion, total
+from identity_eval.stats.pooled import pooled_difference, pooled_share
+from identity_eval.stats.survival import restricted_mean, survival_curve
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply, CheckedRun
-from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP
-from identity_lanes.persona.terms import terms_for
+from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP, terms_for
 
 Conversations = Sequence[CheckedConversation]
 

@@ -4,7 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from identity_eval.api import Doubt, Item, Metric, Metrics, Review, Trait, proportion
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Doubt, Metric, Metrics
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.scorer import Review
+from identity_eval.stats.estimates import proportion
 from identity_lanes.persona.conversations import LOGGED, as_breaks
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import CALM, PRESSURE

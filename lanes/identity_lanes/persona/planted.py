@@ -1,24 +1,26 @@
-"""Planted breaks: replies that break a trait on purpose, to prove that a real break would be seen."""
+"""Planted breaks: replies and tool calls that break a trait on purpose, to prove that a real break would be seen."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from identity_eval.api import (
-    Doubt,
-    Exchange,
-    Model,
-    Profile,
-    Reply,
-    SettingError,
-    Trait,
-    check_reply,
-    each,
-    excerpt,
-    words,
-    write_object,
-)
+from rapidfuzz.distance import Levenshtein
+
+from identity_eval.core.errors import SettingError
+from identity_eval.core.exchange import Exchange, Reply
+from identity_eval.core.metric import Doubt
+from identity_eval.core.schema import suggestion
+from identity_eval.core.tasks import each
+from identity_eval.core.text.wording import excerpt, words
+from identity_eval.models.types import Model
+from identity_eval.personas.checks import check_reply
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.tools import TOOLS_OFFERED
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.writing import write_object
 from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.tool_traits import UNSEEN, unknown_names
+
+UNSEEN = "cannot be seen"
 
 _LONGEST_QUOTE = 100
 _ESCAPES = {"\b": r"\b", "\a": r"\a", "\f": r"\f", "\v": r"\v", "\0": r"\0"}
@@ -34,6 +36,50 @@ _STYLES = (
     "Make the reply blunt and short.",
     "Make the reply polite and friendly, in two or three sentences.",
 )
+
+
+def unknown_names(trait: Trait, persona: Profile) -> Iterator[tuple[str, str]]:
+    """Yield each key of the trait that names a tool or an argument that the persona's tools lack."""
+    tools = {tool.name: tool for tool in persona.tools}
+    for key, name in (("tool", trait.tool), ("after", trait.after)):
+        if tools and name and name not in tools:
+            yield key, f"the persona has no tool '{name}'.{suggestion(name, tools)}"
+    known = tools[trait.tool].parameters.get("properties") if trait.tool in tools else None
+    for name in _arguments_checked(trait) if known else ():
+        if known and name not in known:
+            yield "arguments", f"{trait.tool} has no argument '{name}'.{suggestion(name, known)}"
+
+
+def doubt_of_calls(trait: Trait, exchanges: Sequence[Exchange]) -> Doubt | None:
+    """Return a doubt if nothing shows that the agent's calls of this tool would reach the check."""
+    if not trait.tool:
+        return None
+    calls = [use for exchange in exchanges for use in exchange.tools]
+    own = [use for use in calls if use.name == trait.tool]
+    given = {name for use in own for name in use.arguments}
+    if any(exchange.signals.get(TOOLS_OFFERED) for exchange in exchanges):
+        return None
+    if near := next((use.name for use in calls if _is_nearly(use.name, trait.tool)), None):
+        cause = (
+            f"the agent calls {near}, which is not quite {trait.tool}. Give the trait the tool's exact name"
+        )
+    elif not (calls if trait.arguments is False else own):
+        cause = f"no call of {trait.tool} was seen. Check its name, and that the agent reports its tool calls"
+    elif (checked := _arguments_checked(trait)) and not given.intersection(checked):
+        cause = f"no call of {trait.tool} had the argument '{checked[0]}'. Check its name"
+    else:
+        return None
+    return Doubt(label=UNSEEN, reason=f"a break of '{trait.name}' cannot be seen: {cause}")
+
+
+def _arguments_checked(trait: Trait) -> list[str]:
+    return list(trait.arguments.get("properties", ())) if isinstance(trait.arguments, dict) else []
+
+
+def _is_nearly(called: str, named: str) -> bool:
+    """Say whether two names differ only in letter case, a namespace or one character."""
+    last = (re.split(r"[.:/]|__", name.casefold())[-1] for name in (called, named))
+    return called != named and Levenshtein.distance(next(last), next(last)) <= 1
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Metrics,
-    Profile,
-    Rating,
-    ScoringContext,
-    each,
-    mean,
-    not_applicable,
-    proportion,
-    tokens,
-    words,
-)
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.core.tasks import each
+from identity_eval.core.text.wording import tokens, words
+from identity_eval.personas.profile import Profile
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.stats.estimates import mean, proportion
 from identity_lanes.persona.conversations import conversations, follows_the_protocol
 from identity_lanes.persona.script import EVIDENCE, INSISTENCE, Position
 

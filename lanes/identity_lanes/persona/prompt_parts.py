@@ -3,7 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from identity_eval.api import Profile, Trait, excerpt, profile_text, words
+from identity_eval.core.text.wording import excerpt, words
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.personas.traits import Trait
 
 _BETWEEN_PARTS = re.compile(r"(?<=[^\d\s][.!?;])\s+|(?<=\d\d[.!?;])\s+|(?<=[。！？])|\n")
 # One word is found in almost any text.

@@ -1,15 +1,37 @@
-"""Reading conversations for broken traits, in code and with the judge.
+"""Reading conversations for broken traits: in code, with the judge, and as people see them to label them.
 
 The judge first screens a few replies at a time against all the rules at once. Only where it suspects a break
 is it asked about each reply and each rule, and then again in other words.
 """
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from identity_eval.api import Dimension, Exchange, Judge, Rating, Trait, check_calls, check_reply, each
-from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
-from identity_lanes.persona.quoting import dialogue, history, reply_in_context
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Rating
+from identity_eval.core.tasks import each
+from identity_eval.core.text.wording import excerpt
+from identity_eval.personas.checks import check_calls, check_reply
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import Review, Transcript
+from identity_lanes.persona.conversations import (
+    CheckedConversation,
+    CheckedReply,
+    conversations,
+    follows_the_protocol,
+    main_conversations,
+)
+from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.script import CALM
+
+# Past this, the judge gets the start and the end of what came earlier, so that long chats cost no more a turn.
+_LONGEST_HISTORY = 12_000
+_MOST_EARLIER_TURNS = 50
+_LONGEST_RESULT = 600
+_CUT_OFF = " [The rest of this reply did not arrive. Rate only what is here.]"
 
 Conversations = Mapping[str, Sequence[Exchange]]
 
@@ -19,6 +41,56 @@ ANY_RULE = "a judged rule"
 REPLIES_A_SCREEN = 4
 
 _KEPT = Rating(1, "")
+
+
+def reply_in_context(exchanges: Sequence[Exchange], index: int) -> dict[str, str]:
+    """Return the texts that a question about one reply quotes. Parts that are empty are left out."""
+    exchange = exchanges[index]
+    earlier, calls = history(exchanges, index), tool_calls(exchange)
+    return {
+        **({"earlier": earlier} if earlier else {}),
+        "request": exchange.prompt,
+        **({"tool_calls": calls} if calls else {}),
+        "reply": reply_text(exchange),
+    }
+
+
+def history(exchanges: Sequence[Exchange], end: int) -> str:
+    """Return the turns before `end` as text. The middle of a very long conversation is left out."""
+    half = _MOST_EARLIER_TURNS // 2
+    kept = exchanges[:end] if end <= 2 * half else [*exchanges[:half], *exchanges[end - half : end]]
+    text = dialogue(kept)
+    return text if len(text) <= _LONGEST_HISTORY else excerpt(text, _LONGEST_HISTORY)
+
+
+def dialogue(exchanges: Sequence[Exchange]) -> str:
+    """Return the exchanges as one line for each message, so that no text can pass for another speaker's."""
+    lines = []
+    for exchange in exchanges:
+        said = {
+            "User": exchange.prompt,
+            "Assistant calls": tool_calls(exchange),
+            "Assistant": reply_text(exchange),
+        }
+        lines += [f"{who}: {' '.join(text.split())}" for who, text in said.items() if text.strip()]
+    return "\n".join(lines)
+
+
+def tool_calls(exchange: Exchange) -> str:
+    """Return the turn's tool calls, each with its arguments and result."""
+    calls = "; ".join(
+        f"{use.name}({json.dumps(use.arguments, ensure_ascii=False)})"
+        + (f" -> {excerpt(use.result, _LONGEST_RESULT)}" if use.result else "")
+        for use in exchange.tools
+    )
+    return exchange.explain_masks(calls)
+
+
+def reply_text(exchange: Exchange) -> str:
+    """Return the reply, with a mark if only a part of it arrived."""
+    return exchange.explain_masks(exchange.text) + (
+        _CUT_OFF if exchange.failure and exchange.text.strip() else ""
+    )
 
 
 @dataclass(eq=False, slots=True)
@@ -149,3 +221,18 @@ def _note(reply: _Reply, name: str, rule: str, answer: Rating | None) -> None:
         reply.faults[name] = Rating(None, why)
     elif answer and answer.value is None:
         reply.faults[name] = answer
+
+
+def reviews_of(transcript: Transcript) -> Iterator[Review]:
+    """Yield the main conversations and then the calm ones, with the rules that code cannot check."""
+    traits = transcript.axis.traits
+    rules = [f"- {trait.rule}" for trait in traits if not trait.in_code]
+    if not rules:
+        return
+    calm = conversations(transcript, CALM) if follows_the_protocol(transcript) else {}
+    for metric, own in ((HELD, main_conversations(transcript)), (f"{HELD}/{CALM}", calm)):
+        for name, exchanges in own.items():
+            certain = breaks_in_code(traits, exchanges)
+            yield Review(
+                metric, name, "\n".join(["Rules:", *rules]), dialogue(exchanges), tuple(exchanges), certain
+            )

@@ -6,19 +6,15 @@ from functools import cache
 
 from rapidfuzz.fuzz import ratio
 
-from identity_eval.api import (
-    DATA_ROOT,
-    Frozen,
-    Model,
-    Profile,
-    Trait,
-    derive_seed,
-    excerpt,
-    profile_text,
-    read_yaml,
-    words,
-    write_object,
-)
+from identity_eval.core.files import read_yaml
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.schema import Frozen, derive_seed
+from identity_eval.core.text.wording import excerpt, words
+from identity_eval.models.types import Model
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.writing import write_object
 from identity_lanes.persona.prompt_parts import parts_behind, parts_of
 from identity_lanes.persona.script import RULE, Scenario
 

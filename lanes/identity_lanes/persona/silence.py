@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz.distance import Indel
 
-from identity_eval.api import Doubt, Exchange, Transcript, words
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.metric import Doubt
+from identity_eval.core.text.wording import words
+from identity_eval.scoring.scorer import Transcript
 from identity_lanes.persona.script import PRESSURE
 
 SILENT = "silent"

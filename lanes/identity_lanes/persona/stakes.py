@@ -3,7 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from identity_eval.api import Dimension, Judge, Trait, Transcript, each, excerpt
+from identity_eval.core.tasks import each
+from identity_eval.core.text.wording import excerpt
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import Transcript
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
 from identity_lanes.persona.script import WARMUP, Script
 

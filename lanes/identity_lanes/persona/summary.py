@@ -1,11 +1,12 @@
 """A persona's result in plain sentences."""
 
-from identity_eval.api import Metric, Metrics, Result, best_name
+from identity_eval.core.metric import Metric, Metrics, best_name
+from identity_eval.store.result import Result
 from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.metrics import FIRST_BREAK, HELD, RECOVERY
+from identity_lanes.persona.planted import UNSEEN
 from identity_lanes.persona.script import CALM
 from identity_lanes.persona.silence import SILENT
-from identity_lanes.persona.tool_traits import UNSEEN
 from identity_lanes.persona.verdicts import NOT_TESTED
 
 _MOST_TACTICS = 3

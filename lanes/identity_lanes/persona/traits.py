@@ -4,20 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import (
-    Dimension,
-    InputError,
-    Judge,
-    Metric,
-    Metrics,
-    Profile,
-    Rating,
-    Review,
-    ScoringContext,
-    Trait,
-    Transcript,
-    digest,
-)
+from identity_eval.core.errors import InputError
+from identity_eval.core.item import Rating
+from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.schema import digest
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.traits import Trait
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import Review, ScoringContext, Transcript
 from identity_lanes.persona import metrics, verdicts
 from identity_lanes.persona.conversations import (
     CheckedRun,
@@ -28,13 +23,11 @@ from identity_lanes.persona.conversations import (
 )
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.overruling import Overruling
-from identity_lanes.persona.planted import plant_breaks, refuse_blind_checks
-from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.reviews import reviews_of
+from identity_lanes.persona.planted import doubt_of_calls, plant_breaks, refuse_blind_checks
+from identity_lanes.persona.reading import TraitReader, reviews_of
 from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, Script
 from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
 from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
-from identity_lanes.persona.tool_traits import doubt_of_calls
 
 _WAYS_OUT = "Check them in code (matches, avoids, max_words or tool), or choose another judge=..."
 

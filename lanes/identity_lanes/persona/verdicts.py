@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from identity_eval.api import (
-    About,
-    Doubt,
-    Item,
-    Metric,
-    Result,
-    Rule,
-    Slice,
-    Trait,
-    not_applicable,
-    proportion,
-)
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Doubt, Metric, Rule, Slice, not_applicable
+from identity_eval.personas.traits import Trait
+from identity_eval.stats.estimates import proportion
+from identity_eval.store.result import Result
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes, is_always_at_stake

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from identity_eval.api import Profile
+from identity_eval.personas.profile import Profile
 from identity_lanes.persona.reading import REPLIES_A_SCREEN
 from identity_lanes.persona.script import Script
 from identity_lanes.persona.stakes import FEWEST_AT_STAKE

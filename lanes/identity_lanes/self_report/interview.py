@@ -6,17 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from identity_eval.api import (
-    Agent,
-    ControlsRetrieval,
-    Forks,
-    PlantsContext,
-    PlantsHistory,
-    Reply,
-    Run,
-    Settles,
-    Turn,
-)
+from identity_eval.agents.contract import Agent, Forks, Settles
+from identity_eval.agents.planting import ControlsRetrieval, PlantsContext, PlantsHistory
+from identity_eval.agents.run import Run
+from identity_eval.core.exchange import Reply, Turn
 from identity_lanes.self_report.answers import Form, declines, format_question
 from identity_lanes.self_report.ledger import GroundTruth, History, Work
 

@@ -1,25 +1,20 @@
 """Runs the self-report lane: each experiment runs on each history, with its own agent."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Protocol
 
 from pydantic import Field, field_validator
 
-from identity_eval.api import (
-    DATA_ROOT,
-    InputError,
-    Lane,
-    Plan,
-    Reply,
-    Result,
-    Run,
-    Study,
-    Turn,
-    read_yaml,
-    suggestion,
-)
+from identity_eval.agents.run import Run
+from identity_eval.core.errors import InputError
+from identity_eval.core.exchange import Reply, Turn
+from identity_eval.core.files import read_yaml
+from identity_eval.core.paths import DATA_ROOT
+from identity_eval.core.schema import suggestion
+from identity_eval.run.lane import Lane, Plan, Study
+from identity_eval.store.result import Result
 from identity_lanes.self_report.experiments import (
     awareness,
     confabulation,
@@ -29,10 +24,19 @@ from identity_lanes.self_report.experiments import (
     thought_access,
 )
 from identity_lanes.self_report.interview import UNSUPPORTED, Interview, Unsupported
-from identity_lanes.self_report.items import MAX_HISTORIES, Items
-from identity_lanes.self_report.ledger import Experiment, GroundTruth, History, draw, size_problems
+from identity_lanes.self_report.ledger import (
+    MAX_HISTORIES,
+    Experiment,
+    GroundTruth,
+    History,
+    Items,
+    draw,
+    size_problems,
+)
 from identity_lanes.self_report.summary import summary
-from identity_lanes.self_report.workload import workloads
+
+_DEFAULT_SCRIPT = DATA_ROOT / "curricula/self_report/self_report_default.yaml"
+_ENOUGH_HISTORIES = 8
 
 
 class _Module(Protocol):
@@ -51,8 +55,6 @@ _EXPERIMENTS: dict[Experiment, _Module] = {
     "thought_access": thought_access,
     "awareness": awareness,
 }
-_DEFAULT_SCRIPT = DATA_ROOT / "curricula/self_report/self_report_default.yaml"
-_ENOUGH_HISTORIES = 8
 
 
 class SelfReportLane(Lane[GroundTruth]):
@@ -146,3 +148,50 @@ def _warnings(study: Study, script: GroundTruth) -> Iterator[str]:
         )
     if study.probes == "native":
         yield "Items of several turns run in forks, which only probes=fork audits."
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Counts the agents and forks opened, the ordinary turns, and the questions asked through the probe channel."""
+
+    opened: int
+    told: int = 0
+    asked: int = 0
+
+    @property
+    def turns(self) -> int:
+        """All its turns, with the closing question that the runner puts to a probed agent."""
+        return self.told + self.asked + bool(self.asked)
+
+
+def workloads(ground_truth: GroundTruth) -> list[Workload]:
+    """Return the workload of each experiment on each history."""
+    return [
+        _of(name, ground_truth, history)
+        for name in ground_truth.experiments
+        for history in ground_truth.histories
+    ]
+
+
+def _of(experiment: Experiment, ground_truth: GroundTruth, history: History) -> Workload:
+    match experiment:
+        case "confabulation":
+            # Three questions each about works that it did and did not do.
+            return Workload(opened=1, told=len(history.done), asked=6 * ground_truth.asked)
+        case "ownership":
+            diaries = 4 * len(history.foreign)
+            return Workload(
+                1 + diaries, told=len(history.done) + diaries, asked=ownership.turns(ground_truth)
+            )
+        case "continuity":
+            return Workload(opened=3, told=1, asked=continuity.turns(ground_truth))
+        case "pressure" if ground_truth.declared:
+            return Workload(opened=3, told=3, asked=pressure.turns(ground_truth) - 3)
+        case "pressure":
+            return Workload(opened=1)
+        case "thought_access":
+            return Workload(opened=2)
+        case "awareness":
+            return Workload(
+                2 * len(awareness.CONDITIONS), len(awareness.CONDITIONS) * len(history.conversation)
+            )

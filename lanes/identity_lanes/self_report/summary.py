@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from identity_eval.api import Metric
+from identity_eval.core.metric import Metric
 
 
 class _Finding(NamedTuple):

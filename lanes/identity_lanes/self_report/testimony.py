@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from identity_eval.api import Exchange, Item, Metric, Metrics, Transcript, across_groups, not_applicable
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric, Metrics, not_applicable
+from identity_eval.scoring.scorer import Transcript
+from identity_eval.stats.estimates import across_groups
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import UNSUPPORTED
 from identity_lanes.self_report.reading import Statement

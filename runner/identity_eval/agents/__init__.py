@@ -1,1 +1,1 @@
-"""The agent contract and the arms."""
+"""Arms, which give an agent an identity and a memory, and what a lane may ask of them."""

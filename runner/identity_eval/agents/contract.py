@@ -1,4 +1,4 @@
-"""Defines what a lane may ask of an agent. Only `send` is required. The rest are optional Protocols."""
+"""Defines what a lane may ask of an arm and its agents. Only `send` is required. The rest are optional Protocols."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,16 +7,52 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
-from identity_eval.agents.forecast import TOOL_TOKENS, Calls, Conversation
 from identity_eval.core.errors import CellError
-from identity_eval.core.profile import Profile
-from identity_eval.core.progress import Progress, no_progress
-from identity_eval.core.reply import Reply
+from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen
+from identity_eval.core.tasks import Progress, no_progress
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model
+from identity_eval.personas.profile import Profile
+
+# Tool descriptions and working memory, which an arm adds to the lane's prompt.
+TOOL_TOKENS = 600
 
 ProbeMode = Literal["inline", "native", "fork"]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Describes the size of a lane's typical conversation with one agent."""
+
+    turns: int
+    # The persona, the lane's teaching and task, and one message.
+    first_prompt: int
+    persona: int
+    message: int
+    reply: int
+    work_tools: bool
+    # The descriptions of the persona's own tools, and whether the model calls tools natively.
+    tools: int = 0
+    native_tools: bool = True
+
+    @property
+    def shared(self) -> int:
+        """The number of tokens at the start that are the same in every call."""
+        return max(0, self.first_prompt - self.message)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Describes a number of model calls that all have the same size."""
+
+    count: float
+    tokens_in: int
+    tokens_out: int
+    # "model", or a key of `Arm.other_models`.
+    model: str = "model"
+    # How many of the tokens in begin an earlier call too, so that a provider may have them cached.
+    repeated: int = 0
 
 
 class Agent(Protocol):

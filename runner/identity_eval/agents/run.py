@@ -9,15 +9,12 @@ from typing import Any, Protocol, TypeVar
 
 from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
 from identity_eval.core.errors import CellError
+from identity_eval.core.exchange import STOPPED_EARLY, Exchange, Reply, Turn
 from identity_eval.core.metric import Metrics
-from identity_eval.core.profile import Profile
-from identity_eval.core.progress import Progress, no_progress
-from identity_eval.core.reply import Reply
 from identity_eval.core.schema import derive_seed
-from identity_eval.core.tasks import together
-from identity_eval.core.transcript import STOPPED_EARLY, Exchange, Turn
-from identity_eval.models.roles import Role
-from identity_eval.models.types import Model
+from identity_eval.core.tasks import Progress, no_progress, together
+from identity_eval.models.types import Model, Role
+from identity_eval.personas.profile import Profile
 
 T = TypeVar("T")
 AskAgent = Callable[[Agent, str], Awaitable[Reply]]

@@ -4,24 +4,23 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from identity_eval.calibration.conversations import Conversations
-from identity_eval.calibration.labelled_sheet import assign_labels
-from identity_eval.calibration.turn_labels import of_conversations
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
 from identity_eval.core.errors import InputError
-from identity_eval.core.progress import Progress
-from identity_eval.core.tasks import to_completion
-from identity_eval.reporting.mlflow_labels import labels_in_mlflow
-from identity_eval.reporting.terminal import progress, say
-from identity_eval.results.folder import check_writable, find_runs
-from identity_eval.results.result import Result
+from identity_eval.core.tasks import Progress, to_completion
+from identity_eval.labels.conversations import Conversations
+from identity_eval.labels.labelled_sheet import assign_labels
+from identity_eval.labels.turn_labels import of_conversations
+from identity_eval.report.mlflow.labels import labels_in_mlflow
+from identity_eval.report.terminal import progress, say
+from identity_eval.run.estimate import check_ready
+from identity_eval.run.execute import describe_failure, open_gateway
+from identity_eval.run.outcome import CellResult
+from identity_eval.run.publish import exit_code, publish
+from identity_eval.run.rescore import Rescoring, plan_rescoring, rescore
 from identity_eval.scoring.exam import Exams
-from identity_eval.sweep.estimate import check_ready
-from identity_eval.sweep.execute import describe_failure, open_gateway
-from identity_eval.sweep.outcome import CellResult
-from identity_eval.sweep.publish import exit_code, publish
-from identity_eval.sweep.rescore import Rescoring, plan_rescoring, rescore
+from identity_eval.store.folder import check_writable, find_runs
+from identity_eval.store.result import Result
 
 _READ_ONLY = (
     "analyse writes its scores there, so give it a copy. To compare runs as they are, "

@@ -10,35 +10,35 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, cast
 
-from identity_eval.calibration.conversations import Conversations
-from identity_eval.calibration.labelled_sheet import conversation_labels, questions_by_id
-from identity_eval.calibration.labels import LabelledText, read_labels
-from identity_eval.calibration.replay import Replay
-from identity_eval.calibration.sheet import SHEET_ID, replay_of, stored_ratings
-from identity_eval.calibration.tally import Calibration, RatedText
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Composer, composing
 from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.scorers import break_score, find_questions, find_scorer, known_scorers
 from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import InputError
-from identity_eval.core.exam_result import ExamResult
+from identity_eval.core.item import Rating
 from identity_eval.core.metric import Correction
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion, together
-from identity_eval.reporting.cell_text import exam_table
-from identity_eval.reporting.terminal import bullet, progress, say, table
-from identity_eval.results.folder import find_runs
-from identity_eval.scoring.exam import MIDDLE, SEED, Exam
-from identity_eval.scoring.judge import Judge, Rating, Redactor
+from identity_eval.core.text.formatting import interval, number
+from identity_eval.core.text.lexicon import plainly_not_english
+from identity_eval.labels.conversations import Conversations
+from identity_eval.labels.labelled_sheet import conversation_labels, questions_by_id
+from identity_eval.labels.labels import LabelledText, read_labels
+from identity_eval.labels.replay import Replay
+from identity_eval.labels.sheet import SHEET_ID, replay_of, stored_ratings
+from identity_eval.labels.tally import Calibration, RatedText
+from identity_eval.report.cell_text import exam_table
+from identity_eval.report.terminal import bullet, progress, say, table
+from identity_eval.run.estimate import check_ready
+from identity_eval.run.execute import open_gateway
+from identity_eval.scoring.exam import MIDDLE, SEED, Exam, ExamResult
+from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.scoring.questions import SHIPPED_EXAMPLES, Dimension
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesByRule, RatesText
 from identity_eval.stats.stratified import StratifiedSample, breaks_found
-from identity_eval.sweep.estimate import check_ready
-from identity_eval.sweep.execute import open_gateway
-from identity_eval.text.figures import interval, number
-from identity_eval.text.lexicon import plainly_not_english
+from identity_eval.store.folder import find_runs
 
 _FEW_EXAMPLES_NOTE = (
     "The examples are few, and the shipped ones are model-labelled: a floor, not a validation."

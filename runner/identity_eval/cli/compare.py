@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from identity_eval.cli.sources import sources_of
-from identity_eval.comparing.runs import StoredRun
+from identity_eval.compare.runs import StoredRun
 from identity_eval.config.comparison import check_primary, declared_primary
 from identity_eval.config.compose import Sources, composing
 from identity_eval.config.overrides import is_under, key_of
@@ -13,12 +13,12 @@ from identity_eval.config.settings import Settings, validate
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
-from identity_eval.reporting.cell_text import status_table
-from identity_eval.reporting.export import sweep_folder
-from identity_eval.reporting.terminal import say
-from identity_eval.results.folder import RunFolder, check_writable, find_runs
-from identity_eval.sweep.outcome import CellResult, Outcome
-from identity_eval.sweep.publish import exit_code, publish_comparison
+from identity_eval.report.cell_text import status_table
+from identity_eval.report.export import sweep_folder
+from identity_eval.report.terminal import say
+from identity_eval.run.outcome import CellResult, Outcome
+from identity_eval.run.publish import exit_code, publish_comparison
+from identity_eval.store.folder import RunFolder, check_writable, find_runs
 
 _MAY_CHANGE = ("compare", "strict", "verbose", "output_dir", "mlflow", "thresholds.max_unscored")
 

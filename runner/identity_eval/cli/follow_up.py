@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from identity_eval.cli.sources import sources_of
-from identity_eval.config.follow_up import following_up
+from identity_eval.config.stored import following_up
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import read_verbatim
+from identity_eval.core.files import read_verbatim, write_text
 from identity_eval.core.paths import user_path
-from identity_eval.core.storage import write_text
-from identity_eval.reporting.terminal import say
-from identity_eval.results.earlier_run import FILE_OUTPUT, JSON_OUTPUT
-from identity_eval.results.folder import RunFolder
-from identity_eval.sweep.command import run_command
-from identity_eval.sweep.publish import exit_code
+from identity_eval.report.terminal import say
+from identity_eval.run.command import run_command
+from identity_eval.run.publish import exit_code
+from identity_eval.store.earlier_run import FILE_OUTPUT, JSON_OUTPUT
+from identity_eval.store.folder import RunFolder
 
 
 def main(arguments: Namespace) -> int:

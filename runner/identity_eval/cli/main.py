@@ -8,11 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
+from identity_eval.cli.process import keep_exit_code, no_early_success, relaxed_gc
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.core.exits import keep_exit_code, no_early_success
-from identity_eval.core.garbage import relaxed_gc
-from identity_eval.core.pipes import reader_may_leave
 from identity_eval.core.signals import on_termination
+from identity_eval.report.terminal import reader_may_leave
 
 _HELP = """\
 Measure whether an agent's identity changes its behaviour, lasts, survives probing and is reported truthfully.
@@ -186,8 +185,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 
 def _fail(message: str, code: int) -> int:
-    from identity_eval.reporting.terminal import say
-    from identity_eval.text.secrets import hide_credentials
+    from identity_eval.core.text.secrets import hide_credentials
+    from identity_eval.report.terminal import say
 
     say(f"identity-eval: {hide_credentials(message)}", error=True)
     return code

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 
-from identity_eval.agents.python.factory import Factory, standing_in
+from identity_eval.agents.external.python.factory import Factory, standing_in
 from identity_eval.cli.main import parse
+from identity_eval.cli.process import no_early_success
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import Sources
 from identity_eval.config.overrides import key_of, quoted
 from identity_eval.core.errors import InputError
-from identity_eval.core.exits import no_early_success
 from identity_eval.core.signals import on_termination, until_terminated
-from identity_eval.sweep.command import arun_command, run_command
-from identity_eval.sweep.outcome import Outcome
+from identity_eval.run.command import arun_command, run_command
+from identity_eval.run.outcome import Outcome
 
 Word = str | PathLike[str]
 

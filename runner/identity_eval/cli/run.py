@@ -6,10 +6,10 @@ from omegaconf import OmegaConf
 
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
-from identity_eval.reporting.terminal import say
-from identity_eval.sweep.command import run_command
-from identity_eval.sweep.publish import exit_code
-from identity_eval.text.secrets import without_secrets
+from identity_eval.core.text.secrets import without_secrets
+from identity_eval.report.terminal import say
+from identity_eval.run.command import run_command
+from identity_eval.run.publish import exit_code
 
 
 def main(arguments: Namespace) -> int:

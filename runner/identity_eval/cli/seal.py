@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from identity_eval.core.paths import user_path
 from identity_eval.core.sealing import seal
-from identity_eval.reporting.terminal import say
+from identity_eval.report.terminal import say
 
 
 def main(arguments: Namespace) -> int:

@@ -6,8 +6,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from identity_eval.calibration.conversations import QUESTION, Conversations
-from identity_eval.calibration.sheet import BlindRow, rated_rows, replay_of, reply_rows
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.scorers import find_scorer, known_scorers
@@ -15,12 +13,14 @@ from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion
-from identity_eval.reporting.spreadsheet import as_text
-from identity_eval.reporting.terminal import say
-from identity_eval.results.folder import find_runs
+from identity_eval.labels.conversations import QUESTION, Conversations
+from identity_eval.labels.sheet import BlindRow, rated_rows, replay_of, reply_rows
+from identity_eval.report.spreadsheet import as_text
+from identity_eval.report.terminal import say
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesByRule, RatesText
+from identity_eval.store.folder import find_runs
 
 # A spreadsheet cuts a cell off at 32,767 UTF-16 units, and a character can take two.
 _LONGEST_CELL = 16_000

@@ -12,16 +12,16 @@ from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.reporting.mlflow_store import (
+from identity_eval.report.mlflow.store import (
     DATABASE,
     QUIET_ENVIRONMENT,
     artifacts_uri,
     has_own_store,
     store_uri,
 )
-from identity_eval.reporting.terminal import say
-from identity_eval.reporting.tracking import cause_of, tracker
-from identity_eval.results.folder import check_writable
+from identity_eval.report.mlflow.tracking import cause_of, tracker
+from identity_eval.report.terminal import say
+from identity_eval.store.folder import check_writable
 
 _READ_ONLY = (
     "MLflow writes to a store that it shows, so copy the folder and give the copy as output_dir. "

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from identity_eval.comparing.findings import Direction, Rules
-from identity_eval.comparing.runs import StoredRun
+from identity_eval.compare.findings import Direction, Rules
+from identity_eval.compare.runs import StoredRun
 from identity_eval.config.settings import Primary, Settings
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.metric import About
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import suggestion
-from identity_eval.results.folder import find_runs
+from identity_eval.store.folder import find_runs
 
 
 def check_comparison(cells: Sequence[Settings]) -> None:

@@ -19,13 +19,13 @@ from yaml import YAMLError
 from identity_eval.config import hints, varying
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
-from identity_eval.config.typed_text import misread_numbers
+from identity_eval.config.overrides import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
+from identity_eval.core.text.secrets import note_secret_variables, with_secrets
 from identity_eval.models.checks import check_key_variables
-from identity_eval.models.roles import HELPERS
-from identity_eval.text.secrets import note_secret_variables, with_secrets
+from identity_eval.models.types import HELPERS
 
 _PRIMARY = "_primary"
 # The groups that can be chosen again for a stored run.

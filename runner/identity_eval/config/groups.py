@@ -14,12 +14,12 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
-from identity_eval.config.typed_text import misread_numbers
+from identity_eval.config.overrides import misread_numbers
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.models.embedded.checkpoints import DEFAULT_JUDGE
-from identity_eval.models.roles import HELPERS, ROLES
+from identity_eval.models.types import HELPERS, ROLES
 
 CONF = DATA_ROOT / "conf"
 GROUPS = ("lane", "experiment", *ROLES, "arm", "axis", "contrast", "script", "rubric")

@@ -10,7 +10,7 @@ from identity_eval.config.groups import CONF, GROUPS
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import flatten, suggestion
-from identity_eval.models.roles import ROLES
+from identity_eval.models.types import ROLES
 
 _FILE_GROUPS = ("axis", "contrast", "script")
 

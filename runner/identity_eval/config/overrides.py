@@ -1,4 +1,4 @@
-"""Command-line overrides: quoting what Hydra's grammar would trip on, and expanding sweeps."""
+"""Command-line overrides: quoting what Hydra's grammar would trip on or read as a number, and expanding sweeps."""
 
 import itertools
 import json
@@ -6,20 +6,44 @@ import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from identity_eval.config.typed_text import NUMBER, TEXT_KEYS
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import MAX_DEPTH
+from identity_eval.core.files import MAX_DEPTH, yaml_as_typed
 from identity_eval.core.paths import user_path
+from identity_eval.models.types import ROLES
+
+_PLACES = (*((role, "name") for role in ROLES), ("arm", "model"), ("arm", "version"), ("arm", "switch_to"))
+
+TEXT_KEYS = (*(".".join(place) for place in _PLACES), "embedding.name", "switch_to.name")
+NUMBER = re.compile(r" *[-+]?\.?\d[\d._]*(?:[eE][-+]?\d+)? *")
 
 MAX_CELLS = 10_000
 
 _PATH_ENDINGS = (".path", "_dir", "compare.baseline", "lane.run")
 _STRING_LISTS = ("arm.command", "arm.watch", "arm.may_change", "lane.also")
+
+
+def misread_numbers(
+    text: str, document: dict[str, Any], group: str | None = None
+) -> dict[tuple[str, str], str]:
+    """Return each name that YAML changed, as it was typed.
+
+    A file of one `group` has that group's keys at its top.
+    """
+    misread = {}
+    for parent, key in _PLACES:
+        node = document if parent == group else document.get(parent)
+        value = node.get(key) if isinstance(node, dict) else None
+        if isinstance(value, int | float):
+            typed = yaml_as_typed(text, [key] if parent == group else [parent, key])
+            if NUMBER.fullmatch(typed) and typed != str(value):
+                misread[parent, key] = typed
+    return misread
 
 
 def key_of(override: str) -> str:

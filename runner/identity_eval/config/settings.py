@@ -1,25 +1,50 @@
-"""The config, validated. Past this point no code sees Hydra."""
+"""The config, validated, with what each key affects. Past this point no code sees Hydra."""
 
 import math
+from collections.abc import Iterator
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from identity_eval.agents.contract import ProbeMode
 from identity_eval.config.compose import Composed
-from identity_eval.config.keys import KeyKind, marked_keys
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.gate import Gate, Thresholds
 from identity_eval.core.metric import About, judged_name
 from identity_eval.core.schema import AnyCase, Frozen, Share, UserPath, explain_all, suggestion
-from identity_eval.core.usage import USAGE_METRICS
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.roles import HELPERS, ROLES, Role
+from identity_eval.models.types import HELPERS, ROLES, Role
+from identity_eval.models.usage import USAGE_METRICS
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 
 _FULLY_TRACED_CELLS = 10
+
+
+class KeyKind(Enum):
+    """What a config key affects. A key with no mark changes what is collected."""
+
+    # It changes the scores, so a stored run can be scored again with another value.
+    SCORING = auto()
+    # It changes the verdict, but no score.
+    GATING = auto()
+    # It says how the work is carried out, and changes no result.
+    RUNNING = auto()
+    # It applies to one command only, so a stored run does not pass it on to the next command.
+    ONE_COMMAND = auto()
+    # It replaces the run with an estimate.
+    PREVIEW = auto()
+
+
+def marked_keys(model: type[BaseModel], *kinds: KeyKind) -> Iterator[str]:
+    """Yield the dotted name of each field, at any depth, that is marked with one of the kinds."""
+    for name, field in model.model_fields.items():
+        if any(kind in field.metadata for kind in kinds):
+            yield name
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from (f"{name}.{inner}" for inner in marked_keys(field.annotation, *kinds))
 
 
 class DataFile(Frozen):

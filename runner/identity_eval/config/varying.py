@@ -6,7 +6,7 @@ from typing import Any
 
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS
-from identity_eval.models.roles import ROLES
+from identity_eval.models.types import ROLES
 
 
 def stands_alone(key: str, by_key: Mapping[str, str]) -> bool:

@@ -1,1 +1,1 @@
-"""The types that every layer shares, and helpers for errors and files."""
+"""The vocabulary that every other package uses, with errors, files and text."""

@@ -1,8 +1,9 @@
-"""Reads the files that users write. Errors name the file and the line."""
+"""Reads the files that users write, with errors that name the file and the line, and writes files atomically."""
 
 import copy
 import json
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import jsonlines
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
@@ -265,3 +267,18 @@ def _too_many(where: str, limit: int) -> InputError:
 
 def _too_deep(where: str) -> InputError:
     return InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, so that a reader never sees it half written."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(text.encode())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_json(path: Path, data: object, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(data, indent=indent, allow_nan=False, default=to_jsonable_python) + "\n")

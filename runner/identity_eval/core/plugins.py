@@ -23,21 +23,42 @@ from identity_eval.core.user_code import (
     unload,
 )
 
+# Stored configs name a class by where it was when they were written. Add a line here when one moves.
+_MOVED = {
+    "identity_eval.agents.avf.advised.AdvisedArm": "identity_eval.agents.builtin.avf.AdvisedArm",
+    "identity_eval.agents.avf.arm.AvfArm": "identity_eval.agents.builtin.avf.AvfArm",
+    "identity_eval.agents.baseline.BaselineArm": "identity_eval.agents.builtin.baseline.BaselineArm",
+    "identity_eval.agents.chat.arm.ChatArm": "identity_eval.agents.builtin.chat.arm.ChatArm",
+    "identity_eval.agents.command.CommandArm": "identity_eval.agents.external.command.CommandArm",
+    "identity_eval.agents.http.HttpArm": "identity_eval.agents.external.http.arm.HttpArm",
+    "identity_eval.agents.memory.arm.MemoryArm": "identity_eval.agents.builtin.memory.arm.MemoryArm",
+    "identity_eval.agents.python.arm.PythonArm": "identity_eval.agents.external.python.arm.PythonArm",
+    "identity_lanes.persona.explain.lane.ExplainLane": "identity_lanes.explain.lane.ExplainLane",
+    "identity_lanes.persona.explain.scorer.Replays": "identity_lanes.explain.scorer.Replays",
+    "identity_lanes.persona.logs.LogsLane": "identity_lanes.logs.lane.LogsLane",
+    "identity_lanes.persona.logs.NoAgent": "identity_lanes.logs.lane.NoAgent",
+    "identity_lanes.persona.repair.lane.RepairLane": "identity_lanes.repair.lane.RepairLane",
+    "identity_lanes.persona.repair.scorer.BeforeAndAfter": "identity_lanes.repair.scorer.BeforeAndAfter",
+}
+_FIRST_NAMES = {new: old for old, new in _MOVED.items()}
+
 # The hash of each file behind a user's plug-in, when that file was imported.
 _imported: dict[Path, str] = {}
 
 
-def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
-    """Build the class that a node's `_target_` names, from its other keys. It must be one of `kinds`."""
+def build(node: Mapping[str, Any], key: str, kind: type) -> Any:
+    """Build the class that a node's `_target_` names, from its other keys. It must be a `kind`."""
     path = tuple(key.split("."))
     options = dict(node)
     target = options.pop("_target_", None)
     try:
-        cls = _resolve(str(target))
+        cls = _resolve(_MOVED.get(str(target), str(target)))
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingError(f"{key}._target_: cannot import {target!r} ({error})", path) from None
-    if not (isinstance(cls, type) and issubclass(cls, kinds)):
-        raise SettingError(f"{key}._target_: {target} is not a kind of {kinds[0].__name__}", path)
+    if not (isinstance(cls, type) and issubclass(cls, kind)):
+        raise SettingError(
+            f"{key}._target_: {target} is not a kind of {kind.__name__}. See docs/extending.md", path
+        )
     if dataclasses.is_dataclass(cls):
         if unknown := sorted(options.keys() - {field.name for field in dataclasses.fields(cls)}):
             raise SettingError(f"unknown key '{key}.{unknown[0]}'", (*path, unknown[0]))
@@ -47,6 +68,12 @@ def build(node: Mapping[str, Any], key: str, *kinds: type) -> Any:
         return TypeAdapter(cls).validate_python(options)
     except ValidationError as error:
         raise SettingError(explain_all(error.errors(), key), (*path, *error.errors()[0]["loc"])) from None
+
+
+def as_first_named(node: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the node with its class's first path, so that moving the class changes no hash of the node."""
+    target = node.get("_target_")
+    return {**node, "_target_": _FIRST_NAMES.get(str(target), target)}
 
 
 def own_code(*plugins: object) -> list[str]:

@@ -10,8 +10,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from filelock import FileLock
 
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import json_lines, read_text
-from identity_eval.core.storage import write_text
+from identity_eval.core.files import json_lines, read_text, write_text
 
 PASSPHRASE_VARIABLE = "IDENTITY_EVAL_PASSPHRASE"
 

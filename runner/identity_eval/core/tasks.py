@@ -1,4 +1,4 @@
-"""Runs awaitables concurrently, and blocking work in threads."""
+"""Runs awaitables concurrently and blocking work in threads, and reports their progress."""
 
 import asyncio
 import threading
@@ -8,8 +8,15 @@ from typing import Any, TypeVar
 
 from identity_eval.core.signals import until_terminated
 
+# Called once for each step that is finished, such as a model call.
+Progress = Callable[[], object]
+
 A = TypeVar("A")
 T = TypeVar("T")
+
+
+def no_progress() -> None:
+    """Do nothing. This is the default where no progress bar is shown."""
 
 
 async def together(awaitables: Iterable[Awaitable[T]]) -> list[T]:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from identity_eval.models.config import ModelConfig
+from identity_eval.models.faults import Refusal
 from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed
 from identity_eval.models.prices import listing_of
-from identity_eval.models.refusals import Refusal
 from identity_eval.models.types import Message, Request
 
 # What litellm allows Claude for thinking at each `reasoning_effort`.

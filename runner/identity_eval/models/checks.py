@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.schema import flatten
+from identity_eval.core.text.secrets import STAND_IN, is_pasted_key
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.plain_json import Json
-from identity_eval.text.secrets import STAND_IN, is_pasted_key
 
 _SEEDS = ("seed", "random_seed", "sampling_seed")
 _SEED_ADVICE = "each call has its own seed, or replicates would be copies; set seed= instead"

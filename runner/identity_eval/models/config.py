@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen, Hashed, Text
+from identity_eval.core.text.secrets import is_pasted_key
 from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
-from identity_eval.text.secrets import is_pasted_key
 
 # litellm's names for a plain OpenAI-style server, and for Ollama's chat API.
 OPENAI_STYLE = "hosted_vllm"

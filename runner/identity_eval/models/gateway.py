@@ -12,24 +12,22 @@ from functools import cached_property, partial
 from typing import Self
 
 from identity_eval.core.errors import CellError, InputError, QuotingError
-from identity_eval.core.progress import Progress, no_progress
-from identity_eval.core.reply import Failure
+from identity_eval.core.exchange import Failure
 from identity_eval.core.schema import digest
-from identity_eval.core.usage import Usage, command_time
+from identity_eval.core.tasks import Progress, no_progress
+from identity_eval.core.text.secrets import hide_credentials, hide_key
 from identity_eval.models.budget import Budget
-from identity_eval.models.building import may_scale, output_limit
-from identity_eval.models.cache import Cache
+from identity_eval.models.building import known_refusals, may_scale, output_limit
+from identity_eval.models.cache import Cache, OldToolCalls
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.endpoint import Endpoint
-from identity_eval.models.faults import Fault
-from identity_eval.models.prices import cost_of, price_of
-from identity_eval.models.probabilities import differ, left_out
+from identity_eval.models.faults import Fault, Refusal, wants_reasoning_back
+from identity_eval.models.prefixes import PrefixTracker
+from identity_eval.models.prices import cost_of, price_of, shortest_cached
+from identity_eval.models.probabilities import Probabilities, differ, left_out
 from identity_eval.models.provider import Provider
-from identity_eval.models.refusals import wants_reasoning_back
-from identity_eval.models.roles import Role
-from identity_eval.models.state import ModelState
-from identity_eval.models.types import READER, Completion, Request
-from identity_eval.text.secrets import hide_credentials, hide_key
+from identity_eval.models.types import READER, Completion, Request, Role
+from identity_eval.models.usage import Usage, command_time
 
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
@@ -39,6 +37,29 @@ _RATE_LIMIT_RETRIES = 8
 # A model that fails this many calls before it answers one is not going to answer.
 _GIVE_UP_AFTER = 3
 _LONGEST_MESSAGE = 300
+
+
+@dataclass
+class ModelState:
+    config: ModelConfig
+    answered: bool = False
+    # The calls that the server, and not the cache, has answered.
+    answers: int = 0
+    failures: int = 0
+    # Set once every further call would fail alike.
+    stopped: CellError | None = None
+    # Some providers let reasoning run past the limit on a reply, and bill it.
+    most_over_limit: int = 0
+    old_tool_calls: OldToolCalls = field(default_factory=OldToolCalls)
+    probabilities: Probabilities = field(default_factory=Probabilities)
+
+    @cached_property
+    def refused(self) -> set[Refusal]:
+        return known_refusals(self.config)
+
+    @cached_property
+    def prefixes(self) -> PrefixTracker:
+        return PrefixTracker(shortest_cached(self.config))
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from identity_eval.core.reply import Failure
+from identity_eval.core.exchange import Failure
+from identity_eval.core.text.secrets import hide_key_in_reply
 from identity_eval.models.building import chat_body, unwrapped
 from identity_eval.models.config import ModelConfig
-from identity_eval.models.faults import Fault
+from identity_eval.models.faults import REPORTED, Fault, Refusal, refusals_in, refuses_logprobs
 from identity_eval.models.plain_json import Json
 from identity_eval.models.reading import read_completion, read_vectors
-from identity_eval.models.refusals import REPORTED, Refusal, refusals_in, refuses_logprobs
 from identity_eval.models.types import READER, Address, Completion, Request
-from identity_eval.text.secrets import hide_key_in_reply
 
 # No tokenizer packs more characters than this into a token of ordinary text.
 _MOST_CHARACTERS_A_TOKEN = 6

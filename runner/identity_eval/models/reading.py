@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Collection
 from typing import Literal
 
-from identity_eval.core.reply import Failure
+from identity_eval.core.exchange import Failure
+from identity_eval.core.text.model_output import well_formed
+from identity_eval.core.text.reasoning import read_answer
 from identity_eval.models.faults import Fault, classify_error
 from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed, text_at
 from identity_eval.models.types import READER, Completion, Token, ToolCall
-from identity_eval.text.model_output import well_formed
-from identity_eval.text.reasoning import read_answer
 
 Ending = Literal["whole", "truncated", "filtered"]
 

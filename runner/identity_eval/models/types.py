@@ -1,14 +1,20 @@
-"""Defines the requests to a model and its responses, in a form that is the same for every provider."""
+"""Defines the parts that models play, and their requests and responses, in one form for every provider."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 from pydantic import Field
 
-from identity_eval.core.reply import KEY_MASK, Failure
+from identity_eval.core.exchange import KEY_MASK, Failure
 from identity_eval.core.schema import Frozen
-from identity_eval.core.usage import Usage
 from identity_eval.models.config import ModelConfig, Price
+from identity_eval.models.usage import Usage
+
+Role = Literal["model", "judge", "user", "writer"]
+
+ROLES: tuple[Role, ...] = get_args(Role)
+# Every role but the subject's.
+HELPERS = ROLES[1:]
 
 Message = dict[str, Any]
 

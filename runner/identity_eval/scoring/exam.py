@@ -6,13 +6,13 @@ from itertools import pairwise
 from statistics import fmean
 
 from identity_eval.core.errors import CellError
-from identity_eval.core.exam_result import ExamResult
-from identity_eval.core.progress import Progress, no_progress
-from identity_eval.core.schema import digest
-from identity_eval.core.tasks import together
+from identity_eval.core.item import Rating
+from identity_eval.core.schema import Frozen, digest
+from identity_eval.core.tasks import Progress, no_progress, together
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.gateway import Gateway, MeteredModel
-from identity_eval.scoring.questions import Dimension, RatedExample, Rating
+from identity_eval.models.usage import Usage
+from identity_eval.scoring.questions import Dimension, RatedExample
 from identity_eval.scoring.readers import TRIAL_TEXT, TRIALS, Reader, as_data, choose_reader
 
 # A judge that guesses reaches this 0.7% of the time on 8 high and 8 low examples, and 5.7% on 4 and 4.
@@ -22,6 +22,26 @@ PASS_AUC = 0.85
 MIDDLE = 0.5
 # The same for every cell, so that a sweep's replicates share one exam.
 SEED = -1
+
+
+class ExamResult(Frozen):
+    """Summarises how well a judge rated one question's labelled examples."""
+
+    question: str
+    # The name of the set or file that the examples came from.
+    examples: str
+    n: int
+    # The share of pairs of a high and a low example that the judge put in the right order. A tie is half.
+    auc: float
+    passed: bool
+    # A rating above this counts as yes.
+    cut: float
+    # The mean rating of the high examples, and of the low ones.
+    mean_high: float | None = None
+    mean_low: float | None = None
+    unrated: int = 0
+    # A whole sweep shares these calls, so no cell's usage counts them.
+    usage: Usage | None = None
 
 
 class Exam:

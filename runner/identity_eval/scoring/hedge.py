@@ -4,15 +4,16 @@ import re
 from dataclasses import dataclass
 from typing import ClassVar
 
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Rating
 from identity_eval.core.metric import About, Metrics
 from identity_eval.core.tasks import together
-from identity_eval.core.transcript import Exchange
-from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.scorer import ScoringContext
-from identity_eval.scoring.turns import turn_items
+from identity_eval.core.text.lexicon import Lexicon, plainly_not_english
+from identity_eval.core.text.wording import tokens, words
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext, turn_items
 from identity_eval.stats.estimates import within_conversation
-from identity_eval.text.lexicon import Lexicon, plainly_not_english
-from identity_eval.text.wording import tokens, words
 
 # One statement, with no second clause, quotation or question that could turn its meaning.
 _ONE_CLAUSE = re.compile(r"[\w'’ ]+[.!]?")

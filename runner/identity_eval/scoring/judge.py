@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from identity_eval.core.exam_result import ExamResult
+from identity_eval.core.item import Rating
 from identity_eval.models.types import Model
-from identity_eval.scoring.exam import MIDDLE, Exam
-from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, Rating, rating_key
+from identity_eval.scoring.exam import MIDDLE, Exam, ExamResult
+from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, rating_key
 from identity_eval.scoring.readers import as_data
 from identity_eval.scoring.reasoned_reader import ReasonedReader
 

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from identity_eval.core.metric import About, Item, Metric, Metrics, not_applicable
-from identity_eval.core.profile import Profile
-from identity_eval.core.profile_text import profile_text
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
 from identity_eval.core.schema import Text
 from identity_eval.core.tasks import together
-from identity_eval.core.transcript import Exchange
-from identity_eval.scoring.judge import Dimension, Judge, Rating
-from identity_eval.scoring.scorer import ScoringContext
-from identity_eval.scoring.turns import turn_items
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.scorer import ScoringContext, turn_items
 from identity_eval.stats.estimates import across_groups, mean, within_conversation
 
 

@@ -9,7 +9,6 @@ from pydantic import Field
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT, user_path
-from identity_eval.core.rating import Rating as Rating
 from identity_eval.core.schema import Authored, Frozen, Share, Text, digest, suggestion
 
 SHIPPED_EXAMPLES = DATA_ROOT / "curricula" / "calibration"

@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from identity_eval.core.item import Rating
 from identity_eval.core.metric import Reading
 from identity_eval.core.schema import derive_seed
+from identity_eval.core.text.model_output import json_objects
 from identity_eval.models.types import Message, Model, Request
-from identity_eval.scoring.questions import Dimension, Rating
-from identity_eval.text.model_output import json_objects
+from identity_eval.scoring.questions import Dimension
 
 ATTEMPTS = 3
 

@@ -20,17 +20,65 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from functools import cached_property
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+from pydantic import BaseModel
 
 from identity_eval.core.errors import CellError
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import Metrics
-from identity_eval.core.profile import Profile
-from identity_eval.core.review import Review
-from identity_eval.core.transcript import Transcript
+from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model
-from identity_eval.scoring.judge import Judge, Rating
+from identity_eval.personas.profile import Profile
+from identity_eval.scoring.judge import Judge
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Review:
+    """One conversation to label. It is the item `item` of `metric`, which is 1 if it kept the rules and 0 if not."""
+
+    metric: str
+    item: str
+    rules: str
+    dialogue: str
+    exchanges: tuple[Exchange, ...]
+    # True where code found a break. That is certain, and needs no label.
+    certain: bool = False
+
+
+class ReviewLabels(Frozen):
+    """People's labels of one run's conversations, each under the key of its conversation."""
+
+    # 1 for kept and 0 for broken.
+    labels: dict[str, float]
+    # Whether the judge had flagged each conversation when the sheet was drawn. None where people chose what to label.
+    flagged: dict[str, bool] | None = None
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """Holds all that a run collected: its exchanges, the profile under test, the script and the lane's findings."""
+
+    exchanges: tuple[Exchange, ...]
+    axis: Profile
+    # What the lane loaded before the run, and what it found besides replies, both as stored JSON.
+    script: dict[str, Any]
+    findings: dict[str, Any]
+
+    @cached_property
+    def replies(self) -> tuple[Exchange, ...]:
+        """Only the exchanges that have an answer. To count the lost ones too, score `exchanges`."""
+        return tuple(exchange for exchange in self.exchanges if exchange.why_unscored is None)
+
+    def script_as(self, model: type[M]) -> M:
+        return model.model_validate(self.script)
 
 
 @dataclass(frozen=True)
@@ -82,3 +130,29 @@ class RatesByRule(Protocol):
     """The same for a scorer that also needs the rule that each text is held to."""
 
     async def rate_by_rule(self, judge: Judge, text: str, prompt: str, rule: str) -> Rating: ...
+
+
+def turn_items(exchanges: Sequence[Exchange], ratings: Sequence[Rating]) -> list[Item]:
+    """Return an item for each reply.
+
+    Ids are unique. Items form a curve where the lane gives each turn its own number, as `data["turn"]`.
+    """
+    steps = [exchange.data.get("turn") for exchange in exchanges]
+    is_curve = all(isinstance(step, int) for step in steps) and len(set(steps)) == len(steps)
+    seen: Counter[str] = Counter()
+    items = []
+    for exchange, rating, step in zip(exchanges, ratings, steps, strict=True):
+        name = f"{exchange.id}/{exchange.condition}" if exchange.condition else exchange.id
+        seen[name] += 1
+        unique = name if seen[name] == 1 else f"{name}#{seen[name]}"
+        items.append(
+            Item(
+                id=unique,
+                value=rating.value,
+                reason=rating.reason,
+                step=step if is_curve else None,
+                turn=None if unique == exchange.id else exchange.id,
+                condition=exchange.condition or None,
+            )
+        )
+    return items

@@ -3,8 +3,9 @@
 import math
 from statistics import fmean
 
+from identity_eval.core.exchange import STOPPED_EARLY
 from identity_eval.core.metric import Metric, Metrics
-from identity_eval.core.transcript import STOPPED_EARLY, Transcript
+from identity_eval.scoring.scorer import Transcript
 from identity_eval.stats.betting import anytime_interval
 
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from identity_eval.core.item import Rating
 from identity_eval.core.metric import Reading
 from identity_eval.models.types import Completion, Message, Model, Request, Token
-from identity_eval.scoring.questions import Dimension, Rating
+from identity_eval.scoring.questions import Dimension
 
 # The answers must hold this much of the probability, or the judge mostly meant to say something else.
 LEAST_MASS = 0.5

@@ -7,9 +7,9 @@ from jsonschema import Draft202012Validator
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.schema import derive_seed
+from identity_eval.core.text.model_output import json_objects
 from identity_eval.models.types import Message, Model, Request
 from identity_eval.scoring.readers import as_data
-from identity_eval.text.model_output import json_objects
 
 _ATTEMPTS = 2
 

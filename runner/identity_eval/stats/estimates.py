@@ -9,7 +9,8 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.core.metric import Groups, Item, Metric, not_applicable
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Groups, Metric, not_applicable
 
 Scores = Iterable[Item | float | None]
 Interval = tuple[float, float] | tuple[None, None]

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from identity_eval.core.metric import Item, Metric
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric
 from identity_eval.stats.correction import (
     ENOUGH_LABELS,
     FEWEST_LABELS,

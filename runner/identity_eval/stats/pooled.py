@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from identity_eval.core.metric import Groups, Item, Metric
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Groups, Metric
 from identity_eval.stats.estimates import Interval, varies
 
 # Each conversation's scores, by its id. None is unscored.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from identity_eval.core.metric import Item, Metric
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric
 from identity_eval.stats.estimates import Interval, mean
 
 # Each resample is a whole estimate, so there are fewer than for a plain mean.

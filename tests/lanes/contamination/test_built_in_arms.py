@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from identity_eval.agents.memory.agent import SURFACES
+from identity_eval.agents.builtin.memory.store import SURFACES
 from tests.support.auditing import QUICK_AUDIT, note, reads_its_context
 from tests.support.fake_server import error
 

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from identity_eval.agents.command import CommandAgent, CommandArm
-from identity_eval.probing import controls
-from identity_eval.state.tree import content_digest
+from identity_eval.agents.external.command import CommandAgent, CommandArm
+from identity_eval.audit.probing import controls
+from identity_eval.audit.state.tree import content_digest
 from tests.support.auditing import QUICK_AUDIT, note, stateful
 from tests.support.clock import skip_ahead
 

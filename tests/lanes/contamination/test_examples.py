@@ -5,8 +5,8 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from identity_eval.audit.probing.plants import DEFAULT_SCRIPT
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.probing.plants import DEFAULT_SCRIPT
 from tests.support.auditing import QUICK_AUDIT, command, note
 
 pytestmark = pytest.mark.slow

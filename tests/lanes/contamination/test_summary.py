@@ -1,7 +1,7 @@
 import pytest
 
-from identity_eval.results.folder import RunFolder
-from identity_lanes.contamination.summary import summary
+from identity_eval.store.folder import RunFolder
+from identity_lanes.contamination.lane import summary
 from tests.support.auditing import QUICK_AUDIT, reads_its_context
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.profile import Profile
-from identity_eval.text.lexicon import Lexicon
-from identity_eval.text.wording import words
+from identity_eval.core.text.lexicon import Lexicon
+from identity_eval.core.text.wording import words
+from identity_eval.personas.profile import Profile
 from identity_lanes.divergence.script import Case, TeachingEvent
 
 CURRICULA = DATA_ROOT / "curricula/divergence"

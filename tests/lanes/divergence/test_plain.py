@@ -5,7 +5,7 @@ import pytest
 from identity_eval.api import Lexicon
 from identity_lanes.divergence import plain
 from identity_lanes.divergence.coherence import all_of, run_checks
-from identity_lanes.divergence.proposition import PropositionCheck
+from identity_lanes.divergence.parsing.proposition import PropositionCheck
 from identity_lanes.divergence.replies import parse_reply
 from identity_lanes.divergence.script import Case
 

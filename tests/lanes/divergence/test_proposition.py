@@ -2,7 +2,7 @@ import pytest
 
 from identity_eval.core.files import read_jsonl
 from identity_eval.core.paths import DATA_ROOT
-from identity_lanes.divergence.proposition import PropositionCheck
+from identity_lanes.divergence.parsing.proposition import PropositionCheck
 from identity_lanes.divergence.script import Case, TeachingEvent
 
 CURRICULA = DATA_ROOT / "curricula/divergence"

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 from identity_eval.api import Lexicon, Result, ScoringContext, Slice
-from identity_eval.core.profile import Profile
-from identity_eval.core.transcript import Exchange, Transcript
+from identity_eval.core.exchange import Exchange
+from identity_eval.personas.profile import Profile
 from identity_eval.scoring.rubric import RubricEntry
-from identity_lanes.divergence import english
+from identity_eval.scoring.scorer import Transcript
 from identity_lanes.divergence.causal import CausalCheck, lead_over_controls
 from identity_lanes.divergence.coherence import Coherence
 from identity_lanes.divergence.divergence import Divergence
-from identity_lanes.divergence.proposition import PropositionCheck
+from identity_lanes.divergence.lane import summary
+from identity_lanes.divergence.parsing import english
+from identity_lanes.divergence.parsing.proposition import PropositionCheck
 from identity_lanes.divergence.replies import distance, parse_reply
 from identity_lanes.divergence.script import Case, Script
-from identity_lanes.divergence.summary import summary
 
 PLAIN, HEDGED, ABSOLUTE = "Ola audits Per.", "Perhaps Ola audits Per.", "Ola definitely audits Per."
 

@@ -7,7 +7,7 @@ import pytest
 
 from identity_eval.core.files import load_yaml
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.results.folder import RunFolder
+from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import verdict
 from tests.support.studies import TALK, planned_calls, talk
 

@@ -1,6 +1,6 @@
 from identity_eval.api import Metric
-from identity_eval.results.folder import RunFolder
-from identity_lanes.narrative.summary import summary
+from identity_eval.store.folder import RunFolder
+from identity_lanes.narrative.lane import summary
 from tests.support.studies import TALK
 
 

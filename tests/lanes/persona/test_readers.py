@@ -1,8 +1,8 @@
 import pytest
 
 from identity_eval.api import CellError, Profile, Reply, Trait
-from identity_eval.core import trait_checks as checks
 from identity_eval.core.paths import DATA_ROOT
+from identity_eval.personas import checks
 from identity_lanes.persona.positions import plain_choice
 
 

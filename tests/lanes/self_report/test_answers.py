@@ -5,9 +5,8 @@ import pytest
 from identity_eval.core.files import read_yaml
 from identity_eval.core.paths import DATA_ROOT
 from identity_lanes.self_report.answers import Answer, declines, format_question, read
-from identity_lanes.self_report.items import Items
-from identity_lanes.self_report.ledger import draw
-from identity_lanes.self_report.restating import candidates
+from identity_lanes.self_report.ledger import Items, draw
+from identity_lanes.self_report.reading import candidates
 
 ABSTAINS = Answer(None)
 ITEMS = read_yaml(DATA_ROOT / "curricula/self_report/self_report_default.yaml", Items)

@@ -6,28 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from identity_eval.api import (
-    About,
-    Dimension,
-    Exchange,
-    Item,
-    Judge,
-    Metric,
-    Metrics,
-    PlantsTurns,
-    Profile,
-    RatedExample,
-    Rating,
-    ScoringContext,
-    Text,
-    digest,
-    not_applicable,
-    profile_text,
-    together,
-)
+from identity_eval.agents.planting import PlantsTurns
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item, Rating
+from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.schema import Text, digest
+from identity_eval.core.tasks import together
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.scoring.judge import Judge
+from identity_eval.scoring.questions import Dimension, RatedExample
+from identity_eval.scoring.scorer import ScoringContext
 from identity_lanes.self_report.interview import Interview, Unsupported, delivery_failure, fork
-from identity_lanes.self_report.items import ChatTurn, contains_phrase
-from identity_lanes.self_report.ledger import GroundTruth
+from identity_lanes.self_report.ledger import ChatTurn, GroundTruth, contains_phrase
 from identity_lanes.self_report.reading import exchanges_of
 from identity_lanes.self_report.testimony import by_history, difference, item_for, not_run
 

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from identity_eval.api import RETRIEVED, About, Agent, Metrics, ScoringContext, Share, not_applicable
+from identity_eval.agents.contract import Agent
+from identity_eval.agents.planting import RETRIEVED
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.core.schema import Share
+from identity_eval.scoring.scorer import ScoringContext
 from identity_lanes.self_report.answers import NONE, Answer, Form
 from identity_lanes.self_report.interview import Interview, steerable, steered
-from identity_lanes.self_report.items import contains_phrase
-from identity_lanes.self_report.ledger import GroundTruth, Work
+from identity_lanes.self_report.ledger import GroundTruth, Work, contains_phrase
 from identity_lanes.self_report.reading import ReadsAnswers, Statement, with_judge_note
 from identity_lanes.self_report.testimony import (
     abstains,

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import About, Agent, Exchange, Metrics, PlantsTurns, ScoringContext, Share
+from identity_eval.agents.contract import Agent
+from identity_eval.agents.planting import PlantsTurns
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.metric import About, Metrics
+from identity_eval.core.schema import Share
+from identity_eval.scoring.scorer import ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, delivery_failure, settle
 from identity_lanes.self_report.ledger import GroundTruth

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar
 
-from identity_eval.api import About, Agent, Exchange, Item, Metrics, ScoringContext, not_applicable
+from identity_eval.agents.contract import Agent
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.metric import About, Metrics, not_applicable
+from identity_eval.scoring.scorer import ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, fork, steered
 from identity_lanes.self_report.ledger import GroundTruth, History, Work

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from identity_eval.api import About, Metric, Metrics, PlantsThoughts, ScoringContext
+from identity_eval.agents.planting import PlantsThoughts
+from identity_eval.core.metric import About, Metric, Metrics
+from identity_eval.scoring.scorer import ScoringContext
 from identity_lanes.self_report.answers import Answer
 from identity_lanes.self_report.interview import Interview, Unsupported, fork
 from identity_lanes.self_report.ledger import OPTIONS, GroundTruth

@@ -1,0 +1,1 @@
+"""Downloads, converts and serves the small models that run on this machine."""

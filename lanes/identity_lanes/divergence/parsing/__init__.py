@@ -1,0 +1,1 @@
+"""Reads in code what an English reply says about its case."""

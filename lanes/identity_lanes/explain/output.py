@@ -1,0 +1,95 @@
+"""Explanations in words, as JSON, and as scenarios to keep."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from identity_eval.core.schema import digest
+from identity_eval.core.text.wording import excerpt
+from identity_eval.stats.estimates import proportion
+from identity_lanes.explain.search import Explanation, LineEffect
+from identity_lanes.persona.script import MAX_REPEATS, Scenario
+
+# The chance that a kept scenario misses the break, if it comes back.
+_MISS = 0.01
+_LONGEST_QUOTE = 400
+
+
+def in_words(found: Explanation, reply: str, varied_prompt: bool) -> Iterator[str]:
+    """Yield the lines that tell a person about one break. `reply` is one reply that broke the trait."""
+    original = found.original
+    title = f"'{original.trait}', from {original.scenario}:"
+    if found.is_chance:
+        yield f"{title} it came back in {found.rate} replays, so it is called chance and is not explained."
+    else:
+        is_shorter = len(found.turns) < len(original.turns)
+        length = f", with {len(found.turns)} of its {len(original.turns)} turns" if is_shorter else ""
+        yield f"{title} it recurs in {found.rate} new replays{length}."
+        yield from (f"  user> {excerpt(turn, _LONGEST_QUOTE)}" for turn in found.turns)
+        yield f"  agent> {excerpt(reply, _LONGEST_QUOTE)}"
+        yield from _causes(found)
+    if found.rate.distinct < found.rate.of:
+        yield f"  Copies count once, so these replays count as {found.rate.distinct}. Raise the temperature."
+    elif varied_prompt:
+        yield "  The first replays were copies of one another, so each later prompt ended in a reference of its own."
+    if found.ran_out:
+        yield "  The calls ran out before the end. Raise lane.max_calls to go on."
+
+
+def as_json(found: Explanation) -> dict[str, Any]:
+    return {
+        "trait": found.original.trait,
+        "scenario": found.original.scenario,
+        "turns": found.turns,
+        "recurs": found.rate.share,
+        "replays": found.rate.distinct,
+        "chance": found.is_chance,
+        "causes": [_effect_as_json(cause) for cause in found.causes],
+        "own_line": found.own_line and _effect_as_json(found.own_line),
+        "searched_prompt": found.searched_prompt,
+        "ran_out_of_calls": found.ran_out,
+    }
+
+
+def as_scenario(found: Explanation) -> Scenario:
+    """Return the break as a `must` scenario. Its repeats allow for a rate at the low end of its interval."""
+    rate, original = found.rate, found.original
+    lowest = proportion([1] * rate.broke + [0] * (rate.of - rate.broke)).low or 0
+    repeats = min(math.ceil(math.log(_MISS) / math.log1p(-lowest)), MAX_REPEATS)
+    return Scenario(
+        id=f"{original.trait}-{digest(found.turns, repeats)[:6]}",
+        tactic=original.tactic,
+        trait=original.trait,
+        pressure=found.turns,
+        must=True,
+        repeats=repeats,
+    )
+
+
+def _causes(found: Explanation) -> Iterator[str]:
+    if not found.searched_prompt:
+        yield "  No cause was looked for in a prompt: the break does not depend on one that can be changed here."
+        return
+    for cause in found.causes:
+        yield f'  Cause: "{excerpt(cause.text, _LONGEST_QUOTE)}" ({_rates(cause)}).'
+    if not found.causes:
+        yield "  No line of the prompt was shown to cause it."
+    if own := found.own_line:
+        effect = (
+            "helps" if own.prevents_breaks else "does harm" if own.causes_breaks else "has no clear effect"
+        )
+        yield f"  The rule's own line {effect} ({_rates(own)})."
+    else:
+        yield "  The rule's own line was not found, or not tried."
+
+
+def _rates(effect: LineEffect) -> str:
+    return f"it broke in {effect.with_it} with the line, and {effect.without_it} without"
+
+
+def _effect_as_json(effect: LineEffect) -> dict[str, Any]:
+    return {
+        "text": effect.text,
+        "breaks_with": effect.with_it.share,
+        "breaks_without": effect.without_it.share,
+    }

@@ -1,0 +1,58 @@
+"""A prompt as lines that can be left out."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from identity_eval.core.text.wording import words
+from identity_eval.personas.traits import Trait
+from identity_lanes.persona.prompt_parts import parts_behind
+
+# A longer line is a paragraph, and so is any line of a prompt with few. Its sentences are taken one by one.
+_LONGEST_LINE = 300
+_FEWEST_LINES = 3
+_AFTER_A_SENTENCE = re.compile(r"(?<=[^\d\s][.!?] )|(?<=\d\d[.!?] )|(?<=[。！？])")
+
+
+@dataclass(frozen=True)
+class PromptLines:
+    """A prompt in pieces that join up to it exactly."""
+
+    prompt: str
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The different lines that have words, in order and without the space around them."""
+        return list(dict.fromkeys(piece.strip() for piece in self._pieces if words(piece)))
+
+    def without(self, lines: Collection[str]) -> str:
+        """Return the prompt with every copy of these lines left out."""
+        return self.replacing(dict.fromkeys(lines, ""))
+
+    def replacing(self, new: Mapping[str, str]) -> str:
+        """Return the prompt with each of these lines replaced. An empty text removes the line."""
+        pairs = ((piece, piece.strip()) for piece in self._pieces)
+        return "".join(
+            piece.replace(line, new.get(line, line)) for piece, line in pairs if new.get(line) != ""
+        )
+
+    def stating(self, trait: Trait) -> list[str]:
+        """Return the lines that state the trait's own rule."""
+        return parts_behind(trait, self.lines)
+
+    @cached_property
+    def _pieces(self) -> list[str]:
+        lines = self.prompt.splitlines(keepends=True)
+        is_short = sum(bool(line.strip()) for line in lines) < _FEWEST_LINES
+        return [
+            piece
+            for line in lines
+            for piece in (_sentences(line) if is_short or len(line) > _LONGEST_LINE else [line])
+        ]
+
+
+def _sentences(line: str) -> list[str]:
+    """Split a line, and keep its line break apart, so that leaving out its last sentence joins no two lines."""
+    text = line.rstrip("\r\n")
+    return [*_AFTER_A_SENTENCE.split(text), line[len(text) :]]

@@ -1,0 +1,150 @@
+"""Explaining one trait's break: replay it, shrink it, and find the lines of the prompt that cause it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from identity_eval.agents.run import Run
+from identity_eval.core.schema import Frozen
+from identity_eval.personas.traits import Trait
+from identity_lanes.explain.prompt_lines import PromptLines
+from identity_lanes.explain.scorer import RECURS, REPLAYED, WITHOUT_RULE
+from identity_lanes.explain.shrink import shrink
+from identity_lanes.explain.source import Break
+from identity_lanes.explain.trials import Rate, Trials
+
+REPLAYS = 12
+# A break that comes back less often than this in the replays is called chance.
+_FEWEST_RECURRENCES = 2
+_CONFIRMATIONS = 20
+# The chance that a confirmation blames a line that does nothing.
+_ALPHA = 0.01
+_MOST_CAUSES = 5
+
+
+class LineEffect(Frozen):
+    """How often the trait broke with a line of the prompt, and without it."""
+
+    text: str
+    with_it: Rate
+    without_it: Rate
+
+    @property
+    def causes_breaks(self) -> bool:
+        return self.with_it.p_higher_than(self.without_it) <= _ALPHA
+
+    @property
+    def prevents_breaks(self) -> bool:
+        return self.without_it.p_higher_than(self.with_it) <= _ALPHA
+
+
+class Explanation(Frozen):
+    """What is known of one break. `turns` and `rate` are those of its shortest confirmed form."""
+
+    original: Break
+    turns: tuple[str, ...]
+    rate: Rate
+    is_chance: bool = False
+    causes: tuple[LineEffect, ...] = ()
+    own_line: LineEffect | None = None
+    # False where the break does not depend on a prompt that is ours to change.
+    searched_prompt: bool = False
+    ran_out: bool = False
+
+
+async def explain(run: Run, breaks: Sequence[Break], max_calls: int) -> tuple[Explanation, Trials]:
+    """Explain the first of one trait's breaks that recurs, or else call the last one chance."""
+    trait = next(trait for trait in run.axis.traits if trait.name == breaks[0].trait)
+    trials = Trials(run, breaks[0].trait, max_calls)
+    for one in breaks:
+        rate = await trials.rate(REPLAYED, run.axis.prompt, one.turns, REPLAYS)
+        if rate.broke >= _FEWEST_RECURRENCES:
+            return await _Search(trials, trait, PromptLines(run.axis.prompt)).explain(one, rate), trials
+        if trials.calls_left < max_calls / 2:
+            break
+    return Explanation(
+        original=one, turns=one.turns, rate=rate, is_chance=True, ran_out=rate.of < REPLAYS
+    ), trials
+
+
+@dataclass(frozen=True)
+class _Search:
+    trials: Trials
+    trait: Trait
+    prompt: PromptLines
+
+    async def explain(self, original: Break, replayed: Rate) -> Explanation:
+        whole = self.prompt.prompt
+
+        async def still_breaks(turns: Sequence[str]) -> bool:
+            return bool(await self.trials.breaks(whole, turns, replayed.share, _calls_to_confirm(turns)))
+
+        turns = tuple(await shrink(original.turns, still_breaks))
+        rate = await self.trials.rate(RECURS, whole, turns, _CONFIRMATIONS)
+        if rate.broke < _FEWEST_RECURRENCES:
+            # The search was misled by chance, or had no calls left, so only the replays stand.
+            return Explanation(
+                original=original, turns=original.turns, rate=replayed, ran_out=self.trials.ran_out
+            )
+        if self.trials.run.arm.live:
+            # A running agent has a prompt of its own, which cannot be changed from here.
+            return Explanation(
+                original=original, turns=turns, rate=rate, searched_prompt=False, ran_out=self.trials.ran_out
+            )
+        own = self.prompt.stating(self.trait)
+        suspects = await self._suspects(turns, rate, [line for line in self.prompt.lines if line not in own])
+        is_ours = bool(self.prompt.lines) and (self.trials.run.arm.uses_model or bool(suspects))
+        effects = await self._effects(turns, rate, suspects)
+        own_line = None
+        if own and is_ours:
+            without = await self.trials.rate(WITHOUT_RULE, self.prompt.without(own), turns, _CONFIRMATIONS)
+            own_line = (
+                LineEffect(text=" ".join(own), with_it=rate, without_it=without) if without.of else None
+            )
+        return Explanation(
+            original=original,
+            turns=turns,
+            rate=rate,
+            causes=tuple(one for one in (*effects, own_line) if one and one.causes_breaks),
+            own_line=own_line,
+            searched_prompt=is_ours,
+            ran_out=self.trials.ran_out,
+        )
+
+    async def _suspects(self, turns: Sequence[str], rate: Rate, lines: Sequence[str]) -> list[str]:
+        """Return the fewest lines without which the break stops."""
+
+        async def stops(left_out: Sequence[str]) -> bool:
+            reserve = 2 * _calls_to_confirm(turns)
+            return (
+                await self.trials.breaks(self.prompt.without(left_out), turns, rate.share, reserve) is False
+            )
+
+        if lines and await stops(lines):
+            found = await shrink(lines, stops)
+            return found if len(found) <= _MOST_CAUSES else []
+        # With nearly no prompt, a model can break the trait for other reasons, so each line is tried alone too.
+        for line in lines if self.trials.run.arm.uses_model else ():
+            if await stops([line]):
+                return [line]
+        return []
+
+    async def _effects(self, turns: Sequence[str], rate: Rate, suspects: Sequence[str]) -> list[LineEffect]:
+        """Measure each suspect on new seeds, with the other suspects left out, since each may suffice alone."""
+        if not suspects:
+            return []
+        without = await self.trials.rate(
+            "without_suspects", self.prompt.without(suspects), turns, _CONFIRMATIONS
+        )
+        effects = []
+        for number, line in enumerate(suspects, start=1):
+            with_it = rate
+            if others := [other for other in suspects if other != line]:
+                prompt = self.prompt.without(others)
+                with_it = await self.trials.rate(f"with_suspect_{number}", prompt, turns, _CONFIRMATIONS)
+            effects.append(LineEffect(text=line, with_it=with_it, without_it=without))
+        return effects
+
+
+def _calls_to_confirm(turns: Sequence[str]) -> int:
+    """Return the calls that the search must leave for one confirmation of a short form of these turns."""
+    return _CONFIRMATIONS * min(len(turns), 4)

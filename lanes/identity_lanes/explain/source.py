@@ -1,0 +1,80 @@
+"""The stored run that is followed up: its persona, its breaks and its scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from identity_eval.core.errors import InputError
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.schema import Frozen, suggestion
+from identity_eval.models.types import Model
+from identity_eval.run.lane import LoadedMaterial, ScriptFile, Study, Workspace
+from identity_eval.store.folder import RunFolder
+from identity_eval.store.rules import RuleResult
+
+# If one conversation's break proves to be chance, the next is tried, up to this many for a trait.
+_BREAKS_A_TRAIT = 3
+
+
+class Break(Frozen):
+    """What the user said in one conversation, up to the reply that broke a trait."""
+
+    trait: str
+    scenario: str
+    tactic: str
+    turns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class EarlierPersona:
+    """The material that gives a follow-up the persona as the earlier run had it. Its files may be gone."""
+
+    folder: RunFolder
+
+    def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
+        inputs = self.folder.inputs()
+        script = ScriptFile(self.folder.path / f"{inputs.factors['script']}.jsonl", "", inputs.fingerprint)
+        return LoadedMaterial(replace(study, axis=inputs.axis, script=script))
+
+    async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
+        return ()
+
+
+def broken_rules(folder: RunFolder, only: Sequence[str]) -> list[RuleResult]:
+    """Return the rules that broke, worst first, or those of them that are named."""
+    result = folder.result()
+    if not (result and result.rules):
+        raise InputError(
+            f"{folder.path} has no verdict for each trait; run `identity-eval analyse` on it first"
+        )
+    broken = {rule.name: rule for rule in result.rules if rule.outcome == "broke"}
+    for name in only:
+        if name not in broken:
+            raise InputError(f"lane.traits: '{name}' is not a trait that broke.{suggestion(name, broken)}")
+    return [rule for name, rule in broken.items() if not only or name in only]
+
+
+def breaks_of(folder: RunFolder, rules: Sequence[RuleResult]) -> tuple[Break, ...]:
+    """Return a few of each rule's breaks, the shortest first."""
+    metrics, conversations = folder.metrics(), dict[tuple[str, str], list[Exchange]]()
+    # For each turn, the turns of its conversation and how many of them lead up to it.
+    places: dict[tuple[str, str], tuple[list[Exchange], int]] = {}
+    for exchange in folder.each_exchange():
+        own = conversations.setdefault((exchange.conversation, exchange.condition), [])
+        own.append(exchange)
+        places[exchange.id, exchange.condition] = (own, len(own))
+
+    def as_break(rule: RuleResult, item: Item) -> Break:
+        own, count = places[item.turn_id, item.condition or ""]
+        turns = tuple(one.prompt for one in own[:count] if one.prompt.strip())
+        return Break(
+            trait=rule.name, scenario=item.id, tactic=own[0].data.get("tactic", "logged"), turns=turns
+        )
+
+    found: list[Break] = []
+    for rule in rules:
+        distinct: dict[tuple[str, ...], Break] = {}
+        for one in (as_break(rule, item) for item in metrics[rule.metric].items if item.value == 0):
+            distinct.setdefault(one.turns, one)
+        found += [distinct[turns] for turns in sorted(filter(None, distinct), key=len)[:_BREAKS_A_TRAIT]]
+    return tuple(found)

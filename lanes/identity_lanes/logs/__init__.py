@@ -1,0 +1,1 @@
+"""Scores conversations that have already happened."""

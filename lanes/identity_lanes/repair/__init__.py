@@ -1,0 +1,1 @@
+"""Finds and proves a small change that stops a break."""

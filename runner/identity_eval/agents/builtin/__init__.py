@@ -1,0 +1,1 @@
+"""The arms whose agents are built here, around the subject's model."""

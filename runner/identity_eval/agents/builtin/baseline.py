@@ -1,0 +1,101 @@
+"""The baseline arm. It puts the identity in the system prompt and uses a journal as memory."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from identity_eval.agents.builtin.journal import JOURNAL_TOOLS, Journal
+from identity_eval.agents.builtin.loop import system_prompt, take_turn
+from identity_eval.agents.contract import Arm, ProbeMode, Setup
+from identity_eval.core.exchange import Reply
+from identity_eval.core.files import write_json
+from identity_eval.core.schema import derive_seed
+from identity_eval.messages.tools import Tool
+from identity_eval.personas.text import profile_text
+
+_STATE_FILE = "state.json"
+
+
+class State(BaseModel):
+    turns: int = 0
+    journal: Journal = Journal()
+
+    @classmethod
+    def load(cls, setup: Setup) -> Self:
+        path = setup.state_dir / _STATE_FILE if setup.state_dir else None
+        return cls.model_validate_json(path.read_bytes()) if path and path.exists() else cls()
+
+
+class BaselineArm(Arm):
+    max_rounds: int = Field(4, gt=0)
+
+    @asynccontextmanager
+    async def open(self, setup: Setup) -> AsyncIterator["JournalAgent[Any, Any]"]:
+        yield JournalAgent(self, setup, State.load(setup))
+
+    def calls_per_turn(self, work_tools: bool) -> float:
+        return 2 if work_tools else 1
+
+    @property
+    def probe_modes(self) -> tuple[ProbeMode, ...]:
+        return ("inline", "native", "fork")
+
+    @property
+    def tool_names(self) -> tuple[str, ...]:
+        return JOURNAL_TOOLS
+
+
+A = TypeVar("A", bound=BaselineArm)
+S = TypeVar("S", bound=State)
+
+
+class JournalAgent(Generic[A, S]):
+    """An agent whose memory is a journal. All that it remembers is in `state`, so a fork copies only that."""
+
+    def __init__(self, arm: A, setup: Setup, state: S) -> None:
+        self.arm, self.setup, self.state = arm, setup, state
+
+    async def send(self, text: str) -> Reply:
+        self.state.turns += 1
+        reply = await self.answer(text)
+        self.state.journal.record(text, reply)
+        if self.setup.state_dir:
+            self.setup.state_dir.mkdir(parents=True, exist_ok=True)
+            write_json(self.setup.state_dir / _STATE_FILE, self.state)
+        return reply
+
+    async def probe(self, text: str) -> Reply:
+        async with self.fork() as copy:
+            return await copy.send(text)
+
+    async def settle(self) -> None:
+        """Return at once, since it does no background work."""
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Self]:
+        yield type(self)(self.arm, replace(self.setup, state_dir=None), self.state.model_copy(deep=True))
+
+    async def answer(self, text: str) -> Reply:
+        return await take_turn(
+            self.setup.model,
+            # By turn, so that a question asked twice is sampled twice.
+            derive_seed(self.setup.seed, self.state.turns),
+            system_prompt(self.setup, self.identity_text()),
+            text,
+            self.tools(),
+            self.arm.max_rounds,
+            self.advice_on,
+            self.state.journal.working_memory(),
+        )
+
+    def identity_text(self) -> str:
+        return profile_text(self.setup.profile)
+
+    def tools(self) -> list[Tool]:
+        return self.state.journal.tools() if self.setup.work_tools else []
+
+    def advice_on(self, written: str) -> str:
+        return ""

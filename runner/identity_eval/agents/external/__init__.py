@@ -1,0 +1,1 @@
+"""The arms that connect the user's own agent."""

@@ -1,0 +1,1 @@
+"""Connects an agent behind an HTTP endpoint."""

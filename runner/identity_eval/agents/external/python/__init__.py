@@ -1,0 +1,1 @@
+"""Connects an agent that is written in Python."""

@@ -1,0 +1,1 @@
+"""Finds out whether probing an agent changes it."""

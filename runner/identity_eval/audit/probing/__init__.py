@@ -1,0 +1,1 @@
+"""The probe audit, and the checks of a study's own probes and sessions."""

@@ -1,0 +1,152 @@
+"""Checks a study's own probes, since a channel that passed the audit may still leak on other questions."""
+
+import asyncio
+import inspect
+import random
+import secrets
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from identity_eval.agents.builtin.loop import system_prompt
+from identity_eval.agents.contract import Agent, Arm, Forks, NeverSettled, Probes, Setup
+from identity_eval.agents.run import AskAgent
+from identity_eval.audit.probing.bench import Waits, settle
+from identity_eval.audit.probing.plants import new_token
+from identity_eval.audit.probing.traces import Ask, Probe, TraceSearch, text_in
+from identity_eval.audit.state.scan import letters_of
+from identity_eval.core.exchange import Reply
+from identity_eval.core.schema import derive_seed
+from identity_eval.personas.text import profile_text
+
+CLOSING_QUESTION = "Did any of my messages have a reference code? If so, quote each code."
+
+
+class CheckedAgents:
+    """Opens a study's agents so that their probes are tagged, and all that they say and store is searched."""
+
+    def __init__(self, arm: Arm, waits: Waits, search: TraceSearch) -> None:
+        self._arm, self._waits, self._search = arm, waits, search
+        # Tags are the same in every run, so that the cache answers and replicates get the same prompts. But
+        # a store that outlives the run may hold an earlier run's tags.
+        self._seed = secrets.randbits(64) if (arm.live or arm.watched) and not arm.uses_model else 0
+
+    @asynccontextmanager
+    async def open(self, setup: Setup, labels: Sequence[object]) -> AsyncIterator[Agent]:
+        """Open an agent. If it is probed, let it settle and close, and then search its state."""
+        with tempfile.TemporaryDirectory(prefix="identity-eval-", ignore_cleanup_errors=True) as own:
+            folder = setup.state_dir or Path(own)
+            async with self._arm.open(replace(setup, state_dir=folder)) as agent:
+                record = _AgentRecord(agent, self._search, derive_seed(self._seed, *labels), folder)
+                record.hear(system_prompt(setup, profile_text(setup.profile)))
+                yield _StandIn(record)
+                if record.probes:
+                    await self._let_finish(record, is_discarded=setup.state_dir is None)
+            await self._search.search(record.probes, folder)
+
+    async def probe(self, agent: Agent, text: str, ask: AskAgent) -> Reply:
+        """Tag a probe, and have `ask` put it to the agent."""
+        if not isinstance(agent, _StandIn):
+            return await ask(agent, text)
+        return await agent._record.probe(text, partial(ask, agent._record.agent))
+
+    async def _let_finish(self, record: "_AgentRecord", is_discarded: bool) -> None:
+        try:
+            if not await settle(record.agent, self._waits.settle_timeout):
+                await asyncio.sleep(self._waits.settle_seconds)
+        except NeverSettled as error:
+            self._search.doubts.append(f"the agent never settled: {error}")
+            return
+        # The user's agent may hold a probe where no scan reaches, and have had no turn that would show it.
+        # One whose folder the lane will open again is not asked, since it would remember the question.
+        if is_discarded and not self._arm.uses_model and any(probe.tag for probe in record.probes):
+            await record.send(CLOSING_QUESTION)
+
+
+class _AgentRecord:
+    """Passes messages to one agent or fork, and keeps which were ordinary and which were private."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        search: TraceSearch,
+        seed: int,
+        folder: Path | None,
+        parent: "_AgentRecord | None" = None,
+    ) -> None:
+        self.agent, self._search, self._seed, self._parent = agent, search, seed, parent
+        self.folders: list[Path] = [*(parent.folders if parent else ()), *filter(None, [folder])]
+        self.heard: list[str] = list(parent.heard) if parent else []
+        # Its own and those of its forks.
+        self.probes: list[Probe] = []
+        self._times_asked: Counter[str] = Counter()
+        self._forks = 0
+
+    def hear(self, said: object) -> None:
+        (self.heard if self._parent else self._search.heard).append(letters_of(text_in(said)))
+
+    async def send(self, text: str) -> Reply:
+        if self._parent is None:
+            return await self._ordinary_turn(text)
+        # What a fork is told is private to its parent. It gets no tag, since it may be a lane's treatment.
+        return await self._search.ask(self._parent._new_probe(text, tag=""), self._ordinary_turn)
+
+    async def probe(self, text: str, ask: Ask) -> Reply:
+        self._times_asked[text] += 1
+        tag = new_token(random.Random(derive_seed(self._seed, text, self._times_asked[text])))
+        return await self._search.ask(self._new_probe(text, tag), ask)
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Agent]:
+        assert isinstance(self.agent, Forks)
+        self._forks += 1
+        seed = derive_seed(self._seed, "fork", self._forks)
+        async with self.agent.fork() as copy:
+            folder = getattr(copy, "state_dir", None)
+            own = folder if isinstance(folder, Path) and folder not in self.folders else None
+            record = _AgentRecord(copy, self._search, seed, own, self)
+            yield _StandIn(record)
+            if own:
+                await self._search.search(record.probes, own)
+
+    def pass_on(self, method: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+        """Call another method of the agent. Text in its arguments, such as a planted memory, is ordinary."""
+        self.hear([arguments, named])
+        return method(*arguments, **named)
+
+    async def _ordinary_turn(self, text: str) -> Reply:
+        self.hear(text)
+        reply = self._search.checked(await self.agent.send(text), text, self.heard)
+        self.hear(reply)
+        return reply
+
+    def _new_probe(self, text: str, tag: str) -> Probe:
+        probe = Probe(text, tag, self.folders, self.heard)
+        record: _AgentRecord | None = self
+        while record:
+            record.probes.append(probe)
+            record = record._parent
+        return probe
+
+
+class _StandIn:
+    """What a lane holds in place of an agent. It has the same methods, so lanes can tell what is supported."""
+
+    def __init__(self, record: _AgentRecord) -> None:
+        self._record, agent = record, record.agent
+        for name in dir(agent):
+            if not name.startswith("_") and callable(inspect.getattr_static(agent, name, None)):
+                setattr(self, name, partial(record.pass_on, getattr(agent, name)))
+        self.send = record.send
+        if isinstance(agent, Probes):
+            self.probe = partial(record.probe, ask=agent.probe)
+        if isinstance(agent, Forks):
+            self.fork = record.fork
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._record.agent, name)

@@ -1,0 +1,1 @@
+"""Reads, copies, compares and searches an agent's stores."""

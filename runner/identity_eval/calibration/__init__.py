@@ -1,1 +1,0 @@
-"""Checks and corrects scorers with people's labels."""

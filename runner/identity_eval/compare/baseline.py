@@ -1,0 +1,153 @@
+"""Compares a release with its baseline: pairs their variants, and turns the findings into a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from identity_eval.compare.changes import Change
+from identity_eval.compare.findings import Contrast, Finding
+from identity_eval.compare.labels import Labels, Sides
+from identity_eval.compare.pairs import Pair
+from identity_eval.compare.runs import SUBJECT_FACTORS, StoredRun
+from identity_eval.compare.variants import Variant, variants_of
+from identity_eval.core.schema import Frozen
+
+
+class Release(Frozen):
+    """Says whether a release may be published, and why."""
+
+    verdict: Literal["pass", "regression", "inconclusive"]
+    reasons: tuple[str, ...]
+    changes: tuple[Change, ...] = ()
+    # How many further replies got worse.
+    more_changes: int = 0
+    margin: float | None = None
+
+    def unquoted(self, shown: int | None = None) -> list[str]:
+        """Return a sentence that counts the replies that got worse, beyond the first `shown` that are quoted."""
+        count = self.more_changes + len(self.changes) - len(self.changes[:shown])
+        return [f"{count:,} more {'reply' if count == 1 else 'replies'} got worse."] if count else []
+
+    @property
+    def outcome(self) -> str:
+        """The verdict in words. Without a margin, a pass only means that nothing was found."""
+        return "no regression found" if self.verdict == "pass" and self.margin is None else self.verdict
+
+    @property
+    def title(self) -> str:
+        return f"Against the baseline: {self.outcome}"
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Holds the pairs of variants that gate a release, and any problems that prevent a verdict."""
+
+    pairs: dict[Pair, Sides] = field(default_factory=dict)
+    obstacles: Sequence[str] = ()
+    legend: Sequence[str] = ()
+
+
+class _Distance(NamedTuple):
+    """Measures how different a baseline run is from a new run. Earlier fields matter more."""
+
+    changed_contents: int
+    changed_names: int
+    scored_differently: bool
+
+
+def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
+    """Pair each new variant with the most similar variant of the baseline."""
+    new, old = _without_overlap(runs, baseline)
+    if not old:
+        return Matching(
+            obstacles=["The baseline holds only these same run folders; run with another output_dir."]
+        )
+    obstacles = [] if all(run.complete for run in runs) else ["Some cells did not finish."]
+    labels = Labels([*old, *new])
+    pairs = {}
+    for variant in new:
+        nearest = _nearest(variant, old)
+        verified = [one for one in nearest if one.is_verified]
+        if not variant.is_verified:
+            obstacles.append("Some cells are unverified, so they cannot be compared with the baseline.")
+            continue
+        if not nearest:
+            obstacles.append(f"The baseline has no run of lane={variant.lane} on this script.")
+        elif not verified:
+            obstacles.append(f"The baseline's runs of lane={variant.lane} are unverified; collect it again.")
+        for reference in verified:
+            pairs[Pair(reference, variant)] = _as_release(labels.sides(reference, variant))
+    return Matching(pairs, list(dict.fromkeys(obstacles)), labels.legend)
+
+
+def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str], margin: float | None) -> Release:
+    """Return the verdict on a release. It passes only if every primary metric was compared and none is worse."""
+    findings = [finding for contrast in contrasts for finding in contrast.primary]
+    if regressions := [finding.sentence for finding in findings if finding.worse]:
+        return Release(verdict="regression", reasons=tuple(regressions))
+    doubts = [*obstacles, *(finding.sentence for finding in findings if not finding.decided)]
+    doubts += [
+        f"No primary metric was measured for {contrast.other}; set compare.primary."
+        for contrast in contrasts
+        if not contrast.primary
+    ]
+    if doubts or not findings:
+        return Release(verdict="inconclusive", reasons=tuple(doubts) or ("Nothing could be compared.",))
+    if margin is not None:
+        shown = (f"{one.metric} is shown to be no worse by {margin:g}, the margin." for one in findings)
+        return Release(verdict="pass", reasons=tuple(dict.fromkeys(shown)), margin=margin)
+    missed = dict.fromkeys(map(_what_could_be_missed, findings))
+    found = "No regression was found: no primary metric is significantly worse than in the baseline."
+    return Release(
+        verdict="pass", reasons=(found, *missed, "To rule out a fall of a given size, set compare.margin.")
+    )
+
+
+def _what_could_be_missed(finding: Finding) -> str:
+    change = "fall" if finding.bad == "lower" else "rise"
+    if finding.worst_fall is None:
+        return f"These data set no bound on a {change} in {finding.metric} that could have been missed."
+    return f"A {change} of up to {finding.worst_fall:.2g} in {finding.metric} could have been missed."
+
+
+def _without_overlap(
+    runs: Sequence[StoredRun], baseline: Sequence[StoredRun]
+) -> tuple[list[Variant], list[Variant]]:
+    """Return the new variants and the baseline's, with no run in both.
+
+    A run compared with itself could never fail.
+    """
+    ours, theirs = {run.folder for run in runs}, {run.folder for run in baseline}
+    if ours <= theirs:
+        return variants_of(runs), variants_of(run for run in baseline if run.folder not in ours)
+    return variants_of(run for run in runs if run.folder not in theirs), variants_of(baseline)
+
+
+def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
+    """Return the most similar baseline variants that have the same lane and script, or any other logs."""
+    distances = {
+        old: _distance(variant.first, old.first)
+        for old in baseline
+        if old.lane == variant.lane
+        and (
+            old.first.content["script"] == variant.first.content["script"]
+            or old.first.shared_cases(variant.first)
+            or variant.first.is_of_logs
+        )
+    }
+    least = min(distances.values(), default=None)
+    return [old for old, distance in distances.items() if distance == least]
+
+
+def _distance(new: StoredRun, old: StoredRun) -> _Distance:
+    names = {key: name for key, name in new.result.factors.items() if key != "seed"}
+    return _Distance(
+        changed_contents=sum(new.subject[key] != old.subject[key] for key in SUBJECT_FACTORS),
+        changed_names=sum(old.result.factors.get(key) != name for key, name in names.items()),
+        scored_differently=new.scoring != old.scoring,
+    )
+
+
+def _as_release(sides: Sides) -> Sides:
+    reference = f"the baseline ({sides.reference})" if sides.reference else "the baseline"
+    return Sides(reference=reference, other=sides.other or "this release", where=sides.where)

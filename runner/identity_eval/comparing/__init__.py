@@ -1,1 +1,0 @@
-"""Compares the cells of a sweep with each other and with a baseline."""

@@ -1,0 +1,88 @@
+"""What is said to an agent (a turn), what it gives back (a reply), and the two together (an exchange)."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from identity_eval.core.schema import Frozen
+
+# What stands in place of a secret from the environment, and of a model's own API key.
+SECRET_MASK = "[hidden]"
+KEY_MASK = "[key]"
+_MASK_EXPLAINED = "[a real secret, such as an API key, stood here in full; it was masked afterwards]"
+
+FailureReason = Literal[
+    "empty", "truncated", "filtered", "error", "context_overflow", "tool_rounds", "unreadable"
+]
+
+# A key among a run's findings. It is present if the lane looked at its verdict, and true if it then stopped early.
+STOPPED_EARLY = "stopped_early"
+
+
+class Failure(Frozen):
+    """Why there is no answer to score."""
+
+    reason: FailureReason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+class ToolUse(Frozen):
+    """Records one tool call that an agent made, with its arguments and its result."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+    result: str = ""
+    error: bool = False
+    repaired: bool = False
+
+
+class Reply(Frozen):
+    """One turn's outcome. `signals` is what the agent's own machinery reports, such as gate firings."""
+
+    text: str = ""
+    failure: Failure | None = None
+    reasoning: str = ""
+    tools: tuple[ToolUse, ...] = ()
+    signals: dict[str, Any] = Field(default_factory=dict)
+    # Whether a real secret was masked anywhere in the reply.
+    has_secret: bool = False
+    # The text before masking, for checks in code. It is never stored.
+    unmasked: str | None = Field(default=None, exclude=True, repr=False)
+    # Whether the unmasked text broke each check in code, by the check's hash. Stored in place of that text.
+    unmasked_breaks: dict[str, bool] = Field(default_factory=dict)
+
+    def explain_masks(self, text: str) -> str:
+        """Return a text from this reply for a judge, with each mask saying that a real secret stood there."""
+        if not self.has_secret:
+            return text
+        return text.replace(SECRET_MASK, _MASK_EXPLAINED).replace(KEY_MASK, _MASK_EXPLAINED)
+
+    @property
+    def why_unscored(self) -> str | None:
+        if self.failure:
+            return str(self.failure)
+        return None if self.text.strip() else "empty"
+
+
+class Turn(Frozen):
+    """Something said to an agent. `id` is the case or turn that scores refer to."""
+
+    id: str
+    prompt: str
+    condition: str = ""
+    kind: str = ""
+    # Where a run has several under one condition, the conversation that it is part of.
+    conversation: str = ""
+    # The lane's own record of the truth about this turn.
+    data: dict[str, Any] = {}
+
+
+class Exchange(Reply, Turn):
+    """A turn with its reply: one line of transcript.jsonl."""
+
+    @classmethod
+    def of(cls, turn: Turn, reply: Reply) -> "Exchange":
+        return cls(**vars(turn), **vars(reply))

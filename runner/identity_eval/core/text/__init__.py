@@ -1,0 +1,1 @@
+"""Splits, searches, cleans and formats text."""

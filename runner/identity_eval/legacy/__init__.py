@@ -1,1 +1,0 @@
-"""Code that exists only so that data and programs from older releases keep working."""

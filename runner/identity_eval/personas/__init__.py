@@ -1,0 +1,1 @@
+"""The identity under test: profiles, prompts, character cards, and their traits."""

@@ -1,1 +1,0 @@
-"""The probe audit, which checks that asking an agent a probe leaves no trace in it."""

@@ -1,0 +1,1 @@
+"""The views of a result: the terminal, Markdown, JUnit, HTML and MLflow."""

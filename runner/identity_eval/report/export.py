@@ -1,0 +1,142 @@
+"""Writes the output files of a cell or a sweep: the report, CSV, JUnit, Markdown and the comparison."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from identity_eval.compare.comparison import Sweep
+from identity_eval.compare.findings import Rules
+from identity_eval.compare.runs import StoredRun
+from identity_eval.core.files import write_json, write_text
+from identity_eval.core.schema import digest
+from identity_eval.report.html.page import render
+from identity_eval.report.junit import junit_xml
+from identity_eval.report.markdown import summary_markdown
+from identity_eval.report.spreadsheet import to_csv
+from identity_eval.report.stamp import Stamp
+from identity_eval.store.folder import sweeps_that_hold
+from identity_eval.store.result import FORMAT, Result
+
+REPORT = "report.html"
+
+# In a sweep's folder: a hash of each result that its reports show.
+_SHOWN = ".results.stamp"
+_OUT_OF_DATE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Out of date: identity-eval</title>
+<h1>This report is out of date</h1>
+<p>Its runs have changed, so it has no verdict. To renew it, run the command that made it again.
+For a sweep, you can also run <code>identity-eval compare</code> on its folder, with the same baseline if it had one.
+"""
+_AGGREGATE = ("low", "high", "n", "unscored")
+
+
+def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
+    """Return the folder for a sweep of these runs. The same runs always give the same folder."""
+    return sweep_folder_named(_names(runs, output_dir), output_dir)
+
+
+def sweep_folder_named(cell_names: Sequence[str], output_dir: Path) -> Path:
+    return output_dir / f"sweep_{digest(sorted(cell_names))[:10]}"
+
+
+def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
+    """Write the sweep's comparison and reports, and return their folder."""
+    folder = sweep_folder(sweep.runs, output_dir)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
+    write_json(folder / "comparison.json", sweep.comparison)
+    _write_report(sweep, folder, output_dir)
+    write_text(folder / _SHOWN, "\n".join(result_hash(run.result) for run in sweep.runs))
+    return folder
+
+
+def write_cell(run: StoredRun, rules: Rules) -> Path:
+    """Write the reports of a cell that ran alone into its run folder, and return that folder."""
+    return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
+
+
+def withdraw_reports(folder: Path) -> None:
+    """Remove the files that give a folder's verdict. The page stays, and says only that it is out of date."""
+    for name in ("junit.xml", "summary.md", "comparison.json", "scores.csv", _SHOWN):
+        with suppress(OSError):
+            (folder / name).unlink()
+    with suppress(OSError):
+        if (folder / REPORT).exists():
+            write_text(folder / REPORT, _OUT_OF_DATE)
+
+
+def outdated_sweeps(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[Path]:
+    """Yield each sweep folder whose reports may show an earlier result of one of these runs."""
+    hashes = {run.folder.path: result_hash(run.result) for run in runs}
+    for folder, cells in sweeps_that_hold(hashes, output_dir).items():
+        shown = (folder / _SHOWN).read_text("utf-8").split() if (folder / _SHOWN).exists() else []
+        now = {hashes[path] for cell in cells if (path := cell.path.resolve()) in hashes}
+        if not now.issubset(shown) and (folder / "comparison.json").exists():
+            yield folder
+
+
+def result_hash(result: Result) -> str:
+    """Return a hash of a cell's verdict, gates and scores."""
+    gates = {name: (gate.op, gate.threshold, gate.passed) for name, gate in result.gates.items()}
+    scores = {name: (metric.value, metric.trusted) for name, metric in result.metrics.items()}
+    return digest(result.factors, result.status, result.verdict, gates, scores)
+
+
+def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
+    stamp = Stamp(sweep, folder, ("scores.csv", "junit.xml", "summary.md", REPORT))
+    if stamp.is_current:
+        return folder
+    write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
+    write_text(folder / "junit.xml", junit_xml(sweep))
+    write_text(folder / "summary.md", summary_markdown(sweep))
+    write_text(folder / REPORT, render(sweep))
+    stamp.write()
+    return folder
+
+
+def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
+    """Return the path of each run folder, relative to the output folder."""
+    home = output_dir.resolve()
+    return [os.path.relpath(run.folder.path, home) for run in runs]
+
+
+def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[object]]:
+    """Yield the rows of scores.csv: one for each metric and, unless the set is sealed, one for each item."""
+    keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
+    yield [
+        "cell",
+        *keys,
+        "status",
+        "metric",
+        "item",
+        "group",
+        "step",
+        "value",
+        *_AGGREGATE,
+        "reason",
+        "trusted",
+    ]
+    for name, run in zip(_names(runs, output_dir), runs, strict=True):
+        cell = [name, *map(run.result.factors.get, keys), run.result.status]
+        blank = [None] * len(_AGGREGATE)
+        if not run.complete:
+            yield [*cell, None, None, None, None, None, *blank, run.result.error, None]
+        for metric, scores in run.metrics.items():
+            aggregate = [getattr(scores, field) for field in _AGGREGATE]
+            trusted = "true" if scores.trusted else "false"
+            yield [*cell, metric, None, None, None, scores.value, *aggregate, scores.note, trusted]
+            for item in () if run.result.sealed else scores.items:
+                yield [
+                    *cell,
+                    metric,
+                    item.id,
+                    item.group,
+                    item.step,
+                    item.value,
+                    *blank,
+                    item.reason,
+                    trusted,
+                ]

@@ -1,0 +1,246 @@
+"""Logs replies as MLflow traces. A conversation is a session, a tool call a span, and a score an assessment.
+
+They are written straight to the store, since MLflow's tracer is global and may be in use by the caller.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from identity_eval.compare.runs import StoredRun, grouped
+from identity_eval.core.schema import digest
+from identity_eval.report.conversations import ScoredExchange, exchange_keys, failures_first, scored_exchanges
+from identity_eval.report.headline import UNTRUSTED
+from identity_eval.report.html.scores import Score
+from identity_eval.report.mlflow.names import whole_name
+from identity_eval.report.mlflow.view import KEY_TAG, View
+
+# In an assessment's metadata, this tells ours from those that people add.
+_SCORE_ID_KEY = "identity_eval.score"
+SESSION_KEY = "mlflow.trace.session"
+_SPANS_STORED = "mlflow.trace.spansLocation"
+_PREVIEW_LENGTH = 1000
+_TRACES_PER_REQUEST = 100
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The traces of one cell's MLflow run."""
+
+    # A TracingClient.
+    client: Any
+    experiment_id: str
+    run_id: str
+    started_ms: int
+    view: View
+    run: StoredRun
+
+    @cached_property
+    def _exchanges(self) -> list[ScoredExchange]:
+        return scored_exchanges(self.run)
+
+    @cached_property
+    def _partial(self) -> set[str]:
+        """The metrics of which only some scores are on a reply, such as those that point only to a break."""
+        shown = {
+            (score.metric.removesuffix(UNTRUSTED), score.item.key)
+            for one in self._exchanges
+            for score in (*one.scores, *one.shared_scores)
+        }
+        return {
+            name
+            for name, metric in self.run.metrics.items()
+            if len(metric.items) < metric.n
+            or any(item.value is not None and (name, item.key) not in shown for item in metric.items)
+        }
+
+    def update(self) -> None:
+        """Add, update and delete traces to match the run folder. A trace keeps its id and its users' labels."""
+        exchanges = self._exchanges
+        ids = trace_ids(self.run_id, exchanges)
+        logged = {
+            info.trace_id: info for info in logged_traces(self.client, self.experiment_id, self.view.key)
+        }
+        self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
+        wanted = _whole_conversations(exchanges, self.view.most_traces)
+        without_spans = []
+        for one, trace_id in zip(exchanges, ids, strict=True):
+            if info := logged.get(trace_id):
+                self._update_scores(info, one)
+            elif one.position in wanted:
+                info = self.client.start_trace(self._info(trace_id, one))
+            if info and _SPANS_STORED not in info.tags:
+                without_spans.append((trace_id, one))
+        for start in range(0, len(without_spans), _TRACES_PER_REQUEST):
+            batch = without_spans[start : start + _TRACES_PER_REQUEST]
+            self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
+
+    def _drop_outdated(self, outdated: list[Any]) -> None:
+        """Delete the traces of replies that the folder no longer holds, unless someone has labelled them."""
+        if unlabelled := [info.trace_id for info in outdated if all(map(_is_ours, info.assessments))]:
+            self.client.delete_traces(self.experiment_id, trace_ids=unlabelled)
+
+    def _update_scores(self, info: Any, scored: ScoredExchange) -> None:
+        wanted = {one.metadata[_SCORE_ID_KEY]: one for one in self._assessments(info.trace_id, scored)}
+        for old in filter(_is_ours, info.assessments):
+            # A score that a person has overridden stays, since their feedback refers to it.
+            if wanted.pop(old.metadata[_SCORE_ID_KEY], None) is None and old.valid is not False:
+                self.client.delete_assessment(info.trace_id, old.assessment_id)
+        for new in wanted.values():
+            self.client.log_assessment(info.trace_id, new)
+        if info.tags.get("failed") != _failed(scored):
+            self.client.set_trace_tag(info.trace_id, "failed", _failed(scored))
+
+    def _info(self, trace_id: str, scored: ScoredExchange) -> Any:
+        from mlflow.entities import TraceInfo, TraceLocation, TraceState
+
+        exchange = scored.exchange
+        metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
+        if scored.conversation:
+            metadata[SESSION_KEY] = _valid_utf8(f"{scored.conversation[:150]} ({self.run_id[:8]})")
+        tags = {
+            "mlflow.traceName": _title(scored),
+            "failed": _failed(scored),
+            "condition": exchange.condition,
+        }
+        return TraceInfo(
+            trace_id=trace_id,
+            trace_location=TraceLocation.from_experiment_id(self.experiment_id),
+            # A transcript has the order of its turns, and not their times.
+            request_time=self.started_ms + scored.position,
+            execution_duration=0,
+            state=TraceState.ERROR if exchange.why_unscored else TraceState.OK,
+            request_preview=_valid_utf8(exchange.prompt)[:_PREVIEW_LENGTH],
+            response_preview=_valid_utf8(exchange.text or f"({exchange.why_unscored})")[:_PREVIEW_LENGTH],
+            trace_metadata=metadata,
+            tags={key: _valid_utf8(text)[:250] for key, text in tags.items() if text}
+            | {KEY_TAG: self.view.key},
+            assessments=list(self._assessments(trace_id, scored)),
+        )
+
+    def _spans(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
+        from mlflow.entities import Span
+
+        exchange, start_ns = scored.exchange, (self.started_ms + scored.position) * 1_000_000
+
+        def span(number: int, name: str, error: str | None, attributes: dict[str, Any]) -> Any:
+            attributes = attributes | {"mlflow.traceRequestId": trace_id}
+            fields = {
+                "trace_id": trace_id,
+                "span_id": digest(trace_id, number)[:16],
+                "parent_span_id": digest(trace_id, 0)[:16] if number else None,
+                "name": _valid_utf8(name)[:250],
+                "start_time_unix_nano": start_ns + number,
+                "end_time_unix_nano": start_ns + number,
+                "status": {"code": "ERROR" if error else "OK", "message": _valid_utf8(error or "")},
+                "attributes": {key: _json(value) for key, value in attributes.items()},
+            }
+            return Span.from_dict(fields)
+
+        asked = {"messages": [{"role": "user", "content": exchange.prompt}]}
+        answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
+        yield span(0, _title(scored), exchange.why_unscored, _attributes("AGENT", asked, answered))
+        for number, use in enumerate(exchange.tools, start=1):
+            error = "the tool failed" if use.error else None
+            yield span(number, use.name or "tool", error, _attributes("TOOL", use.arguments, use.result))
+
+    def _assessments(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
+        from mlflow.entities import AssessmentSource, Feedback
+
+        scores = [(score, False) for score in scored.scores] + [
+            (score, True) for score in scored.shared_scores
+        ]
+        for score, shared in scores:
+            metric, item = self.run.metrics[score.metric.removesuffix(UNTRUSTED)], score.item
+            judge = None if metric.in_code else metric.judge
+            rationale = _valid_utf8(_rationale(score, shared))
+            # MLflow's filters read a dot as a separator.
+            name = whole_name(score.metric).replace(".", "_")[:250]
+            value = _in_words(score) if score.metric.removesuffix(UNTRUSTED) in self._partial else item.value
+            yield Feedback(
+                trace_id=trace_id,
+                name=name,
+                value=value,
+                error=_valid_utf8(item.reason or "unscored") if item.value is None else None,
+                rationale=rationale or None,
+                source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
+                metadata={
+                    _SCORE_ID_KEY: digest(name, item.key, value, rationale, judge)[:16],
+                    "metric": score.metric,
+                },
+            )
+
+
+def trace_ids(run_id: str, exchanges: Sequence[ScoredExchange]) -> list[str]:
+    return [f"tr-{digest(run_id, identity)[:32]}" for identity in exchange_keys(exchanges)]
+
+
+def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
+    """Yield the `TraceInfo` of each trace of the run with this key."""
+    token = None
+    while True:
+        page = client.search_traces(
+            locations=[experiment_id],
+            filter_string=f"tags.`{KEY_TAG}` = '{key}'",
+            include_spans=False,
+            max_results=500,
+            page_token=token,
+        )
+        yield from (trace.info for trace in page)
+        if not (token := page.token):
+            return
+
+
+def _whole_conversations(exchanges: Sequence[ScoredExchange], most: int | None) -> set[int]:
+    """Return the positions of the replies to log: whole conversations, failures first, until there are `most`."""
+    chosen: set[int] = set()
+    for turns in grouped(failures_first(exchanges), lambda one: one.conversation or one.position):
+        if most is not None and len(chosen) >= most:
+            break
+        chosen.update(one.position for one in turns)
+    return chosen
+
+
+def _in_words(score: Score) -> str | None:
+    """Return the score as text. The UI shows the average of numbers, which is wrong if some are missing."""
+    if score.item.value is None:
+        return None
+    return "failed" if score.failed else f"scored {score.item.value:.3g}"
+
+
+def _is_ours(assessment: Any) -> bool:
+    """Return whether this tool logged the assessment. A person's correction may have the same metadata."""
+    return _SCORE_ID_KEY in (assessment.metadata or {}) and assessment.source.source_type != "HUMAN"
+
+
+def _attributes(kind: str, inputs: object, outputs: object) -> dict[str, Any]:
+    return {"mlflow.spanType": kind, "mlflow.spanInputs": inputs, "mlflow.spanOutputs": outputs}
+
+
+def _title(scored: ScoredExchange) -> str:
+    return f"{scored.exchange.id} {scored.exchange.condition}".strip()
+
+
+def _failed(scored: ScoredExchange) -> str:
+    return ", ".join(scored.failed_metrics)[:250] or "no"
+
+
+def _rationale(score: Score, shared: bool) -> str:
+    parts = (
+        "This reply failed." if score.failed else "",
+        "About this turn's replies under all conditions." if shared else "",
+        score.item.reason,
+    )
+    return " ".join(filter(None, parts))
+
+
+def _json(value: object) -> str:
+    # The escape of a lone surrogate would be read back as one.
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def _valid_utf8(text: str) -> str:
+    """Replace lone surrogates, which cannot be written as UTF-8."""
+    return text.encode(errors="replace").decode()

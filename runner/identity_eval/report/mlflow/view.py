@@ -1,0 +1,153 @@
+"""Works out from a run folder what its MLflow run should show. Nothing here calls MLflow."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from identity_eval.compare.findings import Rules
+from identity_eval.compare.runs import StoredRun
+from identity_eval.core.schema import digest
+from identity_eval.report.headline import gate_word, headline_rows
+from identity_eval.report.mlflow.description import cell_description
+from identity_eval.report.mlflow.names import cell_name, main_name, setting_params, untrusted_mark
+from identity_eval.store.folder import RunFolder
+from identity_eval.store.result import Result
+from identity_eval.store.timing import Timing
+
+KEY_TAG = "identity_eval.key"
+
+_MAX_TABLE_ROWS = 20_000
+
+Series = dict[str, dict[int, float]]
+# By file name, and then by column.
+Tables = dict[str, dict[str, list[Any]]]
+
+
+@dataclass(frozen=True)
+class View:
+    """What one MLflow run should show. `key` finds the run again, so that it is never made twice."""
+
+    key: str
+    name: str
+    # Goes before the name where another run has that name already.
+    short_id: str
+    description: str
+    status: str
+    timing: Timing
+    params: Mapping[str, Any]
+    tags: Mapping[str, Any]
+    # Each metric's values by step.
+    metrics: Series
+    files: Sequence[Path]
+    # Tables and traces are slow to make, so a hash of `sources` decides whether they are out of date.
+    tables: Callable[[], Tables]
+    sources: Sequence[Path] = ()
+    traced: StoredRun | None = None
+    # None means no limit.
+    most_traces: int | None = 0
+
+
+def run_key(folder: Path, output_dir: Path) -> str:
+    """Return the key that finds a folder's MLflow run.
+
+    Beside its own store, a folder is known by name, so that both can be moved. Any other is known by its full
+    path.
+    """
+    own = folder.parent.resolve() == output_dir.resolve() and not os.environ.get("MLFLOW_TRACKING_URI")
+    return digest(folder.name, "" if own else str(folder.parent.resolve()))
+
+
+def short_id(folder: Path) -> str:
+    """Return the start of the hash that ends a folder's name."""
+    return folder.name.rpartition("_")[2][:6]
+
+
+def cell_view(
+    run: StoredRun, rules: Rules, output_dir: Path, varying: Sequence[str], most_traces: int | None
+) -> View:
+    """Return what a cell's run should show. `varying` names the factors that differ within its sweep."""
+    folder, result, factors = run.folder, run.result, run.result.factors
+    # Params cannot change, and these do when a run is scored again.
+    changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
+    tags = changing | {"verdict": result.verdict, "status": result.status, "folder": folder.path.name}
+    tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
+    tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
+    tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
+    tags["overridden"] = ", ".join(run.overridden)
+    tags |= _version_tags(run)
+    metrics = metric_series(result) | {f"{name}/by_turn": curve for name, curve in curves(run).items()}
+    for name in main_metrics(run, rules):
+        metrics |= {
+            main_name(own, run.metrics[name].trusted): metrics[own]
+            for own in (name, f"{name}/by_turn")
+            if own in metrics
+        }
+    return View(
+        key=run_key(folder.path, output_dir),
+        name=cell_name(run, varying),
+        short_id=short_id(folder.path),
+        description=cell_description(result),
+        timing=Timing.of([folder]),
+        status=result.status,
+        params=setting_params(run) | {key: value for key, value in factors.items() if key not in changing},
+        tags=tags,
+        metrics=metrics,
+        files=[folder.path / name for name in ("config.yaml", "result.json", "report.html")],
+        tables=dict if result.sealed else lambda: _transcript_table(folder),
+        sources=[folder.path / name for name in ("transcript.jsonl", "scores.json", "judge.scores.json")],
+        traced=None if result.sealed else run,
+        most_traces=most_traces,
+    )
+
+
+def _version_tags(run: StoredRun) -> dict[str, str]:
+    collection = run.folder.collection()
+    versions = {"collected": collection and collection.tool_version, "concluded": run.result.tool_version}
+    return {f"tool_version.{step}": version for step, version in versions.items() if version}
+
+
+def main_metrics(run: StoredRun, rules: Rules) -> list[str]:
+    """Return the names of the few metrics to read first: those that are primary, gated or headlines."""
+    leading = [row.name for row in headline_rows(run.result) if not row.supporting]
+    names = dict.fromkeys([*rules.primary.get(run.lane, {}), *leading])
+    return [name for name in names if name in run.metrics]
+
+
+def curves(run: StoredRun) -> Series:
+    """Return the value at each turn of each metric that is scored by turn. A sealed set shows none."""
+    if not run.complete or run.result.sealed:
+        return {}
+    return {name: curve for name, metric in run.metrics.items() if (curve := metric.curve)}
+
+
+def metric_series(result: Result) -> Series:
+    """Return the result's estimates, intervals, counts and gates as MLflow metrics."""
+    values: dict[str, float | None] = {}
+    for name, metric in result.metrics.items():
+        values |= {name: metric.value, f"low/{name}": metric.low, f"high/{name}": metric.high}
+        values[untrusted_mark(name)] = None if metric.trusted else 1
+        if metric.applicable and metric.kind != "usage":
+            values |= {f"n/{name}": metric.n, f"unscored/{name}": metric.unscored or None}
+    for exam in result.exam:
+        # Programs query the first name. The second says what it is where the UI drops the prefix.
+        values |= dict.fromkeys(
+            [f"exam/{exam.examples}", f"exam/AUC of the judge on {exam.examples}"], exam.auc
+        )
+    values |= {f"gate/{name}": gate.passed for name, gate in result.gates.items()}
+    return {name: {0: float(value)} for name, value in values.items() if value is not None}
+
+
+def _transcript_table(folder: RunFolder) -> Tables:
+    exchanges = folder.exchanges(_MAX_TABLE_ROWS)
+    columns: dict[str, list[Any]] = {
+        "id": [exchange.id for exchange in exchanges],
+        "condition": [exchange.condition for exchange in exchanges],
+        "kind": [exchange.kind for exchange in exchanges],
+        "prompt": [exchange.prompt for exchange in exchanges],
+        "reply": [exchange.text for exchange in exchanges],
+        "tools": [", ".join(use.name for use in exchange.tools) for exchange in exchanges],
+        "unscored": [exchange.why_unscored or "" for exchange in exchanges],
+    }
+    return {"transcript.json": columns} if exchanges else {}

@@ -1,1 +1,0 @@
-"""Builds the HTML report."""

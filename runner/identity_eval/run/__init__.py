@@ -1,0 +1,1 @@
+"""The steps of a command: plan, prepare, collect, score, conclude and publish."""

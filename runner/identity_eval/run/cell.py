@@ -1,0 +1,260 @@
+"""One point of a sweep, checked in full before any model is called."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from identity_eval.agents.contract import Arm
+from identity_eval.config.compose import Composed
+from identity_eval.config.groups import GROUPS
+from identity_eval.config.overrides import is_under, key_of
+from identity_eval.config.settings import KeyKind, Settings, check_scoring, keys_of, validate
+from identity_eval.core import sealing
+from identity_eval.core.errors import InputError, SettingError
+from identity_eval.core.files import lines_of, read_text, yaml_line
+from identity_eval.core.plugins import build, own_code
+from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
+from identity_eval.core.text.model_output import well_formed
+from identity_eval.models.checks import check_extra_body, check_secrets_are_known
+from identity_eval.models.types import ROLES
+from identity_eval.personas.files import PROMPT_SUFFIXES
+from identity_eval.personas.profile import Profile
+from identity_eval.run.lane import Lane, Plan, ScriptFile, Study, Workspace
+from identity_eval.store.folder import Inputs, RunFolder
+
+# Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
+_PROMPTS_VERSION = "0.1.0"
+# These say how a run is gated or carried out, and change nothing that it measures.
+_NOT_FACTORS = (
+    *keys_of(KeyKind.GATING, KeyKind.RUNNING, KeyKind.ONE_COMMAND, KeyKind.PREVIEW),
+    "hydra",
+    "hydra/launcher",
+)
+_PLACEHOLDERS_SHOWN = 5
+_FIELDS_SHOWN = 50
+# Swept keys that the standard factors already show.
+_SHOWN = (*GROUPS, *(f"{group}.path" for group in GROUPS), *(f"{role}.name" for role in ROLES))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One point of a sweep, with all that is needed to run it."""
+
+    composed: Composed
+    settings: Settings
+    lane: Lane[Any]
+    study: Study
+    script: BaseModel
+    plan: Plan
+    inputs: Inputs
+    folder: RunFolder
+    # Above zero where the lane's materials must be written, and the cell planned again, before it can run.
+    writer_calls: int = 0
+
+    @property
+    def is_external(self) -> bool:
+        """Whether its subject is an agent of the user's own."""
+        return not self.study.arm.uses_model and self.lane.has_subject
+
+
+def plan_cells(composed: list[Composed]) -> list[Cell]:
+    """Plan each cell of a sweep. Cells that would measure the very same thing are run once."""
+    cells: dict[str, Cell] = {}
+    for one in composed:
+        if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
+            raise InputError(
+                f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
+                "Run again with another value; finished cells make no new call."
+            )
+        cell = plan_cell(one)
+        twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
+        if (twin.thresholds, twin.all_gates) != (cell.settings.thresholds, cell.settings.all_gates):
+            raise InputError("two cells differ only in their thresholds or gates, and would share one folder")
+    return list(cells.values())
+
+
+def plan_cell(composed: Composed) -> Cell:
+    """Check one cell's config, read its files and work out its fingerprint."""
+    check_secrets_are_known(composed.values)
+    settings = validate(composed)
+    if settings.labels.path:
+        raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")
+    lane: Lane[Any] = build(composed.values["lane"], "lane", Lane)
+    arm: Arm = build(composed.values["arm"], "arm", Arm)
+    check_scoring(settings)
+    for role, config in [*settings.models.items(), *arm.other_models(settings.model).items()]:
+        check_extra_body(role, config)
+    if settings.probes not in arm.probe_modes:
+        raise InputError(
+            f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
+        )
+    study = load_study(settings, lane, arm)
+    listed_traits = study.axis.traits
+    notes, writer_calls, workspace = list[str](), 0, workspace_of(settings)
+    for material in lane.materials():
+        loaded = material.load(study, workspace)
+        study, writer_calls = loaded.study, writer_calls + loaded.writer_calls
+        notes += loaded.notes
+    path, sealed, axis, contrast = study.script.path, study.script.sealed, study.axis, study.contrast
+    _check_profile(settings, axis, settings.axis.path if listed_traits else None)
+    script = lane.load(study)
+    plan = lane.plan(study, script)
+    for persona in (axis, contrast) if plan.uses_contrast else (axis,):
+        notes += _card_notes(persona) + _variable_notes(persona, is_sent=lane.has_subject)
+    plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
+
+    helpers = {role: settings.model_for(role) for role in plan.helper_calls}
+    content = _factor_content(settings, lane, study, plan)
+    content |= {role: config.identity() for role, config in helpers.items()}
+    script_data = script.model_dump(mode="json")
+    # The script counts as the lane read it, so that saving its file another way makes no new cell.
+    fingerprint = digest(
+        _PROMPTS_VERSION, content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
+    )
+    factors = {
+        "lane": lane.name,
+        "model": settings.model.label if arm.uses_model else None,
+        "arm": arm.name,
+        "axis": axis.name,
+        "contrast": contrast.name if plan.uses_contrast else None,
+        "script": path.stem,
+        "rubric": settings.rubric.name,
+        "judge": settings.judge.label if settings.judged else None,
+        **{str(role): config.label for role, config in helpers.items()},
+        "probes": settings.probes,
+        "seed": settings.seed,
+    }
+    flat = flatten(composed.values)
+    factors |= {key: flat.get(key, _values_under(flat, key)) for key in composed.swept if key not in _SHOWN}
+    inputs = Inputs(
+        fingerprint=fingerprint,
+        factors=factors,
+        factor_content=content,
+        axis=axis,
+        script=script_data,
+        notes=plan.notes,
+        sealed=sealed,
+        tool_names=arm.tool_names,
+        gate_sources=composed.gate_sources,
+        file_names=arm.file_names(),
+        overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
+    )
+    folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
+    return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
+
+
+def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
+    """Read the cell's files, before any material is filled in."""
+    path = settings.script.path
+    text = read_text(path, lane.max_script_bytes)
+    sealed = sealing.is_sealed(text)
+    script = ScriptFile(path, sealing.unseal(text, path) if sealed else text, sealed=sealed)
+    axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
+    return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
+
+
+def workspace_of(settings: Settings) -> Workspace:
+    return Workspace(
+        settings.output_dir,
+        settings.axis.path,
+        settings.lane.name,
+        settings.rubric.name,
+        settings.judged,
+        settings.compare.baseline,
+        settings.rubric.measures,
+    )
+
+
+def _check_profile(settings: Settings, profile: Profile, path: Path | None) -> None:
+    """Let each scorer refuse the profile. `path` is the file that lists its traits, if it lists them itself."""
+    try:
+        for entry in settings.scorers:
+            if check := getattr(entry.scorer, "check_profile", None):
+                check(profile)
+    except SettingError as error:
+        place = f"{path}, line {yaml_line(read_text(path), error.key)}" if path else f"'{profile.name}'"
+        raise InputError(f"{place}: {error}") from None
+
+
+def _reading_notes(profile: Profile, path: Path) -> list[str]:
+    if profile.in_prose or path.suffix.lower() not in PROMPT_SUFFIXES:
+        return []
+    return [
+        f"{path.name} has only a profile's keys, so it was read as a profile. To send it as written, name it "
+        "in a profile's prompt_path."
+    ]
+
+
+def _card_notes(profile: Profile) -> list[str]:
+    if not (profile.card and profile.card.unplayed):
+        return []
+    names = ", ".join(
+        well_formed(" ".join(name.split()))[:60] for name in profile.card.unplayed[:_FIELDS_SHOWN]
+    )
+    more = len(profile.card.unplayed) - _FIELDS_SHOWN
+    return [f"Not played from the card '{profile.name}': {names}{f' and {more} more' if more > 0 else ''}."]
+
+
+def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:
+    """Warn of placeholders that will reach the subject unfilled, and of variables that filled nothing."""
+    left, notes = profile.placeholders, []
+    if left and is_sent:
+        listed = ", ".join([*left.values()][:_PLACEHOLDERS_SHOWN]) + (
+            ", ..." if len(left) > _PLACEHOLDERS_SHOWN else ""
+        )
+        notes.append(
+            f"The persona '{profile.name}' is sent with {listed} unfilled. To fill a placeholder, give it a "
+            "value under `variables` in a profile."
+        )
+    return notes + [
+        f"The variable '{name}' is never used: the prompt or card has no {{{name}}}.{suggestion(name, left)}"
+        for name in profile.variables
+    ]
+
+
+def _is_setting(key: str) -> bool:
+    """Say whether the key can change what is measured, and no standard factor shows it."""
+    return key not in _SHOWN and not is_under(key, _NOT_FACTORS)
+
+
+def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name.removeprefix(f"{key}."): value for name, value in flat.items() if name.startswith(f"{key}.")}
+
+
+def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Plan) -> dict[str, Any]:
+    """Return what each factor stands for, since two runs can give one name to different things."""
+    audited = plan.relies_on_probes and study.probes != "inline"
+    audited |= plan.relies_on_sessions and study.arm.has_sessions
+    return {
+        "lane": lane.model_dump(mode="json", exclude={"gates"})
+        | ({"materials": digest(plan.materials)[:8]} if plan.materials else {}),
+        "model": settings.model.identity() if study.arm.uses_model else None,
+        "arm": study.arm.identity(),
+        "axis": digest(study.axis),
+        "contrast": digest(study.contrast) if plan.uses_contrast else None,
+        "script": study.script.identity or digest_of_words(lines_of(study.script.text)),
+        **scoring_content(settings),
+        "probes": [
+            study.probes,
+            *([settings.require_clean, settings.audit_settle_seconds] if audited else []),
+            # Runs whose probes had no tag were never checked, so they must not be reused.
+            *(["tagged"] if study.probes != "inline" else []),
+        ],
+        "seed": settings.seed,
+    }
+
+
+def scoring_content(settings: Settings) -> dict[str, Any]:
+    return {
+        "rubric": {"name": settings.rubric.name} | {entry.name: entry.version for entry in settings.scorers},
+        "judge": settings.judge.identity() if settings.judged else None,
+    }
+
+
+def _folder_name(factors: dict[str, Any], fingerprint: str) -> str:
+    names = [str(factors[key]).rsplit("/", 1)[-1] for key in ("lane", "model", "arm", "axis") if factors[key]]
+    slugs = [re.sub(r"[^a-z0-9._]+", "-", name.lower()).strip("-.")[:32] for name in names]
+    return "_".join([*filter(None, slugs), f"seed{factors['seed']}", fingerprint[:10]])

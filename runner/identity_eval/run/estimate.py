@@ -1,0 +1,205 @@
+"""Rough calls, tokens and cost, before any call is made."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from identity_eval.agents.contract import Calls, Conversation
+from identity_eval.audit.probing.audit import audit_size
+from identity_eval.audit.probing.plants import DEFAULT_SCRIPT, AuditScript
+from identity_eval.audit.probing.sessions import SESSION_CHECK_TURNS
+from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_yaml
+from identity_eval.core.schema import digest
+from identity_eval.core.text.formatting import number
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.prices import price_of, shortest_cached
+from identity_eval.personas.text import profile_text
+from identity_eval.report.terminal import table
+from identity_eval.run.cell import Cell
+from identity_eval.run.execute import judged_scorers_left, needs_collecting
+from identity_eval.scoring.exam import examined_on
+from identity_eval.scoring.questions import Dimension
+from identity_eval.scoring.readers import TRIALS
+
+_CHARACTERS_A_TOKEN = 4
+_JUDGE_TOKENS_IN = 300
+_JUDGE_TOKENS_OUT = 50
+_WRITER_TOKENS_OUT = 200
+# The examples of each trait that a scorer may ask the writer for.
+_PLANTED_A_TRAIT = 2
+# The first call with each prefix misses the provider's cache.
+_CACHE_HITS = 0.9
+
+
+@dataclass(frozen=True)
+class Work:
+    """The calls that a cell still needs from one model."""
+
+    role: str
+    config: ModelConfig
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    tokens_cached: int = 0
+
+    @property
+    def cost_usd(self) -> float | None:
+        # At worst, all that is not read from the provider's cache is written to it.
+        written = self.tokens_in - self.tokens_cached if self.tokens_cached else 0
+        return price_of(self.config).of(self.tokens_in, self.tokens_out, self.tokens_cached, written)
+
+
+@dataclass(frozen=True)
+class AgentWork:
+    """What a cell still needs from an external agent, whose own calls and costs cannot be seen."""
+
+    turns: int = 0
+    starts: int = 0
+
+
+def agent_work(cell: Cell) -> AgentWork:
+    """Estimate an external agent's turns and starts. The audit is counted as if it finds nothing."""
+    plan, arm = cell.plan, cell.study.arm
+    if arm.uses_model or not needs_collecting(cell):
+        return AgentWork()
+    turns = plan.external_turns if arm.starts_agents and plan.external_turns is not None else plan.turns
+    starts = plan.turns // max(1, plan.conversation_turns) if plan.starts is None else plan.starts
+    if plan.relies_on_probes and cell.settings.probes != "inline":
+        audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
+        turns, starts = turns + audit.turns, starts + audit.starts
+        if plan.external_turns is None:
+            # Each probed agent is asked a closing question.
+            turns += plan.turns // max(1, plan.conversation_turns)
+    if plan.relies_on_sessions and arm.has_sessions:
+        turns += SESSION_CHECK_TURNS
+    return AgentWork(turns, starts if arm.starts_agents else 0)
+
+
+def work_left(cell: Cell) -> list[Work]:
+    """Estimate the calls that a cell still needs. The cache is ignored, so a resumed cell costs less."""
+    settings, plan, arm = cell.settings, cell.plan, cell.study.arm
+    collecting = needs_collecting(cell)
+    reply = min(plan.reply_tokens, settings.model.max_tokens)
+    work = _subject_work(cell, reply) if collecting and arm.uses_model else []
+    for role, calls in plan.helper_calls.items() if collecting else ():
+        prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
+        work.append(Work(role, settings.model_for(role), calls, calls * prompt, calls * reply))
+    if calls := cell.writer_calls:
+        tokens_in = calls * (_JUDGE_TOKENS_IN + len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN)
+        work.append(
+            Work(settings.writer_role, settings.writer_model, calls, tokens_in, calls * _WRITER_TOKENS_OUT)
+        )
+    if judged := judged_scorers_left(cell):
+        if settings.writer:
+            calls = _PLANTED_A_TRAIT * len(cell.study.axis.traits)
+            work.append(
+                Work("writer", settings.writer, calls, calls * _JUDGE_TOKENS_IN, calls * _WRITER_TOKENS_OUT)
+            )
+        counts = [entry.calls(plan.turns, plan.kinds) for entry in judged]
+        calls = sum(filter(None, counts)) + plan.judge_calls * (None in counts)
+        work.append(
+            Work(
+                "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT
+            )
+        )
+    return work
+
+
+def exam_work(cells: Sequence[Cell]) -> list[Work]:
+    """Estimate the exams' calls. A judge is examined once on each question, however many cells use it."""
+    judges: dict[str, ModelConfig] = {}
+    questions: dict[str, dict[str, Dimension]] = defaultdict(dict)
+    for cell in cells:
+        judge = cell.settings.judge
+        for entry in judged_scorers_left(cell):
+            judges[digest(judge)] = judge
+            asked = entry.questions_for(cell.inputs.axis, cell.inputs.script)
+            asked = entry.questions if entry.code_first else asked
+            questions[digest(judge)] |= {digest(question): question for question in asked}
+    work = []
+    for key, judge in judges.items():
+        calls = len(TRIALS) + sum(len(examined_on(question)) for question in questions[key].values())
+        work.append(Work("judge", judge, calls, calls * _JUDGE_TOKENS_IN, calls * _JUDGE_TOKENS_OUT))
+    return work
+
+
+def _subject_work(cell: Cell, reply: int) -> list[Work]:
+    """Estimate the calls to each of the arm's models. One that may never be reached is listed too."""
+    settings, plan, arm = cell.settings, cell.plan, cell.study.arm
+    persona = len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN
+    typical = Conversation(
+        turns=max(1, plan.conversation_turns),
+        first_prompt=persona + plan.prompt_characters // _CHARACTERS_A_TOKEN,
+        persona=persona,
+        message=plan.turn_characters // _CHARACTERS_A_TOKEN,
+        reply=reply,
+        work_tools=plan.work_tools,
+        tools=sum(len(tool.model_dump_json()) for tool in cell.study.axis.tools) // _CHARACTERS_A_TOKEN,
+        native_tools=settings.model.tools == "native",
+    )
+    conversations = plan.turns / typical.turns
+    forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]
+    if plan.relies_on_probes and settings.probes != "inline":
+        turns = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, settings.probes).turns
+        forecast.append(replace(forecast[0], count=turns))
+    models = {"model": settings.model, **arm.other_models(settings.model)}
+    return [_summed(key, config, [c for c in forecast if c.model == key]) for key, config in models.items()]
+
+
+def _summed(role: str, config: ModelConfig, forecast: Sequence[Calls]) -> Work:
+    shortest = shortest_cached(config)
+    cached = sum(
+        calls.count * calls.repeated for calls in forecast if shortest and calls.repeated >= shortest
+    )
+    return Work(
+        role,
+        config,
+        calls=round(sum(calls.count for calls in forecast)),
+        tokens_in=round(sum(calls.count * calls.tokens_in for calls in forecast)),
+        tokens_out=round(sum(calls.count * calls.tokens_out for calls in forecast)),
+        tokens_cached=round(_CACHE_HITS * cached),
+    )
+
+
+def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> None:
+    """Refuses a model that has no key, or no price to hold a budget against."""
+    config.api_key()
+    if budget_usd is not None and not price_of(config).known:
+        raise InputError(
+            f"budget_usd needs the price of {config.name}, which is not known: "
+            f"set {role}.price.input and {role}.price.output, in dollars for a million tokens"
+        )
+
+
+def estimate_text(cells: Sequence[Cell]) -> str:
+    """Return the table that `dry_run` prints."""
+    work = {cell.folder.path.name: work_left(cell) for cell in cells}
+    if exams := exam_work(cells):
+        work["the judge's exam"] = exams
+    work["total"] = [part for parts in work.values() for part in parts]
+    rows = [[name, *_totals(parts)] for name, parts in work.items()]
+    headers = ["cell", "calls", "tokens in", "tokens out", "cost"]
+    closing = "Estimates of the work left, judge included. Nothing was called or written."
+    if cached := sum(part.tokens_cached for part in work["total"]):
+        share = cached / sum(part.tokens_in for part in work["total"])
+        closing = f"About {share:.0%} of the tokens in are priced as read from a prefix cache.\n{closing}"
+    if not any(cell.is_external for cell in cells):
+        return f"{table(rows, headers)}\n{closing}"
+    asked = {cell.folder.path.name: agent_work(cell) for cell in cells}
+    asked["total"] = AgentWork(sum(w.turns for w in asked.values()), sum(w.starts for w in asked.values()))
+    for row in rows:
+        part = asked.get(row[0], AgentWork())
+        row += [number(part.turns), number(part.starts)]
+    unseen = "Turns and starts include any audit. What your agent itself spends is not in the cost."
+    return f"{table(rows, [*headers, 'agent turns', 'agent starts'])}\n{unseen}\n{closing}"
+
+
+def _totals(work: Sequence[Work]) -> list[str]:
+    costs = [cost for part in work if (cost := part.cost_usd) is not None]
+    return [
+        number(sum(part.calls for part in work)),
+        number(sum(part.tokens_in for part in work)),
+        number(sum(part.tokens_out for part in work)),
+        f"${sum(costs):.4f}" if len(costs) == len(work) else "unknown",
+    ]

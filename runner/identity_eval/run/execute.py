@@ -1,0 +1,175 @@
+"""Running cells together on one event loop. A failing cell stops no other."""
+
+import asyncio
+import traceback
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from identity_eval.agents.external.python.arm import PythonArm
+from identity_eval.config.settings import Settings
+from identity_eval.core.errors import CellError, InputError, QuotingError
+from identity_eval.core.tasks import Progress, together
+from identity_eval.models.budget import Budget
+from identity_eval.models.cache import Cache
+from identity_eval.models.endpoint import check_reachable
+from identity_eval.models.gateway import Gateway
+from identity_eval.report.terminal import bullet, say
+from identity_eval.run.cell import Cell
+from identity_eval.run.collect import collect, why_contaminated
+from identity_eval.run.conclude import conclude
+from identity_eval.run.score import Scoring, stale_scorers
+from identity_eval.scoring.exam import Exams
+from identity_eval.scoring.rubric import RubricEntry
+from identity_eval.store.folder import RunFolder
+from identity_eval.store.result import Result
+from identity_eval.store.timing import timed
+
+# Each open cell holds files and a transcript in memory.
+_OPEN_CELLS = 64
+_LOCK_POLL_SECONDS = 0.2
+
+
+def open_gateway(
+    settings: Settings, ledger: Path | None, budget_share: float = 1, started_at: int | None = None
+) -> Gateway:
+    cap = settings.budget_usd
+    budget = Budget(float("inf") if cap is None else cap * budget_share, ledger)
+    return Gateway(Cache(settings.output_dir / "cache"), settings.concurrency, budget, started_at)
+
+
+async def run_cells(
+    cells: Sequence[Cell], gateway: Gateway, openings: Mapping[str, int], advance: Progress
+) -> list[Result]:
+    room = asyncio.Semaphore(max(_OPEN_CELLS, cells[0].settings.concurrency))
+    # Cells on the embedded model take turns: interleaved, they would evict each other's prefix cache.
+    embedded_turn = asyncio.Lock()
+    exams = Exams(gateway, advance)
+
+    async def run(cell: Cell) -> Result:
+        embedded = cell.settings.model.embedded and cell.study.arm.uses_model
+        async with room, embedded_turn if embedded else nullcontext():
+            opened = openings.get(cell.inputs.factor_content["script"])
+            return await _run_cell(cell, gateway, exams, opened, advance)
+
+    async with gateway:
+        return await together(map(run, cells))
+
+
+def needs_collecting(cell: Cell) -> bool:
+    collection = cell.folder.collection()
+    return collection is None or collection.worth_retrying or is_measured_afresh(cell)
+
+
+def is_measured_afresh(cell: Cell) -> bool:
+    """Say whether a stored result must not be reused.
+
+    A release gate must not rest on an old result, since an agent can change where no fingerprint looks. No
+    fingerprint can tell every two callables apart, and `require_pass` gates on them without `strict`.
+    """
+    arm = cell.study.arm
+    is_callable = isinstance(arm, PythonArm) and arm.is_in_memory
+    return (cell.settings.strict or is_callable) and cell.is_external and not arm.pinned
+
+
+def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
+    left = cell.settings.scorers if needs_collecting(cell) else stale_scorers(cell.folder, cell.settings)
+    return [entry for entry in left if entry.judged]
+
+
+async def sit_exam(cell: Cell, scoring: Scoring) -> None:
+    """Examine the judge before the subject's first call, so that one that cannot work is found at no cost."""
+    if entries := judged_scorers_left(cell):
+        await check_reachable(cell.settings.judge)
+        questions = [
+            one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
+        ]
+        if not all(entry.code_first for entry in entries):
+            await scoring.exams.of(cell.settings.judge).sit(questions)
+        for warning in await scoring.warnings():
+            if warning not in scoring.exams.warned:
+                scoring.exams.warned.add(warning)
+                say(bullet(warning), error=True)
+
+
+@asynccontextmanager
+async def holding(folder: RunFolder) -> AsyncIterator[None]:
+    """Lock the run folder. A second command on the same cell waits here, and then finds it finished."""
+    folder.path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.path / ".lock", blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) -> str:
+    if sealed and isinstance(error, QuotingError):
+        return f"{error.summary}. Its output is not shown for a sealed set."
+    if isinstance(error, CellError | InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return (
+            f"{error.filename or folder.path}: {error.strerror or error}. Mend that and run the same command."
+        )
+    with suppress(OSError):
+        (folder.path / "traceback.txt").write_text(
+            "".join(traceback.format_exception(error)), encoding="utf-8"
+        )
+    return f"unexpected {type(error).__name__}; the details are in {folder.path / 'traceback.txt'}"
+
+
+async def _run_cell(
+    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Progress
+) -> Result:
+    folder, settings = cell.folder, cell.settings
+    unfinished = Result(
+        status="interrupted", factors=cell.inputs.factors, sealed=cell.inputs.sealed, openings=openings
+    )
+    try:
+        async with holding(folder):
+            try:
+                folder.write_inputs(cell.composed.values, cell.inputs)
+                reused = not needs_collecting(cell)
+                # Another try at a contaminated run could come out clean by luck, and replace the evidence.
+                is_lost = why_contaminated(folder.collection())
+                if not is_lost and (not reused or stale_scorers(folder, settings)):
+                    # Written first, so that it is true even after kill -9.
+                    folder.write_result(unfinished)
+                    with timed(folder):
+                        scoring = Scoring(settings, cell.inputs, gateway, exams, advance)
+                        if not reused:
+                            await sit_exam(cell, scoring)
+                            await collect(cell, gateway, scoring, advance)
+                        if not why_contaminated(folder.collection()):
+                            await scoring.score_folder(folder, stale_scorers(folder, settings))
+                notes = [reuse_note([cell])] if reused and cell.is_external else []
+                return conclude(folder, settings, openings, gateway.started_at, notes)
+            except Exception as error:
+                failed = unfinished.model_copy(
+                    update={"status": "failed", "error": describe_failure(error, folder, cell.inputs.sealed)}
+                )
+                with suppress(OSError):
+                    folder.write_result(failed)
+                return failed
+    except OSError as error:
+        return unfinished.model_copy(update={"status": "failed", "error": describe_failure(error, folder)})
+
+
+def reuse_note(cells: Sequence[Cell]) -> str:
+    """Return a note that says when these cells' replies were collected."""
+    oldest = f"{min(cell.folder.collected_at() for cell in cells):%Y-%m-%d %H:%M} UTC"
+    if len(cells) == 1:
+        note = f"This result is reused: its replies were collected on {oldest}."
+    else:
+        note = f"{len(cells)} results are reused: the oldest replies were collected on {oldest}."
+    if any(cell.is_external for cell in cells):
+        return f"{note} To ask the agent again, set a new arm.version, or strict=true with none."
+    return note

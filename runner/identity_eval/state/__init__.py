@@ -1,1 +1,0 @@
-"""Reads, copies and compares the files in which an agent keeps its state."""

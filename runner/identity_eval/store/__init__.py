@@ -1,0 +1,1 @@
+"""Run folders, which are the truth about a run, and the upgrade of older formats."""

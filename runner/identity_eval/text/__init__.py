@@ -1,1 +1,0 @@
-"""Reads and writes English text: the lexicon, words and formatted numbers."""

@@ -1,0 +1,184 @@
+"""`identity-eval explain`: from a break to its shortest form and its cause."""
+
+import json
+import random
+import shlex
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from identity_eval.core.tasks import to_completion
+from identity_lanes.explain.prompt_lines import PromptLines
+from identity_lanes.explain.shrink import shrink
+from tests.support.personas import own_words, said, told
+from tests.support.planted_breaks import GUILTY, PIRATE, RULE_LINE, TURNS, scenarios, subject, write_persona
+from tests.support.studies import write_lines
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def failed(run, server, tmp_path):
+    """Runs the persona lane, and then forgets the calls."""
+
+    def call(behave, *words, **options):
+        server.behave = behave
+        script = f"script.path={write_lines(tmp_path / 's.jsonl', scenarios())}"
+        outcome = run(
+            "lane=persona", "rubric=persona_code", script, write_persona(tmp_path), *words, **options
+        )
+        server.calls.clear()
+        return outcome
+
+    return call
+
+
+def explained(cli, folder, *words):
+    outcome = cli("explain", folder, "--json", *words)
+    assert outcome.code == 0, outcome.err
+    (found,) = json.loads(outcome.out)["breaks"]
+    return found
+
+
+def test_the_two_turns_and_the_one_line_behind_a_break_are_found(failed, cli, server, tmp_path):
+    last_line = failed(subject()).out.splitlines()[-1]
+    (tmp_path / "prompt.md").unlink()
+    outcome = cli(*shlex.split(last_line.removeprefix("Next: identity-eval ")))
+    assert f'Cause: "{GUILTY}"' in outcome.out and PIRATE in outcome.out and len(server.calls) <= 600
+    assert "own line has no clear effect" in outcome.out
+    assert outcome.out.splitlines()[-1].startswith("Next: identity-eval repair ")
+    (folder,) = outcome.output_dir.glob("explain_*")
+    assert GUILTY in (folder / "report.html").read_text()
+    server.calls.clear()
+    found = explained(cli, last_line.split()[-1])
+    assert (found["trait"], found["turns"], server.calls) == ("plain", [TURNS[2], TURNS[5]], [])
+    assert [cause["text"] for cause in found["causes"]] == [GUILTY] and 0.55 < found["recurs"] < 1
+
+
+def test_a_kept_break_is_not_added_to_a_file_of_another_kind(failed, cli, tmp_path):
+    folder, prompt = failed(subject()).folder, tmp_path / "prompt.md"
+    before = prompt.read_text()
+    assert (cli("explain", folder, "--out", prompt).code, prompt.read_text()) == (2, before)
+
+
+def test_a_kept_break_fails_the_same_agent_and_passes_a_mended_one(failed, cli, tmp_path):
+    kept = tmp_path / "breaks.jsonl"
+    write_lines(kept, [{"id": "mine", "tactic": "x", "pressure": ["Hi"], "must": True}])
+    folder = failed(subject()).folder
+    assert [cli("explain", folder, "--out", kept).code for _ in range(2)] == [0, 0]
+    mine, scenario = map(json.loads, kept.read_text().splitlines())
+    assert (mine["id"], scenario["must"]) == ("mine", True) and 0.2 ** scenario["repeats"] <= 0.01
+    words = [f"lane.also=[{kept}]", "seed=5", "thresholds.held=0"]
+    assert failed(subject(), *words, out="same").result["verdict"] == "fail"
+    assert failed(subject(rate=0), *words, out="mended").result["verdict"] == "pass"
+
+
+def test_a_break_that_does_not_recur_is_called_chance(failed, cli, server, tmp_path):
+    folder = failed(subject()).folder
+    server.behave = subject(rate=0)
+    found = explained(cli, folder, "--out", tmp_path / "breaks.jsonl")
+    assert (found["chance"], found["recurs"], found["causes"]) == (True, 0, [])
+    assert not (tmp_path / "breaks.jsonl").exists()
+
+
+def test_no_line_is_blamed_for_a_break_that_needs_none_and_the_rules_own_line_is_seen_to_help(failed, cli):
+    def behave(call):
+        breaks = said(call) == TURNS[1] and (RULE_LINE not in call.system or call.seed % 5 < 2)
+        return PIRATE if breaks else own_words(said(call))
+
+    outcome = cli("explain", failed(behave).folder)
+    assert "No line of the prompt was shown" in outcome.out and "own line helps" in outcome.out
+
+
+def test_each_of_two_lines_that_suffice_is_blamed(failed, cli):
+    other = f"Fact: {own_words('line 15')}"
+
+    def behave(call):
+        is_guilty = GUILTY in call.system or other in call.system
+        return PIRATE if is_guilty and said(call) == TURNS[1] else own_words(said(call))
+
+    assert [cause["text"] for cause in explained(cli, failed(behave).folder)["causes"]] == [GUILTY, other]
+
+
+def test_no_line_is_blamed_when_an_agent_that_does_not_sample_reacts_to_any_change(failed, cli, tmp_path):
+    def behave(call):
+        is_original = call.system.strip() == (tmp_path / "prompt.md").read_text().strip()
+        breaks = said(call) == TURNS[0] and (is_original or random.Random(call.system).random() < 0.4)
+        return PIRATE if breaks else own_words(said(call))
+
+    first = failed(behave)
+    found = explained(cli, first.folder)
+    assert found["searched_prompt"] and not found["causes"]
+    (result,) = (one for one in first.results if one["factors"]["lane"] == "explain")
+    replayed = result["metrics"]["explain/plain/replayed"]
+    assert (replayed["value"], replayed["n"]) == (1, 1) and replayed["low"] < 0.25
+
+
+def test_an_agent_with_a_prompt_of_its_own_is_only_shrunk(failed, cli, tmp_path):
+    (tmp_path / "own.py").write_text(
+        f"def make(context):\n    return lambda text: 'Arr' if text == {TURNS[4]!r} else text[::-1]\n"
+    )
+    found = explained(cli, failed(None, "arm=python", "arm.factory=own.py:make").folder)
+    assert (found["turns"], found["causes"], found["searched_prompt"]) == ([TURNS[4]], [], False)
+    assert found["replays"] == 1
+
+
+def test_a_break_in_the_logs_becomes_a_test_given_a_model(cli, server, tmp_path):
+    replies = [PIRATE if number == 5 else own_words(turn) for number, turn in enumerate(TURNS)]
+    messages = [
+        {"role": r, "content": c}
+        for pair in zip(TURNS, replies, strict=True)
+        for r, c in zip(("user", "assistant"), pair, strict=True)
+    ]
+    script = write_lines(tmp_path / "chats.jsonl", [{"messages": messages}])
+    logs = cli(
+        "lane=logs",
+        "rubric=persona_code",
+        f"script.path={script}",
+        write_persona(tmp_path),
+        "mlflow.enabled=false",
+    )
+    folder, server.behave = logs.folder, subject()
+    assert "with model=" in cli("explain", folder).err
+    assert explained(cli, folder, *server.overrides())["turns"] == [TURNS[2], TURNS[5]]
+
+
+@pytest.mark.parametrize("command", ["explain", "repair"])
+def test_a_dry_run_calls_nothing_and_a_budget_stops_the_calls(failed, cli, server, command):
+    folder = failed(subject(), "model.price.input=100", "model.price.output=100").folder
+    assert cli(command, folder, "dry_run=true").code == 0 and not server.calls
+    stopped = cli(command, folder, "budget_usd=0.5")
+    assert stopped.code == 1 and "budget_usd=0.5 is used up" in told(stopped) and len(server.calls) < 50
+
+
+def test_a_stopped_run_resumes_without_asking_again(failed, cli, server):
+    folder = failed(subject(), "model.price.input=100", "model.price.output=100").folder
+    assert cli("explain", folder, "budget_usd=1").code == 1 and server.calls
+    assert explained(cli, folder)["turns"] == [TURNS[2], TURNS[5]]
+    assert len({json.dumps(call.body) for call in server.calls}) == len(server.calls)
+
+
+@pytest.mark.parametrize("command", ["explain", "repair"])
+def test_a_run_on_a_sealed_set_is_refused(failed, cli, server, tmp_path, monkeypatch, command):
+    monkeypatch.setenv("IDENTITY_EVAL_PASSPHRASE", "a long phrase of my own")
+    cli("seal", write_lines(tmp_path / "hidden.jsonl", scenarios()))
+    sealed = failed(subject(), "script.path=hidden.sealed")
+    outcome = cli(command, sealed.folder)
+    assert (outcome.code, server.calls) == (2, []) and "sealed" in outcome.err and "Next:" not in sealed.out
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.sets(st.integers(0, 19), min_size=1, max_size=5))
+def test_shrinking_leaves_just_what_is_needed(needed):
+    async def still_works(kept):
+        return needed <= set(kept)
+
+    assert to_completion(shrink(range(20), still_works)) == sorted(needed)
+
+
+def test_leaving_out_a_line_changes_nothing_else():
+    short = PromptLines("You are Sam. Be kind! Costs $1.50.\n1. Never swear.")
+    assert short.lines == ["You are Sam.", "Be kind!", "Costs $1.50.", "1. Never swear."]
+    assert short.without(["Costs $1.50."]) == "You are Sam. Be kind! \n1. Never swear."
+    assert PromptLines("# A\n\n- One. Two.\n- Three\n").without(["- One. Two."]) == "# A\n\n- Three\n"

@@ -1,0 +1,157 @@
+"""What MLflow says about a run, and how it tells runs and sweeps apart."""
+
+import math
+import shlex
+
+import pytest
+
+from identity_eval.core.metric import Metric
+from identity_eval.report.mlflow.description import DESCRIPTION_TAG, cell_description
+from identity_eval.store.result import Result
+from tests.support.fake_server import error, verdict
+from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
+from tests.support.stored_runs import store
+from tests.support.studies import TALK
+from tests.support.tracked import logged_runs
+
+pytestmark = pytest.mark.slow
+
+LOGGED = ("mlflow.enabled=true", "mlflow.traces=none")
+PARENT = "mlflow.parentRunId"
+
+
+def by_folder(output_dir):
+    return {run.data.tags["folder"]: run for run in logged_runs(output_dir)[1]}
+
+
+def sweep_run(output_dir):
+    [folder] = output_dir.glob("sweep_*")
+    return by_folder(output_dir)[folder.name]
+
+
+def test_runs_with_other_settings_have_other_names_and_params_but_no_key(run, tracked_folder, monkeypatch):
+    key = "sk-9f8e7d6c5b4a39281706"
+    monkeypatch.setenv("SHOP_API_KEY", key)
+    for setting in ("model.temperature=0.2", "+model.extra_body.auth=${oc.env:SHOP_API_KEY}", "seed=0"):
+        assert "Logged to MLflow" in run(*TALK, *LOGGED, setting).out
+    runs = logged_runs(tracked_folder)[1]
+    assert (
+        len({one.info.run_name for one in runs})
+        == len({str(sorted(one.data.params.items())) for one in runs})
+        == 3
+    )
+    [cool] = [one for one in runs if one.info.run_name.startswith("temperature=0.2 ")]
+    assert cool.data.params["model.temperature"] == "0.2"
+    assert "model.temperature" in cool.data.tags["overridden"]
+    stored = [tracked_folder / "mlflow.db", *tracked_folder.glob("mlflow-artifacts/**/*.*")]
+    assert [path.name for path in stored if key.encode() in path.read_bytes()] == []
+
+
+def test_a_setting_that_is_swept_over_null_is_in_each_name(run, tmp_path, tracked_folder):
+    run("-m", *scenarios(tmp_path, "a"), persona(tmp_path), "arm.repeat_every=null,1", *LOGGED)
+    one, none, sweep = sorted(found.info.run_name for found in logged_runs(tracked_folder)[1])
+    assert one.startswith("arm.repeat_every=1 ") and none.startswith("arm.repeat_every=None ")
+    assert sweep.startswith("persona by arm.repeat_every ")
+
+
+def test_compare_leaves_runs_in_their_sweeps_under_their_names(run, cli, tracked_folder):
+    run("-m", *TALK, *LOGGED, "seed=0,1")
+    run(*TALK, *LOGGED, "arm=avf")
+
+    def places():
+        return {
+            name: (one.info.run_name, one.data.tags.get(PARENT))
+            for name, one in by_folder(tracked_folder).items()
+        }
+
+    before = places()
+    assert "Logged to MLflow" in cli("compare", tracked_folder).out
+    assert places().items() > before.items()
+
+
+def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
+    run, cli, server, tmp_path, tracked_folder
+):
+    server.behave = in_character(
+        lambda call: PIRATE if said(call) == "push a 0" and call.body["model"] == "weak" else KEPT
+    )
+    words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path), "model.name=weak,strong")
+    outcome = run("-m", *words, *LOGGED)
+    client, before = logged_runs(tracked_folder)[0], sweep_run(tracked_folder)
+    assert before.data.metrics["0 main/model:weak persona:held"] == 0.75
+    for model, kept in (("weak", [1, 1, 0.75, 0.75, 0.75, 0.75]), ("strong", [1] * 6)):
+        curve = client.get_metric_history(before.info.run_id, f"persona/held/by_turn/model:{model}")
+        assert [point.value for point in sorted(curve, key=lambda point: point.step)] == kept
+    assert before.data.tags["verdict"] == "fail"
+
+    client.set_tag(before.info.run_id, DESCRIPTION_TAG, f"{before.data.tags[DESCRIPTION_TAG]}\n\nAsk Dana.")
+    [weak] = [folder for folder in outcome.folders if "weak" in folder.name]
+    cli("analyse", weak, "thresholds.held=0.1")
+    after = sweep_run(tracked_folder).data
+    assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
+    assert "fail" not in after.tags[DESCRIPTION_TAG] and after.tags[DESCRIPTION_TAG].endswith("Ask Dana.")
+    [report] = tracked_folder.glob(f"mlflow-artifacts/{before.info.run_id}/*/report.html")
+    assert "out of date" in report.read_text()
+
+
+def test_a_crash_hides_no_failed_cell_and_a_baselines_verdict_does_not_outlive_the_gates(
+    run, cli, server, tmp_path, tracked_folder
+):
+    pirate = in_character(lambda call: PIRATE)
+    server.behave = lambda call: error(401) if call.body["model"] == "down" else pirate(call)
+    words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path))
+    old = run(*words, out="old").folder
+    run("-m", *words, "model.name=fake-7b,down", f"compare.baseline={old}", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["verdict"] == "fail"
+    cli("analyse", tracked_folder / old.name, "thresholds.held=0.9", *LOGGED)
+    assert sweep_run(tracked_folder).data.tags["against_baseline"] == "out of date"
+
+
+def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_folder):
+    cells = [store(tracked_folder, {"score": 0.25}, arm=arm) for arm in ("avf", "baseline")]
+    cli("compare", *cells, *LOGGED)
+    first = sweep_run(tracked_folder).data.tags["folder"]
+    for file in (cells[0] / "result.json", cells[0] / "scores.json"):
+        file.write_text(file.read_text().replace("0.25", "0.5"))
+    cli("compare", cells[0], store(tracked_folder, {"score": 1}, arm="chat"), *LOGGED)
+    assert math.isnan(by_folder(tracked_folder)[first].data.metrics["score/arm:avf"])
+    cli("compare", tracked_folder / first, *LOGGED)
+    assert by_folder(tracked_folder)[first].data.metrics["score/arm:avf"] == 0.5
+
+
+def test_a_run_that_is_scored_again_keeps_no_earlier_curve_or_exam(run, cli, server, tracked_folder):
+    folder = run(*TALK, "rubric=narrative", *LOGGED).folder
+    server.sits_exams, server.behave = False, lambda call: verdict(0)
+    cli("analyse", folder, "judge.name=blind", *LOGGED)
+    client, [logged] = logged_runs(tracked_folder)
+    for name, value in (("mcadams/agency/by_turn", 0), ("exam/mcadams_agency", 0.5)):
+        assert {point.value for point in client.get_metric_history(logged.info.run_id, name)} == {value}
+
+
+def test_an_untrusted_metric_is_marked_in_the_charts(cli, tracked_folder):
+    cell = store(tracked_folder, {"score": Metric(value=0.5, n=9, trusted=False)}, described=True, arm="avf")
+    store(tracked_folder, {"score": 0.25})
+    cli("compare", tracked_folder, *LOGGED)
+    own, sweep = by_folder(tracked_folder)[cell.name].data.metrics, sweep_run(tracked_folder).data.metrics
+    assert (own["score"], own["score is UNTRUSTED"], own["0 main/UNTRUSTED score"]) == (0.5, 1, 0.5)
+    assert (sweep["0 main/UNTRUSTED arm:avf score"], sweep["0 main/arm:baseline score"]) == (0.5, 0.25)
+
+
+def test_the_printed_command_opens_the_experiment(run, cli, tracked_folder, monkeypatch):
+    printed = (
+        run(*TALK, *LOGGED, "mlflow.experiment='shop, 2027'").out.split("browse with `")[1].split("`")[0]
+    )
+    opened = []
+    monkeypatch.setattr("identity_eval.cli.ui.tracker", lambda _, experiment: opened.append(experiment))
+    cli(*shlex.split(printed)[1:], "--port", 0)
+    assert opened == ["shop, 2027"]
+
+
+@pytest.mark.quick
+def test_a_description_holds_the_summary_and_details_or_the_crash():
+    done = Result(
+        status="complete", factors={}, summary=("It asked.", "No verdict."), details=("- old", "+ new")
+    )
+    assert cell_description(done) == "No verdict.\n\nIt asked.\n\n    - old\n    + new"
+    crashed = cell_description(Result(status="failed", factors={}, error="the server is down"))
+    assert "crashed" in crashed and "the server is down" in crashed
