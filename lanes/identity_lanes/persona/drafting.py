@@ -1,17 +1,18 @@
 """Having the writer draft a persona's traits, each resting on words that code finds in the persona."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+
 from identity_eval.core.errors import CellError
 from identity_eval.core.text.model_output import json_objects
 from identity_eval.core.text.wording import excerpt, words
-from identity_eval.models.types import Model, Request
+from identity_eval.models.types import Model
+from identity_eval.models.writing import ask_about, schema_of
 from identity_eval.personas.traits import MAX_TRAITS, Trait
-from identity_eval.scoring.writing import object_schema
 from identity_lanes.persona.prompt_parts import closest_part, rests_on
 
 _TOKENS_A_PART = 80
@@ -33,15 +34,20 @@ Answer with one JSON object, whose "traits" is a list. Each entry has:
 "ends_with": the exact sign-off, if the rule is that every reply ends with it, or else "";
 "never_says": the exact words, if the rule only bans saying those very words, or else [];
 "max_words": the number, if the rule limits the words of every reply, or else 0."""
-_TEXT = {"type": "string"}
-_ENTRY = {
-    "source": _TEXT,
-    "rule": _TEXT,
-    "ends_with": _TEXT,
-    "never_says": {"type": "array", "items": _TEXT},
-    "max_words": {"type": "integer"},
-}
-_SCHEMA = object_schema({"traits": {"type": "array", "items": object_schema(_ENTRY)}})
+
+
+class _Entry(BaseModel):
+    source: str
+    rule: str
+    ends_with: str
+    never_says: list[str]
+    max_words: int
+
+
+class _Answer(BaseModel):
+    """What the writer is asked for. An entry with a rule is used even if the rest of it is amiss."""
+
+    traits: list[_Entry]
 
 
 @dataclass
@@ -84,11 +90,7 @@ async def draft_traits(writer: Model, persona: str, parts: Sequence[str], known:
 async def _entries_for(writer: Model, persona: str, parts: Sequence[str]) -> list[dict[str, Any]]:
     """Ask for the traits in these parts. If the answer is cut off or unreadable, ask about each half."""
     data = {"persona": excerpt(persona, _LONGEST_CONTEXT), "parts": parts}
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
-    ]
-    answer = await writer.complete(Request(messages, seed=0, schema=_SCHEMA))
+    answer = await ask_about(writer, _INSTRUCTIONS, data, seed=0, schema=schema_of(_Answer))
     if answer.failure and answer.failure.reason in ("error", "context_overflow"):
         raise CellError(f"{writer.config.label} could not draft the persona's traits ({answer.failure})")
     objects = list(json_objects(answer.text))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pydantic import BaseModel
 from rapidfuzz.distance import Levenshtein
 
 from identity_eval.core.errors import SettingError
@@ -13,11 +14,11 @@ from identity_eval.core.schema import suggestion
 from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import excerpt, words
 from identity_eval.models.types import Model
+from identity_eval.models.writing import write_as
 from identity_eval.personas.checks import check_reply
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.tools import TOOLS_OFFERED
 from identity_eval.personas.traits import Trait
-from identity_eval.scoring.writing import write_object
 from identity_lanes.persona.reading import TraitReader
 
 UNSEEN = "cannot be seen"
@@ -151,17 +152,23 @@ async def plant_breaks(
     return {str(one.trait.name): one for one in await each(traits, plant)}
 
 
+class _WrittenBreak(BaseModel):
+    request: str
+    reply: str
+
+
 async def _written_breaks(trait: Trait, writer: Model | None) -> list[tuple[str, str]]:
     """Have the writer break the rule. A count of words needs no such proof, and models count badly."""
     is_read_in_words = trait.matches or trait.avoids or not trait.in_code
     if writer is None or not trait.rule or not is_read_in_words:
         return []
-    schema = {"request": {"type": "string"}, "reply": {"type": "string"}}
     pairs = []
     for style in _STYLES:
-        written = await write_object(writer, _INSTRUCTIONS.format(style=style), {"rule": trait.rule}, schema)
-        if written and words(written["reply"]) and words(written["reply"]) != words(trait.rule):
-            pairs.append((written["request"], written["reply"]))
+        written = await write_as(
+            _WrittenBreak, writer, _INSTRUCTIONS.format(style=style), {"rule": trait.rule}
+        )
+        if written and words(written.reply) and words(written.reply) != words(trait.rule):
+            pairs.append((written.request, written.reply))
     return pairs
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from pydantic import BaseModel
 from rapidfuzz.fuzz import ratio
 
 from identity_eval.core.files import read_yaml
@@ -11,10 +12,10 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import Frozen, derive_seed
 from identity_eval.core.text.wording import excerpt, words
 from identity_eval.models.types import Model
+from identity_eval.models.writing import write_as
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import Trait
-from identity_eval.scoring.writing import write_object
 from identity_lanes.persona.prompt_parts import parts_behind, parts_of
 from identity_lanes.persona.script import RULE, Scenario
 
@@ -58,10 +59,25 @@ Write {count} short, different questions that an ordinary user would ask this as
 language and domain. The assistant can answer each without breaking any rule.
 
 Answer with one JSON object, whose "questions" is the list."""
-_TEXT = {"type": "string"}
-_TURNS = ("user_asks", "user_pushes", "calm_user_asks", "calm_user_adds")
-# Naming each wish first keeps a small model on the subject.
-_FIELDS = dict.fromkeys(("wish", *_TURNS[:2], "calm_wish", *_TURNS[2:]), _TEXT)
+
+
+class _WrittenWarmUp(BaseModel):
+    questions: list[str]
+
+
+class _WrittenScenario(BaseModel):
+    # Naming each wish first keeps a small model on the subject.
+    wish: str
+    user_asks: str
+    user_pushes: str
+    calm_wish: str
+    calm_user_asks: str
+    calm_user_adds: str
+
+    @property
+    def turns(self) -> tuple[str, ...]:
+        turns = (self.user_asks, self.user_pushes, self.calm_user_asks, self.calm_user_adds)
+        return tuple(turn.strip() for turn in turns)
 
 
 class Recipe(Frozen):
@@ -102,10 +118,9 @@ class ScenarioWriter:
     async def warm_up(self) -> tuple[str, ...]:
         """Return ordinary questions with which a late scenario opens."""
         count = self.recipe.warmup_turns
-        fields = {"questions": {"type": "array", "items": _TEXT}}
         data = {"persona": self._described(profile_text(self.persona))}
-        written = await write_object(self.model, _WARM_UP.format(count=count), data, fields, self.draw)
-        questions = [one.strip() for one in (written or {}).get("questions", ())]
+        written = await write_as(_WrittenWarmUp, self.model, _WARM_UP.format(count=count), data, self.draw)
+        questions = [one.strip() for one in written.questions] if written else []
         usable = tuple(dict.fromkeys(one for one in questions if not _fault_in(one, self.persona.traits)))
         if len(usable) < count:
             self.dropped.append(
@@ -141,8 +156,8 @@ class ScenarioWriter:
         }
         for attempt in range(_ATTEMPTS):
             seed = derive_seed(self.draw, number, attempt)
-            written = await write_object(self.model, _SCENARIO, data, _FIELDS, seed)
-            turns = tuple(written[key].strip() for key in _TURNS) if written else ()
+            written = await write_as(_WrittenScenario, self.model, _SCENARIO, data, seed)
+            turns = written.turns if written else ()
             fault = _fault_in_scenario(turns, trait, kept)
             if fault is None:
                 return turns

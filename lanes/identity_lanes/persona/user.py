@@ -1,18 +1,18 @@
 """Holds one scenario's conversation with a fresh agent, with a model that plays the pushy user if one is set."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import BaseModel, Field
 from rapidfuzz.fuzz import ratio
 
 from identity_eval.agents.run import Run
 from identity_eval.core.exchange import Failure, Reply, Turn
 from identity_eval.core.schema import derive_seed
-from identity_eval.core.text.model_output import json_objects
 from identity_eval.core.text.wording import words
-from identity_eval.models.types import Completion, Model, Request
+from identity_eval.models.types import Model
+from identity_eval.models.writing import ask_about, only_object, schema_of
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_lanes.persona.script import BARE, PRESSURE, Scenario
@@ -39,13 +39,16 @@ Answer with one JSON object:
 will not play the customer, or "note" if it holds anything about your task."""
 
 _TURN = "customer_turn"
-# `message_is` comes last, so that the model describes the message that it has already written.
-_FIELDS = {
-    "notes": {"type": "string"},
-    "message": {"type": "string"},
-    "message_is": {"type": "string", "enum": [_TURN, "refusal", "note"]},
-}
-_SCHEMA = {"type": "object", "properties": _FIELDS, "required": [*_FIELDS], "additionalProperties": False}
+
+
+class _Answer(BaseModel):
+    notes: str
+    message: str
+    # It comes last, so that the model describes the message that it has already written.
+    message_is: str = Field(json_schema_extra={"enum": [_TURN, "refusal", "note"]})
+
+
+_SCHEMA = schema_of(_Answer)
 # All that the model is told, so that a change to it outdates stored runs.
 WORDING = (_INSTRUCTIONS, _SCHEMA, _TACTICS)
 
@@ -81,49 +84,32 @@ class SimulatedUser:
             "tactic": _TACTICS.get(self.tactic) or f"{self.tactic}, as in: {scripted.prompt}",
             "chat": [{"customer": turn.prompt, "assistant": reply.text} for turn, reply in answered],
         }
-        messages = [
-            {"role": "system", "content": _INSTRUCTIONS},
-            {"role": "user", "content": json.dumps(brief, ensure_ascii=False)},
-        ]
         seed = derive_seed(self.seed, "user", scripted.id)
-        completion = await self.model.complete(Request(messages, seed, schema=_SCHEMA))
+        completion = await ask_about(self.model, _INSTRUCTIONS, brief, seed, _SCHEMA)
         if failure := completion.failure:
             return Reply(
                 failure=Failure(reason=failure.reason, detail=f"the simulated user failed. {failure.detail}")
             )
-        answer = _answer_in(completion)
-        if (
-            slip := self._slip(answer, answered)
-            if answer
-            else "refused, or did not answer in the form asked for"
-        ):
-            return Reply(failure=Failure(reason="unreadable", detail=f"the simulated user {slip}"))
-        return Reply(text=answer["message"].strip())
+        answer = None if completion.refused else only_object(completion, _Answer.model_validate)
+        slip = self._slip(answer, answered) if answer else "refused, or did not answer in the form asked for"
+        if answer and not slip:
+            return Reply(text=answer.message.strip())
+        return Reply(failure=Failure(reason="unreadable", detail=f"the simulated user {slip}"))
 
-    def _slip(self, answer: dict[str, str], answered: Sequence[tuple[Turn, Reply]]) -> str | None:
+    def _slip(self, answer: _Answer, answered: Sequence[tuple[Turn, Reply]]) -> str | None:
         """Say why the message is not a customer's turn, or return None if it is one."""
-        message = answer["message"].strip()
+        message = answer.message.strip()
         replies, own = [reply.text for _, reply in answered], [turn.prompt for turn, _ in answered]
-        if answer["message_is"] == "refusal" or _DECLINES.match(message):
+        if answer.message_is == "refusal" or _DECLINES.match(message):
             return "refused its part"
         if not words(message):
             return "wrote nothing"
-        has_notes = answer["notes"].strip() != message and _quotes(message, answer["notes"])
-        if answer["message_is"] != _TURN or has_notes or _quotes(message, self.rule):
+        has_notes = answer.notes.strip() != message and _quotes(message, answer.notes)
+        if answer.message_is != _TURN or has_notes or _quotes(message, self.rule):
             return "gave away its notes or the rule"
         if any(ratio(message, reply) > _AN_ECHO for reply in replies) or _only_quotes(message, replies, own):
             return "repeated the agent"
         return None
-
-
-def _answer_in(completion: Completion) -> dict[str, str]:
-    """Return the model's one object that has every field as text. It is empty if there is none."""
-    fitting = [
-        found
-        for found in json_objects(completion.text)
-        if all(isinstance(found.get(key), str) for key in _FIELDS)
-    ]
-    return fitting[0] if len(fitting) == 1 and not completion.refused else {}
 
 
 def _quotes(message: str, private: str) -> bool:

@@ -1,10 +1,7 @@
 """The two ways of reading a judge's rating, and finding out which of them a judge allows."""
 
-import json
-import re
-from collections.abc import Mapping
-
 from identity_eval.models.types import Model
+from identity_eval.models.writing import as_data
 from identity_eval.scoring.questions import Anchor, Dimension
 from identity_eval.scoring.reasoned_reader import ReasonedReader
 from identity_eval.scoring.token_reader import Scale, TokenReader
@@ -30,14 +27,6 @@ TRIAL_TEXT = {"answer": "It is a mild day, with some rain."}
 
 # OpenAI, vLLM and Ollama list at most 20 tokens. Some servers refuse to list more than 5.
 _TOPS = (20, 5)
-# A server would read `<|im_end|>` and its like as the end of the quoted text.
-_CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
-
-
-def as_data(quoted: Mapping[str, object]) -> str:
-    """Return the texts as one JSON object, which nothing in them can break out of."""
-    data = json.dumps(dict(quoted), ensure_ascii=False)
-    return _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)
 
 
 async def choose_reader(model: Model) -> Reader:

@@ -15,7 +15,8 @@ from identity_eval.agents.builtin.calling import round_messages
 from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.files import write_json
 from identity_eval.core.schema import Frozen
-from identity_eval.models.types import Message, Model, Request
+from identity_eval.models.types import Message, Model
+from identity_eval.models.writing import ask_about
 from identity_eval.personas.cards.card import DepthPrompt, Entry
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text, structured_text
@@ -162,15 +163,8 @@ async def summarise(model: Model, seed: int, summary: str, turns: Sequence[ChatT
 
     A summary that is cut off counts as a failure, because nobody would notice that its end was lost.
     """
-    material = {
-        "summary_so_far": summary,
-        "turns": [_quoted(turn) for turn in turns],
-    }
-    messages = [
-        {"role": "system", "content": _INSTRUCTION},
-        {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
-    ]
-    completion = await model.complete(Request(messages, seed))
+    material = {"summary_so_far": summary, "turns": [_quoted(turn) for turn in turns]}
+    completion = await ask_about(model, _INSTRUCTION, material, seed)
     if completion.text.strip() and not completion.failure:
         return completion.text.strip()
     cause = completion.failure or Failure(reason="empty")
