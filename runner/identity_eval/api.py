@@ -53,6 +53,7 @@ from identity_eval.core.text.lexicon import Lexicon
 from identity_eval.core.text.model_output import json_objects
 from identity_eval.core.text.wording import tokens, words
 from identity_eval.models.types import Completion, Model, Request
+from identity_eval.models.writing import write_object
 from identity_eval.personas.checks import check_calls, check_reply
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
@@ -64,7 +65,6 @@ from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.questions import Dimension, RatedExample
 from identity_eval.scoring.scorer import Measures, RatesText, Review, ScoringContext, Transcript
-from identity_eval.scoring.writing import write_object
 from identity_eval.stats.estimates import (
     across_groups,
     mean,

@@ -5,8 +5,8 @@ import pytest
 from identity_eval.config.compose import Sources, composing
 from identity_eval.config.scorers import known_scorers
 from identity_eval.config.settings import validate
+from identity_eval.models.writing import as_data
 from identity_eval.scoring.exam import examined_on, grade
-from identity_eval.scoring.readers import as_data
 from tests.support.fake_server import Call
 from tests.support.judges import by_keywords, by_length, by_politeness, knowing
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from identity_eval.models.types import Token
+from identity_eval.models.writing import as_data
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.readers import as_data
 from identity_eval.scoring.token_reader import Scale
 from tests.support.asking import YES_OR_NO, asking
 from tests.support.fake_server import Raw, chat, error, first_token, verdict

@@ -6,9 +6,9 @@ from typing import Any
 
 from identity_eval.core.schema import Frozen, derive_seed
 from identity_eval.models.types import Model
+from identity_eval.models.writing import object_schema, write_object
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
-from identity_eval.scoring.writing import object_schema, write_object
 from identity_lanes.explain.prompt_lines import PromptLines
 from identity_lanes.explain.search import Explanation
 from identity_lanes.persona.scenario_writing import quotes

@@ -12,8 +12,9 @@ from identity_eval.core.tasks import Progress, no_progress, together
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.gateway import Gateway, MeteredModel
 from identity_eval.models.usage import Usage
+from identity_eval.models.writing import as_data
 from identity_eval.scoring.questions import Dimension, RatedExample
-from identity_eval.scoring.readers import TRIAL_TEXT, TRIALS, Reader, as_data, choose_reader
+from identity_eval.scoring.readers import TRIAL_TEXT, TRIALS, Reader, choose_reader
 
 # A judge that guesses reaches this 0.7% of the time on 8 high and 8 low examples, and 5.7% on 4 and 4.
 # One that answers only yes or no may get two of 16 wrong. Only order counts, so a biased judge can pass.

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from identity_eval.core.item import Rating
 from identity_eval.models.types import Model
+from identity_eval.models.writing import as_data
 from identity_eval.scoring.exam import MIDDLE, Exam, ExamResult
 from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, rating_key
-from identity_eval.scoring.readers import as_data
 from identity_eval.scoring.reasoned_reader import ReasonedReader
 
 __all__ = ["Anchor", "Dimension", "Judge", "RatedExample", "Rating", "Redactor"]
