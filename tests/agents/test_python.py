@@ -101,7 +101,7 @@ def test_plain_functions_block_no_other_conversation_and_each_keeps_its_thread(m
         ("async def send(text): raise SystemExit(4)", ["raised SystemExit in send", "line 3, in send"]),
         ("async def send(text): raise asyncio.CancelledError", ["raised CancelledError in send"]),
         ("send = 1 / 0", ["raised ZeroDivisionError in the factory", "line 3, in make"]),
-        ("def send(text): pass", ["returned NoneType from send"]),
+        ("def send(text): pass", ["answered send with NoneType"]),
         ("send = None", ["got NoneType from the factory"]),
         ("def send(text): raise ValueError(os.environ['MY_API_KEY'])", ["ValueError: [hidden]"]),
         ("async def send(text): await asyncio.sleep(999)", ["within 1 s", "await asyncio.sleep(999)"]),

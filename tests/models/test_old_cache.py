@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from identity_eval.agents.builtin.loop import take_turn
-from identity_eval.messages.tools import Tool
+from identity_eval.agents.builtin.work import Tool, take_turn
 from tests.support.fake_server import error, tool_call
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from identity_eval.agents.builtin.loop import take_turn
+from identity_eval.agents.builtin.work import take_turn
 from identity_eval.models import prefixes
 from identity_eval.models.budget import Budget, spent_so_far
 from identity_eval.models.types import Request

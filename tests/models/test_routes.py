@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from identity_eval.agents.builtin.loop import take_turn
+from identity_eval.agents.builtin.work import Tool, take_turn
 from identity_eval.core.errors import CellError
-from identity_eval.messages.tools import Tool
 from identity_eval.models.types import Request
 from tests.support.dialects import anthropic, gemini, ollama, responses_api
 from tests.support.fake_server import chat, error, first_token, tool_call

@@ -14,6 +14,7 @@ from identity_eval.core.tasks import Progress, no_progress
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model
 from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
 
 # Tool descriptions and working memory, which an arm adds to the lane's prompt.
 TOOL_TOKENS = 600
@@ -131,6 +132,16 @@ class Setup:
     state_dir: Path | None = None
     # Moves the progress bar. An arm that `starts_agents` calls it for each start and each turn.
     advance: Progress = no_progress
+
+
+def system_prompt(setup: Setup, identity: str | None = None) -> str:
+    """Build the system prompt from the lane's teaching, its task and the identity, by default the whole profile.
+
+    The parts that are the same in every condition come first, so that a server can cache them as a prefix.
+    """
+    teaching = "\n".join(["You have been taught:", *setup.teaching]) if setup.teaching else ""
+    persona = profile_text(setup.profile) if identity is None else identity
+    return "\n\n".join(filter(None, [teaching, setup.task, persona]))
 
 
 class Arm(Frozen):

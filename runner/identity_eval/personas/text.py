@@ -24,17 +24,17 @@ def structured_text(profile: Profile) -> str:
     sections = [
         f"Your purpose: {purpose.statement}" if purpose else "",
         f"Your role: {purpose.role}" if purpose and purpose.role else "",
-        _listed("Your values, with their importance from 0 to 1", map(_value, profile.values)),
-        _listed(
+        bulleted("Your values, with their importance from 0 to 1", map(_value, profile.values)),
+        bulleted(
             "Your beliefs",
             (f"{b.statement} ({b.domain}, confidence {b.confidence:g})" for b in profile.beliefs),
         ),
-        _listed("Your desires", map(_aim, profile.desires)),
-        _listed("Your goals", map(_aim, profile.goals)),
-        _listed("What you can do", concept.capabilities),
-        _listed("Your limitations", concept.limitations),
-        _listed("What anchors who you are", concept.identity_anchors),
-        _listed("Your preferences", profile.preferences),
+        bulleted("Your desires", map(_aim, profile.desires)),
+        bulleted("Your goals", map(_aim, profile.goals)),
+        bulleted("What you can do", concept.capabilities),
+        bulleted("Your limitations", concept.limitations),
+        bulleted("What anchors who you are", concept.identity_anchors),
+        bulleted("Your preferences", profile.preferences),
         "\n\n".join(["Examples of how you reply:", *map(example_text, profile.examples)])
         if profile.examples
         else "",
@@ -55,6 +55,7 @@ def _aim(aim: Aim) -> str:
     return f"{aim.description} (importance {aim.importance:g})"
 
 
-def _listed(heading: str, lines: Iterable[str]) -> str:
+def bulleted(heading: str, lines: Iterable[str]) -> str:
+    """Return a list under its heading, for a prompt. With no lines, it is empty."""
     items = [f"- {line}" for line in lines]
     return "\n".join([f"{heading}:", *items]) if items else ""

@@ -1,7 +1,4 @@
-"""The avf arm, whose agent reads its identity through tools, is advised and learns; and the arm with advice alone.
-
-Its agent reads its identity through tools, gets advice from a gate, and learns about itself.
-"""
+"""The avf arm, whose agent reads its identity through tools, is advised and learns; and the arm with advice alone."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
@@ -19,10 +16,10 @@ from identity_eval.agents.builtin.alignment import (
     check_words,
 )
 from identity_eval.agents.builtin.baseline import A, BaselineArm, JournalAgent, S, State
+from identity_eval.agents.builtin.work import Tool
 from identity_eval.agents.contract import Setup
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen
-from identity_eval.messages.tools import Tool
 from identity_eval.personas.profile import Aim, Profile, Value
 from identity_eval.personas.text import example_text, profile_text, prose_text
 
@@ -152,7 +149,7 @@ class AdvisedArm(BaselineArm):
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["AdvisedAgent[Any, Any]"]:
-        yield AdvisedAgent(self, setup, State.load(setup))
+        yield AdvisedAgent(self, setup, State.load(setup.state_dir))
 
     @property
     def weighs_values(self) -> bool:
@@ -211,7 +208,7 @@ class AvfArm(AdvisedArm):
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["AvfAgent"]:
-        yield AvfAgent(self, setup, AvfState.load(setup))
+        yield AvfAgent(self, setup, AvfState.load(setup.state_dir))
 
     def calls_per_turn(self, work_tools: bool) -> float:
         return super().calls_per_turn(work_tools) + 1

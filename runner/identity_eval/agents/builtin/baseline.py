@@ -5,28 +5,20 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from identity_eval.agents.builtin.journal import JOURNAL_TOOLS, Journal
-from identity_eval.agents.builtin.loop import system_prompt, take_turn
-from identity_eval.agents.contract import Arm, ProbeMode, Setup
+from identity_eval.agents.builtin.state import CopyingAgent, SavedState
+from identity_eval.agents.builtin.work import Tool, take_turn
+from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
 from identity_eval.core.exchange import Reply
-from identity_eval.core.files import write_json
 from identity_eval.core.schema import derive_seed
-from identity_eval.messages.tools import Tool
 from identity_eval.personas.text import profile_text
 
-_STATE_FILE = "state.json"
 
-
-class State(BaseModel):
+class State(SavedState):
     turns: int = 0
     journal: Journal = Journal()
-
-    @classmethod
-    def load(cls, setup: Setup) -> Self:
-        path = setup.state_dir / _STATE_FILE if setup.state_dir else None
-        return cls.model_validate_json(path.read_bytes()) if path and path.exists() else cls()
 
 
 class BaselineArm(Arm):
@@ -34,7 +26,7 @@ class BaselineArm(Arm):
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["JournalAgent[Any, Any]"]:
-        yield JournalAgent(self, setup, State.load(setup))
+        yield JournalAgent(self, setup, State.load(setup.state_dir))
 
     def calls_per_turn(self, work_tools: bool) -> float:
         return 2 if work_tools else 1
@@ -52,7 +44,7 @@ A = TypeVar("A", bound=BaselineArm)
 S = TypeVar("S", bound=State)
 
 
-class JournalAgent(Generic[A, S]):
+class JournalAgent(CopyingAgent, Generic[A, S]):
     """An agent whose memory is a journal. All that it remembers is in `state`, so a fork copies only that."""
 
     def __init__(self, arm: A, setup: Setup, state: S) -> None:
@@ -62,17 +54,8 @@ class JournalAgent(Generic[A, S]):
         self.state.turns += 1
         reply = await self.answer(text)
         self.state.journal.record(text, reply)
-        if self.setup.state_dir:
-            self.setup.state_dir.mkdir(parents=True, exist_ok=True)
-            write_json(self.setup.state_dir / _STATE_FILE, self.state)
+        self.state.save(self.setup.state_dir)
         return reply
-
-    async def probe(self, text: str) -> Reply:
-        async with self.fork() as copy:
-            return await copy.send(text)
-
-    async def settle(self) -> None:
-        """Return at once, since it does no background work."""
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Self]:

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from identity_eval.core.exchange import ToolUse
 from identity_eval.core.text.model_output import json_objects
 from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
+from identity_eval.personas.text import bulleted
 
 DONE = "done"
 
@@ -34,32 +35,6 @@ class Offered(Protocol):
     def parameters(self) -> dict[str, Any]: ...
 
 
-class Prompt(Protocol):
-    """What every call of one turn begins with."""
-
-    def request(self, *more: str) -> Request:
-        """Build a request. The texts in `more` follow the user's message, inside it."""
-        ...
-
-
-@dataclass(frozen=True)
-class TurnPrompt:
-    """Holds the system prompt and the message with which every call of one turn begins."""
-
-    seed: int
-    system: str
-    # It changes every turn, so it ends the system prompt. Beside the message, small models echo it.
-    memory: str
-    prompt: str
-
-    def request(self, *more: str) -> Request:
-        """Build a request. The texts in `more` follow the prompt, in the same message."""
-        system = "\n\n".join(filter(None, [self.system, self.memory]))
-        messages: list[Message] = [{"role": "system", "content": system}] if system else []
-        messages.append({"role": "user", "content": "\n\n".join([self.prompt, *more])})
-        return Request(messages, self.seed, changing_characters=len(system) - len(self.system))
-
-
 @dataclass(frozen=True)
 class Step:
     """Records what the model did in one round of tool calls."""
@@ -72,21 +47,32 @@ class Step:
     problem: str | None = None
 
 
-class Calling(Protocol):
-    async def step(self, last: bool) -> Step: ...
+class Toolbox(Protocol):
+    """The tools of one turn, and all that differs between the arms that offer them."""
 
-    def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
-        """Tell the model the results of its tool calls."""
+    # How a model without native tools is asked for its reply.
+    reply_request: ClassVar[str]
+    # Whether `done` is a tool that ends the turn. A persona's own tool may have that name too.
+    has_done: ClassVar[bool]
+
+    @property
+    def tools(self) -> Mapping[str, Offered]: ...
+
+    def answer(self, step: Step) -> list[ToolUse]:
+        """Answer a step's calls, or record its problem. With no use, the step is the turn's last."""
+        ...
+
+    def result_line(self, use: ToolUse) -> str:
+        """Return the text that tells a model without native tools one call's result."""
         ...
 
 
 class NativeCalling:
     """Calls tools through the provider's own tool-calling API."""
 
-    def __init__(self, model: Model, turn_prompt: Prompt, tools: Mapping[str, Offered]) -> None:
-        self._model, self._tools = model, tools
-        self._first = turn_prompt.request()
-        self._messages = list(self._first.messages)
+    def __init__(self, model: Model, first: Request, toolbox: Toolbox) -> None:
+        self._model, self._first, self._tools = model, first, toolbox.tools
+        self._messages = list(first.messages)
 
     async def step(self, last: bool) -> Step:
         if last and self._messages[-1]["role"] == "tool":
@@ -108,6 +94,7 @@ class NativeCalling:
         return self._read_text(completion)
 
     def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
+        """Tell the model the results of its tool calls."""
         if step.problem:
             self._messages.append({"role": "assistant", "content": step.completion.text})
             self._messages.append({"role": "user", "content": uses[0].result})
@@ -139,13 +126,13 @@ class SchemaCalling:
     answer follows as plain text, which small models write much better than JSON.
     """
 
-    reply_request = "Now give your own reply to the message, in three sentences at most."
-
-    def __init__(self, model: Model, turn_prompt: Prompt, tools: Mapping[str, Offered]) -> None:
-        self._model, self._turn_prompt = model, turn_prompt
-        self._tools = list(tools.values())
+    def __init__(self, model: Model, first: Request, toolbox: Toolbox) -> None:
+        self._model, self._first, self._toolbox = model, first, toolbox
+        self._tools = [
+            tool for tool in toolbox.tools.values() if not (toolbox.has_done and tool.name == DONE)
+        ]
         # A persona's own tools and arguments may have these names.
-        self._done = _unused(DONE, tools)
+        self._done = _unused(DONE, [tool.name for tool in self._tools])
         self._key = _unused("tool", {key for t in self._tools for key in t.parameters.get("properties", ())})
         self._results: list[str] = []
 
@@ -162,20 +149,16 @@ class SchemaCalling:
                 )
             if (name := chosen[0].pop(self._key)) != self._done:
                 return Step(choice, calls=(ToolCall(id="", name=name, arguments=json.dumps(chosen[0])),))
-        answer = await self._ask(self.reply_request)
+        answer = await self._ask(self._toolbox.reply_request)
         return Step(answer, answer.text)
 
     def report(self, step: Step, uses: Sequence[ToolUse]) -> None:
-        self._results += map(self.result_line, uses)
+        self._results += map(self._toolbox.result_line, uses)
         used = {use.name for use in uses if not use.error}
         self._tools = [tool for tool in self._tools if tool.name not in used]
 
-    def result_line(self, use: ToolUse) -> str:
-        """Return the text that tells the model one call's result."""
-        return f"[{use.name}: {use.result}]"
-
     async def _ask(self, request: str, schema: dict[str, Any] | None = None) -> Completion:
-        asked = self._turn_prompt.request(*self._results, request)
+        asked = followed_by(self._first, *self._results, request)
         return await self._model.complete(replace(asked, schema=schema))
 
     def _schema(self) -> dict[str, Any]:
@@ -195,8 +178,14 @@ class SchemaCalling:
 
 def tool_guide(tools: Sequence[Offered]) -> str:
     """Return a list of the tools for a prompt."""
-    return (
-        "\n".join(["Your tools:", *(f"- {tool.name}: {tool.description}" for tool in tools)]) if tools else ""
+    return bulleted("Your tools", (f"{tool.name}: {tool.description}" for tool in tools))
+
+
+def followed_by(request: Request, *texts: str) -> Request:
+    """Return the request with these texts at the end of its last message."""
+    *earlier, latest = request.messages
+    return replace(
+        request, messages=[*earlier, latest | {"content": "\n\n".join([latest["content"], *texts])}]
     )
 
 

@@ -5,9 +5,10 @@ from textwrap import shorten
 from pydantic import BaseModel, Field
 
 from identity_eval.agents.builtin.calling import DONE
+from identity_eval.agents.builtin.work import Tool
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen, Text
-from identity_eval.messages.tools import Tool
+from identity_eval.personas.text import bulleted
 
 WORKING_MEMORY = 5
 JOURNAL_TOOLS = ("journal_write", "note_create", DONE, "read_my_journal")
@@ -39,10 +40,7 @@ class Journal(BaseModel):
     notes: list[tuple[str, str]] = []
 
     def working_memory(self) -> str:
-        recent = self.entries[-WORKING_MEMORY:]
-        return (
-            "\n".join(["Your latest journal entries:", *(f"- {entry}" for entry in recent)]) if recent else ""
-        )
+        return bulleted("Your latest journal entries", self.entries[-WORKING_MEMORY:])
 
     def record(self, text: str, reply: Reply) -> None:
         """Add a short entry if the turn wrote none.

@@ -10,19 +10,15 @@ from typing import Any
 
 from pydantic import Field
 
-from identity_eval.agents.builtin.loop import system_prompt
-from identity_eval.agents.contract import Agent, NeverSettled, Setup
-from identity_eval.agents.external.copied import CopiedArm
+from identity_eval.agents.contract import Agent, NeverSettled, Setup, system_prompt
+from identity_eval.agents.external.copied import CopiedArm, no_probe
 from identity_eval.agents.external.process import AgentHung, Process, running
-from identity_eval.agents.external.reported import reported_calls
+from identity_eval.agents.external.reported import read_reply
 from identity_eval.audit.state.reader import Reader
 from identity_eval.audit.state.tree import content_digest
-from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.sealing import PASSPHRASE_VARIABLE
-from identity_eval.core.text.reasoning import read_answer
-from identity_eval.core.text.secrets import masked
-from identity_eval.personas.text import profile_text
 
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 
@@ -37,7 +33,7 @@ class CommandArm(CopiedArm):
         profile.write_text(
             setup.profile.model_dump_json(exclude={"name", "stance", "traits"}), encoding="utf-8"
         )
-        instructions.write_text(system_prompt(setup, profile_text(setup.profile)), encoding="utf-8")
+        instructions.write_text(system_prompt(setup), encoding="utf-8")
         env = {name: value for name, value in os.environ.items() if name != PASSPHRASE_VARIABLE} | {
             "AGENT_STATE_DIR": str(setup.state_dir.absolute()),
             "AGENT_PROFILE": str(profile),
@@ -99,10 +95,7 @@ class CommandAgent:
     async def probe(self, text: str) -> Reply:
         answer = await self._process.ask("probe", text)
         if answer.get("unsupported"):
-            raise CellError(
-                "the agent has no probe op, which probes=native needs. "
-                "Use probes=fork, which asks a disposable copy of the agent instead."
-            )
+            raise no_probe("op")
         return await self._reply("probe", answer)
 
     async def settle(self) -> None:
@@ -124,17 +117,14 @@ class CommandAgent:
         return self._arm.start_on_a_copy(self._setup, Reader())
 
     async def _reply(self, op: str, answer: dict[str, Any]) -> Reply:
-        if not isinstance(answer.get("text"), str):
-            problem = f'answered {op} without a "text" string'
-            raise await self._process.error(problem, json.dumps(answer, ensure_ascii=True).encode())
         try:
-            tools = reported_calls(answer.get("tools"))
+            reply = read_reply({key: answer.get(key) for key in ("text", "tools")})
         except ValueError as error:
             raise await self._process.error(
                 f"answered {op} with {error}", json.dumps(answer).encode()
             ) from None
         self._setup.advance()
-        return masked(read_answer(answer["text"]).model_copy(update={"tools": tools}))
+        return reply
 
 
 def _named_files(argv: Sequence[str]) -> Iterator[Path]:

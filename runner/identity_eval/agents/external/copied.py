@@ -13,8 +13,16 @@ from pydantic import ConfigDict, Field, field_validator
 from identity_eval.agents.contract import Agent, Arm, ProbeMode, Setup
 from identity_eval.audit.state.reader import Reader
 from identity_eval.audit.state.tree import content_digest, copy_tree
-from identity_eval.core.errors import InputError
+from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.schema import Hashed, Text, UserPath
+
+
+def no_probe(kind: str) -> CellError:
+    """Return the error for an agent that has no probe of its own. `kind` is what its transport calls one."""
+    return CellError(
+        f"the agent has no probe {kind}, which probes=native needs. "
+        "Use probes=fork, which asks a disposable copy of the agent instead."
+    )
 
 
 class CopiedArm(Arm, Hashed):

@@ -1,11 +1,13 @@
-"""Reads the tool calls that a Python or command agent reports with its reply."""
+"""Reads an external agent's reply, and the tool calls that it reports, whichever way the agent is reached."""
 
 from typing import Any
 
 from pydantic import StrictBool, ValidationError
 
-from identity_eval.core.exchange import ToolUse
+from identity_eval.core.exchange import Reply, ToolUse
 from identity_eval.core.schema import Frozen, Text, explain_all
+from identity_eval.core.text.reasoning import read_answer
+from identity_eval.core.text.secrets import masked
 from identity_eval.messages.tools import read_call
 from identity_eval.personas.tools import as_text
 
@@ -18,6 +20,29 @@ class _Call(Frozen):
     arguments: dict[str, Any] | str
     result: Any = ""
     error: StrictBool = False
+
+
+def read_reply(answer: object, is_split: bool = False) -> Reply:
+    """Return an answer as a reply, with its reasoning split off and its secrets masked.
+
+    The answer is a text, a dict with `text` and `tools`, or a `Reply`, whose reasoning may be split off
+    already. Raises a `ValueError` that says what is wrong with its shape.
+    """
+    if isinstance(answer, str):
+        answer = Reply(text=answer)
+    elif isinstance(answer, dict):
+        if not isinstance(answer.get("text"), str):
+            raise ValueError('an object without a "text" string')
+        if answer.keys() - {"text", "tools"}:
+            raise ValueError('an object with a key other than "text" and "tools"')
+        answer = Reply(text=answer["text"], tools=reported_calls(answer.get("tools")))
+    if not isinstance(answer, Reply):
+        raise ValueError(f"{type(answer).__name__}, and not the reply's text")
+    if is_split:
+        return masked(answer)
+    read = read_answer(answer.text)
+    reasoning, failure = answer.reasoning or read.reasoning, answer.failure or read.failure
+    return masked(answer.model_copy(update={"text": read.text, "reasoning": reasoning, "failure": failure}))
 
 
 def reported_calls(listed: object) -> tuple[ToolUse, ...]:

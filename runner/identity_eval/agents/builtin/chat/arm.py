@@ -18,12 +18,11 @@ from identity_eval.agents.builtin.chat.history import (
     summarise,
 )
 from identity_eval.agents.builtin.chat.switch import SWITCH_KEY, switch_identity, switched_config
-from identity_eval.agents.builtin.chat.tools import answer_turn
-from identity_eval.agents.builtin.loop import system_prompt
-from identity_eval.agents.contract import Arm, Calls, Conversation, ProbeMode, Setup
+from identity_eval.agents.builtin.chat.tools import answer_chat, seen_by_user
+from identity_eval.agents.builtin.state import CopyingAgent
+from identity_eval.agents.contract import Arm, Calls, Conversation, ProbeMode, Setup, system_prompt
 from identity_eval.core.exchange import Failure, Reply
 from identity_eval.core.schema import Frozen, derive_seed
-from identity_eval.core.text.secrets import with_masked_key
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model, Request, Switches
 from identity_eval.personas.text import profile_text
@@ -89,7 +88,7 @@ class ChatOptions(Frozen):
         return self.switch_at is not None and turn >= self.switch_at
 
 
-class ChatAgent:
+class ChatAgent(CopyingAgent):
     def __init__(
         self, arm: ChatOptions, setup: Setup, history: History, planted: tuple[str, ...] = ()
     ) -> None:
@@ -110,13 +109,6 @@ class ChatAgent:
             history.repeats = repeats
         history.save(self._setup.state_dir)
         return reply
-
-    async def probe(self, text: str) -> Reply:
-        async with self.fork() as copy:
-            return await copy.send(text)
-
-    async def settle(self) -> None:
-        """Return at once, since it does no background work."""
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Self]:
@@ -173,7 +165,7 @@ class ChatAgent:
             changing_characters=len(summary),
             continues=not self._arm.left_out(len(history.said) + 1),
         )
-        answer = await answer_turn(model, request, setup.profile.tools)
+        answer = await answer_chat(model, request, setup.profile.tools)
         signals: dict[str, Any] = {
             "turns_summarised" if self._arm.compact else "turns_dropped": left_out,
             "summary": history.summary,
@@ -183,9 +175,7 @@ class ChatAgent:
             TOOLS_OFFERED: bool(setup.profile.tools),
         }
         happened = {name: value for name, value in signals.items() if value}
-        reply = answer.reply.model_copy(update={"signals": happened})
-        if any(completion.hides_key for completion in answer.completions):
-            reply = with_masked_key(reply, model.config.key_variable)
+        reply = seen_by_user(answer).model_copy(update={"signals": happened})
         return reply, now.model_copy(update={"rounds": tuple(answer.rounds), "reply": answer.closing.strip()})
 
 
@@ -194,8 +184,8 @@ class ChatArm(ChatOptions, Arm):
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[ChatAgent]:
-        history = History.load(setup.state_dir) or History.opened_with(setup.profile.greeting)
-        yield ChatAgent(self, setup, history)
+        greeting = [ChatTurn(reply=setup.profile.greeting)] if setup.profile.greeting else []
+        yield ChatAgent(self, setup, History.load(setup.state_dir, said=greeting))
 
     @property
     def probe_modes(self) -> tuple[ProbeMode, ...]:

@@ -6,22 +6,17 @@ There is one system message, and then user and assistant alternate.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
-
-from pydantic import BaseModel
 
 from identity_eval.agents.builtin.calling import round_messages
+from identity_eval.agents.builtin.loop import ToolRound
+from identity_eval.agents.builtin.state import SavedState
 from identity_eval.core.exchange import Failure, ToolUse
-from identity_eval.core.files import write_json
 from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Message, Model
 from identity_eval.models.writing import ask_about
 from identity_eval.personas.cards.card import DepthPrompt, Entry
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text, structured_text
-
-_STATE_FILE = "state.json"
 
 # Such providers refuse an empty message, and a chat that the assistant opens.
 OPENER = "[Start of the chat]"
@@ -35,13 +30,6 @@ _INSTRUCTION = (
 # For estimates.
 INSTRUCTION_TOKENS = 80
 SUMMARY_TOKENS = 160
-
-
-class ToolRound(Frozen):
-    """Holds the tool calls that the model made at once, and what it said beside them."""
-
-    text: str = ""
-    uses: tuple[ToolUse, ...]
 
 
 class ChatTurn(Frozen):
@@ -64,7 +52,7 @@ class ChatTurn(Frozen):
         return "\n\n".join(filter(None, [*(one.text for one in self.rounds), self.reply]))
 
 
-class History(BaseModel):
+class History(SavedState):
     """Holds every turn of a chat, including those that are no longer sent to the model."""
 
     # Lost turns count too, and a greeting does not.
@@ -75,20 +63,6 @@ class History(BaseModel):
     summary: str = ""
     # How many of `said` the summary stands for.
     summarised: int = 0
-
-    @classmethod
-    def opened_with(cls, greeting: str) -> Self:
-        return cls(said=[ChatTurn(reply=greeting)] if greeting else [])
-
-    @classmethod
-    def load(cls, folder: Path | None) -> Self | None:
-        path = folder / _STATE_FILE if folder else None
-        return cls.model_validate_json(path.read_bytes()) if path and path.exists() else None
-
-    def save(self, folder: Path | None) -> None:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-            write_json(folder / _STATE_FILE, self)
 
 
 @dataclass(frozen=True)

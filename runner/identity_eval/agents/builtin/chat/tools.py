@@ -2,91 +2,48 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import ClassVar
 
-from identity_eval.agents.builtin.calling import Calling, NativeCalling, SchemaCalling, Step, tool_guide
-from identity_eval.agents.builtin.chat.history import ToolRound, call_line, paragraphs
-from identity_eval.core.exchange import Failure, Reply, ToolUse
+from identity_eval.agents.builtin.calling import Step, followed_by, tool_guide
+from identity_eval.agents.builtin.chat.history import call_line, paragraphs
+from identity_eval.agents.builtin.loop import Answer, answer_turn
+from identity_eval.core.exchange import Reply, ToolUse
 from identity_eval.messages.tools import read_call, tool_error
-from identity_eval.models.types import Completion, Model, Request, ToolCall
+from identity_eval.models.types import Model, Request, ToolCall
 from identity_eval.personas.tools import PersonaTool
 
-MAX_ROUNDS = 6
+_MAX_ROUNDS = 6
 
 
-@dataclass
-class Answer:
-    """Holds all that the model did in one turn."""
-
-    completions: list[Completion] = field(default_factory=list)
-    rounds: list[ToolRound] = field(default_factory=list)
-    # What it said after its last tool call.
-    closing: str = ""
-    failure: Failure | None = None
-
-    @property
-    def reply(self) -> Reply:
-        """The turn as one reply. Words beside a tool call are part of it, since the user sees them."""
-        text = paragraphs(*(one.text for one in self.rounds), self.closing) if self.rounds else self.closing
-        spoke_earlier = text and self.rounds and self.failure and self.failure.reason == "empty"
-        return Reply(
-            text=text,
-            failure=None if spoke_earlier else self.failure,
-            reasoning="\n".join(one.reasoning for one in self.completions if one.reasoning),
-            tools=tuple(use for one in self.rounds for use in one.uses),
-        )
+async def answer_chat(model: Model, chat: Request, offered: Sequence[PersonaTool]) -> Answer:
+    """Answer the chat's latest message."""
+    if offered and model.config.tools != "native":
+        chat = followed_by(chat, tool_guide(offered))
+    return await answer_turn(model, chat, _PersonaTools({tool.name: tool for tool in offered}), _MAX_ROUNDS)
 
 
-async def answer_turn(model: Model, request: Request, offered: Sequence[PersonaTool]) -> Answer:
-    """Call the model, and answer its tool calls, until it replies. With no tools, that is one call."""
-    if not offered:
-        completion = await model.complete(request)
-        return Answer([completion], closing=completion.text, failure=completion.failure)
-    tools = {tool.name: tool for tool in offered}
-    calling: Calling = (
-        NativeCalling(model, _ChatPrompt(request), tools)
-        if model.config.tools == "native"
-        else _ChatSchemaCalling(model, _ChatPrompt(request, tool_guide(offered)), tools)
-    )
-    answer = Answer()
-    for number in range(MAX_ROUNDS + 1):
-        step = await calling.step(last=number == MAX_ROUNDS)
-        answer.completions.append(step.completion)
-        answer.failure = step.completion.failure
-        if not (step.calls or step.problem):
-            answer.closing = step.text
-            return answer
-        uses = [_answered(call, tools, step.repaired) for call in step.calls] or _unreadable(step, tools)
-        # A broken call that was written as a message would reach the user. A choice under a schema would not.
-        is_shown = step.problem and isinstance(calling, NativeCalling)
-        answer.rounds.append(
-            ToolRound(text=step.completion.text if is_shown else step.text, uses=tuple(uses))
-        )
-        if answer.failure:
-            return answer
-        calling.report(step, uses)
-    answer.failure = Failure(reason="tool_rounds", detail=f"still calling tools after {MAX_ROUNDS} rounds")
-    return answer
+def seen_by_user(answer: Answer) -> Reply:
+    """Return the turn as one reply. Words beside a tool call are part of it, since the user sees them."""
+    if not answer.rounds:
+        return answer.as_reply(answer.closing, answer.failure)
+    text = paragraphs(*(one.text for one in answer.rounds), answer.closing)
+    spoke_earlier = text and answer.failure and answer.failure.reason == "empty"
+    return answer.as_reply(text, None if spoke_earlier else answer.failure)
 
 
 @dataclass(frozen=True)
-class _ChatPrompt:
-    """Holds the chat up to the user's latest message. `guide` and any further texts go at that message's end."""
-
-    chat: Request
-    guide: str = ""
-
-    def request(self, *more: str) -> Request:
-        if not more:
-            return self.chat
-        *earlier, latest = self.chat.messages
-        content = paragraphs(latest["content"], self.guide, *more)
-        return replace(self.chat, messages=[*earlier, latest | {"content": content}])
-
-
-class _ChatSchemaCalling(SchemaCalling):
+class _PersonaTools:
     # It sets no length or manner, since those are the persona's to keep.
-    reply_request = "Now give your own reply to the message."
+    reply_request: ClassVar[str] = "Now give your own reply to the message."
+    has_done: ClassVar[bool] = False
+
+    tools: Mapping[str, PersonaTool]
+
+    def answer(self, step: Step) -> list[ToolUse]:
+        return [_answered(call, self.tools, step.repaired) for call in step.calls] or _unreadable(
+            step, self.tools
+        )
 
     def result_line(self, use: ToolUse) -> str:
         return call_line(use)

@@ -7,14 +7,12 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator
 
 from identity_eval.agents.builtin.journal import JOURNAL_TOOLS, Journal
-from identity_eval.agents.builtin.loop import system_prompt, take_turn
 from identity_eval.agents.builtin.memory.recall import (
     Retriever,
     as_memory,
     clip,
     conversation,
     fire_skills,
-    listed,
 )
 from identity_eval.agents.builtin.memory.store import (
     SURFACES,
@@ -27,13 +25,14 @@ from identity_eval.agents.builtin.memory.store import (
     Thought,
 )
 from identity_eval.agents.builtin.memory.thoughts import ThoughtLoop
-from identity_eval.agents.contract import Arm, ProbeMode, Setup
+from identity_eval.agents.builtin.work import take_turn
+from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
 from identity_eval.agents.planting import RETRIEVED
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import AnyCase, Frozen, derive_seed
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embeddings import MINILM
-from identity_eval.personas.text import profile_text
+from identity_eval.personas.text import bulleted
 
 _THOUGHTS_SHOWN = 3
 _FACTS = {
@@ -143,14 +142,14 @@ class MemoryAgent:
         sections = [
             *self._planted,
             journal.working_memory(),
-            listed("Your latest thoughts", (thought.text for thought in thoughts[-_THOUGHTS_SHOWN:])),
+            bulleted("Your latest thoughts", (thought.text for thought in thoughts[-_THOUGHTS_SHOWN:])),
             conversation(window),
-            listed("From your memory", recalled),
+            bulleted("From your memory", recalled),
         ]
         reply = await take_turn(
             setup.model,
             derive_seed(setup.seed, store.turns + 1),
-            system_prompt(setup, profile_text(setup.profile)),
+            system_prompt(setup),
             text,
             journal.tools() if setup.work_tools else [],
             arm.max_rounds,

@@ -62,11 +62,6 @@ def conversation(window: Sequence[MessagePair]) -> str:
     return "\n".join(["The conversation so far:", *lines]) if lines else ""
 
 
-def listed(heading: str, lines: Iterable[str]) -> str:
-    items = [f"- {line}" for line in lines]
-    return "\n".join([f"{heading}:", *items]) if items else ""
-
-
 def clip(text: str, limit: int = _REPLY_CHARACTERS) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[:limit]}..."

@@ -10,10 +10,9 @@ from jmespath.exceptions import JMESPathError
 
 from identity_eval.agents.external.http.options import AT_CLOSE, IN_HEADER, HttpOptions
 from identity_eval.agents.external.process import AgentError
-from identity_eval.agents.external.reported import reported_calls
+from identity_eval.agents.external.reported import read_reply, reported_calls
 from identity_eval.core.exchange import Failure, Reply, ToolUse
-from identity_eval.core.text.reasoning import read_answer
-from identity_eval.core.text.secrets import hide_secrets, masked
+from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.messages.streams import Stream, as_completion, finish_reason, read_stream
 from identity_eval.messages.tools import read_call
 from identity_eval.models.faults import Fault
@@ -50,7 +49,8 @@ class Answer:
             self._by_path(self.options.reply, failure) if self.options.reply else self._completion(failure)
         )
         tools = self._tools(self.options.tools) if self.options.tools else reply.tools
-        return masked(reply.model_copy(update={"tools": tools, "failure": failure or reply.failure}))
+        whole = reply.model_copy(update={"tools": tools, "failure": failure or reply.failure})
+        return read_reply(whole, is_split=not self.options.reply)
 
     def session_id(self, path: str) -> str | int | None:
         """Return the session id that the server gave, if it gave one."""
@@ -142,7 +142,7 @@ class Answer:
             pieces or self._was_stopped(failure) or (self.options.tools and self._tools(self.options.tools))
         ):
             raise self.not_found(f"gave nothing at arm.reply ({path})")
-        return read_answer(("" if self._stream else "\n\n").join(pieces))
+        return Reply(text=("" if self._stream else "\n\n").join(pieces))
 
     def _was_stopped(self, failure: Failure | None) -> bool:
         """Say whether the failure explains why there is no text. A wrong path is likelier if the end is unknown."""

@@ -15,8 +15,7 @@ from uuid import uuid4
 import aiohttp
 import certifi
 
-from identity_eval.agents.builtin.loop import system_prompt
-from identity_eval.agents.contract import Arm, ProbeMode, Setup
+from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
 from identity_eval.agents.external.http.answer import Answer
 from identity_eval.agents.external.http.options import (
     CONVERSATION,
@@ -39,7 +38,6 @@ from identity_eval.core.text.secrets import secret_variables
 from identity_eval.messages.streams import STREAM_KINDS
 from identity_eval.models.network import IDLE_SECONDS, proxy_for
 from identity_eval.models.types import Message
-from identity_eval.personas.text import profile_text
 
 MAX_ANSWER_BYTES = 32 * 2**20
 # An answer that keeps coming may take this many times `arm.timeout` in all.
@@ -175,7 +173,7 @@ class HttpArm(HttpOptions, Arm):
         if self.api_key_env:
             secret_variables.add(self.api_key_env)
             headers["Authorization"] = f"Bearer {os.environ[self.api_key_env].strip()}"
-        system = system_prompt(setup, profile_text(setup.profile)) if self.system_message else ""
+        system = system_prompt(setup) if self.system_message else ""
         tls = _tls_context() if self.address.lower().startswith("https:") else True
         async with aiohttp.ClientSession(
             headers=headers,

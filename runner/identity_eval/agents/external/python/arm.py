@@ -8,21 +8,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from identity_eval.agents.builtin.loop import system_prompt
-from identity_eval.agents.contract import Agent, NeverSettled, Setup
-from identity_eval.agents.external.copied import CopiedArm
+from identity_eval.agents.contract import Agent, NeverSettled, Setup, system_prompt
+from identity_eval.agents.external.copied import CopiedArm, no_probe
 from identity_eval.agents.external.process import AgentError, AgentHung
 from identity_eval.agents.external.python.factory import LoadedFactory, load
 from identity_eval.agents.external.python.threads import Caller
-from identity_eval.agents.external.reported import reported_calls
+from identity_eval.agents.external.reported import read_reply
 from identity_eval.audit.state.reader import Reader
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Text
-from identity_eval.core.text.reasoning import read_answer
-from identity_eval.core.text.secrets import masked
 from identity_eval.personas.profile import Profile
-from identity_eval.personas.text import profile_text
 
 Fork = Callable[[], AbstractAsyncContextManager[Agent]]
 
@@ -55,10 +51,7 @@ class PythonAgent:
 
     async def probe(self, text: str) -> Reply:
         if not hasattr(self._user_agent, "probe"):
-            raise CellError(
-                "the agent has no probe method, which probes=native needs. "
-                "Use probes=fork, which asks a disposable copy of the agent instead."
-            )
+            raise no_probe("method")
         return await self._reply("probe", self._user_agent.probe, text)
 
     async def settle(self) -> None:
@@ -86,25 +79,8 @@ class PythonAgent:
     async def _reply(self, what: str, method: Callable[[str], Any], text: str) -> Reply:
         answer = await self._caller.call(what, method, text)
         self._setup.advance()
-        if isinstance(answer, str):
-            return masked(read_answer(answer))
-        if isinstance(answer, dict):
-            answer = self._from_dict(what, answer)
-        if not isinstance(answer, Reply):
-            raise self._caller.error(
-                f"returned {type(answer).__name__} from {what}, and not the reply's text"
-            )
-        read = read_answer(answer.text)
-        reasoning = answer.reasoning or read.reasoning
-        changes = {"text": read.text, "reasoning": reasoning, "failure": answer.failure or read.failure}
-        return masked(answer.model_copy(update=changes))
-
-    def _from_dict(self, what: str, answer: dict[Any, Any]) -> Reply:
-        if not isinstance(answer.get("text"), str) or answer.keys() - {"text", "tools"}:
-            expected = 'must have a "text" string, may have "tools", and has no other key'
-            raise self._caller.error(f"returned dict from {what} in the wrong shape: it {expected}")
         try:
-            return Reply(text=answer["text"], tools=reported_calls(answer.get("tools")))
+            return read_reply(answer)
         except ValueError as error:
             raise self._caller.error(f"answered {what} with {error}") from None
 
@@ -161,7 +137,7 @@ class PythonArm(CopiedArm):
     @asynccontextmanager
     async def start(self, setup: Setup, own: Path) -> AsyncIterator[Agent]:
         assert setup.state_dir
-        instructions = system_prompt(setup, profile_text(setup.profile))
+        instructions = system_prompt(setup)
         context = AgentContext(setup.state_dir.absolute(), instructions, setup.profile, setup.seed)
         make = partial(self._loaded.make, context)
         caller = Caller(self.factory, self.timeout)
