@@ -13,8 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from identity_eval.agents.builtin.loop import system_prompt
-from identity_eval.agents.contract import Agent, Arm, Forks, NeverSettled, Probes, Setup
+from identity_eval.agents.contract import Agent, Arm, Forks, NeverSettled, Probes, Setup, system_prompt
 from identity_eval.agents.run import AskAgent
 from identity_eval.audit.probing.bench import Waits, settle
 from identity_eval.audit.probing.plants import new_token
