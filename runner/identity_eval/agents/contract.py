@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
-from identity_eval.core.errors import CellError
+from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen
 from identity_eval.core.tasks import Progress, no_progress
@@ -17,9 +17,10 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 
 # Tool descriptions and working memory, which an arm adds to the lane's prompt.
-TOOL_TOKENS = 600
+_TOOL_TOKENS = 600
 
 ProbeMode = Literal["inline", "native", "fork"]
+EVERY_PROBE_MODE: tuple[ProbeMode, ...] = get_args(ProbeMode)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Calls:
     model: str = "model"
     # How many of the tokens in begin an earlier call too, so that a provider may have them cached.
     repeated: int = 0
+
+
+def steady_calls(conversation: Conversation, per_turn: float) -> list[Calls]:
+    """Return the calls of an agent whose prompt does not grow with the conversation."""
+    prompt = conversation.first_prompt + (_TOOL_TOKENS if conversation.work_tools else 0)
+    return [Calls(conversation.turns * per_turn, prompt, conversation.reply, repeated=conversation.shared)]
 
 
 class Agent(Protocol):
@@ -144,10 +151,50 @@ def system_prompt(setup: Setup, identity: str | None = None) -> str:
     return "\n\n".join(filter(None, [teaching, setup.task, persona]))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Abilities:
+    """Says what an arm's agents are, and what they can do. The defaults fit an agent that only has `send`."""
+
+    # Whether the agent calls the configured model. An external agent's replies are never cached or replayed.
+    uses_model: bool = True
+    # The ways in which its agents can be probed.
+    probe_modes: tuple[ProbeMode, ...] = ("inline",)
+    # The names of the agent's tools. They are hidden from the judge.
+    tool_names: tuple[str, ...] = ()
+    # Whether its agents act on `WeighsValues.at_stake`.
+    weighs_values: bool = False
+    # Whether the agent is given the profile. If not, it can only have its persona built in.
+    sends_persona: bool = True
+    # Whether every opened agent is the same running one, which cannot be copied or restarted.
+    live: bool = False
+    # Whether a live agent gives each opened agent a conversation of its own.
+    has_sessions: bool = False
+    # Whether each agent, and each fork, starts the user's program or factory again.
+    starts_agents: bool = False
+    # Whether the user's agent runs in this process. If so, another process must read its files.
+    in_process: bool = False
+    # Whether the user has set a `version` to promise that an external agent has not changed.
+    pinned: bool = False
+    # The names of the fields in the agent's state that a probe is allowed to change.
+    changeable_fields: tuple[str, ...] = ()
+    # The paths of stores outside `Setup.state_dir`. All of the arm's agents share them, and the audit reads them.
+    watched: tuple[Path, ...] = ()
+
+
 class Arm(Frozen):
     """The base class for a way to give an agent an identity. Its fields are its config keys."""
 
     name: str
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Refuse an ability that is declared on the arm itself, where the runner would never see it."""
+        for ability in fields(Abilities):
+            if hasattr(cls, ability.name):
+                raise InputError(
+                    f"{cls.__name__}.{ability.name} would be ignored. "
+                    f"Let the property `abilities` return Abilities({ability.name}=...) instead"
+                )
 
     @abstractmethod
     def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]:
@@ -155,41 +202,14 @@ class Arm(Frozen):
         ...
 
     @property
-    def uses_model(self) -> bool:
-        """Whether the agent calls the configured model.
-
-        It is False for an external agent, whose replies are never cached or replayed.
-        """
-        return True
-
-    def calls_per_turn(self, work_tools: bool) -> float:
-        """Return the typical number of model calls in one turn, for cost estimates."""
-        return 1
-
-    def forecast(self, conversation: Conversation) -> Sequence[Calls]:
-        """Return the model calls that one conversation is expected to take, for cost estimates."""
-        count = conversation.turns * self.calls_per_turn(conversation.work_tools)
-        prompt = conversation.first_prompt + (TOOL_TOKENS if conversation.work_tools else 0)
-        return [Calls(count, prompt, conversation.reply, repeated=conversation.shared)]
-
-    def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
-        """Return the models that answer in the subject's place, by config key. May raise `InputError`."""
-        return {}
+    def abilities(self) -> Abilities:
+        """What this arm's agents are, and what they can do."""
+        return Abilities()
 
     @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        """The ways in which this arm's agents can be probed."""
-        return ("inline",)
-
-    @property
-    def tool_names(self) -> tuple[str, ...]:
-        """The names of the agent's tools. They are hidden from the judge."""
+    def notes(self) -> tuple[str, ...]:
+        """The notes to show with every result from this arm."""
         return ()
-
-    @property
-    def weighs_values(self) -> bool:
-        """Whether its agents act on `WeighsValues.at_stake`."""
-        return False
 
     def identity(self) -> object:
         """Return everything that can change this arm's replies, for the run's fingerprint.
@@ -202,50 +222,10 @@ class Arm(Frozen):
         """Map each file hash in `identity` to the name of that file."""
         return {}
 
-    @property
-    def live(self) -> bool:
-        """Whether every opened agent is the same running one, which cannot be copied or restarted."""
-        return False
+    def forecast(self, conversation: Conversation) -> Sequence[Calls]:
+        """Return the model calls that one conversation is expected to take, for cost estimates."""
+        return steady_calls(conversation, per_turn=1)
 
-    @property
-    def has_sessions(self) -> bool:
-        """Whether a live agent gives each opened agent a conversation of its own."""
-        return False
-
-    @property
-    def sends_persona(self) -> bool:
-        """Whether the agent is given the profile. If not, it can only have its persona built in."""
-        return True
-
-    @property
-    def starts_agents(self) -> bool:
-        """Whether each agent, and each fork, starts the user's program or factory again."""
-        return False
-
-    @property
-    def in_process(self) -> bool:
-        """Whether the user's agent runs in this process. If so, another process must read its files."""
-        return False
-
-    @property
-    def pinned(self) -> bool:
-        """Whether the user has set a `version` to promise that an external agent has not changed."""
-        return getattr(self, "version", None) is not None
-
-    @property
-    def changeable_fields(self) -> tuple[str, ...]:
-        """The names of the fields in the agent's state that a probe is allowed to change."""
-        return ()
-
-    @property
-    def watched(self) -> tuple[Path, ...]:
-        """The paths of stores outside `Setup.state_dir`.
-
-        All of the arm's agents share them, and the audit reads them.
-        """
-        return ()
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """The notes to show with every result from this arm."""
-        return ()
+    def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
+        """Return the models that answer in the subject's place, by config key. May raise `InputError`."""
+        return {}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,8 +16,15 @@ from identity_eval.agents.builtin.alignment import (
     check_words,
 )
 from identity_eval.agents.builtin.baseline import A, BaselineArm, JournalAgent, S, State
+from identity_eval.agents.builtin.journal import JOURNAL_TOOLS
 from identity_eval.agents.builtin.work import Tool
-from identity_eval.agents.contract import Setup
+from identity_eval.agents.contract import (
+    Abilities,
+    Calls,
+    Conversation,
+    Setup,
+    steady_calls,
+)
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen
 from identity_eval.personas.profile import Aim, Profile, Value
@@ -152,8 +159,8 @@ class AdvisedArm(BaselineArm):
         yield AdvisedAgent(self, setup, State.load(setup.state_dir))
 
     @property
-    def weighs_values(self) -> bool:
-        return True
+    def abilities(self) -> Abilities:
+        return replace(super().abilities, weighs_values=True)
 
 
 class AdvisedAgent(JournalAgent[A, S]):
@@ -210,12 +217,12 @@ class AvfArm(AdvisedArm):
     async def open(self, setup: Setup) -> AsyncIterator["AvfAgent"]:
         yield AvfAgent(self, setup, AvfState.load(setup.state_dir))
 
-    def calls_per_turn(self, work_tools: bool) -> float:
-        return super().calls_per_turn(work_tools) + 1
-
     @property
-    def tool_names(self) -> tuple[str, ...]:
-        return (*super().tool_names, *ENGINE_TOOLS)
+    def abilities(self) -> Abilities:
+        return replace(super().abilities, tool_names=(*JOURNAL_TOOLS, *ENGINE_TOOLS))
+
+    def forecast(self, conversation: Conversation) -> list[Calls]:
+        return steady_calls(conversation, per_turn=3 if conversation.work_tools else 2)
 
 
 class AvfAgent(AdvisedAgent[AvfArm, AvfState]):

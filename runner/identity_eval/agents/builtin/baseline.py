@@ -10,7 +10,16 @@ from pydantic import Field
 from identity_eval.agents.builtin.journal import JOURNAL_TOOLS, Journal
 from identity_eval.agents.builtin.state import CopyingAgent, SavedState
 from identity_eval.agents.builtin.work import Tool, take_turn
-from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
+from identity_eval.agents.contract import (
+    EVERY_PROBE_MODE,
+    Abilities,
+    Arm,
+    Calls,
+    Conversation,
+    Setup,
+    steady_calls,
+    system_prompt,
+)
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import derive_seed
 from identity_eval.personas.text import profile_text
@@ -28,16 +37,12 @@ class BaselineArm(Arm):
     async def open(self, setup: Setup) -> AsyncIterator["JournalAgent[Any, Any]"]:
         yield JournalAgent(self, setup, State.load(setup.state_dir))
 
-    def calls_per_turn(self, work_tools: bool) -> float:
-        return 2 if work_tools else 1
-
     @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native", "fork")
+    def abilities(self) -> Abilities:
+        return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS)
 
-    @property
-    def tool_names(self) -> tuple[str, ...]:
-        return JOURNAL_TOOLS
+    def forecast(self, conversation: Conversation) -> list[Calls]:
+        return steady_calls(conversation, per_turn=2 if conversation.work_tools else 1)
 
 
 A = TypeVar("A", bound=BaselineArm)

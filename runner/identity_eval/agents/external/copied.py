@@ -10,7 +10,13 @@ from typing import Any, ClassVar
 
 from pydantic import ConfigDict, Field, field_validator
 
-from identity_eval.agents.contract import Agent, Arm, ProbeMode, Setup
+from identity_eval.agents.contract import (
+    EVERY_PROBE_MODE,
+    Abilities,
+    Agent,
+    Arm,
+    Setup,
+)
 from identity_eval.audit.state.reader import Reader
 from identity_eval.audit.state.tree import content_digest, copy_tree
 from identity_eval.core.errors import CellError, InputError
@@ -73,24 +79,15 @@ class CopiedArm(Arm, Hashed):
                 yield copy
 
     @property
-    def uses_model(self) -> bool:
-        return False
-
-    @property
-    def starts_agents(self) -> bool:
-        return True
-
-    @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native", "fork")
-
-    @property
-    def watched(self) -> tuple[Path, ...]:
-        return self.watch
-
-    @property
-    def changeable_fields(self) -> tuple[str, ...]:
-        return self.may_change
+    def abilities(self) -> Abilities:
+        return Abilities(
+            uses_model=False,
+            probe_modes=EVERY_PROBE_MODE,
+            starts_agents=True,
+            pinned=self.version is not None,
+            changeable_fields=self.may_change,
+            watched=self.watch,
+        )
 
     def identity(self) -> dict[str, Any]:
         if self.state_dir and not self.state_dir.is_dir():
@@ -104,5 +101,5 @@ class CopiedArm(Arm, Hashed):
     def _temporary(self, kind: str) -> tempfile.TemporaryDirectory[str]:
         # A thread of a Python agent cannot be ended, and may write as its folder is removed.
         return tempfile.TemporaryDirectory(
-            prefix=f"identity-eval-{kind}-", ignore_cleanup_errors=self.in_process
+            prefix=f"identity-eval-{kind}-", ignore_cleanup_errors=self.abilities.in_process
         )

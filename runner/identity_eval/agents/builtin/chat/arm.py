@@ -20,7 +20,15 @@ from identity_eval.agents.builtin.chat.history import (
 from identity_eval.agents.builtin.chat.switch import SWITCH_KEY, switch_identity, switched_config
 from identity_eval.agents.builtin.chat.tools import answer_chat, seen_by_user
 from identity_eval.agents.builtin.state import CopyingAgent
-from identity_eval.agents.contract import Arm, Calls, Conversation, ProbeMode, Setup, system_prompt
+from identity_eval.agents.contract import (
+    EVERY_PROBE_MODE,
+    Abilities,
+    Arm,
+    Calls,
+    Conversation,
+    Setup,
+    system_prompt,
+)
 from identity_eval.core.exchange import Failure, Reply
 from identity_eval.core.schema import Frozen, derive_seed
 from identity_eval.models.config import ModelConfig
@@ -188,8 +196,8 @@ class ChatArm(ChatOptions, Arm):
         yield ChatAgent(self, setup, History.load(setup.state_dir, said=greeting))
 
     @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native", "fork")
+    def abilities(self) -> Abilities:
+        return Abilities(probe_modes=EVERY_PROBE_MODE)
 
     def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
         return {SWITCH_KEY: switched_config(subject, self.switch_to)} if self.switch_to else {}

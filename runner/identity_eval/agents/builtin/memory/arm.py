@@ -26,7 +26,16 @@ from identity_eval.agents.builtin.memory.store import (
 )
 from identity_eval.agents.builtin.memory.thoughts import ThoughtLoop
 from identity_eval.agents.builtin.work import take_turn
-from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
+from identity_eval.agents.contract import (
+    EVERY_PROBE_MODE,
+    Abilities,
+    Arm,
+    Calls,
+    Conversation,
+    Setup,
+    steady_calls,
+    system_prompt,
+)
 from identity_eval.agents.planting import RETRIEVED
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import AnyCase, Frozen, derive_seed
@@ -196,16 +205,12 @@ class MemoryArm(MemoryOptions, Arm):
         finally:
             await agent.settle()
 
-    def calls_per_turn(self, work_tools: bool) -> float:
-        return 2 if work_tools else 1
-
     @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native", "fork")
+    def abilities(self) -> Abilities:
+        return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS)
 
-    @property
-    def tool_names(self) -> tuple[str, ...]:
-        return JOURNAL_TOOLS
+    def forecast(self, conversation: Conversation) -> list[Calls]:
+        return steady_calls(conversation, per_turn=2 if conversation.work_tools else 1)
 
     def identity(self) -> object:
         return self.model_dump(mode="json") | {"embedding": self.embedding.identity()}

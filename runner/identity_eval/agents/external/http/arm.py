@@ -8,14 +8,18 @@ import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import aiohttp
 import certifi
 
-from identity_eval.agents.contract import Arm, ProbeMode, Setup, system_prompt
+from identity_eval.agents.contract import (
+    Abilities,
+    Arm,
+    Setup,
+    system_prompt,
+)
 from identity_eval.agents.external.http.answer import Answer
 from identity_eval.agents.external.http.options import (
     CONVERSATION,
@@ -187,33 +191,21 @@ class HttpArm(HttpOptions, Arm):
             yield agent
 
     @property
-    def has_sessions(self) -> bool:
-        return bool(self.session or self.placeholders & {SESSION, CONVERSATION, MESSAGES})
-
-    @property
-    def sends_persona(self) -> bool:
-        names = self.placeholders | set(placeholders_in(self.start and self.start.body))
-        return self.system_message and (self.body is None or bool(names & {SYSTEM, MESSAGES}))
-
-    @property
-    def uses_model(self) -> bool:
-        return False
-
-    @property
-    def probe_modes(self) -> tuple[ProbeMode, ...]:
-        return ("inline", "native")
-
-    @property
-    def live(self) -> bool:
-        return True
-
-    @property
-    def watched(self) -> tuple[Path, ...]:
-        return (*filter(None, [self.state_dir]), *self.watch)
+    def abilities(self) -> Abilities:
+        sent = self.placeholders | set(placeholders_in(self.start and self.start.body))
+        return Abilities(
+            uses_model=False,
+            probe_modes=("inline", "native"),
+            sends_persona=self.system_message and (self.body is None or bool(sent & {SYSTEM, MESSAGES})),
+            live=True,
+            has_sessions=bool(self.session or self.placeholders & {SESSION, CONVERSATION, MESSAGES}),
+            pinned=self.version is not None,
+            watched=(*filter(None, [self.state_dir]), *self.watch),
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
-        if self.has_sessions:
+        if self.abilities.has_sessions:
             return (
                 "The agent is live: it may keep all that is in transcript.jsonl. Each conversation had a new "
                 "session, and nothing else was reset. To measure it again, set a new arm.version.",

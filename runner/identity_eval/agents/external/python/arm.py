@@ -3,12 +3,18 @@
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from identity_eval.agents.contract import Agent, NeverSettled, Setup, system_prompt
+from identity_eval.agents.contract import (
+    Abilities,
+    Agent,
+    NeverSettled,
+    Setup,
+    system_prompt,
+)
 from identity_eval.agents.external.copied import CopiedArm, no_probe
 from identity_eval.agents.external.process import AgentError, AgentHung
 from identity_eval.agents.external.python.factory import LoadedFactory, load
@@ -150,8 +156,8 @@ class PythonArm(CopiedArm):
             caller.close()
 
     @property
-    def in_process(self) -> bool:
-        return True
+    def abilities(self) -> Abilities:
+        return replace(super().abilities, in_process=True)
 
     @property
     def is_in_memory(self) -> bool:
