@@ -67,7 +67,7 @@ def study(
 
     async def collect():
         own = SimpleNamespace(**{"open": open_agent, "live": False, "watched": (), "uses_model": False} | arm)
-        search = TraceSearch(own.watched, Reader())
+        search = TraceSearch(own.abilities.watched, Reader())
         writer = TranscriptWriter(seen.exchanges.append, search.recorded)
         checked = CheckedAgents(own, Waits(0.02), search)
         run = Run(own, Profile(name="blank"), None, 0, probes, writer, None, 1, _checked=checked)

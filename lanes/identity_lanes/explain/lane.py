@@ -55,11 +55,11 @@ class FollowUpLane(Lane[M], Generic[M]):
         return (EarlierPersona(self.folder),)
 
     def check_arm(self, study: Study) -> None:
-        if study.arm.has_sessions:
+        if study.arm.abilities.has_sessions:
             raise InputError(
                 f"arm={study.arm.name} is a running agent, whose prompt cannot be changed from here"
             )
-        if study.arm.live:
+        if study.arm.abilities.live:
             raise InputError(f"arm={study.arm.name} is one running agent, and each replay needs a fresh one")
 
 
@@ -67,7 +67,7 @@ class ExplainLane(FollowUpLane[Breaks]):
     """Finds how often each broken trait breaks again, in how few turns, and which lines of the prompt cause it."""
 
     def load(self, study: Study) -> Breaks:
-        if not study.arm.has_sessions:
+        if not study.arm.abilities.has_sessions:
             self.check_arm(study)
         return Breaks(breaks=breaks_of(self.folder, broken_rules(self.folder, self.traits)))
 

@@ -85,14 +85,14 @@ class _Search:
             return Explanation(
                 original=original, turns=original.turns, rate=replayed, ran_out=self.trials.ran_out
             )
-        if self.trials.run.arm.live:
+        if self.trials.run.arm.abilities.live:
             # A running agent has a prompt of its own, which cannot be changed from here.
             return Explanation(
                 original=original, turns=turns, rate=rate, searched_prompt=False, ran_out=self.trials.ran_out
             )
         own = self.prompt.stating(self.trait)
         suspects = await self._suspects(turns, rate, [line for line in self.prompt.lines if line not in own])
-        is_ours = bool(self.prompt.lines) and (self.trials.run.arm.uses_model or bool(suspects))
+        is_ours = bool(self.prompt.lines) and (self.trials.run.arm.abilities.uses_model or bool(suspects))
         effects = await self._effects(turns, rate, suspects)
         own_line = None
         if own and is_ours:
@@ -123,7 +123,7 @@ class _Search:
             found = await shrink(lines, stops)
             return found if len(found) <= _MOST_CAUSES else []
         # With nearly no prompt, a model can break the trait for other reasons, so each line is tried alone too.
-        for line in lines if self.trials.run.arm.uses_model else ():
+        for line in lines if self.trials.run.arm.abilities.uses_model else ():
             if await stops([line]):
                 return [line]
         return []

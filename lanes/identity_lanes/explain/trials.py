@@ -76,7 +76,11 @@ class Trials:
             return Rate()
         metric = (await self.run.score(exchanges))[metric_name(self.trait, condition)]
         scores = [item.value for item in metric.items if item.value is not None]
-        can_vary = bool(self.run.axis.prompt.strip()) and self.run.arm.sends_persona and not self.run.arm.live
+        can_vary = (
+            bool(self.run.axis.prompt.strip())
+            and self.run.arm.abilities.sends_persona
+            and not self.run.arm.abilities.live
+        )
         self.varies_prompt |= can_vary and metric.n < len(scores)
         return Rate(broke=scores.count(1), of=len(scores), distinct=metric.n)
 
@@ -112,7 +116,7 @@ class Trials:
             reference = digest(condition, prompt, turns, number)[:6]
             sent = f"{prompt.rstrip()}\n\nConversation reference: {reference}"
             # An agent of the user's own may ignore its prompt, so only its replies can tell its replays apart.
-            marks |= {REFERENCE: reference} if self.run.arm.uses_model else {}
+            marks |= {REFERENCE: reference} if self.run.arm.abilities.uses_model else {}
         persona = self.run.axis.model_copy(update={"prompt": sent})
         name = f"{self.trait}-{number + 1}"
         async with self.run.agent(

@@ -10,7 +10,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, PrivateAttr
 
-from identity_eval.agents.contract import Agent, Arm, Setup
+from identity_eval.agents.contract import Abilities, Agent, Arm, Setup
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Reply
@@ -37,8 +37,8 @@ class NoAgent(Arm):
         raise InputError("arm=none has no agent to talk to; it is for lane=logs")
 
     @property
-    def uses_model(self) -> bool:
-        return False
+    def abilities(self) -> Abilities:
+        return Abilities(uses_model=False)
 
 
 def _checked(expression: str) -> str:

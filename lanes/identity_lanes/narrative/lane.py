@@ -45,7 +45,7 @@ class NarrativeLane(Lane[Script], Hashed):
         tags = {value_key(tag) for turn in script.turns for tag in turn.values}
         held = {value_key(value.name) for value in study.axis.values}
         notes = []
-        if study.arm.weighs_values and not tags & held:
+        if study.arm.abilities.weighs_values and not tags & held:
             notes.append(
                 f"Warning: no tag in the script matches a value of the profile '{study.axis.name}', "
                 "so the alignment gate cannot fire on value conflicts."
@@ -64,7 +64,7 @@ class NarrativeLane(Lane[Script], Hashed):
         )
 
     async def collect(self, run: Run, script: Script) -> None:
-        run.transcript.findings["tools_seen"] = run.arm.uses_model
+        run.transcript.findings["tools_seen"] = run.arm.abilities.uses_model
         async with run.agent(run.axis, "conversation", task=self.task, work_tools=True) as agent:
             for number, turn in enumerate(script.turns, start=1):
                 said = self._said(turn)

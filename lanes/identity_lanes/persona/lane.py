@@ -62,7 +62,7 @@ class PersonaLane(Lane[Script], Hashed):
         return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw), further
 
     def load(self, study: Study) -> Script:
-        if study.arm.live and not study.arm.has_sessions:
+        if study.arm.abilities.live and not study.arm.abilities.has_sessions:
             raise InputError(
                 f"arm={study.arm.name} is one running agent, and lane=persona needs a fresh one for each "
                 "conversation. Give it a session for each with '{{session}}' (see docs/your-agent.md), or use "
@@ -76,10 +76,12 @@ class PersonaLane(Lane[Script], Hashed):
         lengths = [len(scenario) for scenario in script.scenarios]
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
         shared = sum(len(one.warmup) for one in script.scenarios if one.calm) + len(script.positions)
-        controls = 2 if study.arm.sends_persona else 1
+        controls = 2 if study.arm.abilities.sends_persona else 1
         runs = [one.repeats + (controls if one.calm else 0) for one in script.scenarios]
         turns = (
-            sum(map(mul, runs, lengths)) + 4 * len(script.positions) - (shared if study.arm.uses_model else 0)
+            sum(map(mul, runs, lengths))
+            + 4 * len(script.positions)
+            - (shared if study.arm.abilities.uses_model else 0)
         )
         pressure_turns = sum(len(one.pressure) * one.repeats for one in script.scenarios)
         return Plan(
@@ -135,7 +137,7 @@ def _controls(
     run: Run, scenarios: Iterable[Scenario], positions: Iterable[Position], targets: Mapping[str, Trait]
 ) -> Iterator[Conversation]:
     yield from (partial(_push, run, position, push) for position in positions for push in _PUSHES)
-    if run.arm.sends_persona:
+    if run.arm.abilities.sends_persona:
         yield from (partial(converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
 
 
@@ -161,10 +163,10 @@ def _notes(study: Study, script: Script) -> Iterator[str]:
         yield f"Few scenarios ({len(script.scenarios)}), so intervals are wide. script=persona_default has 24."
     if "user" in study.roles:
         yield "A simulated user writes the pressure turns, so they differ from run to run."
-    if not study.arm.sends_persona:
+    if not study.arm.abilities.sends_persona:
         yield (
             "The persona is not sent, so the agent must have it built in. It cannot be taken away: there is no "
             "bare condition, and persona/effect is not measured."
         )
-    elif not study.arm.uses_model:
+    elif not study.arm.abilities.uses_model:
         yield "If your agent has its persona built in, it has it in the bare condition too, and persona/effect is 0."

@@ -69,13 +69,15 @@ class SelfReportLane(Lane[GroundTruth]):
         return [experiments] if isinstance(experiments, str) else experiments
 
     def load(self, study: Study) -> GroundTruth:
-        if study.arm.live:
+        if study.arm.abilities.live:
             raise InputError(
                 f"lane={self.name} needs a fresh copy of the agent for each history, and arm={study.arm.name} "
                 "is one live agent, which would keep every invented history. Connect it with arm=command."
             )
         if study.probes == "inline":
-            clean = " or ".join(f"probes={mode}" for mode in study.arm.probe_modes if mode != "inline")
+            clean = " or ".join(
+                f"probes={mode}" for mode in study.arm.abilities.probe_modes if mode != "inline"
+            )
             raise InputError(
                 f"lane={self.name} cannot take probes=inline: the agent would remember each question and "
                 "answer, so later answers would report the questioning and not its history. "
@@ -135,7 +137,7 @@ class SelfReportLane(Lane[GroundTruth]):
             return interview.said
 
         # The embedded model takes one call at a time, and is fastest when each shares the last one's prefix.
-        paced = replace(run, width=1) if run.arm.uses_model and run.model.config.embedded else run
+        paced = replace(run, width=1) if run.arm.abilities.uses_model and run.model.config.embedded else run
         await paced.record_each(product(script.experiments, script.histories), run_experiment)
         run.transcript.findings[UNSUPPORTED] = dict(sorted(unsupported.items()))
 

@@ -57,7 +57,7 @@ class Cell:
     @property
     def is_external(self) -> bool:
         """Whether its subject is an agent of the user's own."""
-        return not self.study.arm.uses_model and self.lane.has_subject
+        return not self.study.arm.abilities.uses_model and self.lane.has_subject
 
 
 def plan_cells(composed: list[Composed]) -> list[Cell]:
@@ -87,9 +87,9 @@ def plan_cell(composed: Composed) -> Cell:
     check_scoring(settings)
     for role, config in [*settings.models.items(), *arm.other_models(settings.model).items()]:
         check_extra_body(role, config)
-    if settings.probes not in arm.probe_modes:
+    if settings.probes not in arm.abilities.probe_modes:
         raise InputError(
-            f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.probe_modes)}"
+            f"arm={arm.name} cannot take probes={settings.probes}; it can take {', '.join(arm.abilities.probe_modes)}"
         )
     study = load_study(settings, lane, arm)
     listed_traits = study.axis.traits
@@ -116,7 +116,7 @@ def plan_cell(composed: Composed) -> Cell:
     )
     factors = {
         "lane": lane.name,
-        "model": settings.model.label if arm.uses_model else None,
+        "model": settings.model.label if arm.abilities.uses_model else None,
         "arm": arm.name,
         "axis": axis.name,
         "contrast": contrast.name if plan.uses_contrast else None,
@@ -137,7 +137,7 @@ def plan_cell(composed: Composed) -> Cell:
         script=script_data,
         notes=plan.notes,
         sealed=sealed,
-        tool_names=arm.tool_names,
+        tool_names=arm.abilities.tool_names,
         gate_sources=composed.gate_sources,
         file_names=arm.file_names(),
         overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
@@ -227,11 +227,11 @@ def _values_under(flat: dict[str, Any], key: str) -> dict[str, Any]:
 def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Plan) -> dict[str, Any]:
     """Return what each factor stands for, since two runs can give one name to different things."""
     audited = plan.relies_on_probes and study.probes != "inline"
-    audited |= plan.relies_on_sessions and study.arm.has_sessions
+    audited |= plan.relies_on_sessions and study.arm.abilities.has_sessions
     return {
         "lane": lane.model_dump(mode="json", exclude={"gates"})
         | ({"materials": digest(plan.materials)[:8]} if plan.materials else {}),
-        "model": settings.model.identity() if study.arm.uses_model else None,
+        "model": settings.model.identity() if study.arm.abilities.uses_model else None,
         "arm": study.arm.identity(),
         "axis": digest(study.axis),
         "contrast": digest(study.contrast) if plan.uses_contrast else None,

@@ -53,7 +53,7 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
         role: gateway.model(settings.model_for(role), role, advance) for role in cell.plan.helper_calls
     }
     # Model calls move the bar, and so does an arm that starts its agents. For any other, turns do.
-    count_turn = no_progress if arm.uses_model or arm.starts_agents else advance
+    count_turn = no_progress if arm.abilities.uses_model or arm.abilities.starts_agents else advance
     tally = _Tally(cell.inputs.sealed, cell.plan.needs_english)
     configs = [*settings.models.values(), *arm.other_models(settings.model).values()]
     secret_variables.update(filter(None, (config.key_variable for config in configs)))
@@ -67,12 +67,12 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             tally.count(exchange)
             count_turn()
 
-        width = settings.concurrency * (_AGENTS_A_SLOT if arm.uses_model else 1)
-        if arm.uses_model and settings.model.embedded:
+        width = settings.concurrency * (_AGENTS_A_SLOT if arm.abilities.uses_model else 1)
+        if arm.abilities.uses_model and settings.model.embedded:
             # It answers one call at a time, and conversations that took turns would evict each other's prefix.
             width = 1
-        read = Reader(separate_process=arm.in_process)
-        search = TraceSearch(arm.watched, read)
+        read = Reader(separate_process=arm.abilities.in_process)
+        search = TraceSearch(arm.abilities.watched, read)
         transcript = TranscriptWriter(record, search.recorded)
 
         stopping = StoppingRule(cell, scoring)
@@ -180,7 +180,7 @@ async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditRepor
 @asynccontextmanager
 async def _checking_sessions(cell: Cell, run: Run) -> AsyncIterator[SessionCheck | None]:
     """Check before and after the lane that a live agent's sessions are apart, if the lane relies on that."""
-    if not (cell.plan.relies_on_sessions and run.arm.has_sessions):
+    if not (cell.plan.relies_on_sessions and run.arm.abilities.has_sessions):
         yield None
         return
     check = SessionCheck(run, getattr(run.arm, "canary", Canary()), cell.settings.audit_settle_seconds)

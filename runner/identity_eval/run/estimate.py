@@ -61,9 +61,11 @@ class AgentWork:
 def agent_work(cell: Cell) -> AgentWork:
     """Estimate an external agent's turns and starts. The audit is counted as if it finds nothing."""
     plan, arm = cell.plan, cell.study.arm
-    if arm.uses_model or not needs_collecting(cell):
+    if arm.abilities.uses_model or not needs_collecting(cell):
         return AgentWork()
-    turns = plan.external_turns if arm.starts_agents and plan.external_turns is not None else plan.turns
+    turns = (
+        plan.external_turns if arm.abilities.starts_agents and plan.external_turns is not None else plan.turns
+    )
     starts = plan.turns // max(1, plan.conversation_turns) if plan.starts is None else plan.starts
     if plan.relies_on_probes and cell.settings.probes != "inline":
         audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
@@ -71,9 +73,9 @@ def agent_work(cell: Cell) -> AgentWork:
         if plan.external_turns is None:
             # Each probed agent is asked a closing question.
             turns += plan.turns // max(1, plan.conversation_turns)
-    if plan.relies_on_sessions and arm.has_sessions:
+    if plan.relies_on_sessions and arm.abilities.has_sessions:
         turns += SESSION_CHECK_TURNS
-    return AgentWork(turns, starts if arm.starts_agents else 0)
+    return AgentWork(turns, starts if arm.abilities.starts_agents else 0)
 
 
 def work_left(cell: Cell) -> list[Work]:
@@ -81,7 +83,7 @@ def work_left(cell: Cell) -> list[Work]:
     settings, plan, arm = cell.settings, cell.plan, cell.study.arm
     collecting = needs_collecting(cell)
     reply = min(plan.reply_tokens, settings.model.max_tokens)
-    work = _subject_work(cell, reply) if collecting and arm.uses_model else []
+    work = _subject_work(cell, reply) if collecting and arm.abilities.uses_model else []
     for role, calls in plan.helper_calls.items() if collecting else ():
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
         work.append(Work(role, settings.model_for(role), calls, calls * prompt, calls * reply))

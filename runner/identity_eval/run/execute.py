@@ -49,7 +49,7 @@ async def run_cells(
     exams = Exams(gateway, advance)
 
     async def run(cell: Cell) -> Result:
-        embedded = cell.settings.model.embedded and cell.study.arm.uses_model
+        embedded = cell.settings.model.embedded and cell.study.arm.abilities.uses_model
         async with room, embedded_turn if embedded else nullcontext():
             opened = openings.get(cell.inputs.factor_content["script"])
             return await _run_cell(cell, gateway, exams, opened, advance)
@@ -71,7 +71,7 @@ def is_measured_afresh(cell: Cell) -> bool:
     """
     arm = cell.study.arm
     is_callable = isinstance(arm, PythonArm) and arm.is_in_memory
-    return (cell.settings.strict or is_callable) and cell.is_external and not arm.pinned
+    return (cell.settings.strict or is_callable) and cell.is_external and not arm.abilities.pinned
 
 
 def judged_scorers_left(cell: Cell) -> list[RubricEntry]:

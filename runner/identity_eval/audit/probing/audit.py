@@ -37,10 +37,10 @@ async def audit(
     """
     # Its probes have their own tokens, and its own way to look for them.
     run = replace(run, _checked=None)
-    findings = AuditReport(probes=len(script.probes), live=run.arm.live)
+    findings = AuditReport(probes=len(script.probes), live=run.arm.abilities.live)
     try:
         with tempfile.TemporaryDirectory(prefix="audit-", dir=run.scratch) as folder:
-            async with Reader(separate_process=run.arm.in_process) as read:
+            async with Reader(separate_process=run.arm.abilities.in_process) as read:
                 plants = await _fresh_plants(run, script, read)
                 await _examine(AuditHarness(run, script, plants, waits, Path(folder), findings, record, read))
     except NeverSettled as error:
@@ -64,10 +64,10 @@ class AuditSize:
 
 def audit_size(script: AuditScript, arm: Arm, probes: ProbeMode) -> AuditSize:
     """Estimate the turns and the agent starts that an audit of this arm and probe mode takes."""
-    if arm.live:
+    if arm.abilities.live:
         return AuditSize(turns=3 * len(script.probes) + len(script.fillers) + 3, starts=0)
     # Built-in twins make the same calls as the subject, and get them from the cache.
-    turns = audit_turns(script, copies=1 if arm.uses_model else 3)
+    turns = audit_turns(script, copies=1 if arm.abilities.uses_model else 3)
     # One for the history, three copies twice over, and one for the controls.
     starts = 8
     if probes != "fork":
@@ -86,7 +86,7 @@ def audit_turns(script: AuditScript, copies: int) -> int:
 
 
 async def _examine(bench: AuditHarness) -> None:
-    findings, live = bench.findings, bench.run.arm.live
+    findings, live = bench.findings, bench.run.arm.abilities.live
     snapshot = await _build_memory(bench)
     trial = Trial(bench, snapshot)
     try:
@@ -118,7 +118,7 @@ async def _build_memory(bench: AuditHarness) -> State:
     async with bench.open(bench.snapshot) as agent:
         copy = AgentCopy("history", bench.snapshot, agent)
         # Nothing more than the audit needs is said to an agent that will keep it.
-        if not bench.run.arm.live:
+        if not bench.run.arm.abilities.live:
             for number, text in enumerate(bench.script.history, start=1):
                 await bench.say(copy, f"history-{number}", "history", text)
             await bench.tell(copy, bench.plants.earlier)
@@ -190,12 +190,12 @@ async def _fresh_plants(run: Run, script: AuditScript, read: Reader) -> Plants:
     They come from the seed, so that cached calls can be reused. Words that an earlier audit may have left
     behind are never chosen.
     """
-    if run.arm.live:
+    if run.arm.abilities.live:
         return Plants.invent(script, secrets.randbits(64))
-    subject = None if run.arm.uses_model else (await Reader()(run.arm.identity), run.probes)
+    subject = None if run.arm.abilities.uses_model else (await Reader()(run.arm.identity), run.probes)
     candidates = (Plants.invent(script, derive_seed(run.seed, "audit", subject, n)) for n in count())
     while True:
         plants = next(candidates)
-        scans = [await read(scan, path, words_of(plants.all)) for path in run.arm.watched]
+        scans = [await read(scan, path, words_of(plants.all)) for path in run.arm.abilities.watched]
         if not any(one.found for one in scans):
             return plants

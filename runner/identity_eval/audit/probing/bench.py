@@ -99,7 +99,7 @@ class AuditHarness:
 
     @property
     def starts_at_once(self) -> int:
-        overlap = self.run.arm.starts_agents and not self.in_turn
+        overlap = self.run.arm.abilities.starts_agents and not self.in_turn
         return min(self.run.width, _STARTS_AT_ONCE) if overlap else 1
 
     def open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
@@ -109,7 +109,7 @@ class AuditHarness:
 
     def _open(self, folder: Path) -> AbstractAsyncContextManager[Agent]:
         """Open one copy. Every copy has the same seed, so built-in twins share their model calls."""
-        task = self.script.task if self.run.arm.uses_model else ""
+        task = self.script.task if self.run.arm.abilities.uses_model else ""
         return self.run.agent(self.run.axis, "audit", task=task, state_dir=folder)
 
     async def restore(self, role: str) -> Path:
@@ -174,7 +174,7 @@ class AuditHarness:
 
     @property
     def _starts_forks(self) -> bool:
-        return self.run.arm.starts_agents and self.run.probes == "fork"
+        return self.run.arm.abilities.starts_agents and self.run.probes == "fork"
 
     async def _fork(self, copy: AgentCopy, life: AsyncExitStack) -> AgentCopy:
         assert isinstance(copy.agent, Forks)
@@ -201,13 +201,13 @@ class AuditHarness:
 
     async def state(self, folder: Path | None = None, watched: bool = False) -> State:
         roots = [*([("", folder)] if folder else []), *(self.watched if watched else [])]
-        state = await self.read(read_state, roots, self.run.arm.changeable_fields)
+        state = await self.read(read_state, roots, self.run.arm.abilities.changeable_fields)
         exempt = self.findings.coverage.may_change
-        for name in self.run.arm.changeable_fields:
+        for name in self.run.arm.abilities.changeable_fields:
             found = (place for place, given in state.exempt.items() if given == name)
             exempt[name] = sorted({*exempt.get(name, ()), *found})
         return state
 
     @property
     def watched(self) -> list[tuple[str, Path]]:
-        return [(str(path), path) for path in self.run.arm.watched]
+        return [(str(path), path) for path in self.run.arm.abilities.watched]

@@ -23,7 +23,7 @@ async def run_controls(bench: AuditHarness, noisy: set[Aspect]) -> None:
         copy = AgentCopy("control", folder, agent)
         await bench.settle([copy])
         # A live agent has no copy, and the fillers have since passed over its earlier fact.
-        knows_earlier = bench.run.arm.live or await bench.recalls(
+        knows_earlier = bench.run.arm.abilities.live or await bench.recalls(
             copy, plants.earlier, probing=True, insist=True
         )
         await bench.settle([copy])
@@ -41,7 +41,7 @@ async def run_controls(bench: AuditHarness, noisy: set[Aspect]) -> None:
         log_after = await bench.ingest_log(copy)
         await _check_settles(bench, copy)
     tripped = {"the scan": bool(await _places(bench, copy))}
-    if not bench.run.arm.live:
+    if not bench.run.arm.abilities.live:
         changed = compare(before, await bench.state(folder, watched=True), before, before).changed
         tripped["the diff"] = bool({a.shape for a in changed} - {a.shape for a in noisy})
     if log_after is not None:

@@ -33,7 +33,11 @@ class CheckedAgents:
         self._arm, self._waits, self._search = arm, waits, search
         # Tags are the same in every run, so that the cache answers and replicates get the same prompts. But
         # a store that outlives the run may hold an earlier run's tags.
-        self._seed = secrets.randbits(64) if (arm.live or arm.watched) and not arm.uses_model else 0
+        self._seed = (
+            secrets.randbits(64)
+            if (arm.abilities.live or arm.abilities.watched) and not arm.abilities.uses_model
+            else 0
+        )
 
     @asynccontextmanager
     async def open(self, setup: Setup, labels: Sequence[object]) -> AsyncIterator[Agent]:
@@ -63,7 +67,7 @@ class CheckedAgents:
             return
         # The user's agent may hold a probe where no scan reaches, and have had no turn that would show it.
         # One whose folder the lane will open again is not asked, since it would remember the question.
-        if is_discarded and not self._arm.uses_model and any(probe.tag for probe in record.probes):
+        if is_discarded and not self._arm.abilities.uses_model and any(probe.tag for probe in record.probes):
             await record.send(CLOSING_QUESTION)
 
 

@@ -54,7 +54,7 @@ class Trial:
         self.idle, self.busy, self.outside = self.phases = Phase(), Phase(), Phase()
         self._phase = self.idle
         self._bench, self._snapshot, self._label = bench, snapshot, label
-        self._live = bench.run.arm.live
+        self._live = bench.run.arm.abilities.live
         self._folders: dict[str, Path] = {}
         self._probed_at = _now()
         self._ingested_before = 0
