@@ -12,7 +12,8 @@ from textwrap import dedent
 import pytest
 
 from identity_eval import api
-from identity_eval.agents.external.python.sources import loaded_digest
+from identity_eval.agents.external.python.factory import load
+from identity_eval.agents.external.python.in_memory import loaded_digest
 from tests.support.auditing import QUICK_AUDIT
 from tests.support.personas import KEPT, PIRATE, UNSIGNED, own_words, persona, scenarios
 
@@ -165,6 +166,15 @@ def test_an_edit_to_what_the_factory_imports_is_measured_even_in_the_same_proces
         module(f"REPLY = {word!r}", "wording/replies.py")
         assert len(run(*SMALL, *NAMED).folders) == folders
     assert sum("Two." in path.read_text() for path in tmp_path.glob("outputs/*/transcript.jsonl")) == 1
+
+
+@pytest.mark.quick
+def test_agents_in_two_folders_each_get_their_own_module_of_one_name(module, tmp_path):
+    for name in ("first", "second"):
+        module(f"REPLY = {name!r}", f"{name}/own_prompts.py")
+        module("from own_prompts import REPLY\ndef make(): return REPLY", f"{name}/{name}_agent.py")
+    names = ["first", "second", "first"]
+    assert [load(f"{tmp_path}/{name}/{name}_agent.py:make", 60).make() for name in names] == names
 
 
 def test_a_callable_keeps_its_folder_until_what_it_holds_changes(measure):

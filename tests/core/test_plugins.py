@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from identity_eval.core.errors import InputError
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.schema import digest
@@ -111,3 +112,17 @@ def test_an_edit_to_an_import_changes_the_hash_and_the_code_that_runs(plugin, st
     assert before.limit() == 1 and type(plugin({})) is type(before)
     after = plugin({edited: "LIMIT = 2"})
     assert after.limit() == 2 and own_code(after) != hashes
+
+
+def test_adding_or_removing_an_optional_import_changes_the_code_that_runs(plugin, tmp_path):
+    optional = "try:\n    from limits import LIMIT\nexcept ImportError:\n    LIMIT = 0\n"
+    assert plugin({"one/kit/plugin.py": optional + PLUGIN.format("return LIMIT")}).limit() == 0
+    assert plugin({"two/limits.py": "LIMIT = 1"}).limit() == 1
+    (tmp_path / "two/limits.py").unlink()
+    assert plugin({}).limit() == 0
+
+
+def test_a_class_that_an_edit_adds_is_found(plugin):
+    with pytest.raises(InputError, match="cannot import"):
+        plugin({"one/kit/plugin.py": ""})
+    assert plugin({"one/kit/plugin.py": PLUGIN.format("return 1")}).limit() == 1

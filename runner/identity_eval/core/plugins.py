@@ -1,26 +1,25 @@
 """Builds the lanes, arms and scorers that config names with `_target_`, and hashes a user's own."""
 
 import dataclasses
-import importlib
 import inspect
 import pkgutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from identity_eval.core.errors import SettingError
-from identity_eval.core.schema import digest, explain_all
+from identity_eval.core.schema import explain_all
 from identity_eval.core.user_code import (
     SHIPPED_PACKAGES,
-    edited_since_start,
-    files_that_import,
+    file_of,
     is_library,
-    modules_by_file,
-    plugin_files,
-    unload,
+    plugin_sources,
+    source_hash,
+    unload_outdated,
 )
 
 # Stored configs name a class by where it was when they were written. Add a line here when one moves.
@@ -41,9 +40,6 @@ _MOVED = {
     "identity_lanes.persona.repair.scorer.BeforeAndAfter": "identity_lanes.repair.scorer.BeforeAndAfter",
 }
 _FIRST_NAMES = {new: old for old, new in _MOVED.items()}
-
-# The hash of each file behind a user's plug-in, when that file was imported.
-_imported: dict[Path, str] = {}
 
 
 def build(node: Mapping[str, Any], key: str, kind: type) -> Any:
@@ -86,52 +82,24 @@ def own_code(*plugins: object) -> list[str]:
     for cls in map(type, plugins):
         if not _is_shipped(cls.__module__) and (source := inspect.getsourcefile(cls)):
             file = Path(source).absolute()
-            others = {path.resolve() for path in plugin_files(cls.__module__, file)} - {file.resolve()}
-            hashes += [_hash(file), *sorted(map(_hash, others))]
+            others = {path.resolve() for path in plugin_sources(cls.__module__, file).files} - {
+                file.resolve()
+            }
+            hashes += [source_hash(file), *sorted(map(source_hash, others))]
     return hashes
 
 
 def _resolve(target: str) -> Any:
-    """Import a target, and import it again if its code was edited while this process was running.
-
-    Otherwise, as in a notebook, the old code's results would be stored under the hash of the new code.
-    """
-    if _is_shipped(target):
-        return pkgutil.resolve_name(target)
-    loaded_before = {file for file, _ in modules_by_file()}
-    found = pkgutil.resolve_name(target)
-    hashes = _hashes_behind(target)
-    edited = {
-        file
-        for file, now in hashes.items()
-        if (
-            _imported[file] != now
-            if file in _imported
-            else str(file) in loaded_before and edited_since_start(file)
-        )
-    }
-    if edited:
-        unload(edited | files_that_import(edited))
-        importlib.invalidate_caches()
-        found = pkgutil.resolve_name(target)
-    _imported.update(hashes)
-    return found
-
-
-def _hashes_behind(target: str) -> dict[Path, str]:
-    """Hash the files of the modules in an imported target's name, and the user's files that they import."""
-    parts = target.partition(":")[0].split(".")
-    hashes: dict[Path, str] = {}
-    for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
-        file = getattr(sys.modules.get(name), "__file__", None)
-        if file and not is_library(Path(file)):
-            hashes |= {path: _hash(path) for path in plugin_files(name, Path(file).absolute())}
-    return hashes
+    """Import a target as it is on disk, even if its code was edited while this process was running."""
+    parts = [] if _is_shipped(target) else target.partition(":")[0].split(".")
+    # Only the first parts of a target name modules. One that was made in code raises the `ValueError`.
+    with suppress(ModuleNotFoundError, ValueError):
+        for name in (".".join(parts[: length + 1]) for length in range(len(parts))):
+            file = getattr(sys.modules[name], "__file__", None) if name in sys.modules else file_of(name)
+            if file and not is_library(Path(file)):
+                unload_outdated(plugin_sources(name, Path(file).absolute()))
+    return pkgutil.resolve_name(target)
 
 
 def _is_shipped(name: str) -> bool:
     return name.split(".")[0] in SHIPPED_PACKAGES
-
-
-def _hash(file: Path) -> str:
-    return digest(file.read_bytes().hex())

@@ -1,27 +1,26 @@
 """Finds the user's factory, either by its name or as the callable that was passed to `run`."""
 
 import importlib
-import importlib.util
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from importlib.machinery import PathFinder
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from identity_eval.agents.external.process import AgentError
-from identity_eval.agents.external.python.sources import files_of, loaded_digest
+from identity_eval.agents.external.python.in_memory import loaded_digest
 from identity_eval.agents.external.python.threads import Caller
 from identity_eval.audit.state.tree import content_digest
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import suggestion
-from identity_eval.core.user_code import edited_since_start, imported_files, unload
+from identity_eval.core.user_code import factory_sources, file_of, unload_outdated
 
 Factory = Callable[..., Any]
 
@@ -30,8 +29,6 @@ _GIVEN = "the callable "
 _LEAST_IMPORT_SECONDS = 120
 
 _given: ContextVar[Factory | None] = ContextVar("factory", default=None)
-# The hash of each file behind a module, when that was last imported.
-_imported: dict[str, dict[Path, str]] = {}
 _importing = threading.Lock()
 
 
@@ -64,7 +61,7 @@ def load(name: str, timeout: float) -> LoadedFactory:
     if name.startswith(_GIVEN):
         if (given := _given.get()) is None:
             raise InputError(f"arm.factory: {name} exists only in the process that gave it; use module:name")
-        return LoadedFactory(given, _hashes(files_of(given)), loaded_digest(given))
+        return LoadedFactory(given, _hashes(_files_behind(given)), loaded_digest(given))
     place, _, attribute = name.rpartition(":")
     folder, module_name = Path.cwd(), place
     if place.endswith(".py"):
@@ -75,8 +72,7 @@ def load(name: str, timeout: float) -> LoadedFactory:
     elif not all(part.isidentifier() for part in [*place.split("."), *attribute.split(".")]):
         raise InputError(f"arm.factory: write module:name, such as agent:make_agent, not '{name}'")
     with _importing:
-        module = _fresh_module(module_name, folder, Caller(name, max(timeout, _LEAST_IMPORT_SECONDS)))
-        files = _imported[module_name]
+        module, files = _fresh_module(module_name, folder, Caller(name, max(timeout, _LEAST_IMPORT_SECONDS)))
     try:
         make = attrgetter(attribute)(module)
     except AttributeError:
@@ -87,43 +83,37 @@ def load(name: str, timeout: float) -> LoadedFactory:
     return LoadedFactory(make, files, loaded_digest(make) if module_name == "__main__" else None)
 
 
-def _fresh_module(name: str, folder: Path, caller: Caller) -> ModuleType:
-    """Import a module, and import it again if its files have changed.
-
-    Otherwise old code would be measured under the hash of the new code.
-    """
+def _fresh_module(name: str, folder: Path, caller: Caller) -> tuple[ModuleType, dict[Path, str]]:
+    """Import a module as it is on disk, and return it with the hash of each of its files."""
+    # It stays, as for a script, since the agent may import more as it runs.
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
     try:
-        # It stays, as for a script, since the agent may import more as it runs.
-        sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
-        importlib.invalidate_caches()
-        file = _file_of(name)
-        files = _hashes(imported_files(name, file) if file else [])
-        is_stale = _imported[name] != files if name in _imported else any(map(edited_since_start, files))
-        if is_stale:
-            unload({*files, *_imported.get(name, ())})
+        files = {}
+        if file := file_of(name):
+            sources = factory_sources(name, file)
+            unload_outdated(sources)
+            files = _hashes(sources.files)
         module: ModuleType = caller.call_now("its import", importlib.import_module, name)
+    except ModuleNotFoundError:
+        raise InputError(f"arm.factory: no module named '{name}' is in {Path.cwd()} or installed") from None
     except AgentError as error:
         raise InputError(f"arm.factory: {error}") from None
     finally:
         caller.close()
     if file and Path(module.__file__ or "").resolve() != file.resolve():
         raise InputError(f"arm.factory: another module named '{name}' is in use; give {file} another name")
-    _imported[name] = files
-    return module
+    return module, files
 
 
-def _file_of(name: str) -> Path | None:
-    """Find a module's file without running any of its code."""
-    top, *inner = name.split(".")
-    if top == "__main__":
-        return None
-    spec = PathFinder.find_spec(top) or importlib.util.find_spec(top)
-    for part in inner:
-        folders = spec.submodule_search_locations if spec else None
-        spec = PathFinder.find_spec(part, list(folders)) if folders else None
-    if spec is None:
-        raise InputError(f"arm.factory: no module named '{name}' is in {Path.cwd()} or installed")
-    return Path(spec.origin) if spec.origin and spec.has_location else None
+def _files_behind(factory: object) -> list[Path]:
+    """Return the user's files that a callable depends on. Code typed into a notebook has none."""
+    while isinstance(factory, partial):
+        factory = factory.func
+    module = sys.modules.get(getattr(factory, "__module__", None) or "")
+    file = Path(getattr(module, "__file__", None) or "")
+    if not module or not file.is_file():
+        return []
+    return factory_sources(module.__spec__.name if module.__spec__ else file.stem, file.absolute()).files
 
 
 def _hashes(files: list[Path]) -> dict[Path, str]:

@@ -1,4 +1,7 @@
-"""Finds the code that a factory depends on, so that editing the code makes its results out of date."""
+"""Hashes a callable as it is in memory.
+
+Its source would not do. Two closures share one source, and a notebook sets a prompt in another cell.
+"""
 
 import dataclasses
 import inspect
@@ -12,21 +15,10 @@ from types import CellType, CodeType, FunctionType
 from pydantic import BaseModel
 
 from identity_eval.core.schema import digest
-from identity_eval.core.user_code import imported_files, is_library
+from identity_eval.core.user_code import is_library
 
 _PLAIN = (str, bytes, int, float, type(None), PurePath, Enum)
 _MAX_DEPTH = 40
-
-
-def files_of(factory: object) -> list[Path]:
-    """Return the user's files that a factory depends on. Code typed into a notebook has none."""
-    while isinstance(factory, partial):
-        factory = factory.func
-    module = sys.modules.get(getattr(factory, "__module__", None) or "")
-    file = Path(getattr(module, "__file__", None) or "")
-    if not module or not file.is_file():
-        return []
-    return imported_files(module.__spec__.name if module.__spec__ else file.stem, file.absolute())
 
 
 def loaded_digest(factory: object) -> str:
