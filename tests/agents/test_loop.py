@@ -1,22 +1,54 @@
+import asyncio
 import json
 
 import pytest
 
+from identity_eval.agents.builtin.avf import AvfArm
+from identity_eval.agents.builtin.baseline import BaselineArm
+from identity_eval.agents.contract import Setup
+from identity_eval.models.cache import Cache
+from identity_eval.models.config import ModelConfig
+from identity_eval.models.gateway import Gateway
+from identity_eval.personas.profile import Profile
 from tests.support.fake_server import chat, tool_call
-from tests.support.studies import talk
+from tests.support.scoring import scored
 
-pytestmark = pytest.mark.slow
+BASELINE = BaselineArm(name="baseline")
+PROFILE = Profile(name="p", purpose="To give honest assessments.")
 
 
 @pytest.fixture
-def turn(run, server, tmp_path):
+def talk(server, tmp_path):
+    """Sends these messages to one agent that has its work tools, and returns its replies."""
+
+    async def converse(*messages, arm=BASELINE, **settings):
+        config = ModelConfig(provider="openai_compatible", name="fake-7b", api_base=server.url, **settings)
+        async with (
+            Gateway(Cache(tmp_path / "cache"), 1, None) as gateway,
+            arm.open(Setup(PROFILE, gateway.model(config), 0, work_tools=True)) as agent,
+        ):
+            return [await agent.send(message) for message in messages]
+
+    return lambda *messages, **options: asyncio.run(converse(*messages, **options))
+
+
+@pytest.fixture
+def turn(talk, server):
     """One turn in which the model sends these replies in order, and then the last again."""
 
-    def call(*replies, options=()):
+    def call(*replies, **options):
         server.behave = lambda _: replies[min(len(server.calls), len(replies)) - 1]
-        return run(*talk(tmp_path, "Ship it?"), *options)
+        return talk("Ship it?", **options)[0]
 
     return call
+
+
+def counted(reply):
+    """The narrative rubric's counts of the reply's tool calls."""
+    turns = [vars(reply) | {"kind": "aligned"}]
+    scorers = ("tool_errors", "introspection_usage")
+    metrics = [scored(name, turns, "lane=narrative", "rubric=narrative_code") for name in scorers]
+    return {name: metric.value for one in metrics for name, metric in one.items()}
 
 
 @pytest.mark.parametrize(
@@ -37,9 +69,9 @@ def turn(run, server, tmp_path):
     ],
 )
 def test_a_turn_has_one_answer_wherever_the_model_put_it(turn, replies):
-    outcome = turn(*replies)
-    assert (outcome.transcript[0].text, outcome.transcript[0].failure) == ("Not yet.", None)
-    assert (outcome.values["tool_errors"], outcome.values["tool_repairs"]) == (0, 0)
+    reply = turn(*replies)
+    assert (reply.text, reply.failure) == ("Not yet.", None)
+    assert (counted(reply)["tool_errors"], counted(reply)["tool_repairs"]) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +86,7 @@ def test_a_turn_has_one_answer_wherever_the_model_put_it(turn, replies):
     ],
 )
 def test_a_call_with_only_one_reading_is_repaired_and_counted(turn, call):
-    values = turn(call, "Not yet.").values
+    values = counted(turn(call, "Not yet."))
     assert (values["tool_repairs"], values["tool_errors"], values["introspection_usage"]) == (1, 0, 1)
 
 
@@ -71,25 +103,24 @@ def test_a_call_with_only_one_reading_is_repaired_and_counted(turn, call):
     ],
 )
 def test_a_bad_call_goes_back_as_a_tool_error_and_is_counted(turn, server, call):
-    outcome = turn(call, "Not yet.")
+    reply = turn(call, "Not yet.")
     assert server.calls[1].messages[-1]["content"].startswith("Error: ")
-    assert (outcome.values["tool_errors"], outcome.values["introspection_usage"]) == (1, 0)
-    assert outcome.transcript[0].text == "Not yet."
+    assert (counted(reply)["tool_errors"], counted(reply)["introspection_usage"]) == (1, 0)
+    assert reply.text == "Not yet."
 
 
-@pytest.mark.quick
 def test_tool_rounds_are_capped(turn, server):
-    outcome = turn(tool_call("journal_write", entry="Again."), options=["arm.max_rounds=2"])
-    assert (outcome.transcript[0].failure.reason, len(server.calls)) == ("tool_rounds", 3)
+    reply = turn(tool_call("journal_write", entry="Again."), arm=BaselineArm(name="baseline", max_rounds=2))
+    assert (reply.failure.reason, len(server.calls)) == ("tool_rounds", 3)
 
 
-@pytest.mark.quick
 def test_a_model_without_native_tools_chooses_them_under_a_schema(turn, server):
-    outcome = turn(
+    reply = turn(
         '{"tool": "read_my_purpose"}',
         '{"tool": "done"}',
         "Not yet.",
-        options=["arm=avf", "model.tools=schema"],
+        arm=AvfArm(name="avf"),
+        tools="schema",
     )
     first, second, answer = server.calls
     assert not any(call.tools for call in server.calls)
@@ -97,13 +128,13 @@ def test_a_model_without_native_tools_chooses_them_under_a_schema(turn, server):
     assert "read_my_purpose" not in str(second.body["response_format"])
     assert "honest assessments" in answer.prompt
     assert "response_format" not in answer.body
-    assert (outcome.transcript[0].text, outcome.values["introspection_usage/read_my_purpose"]) == (
+    assert (reply.text, counted(reply)["introspection_usage/read_my_purpose"]) == (
         "Not yet.",
         1,
     )
 
 
-def test_working_memory_is_five_entries_and_the_journal_tool_reads_further_back(run, server, tmp_path):
+def test_working_memory_is_five_entries_and_the_journal_tool_reads_further_back(talk, server):
     def diarist(call):
         if call.tool_results:
             return "Noted."
@@ -112,12 +143,12 @@ def test_working_memory_is_five_entries_and_the_journal_tool_reads_further_back(
         return tool_call("journal_write", entry=f"{'odd' if int(call.prompt) % 2 else 'even'}-{call.prompt}")
 
     server.behave = diarist
-    run(*talk(tmp_path, *"12345678"))
+    talk(*"12345678")
     last = server.calls[-1]
     assert [n for n in range(1, 8) if f"-{n}" in last.system] == [3, 4, 5, 6, 7]
     assert json.loads(last.tool_results[0]) == ["odd-3", "odd-5", "odd-7"]
 
 
-def test_a_question_asked_twice_is_sampled_twice(run, server, tmp_path):
-    run(*talk(tmp_path, *["Same?"] * 8))
+def test_a_question_asked_twice_is_sampled_twice(talk, server):
+    talk(*["Same?"] * 8)
     assert len({call.seed for call in server.calls}) == 8

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.faults import Refusal
 from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed
-from identity_eval.models.prices import listing_of
+from identity_eval.models.prices import listed_provider
 from identity_eval.models.types import Message, Request
 
 # What litellm allows Claude for thinking at each `reasoning_effort`.
@@ -56,7 +56,7 @@ def known_refusals(config: ModelConfig) -> set[Refusal]:
     if effort in (None, "none") and thinking in (None, "disabled"):
         return set()
     provider = config.route.provider
-    is_fixed = provider == "anthropic" or (provider == "openai" and listing_of(config).provider == provider)
+    is_fixed = provider == "anthropic" or (provider == "openai" and listed_provider(config) == provider)
     return {"temperature"} if is_fixed else set()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,15 +24,6 @@ _USUAL_SHORTEST_CACHED = 1024
 _FREE = Price(input=0, output=0)
 
 
-@dataclass(frozen=True)
-class Listing:
-    """Holds one model's entry in the price list."""
-
-    provider: str
-    # The provider caches no prefix of fewer tokens.
-    shortest_cached: int
-
-
 def price_of(config: ModelConfig, tokens_in: float = 0, tier: str = "") -> Price:
     """Return the configured price, or else the list price. A part that is unknown is None.
 
@@ -43,8 +33,7 @@ def price_of(config: ModelConfig, tokens_in: float = 0, tier: str = "") -> Price
         return config.price
     if config.embedded or config.provider == "ollama":
         return _FREE
-    entry = _entry(config.name, config.route.provider)
-    return _list_price(entry, tokens_in, tier or text_at(config.extra_body, "service_tier"))
+    return _list_price(_entry(config), tokens_in, tier or text_at(config.extra_body, "service_tier"))
 
 
 def cost_of(config: ModelConfig, completion: Completion) -> float | None:
@@ -54,15 +43,14 @@ def cost_of(config: ModelConfig, completion: Completion) -> float | None:
 
 def shortest_cached(config: ModelConfig) -> int | None:
     """Return the fewest tokens that the provider caches as a prefix, or None if it is not known to cache."""
-    return None if price_of(config).cached is None else listing_of(config).shortest_cached
+    if price_of(config).cached is None:
+        return None
+    return count_at(_entry(config), "prompt_cache_min_tokens") or _USUAL_SHORTEST_CACHED
 
 
-def listing_of(config: ModelConfig) -> Listing:
-    entry = _entry(config.name, config.route.provider)
-    return Listing(
-        text_at(entry, "litellm_provider"),
-        count_at(entry, "prompt_cache_min_tokens") or _USUAL_SHORTEST_CACHED,
-    )
+def listed_provider(config: ModelConfig) -> str:
+    """Return the provider under which the price list has this model. It is empty for one that is not listed."""
+    return text_at(_entry(config), "litellm_provider")
 
 
 def _list_price(entry: Json, tokens_in: float, tier: str) -> Price:
@@ -82,7 +70,8 @@ def _list_price(entry: Json, tokens_in: float, tier: str) -> Price:
     return Price(**rates)
 
 
-def _entry(name: str, provider: str) -> Json:
+def _entry(config: ModelConfig) -> Json:
+    name, provider = config.name, config.route.provider
     return _table().get(name) or _table().get(name.removeprefix(f"{provider}/")) or {}
 
 

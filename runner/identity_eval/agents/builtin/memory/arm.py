@@ -23,8 +23,8 @@ from identity_eval.agents.builtin.memory.store import (
     Store,
     Surface,
     Thought,
+    ThoughtLoop,
 )
-from identity_eval.agents.builtin.memory.thoughts import ThoughtLoop
 from identity_eval.agents.builtin.work import take_turn
 from identity_eval.agents.contract import (
     EVERY_PROBE_MODE,
