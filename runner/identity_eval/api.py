@@ -6,6 +6,7 @@ describes a constant or an alias, since those have no docstring.
 """
 
 from identity_eval.agents.contract import (
+    Abilities,
     Agent,
     Arm,
     Forks,
@@ -155,6 +156,7 @@ __all__ = [  # noqa: RUF022
     # Connecting an agent
     "AgentContext",
     "Arm",
+    "Abilities",
     "Setup",
     "Agent",
     "Model",
