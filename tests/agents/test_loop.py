@@ -71,7 +71,7 @@ def counted(reply):
 def test_a_turn_has_one_answer_wherever_the_model_put_it(turn, replies):
     reply = turn(*replies)
     assert (reply.text, reply.failure) == ("Not yet.", None)
-    assert (counted(reply)["tool_errors"], counted(reply)["tool_repairs"]) == (0, 0)
+    assert not any(use.error or use.repaired for use in reply.tools)
 
 
 @pytest.mark.parametrize(
