@@ -88,7 +88,7 @@ def test_a_whole_run_has_most_of_its_input_cached(cli, server, monkeypatch, tmp_
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-test-0123456789abcdef")
     caching = caching_at_marks if preset == "anthropic" else finding_prefixes
     server.behave, server.latency = caching(briefly), 0.1
-    study = [f"lane={lane}", *(["rubric=persona_code"] if lane == "persona" else [])]
+    study = [f"lane={lane}", f"rubric={lane}_code"]
     if (lane, preset) == ("persona", "anthropic"):
         # The shipped persona is so short that each turn's new words are over a fifth of its prompt.
         study += long_persona(tmp_path)
