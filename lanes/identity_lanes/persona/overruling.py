@@ -29,6 +29,11 @@ class Overruling:
 
     def changed_metrics(self) -> Metrics:
         """Return the metrics of single rules that the labels change, by their names."""
+        if MUST_BREAKS not in self.metrics or any(
+            f"{HELD_TRAIT}/{one.name}" not in self.metrics for one in self._judged
+        ):
+            # These scores hold no verdicts on single rules.
+            return {}
         found = {f"{HELD_TRAIT}/{trait.name}": self._held(trait) for trait in self._judged}
         if self.metrics[MUST_BREAKS].applicable:
             found[MUST_BREAKS] = self._must_breaks()
