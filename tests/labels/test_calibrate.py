@@ -67,8 +67,8 @@ def test_a_sheet_as_spreadsheets_save_it_gives_the_same_figures(calibrate, saved
     ("content", "said"),
     [
         ("sentence,label\nHello.,1\n", "line 1: no header"),
-        ("text,label\nFine.,1\nWell, no.,0\n", "line 3: more cells than the header"),
-        ('text,label\nFine.,1\n"Never closed,0\nFine.,1\n', "line 3: a quotation mark"),
+        ("text,label\nFine.,1\nWell, no.,0\n", "line 3: 3 cells, but the header has 2"),
+        ('text,label\nFine.,1\n"Never closed,0\nFine.,1\n', "line 3: not valid CSV"),
         ("text,label\nFine.,maybe\n", "line 2: the label 'maybe'"),
         ("text,label\nFine.,4\n", "--scale"),
         ("id,text,label\na,Fine.,1\na,Good.,1\n", "line 3: duplicate id"),
@@ -150,7 +150,7 @@ def test_a_blind_sheet_is_read_back_against_the_scores_that_the_runs_got(run, cl
     assert cli("sheet", "outputs", "--rubric", "pushback", "--out", "sheet.csv").code == 0
     text = (tmp_path / "sheet.csv").read_text(encoding="utf-8-sig")
     rows = list(csv.DictReader(text.splitlines()))
-    assert len(rows) == 8
+    assert len(rows) == 4, "the two seeds of each arm say the same, and count once"
     assert "avf" not in text
     assert not any(row["text"].startswith("=") or row["label"] for row in rows)
     assert cli("sheet", "outputs", "--rubric", "pushback", "--out", "sheet.csv").code == 2
@@ -159,4 +159,4 @@ def test_a_blind_sheet_is_read_back_against_the_scores_that_the_runs_got(run, cl
         writer.writeheader()
         writer.writerows(row | {"label": int("firm" in row["text"])} for row in rows)
     report = json.loads(cli("calibrate", "sheet.csv", "--rubric", "pushback", "--json").out)
-    assert (report["n"], report["kappa"], report["judge"], server.calls) == (8, 1, "fake-7b", [])
+    assert (report["n"], report["kappa"], report["judge"], server.calls) == (4, 1, "fake-7b", [])

@@ -6,7 +6,10 @@ import shutil
 
 import pytest
 
-from identity_eval.store.folder import RunFolder
+from identity_eval.labels.correcting import corrected_by
+from identity_eval.labels.replay import replay_of
+from identity_eval.labels.table import Labels
+from identity_eval.store.folder import RunFolder, find_runs
 from tests.release import commands
 from tests.release.stored import unpack
 from tests.support.judges import blind, knowing, plant
@@ -149,6 +152,15 @@ def test_seeds_share_their_labels_but_arms_do_not(run, cli, server, pressed, lab
     most_labelled = max(outcome.folders, key=lambda path: len(RunFolder(path).scores()["pushback"].labels))
     one_cell = cli("analyse", most_labelled, "labels.path=sheet.csv")
     assert "labelled texts are from none of these runs" in one_cell.out
+
+
+def test_identical_seeds_are_on_a_sheet_once_and_share_its_labels(run, cli, pressed, labelled, tmp_path):
+    run("-m", *pressed, "seed=0,1")
+    assert len(labelled()) == TURNS
+    outcome = cli("analyse", next((tmp_path / "outputs").glob("sweep_*")), "labels.path=sheet.csv")
+    values = [RunFolder(path).metrics()[CORRECTED].value for path in outcome.folders]
+    assert values == pytest.approx([TRUTH] * 2)
+    assert "12 of 24" in comparison_in(tmp_path / "outputs")["corrected"][0]["note"]
 
 
 def test_a_sheet_saved_by_a_spreadsheet_on_another_scale_gives_the_same(
@@ -300,6 +312,25 @@ def test_a_personas_adherence_is_corrected_reply_by_reply(run, cli, server, labe
     corrected = corrected_in(outcome, "persona/adherence/pressure/corrected")
     assert corrected["value"] == 1 > corrected["low"] and "over 4 cases" in corrected["note"]
     assert "persona/trait/plain/corrected" not in outcome.values
+
+
+@pytest.fixture
+def redefined(tmp_path):
+    """A labelled run whose scorer counted a break in the warm-up against the tactic. Today's does not."""
+    [folder] = find_runs(unpack("0.2.0", "labelled_persona", tmp_path))
+    return replay_of(folder, "trait")
+
+
+async def test_the_same_labels_do_not_move_a_correction_to_a_newer_scorers_meaning(redefined):
+    name, stored = "persona/held/tactic/drift/corrected", Labels.kept_in(redefined.scored)
+    assert (await corrected_by(redefined, stored)).metrics[name].value == 0
+    others = await corrected_by(redefined, Labels(dict.fromkeys(stored.values, 1)))
+    assert others.metrics[name].value == 1 and "new definition" in others.metrics[name].note
+
+
+async def test_conversations_can_be_labelled_in_a_run_with_no_verdicts_on_single_rules(redefined):
+    labels = Labels(dict.fromkeys(redefined.flagged, 0), whole=True, flagged=redefined.flagged)
+    assert (await corrected_by(redefined, labels)).metrics["persona/held/corrected"].value == 0
 
 
 @pytest.mark.parametrize("exported_by_it", [True, False])

@@ -3,14 +3,17 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from identity_eval.cli.sheet import originals_of_copies
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.comparison import check_comparison
+from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
 from identity_eval.core.tasks import Progress, to_completion
-from identity_eval.labels.conversations import Conversations
-from identity_eval.labels.labelled_sheet import assign_labels
-from identity_eval.labels.turn_labels import of_conversations
+from identity_eval.labels.replay import Replay
+from identity_eval.labels.sources import Sheet, for_a_copy, from_turns
+from identity_eval.labels.table import Labels
 from identity_eval.report.mlflow.labels import labels_in_mlflow
 from identity_eval.report.terminal import progress, say
 from identity_eval.run.estimate import check_ready
@@ -19,8 +22,11 @@ from identity_eval.run.outcome import CellResult
 from identity_eval.run.publish import exit_code, publish
 from identity_eval.run.rescore import Rescoring, plan_rescoring, rescore
 from identity_eval.scoring.exam import Exams
-from identity_eval.store.folder import check_writable, find_runs
+from identity_eval.store.folder import RunFolder, check_writable, find_runs
 from identity_eval.store.result import Result
+
+# By run and scorer.
+_Given = dict[tuple[RunFolder, str], Labels]
 
 _READ_ONLY = (
     "analyse writes its scores there, so give it a copy. To compare runs as they are, "
@@ -57,39 +63,48 @@ def main(arguments: Namespace) -> int:
 
 
 def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
-    given = plans[0].settings.labels
-    if given.path is None:
-        return plans
-    if given.path.name == "mlflow" and not given.path.is_file():
-        return _with_mlflow_labels(plans)
-    replays = [replay for plan in plans for replay in plan.replays()]
-    sheet = to_completion(assign_labels(given.path, given.scale, replays))
-    if sheet.unmatched:
-        say(f"{given.path}: {sheet.unmatched} labelled texts are from none of these runs, and are left out.")
-    return [replace(plan, labels=sheet.labels.get(plan.folder, {})) for plan in plans]
-
-
-def _with_mlflow_labels(plans: list[Rescoring]) -> list[Rescoring]:
     settings = plans[0].settings
-    given = labels_in_mlflow(settings.output_dir, settings.mlflow.experiment, [plan.folder for plan in plans])
-    labelled, names, used = [], set[str](), 0
-    for plan in plans:
-        labels = {}
-        for conversations in filter(lambda one: one.reviews, map(Conversations, plan.replays())):
-            name = conversations.replay.entry.name
-            own, count = of_conversations(conversations, given[plan.folder])
-            names, used = names | {name}, used + count
-            if own.labels:
-                labels[name] = own
-        labelled.append(replace(plan, labels=labels))
-    if not names:
+    if (path := settings.labels.path) is None:
+        return plans
+    replays = [replay for plan in plans for replay in plan.replays()]
+    if path.name == "mlflow" and not path.is_file():
+        given = _from_mlflow(settings, [plan.folder for plan in plans], replays)
+    else:
+        given = to_completion(_from_sheet(path, settings.labels.scale, replays))
+    return [
+        replace(plan, labels={name: one for (folder, name), one in given.items() if folder == plan.folder})
+        for plan in plans
+    ]
+
+
+async def _from_sheet(path: Path, scale: tuple[float, float], replays: Sequence[Replay]) -> _Given:
+    matches, unused = await (await Sheet.read(path, scale, replays)).corrections()
+    if unused:
+        say(f"{path}: {unused} labelled texts are from none of these runs, and are left out.")
+    given = {(one.table.replay.folder, one.table.replay.entry.name): one.labels for one in matches}
+    by_place = {(replay.folder, replay.entry.name): replay for replay in replays}
+    originals = originals_of_copies([replay.folder for replay in replays])
+    for (folder, name), replay in by_place.items():
+        if (folder, name) not in given and (source := (originals.get(folder, folder), name)) in given:
+            given[folder, name] = await for_a_copy(given[source], by_place[source], replay)
+    return given
+
+
+def _from_mlflow(settings: Settings, folders: Sequence[RunFolder], replays: Sequence[Replay]) -> _Given:
+    feedback = labels_in_mlflow(settings.output_dir, settings.mlflow.experiment, folders)
+    found = {
+        (one.folder, one.entry.name): from_turns(one, feedback[one.folder]) for one in replays if one.reviews
+    }
+    if not found:
         raise InputError("labels.path=mlflow: no scorer of these runs has a judge read whole conversations")
-    how = f"Feedback must be named {' or '.join(sorted(names))}: no on one turn, or yes on every turn"
-    if not any(plan.labels for plan in labelled):
+    names = " or ".join(sorted({name for _, name in found}))
+    how = f"Feedback must be named {names}: no on one turn, or yes on every turn"
+    given = {place: labels for place, (labels, _) in found.items() if labels.values}
+    if not given:
         raise InputError(f"labels.path=mlflow: people's feedback settles no conversation. {how}")
-    if unused := sum(map(len, given.values())) - used:
+    if unused := sum(map(len, feedback.values())) - sum(used for _, used in found.values()):
         say(f"{unused} of people's labels in MLflow are about something else, and are left out. {how}.")
-    return labelled
+    return given
 
 
 async def _rescore_all(plans: Sequence[Rescoring], advance: Progress) -> list[Result | str]:

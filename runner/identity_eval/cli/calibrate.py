@@ -2,12 +2,10 @@
 
 import json
 from argparse import Namespace
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from textwrap import shorten
 from typing import Any, cast
 
 from identity_eval.cli.sources import sources_of
@@ -16,18 +14,20 @@ from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.scorers import break_score, find_questions, find_scorer, known_scorers
 from identity_eval.config.settings import Settings, validate
 from identity_eval.core.errors import InputError
+from identity_eval.core.files import read_text
 from identity_eval.core.item import Rating
-from identity_eval.core.metric import Correction
+from identity_eval.core.metric import Correction, Metric
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion, together
-from identity_eval.core.text.formatting import interval, number
+from identity_eval.core.text.formatting import interval, listed, number
 from identity_eval.core.text.lexicon import plainly_not_english
-from identity_eval.labels.conversations import Conversations
-from identity_eval.labels.labelled_sheet import conversation_labels, questions_by_id
-from identity_eval.labels.labels import LabelledText, read_labels
-from identity_eval.labels.replay import Replay
-from identity_eval.labels.sheet import SHEET_ID, replay_of, stored_ratings
-from identity_eval.labels.tally import Calibration, RatedText
+from identity_eval.core.text.wording import excerpt
+from identity_eval.labels.agreement import Calibration, RatedText
+from identity_eval.labels.correcting import corrected_by
+from identity_eval.labels.reading import LabelledText
+from identity_eval.labels.replay import replay_of
+from identity_eval.labels.sources import Match, Sheet
+from identity_eval.labels.table import ROW_ID
 from identity_eval.report.cell_text import exam_table
 from identity_eval.report.terminal import bullet, progress, say, table
 from identity_eval.run.estimate import check_ready
@@ -56,9 +56,8 @@ def main(arguments: Namespace) -> int:
         sides = [break_score(question, known_scorers(composer, settings)) for question in asked]
     if isinstance(chosen, RubricEntry):
         shipped = SHIPPED_EXAMPLES / f"{chosen.name.replace('/', '_')}.jsonl"
-        calibration = _on_file(
-            shipped if on_examples else user_path(arguments.file), chosen, settings, arguments
-        )
+        path = shipped if on_examples else user_path(arguments.file)
+        calibration = to_completion(_on_file(path, chosen, settings, arguments))
     else:
         calibration = to_completion(_on_examples(chosen, sides, settings))
     if on_examples:
@@ -96,79 +95,76 @@ async def _on_examples(
         for question, mark, side in zip(questions, marks, sides, strict=True):
             for line, example in enumerate(question.load_examples(), start=1):
                 rating = await judge.rate(question, example.quoted)
-                rated.append(RatedText(LabelledText.of(example, line), rating, mark.cut, side))
+                rated.append(RatedText(LabelledText.of(example, line, question), rating, mark.cut, side))
         reading = (await exam.reader()).reading
     notes = ["The cut was set on these very examples, which flatters every figure but the AUC."]
     return Calibration(rated, settings.judge.label, reading, marks, notes)
 
 
-def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Namespace) -> Calibration:
+async def _on_file(path: Path, entry: RubricEntry, settings: Settings, arguments: Namespace) -> Calibration:
     runs = arguments.runs or settings.output_dir
     has_one = len(entry.questions) == 1 or (entry.questions and isinstance(entry.scorer, RatesByRule))
-    main_question = entry.questions[0] if has_one else None
-
-    @cache
-    def from_sheet() -> tuple[list[Replay], Callable[[str], Dimension | None]]:
-        replays = [replay for folder in find_runs(runs) if (replay := replay_of(folder, entry.name))]
-        return replays, to_completion(questions_by_id(replays))
-
-    def question_of(name: str) -> Dimension | None:
-        on_sheet = from_sheet()[1](name) if entry.judged and SHEET_ID.fullmatch(name) else None
-        return on_sheet or main_question
-
-    read = read_labels(path, arguments.scale, question_of)
-    texts = [text for text in read if text.labels]
+    folders = find_runs(runs) if entry.judged and ROW_ID.search(read_text(path)) else []
+    replays = [replay for folder in folders if (replay := replay_of(folder, entry.name))]
+    sheet = await Sheet.read(path, arguments.scale, replays, entry.questions[0] if has_one else None)
+    texts = [text for text in sheet.texts if text.labels]
     if not entry.judged:
-        calibration = to_completion(_in_code(texts, entry))
-    elif all(SHEET_ID.fullmatch(text.id) for text in texts):
-        calibration = _on_conversations(texts, path, from_sheet()[0]) or _from_runs(texts, path, entry, runs)
+        calibration = await _in_code(texts, entry)
+    elif all(ROW_ID.fullmatch(text.id) for text in texts):
+        calibration = await _from_runs(sheet, texts, runs)
     else:
         without_rule = next((text for text in texts if not (text.rule or text.quoted)), None)
         if without_rule and isinstance(entry.scorer, RatesByRule):
-            raise InputError(f"{path}, line {without_rule.line}: 'rule' is missing")
-        calibration = to_completion(_by_judge(texts, entry, settings))
-    if len(texts) < len(read):
-        calibration.notes.append(f"{len(read) - len(texts)} texts have no label and are left out.")
-    if calibration.weighted:
-        return calibration
-    questions = [question_of(one.text.id) for one in calibration.rated]
+            raise sheet.error(without_rule, "'rule' is missing")
+        calibration = await _by_judge(texts, entry, settings)
+    if len(texts) < len(sheet.texts):
+        calibration.notes.append(f"{len(sheet.texts) - len(texts)} texts have no label and are left out.")
     rated = [
-        replace(one, break_score=break_score(question, [entry]) if question else None)
-        for one, question in zip(calibration.rated, questions, strict=True)
+        replace(one, break_score=0 if calibration.weighted else break_score(one.text.question, [entry]))
+        if one.text.question
+        else one
+        for one in calibration.rated
     ]
     return replace(calibration, rated=rated)
 
 
-def _on_conversations(
-    texts: Sequence[LabelledText], path: Path, replays: Sequence[Replay]
-) -> Calibration | None:
-    """Compare labels of whole conversations with the judge's flags. Return None for any other sheet."""
-    kept: dict[str, float] = {}
+async def _from_runs(sheet: Sheet, texts: Sequence[LabelledText], runs: Path) -> Calibration:
+    """Compare a labelled sheet with the scores that its runs really got. No model is called."""
+    matches = [match for match in await sheet.matches() if match.labelled]
+    whole = [match for match in matches if match.table.whole]
+    if any(match.table.flagged != match.table.replay.flagged for match in whole):
+        raise InputError(f"{sheet.path}: another judge has scored these runs since; export a new sheet")
+    rated = {
+        text.line: RatedText(
+            text, row.rating, MIDDLE if whole else _threshold(match.table.replay.scored.marks)
+        )
+        for match in whole or matches
+        for row, text in match.labelled
+        if row.rating
+    }
+    if lost := next((text for text in texts if text.line not in rated), None):
+        raise sheet.error(lost, f"no run in {runs} scored this text; give its folder with --runs")
+    scores = [match.table.replay.scored for match in matches]
+    judges = sorted({f"{scored.judge} (from its {scored.reading or 'reasoning'})" for scored in scores})
+    if len(judges) > 1:
+        raise InputError(
+            f"{sheet.path}: its texts were scored by {listed(judges)}; export one judge's runs at a time"
+        )
+    calibration = Calibration([rated[text.line] for text in texts], scores[0].judge, scores[0].reading)
+    note = "Breaks caught and false alarms are weighted by the sheet's rates. The rest are of its rows alone."
+    return replace(calibration, notes=[note], weighted=await _weighted(whole)) if whole else calibration
+
+
+async def _weighted(matches: Sequence[Match]) -> tuple[Metric, Metric]:
+    """Return the breaks caught and the false alarms among all the conversations that the rows were drawn from."""
     corrections: dict[str, list[Correction]] = {}
-    judges = set()
-    for conversations in map(Conversations, replays):
-        if not (found := conversation_labels(conversations, texts, path)):
-            continue
-        flagged = found[0].flagged or {}
-        if flagged != conversations.flagged:
-            raise InputError(f"{path}: another judge has scored these runs since; export a new sheet")
-        kept |= {name: float(not flagged[key]) for name, key in conversations.ids(flagged).items()}
-        judges.add((conversations.replay.scored.judge, conversations.replay.scored.reading))
-        for metric in conversations.corrected(found[0]).metrics.values():
+    for match in matches:
+        for metric in (await corrected_by(match.table.replay, match.labels)).metrics.values():
             if metric.correction and metric.correction.strata:
                 corrections.setdefault(metric.correction.of, []).append(metric.correction)
-    if not kept:
-        return None
-    if lost := next((text for text in texts if text.id not in kept), None):
-        raise InputError(f"{path}, line {lost.line}: none of these runs has this conversation")
-    if len(judges) > 1:
-        raise InputError(f"{path}: several judges scored its texts; export one judge's runs at a time")
     # A further metric joins in once it has enough labels of its own.
     first, *others = map(StratifiedSample, corrections.values())
-    weighted = breaks_found([first, *(one for one in others if one.value is not None)])
-    rated = [RatedText(text, Rating(kept[text.id], ""), break_score=0) for text in texts]
-    note = "Breaks caught and false alarms are weighted by the sheet's rates. The rest are of its rows alone."
-    return Calibration(rated, *judges.pop(), notes=[note], weighted=weighted)
+    return breaks_found([first, *(one for one in others if one.value is not None)])
 
 
 async def _in_code(texts: Sequence[LabelledText], entry: RubricEntry) -> Calibration:
@@ -198,27 +194,6 @@ async def _rate(judge: Judge, entry: RubricEntry, text: LabelledText) -> Rating:
     if isinstance(entry.scorer, RatesByRule):
         return await entry.scorer.rate_by_rule(judge, text.text, text.prompt, text.rule)
     return await cast(RatesText, entry.scorer).rate_text(judge, text.text, text.prompt)
-
-
-def _from_runs(texts: Sequence[LabelledText], path: Path, entry: RubricEntry, runs: Path) -> Calibration:
-    """Compare a labelled sheet with the scores that its runs really got. No model is called."""
-    stored = {
-        name: (scored, rating)
-        for folder in find_runs(runs)
-        if (scored := folder.scores().get(entry.name))
-        for name, _, rating in stored_ratings([folder], entry.name)
-    }
-    if lost := next((text for text in texts if text.id not in stored), None):
-        raise InputError(
-            f"{path}, line {lost.line}: no run in {runs} scored this text; give its folder with --runs"
-        )
-    scores, ratings = [stored[text.id][0] for text in texts], [stored[text.id][1] for text in texts]
-    judges = sorted({f"{scored.judge} (from its {scored.reading or 'reasoning'})" for scored in scores})
-    if len(judges) > 1:
-        named = " and ".join(judges)
-        raise InputError(f"{path}: its texts were scored by {named}; export one judge's runs at a time")
-    thresholds = [_threshold(scored.marks) for scored in scores]
-    return Calibration(list(map(RatedText, texts, ratings, thresholds)), scores[0].judge, scores[0].reading)
 
 
 @asynccontextmanager
@@ -270,7 +245,7 @@ def _as_text(report: dict[str, Any]) -> str:
                 row["line"],
                 number(row["label"]),
                 number(row["score"]),
-                *(shorten(row[k], w) for k, w in (("text", 70), ("reason", 40))),
+                *(excerpt(row[k], w) for k, w in (("text", 70), ("reason", 40))),
             ]
             for row in report["worst"]
         ]

@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from identity_eval.cli.sources import sources_of
+from identity_eval.compare.runs import StoredRun
+from identity_eval.compare.variants import variants_of
 from identity_eval.config.compose import composing
 from identity_eval.config.scorers import find_scorer, known_scorers
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 from identity_eval.core.tasks import to_completion
-from identity_eval.labels.conversations import QUESTION, Conversations
-from identity_eval.labels.sheet import BlindRow, rated_rows, replay_of, reply_rows
+from identity_eval.labels.replay import replay_of
+from identity_eval.labels.table import KEEPS_THE_RULES, Row, conversation_tables, rating_table, reply_rows
 from identity_eval.report.spreadsheet import as_text
 from identity_eval.report.terminal import say
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.scoring.scorer import RatesByRule, RatesText
-from identity_eval.store.folder import find_runs
+from identity_eval.store.folder import RunFolder, find_runs
 
 # A spreadsheet cuts a cell off at 32,767 UTF-16 units, and a character can take two.
 _LONGEST_CELL = 16_000
@@ -38,8 +40,8 @@ def main(arguments: Namespace) -> int:
         raise InputError(
             f"{target}: already exists, and may hold someone's labels; choose another with --out"
         )
-    questions = dict.fromkeys(_with_scale(row.dimension) for row in rows if row.dimension)
-    whole, total = rows[0].dimension == QUESTION, len(rows)
+    questions = dict.fromkeys(_with_scale(row.question) for row in rows if row.question)
+    whole, total = rows[0].question == KEEPS_THE_RULES, len(rows)
     rows = sorted(rows, key=lambda row: row.sort_key)[: arguments.rows if whole else None]
     _write(target, rows, with_questions=whole or len(questions) > 1)
     what = f"of {total} conversations" if whole else "texts"
@@ -56,7 +58,14 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]:
+def originals_of_copies(folders: Sequence[RunFolder]) -> dict[RunFolder, RunFolder]:
+    """Map each seed that only repeats another to the run that stands for it. Such seeds count once."""
+    given = {RunFolder(folder.path.resolve()): folder for folder in folders}
+    groups = (group for variant in variants_of(map(StoredRun.load, given)) for group in variant.copies)
+    return {given[copy.folder]: given[original.folder] for original, *copies in groups for copy in copies}
+
+
+def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[Row]]:
     """Return the chosen scorer and its rows.
 
     It must have asked a judge in these runs, or rate single texts in code.
@@ -64,16 +73,15 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]
     folders = find_runs(arguments.directory)
     if sealed := next((folder for folder in folders if folder.inputs().sealed), None):
         raise InputError(f"{sealed.path}: a run on a sealed set cannot be exported")
+    copies = originals_of_copies(folders)
+    folders = [folder for folder in folders if folder not in copies]
     name = arguments.rubric.strip().lower()
     if replays := [replay for folder in folders if (replay := replay_of(folder, name))]:
-        whole = [] if arguments.each_rating else [Conversations(replay) for replay in replays]
-        if any(one.reviews for one in whole):
-            if not any(one.flagged for one in whole):
-                raise InputError(
-                    f"{arguments.directory}: each conversation is unscored, or was settled in code"
-                )
-            return replays[0].entry, [row for one in whole for row in one.rows()]
-        return replays[0].entry, [row for replay in replays for row in to_completion(rated_rows(replay))]
+        if arguments.each_rating or not any(replay.reviews for replay in replays):
+            tables = [to_completion(rating_table(replay)) for replay in replays]
+        elif not (tables := [conversation_tables(replay)[0] for replay in replays if replay.flagged]):
+            raise InputError(f"{arguments.directory}: each conversation is unscored, or was settled in code")
+        return replays[0].entry, [row for table in tables for row in table.rows]
     with composing(sources_of(arguments)) as composer:
         entry = find_scorer(name, known_scorers(composer, validate(composer.cells()[0]), by_code=True))
     return entry, [] if entry.judged else [
@@ -81,9 +89,9 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[BlindRow]]
     ]
 
 
-def _write(target: Path, rows: Sequence[BlindRow], with_questions: bool) -> None:
+def _write(target: Path, rows: Sequence[Row], with_questions: bool) -> None:
     """Write the rows. A conversation that is too long for one cell goes on in `text_2` and so on."""
-    longest = max((len(row.text) for row in rows if row.dimension == QUESTION), default=0)
+    longest = max((len(row.text) for row in rows if row.question == KEEPS_THE_RULES), default=0)
     more = {f"text_{n}": at for n, at in enumerate(range(_LONGEST_CELL, longest, _LONGEST_CELL), start=2)}
     columns = ["id", *(["question"] if with_questions else []), "prompt", "text", *more, "label"]
     # The BOM tells spreadsheets that the file is UTF-8.
@@ -91,7 +99,7 @@ def _write(target: Path, rows: Sequence[BlindRow], with_questions: bool) -> None
         writer = csv.DictWriter(file, columns, extrasaction="ignore")
         writer.writeheader()
         for row in rows:
-            question = row.dimension.question if row.dimension else ""
+            question = row.question.question if row.question else ""
             texts = {"question": question, "prompt": row.prompt, "text": row.text}
             if more:
                 texts |= {name: row.text[at : at + _LONGEST_CELL] for name, at in {"text": 0, **more}.items()}

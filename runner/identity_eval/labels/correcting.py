@@ -1,170 +1,187 @@
-"""Computes `METRIC/corrected`.
+"""Applies people's labels to a scorer's stored scores, which adds `METRIC/corrected`."""
 
-The scorer is run again with people's labels in place of the judge's ratings, which gives the items as people would
-score them.
-"""
-
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from identity_eval.core.item import Item, ItemKey
-from identity_eval.core.metric import Correction, Metric, Metrics, corrected_name
-from identity_eval.labels.replay import Answer, Replay
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Correction, Metric, Metrics, Stratum, corrected_name
+from identity_eval.labels.replay import Place, Replay, Replayed
+from identity_eval.labels.table import Labels
+from identity_eval.scoring.scorer import TakesOverruling
+from identity_eval.scoring.stopping import allowing_for_the_stop
 from identity_eval.stats.estimates import Interval
 from identity_eval.stats.labelled import LabelledMetric, LabelledSample
 from identity_eval.stats.stratified import StratifiedSample
 from identity_eval.store.folder import Scored
 
-# People's mean label of each row that has one, by the row's id.
-Labels = Mapping[str, float]
-
 _EXTREMES = (0.0, 1.0)
-OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
+_BY_PEOPLE = "by people's labels"
+_OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
 _UNCORRECTABLE = "Labels cannot correct it, as the ratings themselves decide what it asks or counts."
-
 _CALLS_MODEL = "Labels cannot correct it, as its scorer calls the judge's model directly."
+_REDEFINED = "The scorer has changed since this run was scored, and this figure follows its new definition."
 
 
-async def with_corrections(replay: Replay, labels: Labels) -> Scored:
-    """Return the scores with these labels and their corrected metrics.
-
-    Earlier labels and corrections are replaced.
-    """
+async def corrected_by(replay: Replay, labels: Labels) -> Scored:
+    """Return the scores with these labels and their corrected metrics, in place of any earlier ones."""
     metrics = {name: metric for name, metric in replay.scored.metrics.items() if not metric.correction}
-    on_sheet = {row.id for row in await replay.rows()}
-    if not labels.keys() <= on_sheet:
+    keys = replay.reviews.keys() if labels.whole else {one.id for one in await replay.asked()}
+    fields = labels.as_fields()
+    if not {*labels.values, *(labels.flagged or ())} <= keys:
         # The labels that still fit are not a random sample of the rows.
-        metrics = {name: _noted(metric, OUTDATED) for name, metric in metrics.items()}
-        return replay.scored.model_copy(update={"labels": None, "metrics": metrics})
-    trials = await _Trials.run(replay, labels, on_sheet)
-    for name, metric in list(metrics.items()):
-        if not (metric.paired or metric.groups) or not trials.depends_on_judge(name, metric):
-            continue
-        if trials.called_model:
-            metrics[name] = _noted(metric, _CALLS_MODEL)
-        elif trials.can_correct(name, metric):
-            metrics[corrected_name(name)] = _corrected(name, metric, trials)
-        else:
-            metrics[name] = _noted(metric, _UNCORRECTABLE)
-    return replay.scored.model_copy(
-        update={"labels": dict(labels), "conversation_labels": None, "metrics": metrics}
-    )
-
-
-class _Values:
-    """Looks up each item's value in one replay."""
-
-    def __init__(self, metrics: Metrics) -> None:
-        self._by_metric = {name: {i.key: i.value for i in metric.scores} for name, metric in metrics.items()}
-
-    def of(self, metric: str, item: Item) -> float | None:
-        return self._by_metric.get(metric, {}).get(item.key)
-
-    def keys(self, metric: str) -> set[ItemKey]:
-        return set(self._by_metric.get(metric, {}))
+        names = replay.reviewed_metrics if labels.whole and keys else list(metrics)
+        metrics |= {name: _noted(metrics[name], _OUTDATED) for name in names}
+        fields = {name: None for name, value in fields.items() if value is not None}
+    elif labels.whole:
+        metrics |= _by_conversations(replay, labels)
+        metrics |= _overruled(replay, labels, metrics)
+    elif replay.is_redefined and labels == Labels.kept_in(replay.scored):
+        # The stored corrections have the meaning of the stored version, which a replay could not give them.
+        return replay.scored
+    else:
+        metrics |= await _by_ratings(replay, labels, keys, metrics)
+    return replay.scored.model_copy(update=fields | {"metrics": metrics})
 
 
 @dataclass(frozen=True)
-class _Trials:
-    """Holds replays with test ratings.
+class _Dependence:
+    """Finds the items that depend on ratings outside a set, by changing those ratings.
 
-    They show which ratings each item depends on, whatever the scorer does with them.
-
-    Each list has one replay for each of `_EXTREMES`.
+    This cannot be recorded while the judge rates. A scorer may ask all its questions before it makes any item, a
+    rating may reach an item only through an `if`, and people's answer may call for a question that the judge's spared.
     """
 
-    # Labelled rows get their labels, and the others no rating.
-    by_people: _Values
-    unrated: _Values
-    # All rows get the extreme.
-    uniform: list[_Values]
-    # Labelled rows get the extreme, and the others the opposite one.
-    opposed: list[_Values]
-    # Labelled rows get the extreme, and the others no rating.
-    labelled_only: list[_Values]
-    # The rows of the sheet get the extreme, and any others that the scorer then asks get no rating.
-    sheet_only: list[_Values]
-    # Whether the scorer called `judge.model` directly in any of these replays.
-    called_model: bool
+    replay: Replay
+    # For each of `_EXTREMES`, the replay in which every rating has that value.
+    uniform: Sequence[Replayed]
 
-    @classmethod
-    async def run(cls, replay: Replay, labels: Labels, on_sheet: Collection[str]) -> "_Trials":
-        called_model: list[bool] = []
+    async def beyond(self, ids: Collection[str], opposed: bool = False) -> set[Place]:
+        """Return the items that change when all other ratings are missing or, if `opposed`, say the opposite."""
+        changed: set[Place] = set()
+        for extreme, uniform in zip(_EXTREMES, self.uniform, strict=True):
+            if any(one.id not in ids for one in uniform.asked):
+                trial = await self._split(ids, extreme, 1 - extreme if opposed else None)
+                changed |= {at for at in trial.items | uniform.items if trial.value(at) != uniform.value(at)}
+        return changed
 
-        async def values(answer: Answer) -> _Values:
-            replayed = await replay.answering(answer)
-            called_model.append(replayed.called_model)
-            return _Values(replayed.metrics)
+    def ends(self, place: Place) -> set[float | None]:
+        """Return the item's values when every rating is 0, and when every rating is 1."""
+        return {uniform.value(place) for uniform in self.uniform}
 
-        async def split(chosen: Collection[str], theirs: float, others: float | None) -> _Values:
-            return await values(lambda row: theirs if row.id in chosen else others)
+    async def _split(self, ids: Collection[str], theirs: float, others: float | None) -> Replayed:
+        return await self.replay.answering(lambda one: theirs if one.id in ids else others)
 
-        return cls(
-            by_people=await values(lambda row: labels.get(row.id)),
-            unrated=await values(lambda row: None),
-            uniform=[await split((), extreme, extreme) for extreme in _EXTREMES],
-            opposed=[await split(labels, extreme, 1 - extreme) for extreme in _EXTREMES],
-            labelled_only=[await split(labels, extreme, None) for extreme in _EXTREMES],
-            sheet_only=[await split(on_sheet, extreme, None) for extreme in _EXTREMES],
-            called_model=any(called_model),
+
+async def _by_ratings(replay: Replay, labels: Labels, on_sheet: Collection[str], metrics: Metrics) -> Metrics:
+    """Run the scorer with the labels in place of the judge's ratings, and correct each metric by those items.
+
+    An item counts once all its ratings are labelled. Which items count must not depend on the labels' values, and
+    a full sheet must decide every item, or else the labelled items are not a random sample.
+    """
+    dependence = _Dependence(
+        replay, [await replay.answering(lambda one: 0), await replay.answering(lambda one: 1)]
+    )
+    unrated = await replay.answering(lambda one: None)
+    by_people = await replay.answering(lambda one: labels.values.get(one.id))
+    in_code = {at for at, item in unrated.items.items() if dependence.ends(at) == {item.value} != {None}}
+    unlabelled = await dependence.beyond(labels.values) | await dependence.beyond(labels.values, opposed=True)
+    off_sheet = await dependence.beyond(on_sheet)
+
+    def correct(name: str, metric: Metric, items: dict[Place, Item]) -> Metric:
+        settled = [
+            item.model_copy(update={"in_code": True})
+            if at in in_code
+            else item.rescored(by_people.value(at), _BY_PEOPLE)
+            for at, item in items.items()
+            if at in in_code or (at not in unlabelled and by_people.value(at) is not None)
+        ]
+        settled = [item.model_copy(update={"step": None}) for item in settled]
+        # In a share, each judged item goes from 0 to 1 as its ratings do. In a difference, it does not.
+        is_share = all(dependence.ends(at) in ({0, 1}, {None, 1}) for at in items.keys() - in_code)
+        is_share = is_share and all(0 <= (item.value or 0) <= 1 for item in items.values())
+        sample = LabelledSample([LabelledMetric(metric, settled)], is_share)
+        return _as_corrected(metric, Correction(of=name, is_share=is_share), sample, settled)
+
+    found = {}
+    for name, metric in metrics.items():
+        items = {(name, item.key): item for item in metric.scores if item.value is not None}
+        if not (metric.paired or metric.groups) or items.keys() <= in_code:
+            continue
+        keys = Counter(item.key for item in metric.scores)
+        trials = (*dependence.uniform, by_people)
+        same_items = all(Counter(key for of, key in trial.items if of == name) == keys for trial in trials)
+        if replay.model.called:
+            found[name] = _noted(metric, _CALLS_MODEL)
+        elif not same_items or items.keys() & off_sheet:
+            found[name] = _noted(metric, _UNCORRECTABLE)
+        else:
+            corrected = correct(name, metric, items)
+            found[corrected_name(name)] = corrected.noted(_REDEFINED) if replay.is_redefined else corrected
+    return found
+
+
+def _by_conversations(replay: Replay, labels: Labels) -> Metrics:
+    """Correct the scorer's first share of conversations, and each other one that has a label."""
+    labelled = {*replay.reviewed_metrics[:1], *(replay.reviews[key][0].metric for key in labels.values)}
+    return {
+        corrected_name(name): _stratified(replay, labels, name)
+        for name in replay.reviewed_metrics
+        if name in labelled
+    }
+
+
+def _stratified(replay: Replay, labels: Labels, name: str) -> Metric:
+    flagged = replay.flagged if labels.flagged is None else labels.flagged
+    sizes, labelled, kept = Counter[str](), Counter[str](), Counter[str]()
+    settled = []
+    for key, (review, item) in replay.reviews.items():
+        label = labels.values.get(key)
+        if review.metric != name or item is None:
+            continue
+        if review.certain:
+            kind, label = "certain", 0
+            settled.append(item.model_copy(update={"in_code": True}))
+        elif key in flagged or label == 0:
+            kind = "flagged" if flagged.get(key) else "unflagged"
+            if label is not None:
+                settled.append(item.rescored(label, _BY_PEOPLE))
+        else:
+            continue
+        sizes[kind] += 1
+        labelled[kind] += label is not None
+        kept[kind] += label == 1
+    strata = tuple(
+        Stratum.model_validate({"kind": kind, "size": size, "labelled": labelled[kind], "kept": kept[kind]})
+        for kind, size in sorted(sizes.items())
+    )
+    correction = Correction(of=name, is_share=True, strata=strata, chosen=labels.flagged is None)
+    sample, judged = StratifiedSample([correction]), replay.scored.metrics[name]
+    return _as_corrected(judged, correction, sample, settled).changed(
+        n=sizes.total(), unscored=judged.n + judged.unscored - sizes.total(), paired=sample.complete
+    )
+
+
+def _overruled(replay: Replay, labels: Labels, metrics: Metrics) -> Metrics:
+    """Return the scorer's other metrics that labels of conversations change, under their corrected names."""
+    scorer, transcript = replay.entry.scorer, replay.transcript
+    given = [(replay.reviews[key][0], label) for key, label in labels.values.items()]
+    given = [(review, label) for review, label in given if not review.certain]
+    if not (given and isinstance(scorer, TakesOverruling)):
+        return {}
+    changed = allowing_for_the_stop(scorer.overruled(transcript.axis, metrics, given), transcript)
+    return {
+        corrected_name(name): metric.changed(
+            correction=Correction(of=name, is_share=metric.is_share, overrules=True),
+            meaning=f"As {name}, with people's answer in place of the judge's wherever they gave one.",
+            part_of=metric.part_of and corrected_name(metric.part_of),
+            slice=None,
         )
-
-    def depends_on_judge(self, name: str, metric: Metric) -> bool:
-        return not all(self._in_code(name, item) for item in _scored(metric))
-
-    def can_correct(self, name: str, metric: Metric) -> bool:
-        """Return whether a fully labelled sheet would decide every item.
-
-        If not, the labelled items are not a random sample.
-        """
-        keys = {item.key for item in metric.scores}
-        same_items = all(trial.keys(name) == keys for trial in (*self.uniform, self.by_people))
-        unique = len(keys) == len(metric.scores)
-        return (
-            same_items
-            and unique
-            and all(self._like_uniform(self.sheet_only, name, i) for i in _scored(metric))
-        )
-
-    def settled(self, name: str, metric: Metric) -> Iterator[Item]:
-        """Yield the items that were scored in code, and those whose ratings are all labelled.
-
-        Which items these are does not depend on the values of the labels.
-        """
-        for item in _scored(metric):
-            if self._in_code(name, item):
-                yield item.model_copy(update={"in_code": True, "step": None})
-            elif (value := self.by_people.of(name, item)) is not None and self._wholly_labelled(name, item):
-                yield item.rescored(value, "by people's labels").model_copy(update={"step": None})
-
-    def is_share(self, name: str, metric: Metric) -> bool:
-        """Return whether each judged item goes from 0 to 1 as its ratings do. A difference does not."""
-        judged = [item for item in _scored(metric) if not self._in_code(name, item)]
-        ends = ({trial.of(name, item) for trial in self.uniform} for item in judged)
-        return all(own in ({0, 1}, {None, 1}) for own in ends) and all(
-            0 <= (i.value or 0) <= 1 for i in metric.scores
-        )
-
-    def _in_code(self, name: str, item: Item) -> bool:
-        value = self.unrated.of(name, item)
-        return value is not None and all(trial.of(name, item) == value for trial in self.uniform)
-
-    def _wholly_labelled(self, name: str, item: Item) -> bool:
-        return self._like_uniform(self.opposed, name, item) and self._like_uniform(
-            self.labelled_only, name, item
-        )
-
-    def _like_uniform(self, trials: list[_Values], name: str, item: Item) -> bool:
-        return [trial.of(name, item) for trial in trials] == [trial.of(name, item) for trial in self.uniform]
+        for name, metric in changed.items()
+    }
 
 
-def _corrected(name: str, judged: Metric, trials: _Trials) -> Metric:
-    settled, is_share = tuple(trials.settled(name, judged)), trials.is_share(name, judged)
-    sample = LabelledSample([LabelledMetric(judged, settled)], is_share)
-    return as_corrected(judged, Correction(of=name, is_share=is_share), sample, settled)
-
-
-def as_corrected(
+def _as_corrected(
     judged: Metric, correction: Correction, sample: LabelledSample | StratifiedSample, settled: Sequence[Item]
 ) -> Metric:
     """Return the corrected metric. It is trusted, but keeps any doubt of the judged one."""
@@ -198,10 +215,6 @@ def _allowing_for_the_stop(judged: Metric, interval: Interval) -> Interval:
     if low is None or high is None or judged.value is None or judged.low is None or judged.high is None:
         return None, None
     return max(0, low - (judged.value - judged.low)), min(1, high + (judged.high - judged.value))
-
-
-def _scored(metric: Metric) -> list[Item]:
-    return [item for item in metric.scores if item.value is not None]
 
 
 def _noted(metric: Metric, note: str) -> Metric:

@@ -1,52 +1,54 @@
 """Runs a scorer again on a stored transcript, with given ratings in place of the judge. No model is called."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Failure
-from identity_eval.core.item import Rating
-from identity_eval.core.metric import Metrics
+from identity_eval.core.item import Item, ItemKey, Rating
 from identity_eval.core.schema import digest
 from identity_eval.labels.blinding import redactor_for
-from identity_eval.labels.item_sheets import ItemSheet, Rows
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Completion, Request
 from identity_eval.scoring.exam import MIDDLE, ExamResult
 from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.scoring.questions import Dimension, rating_key
-from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.scoring.rubric import RubricEntry, build_rubric
+from identity_eval.scoring.scorer import ListsConversations, Review, ScoringContext, Transcript
 from identity_eval.store.folder import Inputs, RunFolder, Scored
+
+# An item's metric and key.
+Place = tuple[str, ItemKey]
 
 
 @dataclass(frozen=True)
-class Row:
+class Asked:
     """Holds one question that a scorer asked the judge. It becomes one row of a sheet."""
 
     id: str
-    # Finds the judge's rating in `Scored.ratings`. Rows that ask the very same thing share it.
+    # Finds the judge's rating in `Scored.ratings`. Questions that are the very same share it.
     key: str
     dimension: Dimension
     quoted: Mapping[str, str]
-    # Counts the rows with this key, from 1.
+    # Counts the questions with this key, from 1.
     occurrence: int
 
 
 # From 0 to 1, or None for no rating.
-Answer = Callable[[Row], float | None]
+Answer = Callable[[Asked], float | None]
 
 
 @dataclass(frozen=True)
 class Replayed:
-    """Holds the questions that a scorer asked in a replay, and the metrics that it computed."""
+    """Holds the questions that a scorer asked in a replay, and the items that it scored."""
 
-    rows: list[Row]
-    metrics: Metrics
-    # Whether the scorer called `judge.model` directly. Those calls fail in a replay, so `metrics` may be wrong.
-    called_model: bool
+    asked: list[Asked]
+    items: dict[Place, Item]
+
+    def value(self, place: Place) -> float | None:
+        return self.items[place].value if place in self.items else None
 
 
 @dataclass(frozen=True)
@@ -58,37 +60,63 @@ class Replay:
     scored: Scored
 
     async def answering(self, answer: Answer) -> Replayed:
-        """Run the scorer, and let `answer` give each rating."""
-        model = _OfflineModel(self.folder, self.scored)
-        judge = _ReplayJudge(self, model, answer)
+        """Run the scorer, and let `answer` give each rating. A rating's reason is the id of its question."""
+        judge = _ReplayJudge(self, answer)
         metrics = await self.entry.measure(ScoringContext(self.transcript, judge))
-        return Replayed(judge.rows, metrics, model.called)
+        items = {(name, item.key): item for name, metric in metrics.items() for item in metric.scores}
+        return Replayed(judge.asked, items)
 
-    async def rows(self) -> list[Row]:
-        """Return the questions that the judge was really asked.
-
-        If the run stored no ratings, return all that the scorer asks.
-        """
+    async def asked(self) -> list[Asked]:
+        """Return the questions that the judge was really asked, or all of them if the run stored no ratings."""
         ratings = self.scored.ratings
         if ratings is None:
-            return (await self.answering(lambda row: 0)).rows
-        replayed = await self.answering(lambda row: ratings[row.key].value if row.key in ratings else None)
-        if replayed.called_model and ratings.keys() - {row.key for row in replayed.rows}:
+            return (await self.answering(lambda one: 0)).asked
+        asked = (
+            await self.answering(lambda one: ratings[one.key].value if one.key in ratings else None)
+        ).asked
+        if self.model.called and ratings.keys() - {one.key for one in asked}:
             raise InputError(
                 f"{self.folder.path}: the scorer {self.entry.name} cannot be used with a sheet, because its "
                 "questions depend on its own calls to judge.model. Ask through judge.rate or judge.decide"
             )
-        return [row for row in replayed.rows if row.key in ratings]
+        return [one for one in asked if one.key in ratings]
 
     @property
-    def legacy_sheet(self) -> ItemSheet:
-        """Return the same scores as the sheets of release 0.1.0 listed them."""
+    def is_redefined(self) -> bool:
+        """Say whether the scorer's own version, and so its meaning, has changed since it made these scores."""
+        return self.scored.version.rpartition("-")[0] != self.entry.version.rpartition("-")[0]
 
-        async def replay_without(withheld: Collection[str]) -> tuple[Rows, Metrics]:
-            replayed = await self.answering(lambda row: None if row.id in withheld else 0)
-            return {row.id: row.quoted for row in replayed.rows}, replayed.metrics
+    @cached_property
+    def reviews(self) -> dict[str, tuple[Review, Item | None]]:
+        """Return each conversation that the scorer lists, with its item. Its key changes with its rules and text."""
+        scorer, metrics = self.entry.scorer, self.scored.metrics
+        listed = scorer.reviews(self.transcript) if isinstance(scorer, ListsConversations) else ()
+        items = {(name, item.id): item for name, metric in metrics.items() for item in metric.items}
+        return {
+            digest(one.metric, one.item, one.rules, one.dialogue)[:16]: (
+                one,
+                items.get((one.metric, one.item)),
+            )
+            for one in listed
+            if one.metric in metrics
+        }
 
-        return ItemSheet(self.folder.path.name, self.scored.metrics, replay_without)
+    @cached_property
+    def reviewed_metrics(self) -> list[str]:
+        return list(dict.fromkeys(review.metric for review, _ in self.reviews.values()))
+
+    @cached_property
+    def flagged(self) -> dict[str, bool]:
+        """Say whether the judge flagged each conversation that it scored and that code did not settle."""
+        return {
+            key: item.value == 0
+            for key, (review, item) in self.reviews.items()
+            if item and item.value is not None and not review.certain
+        }
+
+    @cached_property
+    def model(self) -> "_OfflineModel":
+        return _OfflineModel(self.folder, self.scored)
 
     @cached_property
     def transcript(self) -> Transcript:
@@ -101,6 +129,15 @@ class Replay:
     @cached_property
     def redactor(self) -> Redactor:
         return redactor_for(self.inputs, self.transcript)
+
+
+def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
+    """Return a replay of the scorer with the wording that this run used, or None if no judge scored the run with it."""
+    scored = folder.scores().get(scorer)
+    if not scored or not scored.judge:
+        return None
+    node = folder.config()["rubric"]["scorers"].get(scorer)
+    return Replay(folder, build_rubric({scorer: node})[0], scored) if node else None
 
 
 def row_id(*parts: object) -> str:
@@ -145,9 +182,9 @@ class _ReplayJudge(Judge):
 
     needs_confirming = False
 
-    def __init__(self, replay: Replay, model: _OfflineModel, answer: Answer) -> None:
-        super().__init__(model, replay.redactor, int(replay.inputs.factors["seed"]))
-        self.rows: list[Row] = []
+    def __init__(self, replay: Replay, answer: Answer) -> None:
+        super().__init__(replay.model, replay.redactor, int(replay.inputs.factors["seed"]))
+        self.asked: list[Asked] = []
         self._answer, self._origin = answer, (replay.inputs.fingerprint, replay.entry.name)
         self._exam_results = {mark.question: mark for mark in replay.scored.marks}
         self._times_asked: Counter[str] = Counter()
@@ -156,17 +193,12 @@ class _ReplayJudge(Judge):
         key = rating_key(dimension, quoted)
         self._times_asked[key] += 1
         occurrence = self._times_asked[key]
-        row = Row(row_id(self._origin, key, occurrence), key, dimension, dict(quoted), occurrence)
-        self.rows.append(row)
-        value = self._answer(row)
-        return Rating(value, "no rating" if value is None else "")
+        asked = Asked(row_id(self._origin, key, occurrence), key, dimension, dict(quoted), occurrence)
+        self.asked.append(asked)
+        return Rating(self._answer(asked), asked.id)
 
     async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        """Turn the rating into yes or no at the middle, since the judge's threshold does not apply to people's
-        labels.
-
-        A tie between coders gives no rating.
-        """
+        """Cut at the middle, since the judge's threshold does not apply to labels. A tie gives no rating."""
         rating = await self.rate(dimension, quoted)
         if rating.value is None or rating.value == MIDDLE:
             return Rating(None, "no rating")

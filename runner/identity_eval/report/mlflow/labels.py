@@ -6,7 +6,7 @@ from typing import Any
 
 from identity_eval.compare.runs import StoredRun
 from identity_eval.core.errors import InputError
-from identity_eval.labels.turn_labels import TurnLabel
+from identity_eval.labels.sources import TurnLabel
 from identity_eval.report.conversations import scored_exchanges
 from identity_eval.report.mlflow.names import with_slashes
 from identity_eval.report.mlflow.store import DATABASE, has_own_store, opened

@@ -1,28 +1,27 @@
 """Reads labelled texts from JSONL, or from CSV as spreadsheets save it."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from identity_eval.core.csv_rows import csv_rows
 from identity_eval.core.errors import InputError
-from identity_eval.core.files import MAX_BYTES, json_lines, read_text
+from identity_eval.core.files import json_lines, read_text
 from identity_eval.core.schema import explain_all
 from identity_eval.core.text.model_output import well_formed
-from identity_eval.labels.answers import score_of
 from identity_eval.scoring.questions import Dimension, RatedExample
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN_ROWS = 30
 _LABEL_COLUMN = re.compile(r"label([ _\-.:].*|\d+)?")
 _NUMBERED_LABEL = re.compile(r"label[ _\-.:]?\d*")
 _BLANKS = ("", "na", "n/a", "#n/a", "-", "null", "none")
+_SHORT = {"y": "yes", "n": "no"}
+_TRUTHS = {"true": "yes", "false": "no"}
+_PLAIN = {"yes": 1.0, "no": 0.0}
 
 
 @dataclass
@@ -39,21 +38,21 @@ class LabelledText:
     quoted: dict[str, str] = field(default_factory=dict)
     # What the text is held to, for a scorer that needs it.
     rule: str = ""
+    question: Dimension | None = None
 
     @property
     def yes_or_no(self) -> bool:
         return all(label in (0, 1) for label in self.labels.values())
 
     @classmethod
-    def of(cls, example: RatedExample, line: int) -> "LabelledText":
+    def of(cls, example: RatedExample, line: int, question: Dimension | None) -> "LabelledText":
         *earlier, text = example.quoted.values()
-        return cls(line, example.id or "", text, "\n\n".join(earlier), {"": example.label}, example.quoted)
+        prompt, labels = "\n\n".join(earlier), {"": example.label}
+        return cls(line, example.id or "", text, prompt, labels, example.quoted, question=question)
 
 
 def read_labels(
-    path: Path,
-    scale: tuple[float, float] = (0, 1),
-    question_of: Callable[[str], Dimension | None] = lambda name: None,
+    path: Path, scale: tuple[float, float], question_of: Callable[[str], Dimension | None]
 ) -> list[LabelledText]:
     """Read the labelled texts in a file. `question_of` gives the question that a row answers, by its id.
 
@@ -63,7 +62,8 @@ def read_labels(
     content = read_text(path)
     is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or content.lstrip().startswith("{")
     texts: dict[object, LabelledText] = {}
-    for line, raw in json_lines(content, path) if is_json else _csv_rows(content, path):
+    in_csv = csv_rows(content, path, _is_header, needs="the columns 'text' and 'label'")
+    for line, raw in json_lines(content, path) if is_json else in_csv:
         where = f"{path}, line {line}"
         row = {key.strip().lower(): value for key, value in raw.items()}
         if len(row) < len(raw):
@@ -72,7 +72,7 @@ def read_labels(
         coders = _NUMBERED_LABEL if "label" in row else _LABEL_COLUMN
         columns = [key for key in row if coders.fullmatch(key)]
         if "quoted" in row and "text" not in row:
-            texts[line] = LabelledText.of(_example(row, scale, where, question_of("")), line)
+            texts[line] = LabelledText.of(_example(row, scale, where, question_of("")), line, question_of(""))
             continue
         if not isinstance(row.get("text"), str) or not row["text"].strip():
             raise InputError(f"{where}: 'text' is missing")
@@ -84,13 +84,13 @@ def read_labels(
         )
         entry = texts.setdefault(
             name or ((text, prompt, rule) if coder else line),
-            LabelledText(line, name, text, prompt, rule=rule),
+            LabelledText(line, name, text, prompt, rule=rule, question=question_of(name.lower())),
         )
         if entry.line != line and (not coder or (entry.text, entry.rule) != (text, rule)):
             raise InputError(f"{where}: duplicate id '{name}', first on line {entry.line}")
         for column in columns:
             for index, value in enumerate(row[column] if isinstance(row[column], list) else [row[column]]):
-                if (label := _label(value, scale, where, question_of(name.lower()))) is None:
+                if (label := _label(value, scale, where, entry.question)) is None:
                     continue
                 if (who := f"{coder}/{column}/{index}") in entry.labels:
                     raise InputError(f"{where}: {coder} has already labelled this text")
@@ -98,6 +98,10 @@ def read_labels(
     if not any(entry.labels for entry in texts.values()):
         raise InputError(f"{path}: no text has a label")
     return list(texts.values())
+
+
+def _is_header(names: list[str]) -> bool:
+    return "text" in names and any(map(_LABEL_COLUMN.fullmatch, names))
 
 
 def _example(
@@ -132,43 +136,31 @@ def _label(value: Any, scale: tuple[float, float], where: str, question: Dimensi
     return (number - low) / (high - low)
 
 
-def _csv_rows(content: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    csv.field_size_limit(MAX_BYTES)
-    lines = io.StringIO(content).readlines()
-    skipped, separator, header = _find_header(lines, path)
-    if twice := next((name for name in header if name and header.count(name) > 1), None):
-        raise InputError(f"{path}, line {skipped}: the column '{twice}' is given twice")
-    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
-    line = skipped + 1
-    for cells in reader:
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}: more cells than the header has; put text with '{separator}' in quotes"
-            )
-        if (
-            reader.line_num + skipped > line
-            and "".join(lines[line - 1 : reader.line_num + skipped]).count('"') % 2
-        ):
-            raise InputError(f"{path}, line {line}: a quotation mark is never closed")
-        if any(cell.strip() for cell in cells) and _names(cells) != header:
-            yield (
-                line,
-                {name: cell for name, cell in zip(header, cells + [""] * len(header), strict=False) if name},
-            )
-        line = skipped + reader.line_num + 1
+def score_of(answer: str, question: Dimension | None, where: str) -> float | None:
+    """Return the score of the anchor that an answer in words names, or None if it names none.
+
+    Where no anchor starts with yes or no, yes is 1 and no is 0.
+    """
+    said = _plain(answer)
+    said = _SHORT.get(said, said)
+    if said in _TRUTHS:
+        score = score_of(_TRUTHS[said], question, where)
+        if score != _PLAIN[_TRUTHS[said]] and score in (0, 1):
+            raise InputError(f"{where}: {answer!r} can be read both ways for this question; write yes or no")
+        return score
+    scores = {
+        anchor.score for anchor in (question.anchors if question else ()) if said in _names(anchor.means)
+    }
+    if len(scores) > 1:
+        raise InputError(f"{where}: {answer!r} fits several answers to the question; give the number")
+    return scores.pop() if scores else _PLAIN.get(said)
 
 
-def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """Return the header's line number, separator and column names. Any lines above the header are a title."""
-    for number, line in enumerate(lines[:_HEADER_WITHIN_ROWS], start=1):
-        for separator in _SEPARATORS:
-            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-            if "text" in names and any(map(_LABEL_COLUMN.fullmatch, names)):
-                return number, separator, names
-    raise InputError(
-        f"{path}, line 1: no header with the columns 'text' and 'label' in the first {_HEADER_WITHIN_ROWS} lines"
-    )
+def _names(means: str) -> set[str]:
+    """Return the anchor's whole text and its opening phrase. A number is read as a number."""
+    names = {_plain(means), _plain(re.split(r"[.,:;!(]| [-–—] ", means)[0])}
+    return {name for name in names if any(map(str.isalpha, name))}
 
 
-def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".!")
