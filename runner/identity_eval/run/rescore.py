@@ -11,9 +11,9 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.core.tasks import Progress
 from identity_eval.core.text.secrets import without_secrets
-from identity_eval.labels.correcting import Labels
-from identity_eval.labels.labelled_sheet import corrected_by
+from identity_eval.labels.correcting import corrected_by
 from identity_eval.labels.replay import Replay
+from identity_eval.labels.table import Labels
 from identity_eval.models.checks import check_secrets_are_known
 from identity_eval.models.gateway import Gateway
 from identity_eval.run.cell import scoring_content
@@ -23,7 +23,6 @@ from identity_eval.run.execute import holding
 from identity_eval.run.score import Scoring
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
-from identity_eval.scoring.scorer import ReviewLabels
 from identity_eval.store.folder import RunFolder
 from identity_eval.store.result import Result
 
@@ -39,7 +38,7 @@ class Rescoring:
     settings: Settings
     entries: list[RubricEntry]
     # From a sheet or from MLflow, by scorer.
-    labels: Mapping[str, Labels | ReviewLabels] = field(default_factory=dict)
+    labels: Mapping[str, Labels] = field(default_factory=dict)
 
     def replays(self) -> list[Replay]:
         """Return a replay for each scorer whose stored scores came from a judge."""

@@ -8,8 +8,9 @@ from identity_eval.core.metric import Metric, Reading
 from identity_eval.core.tasks import Progress, together
 from identity_eval.core.text.secrets import without_secrets
 from identity_eval.labels.blinding import redactor_for
-from identity_eval.labels.labelled_sheet import corrected_by
+from identity_eval.labels.correcting import corrected_by
 from identity_eval.labels.replay import Replay
+from identity_eval.labels.table import Labels
 from identity_eval.models.gateway import Gateway, MeteredModel
 from identity_eval.models.types import Role
 from identity_eval.scoring.exam import Exams
@@ -80,7 +81,7 @@ class Scoring:
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
             # People labelled the texts and not the scores, so their labels serve a new judge too.
             before = scores.get(entry.name) if entry.judged else None
-            labels = (before.conversation_labels or before.labels) if before else None
+            labels = Labels.kept_in(before) if before else None
             replay = Replay(folder, entry, scored)
             scores[entry.name] = scored if labels is None else await corrected_by(replay, labels)
         folder.write_scores(scores)
