@@ -1,13 +1,15 @@
-import pytest
-
-from identity_eval.agents.contract import Arm
-from identity_eval.core.errors import InputError
+from identity_eval.api import Abilities, Arm
 
 
-def test_an_ability_that_the_runner_would_not_see_is_refused():
-    with pytest.raises(InputError, match=r"Deployed.live would be ignored.*Abilities\(live=\.\.\.\)"):
+def test_an_arm_may_declare_an_ability_as_its_own_field_or_property():
+    class Deployed(Arm):
+        pinned: bool = True
 
-        class Deployed(Arm):
-            @property
-            def live(self):
-                return True
+        @property
+        def live(self):
+            return True
+
+        def open(self, setup):
+            raise NotImplementedError
+
+    assert Deployed(name="deployed").abilities == Abilities(live=True, pinned=True)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, Protocol, get_args, runtime_checkable
+from typing import Literal, Protocol, get_args, runtime_checkable
 
-from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen
 from identity_eval.core.tasks import Progress, no_progress
@@ -186,16 +186,6 @@ class Arm(Frozen):
 
     name: str
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        """Refuse an ability that is declared on the arm itself, where the runner would never see it."""
-        for ability in fields(Abilities):
-            if hasattr(cls, ability.name):
-                raise InputError(
-                    f"{cls.__name__}.{ability.name} would be ignored. "
-                    f"Let the property `abilities` return Abilities({ability.name}=...) instead"
-                )
-
     @abstractmethod
     def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]:
         """Open one agent, as an async context manager that closes it afterwards."""
@@ -203,8 +193,12 @@ class Arm(Frozen):
 
     @property
     def abilities(self) -> Abilities:
-        """What this arm's agents are, and what they can do."""
-        return Abilities()
+        """What this arm's agents are, and what they can do.
+
+        Unless it is overridden, each ability is the arm's own field or property of that name, if there is one.
+        """
+        names = (ability.name for ability in fields(Abilities))
+        return Abilities(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
     @property
     def notes(self) -> tuple[str, ...]:
