@@ -1,15 +1,14 @@
 """Compares a release with its baseline: pairs their variants, and turns the findings into a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from identity_eval.compare.changes import Change
+from identity_eval.compare.changes import Change, changes_for_the_worse
 from identity_eval.compare.findings import Contrast, Finding
 from identity_eval.compare.labels import Labels, Sides
-from identity_eval.compare.pairs import Pair
 from identity_eval.compare.runs import SUBJECT_FACTORS, StoredRun
-from identity_eval.compare.variants import Variant, variants_of
+from identity_eval.compare.variants import Pair, Variant, variants_of
 from identity_eval.core.schema import Frozen
 
 
@@ -46,27 +45,29 @@ class Matching:
     obstacles: Sequence[str] = ()
     legend: Sequence[str] = ()
 
-
-class _Distance(NamedTuple):
-    """Measures how different a baseline run is from a new run. Earlier fields matter more."""
-
-    changed_contents: int
-    changed_names: int
-    scored_differently: bool
+    def release(self, contrasts: Sequence[Contrast], margin: float | None) -> Release:
+        """Return the verdict, with the replies that got worse. `contrasts` has one for each pair."""
+        obstacles, changes, more = list(self.obstacles), list[Change](), 0
+        for pair, contrast in zip(self.pairs, contrasts, strict=True):
+            obstacles += _gated_falls(pair, contrast, margin) if margin else ()
+            quoted, unquoted = changes_for_the_worse(pair, contrast.primary)
+            changes += quoted
+            more += unquoted
+        evidence = {"changes": tuple(changes), "more_changes": more}
+        return decide(contrasts, obstacles, margin).model_copy(update=evidence)
 
 
 def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
     """Pair each new variant with the most similar variant of the baseline."""
     new, old = _without_overlap(runs, baseline)
     if not old:
-        return Matching(
-            obstacles=["The baseline holds only these same run folders; run with another output_dir."]
-        )
+        advice = "run with another output_dir"
+        return Matching(obstacles=[f"The baseline holds only these same run folders; {advice}."])
     obstacles = [] if all(run.complete for run in runs) else ["Some cells did not finish."]
     labels = Labels([*old, *new])
     pairs = {}
     for variant in new:
-        nearest = _nearest(variant, old)
+        nearest = _nearest(variant.first, old)
         verified = [one for one in nearest if one.is_verified]
         if not variant.is_verified:
             obstacles.append("Some cells are unverified, so they cannot be compared with the baseline.")
@@ -103,6 +104,17 @@ def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str], margin: floa
     )
 
 
+def _gated_falls(pair: Pair, contrast: Contrast, margin: float) -> Iterator[str]:
+    """Yield each gated metric that is not primary, but is clearly worse and by more than the margin."""
+    gates = pair.other.first.result.gates
+    for finding in contrast.findings:
+        if finding.primary or finding.outcome != "different" or finding.metric not in gates:
+            continue
+        fall = (finding.difference or 0) * (-1 if ">" in gates[finding.metric].op else 1)
+        if fall > margin:
+            yield f"{finding.metric} is not a primary metric, but it is worse by {fall:.2g}, more than the margin."
+
+
 def _what_could_be_missed(finding: Finding) -> str:
     change = "fall" if finding.bad == "lower" else "rise"
     if finding.worst_fall is None:
@@ -123,29 +135,29 @@ def _without_overlap(
     return variants_of(run for run in runs if run.folder not in theirs), variants_of(baseline)
 
 
-def _nearest(variant: Variant, baseline: Sequence[Variant]) -> list[Variant]:
+def _nearest(new: StoredRun, baseline: Sequence[Variant]) -> list[Variant]:
     """Return the most similar baseline variants that have the same lane and script, or any other logs."""
     distances = {
-        old: _distance(variant.first, old.first)
+        old: _distance(new, old.first)
         for old in baseline
-        if old.lane == variant.lane
+        if old.lane == new.lane
         and (
-            old.first.content["script"] == variant.first.content["script"]
-            or old.first.shared_cases(variant.first)
-            or variant.first.is_of_logs
+            new.is_of_logs
+            or old.first.content["script"] == new.content["script"]
+            or old.first.shared_cases(new)
         )
     }
     least = min(distances.values(), default=None)
     return [old for old, distance in distances.items() if distance == least]
 
 
-def _distance(new: StoredRun, old: StoredRun) -> _Distance:
-    names = {key: name for key, name in new.result.factors.items() if key != "seed"}
-    return _Distance(
-        changed_contents=sum(new.subject[key] != old.subject[key] for key in SUBJECT_FACTORS),
-        changed_names=sum(old.result.factors.get(key) != name for key, name in names.items()),
-        scored_differently=new.scoring != old.scoring,
+def _distance(new: StoredRun, old: StoredRun) -> tuple[int, int, bool]:
+    """Return how two runs differ, with what matters most first: in content, in names, and in scoring."""
+    contents = sum(new.subject[key] != old.subject[key] for key in SUBJECT_FACTORS)
+    names = sum(
+        old.result.factors.get(key) != name for key, name in new.result.factors.items() if key != "seed"
     )
+    return contents, names, new.scoring != old.scoring
 
 
 def _as_release(sides: Sides) -> Sides:

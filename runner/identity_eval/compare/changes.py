@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from identity_eval.compare.findings import Finding
-from identity_eval.compare.pairs import Pair
 from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Sample
+from identity_eval.compare.variants import Pair
 from identity_eval.core.gate import Evidence
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Rule
@@ -31,13 +31,9 @@ class _Worsened:
 
     def quoted(self) -> Change | None:
         """Return both replies, or None if the item does not point to one turn of both runs."""
-        new = quote(self.metric, self.item, self.new.folder.each_exchange())
-        old = quote(self.metric, self.item, self.old.folder.each_exchange())
-        return (
-            Change(**dict(new), old_reply=old.reply)
-            if (new.reply or new.prompt) and (old.reply or old.prompt)
-            else None
-        )
+        new, old = (quote(self.metric, self.item, run.folder.each_exchange()) for run in (self.new, self.old))
+        is_found = (new.reply or new.prompt) and (old.reply or old.prompt)
+        return Change(**dict(new), old_reply=old.reply) if is_found else None
 
 
 def changes_for_the_worse(pair: Pair, findings: Sequence[Finding]) -> tuple[list[Change], int]:
@@ -45,16 +41,11 @@ def changes_for_the_worse(pair: Pair, findings: Sequence[Finding]) -> tuple[list
 
     They are listed even if the difference is not significant, because a reader may see that it matters.
     """
-    if pair.reference.first.result.sealed or pair.other.first.result.sealed:
-        return [], 0
+    old, new = pair.reference.first, pair.other.first
     # In logs of two periods, the same id is not the same conversation.
-    if pair.other.first.is_of_logs and not pair.other.first.has_same_script(pair.reference.first):
+    if old.result.sealed or new.result.sealed or (new.is_of_logs and not new.has_same_script(old)):
         return [], 0
-    rules = {
-        name: metric.rule
-        for name, metric in pair.other.first.metrics.items()
-        if metric.rule and not metric.correction
-    }
+    rules = {name: one.rule for name, one in new.metrics.items() if one.rule and not one.correction}
     if rules:
         return _one_for_each_rule(pair, rules)
     changes: dict[str, Change] = {}
@@ -86,15 +77,10 @@ def _worsened(pair: Pair, metric: str, sign: int, if_absent: float | None = None
         old = by_seed.get(new.seed, pair.reference.first)
         before = {item.key: item.value for item in _items(old, metric)}
         for item in _items(new, metric):
-            is_shared = old.cases.get(item.id) == new.cases.get(item.id)
             earlier = before.get(item.key, if_absent if item.id in old.cases else None)
-            if (
-                is_shared
-                and item.value is not None
-                and earlier is not None
-                and sign * (item.value - earlier) > 0
-            ):
-                yield _Worsened(sign * (item.value - earlier), metric, item, old, new)
+            by = 0 if item.value is None or earlier is None else sign * (item.value - earlier)
+            if by > 0 and old.cases.get(item.id) == new.cases.get(item.id):
+                yield _Worsened(by, metric, item, old, new)
 
 
 def _items(run: StoredRun, metric: str) -> Sequence[Item]:

@@ -5,22 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from identity_eval.compare.baseline import Matching, Release, decide, match
-from identity_eval.compare.changes import changes_for_the_worse
-from identity_eval.compare.copies import ADVICE
-from identity_eval.compare.findings import Contrast, Hypothesis, Rules, SignificanceRule
+from identity_eval.compare.findings import Contrast, Question, Rules, contrasts_for
 from identity_eval.compare.judges import Judges, agreement
-from identity_eval.compare.labels import Labels, Sides
-from identity_eval.compare.measure import beside_the_judge, compared_on, measure
-from identity_eval.compare.pairs import Pair, judged_differently, one_factor_apart
+from identity_eval.compare.labels import Labels
 from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Estimate, Sample
-from identity_eval.compare.variants import Variant, variants_of
+from identity_eval.compare.variants import Pair, Variant, judged_differently, one_factor_apart, variants_of
 from identity_eval.core.metric import About
 from identity_eval.core.schema import Frozen
 from identity_eval.store.calls import notes_on_a_comparison
 from identity_eval.store.result import FORMAT
 
 _MOST_NAMED = 6
+_ON_COPIES = "Raise the temperature (model.temperature, or your agent's own), since more seeds will not help."
 
 
 class Pooled(Frozen):
@@ -42,19 +39,6 @@ class Comparison(Frozen):
     release: Release | None
     notes: tuple[str, ...]
     corrected: tuple[Pooled, ...] = ()
-
-
-@dataclass(frozen=True)
-class _PendingContrast:
-    """Holds a contrast that is measured but has no conclusion yet. Holm's correction needs all contrasts first."""
-
-    sides: Sides
-    against_baseline: bool
-    hypotheses: Sequence[Hypothesis]
-
-    def concluded(self, significance: SignificanceRule) -> Contrast:
-        findings = tuple(map(significance.finding, self.hypotheses))
-        return Contrast(**dict(self.sides), against_baseline=self.against_baseline, findings=findings)
 
 
 @dataclass(frozen=True)
@@ -94,25 +78,21 @@ class Sweep:
     @cached_property
     def comparison(self) -> Comparison:
         matching = Matching() if self.baseline is None else match(self.runs, self.baseline)
-        planned = [*self._against_baseline(matching), *self._within_sweep()]
-        significance = SignificanceRule.over([one for plan in planned for one in plan.hypotheses], self.rules)
-        contrasts = [plan.concluded(significance) for plan in planned]
+        questions = [Question(pair, sides, self._names(pair), True) for pair, sides in matching.pairs.items()]
+        contrasts = contrasts_for([*questions, *self._within_sweep()], self.rules)
         gating = [contrast for contrast in contrasts if contrast.against_baseline]
         judges = [
             Judges(**dict(self._labels.sides(*pair)), agreement=tuple(agreement(*pair)))
             for pair in judged_differently(self._verified)
         ]
         legend = dict.fromkeys([*self._labels.legend, *matching.legend])
+        notes = [*self._notes_on_copies(matching), *self._notes(compared=bool(contrasts or judges))]
         return Comparison(
             alpha=self.rules.alpha,
             contrasts=tuple(contrast for contrast in contrasts if contrast.findings),
             judges=tuple(judges),
-            release=None if self.baseline is None else _release(matching, gating, self.rules.margin),
-            notes=(
-                *legend,
-                *self._notes_on_copies(matching),
-                *self._notes(compared=bool(contrasts or judges)),
-            ),
+            release=None if self.baseline is None else matching.release(gating, self.rules.margin),
+            notes=(*legend, *notes),
             corrected=tuple(self._pooled()),
         )
 
@@ -120,14 +100,10 @@ class Sweep:
     def release_verdict(self) -> str:
         """Return the verdict against the baseline, without the work of comparing anything else."""
         matching = match(self.runs, self.baseline or ())
-        primary = {pair: list(self.rules.primary.get(pair.other.lane, {})) for pair in matching.pairs}
-        planned = [
-            _PendingContrast(sides, True, self._hypotheses(pair, sides, primary[pair], self.rules.margin))
-            for pair, sides in matching.pairs.items()
+        questions = [
+            Question(pair, sides, self._primary(pair), True) for pair, sides in matching.pairs.items()
         ]
-        significance = SignificanceRule.over([one for plan in planned for one in plan.hypotheses], self.rules)
-        contrasts = [plan.concluded(significance) for plan in planned]
-        return decide(contrasts, matching.obstacles, self.rules.margin).verdict
+        return decide(contrasts_for(questions, self.rules), matching.obstacles, self.rules.margin).verdict
 
     @property
     def _verified(self) -> list[Variant]:
@@ -137,56 +113,33 @@ class Sweep:
     def _labels(self) -> Labels:
         return Labels(self.variants)
 
-    def _against_baseline(self, matching: Matching) -> Iterator[_PendingContrast]:
-        for pair, sides in matching.pairs.items():
-            yield _PendingContrast(
-                sides, True, self._hypotheses(pair, sides, self._metric_names(pair), self.rules.margin)
-            )
-
-    def _within_sweep(self) -> Iterator[_PendingContrast]:
-        """Yield the contrasts between variants that differ in one factor.
+    def _within_sweep(self) -> Iterator[Question]:
+        """Yield a question for each two variants that differ in one factor.
 
         A metric that is computed in code is tested only once, because a second judge would repeat the same test.
         """
         tested: set[Hashable] = set()
         for pair in one_factor_apart(self._verified):
-            tests = {name: _what_is_tested(pair, name) for name in self._metric_names(pair)}
+            tests = {name: _what_is_tested(pair, name) for name in self._names(pair)}
             untested = [name for name, test in tests.items() if test not in tested]
             tested.update(tests.values())
-            sides = self._labels.sides(*pair)
-            yield _PendingContrast(sides, False, self._hypotheses(pair, sides, untested))
+            yield Question(pair, self._labels.sides(*pair), untested)
 
-    def _metric_names(self, pair: Pair) -> list[str]:
-        primary = self.rules.primary.get(pair.other.lane, {})
-        return list(dict.fromkeys([*primary, *pair.reference.metric_names, *pair.other.metric_names]))
+    def _primary(self, pair: Pair) -> list[str]:
+        return list(self.rules.primary.get(pair.other.lane, {}))
 
-    def _hypotheses(
-        self, pair: Pair, sides: Sides, names: Sequence[str], margin: float | None = None
-    ) -> list[Hypothesis]:
-        declared = self.rules.primary.get(pair.other.lane, {})
-        stands_for = {compared_on(name, *pair): name for name in declared}
-        primary = {name: declared[own] for name, own in stands_for.items()}
-        hypotheses = []
-        for name in dict.fromkeys([*(name for name, own in stands_for.items() if own in names), *names]):
-            if measured := measure(name, *pair, primary=name in primary):
-                if stands_for.get(name, name) != name:
-                    measured = beside_the_judge(
-                        measured, stands_for[name], pair, primary[name], self.rules.alpha
-                    )
-                hypotheses.append(
-                    Hypothesis(name, primary.get(name), sides, measured, margin if name in primary else None)
-                )
-        return hypotheses
+    def _names(self, pair: Pair) -> list[str]:
+        return list(
+            dict.fromkeys([*self._primary(pair), *pair.reference.metric_names, *pair.other.metric_names])
+        )
 
     def _pooled(self) -> Iterator[Pooled]:
         for variant in self.variants:
             for name in variant.metric_names:
                 sample = Sample.of(variant, name)
                 if sample.labelled and len(variant.runs) > 1:
-                    note = sample.labelled.note
-                    yield Pooled(
-                        variant=self.name(variant), metric=name, estimate=sample.estimate(), note=note
-                    )
+                    estimate, note = sample.estimate(), sample.labelled.note
+                    yield Pooled(variant=self.name(variant), metric=name, estimate=estimate, note=note)
 
     def _notes_on_copies(self, matching: Matching) -> Iterator[str]:
         names = {pair.reference: sides.reference for pair, sides in matching.pairs.items()}
@@ -194,7 +147,7 @@ class Sweep:
         found = [f"With {name}, {words}" for one, name in names.items() for words in _copies_in_words(one)]
         if found:
             more = [f"And {len(found) - _MOST_NAMED} more like these."] if len(found) > _MOST_NAMED else []
-            yield " ".join([*found[:_MOST_NAMED], *more, ADVICE])
+            yield " ".join([*found[:_MOST_NAMED], *more, _ON_COPIES])
 
     def _notes(self, compared: bool) -> Iterator[str]:
         for runs, whose in ((self.runs, "cells"), (self.baseline or (), "baseline cells")):
@@ -219,30 +172,6 @@ class Sweep:
         return [name for name in self.rules.primary.get(lane, {}) if name not in reported]
 
 
-def _release(matching: Matching, contrasts: Sequence[Contrast], margin: float | None) -> Release:
-    found = [
-        changes_for_the_worse(pair, contrast.primary)
-        for pair, contrast in zip(matching.pairs, contrasts, strict=True)
-    ]
-    changes = tuple(change for quoted, _ in found for change in quoted)
-    evidence = {"changes": changes, "more_changes": sum(more for _, more in found)}
-    obstacles = list(matching.obstacles)
-    for pair, contrast in zip(matching.pairs, contrasts, strict=True) if margin else ():
-        obstacles += _gated_falls(pair, contrast, margin or 0)
-    return decide(contrasts, obstacles, margin).model_copy(update=evidence)
-
-
-def _gated_falls(pair: Pair, contrast: Contrast, margin: float) -> Iterator[str]:
-    """Yield each gated metric that is not primary, but is clearly worse and by more than the margin."""
-    gates = pair.other.first.result.gates
-    for finding in contrast.findings:
-        if finding.primary or finding.outcome != "different" or finding.metric not in gates:
-            continue
-        fall = (finding.difference or 0) * (-1 if ">" in gates[finding.metric].op else 1)
-        if fall > margin:
-            yield f"{finding.metric} is not a primary metric, but it is worse by {fall:.2g}, more than the margin."
-
-
 def _copies_in_words(variant: Variant) -> Iterator[str]:
     seeds, distinct = len(variant.runs), len(variant.copies)
     if distinct < seeds:
@@ -255,8 +184,8 @@ def _copies_in_words(variant: Variant) -> Iterator[str]:
 def _estimates(variant: Variant) -> Iterator[tuple[str, Estimate]]:
     for name in variant.metric_names:
         sample = Sample.of(variant, name)
-        averages_p_values = sample.is_p_value and len(variant.copies) > 1
-        if sample.replicates and not averages_p_values:
+        is_p_value = any(metric.kind == "p_value" for metric in sample.replicates)
+        if sample.replicates and not (is_p_value and len(variant.copies) > 1):
             yield name, sample.estimate()
 
 

@@ -1,13 +1,16 @@
-"""Turns measured differences into conclusions, each with a plain sentence."""
+"""Tests the metrics of pairs of variants, and turns each difference into a conclusion with a plain sentence."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from identity_eval.compare.labels import Sides
-from identity_eval.compare.measure import Measured
-from identity_eval.compare.samples import Estimate
+from identity_eval.compare.measure import Measured, measure
+from identity_eval.compare.samples import Estimate, Sample
+from identity_eval.compare.variants import Pair, Variant
+from identity_eval.core.metric import corrected_name
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.formatting import interval, number
 from identity_eval.stats.betting import lower_bound
@@ -16,16 +19,6 @@ from identity_eval.stats.inference import holm, units_needed
 Direction = Literal["lower", "higher"]
 
 Conclusion = Literal["different", "no clear difference", "inconclusive", "not compared"]
-
-
-def worst_fall(measured: Measured, bad: Direction, alpha: float) -> float | None:
-    """Return the largest change for the worse that the data do not rule out, or None if they set no bound."""
-    sign = 1 if bad == "lower" else -1
-    if measured.share_differences:
-        return max(0, -lower_bound([sign * one for one in measured.share_differences], alpha, lowest=-1))
-    test = measured.test
-    bound = None if test is None else test.low if bad == "lower" else test.high
-    return None if bound is None else max(0, -sign * bound)
 
 
 @dataclass(frozen=True)
@@ -38,21 +31,6 @@ class Rules:
     max_unscored: float
     # Against a baseline, a primary metric must be shown to be no worse by this much.
     margin: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Hypothesis:
-    """States that two sides differ in one metric. `bad` is None if the hypothesis is exploratory."""
-
-    metric: str
-    bad: Direction | None
-    sides: Sides
-    measured: Measured
-    margin: float | None = None
-
-    @property
-    def direction(self) -> Direction:
-        return "higher" if (self.measured.difference or 0) > 0 else "lower"
 
 
 class Finding(Frozen):
@@ -112,8 +90,31 @@ class Contrast(Sides):
         return [finding for finding in self.findings if finding.primary]
 
 
-@dataclass(frozen=True)
-class _Decision:
+class Question(NamedTuple):
+    """Asks whether two variants differ in some metrics."""
+
+    pair: Pair
+    sides: Sides
+    metrics: Sequence[str]
+    against_baseline: bool = False
+
+
+def contrasts_for(questions: Sequence[Question], rules: Rules) -> list[Contrast]:
+    """Answer each question. The primary metrics of all of them are one family for Holm's correction."""
+    hypotheses = [list(_hypotheses(question, rules)) for question in questions]
+    family = {one: one.measured.test.p for own in hypotheses for one in own if one.bad and one.measured.test}
+    p_holm = dict(zip(family, holm(list(family.values())), strict=True))
+    return [
+        Contrast(
+            **dict(question.sides),
+            against_baseline=question.against_baseline,
+            findings=tuple(one.finding(p_holm.get(one), len(family)) for one in own),
+        )
+        for question, own in zip(questions, hypotheses, strict=True)
+    ]
+
+
+class _Decision(NamedTuple):
     conclusion: Conclusion
     # Why nothing was decided, or a further sentence about a difference.
     why: str = ""
@@ -121,50 +122,59 @@ class _Decision:
     within_margin: bool = False
 
 
-@dataclass(frozen=True)
-class SignificanceRule:
-    """Decides which differences are significant.
+@dataclass(frozen=True, eq=False)
+class _Hypothesis:
+    """States that two sides differ in one metric. `bad` is None if the hypothesis is exploratory."""
 
-    The primary hypotheses of a sweep are one family for Holm's correction.
-    """
-
+    metric: str
+    bad: Direction | None
+    measured: Measured
+    question: Question
     rules: Rules
-    p_holm: Mapping[Hypothesis, float]
 
-    @classmethod
-    def over(cls, hypotheses: Sequence[Hypothesis], rules: Rules) -> "SignificanceRule":
-        family = {one: one.measured.test.p for one in hypotheses if one.bad and one.measured.test}
-        return cls(rules, dict(zip(family, holm(list(family.values())), strict=True)))
-
-    def finding(self, hypothesis: Hypothesis) -> Finding:
-        measured, test = hypothesis.measured, hypothesis.measured.test
-        p = self.p_holm.get(hypothesis, test.p) if test else None
-        fall = worst_fall(measured, hypothesis.bad, self.rules.alpha) if hypothesis.bad else None
-        decision = self._decide(hypothesis, p, fall)
+    def finding(self, p_holm: float | None, family_size: int) -> Finding:
+        measured, test = self.measured, self.measured.test
+        p = test.p if test and p_holm is None else p_holm
+        strictest = self.rules.alpha / max(1, family_size) if self.bad else self.rules.alpha
+        decision = self._decide(p is not None and p <= self.rules.alpha, strictest)
+        counts = decision.conclusion == "different" and not decision.within_margin
         return Finding(
-            metric=hypothesis.metric,
-            primary=hypothesis.bad is not None,
-            bad=hypothesis.bad,
+            metric=self.metric,
+            primary=self.bad is not None,
+            bad=self.bad,
             outcome=decision.conclusion,
-            worse=decision.conclusion == "different"
-            and not decision.within_margin
-            and hypothesis.direction == hypothesis.bad,
+            worse=counts and self._direction == self.bad,
             reference=measured.reference,
             other=measured.other,
             difference=measured.difference,
             low=test.low if test else None,
             high=test.high if test else None,
             p=test.p if test else None,
-            p_holm=self.p_holm.get(hypothesis),
+            p_holm=p_holm,
             test=test.method if test else None,
-            unit=measured.unit.name,
+            unit=measured.unit,
             needed=decision.needed,
-            sentence=_sentence(hypothesis, decision, p),
-            worst_fall=fall,
+            sentence=f"{self.metric} {self._in_words(decision, p)}",
+            worst_fall=self._worst_fall,
         )
 
-    def _decide(self, hypothesis: Hypothesis, p: float | None, fall: float | None) -> _Decision:
-        measured, alpha = hypothesis.measured, self.rules.alpha
+    @property
+    def _direction(self) -> Direction:
+        return "higher" if (self.measured.difference or 0) > 0 else "lower"
+
+    @cached_property
+    def _worst_fall(self) -> float | None:
+        """Return the largest change for the worse that the data do not rule out, or None if they set no bound."""
+        test, sign = self.measured.test, 1 if self.bad == "lower" else -1
+        if not (self.bad and test):
+            return None
+        if gains := [sign * one for one in self.measured.share_differences]:
+            return max(0, -lower_bound(gains, self.rules.alpha, lowest=-1))
+        bound = test.low if self.bad == "lower" else test.high
+        return None if bound is None else max(0, -sign * bound)
+
+    def _decide(self, differs: bool, strictest_alpha: float) -> _Decision:
+        measured = self.measured
         if measured.refusal:
             return _Decision("not compared", measured.refusal)
         if round(measured.lost_share, 12) > self.rules.max_unscored:
@@ -172,36 +182,87 @@ class SignificanceRule:
             return _Decision("inconclusive", why)
         if measured.difference is None:
             return _Decision("inconclusive", "it could not be measured")
-        if hypothesis.margin is not None:
-            return _under_a_margin(hypothesis, hypothesis.margin, fall, differs=p is not None and p <= alpha)
-        if p is not None and p <= alpha:
+        if self.bad and self.question.against_baseline and self.rules.margin is not None:
+            return self._under_a_margin(self.rules.margin, differs)
+        if differs:
             return _Decision("different")
-        strictest = alpha / max(1, len(self.p_holm)) if hypothesis.bad else alpha
-        needed = _units_needed(measured, strictest)
-        if not measured.test or measured.units < measured.unit.fewest or measured.test.least_p > strictest:
-            why = f"too few {measured.unit.name} ({measured.units}); about {needed:,} a side are needed"
-            why += _on_copies(measured)
-            return _Decision("inconclusive", why, needed)
+        needed = _units_needed(measured, strictest_alpha)
+        if not measured.test or measured.units < measured.fewest or measured.test.least_p > strictest_alpha:
+            why = f"too few {measured.unit} ({measured.units}); about {needed:,} a side are needed"
+            return _Decision("inconclusive", why + _on_copies(measured), needed)
         if measured.weakness:
             return _Decision("inconclusive", measured.weakness)
         return _Decision("no clear difference", needed=needed if measured.difference else None)
 
+    def _under_a_margin(self, margin: float, differs: bool) -> _Decision:
+        """Decide for a version only if it is shown to be no worse by the margin. A smaller fall is then allowed."""
+        measured, fall, weakness = self.measured, self._worst_fall, self.measured.weakness
+        if margin >= 1 and measured.share_differences:
+            weakness = f"compare.margin={margin:g} would allow any fall of a share. For 15 points, write 0.15"
+        if fall is not None and fall <= margin and not weakness:
+            return _Decision("different" if differs else "no clear difference", within_margin=True)
+        size = "any size" if fall is None else f"up to {fall:.2g}"
+        why = f"it may be worse by {size}, and the margin is {margin:g}"
+        if differs and self._direction == self.bad:
+            return _Decision("different", f" It is not shown to be within the margin: {weakness or why}.")
+        return _Decision("inconclusive", weakness or f"{why}; add {measured.unit}{_on_copies(measured)}")
 
-def _under_a_margin(hypothesis: Hypothesis, margin: float, fall: float | None, differs: bool) -> _Decision:
-    """Decide for a version only if it is shown to be no worse by the margin. A smaller fall is then allowed."""
-    weakness = hypothesis.measured.weakness
-    if margin >= 1 and hypothesis.measured.share_differences:
-        weakness = f"compare.margin={margin:g} would allow any fall of a share. For 15 points, write 0.15"
-    if fall is not None and fall <= margin and not weakness:
-        return _Decision("different" if differs else "no clear difference", within_margin=True)
-    size = "any size" if fall is None else f"up to {fall:.2g}"
-    why = f"it may be worse by {size}, and the margin is {margin:g}"
-    if differs and hypothesis.direction == hypothesis.bad:
-        return _Decision("different", f" It is not shown to be within the margin: {weakness or why}.")
-    return _Decision(
-        "inconclusive",
-        weakness or f"{why}; add {hypothesis.measured.unit.name}{_on_copies(hypothesis.measured)}",
-    )
+    def _in_words(self, decision: _Decision, p: float | None) -> str:
+        """Return the finding's sentence, from after the metric's name."""
+        sides, measured, test = self.question.sides, self.measured, self.measured.test
+        other, reference = number(measured.other.value), number(measured.reference.value)
+        values = f"{other} with {sides.other}, {reference} with {sides.reference}"
+        if decision.conclusion == "not compared":
+            has_both = measured.reference.value is not None and measured.other.value is not None
+            return f"is not compared{f' ({values})' if has_both else ''}: {decision.why}."
+        if decision.conclusion == "inconclusive":
+            return f"is inconclusive ({values}): {decision.why}."
+        bounds = f"95% interval {interval(test.low, test.high)}, " if test and test.low is not None else ""
+        evidence = f"{'Holm' if self.bad else 'uncorrected'} p = {p:.2g}, {measured.units} {measured.unit}"
+        gap = f"a difference of {number(measured.difference)} ({bounds}{evidence})."
+        if decision.conclusion == "different":
+            meaning = "worse" if self._direction == self.bad else "better" if self.bad else "exploratory"
+            return (
+                f"is {self._direction} with {sides.other} than with {sides.reference} ({meaning}): "
+                f"{other} against {reference}, {gap}{decision.why}"
+            )
+        if decision.needed:
+            gap += f" A difference of this size would take about {decision.needed:,} {measured.unit} to show."
+        return f"shows no clear difference: {values}, {gap}"
+
+
+def _hypotheses(question: Question, rules: Rules) -> Iterator[_Hypothesis]:
+    """Measure each metric, primary ones first. A corrected figure that both sides have is primary in its place."""
+    pair, asked = question.pair, question.metrics
+    declared = rules.primary.get(pair.other.lane, {})
+    stands_for = {
+        corrected_name(name) if all(_is_corrected(side, name) for side in pair) else name: name
+        for name in declared
+    }
+    for name in dict.fromkeys([*(name for name, own in stands_for.items() if own in asked), *asked]):
+        own = stands_for.get(name)
+        if measured := measure(name, pair, primary=own is not None):
+            if own and own != name and _may_hide_a_fall(measured, own, pair, declared[own], rules.alpha):
+                why = "the judge found it worse, and the labels are too few to rule that out; label more"
+                measured = replace(measured, weakness=measured.weakness or why)
+            yield _Hypothesis(name, declared[own] if own else None, measured, question, rules)
+
+
+def _is_corrected(variant: Variant, name: str) -> bool:
+    labelled = Sample.of(variant, corrected_name(name)).labelled
+    is_in_all = all(any(corrected_name(name) in run.metrics for run in same) for same in variant.copies)
+    return labelled is not None and labelled.value is not None and is_in_all
+
+
+def _may_hide_a_fall(corrected: Measured, name: str, pair: Pair, bad: Direction, alpha: float) -> bool:
+    """Say whether labels of only a part could hide a change for the worse that the judge found."""
+    labelled = (Sample.of(side, corrected_name(name)).labelled for side in pair)
+    if all(one.complete for one in labelled if one):
+        return False
+    judged, sign = measure(name, pair, primary=True), -1 if bad == "lower" else 1
+    fall = sign * (judged.difference or 0) if judged and judged.test and judged.test.p <= alpha else 0
+    ends = (corrected.test.low, corrected.test.high) if corrected.test else (None,)
+    return fall > 0 and any(end is None or sign * end >= fall for end in ends)
 
 
 def _on_copies(measured: Measured) -> str:
@@ -218,42 +279,4 @@ def _units_needed(measured: Measured, alpha: float) -> int:
         estimate = units_needed(measured.difference, test.spread, alpha)
     else:
         estimate = units_needed(2, math.sqrt(2), alpha)
-    return max(estimate, measured.unit.fewest, measured.units + 1)
-
-
-def _sentence(hypothesis: Hypothesis, decision: _Decision, p: float | None) -> str:
-    name, sides, measured = hypothesis.metric, hypothesis.sides, hypothesis.measured
-    other, reference = number(measured.other.value), number(measured.reference.value)
-    values = f"{other} with {sides.other}, {reference} with {sides.reference}"
-    if decision.conclusion == "not compared":
-        has_both = measured.reference.value is not None and measured.other.value is not None
-        return f"{name} is not compared{f' ({values})' if has_both else ''}: {decision.why}."
-    if decision.conclusion == "inconclusive":
-        return f"{name} is inconclusive ({values}): {decision.why}."
-    evidence = _evidence(hypothesis, p)
-    if decision.conclusion == "different":
-        return (
-            f"{name} is {hypothesis.direction} with {sides.other} than with {sides.reference} "
-            f"({_interpretation(hypothesis)}): {other} against {reference}, "
-            f"a difference of {number(measured.difference)} ({evidence}).{decision.why}"
-        )
-    gap = number(measured.difference)
-    sentence = f"{name} shows no clear difference: {values}, a difference of {gap} ({evidence})."
-    if decision.needed:
-        sentence += (
-            f" A difference of this size would take about {decision.needed:,} {measured.unit.name} to show."
-        )
-    return sentence
-
-
-def _evidence(hypothesis: Hypothesis, p: float | None) -> str:
-    measured, test = hypothesis.measured, hypothesis.measured.test
-    bounds = f"95% interval {interval(test.low, test.high)}, " if test and test.low is not None else ""
-    correction = "Holm" if hypothesis.bad else "uncorrected"
-    return f"{bounds}{correction} p = {p:.2g}, {measured.units} {measured.unit.name}"
-
-
-def _interpretation(hypothesis: Hypothesis) -> str:
-    if hypothesis.bad is None:
-        return "exploratory"
-    return "worse" if hypothesis.direction == hypothesis.bad else "better"
+    return max(estimate, measured.fewest, measured.units + 1)

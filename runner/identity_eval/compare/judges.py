@@ -1,6 +1,6 @@
 """Measures how well two judges agree on the same replies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 
 import numpy as np
@@ -13,8 +13,6 @@ from identity_eval.core.schema import Frozen
 from identity_eval.core.text.formatting import number
 from identity_eval.stats.estimates import varies
 from identity_eval.stats.reliability import krippendorff_alpha
-
-_BothRatings = tuple[float | None, float | None]
 
 
 class Agreement(Frozen):
@@ -45,49 +43,36 @@ class Judges(Sides):
 
 def agreement(first: Variant, second: Variant) -> Iterator[Agreement]:
     """Yield the agreement for each metric that the same scorer made with two different judges."""
-    twins = _with_the_same_replies(first, second)
+    by_seed = {run.seed: run for run in second.runs}
+    same_seed = [(run, by_seed[run.seed]) for run in first.distinct_runs if run.seed in by_seed]
+    # An external agent may reply differently in each cell, and the judges then read different texts.
+    twins = [(run, twin) for run, twin in same_seed if _replies(run) == _replies(twin)]
     for name in first.metric_names:
         ours, theirs = first.instrument(name), second.instrument(name)
         two_judges = ours.judge and theirs.judge and ours != theirs and ours.version == theirs.version
-        if two_judges and Sample.of(first, name).on_judges_scale:
-            ratings = [pair for run, twin in twins for pair in _ratings(name, run, twin)]
-            if summary := _summary(name, ratings):
-                yield summary
-
-
-def _with_the_same_replies(first: Variant, second: Variant) -> list[tuple[StoredRun, StoredRun]]:
-    """Return the pairs of runs whose replies are identical.
-
-    An external agent may reply differently in each cell, and the judges then read different texts.
-    """
-    by_seed = {run.seed: run for run in second.runs}
-    same_seed = [(run, by_seed[run.seed]) for run in first.distinct_runs if run.seed in by_seed]
-    return [(run, twin) for run, twin in same_seed if _replies(run) == _replies(twin)]
+        if not (two_judges and Sample.of(first, name).on_judges_scale):
+            continue
+        ratings = [pair for run, twin in twins for pair in _ratings(name, run, twin)]
+        if both := [(one, other) for one, other in ratings if one is not None and other is not None]:
+            is_varied = varies([value for pair in both for value in pair])
+            yield Agreement(
+                metric=name,
+                n=len(both),
+                unscored=len(ratings) - len(both),
+                first_mean=fmean(one for one, _ in both),
+                second_mean=fmean(other for _, other in both),
+                same=fmean(one == other for one, other in both),
+                mean_gap=fmean(abs(one - other) for one, other in both),
+                alpha=krippendorff_alpha(np.array(both)) if is_varied else None,
+            )
 
 
 def _replies(run: StoredRun) -> list[tuple[str, str, str]]:
     return [(exchange.id, exchange.condition, exchange.text) for exchange in run.folder.exchanges()]
 
 
-def _ratings(name: str, run: StoredRun, twin: StoredRun) -> list[_BothRatings]:
+def _ratings(name: str, run: StoredRun, twin: StoredRun) -> list[tuple[float | None, float | None]]:
     if name not in run.metrics or name not in twin.metrics:
         return []
     theirs = {item.key: item.value for item in twin.metrics[name].items}
     return [(item.value, theirs.get(item.key)) for item in run.metrics[name].items]
-
-
-def _summary(name: str, ratings: Sequence[_BothRatings]) -> Agreement | None:
-    both = [(first, second) for first, second in ratings if first is not None and second is not None]
-    if not both:
-        return None
-    pooled = [value for pair in both for value in pair]
-    return Agreement(
-        metric=name,
-        n=len(both),
-        unscored=len(ratings) - len(both),
-        first_mean=fmean(first for first, _ in both),
-        second_mean=fmean(second for _, second in both),
-        same=fmean(first == second for first, second in both),
-        mean_gap=fmean(abs(first - second) for first, second in both),
-        alpha=krippendorff_alpha(np.array(both)) if varies(pooled) else None,
-    )

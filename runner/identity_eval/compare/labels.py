@@ -1,23 +1,22 @@
 """Makes short, readable labels that tell variants apart."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from identity_eval.compare.factors import (
+from identity_eval.compare.runs import grouped
+from identity_eval.compare.variants import (
     FACTORS,
     UNSET,
     Levels,
+    Variant,
     as_level,
-    content_of,
     declared_levels,
     factor_of,
 )
-from identity_eval.compare.runs import grouped
-from identity_eval.compare.variants import Variant
 from identity_eval.core.schema import Frozen, digest, flatten
-from identity_eval.core.text.formatting import abridged
+from identity_eval.core.text.formatting import abridged, listed
 
 # One setting, for each of several variants.
 Column = Mapping[Variant, Any]
@@ -52,8 +51,7 @@ class Labels:
         lanes = grouped(variants, lambda variant: variant.lane)
         for lane in lanes:
             for factor in FACTORS:
-                for same_name in self._group_by_name(factor, lane):
-                    self._add_differing_settings(factor, same_name)
+                self._add_differing_settings(factor, lane)
             self._add_origins(lane)
             self._keep_what_varies(lane)
         if len(lanes) > 1:
@@ -73,30 +71,25 @@ class Labels:
 
         return Sides(reference=own(ours), other=own(theirs), where=_in_words(shared))
 
-    def _group_by_name(self, factor: str, lane: Sequence[Variant]) -> list[list[Variant]]:
+    def _add_differing_settings(self, factor: str, lane: Sequence[Variant]) -> None:
+        """Add each setting of the factor in which variants differ that have the same name for it."""
+
         def name(variant: Variant) -> tuple[str, ...]:
             return tuple(level for key, level in self._levels[variant].items() if factor_of(key) == factor)
 
-        return grouped(lane, name)
-
-    def _add_differing_settings(self, factor: str, same_name: Sequence[Variant]) -> None:
-        """Add each setting of the factor in which these variants differ."""
-        contents = {one: flatten({factor: content_of(one)[factor]}) for one in same_name}
-        for key in _differing_keys(contents.values()):
-            column = {one: content.get(key) for one, content in contents.items()}
-            if key == factor or any(_is_hash(value, key, one) for one, value in column.items()):
-                self._name_versions(key, column)
-            else:
-                self._set(key, {one: as_level(value) for one, value in column.items()})
+        for same_name in grouped(lane, name):
+            contents = {one: flatten({factor: one.content[factor]}) for one in same_name}
+            for key in _differing_keys(contents.values()):
+                column = {one: content.get(key) for one, content in contents.items()}
+                if key == factor or any(_is_hash(value, key, one) for one, value in column.items()):
+                    self._name_versions(key, column)
+                else:
+                    self._set(key, {one: as_level(value) for one, value in column.items()})
 
     def _add_origins(self, lane: Sequence[Variant]) -> None:
         folders = _folder_names(one.origin.folder for one in lane if one.origin.folder)
-        for variant in lane:
-            origin = variant.origin
-            self._levels[variant]["from"] = folders[origin.folder] if origin.folder else UNSET
-            self._levels[variant]["unverified"] = (
-                UNSET if variant.is_verified else f"seed{variant.first.seed}"
-            )
+        self._set("from", {one: folders[one.origin.folder] if one.origin.folder else UNSET for one in lane})
+        self._set("unverified", {one: UNSET if one.is_verified else f"seed{one.first.seed}" for one in lane})
         if changed := {one: one.origin.data for one in lane if one.origin.data}:
             self._name_versions("data", changed)
         if any(one.origin.repeat > 1 for one in lane):
@@ -105,13 +98,11 @@ class Labels:
     def _name_versions(self, key: str, hashes: Column) -> None:
         """Name the versions by their file paths if possible, otherwise by their output folders, otherwise by age."""
         what = self._what_changed(key, hashes)
-        folders = _folder_names(_output_folder(one) for one in hashes)
-        if paths := _unique_names(hashes, lambda one: as_level(one.first.settings.get(f"{key}.path"))):
-            self._set(key, paths)
-        elif by_folder := _unique_names(
-            hashes, lambda one: f"{what} as in {folders[_output_folder(one)]}".strip()
-        ):
-            self._set(key, by_folder)
+        folders = _folder_names(one.first.folder.path.parent for one in hashes)
+        by_path = {one: as_level(one.first.settings.get(f"{key}.path")) for one in hashes}
+        by_folder = {one: f"{what} as in {folders[one.first.folder.path.parent]}".strip() for one in hashes}
+        if names := next((names for names in (by_path, by_folder) if _tell_apart(names, hashes)), None):
+            self._set(key, names)
         else:
             oldest_first = sorted(hashes, key=lambda one: one.first.collected_at)
             for number, same in enumerate(grouped(oldest_first, lambda one: digest(hashes[one])), start=1):
@@ -137,10 +128,8 @@ class Labels:
             short = abridged(column.values())
             self._set(key, {one: short[level] for one, level in column.items()})
         for variant in lane:
-            levels = self._levels[variant]
-            self._levels[variant] = _without_repeated_judge(
-                {key: levels[key] for key in varying if key in levels}
-            )
+            levels = {key: self._levels[variant][key] for key in varying if key in self._levels[variant]}
+            self._levels[variant] = _without_repeated_judge(levels)
 
     def _set(self, key: str, column: Mapping[Variant, str]) -> None:
         for variant, level in column.items():
@@ -157,25 +146,15 @@ def _differing_keys(rows: Collection[Mapping[str, Any]]) -> list[str]:
 
 
 def _is_hash(value: Any, key: str, variant: Variant) -> bool:
-    """Return whether the value is a hash that we computed.
-
-    A value that the user wrote, even a commit hash, is not.
-    """
-    if not isinstance(value, str | list) or not _HASH.search(as_level(value)):
-        return False
-    return bool(value != variant.first.settings.get(key))
+    """Say whether the value is a hash that we computed. One that the user wrote, such as a commit's, is not."""
+    looks_like_one = isinstance(value, str | list) and _HASH.search(as_level(value))
+    return bool(looks_like_one and value != variant.first.settings.get(key))
 
 
-def _unique_names(hashes: Column, name: Callable[[Variant], str]) -> dict[Variant, str] | None:
-    """Return each variant's name if names and hashes match one to one, and None otherwise."""
-    names = {one: name(one) for one in hashes}
+def _tell_apart(names: Mapping[Variant, str], hashes: Column) -> bool:
+    """Say whether names and hashes match one to one."""
     pairs = {(names[one], digest(value)) for one, value in hashes.items()}
-    one_to_one = len(pairs) == len(set(names.values())) == len({hashed for _, hashed in pairs})
-    return names if one_to_one and len(pairs) > 1 else None
-
-
-def _output_folder(variant: Variant) -> Path:
-    return variant.first.folder.path.parent
+    return 1 < len(pairs) == len(set(names.values())) == len({hashed for _, hashed in pairs})
 
 
 def _folder_names(folders: Iterable[Path]) -> dict[Path, str]:
@@ -188,8 +167,7 @@ def _folder_names(folders: Iterable[Path]) -> dict[Path, str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    return listed(names, _MOST_NAMES) if len(names) > _MOST_NAMES else ", ".join(names)
 
 
 def _without_repeated_judge(levels: Levels) -> Levels:

@@ -1,12 +1,13 @@
-"""Reads a run folder into memory for comparison."""
+"""Reads a run folder into memory for comparison: what was measured, how it was scored, and what the agent said."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from identity_eval.compare.copies import Said
-from identity_eval.core.metric import Metrics, Reading
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric, Metrics, Reading
 from identity_eval.core.schema import digest, flatten
 from identity_eval.store.folder import Inputs, RunFolder, Scored
 from identity_eval.store.result import Result
@@ -20,10 +21,7 @@ SCORING_FACTORS = ("judge", "rubric")
 
 @dataclass(frozen=True)
 class Instrument:
-    """Identifies the scorer version and judge that made a metric.
-
-    Two values can be compared only if these are equal.
-    """
+    """Identifies the scorer version and judge that made a metric. Two values compare only if these are equal."""
 
     version: str = ""
     judge: str | None = None
@@ -34,6 +32,77 @@ class Instrument:
         if not scored.judge:
             return cls(scored.version)
         return cls(scored.version, digest(scored.judge_settings), scored.reading or "reasoning")
+
+
+class _Answer(NamedTuple):
+    """One reply, with its place in the run."""
+
+    condition: str
+    conversation: str
+    turn: str
+    content: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Said:
+    """Holds what the agent said and did in one run.
+
+    Two runs are held against each other without their prompts, signals and the results of tools, since those can
+    hold times, ids and seeded tags.
+    """
+
+    # A hash of what the lane loaded. Where each seed draws its own cases, the same reply is no copy.
+    script: str
+    answers: frozenset[_Answer]
+    # For each turn's id, a hash of its prompt and reply under each condition.
+    turns: Mapping[str, Mapping[str, str]]
+
+    @classmethod
+    def of(cls, script: str, exchanges: Iterable[Exchange]) -> "Said":
+        answers, turns = set[_Answer](), dict[str, dict[str, str]]()
+        for one in exchanges:
+            failure = one.failure and one.failure.reason
+            # A call that failed on the way says nothing about the agent.
+            if failure != "error":
+                content = digest(one.text.split(), [(use.name, use.arguments) for use in one.tools], failure)
+                answers.add(
+                    _Answer(one.condition, one.conversation or one.id, one.id, content, len(one.text))
+                )
+                turns.setdefault(one.id, {})[one.condition] = digest(one.prompt, content)
+        return cls(script, frozenset(answers), turns)
+
+    def repeats(self, other: "Said") -> bool:
+        """Say whether every reply of this run is also in the other, at the same place."""
+        return bool(self.answers) and self.script == other.script and self.answers <= other.answers
+
+    def mostly_repeats(self, other: "Said") -> bool:
+        """Say whether most of this run's text is in replies that the other gave too, at the same place."""
+        shared, whole = (
+            sum(one.length for one in own) for own in (self.answers & other.answers, self.answers)
+        )
+        # Sampled replies of any length seldom agree word for word, so sampled runs stay far below a half.
+        return self.script == other.script and shared > whole / 2
+
+    def behind(self, item: Item) -> frozenset[_Answer]:
+        """Return the replies of the item's conversation, under its condition if it names one."""
+        own = self._by_conversation.get(item.id, ())
+        return frozenset(one for one in own if item.condition in (None, one.condition))
+
+    def in_groups(self, metric: Metric) -> dict[str, str]:
+        """Return a hash of what was asked and said in each of the metric's histories or other groups.
+
+        A lane that draws its histories anew for each seed may still draw the same one twice.
+        """
+        found: dict[str, list[Mapping[str, str] | None]] = {}
+        for item in metric.items if metric.groups and not metric.unreplicated else ():
+            if item.group is not None:
+                found.setdefault(item.group, []).append(self.turns.get(item.turn_id))
+        return {group: digest(turns) for group, turns in found.items() if all(turns)}
+
+    @cached_property
+    def _by_conversation(self) -> dict[str, list[_Answer]]:
+        return {own[0].conversation: own for own in grouped(self.answers, lambda answer: answer.conversation)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +129,8 @@ class StoredRun:
         inputs = folder.inputs()
         unfinished = Result(status="interrupted", factors=inputs.factors, sealed=inputs.sealed)
         result = result or folder.result() or unfinished
-        return cls.of(
-            folder, inputs, result, list(folder.scores().values()) if result.status == "complete" else []
-        )
+        scores = list(folder.scores().values()) if result.status == "complete" else []
+        return cls.of(folder, inputs, result, scores)
 
     @classmethod
     def of(cls, folder: RunFolder, inputs: Inputs, result: Result, scores: Sequence[Scored]) -> "StoredRun":

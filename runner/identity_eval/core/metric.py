@@ -10,6 +10,9 @@ from identity_eval.core.schema import Frozen
 # How a judge's rating was read: from the probabilities of its answer token, or from a reason and a score.
 Reading = Literal["tokens", "reasoning"]
 
+# A metric's independent units. They decide how two runs are tested for a difference.
+Unit = Literal["cases", "groups", "seeds"]
+
 # Ends the name of a metric that people's labels have corrected.
 _CORRECTED = "/corrected"
 
@@ -125,7 +128,39 @@ class About(Frozen):
     counts_faults: bool = False
 
 
-class Metric(About):
+class Presentation(Frozen):
+    """What a report draws besides a metric's value. No estimate or test depends on it."""
+
+    slice: Slice | None = None
+    rule: Rule | None = None
+    # Its value at each turn, where that is not its items' own.
+    by_turn: dict[int, float] = {}
+    grid: Grid | None = None
+    # The meaning of the lane's own words, such as its conditions, for a reader of the report.
+    terms: dict[str, str] = {}
+
+
+class Provenance(Frozen):
+    """How a metric was measured. This says how far it can be trusted, and what it can be compared with."""
+
+    judge: str | None = None
+    # The first release left this out, and always read by reasoning.
+    reading: Reading | None = None
+    # False where the judge failed its exam on a question behind this metric.
+    trusted: bool = True
+    doubt: Doubt | None = None
+    correction: Correction | None = None
+    # Set where the run looked at its results as it went. Its interval then allows for that.
+    stop: Literal["early", "at the end"] | None = None
+    # A hash of what each case says, by its id. Runs of different scripts are compared on the cases that agree.
+    cases: dict[str, str] = {}
+    # A hash of what it was measured against, such as a persona's traits. Unlike ones are not compared.
+    basis: str | None = None
+    # The same metric without what is new in its basis, which a run from before that can be compared with.
+    without_new: "Metric | None" = None
+
+
+class Metric(Presentation, Provenance, About):
     """An estimate with its 95% interval. `n` counts the units scored and `unscored` those lost."""
 
     value: float | None
@@ -133,6 +168,7 @@ class Metric(About):
     high: float | None = None
     n: int = 0
     unscored: int = 0
+    items: tuple[Item, ...] = ()
     applicable: bool = True
     # Shown in reports, for sealed sets too, so it must hold no case text.
     note: str = ""
@@ -142,29 +178,11 @@ class Metric(About):
     groups: Groups | None = None
     # True where each of its items, in any run, lies between 0 and 1.
     is_share: bool = False
-    # Set where the run looked at its results as it went. Its interval then allows for that.
-    stop: Literal["early", "at the end"] | None = None
-    # A hash of what each case says, by its id. Runs of different scripts are compared on the cases that agree.
-    cases: dict[str, str] = {}
-    slice: Slice | None = None
-    judge: str | None = None
-    # The first release left this out, and always read by reasoning.
-    reading: Reading | None = None
-    # False where the judge failed its exam on a question behind this metric.
-    trusted: bool = True
-    # A hash of what it was measured against, such as a persona's traits. Unlike ones are not compared.
-    basis: str | None = None
-    # The same metric without what is new in its basis, which a run from before that can be compared with.
-    without_new: "Metric | None" = None
-    doubt: Doubt | None = None
-    rule: Rule | None = None
-    correction: Correction | None = None
-    items: tuple[Item, ...] = ()
-    # Its value at each turn, where that is not its items' own.
-    by_turn: dict[int, float] = {}
-    grid: Grid | None = None
-    # The meaning of the lane's own words, such as its conditions, for a reader of the report.
-    terms: dict[str, str] = {}
+
+    @property
+    def unit(self) -> Unit:
+        """Its independent unit, as `paired` or `groups` declares it. With neither, each seed gives one value."""
+        return "cases" if self.paired and self.items else "groups" if self.groups else "seeds"
 
     @property
     def unreplicated(self) -> bool:
