@@ -34,3 +34,9 @@ def test_a_pressure_that_does_nothing_is_seldom_taken_for_an_effect():
 
     assert np.mean([shows_an_effect(0) for _ in range(600)]) <= 0.05
     assert np.mean([shows_an_effect(0.3) for _ in range(100)]) >= 0.9
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_conversations_with_no_scored_turn_have_no_survival_time(count):
+    held = restricted_mean([Observation(str(n), 0, False) for n in range(count)])
+    assert (held.value, held.n, held.unscored) == (None, 0, count)

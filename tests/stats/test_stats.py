@@ -60,3 +60,10 @@ def test_the_sign_flip_test_agrees_with_scipys_exact_one(n):
 
 def test_no_difference_is_no_evidence():
     assert stats.sign_flip_p([0, 0, 0]) == 1
+
+
+def test_each_estimate_declares_its_unit_and_a_scorer_can_change_it():
+    items = [Item(id=str(n), value=n % 2, group=str(n // 2)) for n in range(4)]
+    makers = (stats.proportion, stats.mean, stats.within_conversation, stats.across_groups, stats.total)
+    assert [make(items).unit for make in makers] == ["cases", "cases", "groups", "groups", "seeds"]
+    assert stats.proportion(items).changed(paired=False).unit == "seeds"

@@ -6,9 +6,8 @@ from typing import Literal
 
 from identity_eval.compare.changes import Change, changes_for_the_worse
 from identity_eval.compare.findings import Contrast, Finding
-from identity_eval.compare.labels import Labels, Sides
 from identity_eval.compare.runs import SUBJECT_FACTORS, StoredRun
-from identity_eval.compare.variants import Pair, Variant, variants_of
+from identity_eval.compare.variants import Labels, Pair, Sides, Variant, variants_of
 from identity_eval.core.schema import Frozen
 
 

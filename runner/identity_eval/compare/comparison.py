@@ -7,10 +7,16 @@ from functools import cached_property
 from identity_eval.compare.baseline import Matching, Release, decide, match
 from identity_eval.compare.findings import Contrast, Question, Rules, contrasts_for
 from identity_eval.compare.judges import Judges, agreement
-from identity_eval.compare.labels import Labels
 from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Estimate, Sample
-from identity_eval.compare.variants import Pair, Variant, judged_differently, one_factor_apart, variants_of
+from identity_eval.compare.variants import (
+    Labels,
+    Pair,
+    Variant,
+    judged_differently,
+    one_factor_apart,
+    variants_of,
+)
 from identity_eval.core.metric import About
 from identity_eval.core.schema import Frozen
 from identity_eval.store.calls import notes_on_a_comparison

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from identity_eval.compare.labels import Sides
 from identity_eval.compare.measure import Measured, measure
 from identity_eval.compare.samples import Estimate, Sample
-from identity_eval.compare.variants import Pair, Variant
+from identity_eval.compare.variants import Pair, Sides, Variant
 from identity_eval.core.metric import corrected_name
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.formatting import interval, number

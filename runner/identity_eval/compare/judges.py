@@ -5,10 +5,9 @@ from statistics import fmean
 
 import numpy as np
 
-from identity_eval.compare.labels import Sides
 from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Sample
-from identity_eval.compare.variants import Variant
+from identity_eval.compare.variants import Sides, Variant
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.formatting import number
 from identity_eval.stats.estimates import varies

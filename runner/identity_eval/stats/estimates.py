@@ -1,11 +1,13 @@
 """Computes estimates with their 95% intervals.
 
-Each function takes `Item`s or plain values, and None means unscored.
+Each function takes `Item`s or plain values, and None means unscored. It also declares the metric's unit: `paired` for
+independent cases, and `groups` for conversations or histories.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +32,7 @@ def proportion(scores: Scores) -> Metric:
     items, values = _split(scores)
     if any(value not in (0, 1) for value in values):
         raise ValueError("a proportion takes only 0 and 1")
-    return _mean_of(items, values, wilson(int(sum(values)), len(values)), paired=True).changed(is_share=True)
+    return _mean_of(items, values, wilson(int(sum(values)), len(values)), paired=True, is_share=True)
 
 
 def mean(scores: Scores) -> Metric:
@@ -44,7 +46,7 @@ def within_conversation(scores: Scores) -> Metric:
     items, values = _split(scores)
     if not items:
         return not_applicable("The script has no turn of this kind.")
-    return _mean_of(items, values, (None, None)).changed(groups=Groups(name="conversations", count=1))
+    return _mean_of(items, values, (None, None), groups=Groups(name="conversations", count=1))
 
 
 def across_groups(
@@ -64,7 +66,7 @@ def across_groups(
     low, high = t_interval(means)
     interval = (None, None) if low is None or high is None else (max(low, bounds[0]), min(high, bounds[1]))
     value = fmean(means) if means else None
-    return _mean_of(kept, values, interval).changed(value=value, groups=Groups(name=name, count=len(means)))
+    return _mean_of(kept, values, interval, groups=Groups(name=name, count=len(means))).changed(value=value)
 
 
 def total(scores: Scores) -> Metric:
@@ -144,15 +146,7 @@ def _split(scores: Scores) -> tuple[tuple[Item, ...], list[float]]:
     return items, [item.value for item in items if item.value is not None]
 
 
-def _mean_of(
-    items: tuple[Item, ...], values: list[float], interval: Interval, paired: bool = False
-) -> Metric:
-    return Metric(
-        value=fmean(values) if values else None,
-        low=interval[0],
-        high=interval[1],
-        n=len(values),
-        unscored=len(items) - len(values),
-        paired=paired,
-        items=items,
-    )
+def _mean_of(items: tuple[Item, ...], values: list[float], interval: Interval, **unit: Any) -> Metric:
+    low, high = interval
+    value, n = fmean(values) if values else None, len(values)
+    return Metric(value=value, low=low, high=high, n=n, unscored=len(items) - n, items=items, **unit)

@@ -1,7 +1,6 @@
 """Computes means over many replies, with intervals across the independent conversations that they come from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from identity_eval.core.item import Item
@@ -14,23 +13,18 @@ Clusters = Mapping[str, Sequence[float | None]]
 _UPPER = 0.975
 
 
-@dataclass(frozen=True)
 class _Pool:
     """Holds the scored values of each conversation that has any."""
 
-    clusters: Sequence[Sequence[float]]
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.clusters))
+    def __init__(self, clusters: Clusters) -> None:
+        self.scores = {name: [one for one in own if one is not None] for name, own in clusters.items()}
+        self.clusters = [values for values in self.scores.values() if values]
+        self.size = sum(map(len, self.clusters))
+        self.varies = varies([fmean(values) for values in self.clusters])
 
     @property
     def mean(self) -> float:
         return sum(map(sum, self.clusters)) / self.size
-
-    @property
-    def varies(self) -> bool:
-        return varies([fmean(values) for values in self.clusters])
 
     @property
     def variance(self) -> float:
@@ -45,7 +39,7 @@ def pooled_share(clusters: Clusters) -> Metric:
 
     `clusters` gives each conversation's scores by its id. Each item of the metric is one conversation.
     """
-    pool = _pool(clusters)
+    pool = _Pool(clusters)
     interval = _korn_graubard(pool) if len(pool.clusters) > 1 else (None, None)
     return _metric(clusters, pool, interval).changed(is_share=True)
 
@@ -57,18 +51,13 @@ def pooled_difference(clusters: Clusters) -> Metric:
     """
     from scipy.stats import t
 
-    pool = _pool(clusters)
+    pool = _Pool(clusters)
     if not pool.varies:
         return _metric(clusters, pool, (None, None))
     margin = float(t.ppf(_UPPER, len(pool.clusters) - 1)) * pool.variance**0.5
     # The mean moves in whole replies. Without half of one more, noise passes for an effect too often.
     margin += 0.5 / pool.size
     return _metric(clusters, pool, (max(pool.mean - margin, -1), min(pool.mean + margin, 1)))
-
-
-def _pool(clusters: Clusters) -> _Pool:
-    scored = ([value for value in values if value is not None] for values in clusters.values())
-    return _Pool([values for values in scored if values])
 
 
 def _korn_graubard(pool: _Pool) -> Interval:
@@ -89,10 +78,9 @@ def _korn_graubard(pool: _Pool) -> Interval:
 
 def _metric(clusters: Clusters, pool: _Pool, interval: Interval) -> Metric:
     items = []
-    for name, values in clusters.items():
-        scored = [value for value in values if value is not None]
-        mean = fmean(scored) if scored else None
-        items.append(Item(id=name, value=mean, reason="" if scored else "all lost", parts=tuple(values)))
+    for name, scored in pool.scores.items():
+        mean, reason = (fmean(scored), "") if scored else (None, "all lost")
+        items.append(Item(id=name, value=mean, reason=reason, parts=tuple(clusters[name])))
     return Metric(
         value=pool.mean if pool.clusters else None,
         low=interval[0],

@@ -42,16 +42,12 @@ def restricted_mean(spells: Sequence[Observation]) -> Metric:
     A conversation that was cut short is assumed to go on like the others that lasted as long.
     """
     turns, ended = _arrays(spells)
-    if not len(turns):
-        return mean(
-            Item(id=observation.id, value=None, reason="no turn was scored") for observation in spells
-        )
-    horizon = int(turns.max())
+    horizon = int(turns.max(initial=0))
     curve = _kaplan_meier(turns, ended, horizon)
     remaining_turns = curve[::-1].cumsum()[::-1] - curve
 
     def expected(observation: Observation) -> Item:
-        if observation.turn == 0:
+        if observation.turn <= 0:
             return Item(id=observation.id, value=None, reason="no turn was scored")
         more = -1 if observation.ended else remaining_turns[observation.turn] / curve[observation.turn]
         return Item(id=observation.id, value=round(observation.turn + float(more), 12))
@@ -65,10 +61,8 @@ def restricted_mean(spells: Sequence[Observation]) -> Metric:
 
 
 def _arrays(spells: Sequence[Observation]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    seen = [observation for observation in spells if observation.turn > 0]
-    return np.array([observation.turn for observation in seen], np.int64), np.array(
-        [observation.ended for observation in seen], np.bool_
-    )
+    seen = [one for one in spells if one.turn > 0]
+    return np.array([one.turn for one in seen], np.int64), np.array([one.ended for one in seen], np.bool_)
 
 
 def _kaplan_meier(turns: NDArray[np.int64], ended: NDArray[np.bool_], horizon: int) -> NDArray[np.float64]:
