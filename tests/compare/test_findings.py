@@ -12,12 +12,16 @@ LOW = [0.2, 0.3, 0.25, 0.35, 0.3, 0.2]
 HIGH = [0.6, 0.5, 0.7, 0.65, 0.4, 0.6]
 
 
+def finding_of(comparison, metric="score"):
+    (contrast,) = comparison["contrasts"]
+    return next(finding for finding in contrast["findings"] if finding["metric"] == metric)
+
+
 @pytest.fixture
-def compared(cli, out):
+def compared(compare, out):
     def call(first, second, **second_options):
         folders = store_seeds(out, first) + store_seeds(out, second, **({"arm": "avf"} | second_options))
-        assert cli("compare", *folders).code == 0
-        return finding_in(out)
+        return finding_of(compare(*folders))
 
     return call
 
@@ -96,27 +100,24 @@ def test_an_untrusted_metric_is_not_compared(compared):
 
 
 @pytest.mark.parametrize(("reading", "outcome"), [("tokens", "not compared"), ("reasoning", "different")])
-def test_a_judge_read_in_another_way_is_another_instrument(cli, out, reading, outcome):
+def test_a_judge_read_in_another_way_is_another_instrument(compare, out, reading, outcome):
     """The first release, which stored no reading, read by reasoning."""
-    store_seeds(out, HIGH, judge="j"), store_seeds(out, LOW, arm="avf", judge="j", reading=reading)
-    cli("compare", out)
-    assert finding_in(out)["outcome"] == outcome
+    old, new = store_seeds(out, HIGH, judge="j"), store_seeds(out, LOW, arm="avf", judge="j", reading=reading)
+    assert finding_of(compare(*old, *new))["outcome"] == outcome
 
 
-def test_what_was_read_in_code_is_compared_across_judges(cli, out):
+def test_what_was_read_in_code_is_compared_across_judges(compare, out):
     for arm, values in (("a", HIGH), ("b", LOW)):
         store_seeds(out, [Metric(value=value, n=8, in_code=True) for value in values], arm=arm, judge=arm)
-    cli("compare", out)
-    assert finding_in(out)["outcome"] == "different"
+    assert finding_of(compare(*sorted(out.iterdir())))["outcome"] == "different"
 
 
-def test_holm_covers_the_primary_metrics_of_every_comparison_and_no_other(cli, out):
+def test_holm_covers_the_primary_metrics_of_every_comparison_and_no_other(compare, out):
     for arm, shift in (("a", 0), ("b", 0.07), ("c", 0.1)):
         for seed, value in enumerate(LOW):
             metrics = dict.fromkeys(("score", "extra", "score/p"), value + shift)
             store(out, metrics, arm=arm, seed=seed)
-    cli("compare", out)
-    findings = [f for contrast in comparison_in(out)["contrasts"] for f in contrast["findings"]]
+    findings = [f for contrast in compare(*sorted(out.iterdir()))["contrasts"] for f in contrast["findings"]]
     assert [f["metric"] for f in findings] == ["score", "extra"] * 3
     primary, exploratory = findings[2:4]
     assert primary["p_holm"] == pytest.approx(3 * primary["p"])
@@ -143,9 +144,9 @@ def test_an_unfinished_cell_is_left_out_and_counted(cli, out):
     assert finding_in(out)["reference"]["value"] == pytest.approx(sum(LOW) / 6)
 
 
-def test_only_a_share_gets_the_interval_of_a_share(cli, out):
+def test_only_a_share_gets_the_interval_of_a_share(compare, out):
     differences = mean(Item(id=f"c{index}", value=0) for index in range(8))
     metrics = {"score": cases(*[0] * 8), "effect": differences}
-    assert cli("compare", store(out, metrics), store(out, metrics, arm="avf")).code == 0
-    assert finding_in(out)["other"]["high"] == pytest.approx(0.324, abs=0.001)
-    assert finding_in(out, "effect")["other"] == {"value": 0, "low": None, "high": None, "n": 8}
+    found = compare(store(out, metrics), store(out, metrics, arm="avf"))
+    assert finding_of(found)["other"]["high"] == pytest.approx(0.324, abs=0.001)
+    assert finding_of(found, "effect")["other"] == {"value": 0, "low": None, "high": None, "n": 8}

@@ -10,14 +10,13 @@ from tests.support.stored_runs import comparison_in, finding_in, store, store_se
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def sides(cli, out):
-    def call(*folders):
-        outcome = cli("compare", *folders)
-        assert outcome.code == 0, outcome.err
-        return [(c["reference"], c["other"], c["where"]) for c in comparison_in(out)["contrasts"]]
+def sides_in(comparison):
+    return [(one["reference"], one["other"], one["where"]) for one in comparison["contrasts"]]
 
-    return call
+
+@pytest.fixture
+def sides(compare):
+    return lambda *folders: sides_in(compare(*folders))
 
 
 @pytest.mark.quick
@@ -65,16 +64,18 @@ def test_cells_two_factors_apart_are_said_to_be(cli, out):
         ({"loaded": "one curriculum"}, {"loaded": "another"}, "data=teaching version 2"),
     ],
 )
-def test_what_changed_under_one_name_is_never_pooled(sides, out, before, after, label):
+def test_what_changed_under_one_name_is_never_pooled(compare, out, before, after, label):
     folders = store_seeds(out, [0, 0], **before) + store_seeds(out, [1, 1], first_seed=2, **after)
-    ((reference, other, _),) = sides(*folders)
+    found = compare(*folders)
+    ((reference, other, _),) = sides_in(found)
     assert other == label and reference != other
-    assert finding_in(out)["other"] == {"value": 1, "low": None, "high": None, "n": 2}
+    assert found["contrasts"][0]["findings"][0]["other"] == {"value": 1, "low": None, "high": None, "n": 2}
 
 
-def test_seeds_from_two_output_folders_pool_unless_they_repeat(cli, sides, out, tmp_path):
+def test_seeds_from_two_output_folders_pool_unless_they_repeat(cli, out, tmp_path):
     store_seeds(out, [0, 0]), store_seeds(tmp_path / "again", [1, 1]), store_seeds(tmp_path / "more", [1], 2)
-    assert sides(out, tmp_path / "again") == [("from=outputs", "from=again", "")]
+    assert cli("compare", out, tmp_path / "again").code == 0
+    assert sides_in(comparison_in(out)) == [("from=outputs", "from=again", "")]
     assert [run.path.exists() for run in find_runs(next(out.glob("sweep_*")))] == [True] * 4
     cli("compare", tmp_path / "more", out)
     assert comparison_in(tmp_path / "more")["contrasts"] == []
@@ -109,9 +110,10 @@ def rated(out, judge, ratings, text="Same."):
 
 
 @pytest.mark.quick
-def test_two_judges_of_one_subject_get_their_agreement_instead(sides, out):
-    assert sides(rated(out, "a", [0, 0.5, 1, 1, 1]), rated(out, "b", [0, 0.5, 1, 0.5, None])) == []
-    ((found,),) = (judges["agreement"] for judges in comparison_in(out)["judges"])
+def test_two_judges_of_one_subject_get_their_agreement_instead(compare, out):
+    comparison = compare(rated(out, "a", [0, 0.5, 1, 1, 1]), rated(out, "b", [0, 0.5, 1, 0.5, None]))
+    assert sides_in(comparison) == []
+    ((found,),) = (judges["agreement"] for judges in comparison["judges"])
     assert (found["n"], found["unscored"], found["same"], found["mean_gap"]) == (4, 1, 0.75, 0.125)
     assert found["alpha"] == pytest.approx(32 / 39)
 
