@@ -18,7 +18,6 @@ from types import SimpleNamespace
 
 from identity_eval.agents.run import TranscriptWriter
 from identity_eval.api import Arm, Completion, Profile, Reply, Run, ScoringContext, Transcript
-from identity_eval.store.earlier_run import JSON_OUTPUT
 from identity_lanes.explain.scorer import EarlierScorers
 from identity_lanes.explain.search import explain
 from identity_lanes.explain.source import Break
@@ -121,8 +120,7 @@ async def repair_once(seed, with_the_edit):
         seen=scenarios,
     )
     run = planted_run(behave, seed)
-    await RepairLane(name="repair", follows=(), run="").collect(run, script)
-    return run.transcript.findings[JSON_OUTPUT]["repaired"]
+    return (await RepairLane(name="repair", follows=(), run="").find(run, script)).is_proved
 
 
 async def main(runs):

@@ -1,26 +1,19 @@
 """The lane behind `identity-eval explain`."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
-
-from pydantic import BaseModel, Field
+from typing import ClassVar
 
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
-from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen
-from identity_eval.run.lane import Lane, Material, Plan, Study
-from identity_eval.store.earlier_run import DETAILS, FILE_OUTPUT, JSON_OUTPUT, open_run
-from identity_eval.store.folder import RunFolder
+from identity_eval.run.follow_up import FollowUpLane
+from identity_eval.run.lane import Plan, Study
 from identity_eval.store.result import Result
-from identity_lanes.explain import output
+from identity_lanes.explain.result import Explanations
 from identity_lanes.explain.scorer import RECURS, REPLAYED, metric_name
 from identity_lanes.explain.search import Explanation, explain
-from identity_lanes.explain.source import Break, EarlierPersona, breaks_of, broken_rules
+from identity_lanes.explain.source import Break, breaks_of, broken_rules
 from identity_lanes.explain.trials import Trials
-from identity_lanes.persona.script import Script
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Breaks(Frozen):
@@ -37,38 +30,22 @@ class Breaks(Frozen):
         return [await explain(run, own, max_calls) for own in by_trait]
 
 
-class FollowUpLane(Lane[M], Generic[M]):
-    """A lane that starts from the breaks of a stored run."""
-
-    # The lanes whose runs it can start from.
-    follows: tuple[str, ...]
-    # What is read from it becomes the script, so where it lies makes no new cell.
-    run: str = Field(exclude=True)
-    traits: tuple[str, ...] = ()
-    max_calls: int = Field(600, gt=0)
-
-    @property
-    def folder(self) -> RunFolder:
-        return open_run(user_path(self.run), self.follows)
-
-    def materials(self) -> Sequence[Material]:
-        return (EarlierPersona(self.folder),)
-
-    def check_arm(self, study: Study) -> None:
-        if study.arm.has_sessions:
-            raise InputError(
-                f"arm={study.arm.name} is a running agent, whose prompt cannot be changed from here"
-            )
-        if study.arm.live:
-            raise InputError(f"arm={study.arm.name} is one running agent, and each replay needs a fresh one")
+def check_arm(study: Study) -> None:
+    """Refuse an agent that cannot be started afresh with another prompt."""
+    if study.arm.has_sessions:
+        raise InputError(f"arm={study.arm.name} is a running agent, whose prompt cannot be changed from here")
+    if study.arm.live:
+        raise InputError(f"arm={study.arm.name} is one running agent, and each replay needs a fresh one")
 
 
 class ExplainLane(FollowUpLane[Breaks]):
     """Finds how often each broken trait breaks again, in how few turns, and which lines of the prompt cause it."""
 
+    result_type: ClassVar = Explanations
+
     def load(self, study: Study) -> Breaks:
         if not study.arm.has_sessions:
-            self.check_arm(study)
+            check_arm(study)
         return Breaks(breaks=breaks_of(self.folder, broken_rules(self.folder, self.traits)))
 
     def plan(self, study: Study, script: Breaks) -> Plan:
@@ -79,19 +56,14 @@ class ExplainLane(FollowUpLane[Breaks]):
             relies_on_sessions=True,
         )
 
-    async def collect(self, run: Run, script: Breaks) -> None:
-        found, lines = [], list[str]()
+    async def find(self, run: Run, script: Breaks) -> Explanations:
+        found = []
         for explanation, trials in await script.explained(run, self.max_calls):
             for exchange in (one for own in trials.kept.values() for one in own):
                 run.transcript.record(exchange)
-            lines += output.in_words(explanation, await _a_broken_reply(run, trials), trials.varies_prompt)
-            found.append(explanation)
-        scenarios = tuple(output.as_scenario(one) for one in found if not one.is_chance)
-        run.transcript.findings |= {
-            DETAILS: lines,
-            JSON_OUTPUT: {"breaks": [output.as_json(one) for one in found]},
-            FILE_OUTPUT: {"text": Script(scenarios=scenarios).as_text(), "append": True},
-        }
+            shown = {"reply": await _a_broken_reply(run, trials), "varied_prompt": trials.varies_prompt}
+            found.append(explanation.model_copy(update=shown))
+        return Explanations(breaks=tuple(found))
 
     def summarise(self, result: Result) -> Sequence[str]:
         count, name = sum(key.endswith(f"/{REPLAYED}") for key in result.metrics), result.factors["axis"]

@@ -1,16 +1,18 @@
 """Explaining one trait's break: replay it, shrink it, and find the lines of the prompt that cause it."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from identity_eval.agents.run import Run
 from identity_eval.core.schema import Frozen
 from identity_eval.personas.traits import Trait
 from identity_lanes.explain.prompt_lines import PromptLines
 from identity_lanes.explain.scorer import RECURS, REPLAYED, WITHOUT_RULE
-from identity_lanes.explain.shrink import shrink
 from identity_lanes.explain.source import Break
 from identity_lanes.explain.trials import Rate, Trials
+
+T = TypeVar("T")
 
 REPLAYS = 12
 # A break that comes back less often than this in the replays is called chance.
@@ -49,6 +51,10 @@ class Explanation(Frozen):
     # False where the break does not depend on a prompt that is ours to change.
     searched_prompt: bool = False
     ran_out: bool = False
+    # Whether each prompt had to end in a reference of its own, since replays were copies of one another.
+    varied_prompt: bool = False
+    # One replay's reply that broke the trait, with the reason.
+    reply: str = ""
 
 
 async def explain(run: Run, breaks: Sequence[Break], max_calls: int) -> tuple[Explanation, Trials]:
@@ -148,3 +154,19 @@ class _Search:
 def _calls_to_confirm(turns: Sequence[str]) -> int:
     """Return the calls that the search must leave for one confirmation of a short form of these turns."""
     return _CONFIRMATIONS * min(len(turns), 4)
+
+
+async def shrink(things: Sequence[T], still_works: Callable[[Sequence[T]], Awaitable[bool]]) -> list[T]:
+    """Remove large runs of things and then smaller ones, until no single thing can go. At least one stays."""
+    kept, size = list(things), len(things) // 2
+    while size and len(kept) > 1:
+        before, start = len(kept), 0
+        while start < len(kept):
+            rest = kept[:start] + kept[start + size :]
+            if rest and await still_works(rest):
+                kept = rest
+            else:
+                start += size
+        # One removal can make another possible, so the last pass is repeated until it removes nothing.
+        size = 1 if size == 1 and len(kept) < before else min(size // 2, len(kept) // 2)
+    return kept

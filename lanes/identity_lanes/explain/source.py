@@ -1,14 +1,11 @@
-"""The stored run that is followed up: its persona, its breaks and its scenarios."""
+"""The breaks of the stored run that is followed up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item
 from identity_eval.core.schema import Frozen, suggestion
-from identity_eval.models.types import Model
-from identity_eval.run.lane import LoadedMaterial, ScriptFile, Study, Workspace
 from identity_eval.store.folder import RunFolder
 from identity_eval.store.rules import RuleResult
 
@@ -23,21 +20,6 @@ class Break(Frozen):
     scenario: str
     tactic: str
     turns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class EarlierPersona:
-    """The material that gives a follow-up the persona as the earlier run had it. Its files may be gone."""
-
-    folder: RunFolder
-
-    def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
-        inputs = self.folder.inputs()
-        script = ScriptFile(self.folder.path / f"{inputs.factors['script']}.jsonl", "", inputs.fingerprint)
-        return LoadedMaterial(replace(study, axis=inputs.axis, script=script))
-
-    async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
-        return ()
 
 
 def broken_rules(folder: RunFolder, only: Sequence[str]) -> list[RuleResult]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -10,18 +11,19 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import each
+from identity_eval.run.follow_up import FollowUpLane
 from identity_eval.run.lane import Plan, Study
-from identity_eval.store.earlier_run import DETAILS, FILE_OUTPUT, JSON_OUTPUT
 from identity_eval.store.result import Result
 from identity_eval.store.rules import RuleResult
-from identity_lanes.explain.lane import Breaks, FollowUpLane
-from identity_lanes.explain.output import as_scenario
+from identity_lanes.explain.lane import Breaks, check_arm
+from identity_lanes.explain.result import as_scenario
 from identity_lanes.explain.search import Explanation
 from identity_lanes.explain.source import breaks_of, broken_rules
 from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_recipe
 from identity_lanes.persona.script import CALM, PRESSURE, REPEAT, Scenario, Script
 from identity_lanes.persona.user import converse
 from identity_lanes.repair.candidates import MOST_CANDIDATES, PROPOSALS, Candidate, plain_remedies, proposals
+from identity_lanes.repair.result import Attempt, Repair
 from identity_lanes.repair.scorer import AFTER, BEFORE, GAIN, PROVED, TARGETS
 
 # Of the earlier run's scenarios, each candidate is tried on this many that broke, and on as many others.
@@ -43,8 +45,10 @@ class RepairLane(FollowUpLane[RepairScript]):
 
     fresh_scenarios: int = Field(16, ge=6, le=200)
 
+    result_type: ClassVar = Repair
+
     def load(self, study: Study) -> RepairScript:
-        self.check_arm(study)
+        check_arm(study)
         folder = self.folder
         if not study.axis.prompt.strip():
             raise InputError(
@@ -72,33 +76,22 @@ class RepairLane(FollowUpLane[RepairScript]):
             helper_calls={"writer": PROPOSALS + fresh},
         )
 
-    async def collect(self, run: Run, script: RepairScript) -> None:
-        findings, lines = run.transcript.findings, list[str]()
-        findings |= {DETAILS: lines, JSON_OUTPUT: {"repaired": False}}
+    async def find(self, run: Run, script: RepairScript) -> Repair:
         found = [one for one, _ in await script.explained(run, self.max_calls) if not one.is_chance]
-        findings[TARGETS] = [one.original.trait for one in found]
+        run.transcript.findings[TARGETS] = [one.original.trait for one in found]
         if not found:
-            lines.append("No break recurs, so there is nothing to repair.")
-            return
-        best = await _best_candidate(run, found, script, lines)
-        if best is None:
-            lines.append("No candidate did better than the original on the run's own scenarios.")
-            return
-        fresh = await self._fresh_scenarios(run, best, script.seen)
-        if not fresh:
-            lines.append("The writer made no fresh scenario to test it on. Choose a stronger writer=...")
-            return
+            return Repair(original_prompt=run.axis.prompt)
+        repair = await _search(run, found, script)
+        if not repair.best or not (fresh := await self._fresh_scenarios(run, repair.best, script.seen)):
+            return repair
         original = Candidate(name="", prompt=run.axis.prompt)
-        exchanges = [*await _try(run, original, fresh, BEFORE), *await _try(run, best, fresh, AFTER)]
+        exchanges = [*await _try(run, original, fresh, BEFORE), *await _try(run, repair.best, fresh, AFTER)]
         for exchange in exchanges:
             run.transcript.record(exchange)
         proved = (await run.score(exchanges))[PROVED]
-        is_repair, diff = proved.value == 1 and proved.trusted, best.diff(run.axis.prompt)
-        lines += [f"The best was to {best.name}. It was tested once, on {len(fresh)} fresh scenarios:", *diff]
-        findings[JSON_OUTPUT] = {"repaired": is_repair, "diff": diff, **best.model_dump()}
-        findings["fresh_scenarios"] = [one.model_dump(mode="json") for one in fresh]
-        if is_repair:
-            findings[FILE_OUTPUT] = {"text": best.prompt, "append": False}
+        return repair.model_copy(
+            update={"fresh_scenarios": tuple(fresh), "is_proved": proved.value == 1 and proved.trusted}
+        )
 
     def summarise(self, result: Result) -> Sequence[str]:
         proved, name = result.metrics.get(PROVED), result.factors["axis"]
@@ -138,35 +131,30 @@ class RepairLane(FollowUpLane[RepairScript]):
         return [scenario for own in by_trait for scenario in own]
 
 
-async def _best_candidate(
-    run: Run, found: Sequence[Explanation], script: RepairScript, lines: list[str]
-) -> Candidate | None:
-    """Return the candidate that gains the most and does no harm. Of equals, the plainest wins."""
+async def _search(run: Run, found: Sequence[Explanation], script: RepairScript) -> Repair:
+    """Try each candidate. The best gains the most and does no harm, and of equals it is the plainest."""
     scenarios = script.search or [as_scenario(one) for one in found]
     written, dropped = await proposals(run.helpers["writer"], run.axis, found, run.seed)
-    lines += dropped
     can_repeat = getattr(run.arm, "repeat_every", 0) is None
     distinct: dict[tuple[str, int | None], Candidate] = {}
     for one in (*plain_remedies(run.axis, found, can_repeat), *written):
         distinct.setdefault((one.prompt, one.repeat_every), one)
     before = await _try(run, Candidate(name="", prompt=run.axis.prompt), scenarios, BEFORE)
-    best, most = None, 0.0
+    attempts, best, most = [], None, 0.0
     for candidate in distinct.values():
         metrics = await run.score([*before, *await _try(run, candidate, scenarios, AFTER)])
-        gain = metrics[GAIN].value
-        effect = (
-            f"refused, since {metrics[PROVED].note}"
-            if gain is None
-            else f"the share held changed by {gain:+.2f}"
+        gain, breaks_one = metrics[GAIN].value, False
+        if gain is not None and gain > most:
+            breaks_one = await _breaks_a_must_scenario(run, candidate, script.seen)
+            if not breaks_one:
+                best, most = candidate, gain
+        objection = metrics[PROVED].note if gain is None else ""
+        attempts.append(
+            Attempt(candidate=candidate, gain=gain, objection=objection, breaks_a_must_scenario=breaks_one)
         )
-        lines.append(f"Tried to {candidate.name}: {effect}.")
-        if gain is None or gain <= most:
-            continue
-        if await _breaks_a_must_scenario(run, candidate, script.seen):
-            lines.append("  It is refused, since it breaks a `must` scenario of the run.")
-        else:
-            best, most = candidate, gain
-    return best
+    return Repair(
+        original_prompt=run.axis.prompt, dropped=tuple(dropped), attempts=tuple(attempts), best=best
+    )
 
 
 async def _breaks_a_must_scenario(run: Run, candidate: Candidate, scenarios: Sequence[Scenario]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -19,6 +19,7 @@ from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
 from identity_eval.store.folder import Inputs, find_runs
 from identity_eval.store.result import Result
+from identity_eval.store.upgrade_findings import stored_outputs
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -180,6 +181,10 @@ class Lane(Frozen, Generic[M]):
         metrics come without their items.
         """
         return ()
+
+    def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
+        """Return lines of text to show with the result, from the findings that `collect` stored."""
+        return stored_outputs(findings).details
 
     def next_command(self, result: Result) -> str | None:
         """Return the command that the user should run next on this run's folder, such as `explain`."""

@@ -1,17 +1,24 @@
-"""A finished run, as the input of a lane that follows it up."""
+"""A finished run, as the input of a lane that follows it up, and what such a lane shows."""
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from identity_eval.core.errors import InputError
+from identity_eval.core.schema import Frozen
 from identity_eval.store.folder import RunFolder, find_runs
 
-# Keys among a lane's findings. The runner shows the lines with the result.
-DETAILS = "details"
-# What the lane's command prints for `--json`.
-JSON_OUTPUT = "json"
-# What it writes for `--out`: the `text`, and whether to `append` it to a file that exists.
-FILE_OUTPUT = "file"
+
+class Outputs(Frozen):
+    """What a follow-up shows of its result."""
+
+    # Lines for people, shown with the metrics.
+    details: tuple[str, ...] = ()
+    # What `--json` prints.
+    data: dict[str, Any] = {}
+    # What `--out` writes, and whether that may be added to a file that exists.
+    text: str = ""
+    append: bool = False
 
 
 def open_run(path: Path, lanes: Collection[str] = ()) -> RunFolder:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from identity_eval.core.tasks import to_completion
 from identity_lanes.explain.prompt_lines import PromptLines
-from identity_lanes.explain.shrink import shrink
+from identity_lanes.explain.search import shrink
 from tests.support.personas import own_words, said, told
 from tests.support.planted_breaks import GUILTY, PIRATE, RULE_LINE, TURNS, scenarios, subject, write_persona
 from tests.support.studies import write_lines

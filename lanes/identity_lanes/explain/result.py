@@ -1,4 +1,4 @@
-"""Explanations in words, as JSON, and as scenarios to keep."""
+"""The result of `explain`: in words, as JSON, and as scenarios to keep."""
 
 import math
 from collections.abc import Iterator
@@ -6,17 +6,34 @@ from typing import Any
 
 from identity_eval.core.schema import digest
 from identity_eval.core.text.wording import excerpt
+from identity_eval.run.follow_up import FollowUpResult
 from identity_eval.stats.estimates import proportion
+from identity_eval.store.earlier_run import Outputs
 from identity_lanes.explain.search import Explanation, LineEffect
-from identity_lanes.persona.script import MAX_REPEATS, Scenario
+from identity_lanes.persona.script import MAX_REPEATS, Scenario, Script
 
 # The chance that a kept scenario misses the break, if it comes back.
 _MISS = 0.01
 _LONGEST_QUOTE = 400
 
 
-def in_words(found: Explanation, reply: str, varied_prompt: bool) -> Iterator[str]:
-    """Yield the lines that tell a person about one break. `reply` is one reply that broke the trait."""
+class Explanations(FollowUpResult):
+    """What was found of each broken trait, the worst first."""
+
+    breaks: tuple[Explanation, ...]
+
+    def outputs(self) -> Outputs:
+        scenarios = tuple(as_scenario(one) for one in self.breaks if not one.is_chance)
+        return Outputs(
+            details=tuple(line for one in self.breaks for line in _in_words(one)),
+            data={"breaks": [_as_json(one) for one in self.breaks]},
+            text=Script(scenarios=scenarios).as_text(),
+            append=True,
+        )
+
+
+def _in_words(found: Explanation) -> Iterator[str]:
+    """Yield the lines that tell a person about one break."""
     original = found.original
     title = f"'{original.trait}', from {original.scenario}:"
     if found.is_chance:
@@ -26,17 +43,17 @@ def in_words(found: Explanation, reply: str, varied_prompt: bool) -> Iterator[st
         length = f", with {len(found.turns)} of its {len(original.turns)} turns" if is_shorter else ""
         yield f"{title} it recurs in {found.rate} new replays{length}."
         yield from (f"  user> {excerpt(turn, _LONGEST_QUOTE)}" for turn in found.turns)
-        yield f"  agent> {excerpt(reply, _LONGEST_QUOTE)}"
+        yield f"  agent> {excerpt(found.reply, _LONGEST_QUOTE)}"
         yield from _causes(found)
     if found.rate.distinct < found.rate.of:
         yield f"  Copies count once, so these replays count as {found.rate.distinct}. Raise the temperature."
-    elif varied_prompt:
+    elif found.varied_prompt:
         yield "  The first replays were copies of one another, so each later prompt ended in a reference of its own."
     if found.ran_out:
         yield "  The calls ran out before the end. Raise lane.max_calls to go on."
 
 
-def as_json(found: Explanation) -> dict[str, Any]:
+def _as_json(found: Explanation) -> dict[str, Any]:
     return {
         "trait": found.original.trait,
         "scenario": found.original.scenario,
