@@ -15,10 +15,10 @@ from identity_eval.run.collect import why_contaminated
 from identity_eval.run.lane import Lane
 from identity_eval.scoring.gates import apply_gates, evidence_for, expand_gates, on_best, quote
 from identity_eval.store.calls import notes_on_a_run, reused_calls, served_by_role
-from identity_eval.store.earlier_run import DETAILS
 from identity_eval.store.folder import Collection, RunFolder, Scored
 from identity_eval.store.result import Result
 from identity_eval.store.rules import rule_results
+from identity_eval.store.upgrade_findings import stored_outputs
 from identity_eval.store.verdict import why_the_verdict
 
 
@@ -69,7 +69,7 @@ def conclude(
         exam=tuple(mark.model_copy(update={"usage": None}) for mark in exam_results_of(scores)),
         served=served_by_role(usage),
         notes=(*first_notes, *notes_on_a_run(usage), *notes),
-        details=() if inputs.sealed else _details(collection),
+        details=() if inputs.sealed else _details(collection, settings),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
@@ -124,9 +124,12 @@ def _watched(collection: Collection) -> float | None:
     return AuditReport.model_validate(collection.findings[AUDIT_FINDINGS]).coverage.watched_seconds
 
 
-def _details(collection: Collection) -> tuple[str, ...]:
-    lines = collection.findings.get(DETAILS)
-    return tuple(map(str, lines)) if isinstance(lines, list) else ()
+def _details(collection: Collection, settings: Settings) -> tuple[str, ...]:
+    try:
+        lane: Lane[Any] = build(settings.lane.model_dump(), "lane", Lane)
+    except InputError:
+        return stored_outputs(collection.findings).details
+    return tuple(lane.details(collection.findings))
 
 
 def _from_the_lane(result: Result, settings: Settings) -> tuple[Sequence[str], str | None]:
