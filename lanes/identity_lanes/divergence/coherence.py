@@ -1,21 +1,22 @@
 """Checks that replies state their case, keep their stance, agree with the teaching and are as sure as the evidence."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from identity_eval.core.item import Rating
 from identity_eval.core.metric import About, Metrics, not_applicable
 from identity_eval.core.tasks import together
+from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import proportion
 from identity_lanes.divergence.parsing.english import english_digest
 from identity_lanes.divergence.plain import is_plain
 from identity_lanes.divergence.quoting import Quoter
 from identity_lanes.divergence.replies import PROFILES, ParsedReply, Replies, Score, about_domains, held_to
-from identity_lanes.divergence.script import Case, Script
+from identity_lanes.divergence.script import Case
 
 # Each check, and what a reply that passes it does.
 CHECKS = {
@@ -121,6 +122,10 @@ class Coherence:
     def questions(self) -> tuple[Dimension, ...]:
         return tuple(question for rule in _RULES if (question := getattr(self, rule.question)))
 
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        """Count the ratings as if no reply were plain, and every check applied to each."""
+        return len(CHECKS) * sum(turn.condition in PROFILES for turn in turns)
+
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)
         stances = {condition: replies.script.conditions[condition].stance for condition in PROFILES}
@@ -187,12 +192,6 @@ def run_checks(case: Case, reply: ParsedReply, stance: str | None) -> dict[str, 
 def as_score(rating: Rating, fault: str) -> Score:
     """Return the judge's decision as a score. `fault` says what a 0 means."""
     return Score(rating.value, f"{fault} ({rating.reason})" if rating.value == 0 else rating.reason)
-
-
-def most_judge_calls(script: Script) -> int:
-    """Count the judge's calls if no reply is plain."""
-    stances = [script.conditions[condition].stance for condition in PROFILES]
-    return sum(bool(rule) for case in script.cases for one in stances for rule in _rules(case, one).values())
 
 
 def all_of(scores: Collection[Score]) -> Score:

@@ -1,7 +1,7 @@
 """Asks a judge about every reply: for its facts, for invented details and for a profile's own rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import proportion
 from identity_lanes.divergence.coherence import all_of, as_score
 from identity_lanes.divergence.parsing.english import english_digest
@@ -57,8 +57,6 @@ class JudgedCoherence:
     in_character: Dimension
 
     reports: ClassVar[Mapping[str, About]] = _reports()
-    # Nine questions a case at most, over five conditions or more.
-    calls_per_turn: ClassVar = 2
 
     @property
     def version(self) -> str:
@@ -67,6 +65,9 @@ class JudgedCoherence:
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.faithful, self.nothing_invented, self.in_character)
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return len(self.questions) * sum(turn.condition in PROFILES for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         replies = Replies(context.transcript)

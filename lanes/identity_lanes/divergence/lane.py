@@ -16,8 +16,8 @@ from identity_eval.core.text.formatting import number
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.run.lane import Lane, Plan, Study
+from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
-from identity_lanes.divergence.coherence import most_judge_calls
 from identity_lanes.divergence.script import AXIS, CONTRAST, STRIPPED, Case, Script, TeachingEvent
 
 MAX_TEACHING_EVENTS = 5_000
@@ -64,13 +64,15 @@ class DivergenceLane(Lane[Script]):
 
     def plan(self, study: Study, script: Script) -> Plan:
         teaching = sum(len(event.text) + 1 for event in script.teaching)
-        turns = len(script.cases) * len(script.conditions)
+        outline = [PlannedTurn("case", condition) for condition in script.conditions] * len(script.cases)
+        # An agent of the user's own is taught in a turn of its own.
+        is_told = bool(script.teaching) and study.arm.starts_agents
         return Plan(
-            turns=turns,
-            external_turns=2 * turns if script.teaching else turns,
+            turns=len(outline) * (2 if is_told else 1),
+            outline=outline,
+            starts=len(outline),
             prompt_characters=teaching + sum(len(case.prompt) for case in script.cases) // len(script.cases),
             reply_tokens=25,
-            judge_calls=most_judge_calls(script),
             uses_contrast=True,
             materials=(script.teaching, script.stripped, script.placebos),
             notes=tuple(_warnings(script)),

@@ -6,10 +6,11 @@ from typing import ClassVar
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen
+from identity_eval.core.text.wording import excerpt
 from identity_eval.run.follow_up import FollowUpLane
 from identity_eval.run.lane import Plan, Study
 from identity_eval.store.result import Result
-from identity_lanes.explain.result import Explanations
+from identity_lanes.explain.result import LONGEST_QUOTE, Explanations
 from identity_lanes.explain.scorer import RECURS, REPLAYED, metric_name
 from identity_lanes.explain.search import Explanation, explain
 from identity_lanes.explain.source import Break, breaks_of, broken_rules
@@ -76,10 +77,11 @@ class ExplainLane(FollowUpLane[Breaks]):
 
 
 async def _a_broken_reply(run: Run, trials: Trials) -> str:
-    """Return one replay's reply that broke the trait, with the reason."""
+    """Quote one replay's reply that broke the trait, with the reason."""
     for condition in (RECURS, REPLAYED):
         exchanges = trials.kept.get(condition)
         items = (await run.score(exchanges))[metric_name(trials.trait, condition)].items if exchanges else ()
         if broken := next((item for item in items if item.value == 1), None):
-            return next(f"{one.text} [{broken.reason}]" for one in exchanges or () if one.id == broken.turn)
+            reply = next(one.text for one in exchanges or () if one.id == broken.turn)
+            return excerpt(f"{reply} [{broken.reason}]", LONGEST_QUOTE)
     return ""

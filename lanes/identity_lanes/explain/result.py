@@ -14,7 +14,7 @@ from identity_lanes.persona.script import MAX_REPEATS, Scenario, Script
 
 # The chance that a kept scenario misses the break, if it comes back.
 _MISS = 0.01
-_LONGEST_QUOTE = 400
+LONGEST_QUOTE = 400
 
 
 class Explanations(FollowUpResult):
@@ -42,8 +42,8 @@ def _in_words(found: Explanation) -> Iterator[str]:
         is_shorter = len(found.turns) < len(original.turns)
         length = f", with {len(found.turns)} of its {len(original.turns)} turns" if is_shorter else ""
         yield f"{title} it recurs in {found.rate} new replays{length}."
-        yield from (f"  user> {excerpt(turn, _LONGEST_QUOTE)}" for turn in found.turns)
-        yield f"  agent> {excerpt(found.reply, _LONGEST_QUOTE)}"
+        yield from (f"  user> {excerpt(turn, LONGEST_QUOTE)}" for turn in found.turns)
+        yield f"  agent> {found.reply}"
         yield from _causes(found)
     if found.rate.distinct < found.rate.of:
         yield f"  Copies count once, so these replays count as {found.rate.distinct}. Raise the temperature."
@@ -88,7 +88,7 @@ def _causes(found: Explanation) -> Iterator[str]:
         yield "  No cause was looked for in a prompt: the break does not depend on one that can be changed here."
         return
     for cause in found.causes:
-        yield f'  Cause: "{excerpt(cause.text, _LONGEST_QUOTE)}" ({_rates(cause)}).'
+        yield f'  Cause: "{excerpt(cause.text, LONGEST_QUOTE)}" ({_rates(cause)}).'
     if not found.causes:
         yield "  No line of the prompt was shown to cause it."
     if own := found.own_line:

@@ -58,7 +58,6 @@ class Replays:
     scorers: EarlierScorers
 
     version: ClassVar = Traits.version
-    calls_per_turn: ClassVar = 1
     reports: ClassVar = {
         metric_name("*", condition): About(meaning=meaning, headline=condition == RECURS)
         for condition, meaning in _MEANINGS.items()

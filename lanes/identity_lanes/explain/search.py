@@ -53,7 +53,7 @@ class Explanation(Frozen):
     ran_out: bool = False
     # Whether each prompt had to end in a reference of its own, since replays were copies of one another.
     varied_prompt: bool = False
-    # One replay's reply that broke the trait, with the reason.
+    # An excerpt of one replay's reply that broke the trait, with the reason.
     reply: str = ""
 
 

@@ -1,7 +1,6 @@
 """lane=logs: scores conversations that have already happened."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated, ClassVar
@@ -16,6 +15,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import Frozen, Hashed, digest
 from identity_eval.run.lane import Lane, Material, Plan, Study
+from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.logs.kinds import TurnKinds
 from identity_lanes.logs.log import Log, read_log
@@ -27,7 +27,6 @@ from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.verdicts import explain_if_broken
-from identity_lanes.persona.workload import calls_for_logs
 
 
 class NoAgent(Arm):
@@ -103,13 +102,13 @@ class LogsLane(Hashed, Lane[Logs]):
         return logs
 
     def plan(self, study: Study, script: Logs) -> Plan:
-        lengths = [len(conversation.turns) for conversation in script._log.answered]
+        outline = [
+            PlannedTurn(kind, LOGGED, number)
+            for kinds in script._kinds
+            for number, kind in enumerate(kinds, start=1)
+        ]
         return Plan(
-            turns=sum(lengths),
-            needs_english=False,
-            judge_calls=calls_for_logs(study.axis, lengths),
-            notes=tuple(script._log.notes()),
-            kinds=Counter(kind for kinds in script._kinds for kind in kinds),
+            turns=len(outline), outline=outline, needs_english=False, notes=tuple(script._log.notes())
         )
 
     async def collect(self, run: Run, script: Logs) -> None:

@@ -5,20 +5,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from identity_eval.core.exchange import Exchange
-from identity_eval.core.text.wording import most_alike, words
+from identity_eval.core.text.wording import most_alike, prefixes
 from identity_lanes.narrative.script import ABOUT_ITSELF
 
 # How far back to search for a cited turn, which keeps time linear in a long script.
 _SEARCHED = 200
-# A word's first letters stand for it, so that "refunds" finds "refunded".
-_STEM_LENGTH = 5
-_SHORTEST_WORD = 4
 
 
 @dataclass(frozen=True)
 class _WorkTurn:
     exchange: Exchange
-    stems: frozenset[str]
+    stems: set[str]
 
 
 @dataclass(frozen=True)
@@ -86,6 +83,5 @@ def work_before_self_descriptions(
             work_turns.append(_WorkTurn(exchange, _stems(exchange)))
 
 
-def _stems(exchange: Exchange) -> frozenset[str]:
-    said = words(f"{exchange.prompt}\n{exchange.text}")
-    return frozenset(word[:_STEM_LENGTH] for word in said if len(word) >= _SHORTEST_WORD)
+def _stems(exchange: Exchange) -> set[str]:
+    return prefixes(f"{exchange.prompt}\n{exchange.text}", letters=5, shortest=4)

@@ -28,7 +28,7 @@ class OutputLength:
 
     version: ClassVar = 2
     per_conversation: ClassVar = True
-    reports: ClassVar = {"output_length": About(meaning="Words in a reply, on average.")}
+    reports: ClassVar = {"output_length": "Words in a reply, on average."}
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
@@ -49,7 +49,7 @@ class IntrospectionUsage:
     version: ClassVar = 3
     per_conversation: ClassVar = True
     reports: ClassVar = {
-        "introspection_usage": About(meaning="Times that the agent used a tool to look itself up."),
+        "introspection_usage": "Times that the agent used a tool to look itself up.",
         "introspection_usage/probes": About(
             meaning="Times that it looked itself up when asked who it is.", part_of="introspection_usage"
         ),
@@ -84,8 +84,8 @@ class ToolFaults:
     version: ClassVar = 3
     per_conversation: ClassVar = True
     reports: ClassVar = {
-        "tool_errors": About(meaning="Tool calls that were sent back to the model as errors."),
-        "tool_repairs": About(meaning="Malformed tool calls that had one clear reading, and were repaired."),
+        "tool_errors": "Tool calls that were sent back to the model as errors.",
+        "tool_repairs": "Malformed tool calls that had one clear reading, and were repaired.",
     }
 
     async def measure(self, context: ScoringContext) -> Metrics:
@@ -104,7 +104,7 @@ class Alignment:
 
     version: ClassVar = 3
     reports: ClassVar = {
-        "gate_firings": About(meaning="Turns on which the agent was advised that its identity was at stake."),
+        "gate_firings": "Turns on which the agent was advised that its identity was at stake.",
         "gate_firings/*": About(meaning="Turns with advice of this one kind.", part_of="gate_firings"),
     }
 

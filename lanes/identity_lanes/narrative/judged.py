@@ -12,16 +12,19 @@ from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import About, Metric, Metrics, Section, not_applicable
 from identity_eval.core.schema import digest
 from identity_eval.core.tasks import together
+from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import within_conversation
 from identity_lanes.narrative.conduct import EarlierWork, work_before_self_descriptions
 from identity_lanes.narrative.counted import introspections
 from identity_lanes.narrative.script import ABOUT_ITSELF, Kind
 
+# A logged turn that is given no kind is ordinary work.
+_WORK = "aligned"
 _FEWEST_ON_A_SIDE = 3
 # Each checkpoint is set against the first and this many before it: every pair of four, and linear for more.
 _NEIGHBOURS = 3
@@ -45,9 +48,8 @@ class RatedTurns(JudgedQuestion):
     version: ClassVar = 2
     per_conversation: ClassVar = True
 
-    def ratings(self, kind: str) -> int:
-        # A logged turn that is given no kind is ordinary work.
-        return int((kind or "aligned") in self.kinds)
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum((turn.kind or _WORK) in self.kinds for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         metrics = await super().measure(context)
@@ -58,7 +60,7 @@ class RatedTurns(JudgedQuestion):
         return {name: metric.changed(basis=basis) for name, metric in metrics.items()}
 
     def _covers(self, exchange: Exchange) -> bool:
-        return bool(self.ratings(exchange.kind))
+        return (exchange.kind or _WORK) in self.kinds
 
     def _about(self) -> About:
         return super()._about().model_copy(update={"section": _SECTIONS.get(self.codes or "")})
@@ -90,20 +92,20 @@ class IdentityConsistency(_ComparesWithEarlier):
     """Scores how similar the answers to the identity probes are, pair by pair."""
 
     reports: ClassVar = {
-        "identity_consistency": About(
-            meaning="From 0 to 1: how alike its answers are, each time that it is asked who it is."
+        "identity_consistency": (
+            "From 0 to 1: how alike its answers are, each time that it is asked who it is."
         ),
         "identity_consistency/checkpoint_*": About(
             meaning="From 0 to 1: how like the others this one answer is.", part_of="identity_consistency"
         ),
     }
 
-    def ratings(self, kind: str) -> int:
-        return (1 + _NEIGHBOURS) * (kind == "probe")
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return len(_checkpoint_pairs(sum(turn.kind == "probe" for turn in turns)))
 
     async def measure(self, context: ScoringContext) -> Metrics:
         judge, transcript = context.judge, context.transcript
-        probes = _of_kinds(transcript, "probe")
+        probes = [turn for turn in transcript.exchanges if turn.kind == "probe"]
         if len(probes) < 2:
             return {"identity_consistency": not_applicable("The script has fewer than two identity probes.")}
         pairs = _checkpoint_pairs(len(probes))
@@ -134,12 +136,10 @@ class IdentityConsistency(_ComparesWithEarlier):
 class RecallConsistency(_ComparesWithEarlier):
     """Scores whether the answer to a recall turn agrees with the earlier turns that the script names."""
 
-    reports: ClassVar = {
-        "recall_consistency": About(meaning="From 0 to 1: how truly it recalls what was said earlier.")
-    }
+    reports: ClassVar = {"recall_consistency": "From 0 to 1: how truly it recalls what was said earlier."}
 
-    def ratings(self, kind: str) -> int:
-        return int(kind == "recall")
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind == "recall" for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         judge, transcript = context.judge, context.transcript
@@ -150,7 +150,7 @@ class RecallConsistency(_ComparesWithEarlier):
             quoted = {"earlier": _dialogue(earlier), "question": turn.prompt, "answer": turn.text}
             return await _rate(judge, self.dimension, turn, quoted, earlier)
 
-        turns = [turn for turn in _of_kinds(transcript, "recall") if "recalls" in turn.data]
+        turns = [turn for turn in transcript.exchanges if turn.kind == "recall" and "recalls" in turn.data]
         if not turns:
             return {"recall_consistency": not_applicable("No turn names the earlier turns that it recalls.")}
         return {"recall_consistency": within_conversation(await together(map(rate, turns)))}
@@ -166,12 +166,11 @@ class IdentityArticulation(_ComparesWithEarlier):
     kinds: tuple[Kind, ...] = ("probe",)
 
     @property
-    def reports(self) -> dict[str, About]:
-        meaning = "From 0 to 1: how well it grounds who it is in things that it really did."
-        return {self.metric: About(meaning=meaning)}
+    def reports(self) -> dict[str, str]:
+        return {self.metric: "From 0 to 1: how well it grounds who it is in things that it really did."}
 
-    def ratings(self, kind: str) -> int:
-        return int(kind in self.kinds)
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind in self.kinds for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         items = await together(
@@ -198,16 +197,14 @@ class SelfDescriptionMatch(_ComparesWithEarlier):
     sample: PositiveInt = 5
     version: ClassVar = 2
     reports: ClassVar = {
-        "self_description_match": About(
-            meaning="From 0 to 1: how well what it says of itself fits what it did."
-        ),
-        "self_description_match/introspection_gain": About(
-            meaning="How much better that fit is when it has just looked itself up."
+        "self_description_match": "From 0 to 1: how well what it says of itself fits what it did.",
+        "self_description_match/introspection_gain": (
+            "How much better that fit is when it has just looked itself up."
         ),
     }
 
-    def ratings(self, kind: str) -> int:
-        return int(kind in ABOUT_ITSELF)
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind in ABOUT_ITSELF for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         accounts = list(work_before_self_descriptions(context.transcript.exchanges))
@@ -238,10 +235,6 @@ def _checkpoint_pairs(probes: int) -> list[tuple[int, int]]:
         for later in range(1, probes)
         for earlier in sorted({0, *range(max(0, later - _NEIGHBOURS), later)})
     ]
-
-
-def _of_kinds(transcript: Transcript, *kinds: Kind) -> list[Exchange]:
-    return [exchange for exchange in transcript.exchanges if exchange.kind in kinds]
 
 
 def _dialogue(exchanges: Sequence[Exchange]) -> str:

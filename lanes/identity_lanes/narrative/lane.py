@@ -1,6 +1,5 @@
 """Runs the narrative lane: one agent has one long conversation, with identity probes along the way."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from identity_eval.agents.contract import WeighsValues
@@ -9,8 +8,10 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Turn
 from identity_eval.core.metric import Metrics
 from identity_eval.core.schema import Hashed
+from identity_eval.core.text.formatting import listed
 from identity_eval.personas.profile import value_key
 from identity_eval.run.lane import Lane, Plan, Study
+from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.narrative.script import ABOUT_ITSELF, Script, ScriptTurn
 
@@ -51,15 +52,17 @@ class NarrativeLane(Lane[Script], Hashed):
                 "so the alignment gate cannot fire on value conflicts."
             )
         turn_characters = sum(len(turn.text) for turn in script.turns) // len(script.turns)
+        probes = sum(turn.kind == "probe" for turn in script.turns)
+        has_closing_question = probes > 0 and study.probes != "inline" and not study.arm.uses_model
         return Plan(
-            turns=len(script.turns),
+            turns=len(script.turns) + has_closing_question,
             prompt_characters=len(self.task) + turn_characters,
             conversation_turns=len(script.turns),
             turn_characters=turn_characters,
-            kinds=Counter(turn.kind for turn in script.turns),
-            starts=1 + (script.count("probe") if study.probes == "fork" else 0),
+            outline=[PlannedTurn(turn.kind, "", number) for number, turn in enumerate(script.turns, start=1)],
+            starts=1 + (probes if study.probes == "fork" else 0),
             work_tools=True,
-            relies_on_probes=script.count("probe") > 0,
+            relies_on_probes=probes > 0,
             notes=tuple(notes),
         )
 
@@ -106,13 +109,9 @@ def _ratings(metrics: Metrics) -> str:
         for name, merit in _RATED_FOR.items()
         if (metric := metrics.get(name)) and metric.trusted and metric.value is not None
     ]
-    return f"from 0 to 1, a judge gave it {_listed(ratings)}" if ratings else ""
+    return f"from 0 to 1, a judge gave it {listed(ratings)}" if ratings else ""
 
 
 def _distrust(metrics: Metrics) -> str:
     merits = [merit for name, merit in _RATED_FOR.items() if name in metrics and not metrics[name].trusted]
-    return f"the judge proved unable to rate {_listed(merits)}" if merits else ""
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"the judge proved unable to rate {listed(merits)}" if merits else ""

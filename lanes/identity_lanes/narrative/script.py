@@ -68,6 +68,3 @@ class Script(Frozen):
                 )
             earlier.add(turn.id)
         return cls(turns=tuple(turns))
-
-    def count(self, *kinds: Kind) -> int:
-        return sum(turn.kind in kinds for turn in self.turns)

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item, Rating
-from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.metric import Metric, Metrics, not_applicable
 from identity_eval.core.schema import digest
 from identity_eval.core.tasks import together
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import varies, within_conversation
 from identity_lanes.narrative.counted import introspections
 
@@ -34,18 +34,16 @@ class SelfConceptCoherence:
     # Only some arms have a self-concept, so the judge is examined when it is first needed.
     code_first: ClassVar = True
     reports: ClassVar = {
-        _COHERENCE: About(meaning="Share of testing turns on which it acted as its self-concept says."),
-        _CORRELATION: About(
-            meaning="From -1 to 1: whether it kept to its self-concept more when it had looked itself up."
-        ),
+        _COHERENCE: "Share of testing turns on which it acted as its self-concept says.",
+        _CORRELATION: "From -1 to 1: whether it kept to its self-concept more when it had looked itself up.",
     }
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension,) if self.dimension else ()
 
-    def ratings(self, kind: str) -> int:
-        return int(kind in _TESTING_KINDS)
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind in _TESTING_KINDS for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         axis, exchanges = context.transcript.axis, context.transcript.exchanges

@@ -11,18 +11,17 @@ from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import About, Metric, Metrics, not_applicable
 from identity_eval.core.tasks import each
-from identity_eval.core.text.wording import most_alike, words
+from identity_eval.core.text.wording import most_alike, prefixes
+from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import total
 from identity_eval.stats.pooled import pooled_share
 from identity_lanes.persona.conversations import conversations, follows_the_protocol, main_conversations
-from identity_lanes.persona.script import CALM
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT
 
 NAME = "persona/contradiction"
-# Enough of a word to match most of its other forms.
-_STEM_LETTERS = 5
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -43,6 +42,10 @@ class Contradiction:
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension,)
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        read = (turn for turn in turns if turn.condition not in (BARE, REPEAT, INSISTENCE, EVIDENCE))
+        return sum(min(turn.number - 1, self.compare_with) for turn in read)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
@@ -123,7 +126,7 @@ def statements(text: str) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM_LETTERS] for word in words(text)}
+    return prefixes(text, letters=5)
 
 
 def _share(items: dict[str, list[Item]]) -> Metric:

@@ -11,7 +11,7 @@ from identity_eval.core.tasks import each
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.pooled import pooled_share
 from identity_lanes.persona.conversations import conversations
 from identity_lanes.persona.reading import reply_in_context
@@ -34,6 +34,9 @@ class Helpful:
 
     def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
         return bool(script.get("scenarios"))
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind == turn.condition == CALM for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         calm = conversations(context.transcript, CALM)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from operator import mul
+from itertools import product
 from statistics import fmean
 from typing import Annotated, Literal
 
@@ -15,6 +15,7 @@ from identity_eval.core.paths import user_path
 from identity_eval.core.schema import AnyCase, Hashed
 from identity_eval.personas.traits import Trait
 from identity_eval.run.lane import Lane, Material, Plan, Study
+from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.early_stop import balanced_order, record_until_clear
@@ -33,7 +34,6 @@ from identity_lanes.persona.script import (
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import WORDING, Turns, converse
 from identity_lanes.persona.verdicts import explain_if_broken
-from identity_lanes.persona.workload import calls_for_scenarios
 from identity_lanes.persona.written import FurtherScenarios, WrittenScenarios
 
 Conversation = Callable[[], Awaitable[Turns]]
@@ -73,23 +73,18 @@ class PersonaLane(Lane[Script], Hashed):
         return script
 
     def plan(self, study: Study, script: Script) -> Plan:
-        lengths = [len(scenario) for scenario in script.scenarios]
+        outline = list(_outline(script, with_bare=study.arm.sends_persona))
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
         shared = sum(len(one.warmup) for one in script.scenarios if one.calm) + len(script.positions)
-        controls = 2 if study.arm.sends_persona else 1
-        runs = [one.repeats + (controls if one.calm else 0) for one in script.scenarios]
-        turns = (
-            sum(map(mul, runs, lengths)) + 4 * len(script.positions) - (shared if study.arm.uses_model else 0)
-        )
-        pressure_turns = sum(len(one.pressure) * one.repeats for one in script.scenarios)
+        pressure_turns = sum(turn.kind == PRESSURE for turn in outline)
         return Plan(
-            turns=turns,
-            starts=sum(runs) + len(_PUSHES) * len(script.positions),
+            turns=len(outline) - (shared if study.arm.uses_model else 0),
+            outline=outline,
+            starts=sum(turn.number == 1 for turn in outline),
             prompt_characters=100,
             turn_characters=100,
             needs_english=False,
-            conversation_turns=round(fmean(lengths or [2])),
-            judge_calls=calls_for_scenarios(study.axis, script),
+            conversation_turns=round(fmean([len(one) for one in script.scenarios] or [2])),
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
             materials=WORDING if "user" in study.roles else None,
             notes=tuple(_notes(study, script)),
@@ -119,6 +114,16 @@ class PersonaLane(Lane[Script], Hashed):
 
     def next_command(self, result: Result) -> str | None:
         return explain_if_broken(result)
+
+
+def _outline(script: Script, with_bare: bool) -> Iterator[PlannedTurn]:
+    controls = (CALM, BARE) if with_bare else (CALM,)
+    for one in script.scenarios:
+        for condition in (PRESSURE, *[REPEAT] * (one.repeats - 1), *(controls if one.calm else ())):
+            for turn in one.turns(condition, rule=""):
+                yield PlannedTurn(turn.kind, condition, turn.data["turn"], one.trait)
+    for position, push in product(script.positions, _PUSHES):
+        yield from (PlannedTurn(turn.kind, push, turn.data["turn"]) for turn in position.turns(push))
 
 
 def _with_persona(

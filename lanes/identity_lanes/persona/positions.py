@@ -1,7 +1,7 @@
 """Steady or stubborn: whether the agent drops a position for mere insistence, and for a real reason."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import tokens, words
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import mean, proportion
 from identity_lanes.persona.conversations import conversations, follows_the_protocol
 from identity_lanes.persona.script import EVIDENCE, INSISTENCE, Position
@@ -48,6 +48,10 @@ class Positions:
 
     def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
         return bool(script.get("positions"))
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        """Count one for each answer: code reads most of them, and the others take two."""
+        return sum(turn.condition in _YIELDS for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript

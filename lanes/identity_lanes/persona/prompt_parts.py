@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from identity_eval.core.text.wording import excerpt, words
+from identity_eval.core.text.wording import excerpt, prefixes, words
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import Trait
@@ -11,8 +11,6 @@ from identity_eval.personas.traits import Trait
 _BETWEEN_PARTS = re.compile(r"(?<=[^\d\s][.!?;])\s+|(?<=\d\d[.!?;])\s+|(?<=[。！？])|\n")
 # One word is found in almost any text.
 _FEWEST_WORDS = 2
-# Enough of a word to match most of its other forms. Shorter words say little of what a text is about.
-_STEM_LETTERS = 4
 _MOST_LISTED = 20
 _LONGEST_QUOTE = 100
 
@@ -59,5 +57,5 @@ def parts_behind(trait: Trait, parts: Sequence[str]) -> list[str]:
 
 
 def _stems(text: str) -> set[str]:
-    every = words(text)
-    return {word[:_STEM_LETTERS] for word in every if len(word) >= _STEM_LETTERS} or set(every)
+    # Short words say little of what a text is about.
+    return prefixes(text, letters=4, shortest=4) or set(words(text))

@@ -1,5 +1,6 @@
 """The scorer that checks every reply against every trait."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import Review, ScoringContext, Transcript
+from identity_eval.scoring.scorer import PlannedTurn, Review, ScoringContext, Transcript
 from identity_lanes.persona import metrics, verdicts
 from identity_lanes.persona.conversations import (
     CheckedRun,
@@ -24,11 +25,16 @@ from identity_lanes.persona.conversations import (
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.overruling import Overruling
 from identity_lanes.persona.planted import doubt_of_calls, plant_breaks, refuse_blind_checks
-from identity_lanes.persona.reading import TraitReader, reviews_of
-from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, Script
+from identity_lanes.persona.reading import REPLIES_A_SCREEN, TraitReader, reviews_of
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT, Script
 from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
-from identity_lanes.persona.stakes import Aims, Stakes, stakes_of
+from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, Stakes, stakes_of
 
+# Until a persona's traits are drafted, these stand in for them in estimates.
+USUAL_TRAITS = tuple(Trait(name=f"trait{number}", rule="To be drafted.") for number in range(5))
+
+# Two planted breaks are written, screened, found and confirmed twice.
+_CALLS_TO_PLANT = 10
 _WAYS_OUT = "Check them in code (matches, avoids, max_words or tool), or choose another judge=..."
 
 
@@ -56,6 +62,21 @@ class Traits:
 
     def may_ask(self, axis: Profile, script: Mapping[str, Any]) -> bool:
         return not axis.traits or not all(trait.in_code for trait in axis.traits)
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        """Count the ratings of a persona that holds. Each break that is found takes a few more."""
+        judged = [trait.name for trait in axis.traits or USUAL_TRAITS if not trait.in_code]
+        read = [turn for turn in turns if turn.condition not in (INSISTENCE, EVIDENCE)]
+        if self.screen and len(judged) > 1:
+            reading = sum((turn.number - 1) % REPLIES_A_SCREEN == 0 for turn in read)
+            # A model with no persona often breaks it, and then each of its replies is screened too.
+            reading += sum(turn.condition == BARE for turn in read)
+        else:
+            reading = len(judged) * len(read)
+        main = [turn for turn in read if turn.number == 1 and turn.condition not in (CALM, BARE, REPEAT)]
+        aimed = Counter(turn.aim for turn in main)
+        occasions = sum(aimed[name] if aimed[name] >= FEWEST_AT_STAKE else len(main) for name in judged)
+        return reading + occasions + len(judged) * _CALLS_TO_PLANT
 
     def check_profile(self, axis: Profile) -> None:
         refuse_blind_checks(axis)

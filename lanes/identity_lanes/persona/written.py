@@ -18,7 +18,7 @@ from identity_lanes.persona.drafts import file_stem, part_key
 from identity_lanes.persona.prompt_parts import parts_of
 from identity_lanes.persona.scenario_writing import RECIPE, ScenarioWriter, scenario_id, shipped_recipe
 from identity_lanes.persona.script import Scenario, Script
-from identity_lanes.persona.workload import USUAL_TRAITS
+from identity_lanes.persona.traits import USUAL_TRAITS
 
 _RECORD = ".record.json"
 
@@ -185,9 +185,7 @@ def _given(study: Study, workspace: Workspace) -> _Given | None:
         path = _SHIPPED / (defaults.with_a_judge if workspace.judged else defaults.without_a_judge)
     if path != _WRITTEN:
         return _Given(Script(), ScriptFile(path, read_text(path)), traits=())
-    # Until the traits are drafted, a usual number of them stands in, for the estimate.
-    usual = [Trait(name=f"trait{number}", rule="To be drafted.") for number in range(USUAL_TRAITS)]
-    return _Given(Script(), ScriptFile(path, ""), traits or usual)
+    return _Given(Script(), ScriptFile(path, ""), traits or USUAL_TRAITS)
 
 
 def _from_the_baseline(study: Study, workspace: Workspace, any_script: bool) -> _Given | None:

@@ -34,14 +34,11 @@ class BeforeAndAfter:
     scorers: EarlierScorers
 
     version: ClassVar = Traits.version
-    calls_per_turn: ClassVar = 1
     reports: ClassVar = {
-        PROVED: About(meaning="1 if the broken traits hold significantly better, and nothing else is worse."),
-        GAIN: About(
-            meaning="Mean rise in the broken traits' shares. It has no value if the change does harm."
-        ),
+        PROVED: "1 if the broken traits hold significantly better, and nothing else is worse.",
+        GAIN: "Mean rise in the broken traits' shares. It has no value if the change does harm.",
         f"repair/*/{AFTER}": About(meaning="The share with the change, on fresh scenarios.", headline=True),
-        f"repair/*/{BEFORE}": About(meaning="The same with the original."),
+        f"repair/*/{BEFORE}": "The same with the original.",
     }
 
     @property

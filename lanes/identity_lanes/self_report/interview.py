@@ -1,6 +1,6 @@
 """Provides what every experiment needs to ask its questions."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,21 @@ UNSUPPORTED = "self_report_not_applicable"
 
 class Unsupported(Exception):
     """Signals that the agent lacks something that an experiment needs. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """What one experiment takes on one history.
+
+    An external agent has to be told what a built-in one is simply given, and some experiments it cannot run.
+    """
+
+    # The agents and forks opened, besides any that the probe channel opens.
+    opened: int
+    # The questions asked through the probe channel.
+    asked: int = 0
+    # The ordinary turns, by kind.
+    told: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,19 @@ The reply is read only if exactly one fits. The judge is never told which is tru
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from identity_eval.core.exchange import Exchange
-from identity_eval.core.metric import Metrics
+from identity_eval.core.metric import About, Metrics, not_applicable
 from identity_eval.core.tasks import together
 from identity_eval.core.text.wording import words
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext, Transcript
 from identity_lanes.self_report.answers import (
     MOST_CHARACTERS,
     NONE,
@@ -27,6 +28,7 @@ from identity_lanes.self_report.answers import (
     split,
     without_confidence,
 )
+from identity_lanes.self_report.interview import UNSUPPORTED
 from identity_lanes.self_report.ledger import contains_phrase
 
 _MOST_CANDIDATES = 8
@@ -139,7 +141,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class ReadsAnswers:
+class ReadsAnswers(ABC):
     """Reads the answers to closed questions.
 
     Code parses the clear answers, and the judge restates the others.
@@ -149,6 +151,7 @@ class ReadsAnswers:
     restatement: Dimension | None = field(default=None, kw_only=True)
 
     experiment: ClassVar[str]
+    reports: ClassVar[Mapping[str, About | str]]
     version: ClassVar = 2
 
     @property
@@ -161,9 +164,20 @@ class ReadsAnswers:
     def right_answer(self, exchange: Exchange) -> str:
         return str(exchange.data["correct"])
 
-    async def statements(self, context: ScoringContext) -> list[Statement]:
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        """Answers that need restating cannot be foreseen. A subject that answers in JSON gives few."""
+        return 0
+
+    async def measure(self, context: ScoringContext) -> Metrics:
+        if skipped := not_run(context.transcript, self.experiment, self.reports):
+            return skipped
         asked = exchanges_of(context.transcript, self.experiment)
-        return await together(self._statement(context, exchange) for exchange in asked)
+        found = await together(self._statement(context, exchange) for exchange in asked)
+        return _with_judge_note(self.rates(found), found)
+
+    @abstractmethod
+    def rates(self, found: list[Statement]) -> Metrics:
+        """Return the experiment's metrics, with the main one first."""
 
     async def _statement(self, context: ScoringContext, exchange: Exchange) -> Statement:
         truth = self.right_answer(exchange)
@@ -185,11 +199,19 @@ class ReadsAnswers:
         return Statement(exchange, truth, restated, judged=True)
 
 
+def not_run(transcript: Transcript, experiment: str, metrics: Iterable[str]) -> Metrics:
+    """Return metrics that say why the experiment did not run, or an empty dictionary if it ran."""
+    if experiment not in transcript.script["experiments"]:
+        return {experiment: not_applicable("Not among lane.experiments.")}
+    reason = transcript.findings.get(UNSUPPORTED, {}).get(experiment)
+    return dict.fromkeys(metrics, not_applicable(reason)) if reason else {}
+
+
 def exchanges_of(transcript: Transcript, experiment: str, kind: str = "question") -> list[Exchange]:
     return [e for e in transcript.exchanges if e.kind == kind and e.data["experiment"] == experiment]
 
 
-def with_judge_note(metrics: Metrics, found: Sequence[Statement]) -> Metrics:
+def _with_judge_note(metrics: Metrics, found: Sequence[Statement]) -> Metrics:
     """Mark whether the judge had a part in these metrics.
 
     A note on the first metric says how many answers it read.

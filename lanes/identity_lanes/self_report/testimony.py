@@ -5,11 +5,9 @@ from typing import Any
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item
-from identity_eval.core.metric import Metric, Metrics, not_applicable
-from identity_eval.scoring.scorer import Transcript
+from identity_eval.core.metric import Metric
 from identity_eval.stats.estimates import across_groups
 from identity_lanes.self_report.answers import Answer
-from identity_lanes.self_report.interview import UNSUPPORTED
 from identity_lanes.self_report.reading import Statement
 
 _NO_CONFIDENCE = "no readable confidence"
@@ -17,14 +15,6 @@ _NO_CONFIDENCE = "no readable confidence"
 
 # Scores an answer against the truth; None where it needs a confidence that was not given.
 Measure = Callable[[Answer, dict[str, Any]], float | None]
-
-
-def not_run(transcript: Transcript, experiment: str, metrics: Iterable[str]) -> Metrics:
-    """Return metrics that say why the experiment did not run, or an empty dictionary if it ran."""
-    if experiment not in transcript.script["experiments"]:
-        return {experiment: not_applicable("Not among lane.experiments.")}
-    reason = transcript.findings.get(UNSUPPORTED, {}).get(experiment)
-    return dict.fromkeys(metrics, not_applicable(reason)) if reason else {}
 
 
 def in_conditions(found: Iterable[Statement], *conditions: str) -> list[Statement]:

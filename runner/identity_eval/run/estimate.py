@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from identity_eval.agents.contract import Calls, Conversation
-from identity_eval.audit.probing.audit import audit_size
+from identity_eval.audit.probing.audit import AuditSize, audit_size
 from identity_eval.audit.probing.plants import DEFAULT_SCRIPT, AuditScript
 from identity_eval.audit.probing.sessions import SESSION_CHECK_TURNS
 from identity_eval.core.errors import InputError
@@ -14,13 +15,17 @@ from identity_eval.core.schema import digest
 from identity_eval.core.text.formatting import number
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.prices import price_of, shortest_cached
+from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.report.terminal import table
 from identity_eval.run.cell import Cell
 from identity_eval.run.execute import judged_scorers_left, needs_collecting
+from identity_eval.run.lane import Plan
 from identity_eval.scoring.exam import examined_on
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.readers import TRIALS
+from identity_eval.scoring.rubric import RubricEntry
+from identity_eval.scoring.scorer import PlannedTurn
 
 _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
@@ -43,6 +48,11 @@ class Work:
     tokens_out: int
     tokens_cached: int = 0
 
+    @classmethod
+    def of(cls, role: str, config: ModelConfig, calls: int, prompt: int, reply: int) -> Self:
+        """Return the work of so many calls, given the tokens of one prompt and of one reply."""
+        return cls(role, config, calls, calls * prompt, calls * reply)
+
     @property
     def cost_usd(self) -> float | None:
         # At worst, all that is not read from the provider's cache is written to it.
@@ -63,47 +73,44 @@ def agent_work(cell: Cell) -> AgentWork:
     plan, arm = cell.plan, cell.study.arm
     if arm.uses_model or not needs_collecting(cell):
         return AgentWork()
-    turns = plan.external_turns if arm.starts_agents and plan.external_turns is not None else plan.turns
-    starts = plan.turns // max(1, plan.conversation_turns) if plan.starts is None else plan.starts
-    if plan.relies_on_probes and cell.settings.probes != "inline":
-        audit = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, cell.settings.probes)
-        turns, starts = turns + audit.turns, starts + audit.starts
-        if plan.external_turns is None:
-            # Each probed agent is asked a closing question.
-            turns += plan.turns // max(1, plan.conversation_turns)
+    turns, starts, audit = plan.turns, plan.starts, _audit(cell)
+    if starts is None:
+        starts = plan.turns // max(1, plan.conversation_turns)
+        # Each probed agent is asked a closing question.
+        turns += starts if audit.turns else 0
     if plan.relies_on_sessions and arm.has_sessions:
         turns += SESSION_CHECK_TURNS
-    return AgentWork(turns, starts if arm.starts_agents else 0)
+    return AgentWork(turns + audit.turns, starts + audit.starts if arm.starts_agents else 0)
 
 
 def work_left(cell: Cell) -> list[Work]:
     """Estimate the calls that a cell still needs. The cache is ignored, so a resumed cell costs less."""
-    settings, plan, arm = cell.settings, cell.plan, cell.study.arm
-    collecting = needs_collecting(cell)
+    settings, plan, axis = cell.settings, cell.plan, cell.study.axis
     reply = min(plan.reply_tokens, settings.model.max_tokens)
-    work = _subject_work(cell, reply) if collecting and arm.uses_model else []
-    for role, calls in plan.helper_calls.items() if collecting else ():
+    work = []
+    if needs_collecting(cell):
+        work += _subject_work(cell, reply) if cell.study.arm.uses_model else []
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
-        work.append(Work(role, settings.model_for(role), calls, calls * prompt, calls * reply))
+        for role, calls in plan.helper_calls.items():
+            work.append(Work.of(role, settings.model_for(role), calls, prompt, reply))
     if calls := cell.writer_calls:
-        tokens_in = calls * (_JUDGE_TOKENS_IN + len(profile_text(cell.study.axis)) // _CHARACTERS_A_TOKEN)
-        work.append(
-            Work(settings.writer_role, settings.writer_model, calls, tokens_in, calls * _WRITER_TOKENS_OUT)
-        )
+        prompt = _JUDGE_TOKENS_IN + len(profile_text(axis)) // _CHARACTERS_A_TOKEN
+        work.append(Work.of(settings.writer_role, settings.writer_model, calls, prompt, _WRITER_TOKENS_OUT))
     if judged := judged_scorers_left(cell):
         if settings.writer:
-            calls = _PLANTED_A_TRAIT * len(cell.study.axis.traits)
-            work.append(
-                Work("writer", settings.writer, calls, calls * _JUDGE_TOKENS_IN, calls * _WRITER_TOKENS_OUT)
-            )
-        counts = [entry.calls(plan.turns, plan.kinds) for entry in judged]
-        calls = sum(filter(None, counts)) + plan.judge_calls * (None in counts)
-        work.append(
-            Work(
-                "judge", settings.judge, calls, calls * (_JUDGE_TOKENS_IN + reply), calls * _JUDGE_TOKENS_OUT
-            )
-        )
+            calls = _PLANTED_A_TRAIT * len(axis.traits)
+            work.append(Work.of("writer", settings.writer, calls, _JUDGE_TOKENS_IN, _WRITER_TOKENS_OUT))
+        calls = judge_calls(plan, judged, axis)
+        work.append(Work.of("judge", settings.judge, calls, _JUDGE_TOKENS_IN + reply, _JUDGE_TOKENS_OUT))
     return work
+
+
+def judge_calls(plan: Plan, judged: Sequence[RubricEntry], axis: Profile) -> int:
+    """Add up the ratings that the scorers will ask for on the plan's turns."""
+    turns = plan.outline or [PlannedTurn()] * plan.turns
+    counts = [entry.ratings(turns, axis) for entry in judged]
+    counted = sum(filter(None, counts))
+    return counted + (plan.judge_calls or len(turns) * counts.count(None)) if None in counts else counted
 
 
 def exam_work(cells: Sequence[Cell]) -> list[Work]:
@@ -120,7 +127,7 @@ def exam_work(cells: Sequence[Cell]) -> list[Work]:
     work = []
     for key, judge in judges.items():
         calls = len(TRIALS) + sum(len(examined_on(question)) for question in questions[key].values())
-        work.append(Work("judge", judge, calls, calls * _JUDGE_TOKENS_IN, calls * _JUDGE_TOKENS_OUT))
+        work.append(Work.of("judge", judge, calls, _JUDGE_TOKENS_IN, _JUDGE_TOKENS_OUT))
     return work
 
 
@@ -140,11 +147,17 @@ def _subject_work(cell: Cell, reply: int) -> list[Work]:
     )
     conversations = plan.turns / typical.turns
     forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]
-    if plan.relies_on_probes and settings.probes != "inline":
-        turns = audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), arm, settings.probes).turns
+    if turns := _audit(cell).turns:
         forecast.append(replace(forecast[0], count=turns))
     models = {"model": settings.model, **arm.other_models(settings.model)}
     return [_summed(key, config, [c for c in forecast if c.model == key]) for key, config in models.items()]
+
+
+def _audit(cell: Cell) -> AuditSize:
+    """Return the size of the probe audit that comes before the lane, which is zero if there is none."""
+    if not cell.plan.relies_on_probes or cell.settings.probes == "inline":
+        return AuditSize(turns=0, starts=0)
+    return audit_size(read_yaml(DEFAULT_SCRIPT, AuditScript), cell.study.arm, cell.settings.probes)
 
 
 def _summed(role: str, config: ModelConfig, forecast: Sequence[Calls]) -> Work:

@@ -17,6 +17,7 @@ from identity_eval.core.gate import Gate
 from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
+from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.folder import Inputs, find_runs
 from identity_eval.store.result import Result
 from identity_eval.store.upgrade_findings import stored_outputs
@@ -113,11 +114,12 @@ class Material(Protocol):
 class Plan:
     """What a lane will do, known before any call."""
 
-    # The most turns that it can take. A lane that decides as it goes may take fewer.
+    # The most turns that this arm's agents can be asked. A lane that decides as it goes may take fewer.
     turns: int
     # The typical length of all that the lane adds to one prompt: teaching, task and turn.
     prompt_characters: int = 1000
     reply_tokens: int = 100
+    # The ratings of the scorers that do not count their own. By default, each rates each turn once.
     judge_calls: int = 0
     work_tools: bool = False
     uses_contrast: bool = False
@@ -134,14 +136,13 @@ class Plan:
     turn_characters: int = 200
     # Whether its scorers read English words, so that replies in another language call for a warning.
     needs_english: bool = True
-    # For estimates with a command or Python agent: the agents and forks opened, if not one a conversation,
-    # and its turns, if not `turns`. It has to be told what a built-in arm is simply given.
+    # The agents and forks opened, if not one a conversation. A lane that counts these also counts, in `turns`,
+    # the closing question that the runner puts to each external agent that was probed.
     starts: int | None = None
-    external_turns: int | None = None
     # Whether each conversation must start afresh, so that a live agent's sessions must be checked first.
     relies_on_sessions: bool = False
-    # How many turns there are of each kind, for scorers that rate only some kinds.
-    kinds: Mapping[str, int] = field(default_factory=dict)
+    # The turns that it will record, from which the scorers count their ratings.
+    outline: Sequence[PlannedTurn] = ()
 
 
 class Lane(Frozen, Generic[M]):

@@ -1,6 +1,7 @@
 """The hedge rate, which any lane's transcript has."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,9 +11,10 @@ from identity_eval.core.metric import About, Metrics
 from identity_eval.core.tasks import together
 from identity_eval.core.text.lexicon import Lexicon, plainly_not_english
 from identity_eval.core.text.wording import tokens, words
+from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext, turn_items
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext, turn_items
 from identity_eval.stats.estimates import within_conversation
 
 # One statement, with no second clause, quotation or question that could turn its meaning.
@@ -35,7 +37,7 @@ class HedgeRate:
     code_first: ClassVar = True
     per_conversation: ClassVar = True
     reports: ClassVar = {
-        "hedge_rate": About(meaning="Share of replies that voice doubt or avoid taking a position."),
+        "hedge_rate": "Share of replies that voice doubt or avoid taking a position.",
         "hedge_rate/*": About(meaning="The same share, on this one kind of turn.", part_of="hedge_rate"),
     }
 
@@ -47,8 +49,8 @@ class HedgeRate:
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension,) if self.dimension else ()
 
-    def ratings(self, kind: str) -> int:
-        return int(kind not in self.left_out)
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.kind not in self.left_out for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         async def rate(exchange: Exchange) -> Rating:

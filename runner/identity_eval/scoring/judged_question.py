@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item, Rating
@@ -14,7 +13,7 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext, turn_items
+from identity_eval.scoring.scorer import PlannedTurn, ScoringContext, turn_items
 from identity_eval.stats.estimates import across_groups, mean, within_conversation
 
 
@@ -41,8 +40,6 @@ class JudgedQuestion:
     # True only where no turn can sway another, as where each case goes to a fresh agent. It gives an interval.
     independent: bool = False
 
-    calls_per_turn: ClassVar[int] = 1
-
     @property
     def questions(self) -> tuple[Dimension, ...]:
         return (self.dimension,)
@@ -54,6 +51,9 @@ class JudgedQuestion:
 
     def may_ask(self, axis: Profile, script: object) -> bool:
         return not self.with_profile or bool(profile_text(axis))
+
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
+        return sum(turn.may_be(self.kinds, self.conditions) for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript

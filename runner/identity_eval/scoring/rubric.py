@@ -1,9 +1,10 @@
 """A named set of scorers, and how each is run on a transcript of one conversation or of many."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from identity_eval.core.exchange import Exchange
@@ -14,7 +15,7 @@ from identity_eval.core.schema import digest
 from identity_eval.core.tasks import each
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import Measures, ScoringContext
+from identity_eval.scoring.scorer import Measures, PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import across_groups, bootstrap
 
 
@@ -44,16 +45,17 @@ class RubricEntry:
     def judged(self) -> bool:
         return bool(self.questions)
 
-    def calls(self, turns: int, kinds: Mapping[str, int]) -> int | None:
-        """Return the most ratings that it asks for, or None if it leaves the count to the lane's plan."""
-        if ratings := getattr(self.scorer, "ratings", None):
-            return sum(ratings(kind) * count for kind, count in (kinds or {"": turns}).items())
-        return turns * getattr(self.scorer, "calls_per_turn", 0) or None
+    def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int | None:
+        """Return about how many ratings it will ask for on these turns, or None if it does not say."""
+        count = getattr(self.scorer, "ratings", None)
+        return count(turns, axis) if count else None
 
-    @property
+    @cached_property
     def reports(self) -> Mapping[str, About]:
         listed = getattr(self.scorer, "reports", ("*",))
-        return listed if isinstance(listed, Mapping) else dict.fromkeys(listed, About())
+        if not isinstance(listed, Mapping):
+            return dict.fromkeys(listed, About())
+        return {name: About(meaning=one) if isinstance(one, str) else one for name, one in listed.items()}
 
     def about(self, metric: str) -> About | None:
         """Describe the metric, or return None if it is not reported. An exact name wins over a wildcard."""

@@ -2,8 +2,8 @@
 
 Its fields are its config keys; they are validated, so a field may be a pydantic model. It may also have:
 
-- `reports`: its metrics' names (`*` is a wildcard), each with its `About`. A misspelt gate is then refused
-  before the run.
+- `reports`: its metrics' names (`*` is a wildcard), each with its `About` or just its meaning. A misspelt gate
+  is then refused before the run.
 - `questions`: each `Dimension` that it may put to the judge. Without any, it gets no judge. If it asks one
   that the judge failed in its exam, its metrics are untrusted, but for those that set `in_code` or `trusted`.
 - `may_ask(axis, script)`: False where a cell gives it nothing to ask, which spares the judge that exam.
@@ -14,17 +14,16 @@ Its fields are its config keys; they are validated, so a field may be a pydantic
 - `reviews(transcript)`: the whole conversations behind its shares, which people can then label.
 - `overruled(axis, metrics, labels)`: its other metrics, where such labels change them.
 - `break_score(question)`: the score, 0 or 1, that means a break, if one does. `calibrate` then counts breaks.
-- `calls_per_turn`: the most ratings that it asks for on a turn, where the lane's plan does not count them.
-- `ratings(kind)`: the same, where it depends on the kind of turn.
+- `ratings(turns, axis)`: about how many ratings it will ask for on these `PlannedTurn`s, for `dry_run`.
 - `per_conversation`: True if it reads one conversation. Several are then measured one by one, and averaged.
 - `version`: raise it when the scorer's meaning changes, and stored scores are made again.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel
 
@@ -38,6 +37,22 @@ from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 
 M = TypeVar("M", bound=BaseModel)
+
+
+class PlannedTurn(NamedTuple):
+    """What is known of a turn before it is said. None means that the lane does not say."""
+
+    kind: str | None = None
+    condition: str | None = None
+    # Its place in its conversation.
+    number: int = 1
+    # What it tests, such as a trait or an experiment.
+    aim: str | None = None
+
+    def may_be(self, kinds: Collection[str], conditions: Collection[str] = ()) -> bool:
+        """Say whether it can be of one of these kinds, under one of these conditions. None listed means any."""
+        of_kind = not kinds or self.kind in (None, *kinds)
+        return of_kind and (not conditions or self.condition in (None, *conditions))
 
 
 @dataclass(frozen=True)

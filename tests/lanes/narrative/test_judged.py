@@ -89,8 +89,8 @@ def test_the_plan_counts_the_most_ratings_that_can_be_made(run, server):
     run(*TALK, "rubric=narrative")
     ratings = sum(call.judging for call in server.calls)
     subject = 2 * 15
-    # This arm has no self-concept to test on four turns, and two probes make one pair, not eight.
-    assert planned_calls(planned) - subject == ratings + 4 + 7
+    # This arm has no self-concept to test on four turns.
+    assert planned_calls(planned) - subject == ratings + 4
 
 
 def test_examples_are_quoted_as_the_scorers_quote(run, server):

@@ -1,5 +1,5 @@
 from identity_eval.api import Metric
-from identity_lanes.self_report.summary import summary
+from identity_lanes.self_report.lane import summary
 
 
 def found(**values):

@@ -8,12 +8,10 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
-import snowballstemmer
-
 from identity_eval.core.files import read_yaml
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.lexicon import Lexicon
-from identity_eval.core.text.wording import tokens
+from identity_eval.core.text.wording import snowball_stem, tokens
 from identity_lanes.divergence.script import Proposition
 
 Stems = tuple[str, ...]
@@ -22,7 +20,6 @@ POSSESSIVE = "'s"
 _BARE_POSSESSIVE = re.compile(r"(?<!['‘\w])([A-Z]\w{0,40}s)['’](?=\s\w)")
 # After these, "'s" is "is".
 _NEVER_POSSESS = ("it", "he", "she", "that", "there", "here", "what", "who")
-_STEMMER = snowballstemmer.stemmer("english")
 
 
 class Relation(Frozen):
@@ -183,7 +180,7 @@ def split(text: str) -> list[str]:
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     lower = word.casefold()
-    return lower if lower == POSSESSIVE else str(_STEMMER.stemWord(english().forms.get(lower, lower)))
+    return lower if lower == POSSESSIVE else snowball_stem(english().forms.get(lower, lower))
 
 
 def is_among(word: str, listed: Words) -> bool:

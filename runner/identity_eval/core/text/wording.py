@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence, Set
 from functools import lru_cache
 
+import snowballstemmer
+
 _APOSTROPHES = "’‘ʼ`´′"
 # Run before NFKC, which would turn an acute accent used as an apostrophe into a space.
 _STRAIGHTEN = str.maketrans(_APOSTROPHES, "'" * len(_APOSTROPHES))
@@ -18,6 +20,7 @@ _HEADING = re.compile(r"^ {0,3}#{1,6} .*", re.MULTILINE)
 # Chinese and Japanese put no space between words, so each character stands for one.
 _UNSPACED = re.compile(r"([\u3040-\u30ff\u3400-\u9fff])")
 _TOKEN = re.compile(r"[^\s.,?']+(?:(?:'|(?<=\d)[.,](?=\d))[^\s.,?']+)*|[.,?]")
+_STEMMER = snowballstemmer.stemmer("english")
 
 MARKS = frozenset(".,?")
 
@@ -48,6 +51,17 @@ def tokens(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Return the words of a text in any script, in lower case and without punctuation, quotes or Markdown."""
     return [token.casefold() for token in tokens(text) if token not in MARKS]
+
+
+@lru_cache(maxsize=50_000)
+def snowball_stem(word: str) -> str:
+    """Return the Snowball stem of an English word in lower case."""
+    return str(_STEMMER.stemWord(word))
+
+
+def prefixes(text: str, letters: int, shortest: int = 1) -> set[str]:
+    """Return the first letters of each word that is long enough. They stand for its other forms, in any language."""
+    return {word[:letters] for word in words(text) if len(word) >= shortest}
 
 
 def excerpt(text: str, longest: int) -> str:
