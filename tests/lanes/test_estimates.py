@@ -50,12 +50,15 @@ def logs(tmp_path):
 @pytest.mark.parametrize(
     "lane", [logs, lambda _: ["lane=persona", "script=persona_short"]], ids=["logs", "persona"]
 )
-def test_the_persona_rubric_is_estimated_within_a_quarter(run, server, tmp_path, lane, judged_traits):
+def test_the_persona_rubric_has_an_upper_bound_for_a_persona_that_holds(
+    run, server, tmp_path, lane, judged_traits
+):
     traits = [f"{{name: t{n}, rule: Never does deed{n}.}}" for n in range(judged_traits)]
     words = [*lane(tmp_path), persona(tmp_path, *traits)]
     server.behave = writing(lambda call: own_words(call.text))
     plant(server, knowing(sound), logprobs=True)
     planned = planned_calls(run(*words, "dry_run=true").out)
-    assert run(*words).code == 0
-    print("RATIO", planned, len(server.calls))
-    assert 0.75 < planned / len(server.calls) < 1.25
+    values = run(*words).values
+    made = values.get("usage/calls", 0) + values["usage/judge/calls"]
+    # The bound is loosest here, where the model keeps the traits with no persona too.
+    assert made <= planned < 1.5 * made
