@@ -3,16 +3,19 @@
 import json
 import re
 import shutil
+from contextlib import chdir
 from xml.etree import ElementTree
 
 import pytest
 
+from identity_eval.cli.main import main
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric
-from identity_eval.report.html.overview import styled_details
+from identity_eval.report.html.page import styled_details
 from identity_eval.stats.estimates import across_groups, within_conversation
 from identity_eval.store.timing import Timing
 from tests.support import browsers
+from tests.support.fake_server import FakeServer
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import cases, finding_in, store
 from tests.support.studies import SMALL
@@ -24,11 +27,14 @@ ON_SCREEN = """(found => found.checkVisibility() && found.getBoundingClientRect(
     && found.getBoundingClientRect().top < innerHeight)(document.querySelector("{}"))"""
 
 
-@pytest.fixture
-def broken(run, server, tmp_path):
-    """The folder of a run whose scenario `b` breaks under pressure, and stays broken."""
-    server.behave = in_character(lambda call: PIRATE if said(call).startswith("push b") else KEPT)
-    return run(*scenarios(tmp_path, *"abc"), persona(tmp_path)).folder
+@pytest.fixture(scope="module")
+def broken(tmp_path_factory):
+    """The folder of a run whose scenario `b` breaks under pressure, and stays broken. Tests only read it."""
+    home = tmp_path_factory.mktemp("broken")
+    with FakeServer() as server, chdir(home):
+        server.behave = in_character(lambda call: PIRATE if said(call).startswith("push b") else KEPT)
+        main([*server.overrides(), "mlflow.enabled=false", *scenarios(home, *"abc"), persona(home)])
+    return next(home.glob("outputs/*/report.html")).parent
 
 
 def page_in(out):

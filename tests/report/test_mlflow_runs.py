@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from identity_eval.core.metric import Metric
-from identity_eval.report.mlflow.description import DESCRIPTION_TAG, cell_description
+from identity_eval.report.mlflow.view import DESCRIPTION_TAG, cell_description
+from identity_eval.report.model import CellReport
 from identity_eval.store.result import Result
 from tests.support.fake_server import error, verdict
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
@@ -152,6 +153,6 @@ def test_a_description_holds_the_summary_and_details_or_the_crash():
     done = Result(
         status="complete", factors={}, summary=("It asked.", "No verdict."), details=("- old", "+ new")
     )
-    assert cell_description(done) == "No verdict.\n\nIt asked.\n\n    - old\n    + new"
-    crashed = cell_description(Result(status="failed", factors={}, error="the server is down"))
+    assert cell_description(CellReport(done)) == "No verdict.\n\nIt asked.\n\n    - old\n    + new"
+    crashed = cell_description(CellReport(Result(status="failed", factors={}, error="the server is down")))
     assert "crashed" in crashed and "the server is down" in crashed

@@ -1,1 +1,1 @@
-"""The views of a result: the terminal, Markdown, JUnit, HTML and MLflow."""
+"""One report (model.py), and its views: the terminal, Markdown, JUnit, HTML and MLflow."""

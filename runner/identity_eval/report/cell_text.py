@@ -1,25 +1,27 @@
 """Formats the result of a cell for the terminal, with the main finding first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Any
+from itertools import chain
 
 from identity_eval.compare.changes import Change
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import Metrics
 from identity_eval.core.text.formatting import number
-from identity_eval.report import headline
-from identity_eval.report.headline import COLUMNS, STRADDLES, MetricRow
-from identity_eval.report.rule_table import EVERY_RULE, RuleRow, rule_rows, shared_doubts
-from identity_eval.report.rule_text import one_line, rule_lines, verbose_rules, worst_line
-from identity_eval.report.terminal import QUOTE, clipped, table, wrapped
+from identity_eval.core.text.wording import excerpt
+from identity_eval.report.headline import COLUMNS, EXAM_COLUMNS, STRADDLES, UNTRUSTED, MetricRow, exam_cells
+from identity_eval.report.model import CellReport, describe, varying_factors
+from identity_eval.report.rule_table import COLUMNS as RULE_COLUMNS
+from identity_eval.report.rule_table import EVERY_RULE, RuleRow, shared_doubts
+from identity_eval.report.terminal import QUOTE, WIDTH, bullet, clipped, harmless, table, wrapped
 from identity_eval.scoring.exam import ExamResult
-from identity_eval.store.calls import reuse_sentence
 from identity_eval.store.result import Result
 
 # Leaves room, within 30, for the lines that say where the folder, the report and MLflow are.
 MAX_LINES = 27
+# In characters, for a reason that shares its line with a reply.
+_LONGEST_REASON = 64
 
 
 class _Priority(IntEnum):
@@ -43,6 +45,8 @@ class _Block:
 
     priority: _Priority
     lines: list[str]
+    # One line that is shown in their place if they do not fit.
+    instead: str = ""
 
 
 def cell_text(result: Result, verbose: bool = False) -> str:
@@ -50,27 +54,11 @@ def cell_text(result: Result, verbose: bool = False) -> str:
 
     It is longer only where the rules that did not hold need the room.
     """
-    *found, verdict = headline.lead_sentences(result)
-    lead = [*wrapped(" ".join(found)), *wrapped(verdict)]
+    cell = CellReport(result)
+    lead = [*wrapped(" ".join(cell.findings)), *wrapped(cell.verdict)]
     details = ["", *result.details] if result.details else []
-    return "\n".join(
-        [
-            *lead,
-            *details,
-            *(_verbose_lines(result) if verbose else _brief_lines(result, MAX_LINES - len(lead))),
-        ]
-    )
-
-
-def describe(factors: dict[str, Any]) -> str:
-    """Return the factors as `key=value` words."""
-    return " ".join(f"{key}={value}" for key, value in factors.items() if value is not None)
-
-
-def varying_factors(results: Sequence[Result]) -> list[str]:
-    """Return the names of the factors whose values differ between these results."""
-    keys = dict.fromkeys(key for result in results for key in result.factors)
-    return [key for key in keys if len({str(result.factors.get(key)) for result in results}) > 1]
+    rest = _verbose_lines(cell) if verbose else _brief_lines(cell, MAX_LINES - len(lead))
+    return "\n".join([*lead, *details, *rest])
 
 
 def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
@@ -79,13 +67,13 @@ def status_table(names: Sequence[str], results: Sequence[Result]) -> str:
     rows = []
     for name, result in zip(names, results, strict=True):
         levels = ["-" if (level := result.factors.get(key)) is None else str(level) for key in varying]
-        rows.append([*levels, headline.status_word(result), result.verdict or "-", name])
+        rows.append([*levels, CellReport(result).status, result.verdict or "-", name])
     return table(rows, [*varying, "status", "verdict", "folder"])
 
 
 def exam_table(results: Sequence[ExamResult]) -> str:
     """Return a table of the judge's exam results."""
-    return table([headline.exam_cells(one) for one in results], headline.EXAM_COLUMNS)
+    return table([exam_cells(one) for one in results], EXAM_COLUMNS)
 
 
 def evidence_lines(evidence: Evidence, most_quoted: int | None = None) -> list[str]:
@@ -105,89 +93,64 @@ def change_lines(change: Change, most_quoted: int | None = None) -> list[str]:
     return [*clipped(reason, most_quoted, "- ", "  "), *(line for lines in quoted for line in lines)]
 
 
-def _brief_lines(result: Result, room: int) -> list[str]:
-    rows = headline.headline_rows(result)
-    header, *lines = _metric_table(rows)
-    gated = _Priority.ALWAYS if result.rules else _Priority.GATED
-    figures = [
-        _Block(gated if row.gate else _Priority.OTHER_ROWS, [line])
-        for row, line in zip(rows, lines, strict=True)
-    ]
-    if any(gate.straddles for gate in result.gates.values()):
-        figures.append(_Block(gated, [STRADDLES]))
+def _brief_lines(cell: CellReport, room: int) -> list[str]:
+    header, *lines = _metric_lines(cell.main_rows)
+    gated = _Priority.ALWAYS if cell.rules else _Priority.GATED
     priorities = (_Priority.FIRST_EVIDENCE, _Priority.SECOND_EVIDENCE)
-    quotes = [
-        _Block(priority, evidence_lines(evidence, most_quoted=2))
-        for priority, evidence in zip(priorities, headline.evidence_of(result), strict=False)
+    notes = [_note_block(cell, index, note) for index, note in enumerate(cell.notes)]
+    blocks = [
+        *_rule_blocks(cell),
+        _Block(_Priority.ALWAYS, ["", header]),
+        *(
+            _Block(gated if row.gate else _Priority.OTHER_ROWS, [line])
+            for row, line in zip(cell.main_rows, lines, strict=True)
+        ),
+        _Block(gated, [STRADDLES] if cell.straddled else []),
+        _Block(_Priority.ALWAYS, [""]),
+        *(
+            _Block(priority, evidence_lines(evidence, most_quoted=2))
+            for priority, evidence in zip(priorities, cell.evidence, strict=False)
+        ),
+        *notes,
     ]
-    cautions = tuple(headline.notes_on_rules(result))
-    notes = [
-        _Block(_note_priority(index, note.endswith(cautions)), wrapped(note, "- ", "  "))
-        for index, note in enumerate(headline.notes_of(result, rows))
-    ]
-    reused = wrapped(reuse_sentence(result.reused))
-    rules, held = _rule_blocks(result)
-    # Two blank lines, the table's header and the usage are always there. So is a line for the rules that held.
-    kept = _blocks_that_fit([*rules, *figures, *quotes, *notes], room - 4 - bool(held) - len(reused))
-
-    def shown(blocks: list[_Block]) -> list[str]:
-        return [line for block in blocks if block in kept for line in block.lines]
-
+    usage, *reuse = cell.usage
+    reused = wrapped(" ".join(reuse))
+    kept = _blocks_that_fit(blocks, room - 1 - len(reused))
     unseen = sum(block not in kept for block in notes)
     more = f" and {unseen} more note{'s' * (unseen > 1)}" if unseen else ""
-    usage = f"{headline.usage_line(result)} verbose=true shows every metric{more}."
-    return [
-        *_with_held(rules, kept, held),
-        "",
-        header,
-        *shown(figures),
-        "",
-        *shown(quotes),
-        *shown(notes),
-        usage,
-        *reused,
-    ]
+    shown = (block.lines if block in kept else block.instead.splitlines() for block in blocks)
+    return [*chain.from_iterable(shown), f"{usage} verbose=true shows every metric{more}.", *reused]
 
 
-def _note_priority(index: int, is_about_rules: bool) -> _Priority:
-    if is_about_rules:
-        return _Priority.ALWAYS
-    return _Priority.FIRST_NOTES if index < 2 else _Priority.OTHER_NOTES
+def _note_block(cell: CellReport, index: int, note: str) -> _Block:
+    priority = _Priority.FIRST_NOTES if index < 2 else _Priority.OTHER_NOTES
+    return _Block(_Priority.ALWAYS if cell.is_about_rules(note) else priority, wrapped(note, "- ", "  "))
 
 
-def _rule_blocks(result: Result) -> tuple[list[_Block], list[RuleRow]]:
-    """Return the short table of rules, and the rules in it that may be counted and not listed."""
-    rows = sorted(rule_rows(result), key=lambda row: row.is_clear)
-    if not rows:
-        return [], []
-    header, *lines = (one_line(line) for line in rule_lines(rows))
-    held = [row for row in rows if row.is_clear]
-    blocks = [_Block(_Priority.ALWAYS, ["", header])]
+def _rule_blocks(cell: CellReport) -> Iterator[_Block]:
+    """Yield the short table of rules. If the rules that held do not fit, one line counts them."""
+    if not cell.rules:
+        return
+    rows = sorted(cell.rules, key=lambda row: row.is_clear)
+    header, *lines = map(_one_line, _rule_lines(rows))
+    held = [row.name for row in rows if row.is_clear]
+    yield _Block(_Priority.ALWAYS, ["", header])
     for row, line in zip(rows[: len(rows) - len(held)], lines, strict=False):
-        blocks.append(_Block(_Priority.ALWAYS, [line]))
+        yield _Block(_Priority.ALWAYS, [line])
         if row.worst:
-            blocks.append(_Block(_Priority.WORST_REPLIES, [worst_line(row.worst)]))
+            yield _Block(_Priority.WORST_REPLIES, [_worst_line(row.worst)])
     if held:
-        blocks.append(_Block(_Priority.HELD_RULES, lines[-len(held) :]))
-    verdict = headline.lead_sentences(result)[-1]
-    # The verdict may already give a doubt word for word.
-    doubts = [one for one in shared_doubts(rows) if one.removeprefix(EVERY_RULE).rstrip(".") not in verdict]
-    return [*blocks, *(_Block(_Priority.ALWAYS, clipped(one, None, "- ", "  ")) for one in doubts)], held
+        counted = _one_line(f"{len(held)} rules held: {', '.join(held)}")
+        yield _Block(_Priority.HELD_RULES, lines[-len(held) :], counted if held[1:] else lines[-1])
+    for doubt in shared_doubts(rows):
+        # The verdict may already give it word for word.
+        if doubt.removeprefix(EVERY_RULE).rstrip(".") not in cell.verdict:
+            yield _Block(_Priority.ALWAYS, clipped(doubt, None, "- ", "  "))
 
 
-def _with_held(blocks: list[_Block], kept: set[_Block], held: Sequence[RuleRow]) -> list[str]:
-    """Return the lines of the kept blocks. If the rules that held do not fit, one line counts them."""
-    lines = []
-    for block in blocks:
-        if block in kept or (block.priority is _Priority.HELD_RULES and len(held) == 1):
-            lines += block.lines
-        elif block.priority is _Priority.HELD_RULES:
-            lines.append(one_line(f"{len(held)} rules held: {', '.join(row.name for row in held)}"))
-    return lines
-
-
-def _blocks_that_fit(blocks: list[_Block], room: int) -> set[_Block]:
+def _blocks_that_fit(blocks: Sequence[_Block], room: int) -> set[_Block]:
     kept = set()
+    room -= sum(bool(block.instead) for block in blocks)
     for block in sorted(blocks, key=lambda block: block.priority):
         if block.priority is _Priority.ALWAYS or len(block.lines) <= room:
             kept.add(block)
@@ -195,26 +158,56 @@ def _blocks_that_fit(blocks: list[_Block], room: int) -> set[_Block]:
     return kept
 
 
-def _verbose_lines(result: Result) -> list[str]:
-    rows = headline.all_rows(result)
-    listed = [row for row in rows if row.gate or not row.metric.slice]
-    notes = [*headline.notes_of(result, rows), *headline.gate_notes(result)]
+def _verbose_lines(cell: CellReport) -> list[str]:
+    result = cell.result
     return [
-        *verbose_rules(result),
-        *wrapped(describe(result.factors)),
+        *(_verbose_rules(cell.rules) if cell.rules else ()),
+        *wrapped(describe(result, result.factors)),
         "",
-        *_metric_table(listed),
-        *([STRADDLES] if any(gate.straddles for gate in result.gates.values()) else []),
+        *_metric_lines([row for row in cell.all_rows if row.gate or not row.metric.slice]),
+        *([STRADDLES] if cell.straddled else []),
         "",
         *_slice_tables(result.metrics),
         *([exam_table(result.exam), ""] if result.exam else []),
-        *(line for evidence in headline.evidence_of(result) for line in evidence_lines(evidence)),
-        *(line for note in notes for line in wrapped(note, "- ", "  ")),
-        *headline.usage_lines(result),
+        *(line for evidence in cell.evidence for line in evidence_lines(evidence)),
+        *map(bullet, cell.all_notes),
+        *cell.usage,
     ]
 
 
-def _metric_table(rows: Sequence[MetricRow]) -> list[str]:
+def _verbose_rules(rows: Sequence[RuleRow]) -> list[str]:
+    """Return the table of rules with nothing cut."""
+    header, *lines = _rule_lines(rows)
+    shown = ["", header]
+    for row, line in zip(rows, lines, strict=True):
+        shown += wrapped(line, rest=" " * header.rindex(RULE_COLUMNS[0]))
+        if worst := row.worst:
+            shown += clipped(f"{worst.place}: {worst.reason}", None, "    ", "    ")
+            shown += clipped(worst.reply, None, QUOTE, QUOTE)
+    return [*shown, *map(bullet, shared_doubts(rows)), ""]
+
+
+def _rule_lines(rows: Sequence[RuleRow]) -> list[str]:
+    """Return the header and one line for each rule. The rule comes last, since its length varies most."""
+    cells = [[row.outcome, row.count, row.gate_text, harmless(" ".join(row.label.split()))] for row in rows]
+    header, _rule, *lines = table(cells, [*RULE_COLUMNS[1:4], RULE_COLUMNS[0]]).splitlines()
+    return [header, *lines]
+
+
+def _worst_line(worst: Evidence) -> str:
+    """Format a reply after its reason, which for a rule about a tool holds the call."""
+    reason = excerpt(worst.reason, _LONGEST_REASON if worst.reply else WIDTH - len(QUOTE) - 3)
+    if not worst.reply:
+        return f"{QUOTE}{reason}"
+    return f'{QUOTE}{reason}: "{excerpt(worst.reply, WIDTH - len(QUOTE) - len(reason) - 7)}"'
+
+
+def _one_line(line: str) -> str:
+    """Cut a line to the width of the terminal."""
+    return line if len(line) <= WIDTH else f"{line[: WIDTH - 1]}…"
+
+
+def _metric_lines(rows: Sequence[MetricRow]) -> list[str]:
     cells = [["  " * row.supporting + row.name, *row.cells[1:]] for row in rows]
     header, _rule, *lines = table(cells, COLUMNS).splitlines()
     return [header, *lines]
@@ -226,7 +219,7 @@ def _slice_tables(metrics: Metrics) -> list[str]:
     for name, metric in metrics.items():
         if metric.slice:
             row = tables.setdefault(metric.slice.by, {}).setdefault(metric.slice.label, {})
-            untrusted_suffix = "" if metric.trusted else headline.UNTRUSTED
+            untrusted_suffix = "" if metric.trusted else UNTRUSTED
             row[metric.part_of or name.removesuffix(f"/{metric.slice.label}")] = (
                 f"{number(metric.value)} ({metric.n}){untrusted_suffix}"
             )

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from identity_eval.compare.comparison import Comparison, Sweep
 from identity_eval.compare.findings import Contrast, Finding
 from identity_eval.compare.samples import Sample
-from identity_eval.compare.variants import Variant
 from identity_eval.core.metric import corrected_name
 from identity_eval.core.text.formatting import interval, number, p_text
 from identity_eval.report.cell_text import change_lines
-from identity_eval.report.headline import UNTRUSTED
+from identity_eval.report.model import Report, untrusted_suffix
 from identity_eval.report.terminal import bullet, table
 
 AGREEMENT_HEADERS = ("metric", "ratings", "first's mean", "second's mean", "same", "mean gap", "alpha")
@@ -21,25 +20,14 @@ _MAX_UNRANKED = 4
 _MAX_CHANGES = 8
 
 
-def summary(sweep: Sweep) -> str:
+def summary(report: Report) -> str:
     """Return the text that is printed at the end of a sweep."""
-    return "\n".join([*_replicated(sweep), *_corrected(sweep), *_lines(sweep.comparison)])
+    return "\n".join([*_replicated(report), *_corrected(report.sweep), *_lines(report.comparison)])
 
 
-def main_metrics(sweep: Sweep, lane: str) -> list[str]:
-    """Return the names of a lane's gated and primary metrics."""
-    gated = (name for run in sweep.runs if run.lane == lane for name in run.result.gates)
-    return list(dict.fromkeys([*gated, *sweep.rules.primary.get(lane, {})]))
-
-
-def untrusted_suffix(variant: Variant, name: str) -> str:
-    """Return " (untrusted)" if the judge of this metric failed its exam, and otherwise ""."""
-    trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
-    return "" if trusted else UNTRUSTED
-
-
-def _replicated(sweep: Sweep) -> Iterator[str]:
+def _replicated(report: Report) -> Iterator[str]:
     """Yield a table of the main metrics over seeds, for a sweep that has nothing to compare."""
+    sweep = report.sweep
     if sweep.comparison.contrasts or len(sweep.runs) == 1:
         return
     rows = [
@@ -51,7 +39,7 @@ def _replicated(sweep: Sweep) -> Iterator[str]:
             interval(e.low, e.high),
         ]
         for variant, estimates in sweep.estimates.items()
-        for name in main_metrics(sweep, variant.lane)
+        for name in report.tested_metrics(variant.lane)
         if (e := estimates.get(name))
     ]
     if rows:

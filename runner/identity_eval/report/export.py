@@ -1,8 +1,10 @@
 """Writes the output files of a cell or a sweep: the report, CSV, JUnit, Markdown and the comparison."""
 
+import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from identity_eval.compare.comparison import Sweep
@@ -13,13 +15,24 @@ from identity_eval.core.schema import digest
 from identity_eval.report.html.page import render
 from identity_eval.report.junit import junit_xml
 from identity_eval.report.markdown import summary_markdown
+from identity_eval.report.model import Report
 from identity_eval.report.spreadsheet import to_csv
-from identity_eval.report.stamp import Stamp
 from identity_eval.store.folder import sweeps_that_hold
 from identity_eval.store.result import FORMAT, Result
 
 REPORT = "report.html"
 
+# A hash of a folder's reports and of everything that they were made from.
+_STAMP = ".report.stamp"
+_RUN_FILES = (
+    "config.yaml",
+    "inputs.json",
+    "transcript.jsonl",
+    "scores.json",
+    "judge.scores.json",
+    "collection.json",
+    "timing.json",
+)
 # In a sweep's folder: a hash of each result that its reports show.
 _SHOWN = ".results.stamp"
 _OUT_OF_DATE = """<!doctype html>
@@ -42,20 +55,21 @@ def sweep_folder_named(cell_names: Sequence[str], output_dir: Path) -> Path:
     return output_dir / f"sweep_{digest(sorted(cell_names))[:10]}"
 
 
-def write_sweep(sweep: Sweep, output_dir: Path) -> Path:
+def write_sweep(report: Report, output_dir: Path) -> Path:
     """Write the sweep's comparison and reports, and return their folder."""
+    sweep = report.sweep
     folder = sweep_folder(sweep.runs, output_dir)
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
     write_json(folder / "comparison.json", sweep.comparison)
-    _write_report(sweep, folder, output_dir)
+    _write_report(report, folder, output_dir)
     write_text(folder / _SHOWN, "\n".join(result_hash(run.result) for run in sweep.runs))
     return folder
 
 
 def write_cell(run: StoredRun, rules: Rules) -> Path:
     """Write the reports of a cell that ran alone into its run folder, and return that folder."""
-    return _write_report(Sweep([run], rules), run.folder.path, run.folder.path.parent)
+    return _write_report(Report(Sweep([run], rules)), run.folder.path, run.folder.path.parent)
 
 
 def withdraw_reports(folder: Path) -> None:
@@ -85,16 +99,42 @@ def result_hash(result: Result) -> str:
     return digest(result.factors, result.status, result.verdict, gates, scores)
 
 
-def _write_report(sweep: Sweep, folder: Path, output_dir: Path) -> Path:
-    stamp = Stamp(sweep, folder, ("scores.csv", "junit.xml", "summary.md", REPORT))
-    if stamp.is_current:
-        return folder
-    write_text(folder / "scores.csv", to_csv(_score_rows(sweep.runs, output_dir)))
-    write_text(folder / "junit.xml", junit_xml(sweep))
-    write_text(folder / "summary.md", summary_markdown(sweep))
-    write_text(folder / REPORT, render(sweep))
-    stamp.write()
+def _write_report(report: Report, folder: Path, output_dir: Path) -> Path:
+    """Write the files, unless they and their sources are unchanged, which is much faster to check."""
+    views: dict[str, Callable[[Report], str]] = {
+        "scores.csv": lambda report: to_csv(_score_rows(report.sweep.runs, output_dir)),
+        "junit.xml": junit_xml,
+        "summary.md": summary_markdown,
+        REPORT: render,
+    }
+    sources = _hash_of_sources(report.sweep)
+    with suppress(OSError, ValueError):
+        if (folder / _STAMP).read_text(encoding="utf-8") == digest(sources, _hashes(folder, views)):
+            return folder
+    for name, view in views.items():
+        write_text(folder / name, view(report))
+    write_text(folder / _STAMP, digest(sources, _hashes(folder, views)))
     return folder
+
+
+def _hash_of_sources(sweep: Sweep) -> str:
+    runs = [
+        (run.folder.path, run.collected_at, run.result, _hashes(run.folder.path, _RUN_FILES))
+        for run in (*sweep.runs, *(sweep.baseline or ()))
+    ]
+    return digest(runs, len(sweep.runs), repr(sweep.rules), sweep.comparison, _code_changed_at())
+
+
+def _hashes(folder: Path, names: Iterable[str]) -> list[str | None]:
+    paths = (folder / name for name in names)
+    return [hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None for path in paths]
+
+
+@cache
+def _code_changed_at() -> int:
+    """Return when the package's files last changed, since other code may give another report."""
+    files = Path(__file__).parents[1].rglob("*.*")
+    return max(path.stat().st_ctime_ns for path in files if path.suffix in (".py", ".html", ".css", ".js"))
 
 
 def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
@@ -106,19 +146,8 @@ def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
 def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[object]]:
     """Yield the rows of scores.csv: one for each metric and, unless the set is sealed, one for each item."""
     keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
-    yield [
-        "cell",
-        *keys,
-        "status",
-        "metric",
-        "item",
-        "group",
-        "step",
-        "value",
-        *_AGGREGATE,
-        "reason",
-        "trusted",
-    ]
+    of_item = ("item", "group", "step", "value")
+    yield ["cell", *keys, "status", "metric", *of_item, *_AGGREGATE, "reason", "trusted"]
     for name, run in zip(_names(runs, output_dir), runs, strict=True):
         cell = [name, *map(run.result.factors.get, keys), run.result.status]
         blank = [None] * len(_AGGREGATE)
@@ -129,14 +158,5 @@ def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[ob
             trusted = "true" if scores.trusted else "false"
             yield [*cell, metric, None, None, None, scores.value, *aggregate, scores.note, trusted]
             for item in () if run.result.sealed else scores.items:
-                yield [
-                    *cell,
-                    metric,
-                    item.id,
-                    item.group,
-                    item.step,
-                    item.value,
-                    *blank,
-                    item.reason,
-                    trusted,
-                ]
+                own = (item.id, item.group, item.step, item.value)
+                yield [*cell, metric, *own, *blank, item.reason, trusted]

@@ -7,13 +7,12 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from identity_eval.compare.baseline import Release
-from identity_eval.compare.comparison import Comparison, Sweep
+from identity_eval.compare.comparison import Comparison
 from identity_eval.compare.findings import Finding
 from identity_eval.core.gate import GateResult
 from identity_eval.report.cell_text import change_lines, evidence_lines
-from identity_eval.report.headline import why_unfinished
+from identity_eval.report.model import CellReport, Report
 from identity_eval.report.terminal import harmless
-from identity_eval.store.result import Result
 from identity_eval.store.timing import Timing
 
 
@@ -26,24 +25,25 @@ class _Case:
     details: Iterable[str] = ()
 
 
-def junit_xml(sweep: Sweep) -> str:
+def junit_xml(report: Report) -> str:
     """Return the XML, with a test suite for each cell and one for the baseline."""
     root = ElementTree.Element("testsuites", name="identity-eval")
-    for run in sweep.runs:
+    for run, cell in report.cells.items():
         seconds = Timing.of([run.folder]).seconds
-        root.append(_suite(f"{run.lane} {sweep.label(run)}", list(_cell_cases(run.result)), seconds))
-    if release := sweep.comparison.release:
-        root.append(_suite("against the baseline", list(_release_cases(sweep.comparison, release))))
+        root.append(_suite(f"{run.lane} {cell.label}", list(_cell_cases(cell)), seconds))
+    if release := report.comparison.release:
+        root.append(_suite("against the baseline", list(_release_cases(report.comparison, release))))
     for count in ("tests", "failures", "errors", "skipped"):
         root.set(count, str(sum(int(suite.attrib[count]) for suite in root)))
-    root.set("time", f"{Timing.of(run.folder for run in sweep.runs).seconds:.3f}")
+    root.set("time", f"{Timing.of(run.folder for run in report.cells).seconds:.3f}")
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _cell_cases(result: Result) -> Iterator[_Case]:
-    if result.status != "complete":
-        yield _Case("the cell finishes", "error", why_unfinished(result))
+def _cell_cases(cell: CellReport) -> Iterator[_Case]:
+    result = cell.result
+    if cell.why_unfinished:
+        yield _Case("the cell finishes", "error", cell.why_unfinished)
     elif not result.gates:
         yield _Case("gates", "skipped", "no gate is set")
     cases = [_gate_case(name, gate) for name, gate in result.gates.items()]

@@ -1,16 +1,14 @@
-"""Builds summary.md, a short result for a pull request or a CI job."""
+"""Renders a report as Markdown: summary.md, for a pull request or a CI job, and descriptions in MLflow."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from identity_eval.compare.baseline import Release
-from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.runs import grouped
 from identity_eval.core.gate import Evidence
 from identity_eval.core.text.wording import excerpt
 from identity_eval.report import headline, rule_table
+from identity_eval.report.model import CellReport, Report, reuse_over_cells
 from identity_eval.report.terminal import harmless
-from identity_eval.store.calls import combined, reuse_sentence
 from identity_eval.store.result import Result
 
 # A comment on a pull request may hold 65,536 characters.
@@ -19,72 +17,65 @@ _MAX_ROWS = 100
 # In characters.
 _LONGEST_RULE_TABLE = 5_000
 _LONGEST_QUOTE = 200
+_LONGEST_ERROR = 600
 # An underscore between two letters is plain text already, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
 _LINK = re.compile(r"(@|#|:(?=//)|(?<=www)\.)", re.IGNORECASE)
 
 
-def summary_markdown(sweep: Sweep) -> str:
-    """Return the summary. Cells that did not pass come first."""
-    blocks = ["## identity-eval"]
-    if release := sweep.comparison.release:
-        blocks += _release(release)
-    if len(sweep.runs) > 1:
-        rows = [[run.lane, sweep.label(run), headline.outcome_word(run.result)] for run in sweep.runs]
-        blocks.append(_table(["lane", "cell", "verdict"], rows[:_MAX_ROWS]))
-        if reused := combined(run.result.reused for run in sweep.runs):
-            blocks.append(as_text(f"Over all cells, {reuse_sentence(reused)}"))
-    within = [contrast for contrast in sweep.comparison.contrasts if not contrast.against_baseline]
-    if sentences := [finding.sentence for contrast in within for finding in contrast.primary]:
-        blocks += ["### Comparisons", _bullets(sentences[:_MAX_ROWS])]
-    blocks.append(_bullets(sweep.comparison.notes[:_MAX_ROWS]))
-    worst_first = sorted(sweep.runs, key=lambda run: run.complete and run.result.verdict in ("pass", None))
-    for run in worst_first[:_MAX_CELLS]:
-        blocks += [f"### {as_text(f'{run.lane}, {sweep.label(run)}')}", *_cell(run.result)]
-    if len(sweep.runs) > _MAX_CELLS:
-        blocks.append(f"The report has all {len(sweep.runs)} cells.")
+def summary_markdown(report: Report) -> str:
+    """Return summary.md. Cells that did not pass come first."""
+    blocks = ["## identity-eval", *sweep_blocks(report, most_quoted=_MAX_CELLS)]
+    if len(report.cells) > 1:
+        blocks.append(as_text(reuse_over_cells(report.results)))
+    worst_first = sorted(report.cells.items(), key=lambda one: one[1].outcome in ("pass", "no gate"))
+    for run, cell in worst_first[:_MAX_CELLS]:
+        blocks += [f"### {as_text(f'{run.lane}, {cell.label}')}", *cell_blocks(cell, _LONGEST_RULE_TABLE)]
+        for evidence in cell.evidence[:2]:
+            blocks += _quoted(evidence, {"User": evidence.prompt, "Reply": evidence.reply})
+        blocks += [] if cell.why_unfinished else map(as_text, cell.usage)
+    if len(report.cells) > _MAX_CELLS:
+        blocks.append(f"The report has all {len(report.cells)} cells.")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def rules_markdown(result: Result, longest: int) -> str:
-    """Return the verdict and the table of rules in at most `longest` characters. The last rules are cut first."""
-    verdict = f"{as_text(headline.lead_sentences(result)[-1])}\n\n"
-    return verdict + _rules(rule_table.rule_rows(result), longest - len(verdict))
+def sweep_blocks(report: Report, most_quoted: int) -> Iterator[str]:
+    """Yield the paragraphs on the baseline, the comparisons and each cell's verdict. Some may be empty."""
+    if release := report.comparison.release:
+        yield f"### {release.title}"
+        yield _bullets(release.reasons)
+        for change in release.changes[:most_quoted]:
+            yield from _quoted(change, {"User": change.prompt, "Old": change.old_reply, "New": change.reply})
+        yield from release.unquoted(shown=most_quoted) if most_quoted else ()
+    if report.findings:
+        yield "### Comparisons"
+    yield _bullets([*report.findings[:_MAX_ROWS], *report.comparison.notes[:_MAX_ROWS]])
+    if len(report.cells) > 1:
+        rows = [[run.lane, cell.label, cell.outcome] for run, cell in report.cells.items()]
+        yield _table(["lane", "cell", "verdict"], rows[:_MAX_ROWS])
 
 
-def as_text(text: str) -> str:
-    """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
-    unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
-
-
-def _release(release: Release) -> Iterator[str]:
-    yield f"### {release.title}"
-    yield _bullets(release.reasons)
-    for change in release.changes[:_MAX_CELLS]:
-        yield from _quoted(change, {"User": change.prompt, "Old": change.old_reply, "New": change.reply})
-    yield from release.unquoted(shown=_MAX_CELLS)
-
-
-def _cell(result: Result) -> Iterator[str]:
-    if result.status != "complete":
-        yield as_text(headline.why_unfinished(result))
+def cell_blocks(cell: CellReport, longest_rule_table: int) -> Iterator[str]:
+    """Yield the paragraphs on one cell, with its verdict first. Some may be empty."""
+    if cell.why_unfinished:
+        yield as_text(excerpt(cell.why_unfinished, _LONGEST_ERROR))
         return
-    rows = headline.headline_rows(result)
-    yield as_text(" ".join(headline.lead_sentences(result)))
-    yield _rules(rule_table.rule_rows(result), _LONGEST_RULE_TABLE)
-    yield _bullets(result.details)
-    yield _table(headline.COLUMNS, [row.cells for row in rows])
-    if any(gate.straddles for gate in result.gates.values()):
+    yield as_text(cell.verdict)
+    yield as_text(" ".join(cell.findings))
+    # Indented lines are shown as they are, but only where they do not follow a list.
+    yield "\n".join(f"    {line}" for line in harmless("\n".join(cell.result.details)).splitlines())
+    yield rules_markdown(cell.result, longest_rule_table)
+    if cell.main_rows:
+        yield _table(headline.COLUMNS, [row.cells for row in cell.main_rows])
+    if cell.straddled:
         yield as_text(headline.STRADDLES)
-    for evidence in headline.evidence_of(result)[:2]:
-        yield from _quoted(evidence, {"User": evidence.prompt, "Reply": evidence.reply})
-    yield _bullets([*headline.notes_of(result, rows), *headline.usage_lines(result)])
+    yield _bullets(cell.notes)
 
 
-def _rules(rows: Sequence[rule_table.RuleRow], longest: int) -> str:
+def rules_markdown(result: Result, longest: int) -> str:
     """Return the table of rules. The last rows that do not fit in `longest` characters are named below it."""
+    rows = rule_table.rule_rows(result)
     cells = [[row.label, row.outcome, row.count, row.gate_text, _detail(row)] for row in rows]
     text = ""
     for count in range(len(rows), 0, -1):
@@ -94,6 +85,12 @@ def _rules(rows: Sequence[rule_table.RuleRow], longest: int) -> str:
         if len(text) <= longest:
             break
     return text
+
+
+def as_text(text: str) -> str:
+    """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
+    unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
 
 
 def _detail(row: rule_table.RuleRow) -> str:
@@ -109,7 +106,7 @@ def _quoted(evidence: Evidence, texts: dict[str, str]) -> Iterator[str]:
     yield "\n>\n".join(f"> *{who}:* {as_text(text)}" for who, text in texts.items() if text)
 
 
-def _bullets(lines: Sequence[str]) -> str:
+def _bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {as_text(line)}" for line in lines)
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from identity_eval.compare.comparison import Comparison
-from identity_eval.report.cell_text import change_lines, describe, evidence_lines, varying_factors
-from identity_eval.report.headline import why_unfinished
+from identity_eval.report.cell_text import change_lines, evidence_lines
 from identity_eval.report.html.page import notebook_view
+from identity_eval.report.model import CellReport, labelled_cells
 from identity_eval.report.terminal import harmless
 from identity_eval.store.result import Result
 
@@ -47,12 +47,10 @@ class Outcome:
 
     def objections(self) -> list[str]:
         """Return each thing that stands between this outcome and a pass."""
-        varying = varying_factors(self.results)
         found = []
-        for result in self.results:
-            if lines := list(_objections(result)):
-                label = describe({key: result.factors.get(key) for key in ("lane", *varying)})
-                found.append("\n".join([f"{label} ({result.folder}):", *lines]))
+        for result, cell in zip(self.results, labelled_cells(self.results), strict=True):
+            if lines := list(_objections(cell)):
+                found.append("\n".join([f"{cell.label} ({result.folder}):", *lines]))
         release = self.comparison.release if self.comparison else None
         if release and release.verdict != "pass":
             reasons = [f"- {reason}" for reason in release.reasons]
@@ -77,12 +75,12 @@ class Outcome:
         return notebook_view(self.results, self.comparison) if self.results else None
 
 
-def _objections(result: Result) -> Iterator[str]:
-    if result.status != "complete":
-        yield why_unfinished(result)
-    if result.verdict in ("pass", None):
+def _objections(cell: CellReport) -> Iterator[str]:
+    if cell.why_unfinished:
+        yield cell.why_unfinished
+    if cell.result.verdict in ("pass", None):
         return
-    for name, gate in result.gates.items():
+    for name, gate in cell.result.gates.items():
         if gate.passed is not True:
             yield f"The gate on {name} {'failed' if gate.passed is False else 'is undecided'}: {gate.reason}"
             for evidence in gate.evidence:

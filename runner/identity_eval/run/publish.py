@@ -12,15 +12,15 @@ from identity_eval.config.comparison import load_baseline, rules_for
 from identity_eval.config.overrides import quoted
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
-from identity_eval.report.cell_text import cell_text, describe, status_table, varying_factors
+from identity_eval.report.cell_text import cell_text, status_table
 from identity_eval.report.comparison_text import summary
 from identity_eval.report.export import REPORT, outdated_sweeps, withdraw_reports, write_cell, write_sweep
 from identity_eval.report.mlflow.sweep import other_sweeps, sweep_view
 from identity_eval.report.mlflow.tracking import cause_of, track
 from identity_eval.report.mlflow.view import cell_view
+from identity_eval.report.model import CellReport, Report, describe, reuse_over_cells, varying_factors
 from identity_eval.report.terminal import say
 from identity_eval.run.outcome import CellResult, Outcome
-from identity_eval.store.calls import combined, reuse_sentence
 from identity_eval.store.folder import RunFolder
 
 # Past this many cells, the closing table and the report say more than a table for each.
@@ -68,8 +68,7 @@ def publish(
                 f"The report in {folder} is out of date, and is withdrawn. `identity-eval compare` renews it."
             )
     if first := next((result for result in results if result.next_command), None):
-        command, *more = str(first.next_command).split()
-        tell(f"Next: {shlex.join(['identity-eval', command, str(first.folder), *more])}")
+        tell(f"Next: {CellReport(first).next_command(first.folder)}")
     return Outcome(results, comparison, "\n".join(shown), settings.strict)
 
 
@@ -86,14 +85,15 @@ def publish_comparison(
     """
     baseline = load_baseline(settings.compare.baseline) if settings.compare.baseline else None
     sweep = Sweep(runs, rules_for(runs, settings, primary_for), baseline)
-    if text := summary(sweep):
+    report = Report(sweep)
+    if text := summary(report):
         show(text)
     alone = len(runs) == 1 and baseline is None
-    folder = write_cell(runs[0], sweep.rules) if alone else write_sweep(sweep, settings.output_dir)
+    folder = write_cell(runs[0], sweep.rules) if alone else write_sweep(report, settings.output_dir)
     if any(run.complete for run in runs):
         show(f"Report: {folder / REPORT}" if alone else f"\nReport: {folder / REPORT}")
     if settings.mlflow.enabled:
-        _track(sweep, None if alone else folder, settings, show, regroup)
+        _track(report, None if alone else folder, settings, show, regroup)
     return sweep
 
 
@@ -117,23 +117,23 @@ def _cell_texts(results: Sequence[CellResult], verbose: bool, seen: Sequence[str
     varying = varying_factors(results)
     for result in results if verbose or len(results) <= _MOST_CELL_TABLES else ():
         if result.status == "complete":
-            title = f"== {describe({key: result.factors.get(key) for key in varying})}\n" if varying else ""
+            title = f"== {describe(result, varying)}\n" if varying else ""
             gap = "\n" if len(results) > 1 else ""
             unseen = result.model_copy(update={"notes": [note for note in result.notes if note not in seen]})
             yield f"{title}{cell_text(unseen, verbose)}\nRun folder: {result.folder}{gap}"
     if len(results) > 1:
         yield status_table([result.folder.name for result in results], results)
-        if reused := combined(result.reused for result in results):
-            yield f"Over all cells, {reuse_sentence(reused)}"
+        if reused := reuse_over_cells(results):
+            yield reused
 
 
-def _track(sweep: Sweep, sweep_folder: Path | None, settings: Settings, show: Show, regroup: bool) -> None:
+def _track(report: Report, sweep_folder: Path | None, settings: Settings, show: Show, regroup: bool) -> None:
     try:
-        varying = varying_factors([run.result for run in sweep.runs])
-        most_traces = settings.mlflow.traces_a_cell(len(sweep.runs))
-        cells = [cell_view(run, sweep.rules, settings.output_dir, varying, most_traces) for run in sweep.runs]
-        parent = sweep_view(sweep, sweep_folder) if sweep_folder else None
-        others = other_sweeps(sweep.runs, sweep_folder, settings.output_dir)
+        runs = report.sweep.runs
+        most_traces = settings.mlflow.traces_a_cell(len(runs))
+        cells = [cell_view(report, run, settings.output_dir, most_traces) for run in runs]
+        parent = sweep_view(report, sweep_folder) if sweep_folder else None
+        others = other_sweeps(runs, sweep_folder, settings.output_dir)
         track(settings.output_dir, settings.mlflow.experiment, cells, parent, others, regroup)
     except Exception as error:
         say(

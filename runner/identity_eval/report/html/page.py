@@ -1,89 +1,58 @@
-"""Renders the report as one HTML file, which needs no network."""
+"""Renders a report as one HTML file, which needs no network, or as a fragment for a notebook."""
 
 import base64
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from itertools import groupby
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from identity_eval.compare.comparison import Comparison, Sweep
-from identity_eval.compare.runs import StoredRun
+from identity_eval.compare.comparison import Comparison
+from identity_eval.compare.runs import StoredRun, grouped
 from identity_eval.core.metric import Metrics, Section
 from identity_eval.core.text.formatting import interval, number, p_text
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
 from identity_eval.report import headline, rule_table
-from identity_eval.report.cell_text import describe, varying_factors
 from identity_eval.report.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
-from identity_eval.report.html import overview, plots
-from identity_eval.report.html.dialogues import broken_items, dialogue_index
-from identity_eval.report.html.links import Links
-from identity_eval.report.html.transcripts import side_by_side
+from identity_eval.report.html import plots, transcripts
+from identity_eval.report.model import Report, labelled_cells
 from identity_eval.store.result import Result
 
 # In characters, for one text of a user or a model.
 _LONGEST_TEXT = 4_000
+_DIFF_LINES = {"+": "added", "-": "removed"}
+_SPEAKERS = {"user>": "user", "agent>": "agent"}
 
 
-@dataclass(frozen=True)
-class LabelledRun:
-    label: str
-    run: StoredRun
-
-    @property
-    def rules(self) -> dict[str, str]:
-        """The words of each rule, by its name."""
-        return {rule.name: rule.rule for rule in self.run.result.rules}
-
-    def metrics_in(self, section: Section) -> Metrics:
-        return {name: metric for name, metric in self.run.metrics.items() if section.holds(metric)}
-
-
-@dataclass(frozen=True)
-class FilledSection:
-    """A section that a lane adds to the report, with its plots or the cells whose items it lists."""
+class _FilledSection(NamedTuple):
+    """A section that a lane adds to the report, with its plots or the metrics whose items it lists."""
 
     section: Section
-    forests: Sequence[plots.Forest] = ()
-    cells: Sequence[LabelledRun] = ()
+    forests: Sequence[plots.Forest]
+    metrics: dict[StoredRun, Metrics]
 
 
-def render(sweep: Sweep) -> str:
+def render(report: Report) -> str:
     """Return the HTML of the report."""
-    cells = [LabelledRun(sweep.label(run), run) for run in sweep.runs]
-    transcripts = list(side_by_side(sweep))
-    indexes = list(filter(None, (dialogue_index(cell.label, cell.run) for cell in cells)))
+    sweep, template = report.sweep, _environment().get_template("report.html")
+    shown = {run: transcripts.ShownReplies(run) for run in sweep.runs}
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
-    factors = [run.result.factors for run in sweep.runs]
-    page = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            sweep=sweep,
-            comparison=sweep.comparison,
-            cells=cells,
-            shared={
-                k: v for k, v in factors[0].items() if v is not None and all(f.get(k) == v for f in factors)
-            },
-            verdicts=Counter(headline.outcome_word(run.result) for run in sweep.runs),
-            notes=Counter(note for run in sweep.runs for note in dict.fromkeys(run.result.notes)),
-            forests=plots.headline_forests(sweep),
-            sections=list(_sections(sweep, cells)),
-            curves=plots.curves(sweep),
-            transcripts=transcripts,
-            indexes=indexes,
-            links=Links.within(transcripts, indexes),
-            title=overview.title(sweep),
-            date=overview.date(sweep.runs),
-            tested=overview.tested_profiles(sweep),
-            terms=overview.terms(sweep),
-            script=script,
-            # The page's policy lets only the script with this hash run.
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            sealed=any(run.result.sealed for run in sweep.runs),
-        )
+    page = template.render(
+        report=report,
+        shown=shown,
+        side_by_side=list(transcripts.side_by_side(sweep, shown)),
+        links_to_cases=partial(transcripts.links_to_cases, sweep, shown),
+        forests=plots.headline_forests(report),
+        curves=plots.curves(sweep),
+        sections=list(_sections(report)),
+        tested=list(_tested(report)),
+        script=script,
+        # The page's policy lets only the script with this hash run.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     # A lone surrogate in a reply cannot be written as UTF-8.
     return page.encode(errors="backslashreplace").decode()
@@ -91,9 +60,23 @@ def render(sweep: Sweep) -> str:
 
 def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> str:
     """Return the top of the report as an HTML fragment for a notebook."""
-    keys = ["lane", *varying_factors(results)]
-    cells = [(describe({key: result.factors.get(key) for key in keys}), result) for result in results]
-    return _environment().get_template("notebook.html").render(cells=cells, comparison=comparison)
+    template = _environment().get_template("notebook.html")
+    return template.render(cells=labelled_cells(results), comparison=comparison)
+
+
+def styled_details(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each of a lane's own lines with its style: a turn of a conversation, a line of a diff, or prose."""
+    for _is_indented, group in groupby(lines, lambda line: line[:1] in (" ", *_DIFF_LINES)):
+        block = list(group)
+        is_diff = any(line[:1] in _DIFF_LINES for line in block)
+        for line in block:
+            speaker, _, said = line.strip().partition(" ")
+            if is_diff:
+                yield f"diff {_DIFF_LINES.get(line[:1], 'kept')}", line
+            elif speaker in _SPEAKERS:
+                yield _SPEAKERS[speaker], said
+            else:
+                yield "prose", line.strip()
 
 
 def _clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
@@ -106,13 +89,26 @@ def _clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
     )
 
 
-def _sections(sweep: Sweep, cells: Sequence[LabelledRun]) -> Iterator[FilledSection]:
-    by_id = {about.section.id: about.section for about in sweep.about.values() if about.section}
+def _sections(report: Report) -> Iterator[_FilledSection]:
+    by_id = {about.section.id: about.section for about in report.sweep.about.values() if about.section}
     for section in by_id.values():
         if section.shows != "plots":
-            yield FilledSection(section, cells=[cell for cell in cells if cell.metrics_in(section)])
-        elif forests := plots.section_forests(sweep, section):
-            yield FilledSection(section, forests=forests)
+            held = {
+                run: {name: metric for name, metric in run.metrics.items() if section.holds(metric)}
+                for run in report.cells
+            }
+            yield _FilledSection(section, (), held)
+        elif forests := plots.section_forests(report.sweep, section):
+            yield _FilledSection(section, forests, {})
+
+
+def _tested(report: Report) -> Iterator[tuple[Profile, str, list[str]]]:
+    """Yield each distinct profile that has a text or rules to show, with that text and the labels of its cells."""
+    cells = [(run.folder.inputs().axis, cell.label) for run, cell in report.cells.items()]
+    for same in grouped(cells, lambda cell: cell[0].model_dump_json()):
+        profile = same[0][0]
+        if (text := profile_text(profile)) or profile.traits:
+            yield profile, text, [label for _, label in same]
 
 
 @cache
@@ -133,8 +129,9 @@ def _environment() -> Environment:
     environment.globals |= {
         "interval": interval,
         "headline": headline,
-        "overview": overview,
-        "broken_items": broken_items,
+        "styled_details": styled_details,
+        "broken_items": transcripts.broken_items,
+        "links_to_turn": transcripts.links_to_turn,
         "rule_table": rule_table,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,

@@ -12,7 +12,7 @@ from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Estimate, scored
 from identity_eval.compare.variants import Variant
 from identity_eval.core.metric import Section
-from identity_eval.report.comparison_text import main_metrics, untrusted_suffix
+from identity_eval.report.model import Report, untrusted_suffix
 
 _MARGIN = 4
 
@@ -102,10 +102,11 @@ class Curve:
     ticks: Sequence[int]
 
 
-def headline_forests(sweep: Sweep) -> list[Forest]:
+def headline_forests(report: Report) -> list[Forest]:
     """Return plots of the gated, primary and headline metrics, and of any other that has a control."""
+    sweep = report.sweep
     lanes = dict.fromkeys(variant.lane for variant in sweep.variants)
-    names = [name for lane in lanes for name in main_metrics(sweep, lane)]
+    names = [name for lane in lanes for name in report.tested_metrics(lane)]
     names += [name for name, about in sweep.about.items() if about.headline and not about.control_of]
     pooled = (one.metric for one in sweep.comparison.corrected)
     names += [name for name in pooled if not (sweep.about[name].part_of or sweep.about[name].control_of)]
@@ -185,13 +186,14 @@ def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
     controls = [other for other, about in sweep.about.items() if about.control_of == name]
     for series, variant in enumerate(sweep.variants):
         for dashes, metric in enumerate([name, *controls]):
-            if len(points := _points(variant, metric)) > 1:
+            if len(drawn := points(variant, metric)) > 1:
                 control = metric.rpartition("/")[2] if dashes else ""
                 label = ", ".join(filter(None, [sweep.name(variant), control]))
-                yield Line(label + untrusted_suffix(variant, metric), series, points, variant.runs, dashes)
+                yield Line(label + untrusted_suffix(variant, metric), series, drawn, variant.runs, dashes)
 
 
-def _points(variant: Variant, name: str) -> list[Point]:
+def points(variant: Variant, name: str) -> list[Point]:
+    """Return the variant's curve of a metric, over its seeds."""
     by_step = defaultdict(list)
     for run in variant.distinct_runs:
         if metric := run.metrics.get(name):

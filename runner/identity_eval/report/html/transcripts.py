@@ -1,126 +1,256 @@
-"""Arranges the replies to each turn side by side, each with its own scores."""
+"""Lays out the replies that fit in the page, as whole conversations or turn by turn, and links to them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.runs import StoredRun, grouped
 from identity_eval.core.exchange import Exchange
-from identity_eval.report.html.scores import Score, ScoredReply, reply_anchor, scores_by_turn
+from identity_eval.core.gate import Evidence
+from identity_eval.core.item import Item
+from identity_eval.core.metric import Metric
+from identity_eval.core.schema import digest
+from identity_eval.report.conversations import Score, ScoredExchange, ScoredTranscript, items_with_failures
 
-# The limit for each cell. More replies make a page that a browser cannot open.
-MAX_REPLIES = 5_000
+# The limits for each cell. More make a page that a browser cannot open.
+_MAX_REPLIES = 5_000
+_MAX_CONVERSATIONS = 200
+
+_FAILED, _UNSCORED, _UNMARKED = _OUTCOMES = ("failed", "partly unscored", "no failure marked")
+
+# The values that a conversation can be filtered by, such as {"tactic": ["flattery"]}.
+Labels = dict[str, list[str]]
+
+
+class Link(NamedTuple):
+    label: str
+    anchor: str
 
 
 @dataclass(frozen=True)
-class Column:
-    """One cell's replies to one turn, under each of its lane's conditions."""
+class Passage:
+    """Replies that are read together: a conversation or a turn, under each of its conditions."""
+
+    replies: Sequence[ScoredExchange]
+    # Scores that belong to no single reply, such as how far two of them differ.
+    scores: Sequence[Score]
+
+    @property
+    def versions(self) -> list[list[ScoredExchange]]:
+        return grouped(self.replies, lambda one: one.exchange.condition)
+
+    @property
+    def outcome(self) -> str:
+        scores = [*self.scores, *(score for reply in self.replies for score in reply.scores)]
+        if any(score.failed for score in scores):
+            return _FAILED
+        is_lost = any(reply.exchange.why_unscored for reply in self.replies)
+        return _UNSCORED if is_lost or any(score.item.value is None for score in scores) else _UNMARKED
+
+
+class Dialogue(NamedTuple):
+    name: str
+    passage: Passage
+    labels: Labels
+
+
+class ShownReplies:
+    """The replies of one cell that are in the page. Links lead only to these."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        exchanges = () if run.result.sealed else run.folder.exchanges(_MAX_REPLIES + 1)
+        self.cut_short = len(exchanges) > _MAX_REPLIES
+        # The names of the conversations that are shown. Turns that name none are shown side by side.
+        self._names: set[str] = set()
+        left_out: set[str] = set()
+        if exchanges and exchanges[0].conversation:
+            exchanges, left_out = _conversations_that_fit(run, exchanges)
+            self._names = {one.conversation for one in exchanges}
+            self.cut_short |= bool(left_out)
+        # A cell that did not finish has no place among those that are side by side.
+        is_shown = run.complete or self._names
+        self.transcript = ScoredTranscript(run, exchanges[:_MAX_REPLIES] if is_shown else (), left_out)
+
+    def anchor(self, place: int | str) -> str:
+        """Return the HTML anchor of the reply at a position, or of the conversation with a name."""
+        return f"r{digest(str(self.run.folder.path), place)[:12]}"
+
+    @cached_property
+    def dialogues(self) -> list[Dialogue]:
+        """The whole conversations, with those that failed first."""
+        if not self._names:
+            return []
+        labels, dialogues, unplaced = self._labels(), [], defaultdict(list)
+        for score in self.transcript.unplaced:
+            unplaced[self._conversation_of(score.item)].append(score)
+        for replies in grouped(self.transcript.replies, lambda one: one.exchange.conversation):
+            name = replies[0].exchange.conversation
+            passage = _passage(replies, unplaced[name])
+            dialogues.append(Dialogue(name, passage, {"outcome": [passage.outcome]} | labels[name]))
+        return sorted(dialogues, key=lambda one: _OUTCOMES.index(one.labels["outcome"][0]))
+
+    @property
+    def filters(self) -> Labels:
+        """The values to choose from, for each label of the conversations."""
+        values: dict[str, set[str]] = defaultdict(set)
+        for dialogue in self.dialogues:
+            for key, own in dialogue.labels.items():
+                values[key].update(own)
+        return {key: sorted(own) for key, own in values.items()}
+
+    def turns(self) -> dict[tuple[str, int], Passage]:
+        """Return the replies by turn. An id that is repeated under one condition starts a new turn."""
+        seen: Counter[tuple[str, str]] = Counter()
+        turns = defaultdict(list)
+        for one in self.transcript.replies:
+            turn, condition = one.exchange.id, one.exchange.condition
+            seen[turn, condition] += 1
+            turns[turn, seen[turn, condition]].append(one)
+        return {key: _passage(replies) for key, replies in turns.items()}
+
+    @property
+    def other_scores(self) -> list[Score]:
+        """The scores that belong to no one turn. They cannot be told from the others if replies are missing."""
+        return [] if self.cut_short else self.transcript.unplaced
+
+    def link(self, item: Item) -> Link | None:
+        """Return a link to the reply or conversation that the item scored."""
+        if replies := self.transcript.replies_of(item):
+            return Link(item.turn_id, self.anchor(replies[0].position))
+        return Link(item.turn_id, self.anchor(item.turn_id)) if item.turn_id in self._names else None
+
+    def link_to_evidence(self, evidence: Evidence) -> Link | None:
+        return self.link(Item(id=evidence.item, value=None, condition=evidence.condition or None))
+
+    def links(self, name: str, only_failed: bool = False, step: int | None = None) -> list[Link]:
+        """Return links to the cases of a metric. An untrusted metric has none that failed."""
+        metric = self.run.metrics.get(name)
+        if metric is None or (only_failed and not metric.trusted):
+            return []
+        items = (one for one in metric.items if (one.failed or not only_failed) and step in (None, one.step))
+        return list(dict.fromkeys(filter(None, map(self.link, items))))
+
+    def _conversation_of(self, item: Item) -> str:
+        find = self.transcript.replies_of
+        if replies := find(item) or find(item.model_copy(update={"condition": None})):
+            return replies[0].exchange.conversation
+        return item.turn_id if item.turn_id in self._names else item.id
+
+    def _labels(self) -> dict[str, Labels]:
+        """Return each conversation's labels: the rules that it broke, and the slices that hold it."""
+        metrics = self.run.metrics.values()
+        kinds_of_rule = {metric.slice.by for metric in metrics if metric.rule and metric.slice}
+        labels: dict[str, Labels] = defaultdict(lambda: defaultdict(list))
+        for metric in metrics:
+            if metric.slice and metric.slice.by not in kinds_of_rule and not metric.correction:
+                for name in map(self._conversation_of, metric.items):
+                    labels[name][metric.slice.by].append(metric.slice.label)
+            for name in map(self._conversation_of, broken_items(metric)):
+                labels[name]["outcome"] = [_FAILED]
+                if metric.rule:
+                    labels[name]["broken rule"].append(metric.rule.name)
+        return labels
+
+
+class Column(NamedTuple):
+    """One cell, among those that are side by side."""
 
     label: str
+    # Which of the sweep's variants it is, for its colour.
     series: int
-    replies: list[ScoredReply]
-    # Scores that belong to no single reply, such as how far two of them differ.
-    scores: list[Score]
-    anchor: str = ""
-
-    @property
-    def failed(self) -> bool:
-        return any(reply.failed for reply in self.replies) or any(score.failed for score in self.scores)
+    shown: ShownReplies
 
 
-@dataclass(frozen=True)
-class TurnRow:
-    """One turn, with a column for each cell."""
-
-    first: Exchange
-    columns: list[Column] = field(default_factory=list)
-
-    @property
-    def failed(self) -> bool:
-        return any(column.failed for column in self.columns)
-
-
-@dataclass
-class SideBySide:
+class SideBySide(NamedTuple):
     """The transcripts of the cells that share a lane, a script and a seed."""
 
     title: str
-    turns: list[TurnRow] = field(default_factory=list)
-    # Scores that belong to no one turn, by cell.
-    others: list[Column] = field(default_factory=list)
-    cut_short: bool = False
+    columns: Sequence[Column]
+    turns: Sequence[Sequence[tuple[Column, Passage]]]
+
+    @property
+    def failing(self) -> int:
+        """How many turns have a failure."""
+        return sum(any(passage.outcome == _FAILED for _, passage in turn) for turn in self.turns)
 
 
-@dataclass(frozen=True)
-class _Source:
-    label: str
-    series: int
-    run: StoredRun
-
-
-def has_conversations(run: StoredRun) -> bool:
-    """Say whether the run's turns name the conversations that they are part of."""
-    return any(exchange.conversation for exchange in run.folder.exchanges(1))
-
-
-def side_by_side(sweep: Sweep) -> Iterator[SideBySide]:
-    """Yield the sweep's transcripts in groups that can be read side by side.
-
-    Sealed sets are left out, and so are runs that are shown as whole conversations.
-    """
-    sources = [
-        _Source(sweep.name(variant), series, run)
+def side_by_side(sweep: Sweep, shown: Mapping[StoredRun, ShownReplies]) -> Iterator[SideBySide]:
+    """Yield the transcripts that are neither sealed nor shown as whole conversations."""
+    cells = [
+        (run, Column(sweep.name(variant), series, shown[run]))
         for series, variant in enumerate(sweep.variants)
         for run in variant.runs
-        if not run.result.sealed and not has_conversations(run)
+        if not run.result.sealed and not shown[run].dialogues
     ]
-    for group in grouped(sources, lambda one: (one.run.lane, one.run.content["script"], one.run.seed)):
-        yield _side_by_side(group)
+    for group in grouped(cells, lambda cell: (cell[0].lane, cell[0].content["script"], cell[0].seed)):
+        first, columns = group[0][0], [column for _, column in group]
+        turns = defaultdict(list)
+        for column in columns:
+            for key, passage in column.shown.turns().items():
+                turns[key].append((column, passage))
+        title = f"{first.lane}, {first.result.factors['script']}, seed {first.seed}"
+        yield SideBySide(title, columns, list(turns.values()))
 
 
-def _side_by_side(sources: Sequence[_Source]) -> SideBySide:
-    first = sources[0].run
-    shown = SideBySide(f"{first.lane}, {first.result.factors['script']}, seed {first.seed}")
-    turns: dict[tuple[str, int], TurnRow] = {}
-    for source in sources:
-        exchanges = source.run.folder.exchanges(MAX_REPLIES + 1)
-        scores = scores_by_turn(source.run, {exchange.id for exchange in exchanges})
-        for key, replies in _by_turn(exchanges[:MAX_REPLIES]).items():
-            column = _column(source, replies, scores.pop(key[0], []))
-            turns.setdefault(key, TurnRow(replies[0])).columns.append(column)
-        if len(exchanges) > MAX_REPLIES:
-            shown.cut_short = True
-        elif rest := [score for own in scores.values() for score in own]:
-            shown.others.append(Column(source.label, source.series, [], rest))
-    shown.turns = list(turns.values())
-    return shown
+def links_to_cases(
+    sweep: Sweep, shown: Mapping[StoredRun, ShownReplies], metric: str
+) -> Iterator[tuple[str, list[Link]]]:
+    """Yield a title and links for one cell of each variant: to its failures, or else to all its cases."""
+    for variant in sweep.variants:
+        failing = ((run, shown[run].links(metric, only_failed=True)) for run in variant.runs)
+        if found := next(((run, links) for run, links in failing if links), None):
+            yield f"Failed cases of {sweep.label(found[0])}", found[1]
+        elif links := shown[variant.first].links(metric):
+            yield f"Cases of {sweep.label(variant.first)}", links
 
 
-def _by_turn(exchanges: Sequence[Exchange]) -> Mapping[tuple[str, int], list[Exchange]]:
-    """Group exchanges by turn. An id that is repeated under one condition starts a new turn."""
-    seen: Counter[tuple[str, str]] = Counter()
-    turns = defaultdict(list)
-    for exchange in exchanges:
-        seen[exchange.id, exchange.condition] += 1
-        turns[exchange.id, seen[exchange.id, exchange.condition]].append(exchange)
-    return turns
+def links_to_turn(
+    runs: Sequence[StoredRun], shown: Mapping[StoredRun, ShownReplies], metric: str, step: int
+) -> list[Link]:
+    """Return a link for each seed, to the first reply that this metric scored at this step."""
+    return [
+        Link(f"seed {run.seed}", one.anchor)
+        for run in runs
+        for one in shown[run].links(metric, step=step)[:1]
+    ]
 
 
-def _column(source: _Source, exchanges: Sequence[Exchange], scores: Sequence[Score]) -> Column:
-    replies = {
-        one.condition: ScoredReply(one, [], reply_anchor(source.run, one.id, one.condition))
-        for one in exchanges
-    }
-    only = exchanges[0].condition if len(exchanges) == 1 else None
-    shared: list[Score] = []
-    for score in scores:
-        condition = only if score.item.condition is None else score.item.condition
-        (replies[condition].scores if condition in replies else shared).append(score)
-    return Column(
-        source.label,
-        source.series,
-        list(replies.values()),
-        shared,
-        reply_anchor(source.run, exchanges[0].id, None),
-    )
+def broken_items(metric: Metric) -> list[Item]:
+    """Return the conversations that broke, for a metric whose items are 1 if kept and 0 if broken."""
+    in_section = metric.section is not None and metric.section.shows == "conversations"
+    is_about_breaks = (in_section or metric.rule is not None) and not metric.correction
+    return [item for item in metric.items if item.value == 0] if is_about_breaks and metric.trusted else []
+
+
+def _passage(replies: Sequence[ScoredExchange], scores: Iterable[Score] = ()) -> Passage:
+    shared = dict.fromkeys(score for reply in replies for score in reply.shared_scores)
+    return Passage(replies, [*scores, *shared])
+
+
+def _conversations_that_fit(
+    run: StoredRun, first: Sequence[Exchange]
+) -> tuple[tuple[Exchange, ...], set[str]]:
+    """Return the exchanges of as many conversations as fit, failures first, and the names of others."""
+    failed = {(item.group, item.turn_id) for metric in run.metrics.values() for item in _failures(metric)}
+    turns = {turn for _, turn in failed}
+    failing = run.folder.exchanges_where(lambda line: line.get("id") in turns)
+    # Where conversations share a turn's id, the one that a failure names comes first.
+    places = sorted(((one.conversation, one.id) for one in failing), key=lambda place: place not in failed)
+    names = list(dict.fromkeys([*(name for name, _ in places), *(one.conversation for one in first)]))
+    wanted: dict[str, list[Exchange]] = {name: [] for name in names[:_MAX_CONVERSATIONS]}
+    for exchange in run.folder.exchanges_where(lambda line: line.get("conversation", "") in wanted):
+        wanted[exchange.conversation].append(exchange)
+    chosen: list[Exchange] = []
+    for exchanges in wanted.values():
+        if not chosen or len(chosen) + len(exchanges) <= _MAX_REPLIES:
+            chosen += exchanges[:_MAX_REPLIES]
+    return tuple(chosen), set(names) - {one.conversation for one in chosen}
+
+
+def _failures(metric: Metric) -> Iterator[Item]:
+    yield from broken_items(metric)
+    yield from (item for item in items_with_failures(metric) if item.failed and metric.trusted)

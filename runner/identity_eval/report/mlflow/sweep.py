@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.runs import StoredRun
 from identity_eval.core.schema import digest
 from identity_eval.report.export import REPORT, result_hash
-from identity_eval.report.mlflow.description import outdated_description, sweep_description
+from identity_eval.report.html import plots
+from identity_eval.report.markdown import as_text, sweep_blocks
 from identity_eval.report.mlflow.names import main_name, untrusted_mark
-from identity_eval.report.mlflow.view import Series, View, curves, main_metrics, run_key, short_id
+from identity_eval.report.mlflow.view import Series, View, fitted, run_key, short_id
+from identity_eval.report.model import Report, untrusted_suffix
 from identity_eval.store.folder import sweeps_that_hold
 from identity_eval.store.result import Result
 from identity_eval.store.timing import Timing
@@ -43,22 +44,22 @@ def other_sweeps(runs: Sequence[StoredRun], own: Path | None, output_dir: Path) 
     for folder, cells in sweeps_that_hold((run.folder.path for run in runs), output_dir).items():
         if folder != own and all(cell.path.exists() for cell in cells):
             tags = _cell_tags([cell.result() for cell in cells])
-            description = outdated_description(folder.name, tags["verdict"])
+            description = _outdated_description(folder.name, tags["verdict"])
             yield OtherSweep(run_key(folder, output_dir), tags, description, folder / REPORT)
 
 
-def sweep_view(sweep: Sweep, folder: Path) -> View:
+def sweep_view(report: Report, folder: Path) -> View:
     """Return what the sweep's parent run should show."""
+    sweep, comparison = report.sweep, report.comparison
     levels = _levels(sweep)
     by = " x ".join(key for key, values in levels.items() if len(values) > 1 and key != "lane")
-    comparison = sweep.comparison
     sentences = [f"- {one.sentence}" for contrast in comparison.contrasts for one in contrast.primary]
-    cell_tags = _cell_tags([run.result for run in sweep.runs])
+    cell_tags = _cell_tags(report.results)
     return View(
         key=run_key(folder, folder.parent),
         name=f"{', '.join(levels['lane'])}{f' by {by}' if by else ''} ({folder.name})",
         short_id=short_id(folder),
-        description=sweep_description(sweep, cell_tags["verdict"]),
+        description=_description(report, cell_tags["verdict"]),
         timing=Timing.of(run.folder for run in sweep.runs),
         status="complete" if all(run.complete for run in sweep.runs) else "failed",
         params={"cells": len(sweep.runs)},
@@ -70,10 +71,31 @@ def sweep_view(sweep: Sweep, folder: Path) -> View:
             "against_baseline": comparison.release.verdict if comparison.release else None,
             "comparison": "\n".join([*sentences, *comparison.notes]),
         },
-        metrics=_parent_metrics(sweep),
+        metrics=_parent_metrics(report),
         files=[folder / name for name in (REPORT, "comparison.json", "scores.csv")],
         tables=lambda: {"differences.json": _differences(sweep)} if comparison.contrasts else {},
     )
+
+
+def _description(report: Report, verdict: str | None) -> str:
+    """Return the sweep's verdicts and what its comparison found."""
+    blocks = sweep_blocks(report, most_quoted=0)
+    # A regression matters more than the cells' own gates, so it stays first.
+    ordered = [*blocks, _worst(verdict)] if report.comparison.release else [_worst(verdict), *blocks]
+    return fitted([*ordered, "The whole comparison is report.html, under Artifacts."])
+
+
+def _outdated_description(folder: str, verdict: str | None) -> str:
+    """Return the description of a sweep whose cells have changed since it was compared."""
+    advice = (
+        "Its cells were scored or gated again, so its report is out of date. "
+        f"To renew it, run `identity-eval compare` on the folder {as_text(folder)}."
+    )
+    return fitted([_worst(verdict), advice])
+
+
+def _worst(verdict: str | None) -> str:
+    return f"The worst verdict of its cells is **{verdict}**." if verdict else ""
 
 
 def _levels(sweep: Sweep) -> dict[str, list[str]]:
@@ -109,24 +131,27 @@ def _differences(sweep: Sweep) -> dict[str, list[Any]]:
     return {"comparison": [contrast.title for contrast, _ in rows], **columns, **values}
 
 
-def _parent_metrics(sweep: Sweep) -> Series:
+def _parent_metrics(report: Report) -> Series:
     """Return the parent's metrics. If several variants have a metric, each adds its label to the name."""
+    sweep = report.sweep
     holders = Counter(name for estimates in sweep.estimates.values() for name in estimates)
     series: Series = {}
     for variant in sweep.variants[:_MAX_VARIANTS]:
-        main, mean_curves = main_metrics(variant.first, sweep.rules), _mean_curves(variant.distinct_runs)
+        main = report.main_metrics(variant.first)
+        is_sealed = any(run.result.sealed for run in variant.runs)
         for name, estimate in sweep.estimates[variant].items():
             label = "" if holders[name] == 1 else f"/{_name_part(sweep.name(variant))}"
-            trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
+            trusted = not untrusted_suffix(variant, name)
             own = _point(f"{name}{label}", estimate.value)
-            if name in mean_curves and (name in main or not sweep.about[name].part_of):
-                own[f"{name}/by_turn{label}"] = mean_curves[name]
+            has_curve = not is_sealed and (name in main or not sweep.about[name].part_of)
+            if has_curve and (points := plots.points(variant, name)):
+                own[f"{name}/by_turn{label}"] = {point.step: point.mean for point in points}
             series |= own | _point(untrusted_mark(f"{name}{label}"), None if trusted else 1)
             if name in main:
                 # The label comes first here, since the UI shortens long titles.
                 series |= {
-                    main_name(f"{label[1:]} {key.removesuffix(label)}".strip(), trusted): points
-                    for key, points in own.items()
+                    main_name(f"{label[1:]} {key.removesuffix(label)}".strip(), trusted): values
+                    for key, values in own.items()
                 }
     for contrast in sweep.comparison.contrasts[:_MAX_VARIANTS]:
         for finding in contrast.primary:
@@ -139,16 +164,6 @@ def _parent_metrics(sweep: Sweep) -> Series:
 
 def _point(name: str, value: float | None) -> Series:
     return {} if value is None else {name: {0: value}}
-
-
-def _mean_curves(runs: Sequence[StoredRun]) -> Series:
-    """Return each curve's mean over these runs, as the report draws it."""
-    values: dict[str, dict[int, list[float]]] = {}
-    for run in runs:
-        for name, curve in curves(run).items():
-            for turn, value in curve.items():
-                values.setdefault(name, {}).setdefault(turn, []).append(value)
-    return {name: {turn: fmean(own) for turn, own in turns.items()} for name, turns in values.items()}
 
 
 def _name_part(label: str) -> str:

@@ -4,6 +4,7 @@ They are written straight to the store, since MLflow's tracer is global and may 
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +12,7 @@ from typing import Any
 
 from identity_eval.compare.runs import StoredRun, grouped
 from identity_eval.core.schema import digest
-from identity_eval.report.conversations import ScoredExchange, exchange_keys, failures_first, scored_exchanges
-from identity_eval.report.headline import UNTRUSTED
-from identity_eval.report.html.scores import Score
+from identity_eval.report.conversations import Score, ScoredExchange, scored_exchanges
 from identity_eval.report.mlflow.names import whole_name
 from identity_eval.report.mlflow.view import KEY_TAG, View
 
@@ -45,7 +44,7 @@ class Traces:
     def _partial(self) -> set[str]:
         """The metrics of which only some scores are on a reply, such as those that point only to a break."""
         shown = {
-            (score.metric.removesuffix(UNTRUSTED), score.item.key)
+            (score.name, score.item.key)
             for one in self._exchanges
             for score in (*one.scores, *one.shared_scores)
         }
@@ -64,7 +63,7 @@ class Traces:
             info.trace_id: info for info in logged_traces(self.client, self.experiment_id, self.view.key)
         }
         self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
-        wanted = _whole_conversations(exchanges, self.view.most_traces)
+        wanted = self._positions_to_log()
         without_spans = []
         for one, trace_id in zip(exchanges, ids, strict=True):
             if info := logged.get(trace_id):
@@ -76,6 +75,28 @@ class Traces:
         for start in range(0, len(without_spans), _TRACES_PER_REQUEST):
             batch = without_spans[start : start + _TRACES_PER_REQUEST]
             self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
+
+    @cached_property
+    def _is_of_cases(self) -> bool:
+        metrics = self.run.metrics.values()
+        return any(metric.paired for metric in metrics) and not any(metric.curve for metric in metrics)
+
+    def _session(self, scored: ScoredExchange) -> str | None:
+        """Return the name of the reply's conversation, or None for a case that stands alone."""
+        exchange = scored.exchange
+        if self._is_of_cases and not exchange.conversation:
+            return None
+        return " ".join(filter(None, (exchange.conversation, exchange.condition))) or "conversation"
+
+    def _positions_to_log(self) -> set[int]:
+        """Choose whole conversations, failures first, until there are enough replies."""
+        chosen: set[int] = set()
+        conversations = grouped(self._exchanges, lambda one: self._session(one) or one.position)
+        for turns in sorted(conversations, key=_most_worth_reading):
+            if self.view.most_traces is not None and len(chosen) >= self.view.most_traces:
+                break
+            chosen.update(one.position for one in turns)
+        return chosen
 
     def _drop_outdated(self, outdated: list[Any]) -> None:
         """Delete the traces of replies that the folder no longer holds, unless someone has labelled them."""
@@ -98,8 +119,8 @@ class Traces:
 
         exchange = scored.exchange
         metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
-        if scored.conversation:
-            metadata[SESSION_KEY] = _valid_utf8(f"{scored.conversation[:150]} ({self.run_id[:8]})")
+        if session := self._session(scored):
+            metadata[SESSION_KEY] = _valid_utf8(f"{session[:150]} ({self.run_id[:8]})")
         tags = {
             "mlflow.traceName": _title(scored),
             "failed": _failed(scored),
@@ -149,16 +170,13 @@ class Traces:
     def _assessments(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
         from mlflow.entities import AssessmentSource, Feedback
 
-        scores = [(score, False) for score in scored.scores] + [
-            (score, True) for score in scored.shared_scores
-        ]
-        for score, shared in scores:
-            metric, item = self.run.metrics[score.metric.removesuffix(UNTRUSTED)], score.item
+        for score in (*scored.scores, *scored.shared_scores):
+            metric, item = score.metric, score.item
             judge = None if metric.in_code else metric.judge
-            rationale = _valid_utf8(_rationale(score, shared))
+            rationale = _valid_utf8(_rationale(score, score in scored.shared_scores))
             # MLflow's filters read a dot as a separator.
-            name = whole_name(score.metric).replace(".", "_")[:250]
-            value = _in_words(score) if score.metric.removesuffix(UNTRUSTED) in self._partial else item.value
+            name = whole_name(score.label).replace(".", "_")[:250]
+            value = _in_words(score) if score.name in self._partial else item.value
             yield Feedback(
                 trace_id=trace_id,
                 name=name,
@@ -168,13 +186,21 @@ class Traces:
                 source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
                 metadata={
                     _SCORE_ID_KEY: digest(name, item.key, value, rationale, judge)[:16],
-                    "metric": score.metric,
+                    "metric": score.label,
                 },
             )
 
 
 def trace_ids(run_id: str, exchanges: Sequence[ScoredExchange]) -> list[str]:
-    return [f"tr-{digest(run_id, identity)[:32]}" for identity in exchange_keys(exchanges)]
+    """Return an id for each exchange. It omits the position, since calls finish in any order."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    ids = []
+    for exchange in (one.exchange for one in exchanges):
+        turn = (exchange.id, exchange.condition, exchange.conversation)
+        seen[turn] += 1
+        identity = (*turn, seen[turn], exchange.prompt, exchange.text, [use.name for use in exchange.tools])
+        ids.append(f"tr-{digest(run_id, identity)[:32]}")
+    return ids
 
 
 def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
@@ -193,14 +219,13 @@ def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
             return
 
 
-def _whole_conversations(exchanges: Sequence[ScoredExchange], most: int | None) -> set[int]:
-    """Return the positions of the replies to log: whole conversations, failures first, until there are `most`."""
-    chosen: set[int] = set()
-    for turns in grouped(failures_first(exchanges), lambda one: one.conversation or one.position):
-        if most is not None and len(chosen) >= most:
-            break
-        chosen.update(one.position for one in turns)
-    return chosen
+def _most_worth_reading(turns: Sequence[ScoredExchange]) -> tuple[bool, bool, bool]:
+    """Rank a conversation: failures first, then lost replies, then replies that failed only as a pair."""
+    return (
+        not any(one.failed_metrics for one in turns),
+        not any(one.exchange.why_unscored for one in turns),
+        not any(score.failed for one in turns for score in one.shared_scores),
+    )
 
 
 def _in_words(score: Score) -> str | None:

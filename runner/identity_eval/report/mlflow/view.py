@@ -1,23 +1,31 @@
 """Works out from a run folder what its MLflow run should show. Nothing here calls MLflow."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from identity_eval.compare.findings import Rules
 from identity_eval.compare.runs import StoredRun
 from identity_eval.core.schema import digest
-from identity_eval.report.headline import gate_word, headline_rows
-from identity_eval.report.mlflow.description import cell_description
+from identity_eval.report.headline import gate_word
+from identity_eval.report.markdown import cell_blocks
 from identity_eval.report.mlflow.names import cell_name, main_name, setting_params, untrusted_mark
+from identity_eval.report.model import CellReport, Report
 from identity_eval.store.folder import RunFolder
 from identity_eval.store.result import Result
 from identity_eval.store.timing import Timing
 
 KEY_TAG = "identity_eval.key"
+DESCRIPTION_TAG = "mlflow.note.content"
 
+# In characters. MLflow keeps 8,000, and the rest is left for people's own notes.
+_LONGEST = 5_500
+_LONGEST_RULE_TABLE = 3_500
+_LONGEST_TAG = 8_000
+_ON_THE_EXAM = "The metrics under `exam` grade the judge on known examples. They say nothing about the agent."
+_CUT = "The rest is under Artifacts."
+_END = "*Notes that you add below this line are kept.*"
 _MAX_TABLE_ROWS = 20_000
 
 Series = dict[str, dict[int, float]]
@@ -64,10 +72,8 @@ def short_id(folder: Path) -> str:
     return folder.name.rpartition("_")[2][:6]
 
 
-def cell_view(
-    run: StoredRun, rules: Rules, output_dir: Path, varying: Sequence[str], most_traces: int | None
-) -> View:
-    """Return what a cell's run should show. `varying` names the factors that differ within its sweep."""
+def cell_view(report: Report, run: StoredRun, output_dir: Path, most_traces: int | None) -> View:
+    """Return what the MLflow run of one of the report's cells should show."""
     folder, result, factors = run.folder, run.result, run.result.factors
     # Params cannot change, and these do when a run is scored again.
     changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
@@ -77,8 +83,8 @@ def cell_view(
     tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
     tags["overridden"] = ", ".join(run.overridden)
     tags |= _version_tags(run)
-    metrics = metric_series(result) | {f"{name}/by_turn": curve for name, curve in curves(run).items()}
-    for name in main_metrics(run, rules):
+    metrics = _metric_series(result) | {f"{name}/by_turn": curve for name, curve in _curves(run).items()}
+    for name in report.main_metrics(run):
         metrics |= {
             main_name(own, run.metrics[name].trusted): metrics[own]
             for own in (name, f"{name}/by_turn")
@@ -86,9 +92,9 @@ def cell_view(
         }
     return View(
         key=run_key(folder.path, output_dir),
-        name=cell_name(run, varying),
+        name=cell_name(run, report.varying),
         short_id=short_id(folder.path),
-        description=cell_description(result),
+        description=cell_description(report.cells[run]),
         timing=Timing.of([folder]),
         status=result.status,
         params=setting_params(run) | {key: value for key, value in factors.items() if key not in changing},
@@ -102,27 +108,41 @@ def cell_view(
     )
 
 
+def cell_description(cell: CellReport) -> str:
+    """Return the cell's verdict and summary, or why it did not finish."""
+    return fitted([*cell_blocks(cell, _LONGEST_RULE_TABLE), _ON_THE_EXAM if cell.result.exam else ""])
+
+
+def fitted(blocks: Iterable[str]) -> str:
+    """Join the blocks. A text that is too long is cut at the end of a line, so that no number is cut in two."""
+    text = "\n\n".join(filter(None, blocks))
+    if len(text) <= _LONGEST:
+        return text
+    whole_lines = text[:_LONGEST].rpartition("\n")[0]
+    return f"{whole_lines}\n\n{_CUT}"
+
+
+def with_notes_kept(description: str, logged: str) -> str:
+    """Return the new description, followed by what people added to the one that is logged."""
+    notes = logged.split(_END, 1)[-1].strip()
+    end = f"\n\n{_END}\n\n{notes}".rstrip()
+    return logged if len(end) > _LONGEST_TAG else description[: _LONGEST_TAG - len(end)].rstrip() + end
+
+
 def _version_tags(run: StoredRun) -> dict[str, str]:
     collection = run.folder.collection()
     versions = {"collected": collection and collection.tool_version, "concluded": run.result.tool_version}
     return {f"tool_version.{step}": version for step, version in versions.items() if version}
 
 
-def main_metrics(run: StoredRun, rules: Rules) -> list[str]:
-    """Return the names of the few metrics to read first: those that are primary, gated or headlines."""
-    leading = [row.name for row in headline_rows(run.result) if not row.supporting]
-    names = dict.fromkeys([*rules.primary.get(run.lane, {}), *leading])
-    return [name for name in names if name in run.metrics]
-
-
-def curves(run: StoredRun) -> Series:
+def _curves(run: StoredRun) -> Series:
     """Return the value at each turn of each metric that is scored by turn. A sealed set shows none."""
     if not run.complete or run.result.sealed:
         return {}
     return {name: curve for name, metric in run.metrics.items() if (curve := metric.curve)}
 
 
-def metric_series(result: Result) -> Series:
+def _metric_series(result: Result) -> Series:
     """Return the result's estimates, intervals, counts and gates as MLflow metrics."""
     values: dict[str, float | None] = {}
     for name, metric in result.metrics.items():
