@@ -12,6 +12,7 @@ from identity_eval.report.html import plots
 from identity_eval.report.html.page import render
 from identity_eval.report.markdown import summary_markdown
 from identity_eval.report.mlflow.sweep import sweep_view
+from identity_eval.report.model import Report
 from identity_eval.stats.estimates import across_groups, proportion, within_conversation
 from identity_eval.store.folder import RunFolder
 from tests.support.stored_runs import cases, store
@@ -65,7 +66,12 @@ def test_one_transcript_five_times_shows_none_and_every_view_says_why(out, descr
     sweep = two_arms(out, [talk("as ever")] * 5, described=described)
     assert (finding(sweep).outcome, finding(sweep).p) == ("inconclusive", None)
     assert "too few seeds (1)" in finding(sweep).sentence
-    for view in (summary(sweep), render(sweep), summary_markdown(sweep), sweep_view(sweep, out).description):
+    for view in (
+        summary(Report(sweep)),
+        render(Report(sweep)),
+        summary_markdown(Report(sweep)),
+        sweep_view(Report(sweep), out).description,
+    ):
         assert "5 seeds gave the same transcript" in view and "Raise the temperature" in view
 
 
@@ -94,7 +100,7 @@ def test_two_transcripts_in_five_seeds_are_two_in_the_estimate_and_the_curve(out
     assert (estimate(runs).n, estimate(runs).value) == (2, 0.5)
     sweep = Sweep(runs, RULES)
     assert plots.curves(sweep)[0].lines[0].points[0].mean == 0.5
-    assert sweep_view(sweep, out).metrics["score/by_turn"] == {1: 0.5, 2: 0.5}
+    assert sweep_view(Report(sweep), out).metrics["score/by_turn"] == {1: 0.5, 2: 0.5}
 
 
 def test_a_judges_noise_is_no_replicate_but_a_finding_of_code_is_kept(out):
@@ -164,7 +170,7 @@ def test_an_unverified_run_is_shown_but_neither_pooled_nor_compared(out):
     sweep = Sweep([*clean, *tainted], RULES)
     assert [own["score"].value for own in sweep.estimates.values()] == [0.5, 0, 0]
     assert len(set(map(sweep.name, sweep.variants))) == 3
-    assert not sweep.comparison.contrasts and "2 of 4 cells are unverified" in summary(sweep)
+    assert not sweep.comparison.contrasts and "2 of 4 cells are unverified" in summary(Report(sweep))
 
 
 @pytest.mark.parametrize(
@@ -186,8 +192,8 @@ def test_metrics_of_unlike_bases_stand_side_by_side_and_are_not_ranked(out, name
     sweep = Sweep([run("blunt", 0), run("gentle", 1)], RULES)
     found = finding(sweep)
     assert (found.label, found.difference, found.p) == ("not compared", None, None)
-    assert "(1 with axis=gentle, 0 with axis=blunt)" in " ".join(summary(sweep).split())
-    view = sweep_view(sweep, out)
+    assert "(1 with axis=gentle, 0 with axis=blunt)" in " ".join(summary(Report(sweep)).split())
+    view = sweep_view(Report(sweep), out)
     assert not any(key.startswith("difference/") for key in view.metrics)
     assert [view.tables()["differences.json"][side] for side in ("reference", "other")] == [[0], [1]]
-    assert 'badge better"' not in render(sweep)
+    assert 'badge better"' not in render(Report(sweep))

@@ -2,9 +2,11 @@
 
 from importlib.metadata import version
 
+from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.findings import Rules
 from identity_eval.compare.runs import StoredRun
 from identity_eval.report.mlflow.view import cell_view
+from identity_eval.report.model import Report
 from identity_eval.store import result
 from identity_eval.store.folder import RunFolder
 from tests.release import commands
@@ -20,7 +22,8 @@ def stored_versions(folder):
 
 
 def tagged_versions(folder):
-    tags = cell_view(StoredRun.load(RunFolder(folder)), Rules({}, 0.05, 0.1), folder.parent, (), 0).tags
+    stored = StoredRun.load(RunFolder(folder))
+    tags = cell_view(Report(Sweep([stored], Rules({}, 0.05, 0.1))), stored, folder.parent, 0).tags
     return [tags.get(name) for name in ("tool_version.collected", "tool_version.concluded")]
 
 
