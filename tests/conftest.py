@@ -8,6 +8,7 @@ from identity_eval.cli.main import main
 from identity_eval.models import gateway
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import FakeServer
+from tests.support.tracked import copied_stores, empty_store, tracked_folder  # noqa: F401
 
 
 @dataclass

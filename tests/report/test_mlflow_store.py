@@ -68,8 +68,7 @@ def test_a_store_is_made_whole_or_not_at_all(tmp_path, monkeypatch):
         assert mlflow.experiment_id == "1"
 
 
-def test_a_damaged_store_is_kept_aside(tmp_path, empty_store, monkeypatch, capsys):
-    monkeypatch.setattr(mlflow_store, "_create", lambda database: shutil.copy(empty_store, database))
+def test_a_damaged_store_is_kept_aside(tmp_path, empty_store, copied_stores, capsys):
     cut = Path(empty_store).read_bytes()[:5000]
     (tmp_path / "mlflow.db").write_bytes(cut)
     with tracker(tmp_path, "mine") as mlflow:
