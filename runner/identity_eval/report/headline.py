@@ -10,8 +10,6 @@ from identity_eval.core.text.formatting import interval, number
 from identity_eval.scoring.exam import ExamResult
 from identity_eval.store.calls import reuse_sentence
 from identity_eval.store.result import Result
-from identity_eval.store.upgrade import summary_or_verdict
-from identity_eval.store.verdict import why_the_verdict
 
 COLUMNS = ("metric", "value", "95% interval", "n", "threshold", "gate")
 UNTRUSTED = " (untrusted)"
@@ -69,7 +67,7 @@ def why_unfinished(result: Result) -> str:
 
 def lead_sentences(result: Result) -> tuple[str, ...]:
     """Return the sentences that sum up the result. The last one gives the verdict."""
-    return summary_or_verdict(result.summary, lambda: why_the_verdict(result))
+    return result.summary
 
 
 def headline_rows(result: Result) -> list[MetricRow]:

@@ -24,7 +24,6 @@ from identity_eval.report.mlflow.store import (
 from identity_eval.report.mlflow.sweep import SCORES_TAG, OtherSweep
 from identity_eval.report.mlflow.traces import Traces
 from identity_eval.report.mlflow.view import KEY_TAG, Series, Tables, View
-from identity_eval.store.upgrade import end_time_of_untimed_run
 
 __all__ = ["Tracker", "cause_of", "store_uri", "track", "tracker"]
 
@@ -133,7 +132,7 @@ class Tracker:
             drop_replaced_points(self._output_dir, run_id, map(_name, view.metrics))
         self._log_files(run, view.files, tables)
         start_ms, lasted_ms = run.info.start_time, int(view.timing.seconds * 1000)
-        end_ms = start_ms + lasted_ms if lasted_ms else end_time_of_untimed_run(start_ms, run.info.end_time)
+        end_ms = start_ms + lasted_ms if lasted_ms else run.info.end_time or start_ms
         client.set_terminated(run_id, _END_STATES[view.status], end_ms)
         if view.traced and not (is_new and view.most_traces == 0):
             tracing = TracingClient(client.tracking_uri)
