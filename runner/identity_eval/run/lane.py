@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -17,6 +17,7 @@ from identity_eval.core.gate import Gate
 from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
+from identity_eval.store.earlier_run import DETAILS
 from identity_eval.store.folder import Inputs, find_runs
 from identity_eval.store.result import Result
 
@@ -180,6 +181,11 @@ class Lane(Frozen, Generic[M]):
         metrics come without their items.
         """
         return ()
+
+    def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
+        """Return lines to show with the result, from the findings that `collect` stored."""
+        lines = findings.get(DETAILS)
+        return list(map(str, lines)) if isinstance(lines, list) else ()
 
     def next_command(self, result: Result) -> str | None:
         """Return the command that the user should run next on this run's folder, such as `explain`."""
