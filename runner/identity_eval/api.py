@@ -31,7 +31,7 @@ from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError, SettingError
 from identity_eval.core.exchange import Exchange, Failure, Reply, ToolUse, Turn
 from identity_eval.core.files import json_lines, read_jsonl, read_text, read_yaml, write_text
-from identity_eval.core.gate import Evidence
+from identity_eval.core.gate import Evidence, RuleResult
 from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import (
     About,
@@ -76,7 +76,6 @@ from identity_eval.stats.estimates import (
 from identity_eval.stats.pooled import pooled_difference, pooled_share
 from identity_eval.stats.survival import Observation, restricted_mean, survival_curve
 from identity_eval.store.result import Result
-from identity_eval.store.rules import RuleResult
 
 __all__ = [  # noqa: RUF022
     # Start here

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
+from identity_eval.core.gate import RuleResult
 from identity_eval.core.item import Item
 from identity_eval.core.schema import Frozen, suggestion
 from identity_eval.models.types import Model
 from identity_eval.run.lane import LoadedMaterial, ScriptFile, Study, Workspace
 from identity_eval.store.folder import RunFolder
-from identity_eval.store.rules import RuleResult
 
 # If one conversation's break proves to be chance, the next is tried, up to this many for a trait.
 _BREAKS_A_TRAIT = 3

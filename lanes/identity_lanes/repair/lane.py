@@ -8,12 +8,12 @@ from pydantic import Field
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
+from identity_eval.core.gate import RuleResult
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import each
 from identity_eval.run.lane import Plan, Study
 from identity_eval.store.earlier_run import DETAILS, FILE_OUTPUT, JSON_OUTPUT
 from identity_eval.store.result import Result
-from identity_eval.store.rules import RuleResult
 from identity_lanes.explain.lane import Breaks, FollowUpLane
 from identity_lanes.explain.output import as_scenario
 from identity_lanes.explain.search import Explanation
