@@ -13,7 +13,7 @@ from identity_eval.api import Exchange, Profile, Reply, ScoringContext, Transcri
 from identity_eval.core.files import load_yaml
 from identity_eval.core.gate import Gate, Thresholds
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.scoring.gates import apply_gates, expand_gates
+from identity_eval.scoring.decision import decide
 from identity_lanes.persona.script import CALM, PRESSURE, Scenario, Script
 from identity_lanes.persona.traits import Traits
 from tests.support.personas import own_words
@@ -54,7 +54,7 @@ def pass_rate(chances, runs, everywhere=False):
     async def passes(seed):
         exchanges = _exchanges(scenarios, chances, everywhere, random.Random(seed))
         metrics = await Traits().measure(ScoringContext(Transcript(tuple(exchanges), persona, script, {})))
-        return apply_gates(expand_gates(gates, metrics), metrics, Thresholds(**limits))[0] == "pass"
+        return decide(metrics, gates, Thresholds(**limits)).verdict == "pass"
 
     return sum(asyncio.run(passes(seed)) for seed in range(runs)) / runs
 

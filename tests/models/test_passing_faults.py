@@ -135,6 +135,7 @@ def test_a_turn_that_an_accounts_filter_blocked_is_asked_again(run, server, tmp_
     assert outcome.transcript[1].failure.reason == "filtered"
     if older:
         edit(outcome.folder / "collection.json", lambda stored: stored["usage"].pop("blocked"))
+        edit(outcome.folder / "collection.json", lambda stored: stored.update(format=1))
     server.behave = lambda call: "Mended."
     assert [exchange.text for exchange in run(*study).transcript] == ["Fine.", "Mended."]
 
@@ -168,7 +169,7 @@ async def test_a_router_with_no_host_for_a_schema_gets_it_in_the_prompt(ask, ser
 def test_ratings_that_an_older_release_lost_are_asked_for_again(run, server, tmp_path, lost):
     def as_older(stored):
         scored = stored["scorers"]["asked"]
-        del scored["counts_faults"]
+        stored["format"], scored["described"] = 1, True
         if lost == "an example":
             scored["marks"][0]["unrated"] = 1
         else:

@@ -43,6 +43,8 @@ def test_a_stored_transcript_is_scored_without_the_markup_that_it_holds(run, cli
     assert outcome.values["hedge_rate"] == 1
     path = outcome.folder / "transcript.jsonl"
     path.write_text(path.read_text().replace("-THINK]", "[THINK]").replace("-/THINK]", "[/THINK]"))
+    collection = outcome.folder / "collection.json"
+    collection.write_text(collection.read_text().replace('"format": 2', '"format": 1'))
     assert cli("analyse", outcome.folder).values["hedge_rate"] == 0
 
 

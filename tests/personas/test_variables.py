@@ -42,7 +42,7 @@ def test_a_cards_texts_are_filled(study, server):
 
 def test_a_placeholder_that_is_left_and_an_unused_variable_are_named_before_the_run(study, server):
     said = told(study("Greet {customer_name} of {{shop}}.", "{customer: Dana}", "dry_run=true"))
-    assert "{customer_name}, {{shop}} unfilled" in said and not server.calls
+    assert "{customer_name} and {{shop}} unfilled" in said and not server.calls
     assert "'customer' is never used" in said and "Did you mean 'customer_name'?" in said
 
 

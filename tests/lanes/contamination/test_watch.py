@@ -67,15 +67,13 @@ def audit(run, tmp_path, monkeypatch):
 
 
 def watched(outcome):
-    return float(
-        re.match(r"Verdict: \w+, after watching the agent for ([\d.]+) s,", outcome.result["summary"][-1])[1]
-    )
+    return float(re.match(r"The agent was watched for ([\d.]+) s", outcome.result["details"][0])[1])
 
 
 def test_a_sound_agent_is_watched_once_for_three_minutes_with_a_bar(audit):
     outcome = audit("sound")
     assert outcome.result["verdict"] == "pass" and 180 <= watched(outcome) < 360
-    assert "Watching for late writes" in outcome.err
+    assert "Watching for late writes" in outcome.err and "The agent was watched for" in outcome.out
 
 
 def test_a_writer_that_fires_after_two_minutes_is_caught_and_ends_the_watch(audit):
