@@ -25,6 +25,14 @@ def scorers_in(folder):
     return {name: one for file in files if file.exists() for name, one in read_json(file)["scorers"].items()}
 
 
+def as_shown(result):
+    """The result with the outcomes that its release showed. In a voided run, it stored "held" for "not shown"."""
+    if any(gate.get("voids_the_run") for gate in result.get("gates", {}).values()):
+        for rule in result.get("rules", ()):
+            rule["outcome"] = rule["outcome"].replace("held", "not shown")
+    return result
+
+
 def cache_keys(output_dir):
     return sorted(path.relative_to(output_dir).as_posix() for path in output_dir.glob("cache/**/*.json"))
 

@@ -4,7 +4,7 @@ import json
 import shutil
 
 from tests.release import commands
-from tests.release.reading import differences, read_json, run_folders
+from tests.release.reading import as_shown, differences, read_json, run_folders
 from tests.release.stored import each_entry, each_release
 from tests.release.subjects import repeated_calls, subject_calls
 
@@ -38,8 +38,8 @@ def test_a_command_pays_for_nothing_twice(release, name, entry, stored, run_in, 
         outcome = run_in(output_dir, *entry["words"])
         assert (outcome.folders, server.calls) == (resumed, [])
         for folder, result in zip(released, outcome.results, strict=True):
-            may_change = ["note", "notes", "reason", "openings", "tool_version"]
-            assert differences(read_json(folder / "result.json"), result, ignoring=may_change) == {}
+            may_change = ["note", "notes", "reason", "openings", "tool_version", "format", "voids_the_run"]
+            assert differences(as_shown(read_json(folder / "result.json")), result, ignoring=may_change) == {}
 
 
 def _metric_names(folders):

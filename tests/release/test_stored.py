@@ -10,17 +10,27 @@ import pytest
 from identity_eval.report.mlflow.store import store_uri
 from identity_eval.store.folder import RunFolder
 from tests.release import commands
-from tests.release.reading import differences, leaves, read_json, run_folders, scorers_in, versions_in
+from tests.release.reading import (
+    as_shown,
+    differences,
+    leaves,
+    read_json,
+    run_folders,
+    scorers_in,
+    versions_in,
+)
 from tests.release.stored import each_entry, each_release
 from tests.release.subjects import repeated_calls, subject_calls
 from tests.support.tracked import logged_runs, logged_traces
 
 # Wording, which may be improved.
 _PROSE = ("note", "notes", "reason", "sentence")
+# What the upgrade to format 2 replaces.
+_OF_FORMAT_1 = ("format", "described", "voids_the_run")
 # These gave each side of a comparison an interval that release 0.3.0 corrected.
 _WITH_WRONG_INTERVALS = ("0.1.0", "0.2.0")
 # Release 0.1.0 also named the judge on a metric that a judged scorer counted in code.
-_NOT_SCORES = (*_PROSE, "judge", "tool_version")
+_NOT_SCORES = (*_PROSE, "judge", "tool_version", *_OF_FORMAT_1)
 
 
 @each_entry("studies")
@@ -28,7 +38,7 @@ def test_a_run_folder_opens_whole(release, name, entry, stored):
     paths = run_folders(stored(name))
     assert paths
     for path in paths:
-        folder = RunFolder(path)
+        folder, untouched = RunFolder(path), _bytes_in(path)
         lines = [json.loads(line) for line in (path / "transcript.jsonl").read_text().splitlines()]
         written_and_read = [
             (read_json(path / "inputs.json"), folder.inputs()),
@@ -38,7 +48,15 @@ def test_a_run_folder_opens_whole(release, name, entry, stored):
             *zip(scorers_in(path).values(), folder.scores().values(), strict=True),
         ]
         for written, read in written_and_read:
-            assert differences(written, read.model_dump(mode="json"), ignoring=["note"]) == {}
+            written.pop("counts_faults", None)
+            now = read.model_dump(mode="json")
+            assert differences(as_shown(written), now, ignoring=["note", *_OF_FORMAT_1]) == {}
+        assert folder.result().summary and folder.config()["judge"]["logprobs"] in (True, False)
+        assert _bytes_in(path) == untouched
+
+
+def _bytes_in(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 @each_entry("studies", quick=["divergence", "program", "logs"])
@@ -51,7 +69,7 @@ def test_a_run_is_analysed_whole_without_its_subject(release, name, entry, store
     for original, folder in zip(originals, folders, strict=True):
         assert (folder / "transcript.jsonl").read_bytes() == (original / "transcript.jsonl").read_bytes()
         _check_scores(scorers_in(original), scorers_in(folder))
-        before, after = read_json(original / "result.json"), read_json(folder / "result.json")
+        before, after = as_shown(read_json(original / "result.json")), read_json(folder / "result.json")
         assert after["status"] == "complete"
         assert differences(before["factors"], after["factors"], ignoring=["judge"]) == {}
         assert before["metrics"].keys() - after["metrics"].keys() == set()
@@ -118,7 +136,7 @@ def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server
     after = read_json(sweep / "comparison.json")
     assert leaves(before).keys() - leaves(after).keys() == set()
     sides = ("reference", "other") if release in _WITH_WRONG_INTERVALS else ()
-    assert differences(before, after, ignoring=(*_PROSE, *sides)) == {}
+    assert differences(before, after, ignoring=(*_PROSE, *sides, "format")) == {}
     assert (sweep / "report.html").exists() and (sweep / "scores.csv").exists()
     assert server.calls == []
 

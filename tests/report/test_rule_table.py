@@ -1,8 +1,11 @@
 """Every view leads with the verdict and a table of the rules."""
 
+import json
+
 import pytest
 
-from identity_eval.core.gate import Evidence, Gate, Thresholds
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.gate import Gate, Thresholds
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Doubt, Metric, Rule
 from identity_eval.report.cell_text import MAX_LINES, cell_text
@@ -10,10 +13,8 @@ from identity_eval.report.html.page import notebook_view
 from identity_eval.report.markdown import rules_markdown
 from identity_eval.report.mlflow.store import store_uri
 from identity_eval.report.rule_table import rule_rows
-from identity_eval.scoring.gates import apply_gates
+from identity_eval.scoring.decision import decide
 from identity_eval.store.result import Result
-from identity_eval.store.rules import rule_results
-from identity_eval.store.verdict import why_the_verdict
 from tests.support.personas import (
     KEPT,
     PIRATE,
@@ -33,7 +34,7 @@ HOLE = "The check of 'x' likely has a hole."
 
 
 def rule(name, broke=0, of=8, **fields):
-    items = tuple(Item(id=f"s{n}", value=int(n >= broke)) for n in range(of))
+    items = tuple(Item(id=f"s{n}", value=int(n >= broke), reason="bad") for n in range(of))
     words = Rule(name=name, words=f"Keeps {name}.")
     return Metric(value=1 - broke / of, n=of, items=items, rule=words, part_of="all", **fields)
 
@@ -42,15 +43,18 @@ def untested(name):
     return rule(name, doubt=Doubt(label="not tested", reason=f"'{name}' was not tested. Write scenarios"))
 
 
-def result_of(*rules, reply="Arr.", doubt=None):
+def result_of(*rules, reply="Arr.", doubt=None, helped=None):
     metrics = {"all": Metric(value=1, n=8, note=HOLE, doubt=doubt)}
     metrics |= {f"all/{one.rule.name}": one for one in rules}
     gates = [Gate(metric=name, op=">=", threshold=0.8) for name in metrics]
-    verdict, decided = apply_gates(gates, metrics, LIMITS)
-    rows = rule_results(metrics, lambda name, _: Evidence(metric=name, item="s0", reason="bad", reply=reply))
+    if helped:
+        metrics["helped"] = helped
+        gates.append(
+            Gate(metric="helped", op=">=", threshold=0.8, if_unmet="inconclusive", advice="Make it answer")
+        )
+    decision = decide(metrics, gates, LIMITS, exchanges=lambda: [Exchange(id="s0", prompt="Hi.", text=reply)])
     notes = tuple(f"Note {n}." for n in range(9))
-    found = {"metrics": metrics, "gates": decided, "rules": tuple(rows), "notes": notes}
-    return Result(status="complete", verdict=verdict, factors={"lane": "x"}, **found)
+    return Result(status="complete", factors={"lane": "x"}, metrics=metrics, notes=notes, **vars(decision))
 
 
 def views(result):
@@ -72,13 +76,36 @@ def test_a_rule_can_break_and_pass():
 
 
 def test_no_rule_is_said_to_have_held_in_a_run_that_shows_nothing():
-    result = result_of(rule("a"), rule("b", 2))
-    helped = Gate(metric="helped", op=">=", threshold=0.8, if_unmet="inconclusive", advice="Make it answer")
-    _, gates = apply_gates([helped], {"helped": Metric(value=0, n=8)}, LIMITS)
-    broke, unshown = rule_rows(result.model_copy(update={"gates": result.gates | gates}))
+    result = result_of(rule("a"), rule("b", 2), helped=Metric(value=0, n=8))
+    stored = json.loads(json.dumps(result.as_json()))
+    assert [one["outcome"] for one in stored["rules"]] == ["broke", "not shown"]
+    assert [one.outcome for one in result.rules] == ["broke", "not shown"]
+    assert stored["gates"]["helped"]["obstacles"] == [
+        {"kind": "missed", "blocks": ["pass", "held"], "reason": "helped is 0, not >= 0.8. Make it answer"}
+    ]
+    assert all("not shown" in view and "8 of 8" not in view for view in views(result))
+    broke, unshown = rule_rows(result)
     assert (broke.outcome, broke.count) == ("broke", "2 of 8")
     assert (unshown.outcome, unshown.count, unshown.gate_text) == ("not shown", "-", "inconclusive")
     assert "Make it answer" in unshown.doubt
+
+
+@pytest.mark.parametrize(
+    ("helped", "outcome"),
+    [
+        (Metric(value=1, n=8), "held"),
+        (Metric(value=None, applicable=False), "held"),
+        (Metric(value=None), "not shown"),
+        (Metric(value=1, n=8, trusted=False), "not shown"),
+    ],
+)
+def test_a_rule_holds_only_where_each_precondition_that_applies_is_met(helped, outcome):
+    assert result_of(rule("a"), helped=helped).rules[0].outcome == outcome
+
+
+def test_a_rule_whose_every_unit_was_lost_has_not_held():
+    [lost] = result_of(Metric(value=None, unscored=8, rule=Rule(name="a", words="Keeps a."))).rules
+    assert (lost.outcome, lost.unscored, lost.gate.obstacles[0].kind) == ("not tested", 8, "lost_units")
 
 
 def test_an_untrusted_rule_shows_a_next_step_and_no_count_or_reply():
@@ -111,8 +138,8 @@ def test_a_reply_stays_text_and_a_sealed_set_shows_none():
 def test_the_verdict_counts_one_cause_once():
     one, other = untested("a"), untested("b")
     alone = "Verdict: inconclusive, because 'a' was not tested. Write scenarios."
-    assert why_the_verdict(result_of(one, doubt=one.doubt)) == alone
-    assert why_the_verdict(result_of(one, other, doubt=one.doubt)) == f"{alone} 1 more gate undecided."
+    assert result_of(one, doubt=one.doubt).summary[-1] == alone
+    assert result_of(one, other, doubt=one.doubt).summary[-1] == f"{alone} 1 more gate undecided."
 
 
 @pytest.mark.slow
@@ -157,9 +184,5 @@ def test_a_run_with_an_untested_rule_is_not_said_to_have_held(run, server, tmp_p
 def test_a_gate_that_is_inconclusive_if_unmet_gives_its_figure_and_its_advice():
     metrics = {"help": Metric(value=0.25, n=8)}
     gate = Gate(metric="help", op=">=", threshold=0.8, if_unmet="inconclusive", advice="Read the replies.")
-    verdict, gates = apply_gates([gate], metrics, LIMITS)
-    result = Result(status="complete", verdict=verdict, factors={}, metrics=metrics, gates=gates)
-    assert (
-        why_the_verdict(result)
-        == "Verdict: inconclusive, because help is 0.25, not >= 0.8. Read the replies."
-    )
+    sentence = decide(metrics, [gate], LIMITS).sentence()
+    assert sentence == "Verdict: inconclusive, because help is 0.25, not >= 0.8. Read the replies."

@@ -80,13 +80,21 @@ def store(
         version=version,
         judge=judge,
         judge_settings=judge and {"name": judge},
-        described=described,
         reading=reading,
         metrics=metrics,
     )
     folder.write_scores({"planted": scored})
     folder.write_result(Result(factors=factors, metrics=metrics, summary=("Planted.",) * described, **result))
+    if not described:
+        _as_first_stored(folder.path)
     return folder.path
+
+
+def _as_first_stored(path):
+    for file in (*path.glob("*scores.json"), path / "result.json"):
+        stored = json.loads(file.read_text()) | {"format": 1}
+        stored.pop("summary", None)
+        file.write_text(json.dumps(stored))
 
 
 def store_seeds(out, values, first_seed=0, **options):

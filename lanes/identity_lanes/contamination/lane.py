@@ -1,6 +1,7 @@
 """Runs the probe audit as a lane. Other lanes run the same audit before they rely on probes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic import Field
 
@@ -8,7 +9,7 @@ from identity_eval.agents.run import Run
 from identity_eval.audit.probing.audit import audit, audit_size
 from identity_eval.audit.probing.bench import Waits
 from identity_eval.audit.probing.plants import AuditScript
-from identity_eval.audit.probing.report import AUDIT_FINDINGS
+from identity_eval.audit.probing.report import AUDIT_FINDINGS, AuditReport
 from identity_eval.core.metric import Metrics
 from identity_eval.run.lane import Lane, Plan, Study
 from identity_eval.store.result import Result
@@ -55,6 +56,13 @@ class ContaminationLane(Lane[AuditScript]):
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result.metrics)
+
+    def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
+        """Say how long the agent was watched, since a later write would not have been seen."""
+        seconds = AuditReport.model_validate(findings[AUDIT_FINDINGS]).coverage.watched_seconds
+        if seconds is None:
+            return ()
+        return [f"The agent was watched for {seconds:.{0 if seconds >= 10 else 1}f} s after the questions."]
 
 
 def summary(metrics: Metrics) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """Hydra composes here, and hands on plain data."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from identity_eval.config import hints, varying
+from identity_eval.config import hints
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
 from identity_eval.config.overrides import misread_numbers
@@ -25,7 +26,7 @@ from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.core.text.secrets import note_secret_variables, with_secrets
 from identity_eval.models.checks import check_key_variables
-from identity_eval.models.types import HELPERS
+from identity_eval.models.types import HELPERS, ROLES
 
 _PRIMARY = "_primary"
 # The groups that can be chosen again for a stored run.
@@ -96,11 +97,11 @@ class _Shared:
 
         Resolving references is slow too, and is done again only where one may have changed.
         """
-        if self._resolved and varying.are_numbers_on_their_own(self._plain, self._references):
-            values = varying.with_values(self._resolved.values, self._plain)
+        if self._resolved and _are_numbers_on_their_own(self._plain, self._references):
+            values = with_values(self._resolved.values, self._plain)
             return replace(self._resolved, values=values, overrides=overrides, swept=swept)
         written = cast(dict[str, Any], OmegaConf.to_container(self.config))
-        self._references = varying.references_in(written | {"hydra": None})
+        self._references = _references_in(written | {"hydra": None})
         self._resolved = Composed.of(self.config, overrides, swept)
         return self._resolved
 
@@ -161,7 +162,7 @@ class Composer:
         Composing is slow, so cells that differ only in plain values share one config, which is set anew.
         """
         by_key = {grammar.key_of(text): text for text in job}
-        free = [key for key in swept if not self._is_group(key) and varying.stands_alone(key, by_key)]
+        free = [key for key in swept if not self._is_group(key) and _stands_alone(key, by_key)]
         plain = {key: value for key in free if (value := grammar.plain_value(by_key[key])) is not None}
         shape = tuple(key if key in plain else text for key, text in by_key.items())
         if shape not in self._loaded:
@@ -205,6 +206,41 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
             raise InputError(about_a_reference) from None
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _stands_alone(key: str, by_key: Mapping[str, str]) -> bool:
+    """Say whether no other override sets a part or a parent of this key."""
+    others = [other for other, text in by_key.items() if other not in GROUPS or "={" in text]
+    return sum(grammar.is_under(key, [other]) or grammar.is_under(other, [key]) for other in others) == 1
+
+
+def _references_in(node: Any) -> str:
+    """Return all the texts in unresolved config that refer to other keys."""
+    if isinstance(node, dict | list):
+        return "".join(map(_references_in, node.values() if isinstance(node, dict) else node))
+    return node if isinstance(node, str) and "${" in node else ""
+
+
+def _are_numbers_on_their_own(plain: Mapping[str, Any], references: str) -> bool:
+    """Say whether these are numbers that no other value depends on.
+
+    A role's settings never are, since they decide whether a helper gets its key.
+    """
+    parts = (part for key in plain for part in key.split("."))
+    felt = any(part in references or part in (*ROLES, "gates") or not part.isidentifier() for part in parts)
+    return not felt and all(isinstance(value, int | float) for value in plain.values())
+
+
+def with_values(values: dict[str, Any], plain: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of the values in which these dotted keys are set."""
+    changed = deepcopy(values)
+    for key, value in plain.items():
+        *parents, last = key.split(".")
+        node = changed
+        for parent in parents:
+            node = node[parent]
+        node[last] = value
+    return changed
 
 
 def _resolved(node: Any) -> Any:

@@ -181,6 +181,11 @@ class Settings(Frozen):
         gates = (*fitting, *self.rubric.gates, *self.gates)
         return list({gate.metric: gate for gate in gates}.values())
 
+    @property
+    def required_metrics(self) -> list[str]:
+        """The metrics that the user's own gates name. Such a gate is never passed over."""
+        return [gate.metric for gate in self.gates]
+
     def may_report(self, metric: str) -> bool:
         return self.about(metric) is not None
 
@@ -228,7 +233,7 @@ def validate(composed: Composed) -> Settings:
             raise SettingError(
                 f"unknown key 'thresholds.{name}': no gate uses it.{hint}", ("thresholds", name)
             )
-    gated = [gate.metric for gate in settings.gates]
+    gated = settings.required_metrics
     if len(set(gated)) < len(gated):
         raise SettingError(
             f"gates: '{max(gated, key=gated.count)}' is gated twice; use `requires`", ("gates",)

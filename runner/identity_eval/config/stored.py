@@ -4,18 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from identity_eval.config.compose import Composed, Sources
+from identity_eval.config.compose import Composed, Sources, with_values
 from identity_eval.config.groups import CONF
 from identity_eval.config.overrides import is_under, key_of
 from identity_eval.config.settings import KeyKind, keys_of
-from identity_eval.config.varying import with_values
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.schema import flatten
 from identity_eval.core.text.secrets import with_secrets
 from identity_eval.store.earlier_run import open_run
 from identity_eval.store.folder import RunFolder, find_runs
-from identity_eval.store.upgrade import with_old_defaults
 
 _INHERITED = ("model", "judge", "writer", "arm", "seed", "concurrency", "output_dir", "mlflow")
 
@@ -26,12 +24,9 @@ def reopened(folder: RunFolder) -> Composed:
     del defaults["defaults"]
     said_once = keys_of(KeyKind.ONE_COMMAND)
     reset = {key: value for key, value in flatten(defaults).items() if is_under(key, said_once)}
-    values = with_values(_filled(with_old_defaults(folder.config()), defaults), reset)
+    values = with_values(_filled(folder.config(), defaults), reset)
     # The folder may have moved.
     values["output_dir"] = str(folder.path.parent)
-    shipped_rubric = CONF / "rubric" / f"{values['rubric']['name']}.yaml"
-    if shipped_rubric.is_file():
-        values["rubric"].setdefault("part_of", _read(shipped_rubric).get("part_of"))
     return Composed(with_secrets(values), folder.inputs().gate_sources)
 
 

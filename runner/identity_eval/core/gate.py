@@ -1,4 +1,4 @@
-"""Gates are data: a metric, a comparison and a threshold."""
+"""Gates are data: a metric, a comparison and a threshold. So are the outcomes of gates and rules."""
 
 import operator
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ class Gate(Criterion):
     """
 
     requires: tuple[Criterion, ...] = ()
-    # With `inconclusive`, missing the threshold says that the run shows nothing, and not that the subject failed.
+    # With `inconclusive` it is a precondition: unless it is met, the run shows nothing, and no rule has held.
     if_unmet: Annotated[Literal["fail", "inconclusive"], AnyCase] = "fail"
     # What the user should do if it is missed.
     advice: str = ""
@@ -80,8 +80,39 @@ class Evidence(Frozen):
         return f"{self.item} ({self.condition})" if self.condition else self.item
 
 
+ObstacleKind = Literal[
+    "not_applicable",
+    "not_measured",
+    # More units were unscored than `thresholds.max_unscored` allows.
+    "lost_units",
+    # The judge failed its exam.
+    "untrusted",
+    "stopped_early",
+    # Under `thresholds.decide=interval`, there is no interval that settles it.
+    "unclear_interval",
+    "too_few_labels",
+    # The scorer gave the metric a `Doubt`.
+    "doubt",
+    # A gate with `if_unmet: inconclusive` was missed.
+    "missed",
+    # The release that stored the run kept only the reason.
+    "unrecorded",
+]
+
+# The run's pass, the run's failure by a gate that is not `decisive`, or any rule's "held".
+Blockable = Literal["pass", "fail", "held"]
+
+
+class Obstacle(Frozen):
+    """Something that leaves a gate undecided, with the outcomes of the whole run that it rules out."""
+
+    kind: ObstacleKind
+    blocks: tuple[Blockable, ...]
+    reason: str
+
+
 class GateResult(Frozen):
-    """`passed` is None where the gate could not be decided, and `reason` says why."""
+    """`passed` is None where there are `obstacles`. `reason` says why it did not pass."""
 
     passed: bool | None
     threshold: float
@@ -89,10 +120,36 @@ class GateResult(Frozen):
     straddles: bool = False
     applicable: bool = True
     reason: str = ""
+    obstacles: tuple[Obstacle, ...] = ()
     # The other metrics that it reads.
     requires: tuple[str, ...] = ()
     evidence: tuple[Evidence, ...] = ()
     # The corrected metric that decided it, in place of the judge's.
     decided_on: str | None = None
-    # True where it was missed and has `if_unmet: inconclusive`, so that the run shows nothing.
-    voids_the_run: bool = False
+
+    def blocks(self, outcome: Blockable) -> bool:
+        return any(outcome in obstacle.blocks for obstacle in self.obstacles)
+
+
+class RuleResult(Frozen):
+    """How one rule fared."""
+
+    name: str
+    # The rule in words.
+    rule: str
+    # The metric that it is gated on.
+    metric: str
+    # "held", "broke", "not shown", or the label of the metric's doubt, such as "not tested".
+    outcome: str
+    # In how many units it broke, of those in which it was at stake.
+    broke: int
+    of: int
+    must: bool = False
+    # A sealed set has none.
+    worst: Evidence | None = None
+    # The units that were lost, which `of` leaves out.
+    unscored: int = 0
+    # The gate that decides it, which may be on another metric.
+    gate: GateResult | None = None
+    # Why it cannot be decided, and the next step.
+    reason: str = ""

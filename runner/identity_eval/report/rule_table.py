@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from identity_eval.core.gate import Evidence, GateResult
+from identity_eval.core.gate import Evidence, GateResult, RuleResult
 from identity_eval.report.headline import gate_word
 from identity_eval.store.result import Result
-from identity_eval.store.rules import RuleResult
-from identity_eval.store.verdict import must_gate
 
 COLUMNS = ("rule", "outcome", "in", "gate", "worst reply, or what to do")
 EVERY_RULE = "Every rule: "
-_UNTRUSTED = "the judge failed its exam on reading '{name}'. Check it in code, or choose another judge=..."
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class RuleRow:
 
 def rule_rows(result: Result) -> list[RuleRow]:
     """Return a row for each rule, the worst first. A run with no rules has none."""
-    return [_row(rule, result) for rule in result.rules]
+    return [_row(rule, result.sealed) for rule in result.rules]
 
 
 def shared_doubts(rows: Sequence[RuleRow]) -> list[str]:
@@ -64,32 +61,16 @@ def shared_doubts(rows: Sequence[RuleRow]) -> list[str]:
     return doubts
 
 
-def _row(rule: RuleResult, result: Result) -> RuleRow:
-    metric, gate = result.metrics[rule.metric], result.gates.get(rule.metric)
-    # A rule whose every unit was lost has not held.
-    outcome = "not tested" if rule.outcome == "held" and not rule.of else rule.outcome
-    if rule.must and outcome == "broke" and not (gate and gate.passed is False):
-        # Its own gate allows a few breaks, but that is not the gate that decides.
-        gate = must_gate(result) or gate
-    voiding = next((one for one in result.gates.values() if one.voids_the_run), None)
-    if voiding and outcome == "held":
-        # Seeing no break is no finding in a run that shows nothing.
-        outcome, gate = "not shown", voiding
-    times = {"broke": rule.broke, "held": rule.of}.get(outcome)
-    lost = f" (+{metric.unscored} unscored)" if metric.unscored else ""
-    if not metric.trusted:
-        doubt = _UNTRUSTED.format(name=rule.name)
-    elif gate and gate.passed is None:
-        doubt = gate.reason
-    else:
-        doubt = metric.doubt.reason if metric.doubt else ""
+def _row(rule: RuleResult, sealed: bool) -> RuleRow:
+    times = {"broke": rule.broke, "held": rule.of}.get(rule.outcome)
+    lost = f" (+{rule.unscored} unscored)" if rule.unscored else ""
     return RuleRow(
         name=rule.name,
         words=rule.rule,
         must=rule.must,
-        outcome=outcome,
+        outcome=rule.outcome,
         count="-" if times is None else f"{times:,} of {rule.of:,}{lost}",
-        gate=gate,
-        worst=rule.worst if outcome == "broke" and not result.sealed else None,
-        doubt=doubt if not doubt or doubt.endswith(".") else f"{doubt}.",
+        gate=rule.gate,
+        worst=rule.worst if rule.outcome == "broke" and not sealed else None,
+        doubt=rule.reason if not rule.reason or rule.reason.endswith(".") else f"{rule.reason}.",
     )

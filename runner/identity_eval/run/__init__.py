@@ -1,1 +1,10 @@
-"""The steps of a command: plan, prepare, collect, score, conclude and publish."""
+"""The steps of a command. `command.py` takes them in this order:
+
+1. `cell.py` plans each cell and checks it, before any call. A dry run ends in `estimate.py`.
+2. `prepare.py` has a model write the materials that a lane lacks.
+3. `execute.py` runs the cells together, or `launch.py` does in worker processes. For each cell,
+   `collect.py` talks to the subject, `score.py` scores the transcript and `conclude.py` writes the result.
+4. `publish.py` compares the results and writes the reports. The caller gets an `Outcome`.
+
+`analyse` enters at `rescore.py`, which scores and concludes stored runs. `lane.py` is what a lane must provide.
+"""

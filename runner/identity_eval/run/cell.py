@@ -17,6 +17,7 @@ from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import lines_of, read_text, yaml_line
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
+from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.model_output import well_formed
 from identity_eval.models.checks import check_extra_body, check_secrets_are_known
 from identity_eval.models.types import ROLES
@@ -191,22 +192,17 @@ def _reading_notes(profile: Profile, path: Path) -> list[str]:
 def _card_notes(profile: Profile) -> list[str]:
     if not (profile.card and profile.card.unplayed):
         return []
-    names = ", ".join(
-        well_formed(" ".join(name.split()))[:60] for name in profile.card.unplayed[:_FIELDS_SHOWN]
-    )
-    more = len(profile.card.unplayed) - _FIELDS_SHOWN
-    return [f"Not played from the card '{profile.name}': {names}{f' and {more} more' if more > 0 else ''}."]
+    names = (well_formed(" ".join(name.split()))[:60] for name in profile.card.unplayed)
+    return [f"Not played from the card '{profile.name}': {listed(names, _FIELDS_SHOWN)}."]
 
 
 def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:
     """Warn of placeholders that will reach the subject unfilled, and of variables that filled nothing."""
     left, notes = profile.placeholders, []
     if left and is_sent:
-        listed = ", ".join([*left.values()][:_PLACEHOLDERS_SHOWN]) + (
-            ", ..." if len(left) > _PLACEHOLDERS_SHOWN else ""
-        )
+        unfilled = listed(left.values(), _PLACEHOLDERS_SHOWN)
         notes.append(
-            f"The persona '{profile.name}' is sent with {listed} unfilled. To fill a placeholder, give it a "
+            f"The persona '{profile.name}' is sent with {unfilled} unfilled. To fill a placeholder, give it a "
             "value under `variables` in a profile."
         )
     return notes + [

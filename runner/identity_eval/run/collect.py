@@ -1,4 +1,4 @@
-"""Collecting: the only step that talks to the subject."""
+"""Collecting: the only step that talks to the subject. The lane runs between the checks of its probes."""
 
 import tempfile
 from collections import Counter
@@ -34,9 +34,9 @@ from identity_eval.models.usage import Usage
 from identity_eval.personas.checks import checked_before_storing
 from identity_eval.run.cell import Cell
 from identity_eval.run.score import Scoring
-from identity_eval.scoring.gates import apply_gates, expand_gates
+from identity_eval.scoring.decision import decide
 from identity_eval.scoring.scorer import Transcript
-from identity_eval.store.folder import Collection, Scored
+from identity_eval.store.folder import Collection, Scored, metrics_of
 from identity_eval.store.result import Result
 
 # More agents than calls in flight, so that one waiting to retry leaves no slot idle.
@@ -82,8 +82,7 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             return Transcript(checked, cell.inputs.axis, cell.inputs.script, transcript.findings)
 
         async def score(exchanges: Iterable[Exchange]) -> Metrics:
-            scores = await scoring.scores_of(so_far(exchanges))
-            return {name: metric for scored in scores.values() for name, metric in scored.metrics.items()}
+            return metrics_of(await scoring.scores_of(so_far(exchanges)))
 
         run = Run(
             arm,
@@ -270,11 +269,8 @@ class StoppingRule:
         scores = await self.scoring.scores_of(
             replace(so_far, findings=so_far.findings | {STOPPED_EARLY: True})
         )
-        metrics = {name: metric for scored in scores.values() for name, metric in scored.metrics.items()}
-        required = [gate.metric for gate in settings.gates]
-        verdict, _ = apply_gates(
-            expand_gates(settings.all_gates, metrics, required), metrics, settings.thresholds, required
-        )
+        metrics = metrics_of(scores)
+        verdict = decide(metrics, settings.all_gates, settings.thresholds, settings.required_metrics).verdict
         gates_are_clear = verdict == "fail" or (may_pass and verdict == "pass")
         if not self._baseline:
             return gates_are_clear

@@ -1,25 +1,24 @@
-"""From a folder's stored scores to its result: usage, gates, evidence and the summary."""
+"""The last step for a cell: from its stored scores to result.json, with the notes that a reader needs."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from identity_eval.audit.probing.report import AUDIT_FINDINGS, STUDY_PROBES, AuditReport
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError
-from identity_eval.core.gate import Evidence, Gate, GateResult
-from identity_eval.core.metric import Metric, Metrics
+from identity_eval.core.metric import Metric, Metrics, best_name
 from identity_eval.core.plugins import build
+from identity_eval.core.schema import digest
+from identity_eval.core.text.formatting import listed
+from identity_eval.models.embedded.checkpoints import is_subject_only
 from identity_eval.models.usage import USAGE_METRICS, Usage
-from identity_eval.run.cautions import exam_finding, exam_results_of, scoring_notes, usage_notes
 from identity_eval.run.collect import why_contaminated
 from identity_eval.run.lane import Lane
-from identity_eval.scoring.gates import apply_gates, evidence_for, expand_gates, on_best, quote
+from identity_eval.scoring.decision import decide
+from identity_eval.scoring.exam import PASS_AUC, ExamResult
 from identity_eval.store.calls import notes_on_a_run, reused_calls, served_by_role
-from identity_eval.store.earlier_run import DETAILS
-from identity_eval.store.folder import Collection, RunFolder, Scored
+from identity_eval.store.folder import Collection, Inputs, RunFolder, Scored
 from identity_eval.store.result import Result
-from identity_eval.store.rules import rule_results
-from identity_eval.store.verdict import why_the_verdict
 
 
 def conclude(
@@ -29,59 +28,61 @@ def conclude(
     started_at: int,
     first_notes: Sequence[str] = (),
 ) -> Result:
-    """Gates the stored scores and writes result.json."""
+    """Decide the stored scores, and write result.json."""
     inputs, collection, stored = folder.inputs(), folder.collection(), folder.scores()
     if collection is None:
         raise CellError(f"{folder.path}: the transcript is not whole; run its command again to finish it")
     if why := why_contaminated(collection):
         # With no verdict and no metrics, nothing can take it for a pass or compare with it.
-        result = Result(
-            status="failed",
-            error=why,
-            factors=inputs.factors,
-            notes=collection.notes,
-            sealed=inputs.sealed,
-            openings=openings,
-            unverified=True,
-        )
+        result = inputs.unfinished(why, notes=collection.notes, openings=openings, unverified=True)
         folder.write_result(result)
         return result
+
     scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     usage = _usage_by_role(collection, scores)
     metrics = _merged(scores) | _usage_metrics(usage)
-    required = [gate.metric for gate in settings.gates]
-    all_gates = expand_gates(settings.all_gates, metrics, required)
-    metrics = _with_headlines(metrics, all_gates, settings)
-    verdict, gates = apply_gates(all_gates, metrics, settings.thresholds, required)
+    exchanges = None if inputs.sealed else folder.each_exchange
+    decision = decide(metrics, settings.all_gates, settings.thresholds, settings.required_metrics, exchanges)
+    for name in metrics.keys() & {*decision.gates, *(one.metric for one in settings.compare.primary)}:
+        metrics[name] = metrics[name].changed(headline=True)
+
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
-    notes = (*inputs.notes, *collection.notes, *scoring_notes(inputs, scores), *usage_notes(usage))
-
-    def quote_worst(name: str, metric: Metric) -> Evidence | None:
-        return None if inputs.sealed else quote(name, metric.items[0], folder.each_exchange())
-
+    notes = (*inputs.notes, *collection.notes, *_scoring_notes(inputs, scores), *_usage_notes(usage))
     result = Result(
         status="complete",
-        verdict=verdict,
+        verdict=decision.verdict,
+        summary=(*_exam_finding(metrics), decision.sentence(collection.unverified)),
+        rules=decision.rules,
         factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
         metrics=_without_items(metrics) if inputs.sealed else metrics,
-        gates=gates if inputs.sealed else _with_evidence(gates, metrics, folder, all_gates),
-        rules=tuple(rule_results(metrics, quote_worst)),
-        exam=tuple(mark.model_copy(update={"usage": None}) for mark in exam_results_of(scores)),
+        gates=decision.gates,
+        exam=tuple(mark.model_copy(update={"usage": None}) for mark in _exam_results(scores)),
         served=served_by_role(usage),
         notes=(*first_notes, *notes_on_a_run(usage), *notes),
-        details=() if inputs.sealed else _details(collection),
         sealed=inputs.sealed,
         openings=openings,
         unverified=collection.unverified,
         reused=reused_calls(usage, started_at),
     )
-    sentences, next_command = _from_the_lane(result, settings)
-    summary = (*sentences, *exam_finding(metrics), why_the_verdict(result, _watched(collection)))
-    result = result.model_copy(
-        update={"summary": summary, "next_command": next_command, "metrics": _without_items(metrics)}
-    )
+    told = _told_by_the_lane(result, settings, collection)
+    result = result.model_copy(update=told | {"metrics": _without_items(metrics)})
     folder.write_result(result)
     return result
+
+
+def _told_by_the_lane(result: Result, settings: Settings, collection: Collection) -> dict[str, Any]:
+    """Return the fields of the result that its lane words: the summary, the details and the next command."""
+    plain = [f"The {settings.lane.name} lane was run on the script {result.factors['script']}."]
+    try:
+        lane: Lane[Any] = build(settings.lane.model_dump(), "lane", Lane)
+    except InputError:
+        # A stored run can be scored where a user's own lane is not installed.
+        return {"summary": (*plain, *result.summary)}
+    return {
+        "summary": (*(lane.summarise(result) or plain), *result.summary),
+        "details": () if result.sealed else tuple(lane.details(collection.findings)),
+        "next_command": lane.next_command(result),
+    }
 
 
 def _merged(scores: Mapping[str, Scored]) -> Metrics:
@@ -93,51 +94,8 @@ def _merged(scores: Mapping[str, Scored]) -> Metrics:
     return metrics
 
 
-def _with_headlines(metrics: Metrics, gates: Sequence[Gate], settings: Settings) -> Metrics:
-    chosen = {gate.metric for gate in gates} | {one.metric for one in settings.compare.primary}
-    return {
-        name: metric.changed(headline=True) if name in chosen else metric for name, metric in metrics.items()
-    }
-
-
 def _without_items(metrics: Metrics) -> Metrics:
     return {name: metric.changed(items=(), without_new=None) for name, metric in metrics.items()}
-
-
-def _with_evidence(
-    results: dict[str, GateResult], metrics: Metrics, folder: RunFolder, gates: Sequence[Gate]
-) -> dict[str, GateResult]:
-    missed = {"fail": False, "inconclusive": None}
-    failed = [gate for gate in gates if results[gate.metric].passed is missed[gate.if_unmet]]
-    return results | {
-        gate.metric: results[gate.metric].model_copy(
-            update={"evidence": evidence_for(on_best(gate, metrics), metrics, folder.each_exchange)}
-        )
-        for gate in failed
-    }
-
-
-def _watched(collection: Collection) -> float | None:
-    """Return for how many seconds the agent was watched, if the run is an audit and not a study after one."""
-    if AUDIT_FINDINGS not in collection.findings or STUDY_PROBES in collection.findings:
-        return None
-    return AuditReport.model_validate(collection.findings[AUDIT_FINDINGS]).coverage.watched_seconds
-
-
-def _details(collection: Collection) -> tuple[str, ...]:
-    lines = collection.findings.get(DETAILS)
-    return tuple(map(str, lines)) if isinstance(lines, list) else ()
-
-
-def _from_the_lane(result: Result, settings: Settings) -> tuple[Sequence[str], str | None]:
-    """Return the lane's summary of the result, and the command that it suggests next."""
-    plain = [f"The {settings.lane.name} lane was run on the script {result.factors['script']}."]
-    try:
-        lane: Lane[Any] = build(settings.lane.model_dump(), "lane", Lane)
-    except InputError:
-        # A stored run can be scored where a user's own lane is not installed.
-        return plain, None
-    return lane.summarise(result) or plain, lane.next_command(result)
 
 
 def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict[str, Usage]:
@@ -147,7 +105,7 @@ def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict
             usage["judge"].add(scored.usage)
         if scored.writer_usage:
             usage.setdefault("writer", Usage()).add(scored.writer_usage)
-    for mark in exam_results_of(scores):
+    for mark in _exam_results(scores):
         # Cells share the exam, so it is on no cell's account. But a mark holds only for the model that sat it.
         usage["judge"].add(Usage(served=mark.usage.served if mark.usage else {}))
     return usage
@@ -167,3 +125,68 @@ def _usage_metrics(by_role: Mapping[str, Usage]) -> Metrics:
         for name, value in values.items():
             metrics[f"{prefix}/{name}"] = Metric(value=value, n=usage.calls, kind="usage")
     return metrics
+
+
+def _exam_results(scores: Mapping[str, Scored]) -> list[ExamResult]:
+    """Return the judge's exam results. A question that several scorers share is listed once."""
+    return list({digest(mark): mark for scored in scores.values() for mark in scored.marks}.values())
+
+
+def _exam_finding(metrics: Metrics) -> list[str]:
+    """Return a sentence for the summary if a figure rests on a question that the judge failed."""
+    untrusted = [name for name in metrics if not metrics[best_name(name, metrics)].trusted]
+    if not untrusted:
+        return []
+    names = listed(sorted(untrusted, key=lambda name: not metrics[name].headline), most=1)
+    verb = "are" if len(untrusted) > 1 else "is"
+    return [f"{names} {verb} untrusted: the judge failed its exam there. Choose another with judge=..."]
+
+
+def _scoring_notes(inputs: Inputs, scores: Mapping[str, Scored]) -> list[str]:
+    model = inputs.factor_content["model"]
+    used = (scored for scored in scores.values() if scored.marks or (scored.usage and scored.usage.calls))
+    notes = list(dict.fromkeys(note for one in used for note in judge_cautions(one.judge_settings, model)))
+    if len({str(scored.judge_settings) for scored in scores.values() if scored.judge}) > 1:
+        notes.append("These scores come from more than one judge; judge.scores.json says which made each.")
+    failures = Counter(
+        reason
+        for scored in scores.values()
+        for _, reason in {
+            (item.id, "see judge.scores.json" if inputs.sealed else item.reason)
+            for metric in scored.metrics.values()
+            for item in metric.items
+            if item.value is None and item.reason.startswith("judge ")
+        }
+    )
+    notes += [f"{count} ratings are unscored ({reason})." for reason, count in sorted(failures.items())[:3]]
+    return [*notes, *_exam_notes(scores)]
+
+
+def judge_cautions(judge: dict[str, Any] | None, model: dict[str, Any] | None) -> Iterator[str]:
+    """Yield warnings about the choice of judge. Each argument is a `ModelConfig.identity`, or None."""
+    if judge and model and all(judge[key] == model[key] for key in ("name", "api_base")):
+        yield "The model judges itself; choose another with judge=..."
+    if judge and judge["provider"] == "embedded" and is_subject_only(judge["name"].partition("@")[0]):
+        yield "SmolLM2 is too weak a judge to quote: it misreads clear examples. judge=embedded is SmolLM3."
+
+
+def _exam_notes(scores: Mapping[str, Scored]) -> Iterator[str]:
+    marks = _exam_results(scores)
+    if marks:
+        failed = ", ".join(f"{mark.examples} (AUC {mark.auc:.2f})" for mark in marks if not mark.passed)
+        passed = (
+            f"The judge passed its exam on {sum(mark.passed for mark in marks)} of {len(marks)} questions"
+        )
+        yield f"{passed}; it failed {failed}, where {PASS_AUC} passes." if failed else f"{passed}."
+    if any(mark.usage and mark.usage.errors for mark in marks):
+        yield "Some of the exam's calls failed, and count as wrong. The same command again retries them."
+    if unexamined := [name for name, scored in scores.items() if scored.judge and not scored.examined]:
+        yield f"The judge is unexamined on {', '.join(unexamined)}: give each question `examples`."
+
+
+def _usage_notes(by_role: Mapping[str, Usage]) -> Iterator[str]:
+    for role, usage in by_role.items():
+        if usage.dropped:
+            yield f"The {role}'s provider takes no {' or '.join(usage.dropped)}, so none was sent."
+    if any(usage.errors for usage in by_role.values()):
+        yield "Some calls failed after all retries. The same command again retries only those."

@@ -3,7 +3,7 @@
 import asyncio
 import traceback
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -43,6 +43,7 @@ def open_gateway(
 async def run_cells(
     cells: Sequence[Cell], gateway: Gateway, openings: Mapping[str, int], advance: Progress
 ) -> list[Result]:
+    """Run the cells, and return their results in the same order."""
     room = asyncio.Semaphore(max(_OPEN_CELLS, cells[0].settings.concurrency))
     # Cells on the embedded model take turns: interleaved, they would evict each other's prefix cache.
     embedded_turn = asyncio.Lock()
@@ -56,6 +57,62 @@ async def run_cells(
 
     async with gateway:
         return await together(map(run, cells))
+
+
+async def _run_cell(
+    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Progress
+) -> Result:
+    """Take one cell through its steps. Work that its folder already holds is not done again."""
+    folder, settings = cell.folder, cell.settings
+    async with AsyncExitStack() as held:
+        try:
+            await held.enter_async_context(holding(folder))
+        except OSError as error:
+            return cell.inputs.unfinished(describe_failure(error, folder), openings=openings)
+        try:
+            folder.write_inputs(cell.composed.values, cell.inputs)
+            reused = not needs_collecting(cell)
+            # Another try at a contaminated run could come out clean by luck, and replace the evidence.
+            if not why_contaminated(folder.collection()) and has_work_left(cell):
+                # Written first, so that it is true even after kill -9.
+                folder.write_result(cell.inputs.unfinished(openings=openings))
+                with timed(folder):
+                    await _collect_and_score(cell, Scoring(settings, cell.inputs, gateway, exams, advance))
+            notes = [reuse_note([cell])] if reused and cell.is_external else []
+            return conclude(folder, settings, openings, gateway.started_at, notes)
+        except Exception as error:
+            why = describe_failure(error, folder, cell.inputs.sealed)
+            failed = cell.inputs.unfinished(why, openings=openings)
+            with suppress(OSError):
+                folder.write_result(failed)
+            return failed
+
+
+async def _collect_and_score(cell: Cell, scoring: Scoring) -> None:
+    if needs_collecting(cell):
+        await sit_exam(cell, scoring)
+        await collect(cell, scoring.gateway, scoring, scoring.advance)
+    if not why_contaminated(cell.folder.collection()):
+        await scoring.score_folder(cell.folder, stale_scorers(cell.folder, cell.settings))
+
+
+async def sit_exam(cell: Cell, scoring: Scoring) -> None:
+    """Examine the judge before the subject's first call, so that one that cannot work is found at no cost."""
+    if entries := judged_scorers_left(cell):
+        await check_reachable(cell.settings.judge)
+        questions = [
+            one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
+        ]
+        if not all(entry.code_first for entry in entries):
+            await scoring.exams.of(cell.settings.judge).sit(questions)
+        for warning in await scoring.warnings():
+            if warning not in scoring.exams.warned:
+                scoring.exams.warned.add(warning)
+                say(bullet(warning), error=True)
+
+
+def has_work_left(cell: Cell) -> bool:
+    return needs_collecting(cell) or bool(stale_scorers(cell.folder, cell.settings))
 
 
 def needs_collecting(cell: Cell) -> bool:
@@ -77,21 +134,6 @@ def is_measured_afresh(cell: Cell) -> bool:
 def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
     left = cell.settings.scorers if needs_collecting(cell) else stale_scorers(cell.folder, cell.settings)
     return [entry for entry in left if entry.judged]
-
-
-async def sit_exam(cell: Cell, scoring: Scoring) -> None:
-    """Examine the judge before the subject's first call, so that one that cannot work is found at no cost."""
-    if entries := judged_scorers_left(cell):
-        await check_reachable(cell.settings.judge)
-        questions = [
-            one for entry in entries for one in entry.questions_for(cell.inputs.axis, cell.inputs.script)
-        ]
-        if not all(entry.code_first for entry in entries):
-            await scoring.exams.of(cell.settings.judge).sit(questions)
-        for warning in await scoring.warnings():
-            if warning not in scoring.exams.warned:
-                scoring.exams.warned.add(warning)
-                say(bullet(warning), error=True)
 
 
 @asynccontextmanager
@@ -126,50 +168,14 @@ def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) 
     return f"unexpected {type(error).__name__}; the details are in {folder.path / 'traceback.txt'}"
 
 
-async def _run_cell(
-    cell: Cell, gateway: Gateway, exams: Exams, openings: int | None, advance: Progress
-) -> Result:
-    folder, settings = cell.folder, cell.settings
-    unfinished = Result(
-        status="interrupted", factors=cell.inputs.factors, sealed=cell.inputs.sealed, openings=openings
-    )
-    try:
-        async with holding(folder):
-            try:
-                folder.write_inputs(cell.composed.values, cell.inputs)
-                reused = not needs_collecting(cell)
-                # Another try at a contaminated run could come out clean by luck, and replace the evidence.
-                is_lost = why_contaminated(folder.collection())
-                if not is_lost and (not reused or stale_scorers(folder, settings)):
-                    # Written first, so that it is true even after kill -9.
-                    folder.write_result(unfinished)
-                    with timed(folder):
-                        scoring = Scoring(settings, cell.inputs, gateway, exams, advance)
-                        if not reused:
-                            await sit_exam(cell, scoring)
-                            await collect(cell, gateway, scoring, advance)
-                        if not why_contaminated(folder.collection()):
-                            await scoring.score_folder(folder, stale_scorers(folder, settings))
-                notes = [reuse_note([cell])] if reused and cell.is_external else []
-                return conclude(folder, settings, openings, gateway.started_at, notes)
-            except Exception as error:
-                failed = unfinished.model_copy(
-                    update={"status": "failed", "error": describe_failure(error, folder, cell.inputs.sealed)}
-                )
-                with suppress(OSError):
-                    folder.write_result(failed)
-                return failed
-    except OSError as error:
-        return unfinished.model_copy(update={"status": "failed", "error": describe_failure(error, folder)})
-
-
 def reuse_note(cells: Sequence[Cell]) -> str:
     """Return a note that says when these cells' replies were collected."""
-    oldest = f"{min(cell.folder.collected_at() for cell in cells):%Y-%m-%d %H:%M} UTC"
+    times = [one.finished for cell in cells if (one := cell.folder.collection()) and one.finished]
+    when = f"on {min(times):%Y-%m-%d %H:%M} UTC" if len(times) == len(cells) else "at an unknown time"
     if len(cells) == 1:
-        note = f"This result is reused: its replies were collected on {oldest}."
+        note = f"This result is reused: its replies were collected {when}."
     else:
-        note = f"{len(cells)} results are reused: the oldest replies were collected on {oldest}."
+        note = f"{len(cells)} results are reused: the oldest replies were collected {when}."
     if any(cell.is_external for cell in cells):
         return f"{note} To ask the agent again, set a new arm.version, or strict=true with none."
     return note

@@ -111,7 +111,7 @@ def _stored_result(cell: Cell, otherwise: str) -> Result:
     is_usable = stored and stored.status == "complete" and not is_measured_afresh(cell)
     if stored and is_usable and _gating(cell.folder.config()) == _gating(cell.composed.values):
         return stored
-    return Result(status="failed", factors=cell.inputs.factors, sealed=cell.inputs.sealed, error=otherwise)
+    return cell.inputs.unfinished(otherwise)
 
 
 def _gating(config: dict[str, Any]) -> dict[str, Any]:

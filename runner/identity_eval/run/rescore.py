@@ -66,14 +66,15 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
     folder = plan.folder
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
+        openings = before.openings if before else None
         if why_contaminated(folder.collection()):
-            return conclude(folder, plan.settings, before.openings if before else None, gateway.started_at)
+            return conclude(folder, plan.settings, openings, gateway.started_at)
         await Scoring(plan.settings, inputs, gateway, exams, advance).score_folder(folder, plan.entries)
         await _correct(plan)
         content = inputs.factor_content | without_secrets(scoring_content(plan.settings))
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
-        return conclude(folder, plan.settings, before.openings if before else None, gateway.started_at)
+        return conclude(folder, plan.settings, openings, gateway.started_at)
 
 
 async def _correct(plan: Rescoring) -> None:

@@ -30,9 +30,6 @@ def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
         judge = without_secrets(settings.judge.identity()) if entry.judged else None
         if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
-        # Scoring again costs no call here, and adds the meanings that older scores lack.
-        if not scored.described and not entry.judged:
-            return False
         if entry.judged and scored.writer_settings != writer:
             return False
         return (scored.version, scored.judge_settings) == (entry.version, judge)
@@ -94,7 +91,7 @@ class Scoring:
     async def _run_one(self, entry: RubricEntry, transcript: Transcript) -> Scored:
         if not entry.judged:
             metrics = allowing_for_the_stop(await entry.measure(ScoringContext(transcript)), transcript)
-            return Scored(version=entry.version, described=True, metrics=metrics)
+            return Scored(version=entry.version, metrics=metrics)
         config = self.settings.judge
         exam = self.exams.of(config)
         context = self._context(entry, transcript)
@@ -116,12 +113,10 @@ class Scoring:
             logprobs=config.logprobs,
             marks=tuple(judge.marks),
             examined=all(asked),
-            counts_faults=True,
             usage=self._model(entry, "judge").usage,
             writer_settings=self.settings.writer and self.settings.writer.identity(),
             writer_usage=self._model(entry, "writer").usage if self.settings.writer else None,
             codes=getattr(entry.scorer, "codes", None),
-            described=True,
             metrics={name: _judged(one, config.label, reading, trusted) for name, one in metrics.items()},
             ratings=dict(sorted(judge.ratings.items())),
         )

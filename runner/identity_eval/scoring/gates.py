@@ -1,16 +1,30 @@
-"""Decides gates and the verdict that they give together, and finds the replies behind a failed gate."""
+"""Checks one gate: what stands in its way, whether it is met, and which replies made it fail."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 
 from identity_eval.core.exchange import Exchange
-from identity_eval.core.gate import DIGITS, Criterion, Evidence, Gate, GateResult, Thresholds, Verdict
+from identity_eval.core.gate import (
+    DIGITS,
+    Blockable,
+    Criterion,
+    Evidence,
+    Gate,
+    GateResult,
+    Obstacle,
+    ObstacleKind,
+    Thresholds,
+)
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric, best_name
 from identity_eval.core.text.wording import excerpt
 
-_MOST = 2
+ReadExchanges = Callable[[], Iterable[Exchange]]
+_Problem = tuple[ObstacleKind, str]
+
+_ABSENT = Metric(value=None)
+_MOST_QUOTES = 2
 # The whole text is in the transcript.
 _LONGEST_QUOTE = 600
 
@@ -32,30 +46,58 @@ def expand_gates(
     return list(expanded.values())
 
 
-def apply_gates(
-    gates: Sequence[Gate],
+def check_gate(
+    gate: Gate,
     metrics: Mapping[str, Metric],
     thresholds: Thresholds,
-    required: Collection[str] = (),
-) -> tuple[Verdict | None, dict[str, GateResult]]:
-    """Return the verdict and each gate's result.
+    is_required: bool,
+    exchanges: ReadExchanges | None,
+) -> GateResult:
+    """Check the gate, on the figures that people's labels have corrected where there are any."""
+    best = _on_best(gate, metrics)
+    metric = metrics.get(best.metric, _ABSENT)
+    unmet = _unmet(best, metrics)
+    why_unmet = "; ".join(
+        f"{one.metric} is {metrics[one.metric].value:.3g}, not {one.op} {one.threshold:g}" for one in unmet
+    )
+    why_unmet = ". ".join(filter(None, [why_unmet, gate.advice])) if unmet else ""
 
-    A gate that does not apply is passed over, unless its metric is `required`: then it is undecided.
-    """
-    results = {gate.metric: _decide_on_best(gate, metrics, thresholds) for gate in gates}
-    if not results:
-        return None, results
-    outcomes = [result.passed for name, result in results.items() if result.applicable or name in required]
-    if any(gate.decisive and results[gate.metric].passed is False for gate in gates):
-        return "fail", results
-    if not outcomes or any(_too_many_lost(on_best(gate, metrics), metrics, thresholds) for gate in gates):
-        return "inconclusive", results
-    if False in outcomes:
-        return "fail", results
-    return ("inconclusive" if None in outcomes else "pass"), results
+    problems = list(_unusable_figures(best, metrics, thresholds))
+    if not problems and unmet and gate.if_unmet == "inconclusive":
+        problems = [("missed", why_unmet)]
+    if not problems and not unmet and metric.doubt:
+        problems = [("doubt", metric.doubt.reason)]
+    problems = problems or list(_too_few_labels(gate, metrics, is_met=not unmet))
+
+    passed = None if problems else not unmet
+    is_missed = passed is False or (passed is None and gate.if_unmet == "inconclusive")
+    worst = islice(_failing_items(unmet if is_missed else (), metrics), _MOST_QUOTES)
+    return GateResult(
+        passed=passed,
+        threshold=gate.threshold,
+        op=gate.op,
+        straddles=_straddles(best, metric),
+        applicable=metric.applicable,
+        reason=problems[0][1] if problems else why_unmet,
+        obstacles=tuple(
+            Obstacle(kind=kind, blocks=_blocked_by(kind, gate, is_required), reason=reason)
+            for kind, reason in problems
+        ),
+        requires=tuple(criterion.metric for criterion in best.requires),
+        evidence=tuple(quote(name, item, exchanges()) for name, item in worst) if exchanges else (),
+        decided_on=None if best.metric == gate.metric else best.metric,
+    )
 
 
-def on_best(gate: Gate, metrics: Mapping[str, Metric]) -> Gate:
+def _blocked_by(kind: ObstacleKind, gate: Gate, is_required: bool) -> tuple[Blockable, ...]:
+    if kind == "not_applicable":
+        return ("pass",) if is_required else ()
+    # A run that lost many units may have failed its other gates for the same cause.
+    verdicts: tuple[Blockable, ...] = ("pass", "fail") if kind == "lost_units" else ("pass",)
+    return (*verdicts, "held") if gate.if_unmet == "inconclusive" else verdicts
+
+
+def _on_best(gate: Gate, metrics: Mapping[str, Metric]) -> Gate:
     """Return the gate with each of its metrics replaced by the corrected figure, where there is one."""
     requires = tuple(
         one.model_copy(update={"metric": best_name(one.metric, metrics)}) for one in gate.requires
@@ -63,93 +105,80 @@ def on_best(gate: Gate, metrics: Mapping[str, Metric]) -> Gate:
     return gate.model_copy(update={"metric": best_name(gate.metric, metrics), "requires": requires})
 
 
-def _decide_on_best(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> GateResult:
-    best = on_best(gate, metrics)
-    result = _decide(best, metrics, thresholds)
-    for ours, theirs in zip(gate.criteria(), best.criteria(), strict=True):
-        if ours.metric == theirs.metric or result.passed is None:
-            continue
-        if why := _too_few_labels(theirs, metrics[ours.metric], metrics[theirs.metric], result.passed):
-            result = result.model_copy(update={"passed": None, "reason": why})
-    return result if best.metric == gate.metric else result.model_copy(update={"decided_on": best.metric})
+def _unmet(gate: Gate, metrics: Mapping[str, Metric]) -> list[Criterion]:
+    measured = ((one, metrics.get(one.metric, _ABSENT)) for one in gate.criteria())
+    return [
+        one
+        for one, metric in measured
+        if metric.applicable and not (metric.value is None or one.holds(metric.value))
+    ]
 
 
-def _too_few_labels(criterion: Criterion, judged: Metric, corrected: Metric, passed: bool) -> str | None:
-    """Say why labels of a part cannot decide. To pass what the judge did not, their whole interval must."""
-    if corrected.correction and corrected.correction.overrules:
-        return None
-    if len(corrected.items) >= sum(item.value is not None for item in judged.scores):
-        return None
-    if all(end is not None and criterion.holds(end) == passed for end in (corrected.low, corrected.high)):
-        return None
-    if passed:
-        stands = judged.trusted and judged.value is not None and criterion.holds(judged.value)
-    else:
-        # Where people chose what to label, the value rests on the judge for all the rest.
-        stands = judged.trusted or not (corrected.correction and corrected.correction.chosen)
-    if stands:
-        return None
-    why = "the judge's own figure misses it" if judged.trusted else "the judge failed its exam"
-    return (
-        f"{criterion.metric} is {corrected.value:.3g}, but its interval is too wide to settle "
-        f"{criterion.op} {criterion.threshold:g}, and {why}. Label more"
-    )
-
-
-def _decide(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> GateResult:
-    metric = metrics.get(gate.metric, Metric(value=None))
-    straddles = (
-        metric.low is not None
-        and metric.high is not None
-        and gate.holds(metric.low) != gate.holds(metric.high)
-    )
-
-    def result(passed: bool | None, reason: str = "") -> GateResult:
-        return GateResult(
-            passed=passed,
-            threshold=gate.threshold,
-            op=gate.op,
-            straddles=straddles,
-            applicable=metric.applicable,
-            reason=reason,
-            requires=tuple(criterion.metric for criterion in gate.requires),
-        )
-
+def _unusable_figures(
+    gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds
+) -> Iterator[_Problem]:
+    """Yield each reason why the figures can neither pass nor fail the gate, the most telling first."""
+    metric = metrics.get(gate.metric, _ABSENT)
+    measured = [(one, metrics.get(one.metric, _ABSENT)) for one in gate.criteria()]
     if not metric.applicable:
-        return result(None, f"not applicable: {metric.note}")
-    if metric.doubt and metric.doubt.also_if_unmet:
-        return result(None, metric.doubt.reason)
-    if lost := _too_many_lost(gate, metrics, thresholds):
-        return result(None, lost)
-    unmet = []
-    for criterion in gate.criteria():
-        measured = metrics.get(criterion.metric, Metric(value=None))
-        if not measured.applicable:
+        yield "not_applicable", f"not applicable: {metric.note}"
+    elif metric.doubt and metric.doubt.also_if_unmet:
+        yield "doubt", metric.doubt.reason
+    for criterion, one in measured:
+        units = one.n + one.unscored
+        if one.unscored and round(one.unscored / units, DIGITS) > thresholds.max_unscored:
+            limit = f"thresholds.max_unscored ({thresholds.max_unscored:g})"
+            yield "lost_units", f"{criterion.metric} lost {one.unscored} of {units} units, more than {limit}"
+    if not metric.applicable:
+        return
+    for criterion, one in measured:
+        name = criterion.metric
+        if not one.applicable:
             continue
-        if measured.value is None:
-            return result(None, f"{criterion.metric} could not be measured")
-        if not measured.trusted:
-            return result(None, f"the judge failed its exam on a question behind {criterion.metric}")
-        if measured.stop == "early" and not _is_clear(criterion, measured, gate.tolerance):
-            return result(
-                None, f"the run stopped before {criterion.metric} was clear. Run it without lane.stop"
-            )
-        if not criterion.holds(measured.value):
-            unmet.append(
-                f"{criterion.metric} is {measured.value:.3g}, not {criterion.op} {criterion.threshold:g}"
-            )
-    if straddles and thresholds.decide == "interval":
-        return result(None, "the interval straddles the threshold")
-    if metric.groups and metric.unreplicated and thresholds.decide == "interval":
-        return result(
-            None, f"it has no interval across {metric.groups.name}, which takes two or more of them"
-        )
-    if unmet:
-        reason = ". ".join(filter(None, ["; ".join(unmet), gate.advice]))
-        if gate.if_unmet == "fail":
-            return result(False, reason)
-        return result(None, reason).model_copy(update={"voids_the_run": True})
-    return result(None, metric.doubt.reason) if metric.doubt else result(True)
+        if one.value is None:
+            yield "not_measured", f"{name} could not be measured"
+        elif not one.trusted:
+            yield "untrusted", f"the judge failed its exam on a question behind {name}"
+        elif one.stop == "early" and not _is_clear(criterion, one, gate.tolerance):
+            yield "stopped_early", f"the run stopped before {name} was clear. Run it without lane.stop"
+    if thresholds.decide == "interval" and _straddles(gate, metric):
+        yield "unclear_interval", "the interval straddles the threshold"
+    elif thresholds.decide == "interval" and metric.groups and metric.unreplicated:
+        units_name = metric.groups.name
+        yield "unclear_interval", f"it has no interval across {units_name}, which takes two or more of them"
+
+
+def _too_few_labels(gate: Gate, metrics: Mapping[str, Metric], is_met: bool) -> Iterator[_Problem]:
+    """Yield why labels of a part cannot decide. To pass what the judge did not, their whole interval must."""
+    for criterion in gate.criteria():
+        name = best_name(criterion.metric, metrics)
+        if name == criterion.metric:
+            continue
+        judged, corrected = metrics[criterion.metric], metrics[name]
+        if not _labels_settle(criterion, judged, corrected, is_met):
+            why = "the judge's own figure misses it" if judged.trusted else "the judge failed its exam"
+            bound = f"{criterion.op} {criterion.threshold:g}"
+            width = f"{name} is {corrected.value:.3g}, but its interval is too wide to settle {bound}"
+            yield "too_few_labels", f"{width}, and {why}. Label more"
+
+
+def _labels_settle(criterion: Criterion, judged: Metric, corrected: Metric, is_met: bool) -> bool:
+    if corrected.correction and corrected.correction.overrules:
+        return True
+    if len(corrected.items) >= sum(item.value is not None for item in judged.scores):
+        return True
+    if all(end is not None and criterion.holds(end) == is_met for end in (corrected.low, corrected.high)):
+        return True
+    if is_met:
+        return judged.trusted and judged.value is not None and criterion.holds(judged.value)
+    # Where people chose what to label, the value rests on the judge for all the rest.
+    return judged.trusted or not (corrected.correction and corrected.correction.chosen)
+
+
+def _straddles(criterion: Criterion, metric: Metric) -> bool:
+    if metric.low is None or metric.high is None:
+        return False
+    return criterion.holds(metric.low) != criterion.holds(metric.high)
 
 
 def _is_clear(criterion: Criterion, metric: Metric, tolerance: float) -> bool:
@@ -166,38 +195,15 @@ def _is_clear(criterion: Criterion, metric: Metric, tolerance: float) -> bool:
     )
 
 
-def _too_many_lost(gate: Gate, metrics: Mapping[str, Metric], thresholds: Thresholds) -> str | None:
-    for criterion in gate.criteria():
-        metric = metrics.get(criterion.metric)
-        if metric is None or not metric.unscored:
-            continue
-        units = metric.n + metric.unscored
-        if round(metric.unscored / units, DIGITS) > thresholds.max_unscored:
-            return (
-                f"{criterion.metric} lost {metric.unscored} of {units} units, "
-                f"more than thresholds.max_unscored ({thresholds.max_unscored:g})"
-            )
-    return None
-
-
-def evidence_for(
-    gate: Gate, metrics: Mapping[str, Metric], exchanges: Callable[[], Iterable[Exchange]]
-) -> tuple[Evidence, ...]:
-    """Return the worst items of the metrics that the gate failed on."""
-    worst = islice(_failing_items(gate, metrics), _MOST)
-    return tuple(quote(name, item, exchanges()) for name, item in worst)
-
-
-def _failing_items(gate: Gate, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
-    for criterion in gate.criteria():
-        metric = metrics.get(criterion.metric)
-        if metric and metric.value is not None and not criterion.holds(metric.value):
-            yield from ((criterion.metric, item) for item in _worst_first(criterion, metric))
-
-
-def _worst_first(criterion: Criterion, metric: Metric) -> list[Item]:
-    failing = [item for item in metric.items if item.value is not None and not criterion.holds(item.value)]
-    return sorted(failing, key=lambda item: -abs((item.value or 0) - criterion.threshold))
+def _failing_items(unmet: Iterable[Criterion], metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
+    """Yield the items that miss each criterion, the worst first, with their metric's name."""
+    for criterion in unmet:
+        misses = [
+            (abs(item.value - criterion.threshold), item)
+            for item in metrics[criterion.metric].items
+            if item.value is not None and not criterion.holds(item.value)
+        ]
+        yield from ((criterion.metric, item) for _, item in sorted(misses, key=lambda miss: -miss[0]))
 
 
 def quote(metric: str, item: Item, exchanges: Iterable[Exchange]) -> Evidence:

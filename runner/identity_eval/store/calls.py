@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from identity_eval.core.schema import Frozen
+from identity_eval.core.text.formatting import listed
 from identity_eval.models.usage import Usage
 
 _MICROSECONDS = 1_000_000
@@ -132,5 +133,4 @@ def _shared(answers: Iterable[Served]) -> Iterator[str]:
 
 
 def _listed(names: set[str]) -> str:
-    *first, last = sorted(names)
-    return f"{', '.join(first[:3])} and {last if len(first) <= 3 else f'{len(names) - 3} more'}"
+    return listed(sorted(names), most=3)

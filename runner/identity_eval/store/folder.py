@@ -4,10 +4,10 @@ import io
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -31,8 +31,8 @@ from identity_eval.models.usage import Usage
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.exam import ExamResult
 from identity_eval.scoring.scorer import ReviewLabels, Transcript
-from identity_eval.store.result import FORMAT, TOOL_VERSION, Result
-from identity_eval.store.upgrade import tell_of_passing_fault, upgraded
+from identity_eval.store.result import FORMAT, TOOL_VERSION, Result, Status
+from identity_eval.store.upgrade import FIRST_FORMAT, upgraded
 
 M = TypeVar("M", bound=BaseModel)
 _Settings = Annotated[dict[str, Any], AfterValidator(without_secrets)]
@@ -67,12 +67,17 @@ class Inputs(Frozen):
     # The keys that the command line set. Their values are in config.yaml.
     overridden: tuple[str, ...] = ()
 
+    def unfinished(self, error: str | None = None, **fields: Any) -> Result:
+        """Return the result of a cell that has no verdict: one that failed, or else one that is not done."""
+        status: Status = "interrupted" if error is None else "failed"
+        return Result(status=status, error=error, factors=self.factors, sealed=self.sealed, **fields)
+
 
 class Collection(Frozen):
     """collection.json: written last, so it also says that the transcript is whole."""
 
     format: int = FORMAT
-    # The version of identity-eval that collected it. Releases up to 0.3.0 did not keep this.
+    # The version of identity-eval that collected it, where that is known.
     tool_version: str | None = None
     exchanges: int
     transcript_bytes: int
@@ -82,13 +87,15 @@ class Collection(Frozen):
     unverified: bool = False
     # What other models took while it was collected, by role.
     helper_usage: dict[str, Usage] = {}
-    # The first release did not keep this.
+    # None where the time is not known.
     finished: datetime | None = None
+    # Set by the upgrade, where collecting again could mend what an earlier release stored.
+    outdated: bool = False
 
     @property
     def worth_retrying(self) -> bool:
         usages = (self.usage, *self.helper_usage.values())
-        return any(usage.worth_retrying for usage in usages) or tell_of_passing_fault(self.notes)
+        return self.outdated or any(usage.worth_retrying for usage in usages)
 
 
 class Scored(Frozen):
@@ -109,10 +116,8 @@ class Scored(Frozen):
     writer_usage: Usage | None = None
     # Where set, each turn's scores are also listed under this name in the file's `turns`.
     codes: str | None = None
-    # Whether its metrics say what they are. See legacy/metrics.py for those that do not.
-    described: bool = False
-    # Whether `usage` counts every passing fault. See legacy/passing_faults.py for scores where it does not.
-    counts_faults: bool = False
+    # Set by the upgrade, where scoring again could mend what an earlier release stored.
+    outdated: bool = False
     # What the judge told the scorer, by `rating_key`. The first release did not keep these.
     ratings: dict[str, Rating] | None = None
     # People's mean label of each sheet row that has one. None where no sheet was given.
@@ -124,17 +129,12 @@ class Scored(Frozen):
     @property
     def worth_retrying(self) -> bool:
         usages = (self.usage, *(mark.usage for mark in self.marks))
-        return any(usage and usage.worth_retrying for usage in usages) or self._may_hide_a_fault
+        return self.outdated or any(usage and usage.worth_retrying for usage in usages)
 
-    @property
-    def _may_hide_a_fault(self) -> bool:
-        if self.counts_faults or not self.judge:
-            return False
-        # An exam keeps no reason for an example that went unrated.
-        if self.reading == "tokens" and any(mark.unrated for mark in self.marks):
-            return True
-        reasons = [item.reason for metric in self.metrics.values() for item in metric.items]
-        return tell_of_passing_fault([*reasons, *(one.reason for one in (self.ratings or {}).values())])
+
+def metrics_of(scores: Mapping[str, Scored]) -> Metrics:
+    """Return the metrics of all these scorers."""
+    return {name: metric for scored in scores.values() for name, metric in scored.metrics.items()}
 
 
 class _Scores(BaseModel):
@@ -162,19 +162,14 @@ class RunFolder:
         for section, keys in _CONFIG_SECTIONS.items():
             if not isinstance(config.get(section), dict) or not config[section].keys() >= keys:
                 raise InputError(f"{path}: `{section}` is not whole; run its command again to restore it")
-        return without_secrets(config)
+        # It is written together with inputs.json, and has that file's format.
+        return without_secrets(upgraded("config.yaml", config, self._format_of("inputs.json")))
 
     def inputs(self) -> Inputs:
         return self._required("inputs.json", Inputs)
 
     def result(self) -> Result | None:
-        result = self._read("result.json", Result)
-        if result and "tool_version" not in result.model_fields_set:
-            result = result.model_copy(update={"tool_version": None})
-        # The first release wrote no summary.
-        if result and not result.summary:
-            return result.model_copy(update={"metrics": upgraded(result.metrics)})
-        return result
+        return self._read("result.json", Result)
 
     def collection(self) -> Collection | None:
         """Return the record of the collection, or None unless the transcript is there in full."""
@@ -184,11 +179,6 @@ class RunFolder:
             collection and transcript.exists() and transcript.stat().st_size == collection.transcript_bytes
         )
         return collection if whole else None
-
-    def collected_at(self) -> datetime:
-        collection = self._required("collection.json", Collection)
-        written = (self.path / "collection.json").stat().st_mtime
-        return collection.finished or datetime.fromtimestamp(written, UTC)
 
     def exchanges(self, most: int | None = None) -> tuple[Exchange, ...]:
         return tuple(islice(self.each_exchange(), most))
@@ -201,10 +191,11 @@ class RunFolder:
         """Yield the exchanges whose stored fields pass a test. The others cost little time."""
         path = self.path / "transcript.jsonl"
         if path.exists():
+            stored_format = self._format_of("collection.json")
             # Where orjson is installed, jsonlines would take it, and it refuses half of a surrogate pair.
             with jsonlines.open(path, loads=json.loads) as lines:
                 for line in filter(is_wanted, lines.iter(type=dict, skip_invalid=True)):
-                    yield without_reasoning(Exchange.model_validate(line))
+                    yield Exchange.model_validate(upgraded("transcript.jsonl", line, stored_format))
 
     def transcript(self) -> Transcript:
         collection, exchanges, inputs = self.collection(), self.exchanges(), self.inputs()
@@ -214,17 +205,11 @@ class RunFolder:
 
     def scores(self) -> dict[str, Scored]:
         files = (self._read(name, _Scores) for name in ("scores.json", "judge.scores.json"))
-        stored = {name: scored for file in files if file for name, scored in file.scorers.items()}
-        return {
-            name: scored
-            if scored.described
-            else scored.model_copy(update={"metrics": upgraded(scored.metrics)})
-            for name, scored in stored.items()
-        }
+        return {name: scored for file in files if file for name, scored in file.scorers.items()}
 
     def metrics(self) -> Metrics:
         """Return every scorer's metrics with their items, which result.json leaves out."""
-        return {name: metric for scored in self.scores().values() for name, metric in scored.metrics.items()}
+        return metrics_of(self.scores())
 
     def write_inputs(self, config: dict[str, Any], inputs: Inputs) -> None:
         config = without_secrets(config)
@@ -248,6 +233,8 @@ class RunFolder:
         with jsonlines.open(target, "w", dumps=json.dumps, flush=True) as lines:
 
             def write(exchange: Exchange) -> None:
+                # A user's own arm may leave reasoning in the text.
+                exchange = without_reasoning(exchange)
                 always = {"id": exchange.id, "prompt": exchange.prompt, "text": ""}
                 lines.write(always | exchange.model_dump(mode="json", exclude_defaults=True))
 
@@ -299,13 +286,30 @@ class RunFolder:
 
     def _read(self, name: str, model: type[M]) -> M | None:
         """Read one JSON file, or return None. A damaged file counts as missing, so that a rerun makes it again."""
+        if (data := self._json(name)) is None:
+            return None
+        try:
+            return model.model_validate(upgraded(name, data, data["format"]) | {"format": FORMAT})
+        # An upgrade meets a damaged file before the model does.
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def _format_of(self, name: str) -> int:
+        return int((self._json(name) or {}).get("format", FIRST_FORMAT))
+
+    def _json(self, name: str) -> dict[str, Any] | None:
         try:
             data = json.loads((self.path / name).read_bytes())
-            if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-                raise InputError(f"{self.path / name}: format {data['format']} needs a newer identity-eval")
-            return model.model_validate(data)
         except (FileNotFoundError, ValueError):
             return None
+        if not isinstance(data, dict):
+            return None
+        if data.setdefault("format", FIRST_FORMAT) not in range(FIRST_FORMAT, FORMAT + 1):
+            raise InputError(
+                f"{self.path / name}: format {data['format']} needs a newer identity-eval; "
+                f"version {TOOL_VERSION} reads formats up to {FORMAT}"
+            )
+        return data
 
 
 def check_writable(folder: Path, way_out: str) -> None:

@@ -1,18 +1,18 @@
 """result.json: a cell's verdict and the figures behind it."""
 
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from identity_eval.core.gate import GateResult, Verdict
+from identity_eval.core.gate import GateResult, RuleResult, Verdict
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import Frozen
+from identity_eval.scoring.decision import Decision
 from identity_eval.scoring.exam import ExamResult
 from identity_eval.store.calls import ReusedCalls
-from identity_eval.store.rules import RuleResult
+from identity_eval.store.upgrade import FORMAT as FORMAT
 
-FORMAT = 1
 TOOL_VERSION = version("identity-eval")
 
 Status = Literal["complete", "failed", "interrupted"]
@@ -22,11 +22,11 @@ class Result(Frozen):
     """What one cell found."""
 
     format: int = FORMAT
-    # The version of identity-eval that concluded it. Releases up to 0.3.0 did not keep this.
+    # The version of identity-eval that concluded it, where that is known.
     tool_version: str | None = Field(default_factory=lambda: TOOL_VERSION)
     status: Status
     verdict: Verdict | None = None
-    # Plain sentences: what was asked, what was found, and why the verdict.
+    # Plain sentences: what was asked, what was found, and last why the verdict. It is never empty.
     summary: tuple[str, ...] = ()
     # How each of a persona's rules fared, the worst first.
     rules: tuple[RuleResult, ...] = ()
@@ -51,6 +51,16 @@ class Result(Frozen):
     # By role, the calls that an earlier command made. The `usage` metrics count them too. It describes
     # this command and not the cell, so result.json leaves it out.
     reused: dict[str, ReusedCalls] = {}
+
+    @model_validator(mode="after")
+    def _end_with_the_verdict(self) -> Self:
+        """Give a result that has no summary its last sentence."""
+        if not self.summary:
+            sentence = "The run is not complete, so it has no verdict."
+            if self.status == "complete":
+                sentence = Decision(self.verdict, self.gates, self.rules).sentence(self.unverified)
+            object.__setattr__(self, "summary", (sentence,))
+        return self
 
     def as_json(self) -> dict[str, Any]:
         """Return the content of result.json.

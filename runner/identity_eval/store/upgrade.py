@@ -1,6 +1,7 @@
-"""Upgrades what earlier formats stored, in memory.
+"""Brings what earlier releases stored to today's format: JSON in, JSON out, in memory, when a file is opened.
 
-That release read these facts out of names, notes and ids. Here they become fields, so that nothing else has to.
+No other code knows that data can be old. Each file is upgraded by itself, since `analyse` rewrites only some
+of a folder's files. Releases 0.1.0 to 0.3.0 all wrote format 1, so its steps tell them apart by their keys.
 """
 
 import math
@@ -10,94 +11,176 @@ from collections.abc import Callable, Iterable
 from statistics import fmean
 from typing import Any
 
-from identity_eval.core.item import Item
-from identity_eval.core.metric import Groups, Metric, Metrics, Section, Slice
+from identity_eval.core.exchange import Exchange
+from identity_eval.core.gate import GateResult, RuleResult
+from identity_eval.core.metric import Metric
+from identity_eval.core.text.reasoning import without_reasoning
+from identity_eval.scoring.decision import in_light_of_gates
 
+FIRST_FORMAT = 1
+FORMAT = 2
+
+Json = dict[str, Any]
+
+_FULLER_RUBRICS = {"narrative_code": "narrative", "persona_code": "persona"}
+# Faults that may pass, and that the usage of earlier releases did not count.
+_PASSING_FAULT = re.compile(
+    r"judge gave no token probabilities|filtered: .*(?:data policy|guardrail restrictions)", re.IGNORECASE
+)
+
+# Release 0.1.0 read these facts out of a metric's name and note.
 _CONTROLS = ("control", "noise_floor", "placebo", "sham", "chance", "none", "false_alarms")
 _LONE_UNIT_NOTES = {
     "conversations": "One conversation gives no interval across conversations; sweep seeds to get one.",
     "histories": "One history gives no interval across histories; raise lane.histories.",
 }
 _SECTIONS = {
-    "mcadams": Section(
-        id="mcadams",
-        title="McAdams coding",
-        caution="Model-labelled, and not validated against human coders.",
-    ),
-    "contamination": Section(id="leaks", title="Leak findings", shows="lists"),
+    "mcadams": {
+        "id": "mcadams",
+        "title": "McAdams coding",
+        "caution": "Model-labelled, and not validated against human coders.",
+    },
+    "contamination": {"id": "leaks", "title": "Leak findings", "shows": "lists"},
 }
 
-_SIGNS = re.compile(
-    r"judge gave no token probabilities|filtered: .*(?:data policy|guardrail restrictions)", re.IGNORECASE
-)
+
+def upgraded(file: str, data: Json, stored_format: int) -> Json:
+    """Return the content of a run folder's file, or one line of its transcript. `data` is not changed."""
+    step = _FROM_FORMAT_1.get(file)
+    return step(data) if step and stored_format == 1 else data
 
 
-def with_old_defaults(config: dict[str, Any]) -> dict[str, Any]:
-    """Fill in the keys whose default today is not what an older run did."""
+def _config(config: Json) -> Json:
     # The judges of release 0.1.0 always reasoned, and its caches hold those calls.
-    return config | {"judge": {"logprobs": False} | config["judge"]}
+    judge, rubric = {"logprobs": False} | config["judge"], config["rubric"]
+    if fuller := _FULLER_RUBRICS.get(rubric["name"]):
+        rubric = {"part_of": fuller} | rubric
+    return config | {"judge": judge, "rubric": rubric}
 
 
-def upgraded(metrics: Metrics) -> Metrics:
-    """Doing this twice changes nothing more."""
-    return {name: _with_groups(_described(name, metric, metrics)) for name, metric in metrics.items()}
+def _exchange(line: Json) -> Json:
+    stored = Exchange.model_validate(line)
+    read = without_reasoning(stored)
+    return line if read is stored else line | read.model_dump(include={"text", "reasoning", "failure"})
 
 
-def _described(name: str, metric: Metric, siblings: Metrics) -> Metric:
+def _collection(collection: Json) -> Json:
+    return collection | {"outdated": _tell_of_passing_fault(collection.get("notes", ()))}
+
+
+def _scores(scores: Json) -> Json:
+    return scores | {"scorers": {name: _scored(one) for name, one in scores["scorers"].items()}}
+
+
+def _scored(stored: Json) -> Json:
+    scored = dict(stored)
+    is_described, counts_faults = scored.pop("described", False), scored.pop("counts_faults", False)
+    if not is_described:
+        scored["metrics"] = _described(scored["metrics"])
+    if scored.get("judge"):
+        return scored | {"outdated": not counts_faults and _may_hide_a_fault(scored)}
+    # Scoring again costs no call here, and adds each metric's meaning.
+    return scored | {"outdated": not is_described}
+
+
+def _may_hide_a_fault(scored: Json) -> bool:
+    # An exam keeps no reason for an example that went unrated.
+    if scored.get("reading") == "tokens" and any(mark.get("unrated") for mark in scored.get("marks", ())):
+        return True
+    items = [item for metric in scored["metrics"].values() for item in metric.get("items", ())]
+    ratings = (scored.get("ratings") or {}).values()
+    return _tell_of_passing_fault(one.get("reason", "") for one in (*items, *ratings))
+
+
+def _tell_of_passing_fault(reasons: Iterable[str]) -> bool:
+    return any(_PASSING_FAULT.search(reason) for reason in reasons if reason)
+
+
+def _result(result: Json) -> Json:
+    metrics = result.get("metrics", {})
+    if not result.get("summary"):
+        metrics = _described(metrics)
+    gates = {name: _gate(gate) for name, gate in result.get("gates", {}).items()}
+    # The views of release 0.3.0 took this last step as they drew the table of rules.
+    decided = {name: GateResult.model_validate(gate) for name, gate in gates.items()}
+    rules = [
+        in_light_of_gates(RuleResult(**rule), Metric(**metrics[rule["metric"]]), decided).model_dump(
+            mode="json"
+        )
+        for rule in result.get("rules", ())
+    ]
+    return {"tool_version": None} | result | {"metrics": metrics, "gates": gates, "rules": rules}
+
+
+def _gate(stored: Json) -> Json:
+    gate = dict(stored)
+    if gate.pop("voids_the_run", False):
+        kind, blocks = "missed", ["pass", "held"]
+    elif gate["passed"] is not None:
+        return gate
+    else:
+        kind, blocks = ("unrecorded", ["pass"]) if gate.get("applicable", True) else ("not_applicable", [])
+    return gate | {"obstacles": [{"kind": kind, "blocks": blocks, "reason": gate.get("reason", "")}]}
+
+
+def _described(metrics: Json) -> Json:
+    """Give the metrics of release 0.1.0 the fields that say what they are. A field that is set stays."""
+    described = {}
+    for name, metric in metrics.items():
+        derived = {key: value for key, value in _from_name(name, metrics).items() if not metric.get(key)}
+        items = [_with_turn(item) for item in metric.get("items", ())]
+        described[name] = _with_groups(metric | derived | {"items": items})
+    return described
+
+
+def _from_name(name: str, siblings: Json) -> Json:
     parts = name.split("/")
     ancestors = ["/".join(parts[:length]) for length in range(1, len(parts))]
-    controlled = [parent for parent, part in zip(ancestors, parts[1:], strict=True) if part in _CONTROLS]
+    controlled = (parent for parent, part in zip(ancestors, parts[1:], strict=True) if part in _CONTROLS)
     _, _, domain = name.partition("/domain/")
-    return metric.changed(
-        kind="p_value" if name.endswith("/p") else "usage" if name.startswith("usage/") else metric.kind,
-        control_of=metric.control_of or next(iter(controlled), None),
-        part_of=metric.part_of
-        or next((parent for parent in reversed(ancestors) if parent in siblings), None),
-        section=metric.section or (_SECTIONS.get(parts[0]) if ancestors else None),
-        slice=metric.slice or (Slice(by="domain", label=domain) if domain else None),
-        items=tuple(map(_with_turn, metric.items)),
-    )
+    return {
+        "kind": "p_value" if name.endswith("/p") else "usage" if name.startswith("usage/") else "score",
+        "control_of": next(controlled, None),
+        "part_of": next((parent for parent in reversed(ancestors) if parent in siblings), None),
+        "section": _SECTIONS.get(parts[0]) if ancestors else None,
+        "slice": {"by": "domain", "label": domain} if domain else None,
+    }
 
 
-def _with_turn(item: Item) -> Item:
+def _with_turn(item: Json) -> Json:
     """Ids had the forms `turn`, `earlier~turn` and, within a group, `turn/condition`."""
-    if item.turn is not None:
+    if item.get("turn") is not None:
         return item
-    if "~" in item.id:
-        return item.model_copy(update={"turn": item.id.rpartition("~")[2]})
-    if item.group is not None and "/" in item.id:
-        turn, _, condition = item.id.rpartition("/")
-        return item.model_copy(update={"turn": turn, "condition": condition})
+    if "~" in item["id"]:
+        return item | {"turn": item["id"].rpartition("~")[2]}
+    if item.get("group") is not None and "/" in item["id"]:
+        turn, _, condition = item["id"].rpartition("/")
+        return item | {"turn": turn, "condition": condition}
     return item
 
 
-def _with_groups(metric: Metric) -> Metric:
-    if metric.groups:
+def _with_groups(metric: Json) -> Json:
+    if metric.get("groups"):
         return metric
     for name, note in _LONE_UNIT_NOTES.items():
-        if note in metric.note:
-            rest = " ".join(metric.note.replace(note, "").split())
-            return metric.changed(groups=Groups(name=name, count=1), note=rest)
+        if note in metric.get("note", ""):
+            rest = " ".join(metric["note"].replace(note, "").split())
+            return metric | {"groups": {"name": name, "count": 1}, "note": rest}
     by_group = defaultdict(list)
-    for item in metric.items:
-        if item.group is not None and item.value is not None:
-            by_group[item.group].append(item.value)
-    means = [fmean(values) for values in by_group.values()]
-    if len(means) > 1 and metric.value is not None and math.isclose(fmean(means), metric.value, abs_tol=1e-9):
-        return metric.changed(groups=Groups(name="histories", count=len(means)))
+    for item in metric["items"]:
+        if item.get("group") is not None and item["value"] is not None:
+            by_group[item["group"]].append(item["value"])
+    means, value = [fmean(values) for values in by_group.values()], metric["value"]
+    if len(means) > 1 and value is not None and math.isclose(fmean(means), value, abs_tol=1e-9):
+        return metric | {"groups": {"name": "histories", "count": len(means)}}
     return metric
 
 
-def tell_of_passing_fault(reasons: Iterable[str | None]) -> bool:
-    """Return whether any of these notes, or reasons for a missing score, names such a fault."""
-    return any(_SIGNS.search(reason) for reason in reasons if reason)
-
-
-def summary_or_verdict(summary: tuple[str, ...], explain_verdict: Callable[[], str]) -> tuple[str, ...]:
-    """Return the stored summary or, for a run that has none, one sentence on its verdict."""
-    return summary or (explain_verdict(),)
-
-
-def end_time_of_untimed_run(start_ms: int, logged_end_ms: int | None) -> int:
-    """Return the end time for a run that stored no duration. It keeps the one that MLflow already has."""
-    return logged_end_ms or start_ms
+_FROM_FORMAT_1: dict[str, Callable[[Json], Json]] = {
+    "config.yaml": _config,
+    "transcript.jsonl": _exchange,
+    "collection.json": _collection,
+    "scores.json": _scores,
+    "judge.scores.json": _scores,
+    "result.json": _result,
+}
