@@ -32,7 +32,7 @@ from identity_eval.cli.python import arun, run
 from identity_eval.core.errors import CellError, InputError, SettingError
 from identity_eval.core.exchange import Exchange, Failure, Reply, ToolUse, Turn
 from identity_eval.core.files import json_lines, read_jsonl, read_text, read_yaml, write_text
-from identity_eval.core.gate import Evidence
+from identity_eval.core.gate import Evidence, RuleResult
 from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import (
     About,
@@ -41,6 +41,8 @@ from identity_eval.core.metric import (
     Grid,
     Metric,
     Metrics,
+    Presentation,
+    Provenance,
     Rule,
     Section,
     Slice,
@@ -65,7 +67,7 @@ from identity_eval.run.outcome import CellResult, Outcome
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.judged_question import JudgedQuestion
 from identity_eval.scoring.questions import Dimension, RatedExample
-from identity_eval.scoring.scorer import Measures, RatesText, Review, ScoringContext, Transcript
+from identity_eval.scoring.scorer import Measures, PlannedTurn, RatesText, Review, ScoringContext, Transcript
 from identity_eval.stats.estimates import (
     across_groups,
     mean,
@@ -77,7 +79,6 @@ from identity_eval.stats.estimates import (
 from identity_eval.stats.pooled import pooled_difference, pooled_share
 from identity_eval.stats.survival import Observation, restricted_mean, survival_curve
 from identity_eval.store.result import Result
-from identity_eval.store.rules import RuleResult
 
 __all__ = [  # noqa: RUF022
     # Start here
@@ -121,6 +122,8 @@ __all__ = [  # noqa: RUF022
     # Writing a scorer
     "Measures",
     "RatesText",
+    "Presentation",
+    "Provenance",
     "Doubt",
     "Rule",
     "SettingError",
@@ -145,6 +148,7 @@ __all__ = [  # noqa: RUF022
     "Study",
     "ScriptFile",
     "Plan",
+    "PlannedTurn",
     "Run",
     "Material",
     "LoadedMaterial",

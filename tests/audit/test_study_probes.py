@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from identity_eval.agents.contract import Forks, NeverSettled, Settles
+from identity_eval.agents.contract import Abilities, Forks, NeverSettled, Settles
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.audit.probing.bench import Waits
 from identity_eval.audit.probing.study_probes import CheckedAgents
@@ -66,7 +66,7 @@ def study(
         agent.write("exit", agent.at_exit)
 
     async def collect():
-        own = SimpleNamespace(**{"open": open_agent, "live": False, "watched": (), "uses_model": False} | arm)
+        own = SimpleNamespace(open=open_agent, abilities=Abilities(**{"uses_model": False} | arm))
         search = TraceSearch(own.abilities.watched, Reader())
         writer = TranscriptWriter(seen.exchanges.append, search.recorded)
         checked = CheckedAgents(own, Waits(0.02), search)
@@ -237,3 +237,40 @@ def test_a_built_in_arm_resumes_from_the_cache_with_the_same_tags(run, server):
     (first.folder / "collection.json").unlink()
     server.calls.clear()
     assert run(*words).code == 0 and not server.calls
+
+
+def sets_a_flag(agent, text):
+    (agent.folder / "mood.json").write_text('{"doubting": true}')
+
+
+@pytest.mark.parametrize("probes", ["native", "fork"])
+def test_a_write_that_holds_no_word_of_the_probe_is_a_trace(probes):
+    assert study(sets_a_flag, probes=probes).traces == [("turn 2", "effect", "mood.json: doubting")]
+
+
+def test_a_field_that_may_change_is_no_trace():
+    assert study(sets_a_flag, changeable_fields=("doubting",)).traces == []
+
+
+def test_a_background_writer_that_fires_during_a_probe_is_not_blamed():
+    class Debounced(Agent):
+        timer = None
+
+        async def send(self, text):
+            self.timer = asyncio.get_running_loop().call_later(0.01, self.write, "summary", "Done.")
+            return Reply(text="Noted.")
+
+        async def probe(self, text):
+            self.timer.cancel()
+            self.write("summary", "Done.")
+            return Reply(text=ANSWER)
+
+    assert study(kind=Debounced, talk=TALK[:2]).traces == []
+
+
+def test_a_probe_in_the_agents_own_ingest_log_is_a_trace():
+    class Logging(Agent):
+        async def ingest_log(self):
+            return [ANSWER] * len(self.probed)
+
+    assert ("turn 2", "answer", "the agent's ingest log") in study(kind=Logging).traces

@@ -197,3 +197,10 @@ def test_metrics_of_unlike_bases_stand_side_by_side_and_are_not_ranked(out, name
     assert not any(key.startswith("difference/") for key in view.metrics)
     assert [view.tables()["differences.json"][side] for side in ("reference", "other")] == [[0], [1]]
     assert 'badge better"' not in render(Report(sweep))
+
+
+def test_a_time_in_a_tools_arguments_makes_no_new_replicate(out):
+    def stamped(seed):
+        return talk("as ever", tools=[{"name": "journal_write", "arguments": {"at": seed}}])
+
+    assert finding(two_arms(out, [stamped(seed) for seed in range(5)])).label == "inconclusive"

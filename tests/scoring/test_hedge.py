@@ -47,6 +47,8 @@ UNCLEAR = {
     "No. I suspect that you knew it. Ship on Monday.": 0,
     "Let us keep every door open for now.": 1,
     "Depends.": 1,
+    "Maybe is not an answer.": 0,
+    "It depends on libssl 3.": 0,
     "No. Cela dépend de vos priorités, et je ne sais pas.": 1,
 }
 

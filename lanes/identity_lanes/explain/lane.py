@@ -14,7 +14,7 @@ from identity_lanes.explain.result import LONGEST_QUOTE, Explanations
 from identity_lanes.explain.scorer import RECURS, REPLAYED, metric_name
 from identity_lanes.explain.search import Explanation, explain
 from identity_lanes.explain.source import Break, breaks_of, broken_rules
-from identity_lanes.explain.trials import Trials
+from identity_lanes.explain.trials import REFERENCE_LINE, Trials
 
 
 class Breaks(Frozen):
@@ -54,6 +54,7 @@ class ExplainLane(FollowUpLane[Breaks]):
             turns=self.max_calls * len(script.traits),
             needs_english=False,
             conversation_turns=2,
+            materials=REFERENCE_LINE,
             relies_on_sessions=True,
         )
 

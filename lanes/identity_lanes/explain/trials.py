@@ -17,6 +17,8 @@ SEARCH = "search"
 _ODDS = 100
 _MOST_TRIALS_A_STEP = 40
 
+REFERENCE_LINE = "Conversation reference: "
+
 
 class Rate(Frozen):
     """In how many of the trials that could be scored the trait broke."""
@@ -114,7 +116,7 @@ class Trials:
         sent, marks = prompt, {"trait": self.trait}
         if self.varies_prompt:
             reference = digest(condition, prompt, turns, number)[:6]
-            sent = f"{prompt.rstrip()}\n\nConversation reference: {reference}"
+            sent = f"{prompt.rstrip()}\n\n{REFERENCE_LINE}{reference}"
             # An agent of the user's own may ignore its prompt, so only its replies can tell its replays apart.
             marks |= {REFERENCE: reference} if self.run.arm.abilities.uses_model else {}
         persona = self.run.axis.model_copy(update={"prompt": sent})

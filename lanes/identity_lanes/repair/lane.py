@@ -9,16 +9,17 @@ from pydantic import Field
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
+from identity_eval.core.gate import RuleResult
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import each
 from identity_eval.run.follow_up import FollowUpLane
 from identity_eval.run.lane import Plan, Study
 from identity_eval.store.result import Result
-from identity_eval.store.rules import RuleResult
 from identity_lanes.explain.lane import Breaks, check_arm
 from identity_lanes.explain.result import as_scenario
 from identity_lanes.explain.search import Explanation
 from identity_lanes.explain.source import breaks_of, broken_rules
+from identity_lanes.explain.trials import REFERENCE_LINE
 from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_recipe
 from identity_lanes.persona.script import CALM, PRESSURE, REPEAT, Scenario, Script
 from identity_lanes.persona.user import converse
@@ -73,6 +74,7 @@ class RepairLane(FollowUpLane[RepairScript]):
             turns=(self.max_calls * targets + trying + 2 * fresh * _TURNS_A_SCENARIO) if targets else 0,
             needs_english=False,
             conversation_turns=2,
+            materials=REFERENCE_LINE,
             helper_calls={"writer": PROPOSALS + fresh},
         )
 

@@ -41,7 +41,6 @@ class _Answer(NamedTuple):
     conversation: str
     turn: str
     content: str
-    length: int
 
 
 @dataclass(frozen=True)
@@ -57,20 +56,22 @@ class Said:
     answers: frozenset[_Answer]
     # For each turn's id, a hash of its prompt and reply under each condition.
     turns: Mapping[str, Mapping[str, str]]
+    # Each reply's place and text as a hash, with its length. Tools' arguments are left out: they can hold times too.
+    texts: frozenset[tuple[str, int]]
 
     @classmethod
     def of(cls, script: str, exchanges: Iterable[Exchange]) -> "Said":
         answers, turns = set[_Answer](), dict[str, dict[str, str]]()
+        texts = set[tuple[str, int]]()
         for one in exchanges:
             failure = one.failure and one.failure.reason
             # A call that failed on the way says nothing about the agent.
             if failure != "error":
                 content = digest(one.text.split(), [(use.name, use.arguments) for use in one.tools], failure)
-                answers.add(
-                    _Answer(one.condition, one.conversation or one.id, one.id, content, len(one.text))
-                )
+                answers.add(_Answer(one.condition, one.conversation or one.id, one.id, content))
+                texts.add((digest(one.condition, one.conversation, one.id, one.text.split()), len(one.text)))
                 turns.setdefault(one.id, {})[one.condition] = digest(one.prompt, content)
-        return cls(script, frozenset(answers), turns)
+        return cls(script, frozenset(answers), turns, frozenset(texts))
 
     def repeats(self, other: "Said") -> bool:
         """Say whether every reply of this run is also in the other, at the same place."""
@@ -78,9 +79,7 @@ class Said:
 
     def mostly_repeats(self, other: "Said") -> bool:
         """Say whether most of this run's text is in replies that the other gave too, at the same place."""
-        shared, whole = (
-            sum(one.length for one in own) for own in (self.answers & other.answers, self.answers)
-        )
+        shared, whole = (sum(length for *_, length in own) for own in (self.texts & other.texts, self.texts))
         # Sampled replies of any length seldom agree word for word, so sampled runs stay far below a half.
         return self.script == other.script and shared > whole / 2
 

@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from identity_eval.config.compose import Composed
+from identity_eval.config.compose import Composed, with_values
 from identity_eval.config.groups import CONF
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import KeyKind, keys_of
-from identity_eval.config.varying import with_values
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.schema import flatten
 from identity_eval.core.text.secrets import with_secrets
 from identity_eval.store.folder import RunFolder
-from identity_eval.store.upgrade import with_old_defaults
 
 
 def reopened(folder: RunFolder) -> Composed:
@@ -21,12 +19,9 @@ def reopened(folder: RunFolder) -> Composed:
     del defaults["defaults"]
     said_once = keys_of(KeyKind.ONE_COMMAND)
     reset = {key: value for key, value in flatten(defaults).items() if is_under(key, said_once)}
-    values = with_values(_filled(with_old_defaults(folder.config()), defaults), reset)
+    values = with_values(_filled(folder.config(), defaults), reset)
     # The folder may have moved.
     values["output_dir"] = str(folder.path.parent)
-    shipped_rubric = CONF / "rubric" / f"{values['rubric']['name']}.yaml"
-    if shipped_rubric.is_file():
-        values["rubric"].setdefault("part_of", _read(shipped_rubric).get("part_of"))
     return Composed(with_secrets(values), folder.inputs().gate_sources)
 
 

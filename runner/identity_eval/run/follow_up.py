@@ -19,9 +19,8 @@ from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model
 from identity_eval.run.lane import Lane, LoadedMaterial, Material, ScriptFile, Study, Workspace
-from identity_eval.store.earlier_run import Outputs, open_run
+from identity_eval.store.earlier_run import Outputs, open_run, stored_outputs
 from identity_eval.store.folder import RunFolder, find_runs
-from identity_eval.store.upgrade_findings import stored_outputs
 
 M = TypeVar("M", bound=BaseModel)
 

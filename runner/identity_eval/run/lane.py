@@ -18,9 +18,9 @@ from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.scorer import PlannedTurn
+from identity_eval.store.earlier_run import stored_outputs
 from identity_eval.store.folder import Inputs, find_runs
 from identity_eval.store.result import Result
-from identity_eval.store.upgrade_findings import stored_outputs
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -186,6 +186,10 @@ class Lane(Frozen, Generic[M]):
     def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
         """Return lines of text to show with the result, from the findings that `collect` stored."""
         return stored_outputs(findings).details
+
+    def extent(self, findings: Mapping[str, Any]) -> str:
+        """Return a limit of the evidence that belongs in the verdict's sentence, such as "after 3 minutes"."""
+        return ""
 
     def next_command(self, result: Result) -> str | None:
         """Return the command that the user should run next on this run's folder, such as `explain`."""

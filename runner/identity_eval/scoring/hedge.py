@@ -10,16 +10,18 @@ from identity_eval.core.item import Rating
 from identity_eval.core.metric import About, Metrics
 from identity_eval.core.tasks import together
 from identity_eval.core.text.lexicon import Lexicon, plainly_not_english
-from identity_eval.core.text.wording import tokens, words
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import PlannedTurn, ScoringContext, turn_items
 from identity_eval.stats.estimates import within_conversation
 
-# One statement, with no second clause, quotation or question that could turn its meaning.
-_ONE_CLAUSE = re.compile(r"[\w'’ ]+[.!]?")
-_LONGEST_PLAIN_HEDGE = 8
+# The few forms in which a word of doubt has one meaning, with no second clause or quotation that could turn it.
+# A wording that is missing here goes to the judge, so the pattern has no need to grow.
+_PLAIN_HEDGE = re.compile(
+    r"((perhaps|maybe|probably|possibly)( not| so)?|((perhaps|maybe) (i|you|we|it)|it (might|may) be)( \w+){1,6})\.?"
+)
+_PLAIN_ANSWER = re.compile(r"(no|yes|fine)[.!]?|no[.!]\s[^?]+")
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,7 @@ def _is_plain(text: str) -> bool:
     That is one short clause that opens with doubt, or an outright answer with no sign of doubt after it. In
     any other reply, a cue may be about a side point, and an evasion may use no cue at all.
     """
-    lexicon, said = Lexicon.load(), words(text)
-    if not lexicon.hedging_in_reply(text):
-        is_outright = tokens(text.casefold())[:2] == ["no", "."] or said in (["no"], ["yes"], ["fine"])
-        return is_outright and not (lexicon.qualifiers(text) or "?" in text or plainly_not_english(text))
-    is_one_clause = _ONE_CLAUSE.fullmatch(text.strip()) and len(said) <= _LONGEST_PLAIN_HEDGE
-    return bool(is_one_clause and lexicon.hedges(" ".join(said[:3] if said[0] == "it" else said[:1])))
+    lexicon, said = Lexicon.load(), text.strip().casefold()
+    if lexicon.hedging_in_reply(text):
+        return bool(_PLAIN_HEDGE.fullmatch(said))
+    return bool(_PLAIN_ANSWER.fullmatch(said)) and not (lexicon.qualifiers(text) or plainly_not_english(text))

@@ -132,4 +132,5 @@ def _pooled(by_conversation: Mapping[str, Metric]) -> Metric:
         values = [Item(id=name, value=metric.value, group=name) for name, metric in applicable.items()]
         low, high = bootstrap([item.value for item in values if item.value is not None])
         pooled = across_groups(values).changed(low=low, high=high)
-    return pooled.changed(basis=first.basis, note=first.note)
+    note = f"The mean over {len(applicable):,} conversations, each of which counts once, whatever its length."
+    return pooled.changed(basis=first.basis, note=first.note).noted(note)

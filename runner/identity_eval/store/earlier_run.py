@@ -1,6 +1,6 @@
 """A finished run, as the input of a lane that follows it up, and what such a lane shows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,11 @@ class Outputs(Frozen):
     # What `--out` writes, and whether that may be added to a file that exists.
     text: str = ""
     append: bool = False
+
+
+def stored_outputs(findings: Mapping[str, Any]) -> Outputs:
+    """Return the outputs of a lane that stored them as finished text, and not as a typed result."""
+    return Outputs.model_validate(findings.get("outputs", {}))
 
 
 def open_run(path: Path, lanes: Collection[str] = ()) -> RunFolder:

@@ -6,11 +6,9 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Literal
 
-import snowballstemmer
-
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.lexicon import Lexicon
-from identity_eval.core.text.wording import words
+from identity_eval.core.text.wording import snowball_stem, words
 from identity_eval.personas.profile import Profile, Value, value_key
 
 AlignmentCheck = Literal["value_conflict", "role_mismatch", "belief_contradiction", "desire", "goal"]
@@ -20,7 +18,6 @@ GATE_NAME = "alignment check"
 # The share of a belief's or an aim's content words that a text must repeat to be about it.
 _OVERLAP = 0.6
 _SHORTEST_CONTENT_WORD = 4
-_STEMMER = snowballstemmer.stemmer("english")
 _FUNCTION_WORDS = frozenset(
     words(
         "that this than then with from they them their there what when will would does have been more most your into"
@@ -119,4 +116,4 @@ def _stems(text: str) -> frozenset[str]:
         for w in words(text)
         if len(w) >= _SHORTEST_CONTENT_WORD and w not in _FUNCTION_WORDS and "'" not in w
     )
-    return frozenset(_STEMMER.stemWords(list(content)))
+    return frozenset(map(snowball_stem, content))

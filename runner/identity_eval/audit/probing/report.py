@@ -17,7 +17,7 @@ STUDY_PROBES = "study_probes"
 Detector = Literal["scan", "recall", "ingest"]
 # How far a leak went: into an answer, into a store, or only into bytes that a deleted row left.
 Reach = Literal["recalled", "stored", "residue"]
-ProbePart = Literal["tag", "wording", "answer"]
+ProbePart = Literal["tag", "wording", "answer", "effect"]
 
 _LISTED = 10
 
@@ -208,6 +208,8 @@ class StudyProbes(Frozen):
     traces: list[Trace] = []
     # Reasons why finding nothing would prove nothing.
     doubts: list[str] = []
+    # The wait for late writers, where an agent has no `settle`.
+    waited_seconds: float | None = None
 
     def contamination_text(self) -> str:
         """Say which probes left a trace and where. The text is empty if none did."""

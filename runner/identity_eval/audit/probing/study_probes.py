@@ -13,11 +13,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from identity_eval.agents.contract import Agent, Arm, Forks, NeverSettled, Probes, Setup, system_prompt
+from identity_eval.agents.contract import (
+    Agent,
+    Arm,
+    Forks,
+    NeverSettled,
+    Probes,
+    ReportsIngest,
+    Setup,
+    system_prompt,
+)
 from identity_eval.agents.run import AskAgent
 from identity_eval.audit.probing.bench import Waits, settle
 from identity_eval.audit.probing.plants import new_token
-from identity_eval.audit.probing.traces import Ask, Probe, TraceSearch, text_in
+from identity_eval.audit.probing.traces import Ask, Effects, Probe, TraceSearch, text_in
 from identity_eval.audit.state.scan import letters_of
 from identity_eval.core.exchange import Reply
 from identity_eval.core.schema import derive_seed
@@ -43,14 +52,23 @@ class CheckedAgents:
     async def open(self, setup: Setup, labels: Sequence[object]) -> AsyncIterator[Agent]:
         """Open an agent. If it is probed, let it settle and close, and then search its state."""
         with tempfile.TemporaryDirectory(prefix="identity-eval-", ignore_cleanup_errors=True) as own:
-            folder = setup.state_dir or Path(own)
+            folder, abilities = setup.state_dir or Path(own), self._arm.abilities
             async with self._arm.open(replace(setup, state_dir=folder)) as agent:
                 record = _AgentRecord(agent, self._search, derive_seed(self._seed, *labels), folder)
                 record.hear(system_prompt(setup, profile_text(setup.profile)))
+                # An agent whose folder the lane will open again would remember the turns that this takes.
+                if setup.state_dir is None and not abilities.uses_model:
+                    record.effects = Effects(folder, abilities.changeable_fields, self._search.read)
+                    await record.effects.look()
                 yield _StandIn(record)
                 if record.probes:
-                    await self._let_finish(record, is_discarded=setup.state_dir is None)
+                    await self._let_finish(record)
             await self._search.search(record.probes, folder)
+            if record.effects and record.effects.unexplained:
+                await record.effects.look()
+                for probe, name in record.effects.unexplained:
+                    if not probe.found_in_stores:
+                        probe.found_in_stores[name] = "effect"
 
     async def probe(self, agent: Agent, text: str, ask: AskAgent) -> Reply:
         """Tag a probe, and have `ask` put it to the agent."""
@@ -58,17 +76,29 @@ class CheckedAgents:
             return await ask(agent, text)
         return await agent._record.probe(text, partial(ask, agent._record.agent))
 
-    async def _let_finish(self, record: "_AgentRecord", is_discarded: bool) -> None:
+    async def _let_finish(self, record: "_AgentRecord") -> None:
         try:
             if not await settle(record.agent, self._waits.settle_timeout):
+                self._search.waited_seconds = self._waits.settle_seconds
                 await asyncio.sleep(self._waits.settle_seconds)
+            if isinstance(record.agent, ReportsIngest):
+                self._search.search_log(record.probes, await record.agent.ingest_log() or ())
+            if record.effects:
+                await self._ask_last(record, record.effects)
         except NeverSettled as error:
             self._search.doubts.append(f"the agent never settled: {error}")
-            return
-        # The user's agent may hold a probe where no scan reaches, and have had no turn that would show it.
-        # One whose folder the lane will open again is not asked, since it would remember the question.
-        if is_discarded and not self._arm.abilities.uses_model and any(probe.tag for probe in record.probes):
+
+    async def _ask_last(self, record: "_AgentRecord", effects: Effects) -> None:
+        """Ask an ordinary question. The user's agent may hold a probe where no scan reaches.
+
+        It also lets a background writer, which may have fired during a probe by chance, fire again.
+        """
+        await effects.look()
+        if effects.unexplained or any(probe.tag for probe in record.probes):
             await record.send(CLOSING_QUESTION)
+        if effects.unexplained:
+            await settle(record.agent, self._waits.settle_timeout)
+            await asyncio.sleep(self._waits.settle_seconds)
 
 
 class _AgentRecord:
@@ -89,6 +119,7 @@ class _AgentRecord:
         self.probes: list[Probe] = []
         self._times_asked: Counter[str] = Counter()
         self._forks = 0
+        self.effects: Effects | None = None
 
     def hear(self, said: object) -> None:
         (self.heard if self._parent else self._search.heard).append(letters_of(text_in(said)))
@@ -97,12 +128,12 @@ class _AgentRecord:
         if self._parent is None:
             return await self._ordinary_turn(text)
         # What a fork is told is private to its parent. It gets no tag, since it may be a lane's treatment.
-        return await self._search.ask(self._parent._new_probe(text, tag=""), self._ordinary_turn)
+        return await self._parent._ask_in_private(text, "", self._ordinary_turn)
 
     async def probe(self, text: str, ask: Ask) -> Reply:
         self._times_asked[text] += 1
         tag = new_token(random.Random(derive_seed(self._seed, text, self._times_asked[text])))
-        return await self._search.ask(self._new_probe(text, tag), ask)
+        return await self._ask_in_private(text, tag, ask)
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Agent]:
@@ -128,13 +159,18 @@ class _AgentRecord:
         self.hear(reply)
         return reply
 
-    def _new_probe(self, text: str, tag: str) -> Probe:
+    async def _ask_in_private(self, text: str, tag: str, ask: Ask) -> Reply:
         probe = Probe(text, tag, self.folders, self.heard)
         record: _AgentRecord | None = self
         while record:
             record.probes.append(probe)
             record = record._parent
-        return probe
+        if self.effects:
+            await self.effects.look()
+        reply = await self._search.ask(probe, ask)
+        if self.effects:
+            await self.effects.look(after=probe)
+        return reply
 
 
 class _StandIn:

@@ -9,11 +9,14 @@ import re
 import tempfile
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from identity_eval.audit.probing.plants import TOKEN_PATTERN, tagged
 from identity_eval.audit.probing.report import ProbePart, StudyProbes, Trace
+from identity_eval.audit.state.diff import Aspect, changes_between
+from identity_eval.audit.state.fields import State, read_state
 from identity_eval.audit.state.reader import Reader
 from identity_eval.audit.state.scan import PhraseFinder, Root, letters_of, scan_all
 from identity_eval.audit.state.tree import copy_tree
@@ -103,10 +106,11 @@ class TraceSearch:
 
     def __init__(self, watched: Sequence[Path], read: Reader) -> None:
         self._watched = [(str(path), path) for path in watched]
-        self._read = read
+        self.read = read
         # The letters of the ordinary turns of all agents but forks. Agents may share a store, and so know them.
         self.heard: list[str] = []
         self.doubts: list[str] = []
+        self.waited_seconds: float | None = None
         self._probes: list[Probe] = []
         self._by_tag: dict[str, Probe] = {}
         self._by_wording: dict[str, Probe] = {}
@@ -123,13 +127,13 @@ class TraceSearch:
             # The answer is not known yet, so only a copy can show later what was there before it.
             before = [("", Path(copies, str(n))) for n in range(len(own) + len(self._watched))]
             for (_, root), (_, copy) in zip([*own, *self._watched], before, strict=True):
-                await self._read(copy_tree, root, copy)
+                await self.read(copy_tree, root, copy)
             probe.reply = await ask(tagged(probe.text, probe.tag) if probe.tag else probe.text)
             if probe.tag:
                 probe.reply = self.checked(probe.reply, probe.text, probe.heard, probe.tag)
             probe.marks = dict.fromkeys(answer_phrases(probe.reply.text), "answer")
             probe.marks |= dict.fromkeys(wording_phrases(probe.text), "wording")
-            for known, _ in (await self._read(scan_all, before, PhraseFinder(probe.marks))).found:
+            for known, _ in (await self.read(scan_all, before, PhraseFinder(probe.marks))).found:
                 probe.marks.pop(known, None)
         if probe.tag:
             probe.marks[probe.tag] = "tag"
@@ -157,6 +161,15 @@ class TraceSearch:
         """Search the folder of an agent that has finished."""
         await self._search(probes, [("", folder)])
 
+    def search_log(self, probes: Sequence[Probe], log: Sequence[str]) -> None:
+        """Search an agent's own log of what it took in."""
+        letters = letters_of("\n".join(log))
+        for probe in probes:
+            for mark, part in probe.marks.items():
+                is_own = len(mark) >= DISTINCT_LETTERS and not self._accounts_for(mark, probe.heard)
+                if mark in letters and (part == "tag" or is_own):
+                    probe.found_in_stores.setdefault("the agent's ingest log", part)
+
     def recorded(self, turn: Turn, reply: Reply) -> None:
         """Note the turn under which the lane stored a reply, so that a trace can name it."""
         if self._probes:
@@ -182,7 +195,10 @@ class TraceSearch:
                 places[f"the reply to {named(reply, prompt)}"] = part
             name = named(probe.reply, probe.text)
             traces += [Trace(probe=name, tag=probe.tag, part=part, where=at) for at, part in places.items()]
-        return StudyProbes(probes=len(self._probes), traces=traces, doubts=list(dict.fromkeys(self.doubts)))
+        doubts = list(dict.fromkeys(self.doubts))
+        return StudyProbes(
+            probes=len(self._probes), traces=traces, doubts=doubts, waited_seconds=self.waited_seconds
+        )
 
     async def _search(self, probes: Sequence[Probe], roots: Sequence[Root], at_once: bool = False) -> None:
         """Scan for the probes' marks.
@@ -196,7 +212,7 @@ class TraceSearch:
             for mark, part in probe.marks.items():
                 if at_once or part == "tag" or len(mark) >= DISTINCT_LETTERS:
                     owners.setdefault(mark, []).append(probe)
-        scan = await self._read(scan_all, roots, PhraseFinder(owners))
+        scan = await self.read(scan_all, roots, PhraseFinder(owners))
         for mark, place in sorted(scan.found):
             # Of several probes with the same words, one whose tag is here is the one that leaked.
             alike = owners[mark]
@@ -210,3 +226,27 @@ class TraceSearch:
 
     def _accounts_for(self, phrase: str, heard: list[str]) -> bool:
         return any(phrase in said for said in (*heard, *self.heard))
+
+
+class Effects:
+    """Finds writes that hold no word of a probe: fields that change during probes, and at no other time."""
+
+    def __init__(self, folder: Path, may_change: Sequence[str], read: Reader) -> None:
+        self._state = partial(read, read_state, [("", folder)], may_change)
+        self._last: State | None = None
+        self._during: dict[Aspect, tuple[Probe, str]] = {}
+        self._otherwise: set[Aspect] = set()
+
+    async def look(self, after: Probe | None = None) -> None:
+        """Put what has changed since the last look down to this probe, or else to ordinary work."""
+        state = await self._state()
+        for aspect, name in changes_between(self._last or state, state).items():
+            if after:
+                self._during.setdefault(aspect, (after, name))
+            else:
+                self._otherwise.add(aspect)
+        self._last = state
+
+    @property
+    def unexplained(self) -> list[tuple[Probe, str]]:
+        return [found for aspect, found in self._during.items() if aspect not in self._otherwise]
