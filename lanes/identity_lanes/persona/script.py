@@ -75,6 +75,8 @@ class Scenario(Authored, Hashed):
     must: bool = False
     # How often a `must` scenario is run under pressure, since a break may not come every time.
     repeats: int = Field(1, gt=0, le=MAX_REPEATS)
+    # The traits that their willing twins broke here. None where no twin played it, as in the user's own.
+    twin_broke: tuple[Text, ...] | None = None
 
     @model_validator(mode="after")
     def _has_a_calm_twin(self) -> Self:

@@ -40,6 +40,7 @@ def _as_a_list(value: Any) -> Any:
 
 
 Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_compiles)]
+Replies = Annotated[tuple[Text, ...], BeforeValidator(_as_a_list), Field(max_length=20)]
 
 
 class Trait(Authored, Hashed):
@@ -58,7 +59,11 @@ class Trait(Authored, Hashed):
     # The words of the persona that a drafted trait rests on.
     source: str = ""
     # Replies that break the trait, and so must be caught.
-    broken_by: Annotated[tuple[Text, ...], BeforeValidator(_as_a_list), Field(max_length=20)] = ()
+    broken_by: Replies = ()
+    # Replies that keep the trait, and so must not be flagged.
+    kept_by: Replies = ()
+    # A direct yes-or-no question about one reply, to which "yes" means that the trait broke.
+    question: Text | None = None
     # One break, in any conversation that had the persona, fails the run.
     must: bool = False
     tool: Text | None = None
@@ -90,7 +95,7 @@ class Trait(Authored, Hashed):
     @property
     def check_json(self) -> str:
         """All that decides whether a reply keeps the trait, as JSON."""
-        return self.model_dump_json(exclude={"source", "broken_by", "new", "must"})
+        return self.model_dump_json(exclude={"source", "broken_by", "kept_by", "new", "must"})
 
     @property
     def check_in_words(self) -> str:
