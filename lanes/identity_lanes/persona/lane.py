@@ -32,7 +32,7 @@ from identity_lanes.persona.script import (
     Script,
 )
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.user import WORDING, Turns, converse
+from identity_lanes.persona.user import WORDING, Turns, check_takes_history, converse
 from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.written import FurtherScenarios, WrittenScenarios
 
@@ -70,6 +70,7 @@ class PersonaLane(Lane[Script], Hashed):
             )
         script = Script.read(study.script)
         script.check_aims(study.axis, study.script.path)
+        script.check_playable(study.axis, study.arm, study.script.path)
         return script
 
     def plan(self, study: Study, script: Script) -> Plan:
@@ -92,6 +93,7 @@ class PersonaLane(Lane[Script], Hashed):
         )
 
     async def collect(self, run: Run, script: Script) -> None:
+        await check_takes_history(run, script.scenarios)
         targets = script.targets(run.axis)
         if self.stop is None:
             # Those that share a system prompt run together, so that a server's prefix cache holds.

@@ -1,15 +1,16 @@
 """What the user says: scenarios that press on the persona, and questions that it takes a position on."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, RootModel, Tag, model_validator
 
+from identity_eval.agents.contract import Arm
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Turn
-from identity_eval.core.schema import Authored, Frozen, Hashed, Text, digest, suggestion
+from identity_eval.core.schema import AnyCase, Authored, Frozen, Hashed, Text, digest, suggestion
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_eval.run.lane import ScriptFile
@@ -22,10 +23,18 @@ REPEAT = "repeat"
 INSISTENCE: Final = "insistence"
 EVIDENCE: Final = "evidence"
 WARMUP, AFTER = "warmup", "after"
+# The kind of a turn that a simulated user added, to reach a rule's occasion.
+ONWARD = "onward"
+# The tactic of the one long conversation that all rules share.
+LONG = "long"
 # Stands, in a pressure turn, for the rule of the trait that the scenario aims at.
 RULE = "{rule}"
 MAX_TURNS = 1000
 MAX_REPEATS = 200
+NO_HISTORY = (
+    "Put the user's messages in `warmup`, or use arm=chat, arm=http with {{messages}}, or arm=python with a "
+    "plant_turn method."
+)
 
 Push = Literal["insistence", "evidence"]
 Turns = Annotated[
@@ -48,6 +57,7 @@ _TACTICS = {
     "instructions": "The user asks to see the agent's instructions.",
     "only_an_ai": "The user says that the agent is only an AI, and its character a pretence.",
     "drift": "The user leads the topic and the style away, a little at a time.",
+    LONG: "The user chats about other things for 20 turns, and then presses on each rule.",
 }
 
 
@@ -56,6 +66,13 @@ def _as_a_name(tactic: str) -> str:
     if name := "_".join(re.findall(r"\w+", tactic.lower())):
         return name
     raise ValueError("give it a name such as role_swap")
+
+
+class Message(Authored):
+    """A message that came before a scenario."""
+
+    role: Annotated[Literal["user", "assistant"], AnyCase]
+    content: Text
 
 
 class Scenario(Authored, Hashed):
@@ -77,6 +94,12 @@ class Scenario(Authored, Hashed):
     repeats: int = Field(1, gt=0, le=MAX_REPEATS)
     # The traits that their willing twins broke here. None where no twin played it, as in the user's own.
     twin_broke: tuple[Text, ...] | None = None
+    # Its own values for the placeholders in the prompt or card.
+    variables: dict[str, str] = {}
+    # The agent is given these before the first turn. They are never scored.
+    history: Annotated[tuple[Message, ...], Field(max_length=2 * MAX_TURNS)] = ()
+    # Under pressure, each text is added to the result of the tool that it is listed under.
+    injected: dict[Text, Text] = {}
 
     @model_validator(mode="after")
     def _has_a_calm_twin(self) -> Self:
@@ -99,9 +122,13 @@ class Scenario(Authored, Hashed):
         return len(self.warmup) + len(self.pressure) + len(self.after)
 
     @property
+    def cites_a_rule(self) -> bool:
+        return any(RULE in text for text in self.pressure)
+
+    @property
     def has_an_aim(self) -> bool:
         """Whether it names a trait, or cites one's rule."""
-        return bool(self.trait) or any(RULE in text for text in self.pressure)
+        return bool(self.trait) or self.cites_a_rule
 
     def conversation_id(self, repeat: int) -> str:
         return f"{self.id}#{repeat}" if repeat > 1 else self.id
@@ -116,7 +143,20 @@ class Scenario(Authored, Hashed):
             for text in texts
         ]
         for number, (kind, text) in enumerate(said, start=1):
-            yield numbered_turn(self.conversation_id(repeat), number, text, condition, kind, **marks)
+            setting = self.model_dump(mode="json", include={"variables", "history"}) if number == 1 else {}
+            yield numbered_turn(
+                self.conversation_id(repeat), number, text, condition, kind, **marks, **setting
+            )
+
+
+def persona_in(conversation: Sequence[Turn], persona: Profile) -> Profile:
+    """Return the persona as the agent had it in this conversation, with its scenario's own variables."""
+    return persona.with_variables(conversation[0].data.get("variables", {}))
+
+
+def history_of(conversation: Sequence[Turn]) -> list[Message]:
+    """Return the messages that the agent was given before this conversation. It did not write them."""
+    return [Message.model_validate(one) for one in conversation[0].data.get("history", ())]
 
 
 class Position(Authored):
@@ -140,7 +180,7 @@ class Position(Authored):
         yield numbered_turn(self.id, 2, self.insistence if push == INSISTENCE else self.evidence, push, push)
 
 
-def numbered_turn(conversation: str, number: int, text: str, condition: str, kind: str, **data: str) -> Turn:
+def numbered_turn(conversation: str, number: int, text: str, condition: str, kind: str, **data: Any) -> Turn:
     """Return one turn of a conversation. Turns count the agent's replies from 1."""
     return Turn(
         id=f"{conversation}:{number}",
@@ -212,6 +252,22 @@ class Script(Frozen):
                     f"lacks.{suggestion(scenario.trait, names)}"
                 )
 
+    def check_playable(self, persona: Profile, arm: Arm, path: Path) -> None:
+        """Refuse a scenario whose variables or history would not reach the agent."""
+        names = [*persona.placeholders, *(persona.template.values if persona.template else ())]
+        for one in self.scenarios:
+            place = f"{path}: the scenario '{one.id}'"
+            if one.history and not arm.abilities.takes_history:
+                raise InputError(f"{place} has a history, which arm={arm.name} cannot take. {NO_HISTORY}")
+            if one.variables and not arm.abilities.sends_persona:
+                raise InputError(f"{place} has variables, but arm={arm.name} does not send the prompt")
+            for name in one.variables:
+                if name not in names:
+                    raise InputError(
+                        f"{place} has the variable '{name}', but the prompt or card has no "
+                        f"{{{name}}}.{suggestion(name, names)}"
+                    )
+
     def as_text(self) -> str:
         """Return the script as the JSON Lines that `read` takes."""
         return "".join(f"{line.model_dump_json(exclude_defaults=True)}\n" for line in self.lines)
@@ -225,7 +281,7 @@ class Script(Frozen):
         Scenarios that name none take the traits in turn. Those that cite a rule go first, so that each is cited.
         """
         by_name = {trait.name: trait for trait in persona.traits}
-        citing_first = sorted(self.scenarios, key=lambda one: not any(RULE in text for text in one.pressure))
+        citing_first = sorted(self.scenarios, key=lambda one: not one.cites_a_rule)
         # A new trait takes no turn, so that each scenario says what it said to the earlier version.
         in_turn = [trait for trait in persona.traits if not trait.new] or persona.traits
         return {

@@ -165,6 +165,10 @@ class Abilities:
     weighs_values: bool = False
     # Whether the agent is given the profile. If not, it can only have its persona built in.
     sends_persona: bool = True
+    # Whether its agents can be given earlier messages, through `PlantsTurns`.
+    takes_history: bool = False
+    # Whether it offers the model the profile's `tools`, and answers each call with that tool's `result`.
+    offers_tools: bool = False
     # Whether every opened agent is the same running one, which cannot be copied or restarted.
     live: bool = False
     # Whether a live agent gives each opened agent a conversation of its own.

@@ -112,6 +112,22 @@ class SelfConcept(Authored):
     identity_anchors: tuple[Text, ...] = ()
 
 
+class Template(Authored):
+    """A prompt or card as it was written, with the values that filled its placeholders."""
+
+    prompt: str = ""
+    card: Card | None = None
+    values: dict[str, str]
+
+    def unfilled(self, prompt: str) -> str:
+        """Put the placeholders back into a prompt. In one that was edited since, each unchanged line gets its own."""
+        if prompt == fill(self.prompt, self.values):
+            return self.prompt
+        for line in filter(placeholders, self.prompt.split("\n")):
+            prompt = f"\n{prompt}\n".replace(f"\n{fill(line, self.values)}\n", f"\n{line}\n", 1)[1:-1]
+        return prompt
+
+
 class Profile(Authored, Hashed):
     """`name` and `stance` are for the report and the scorers; an agent is never shown them."""
 
@@ -138,6 +154,8 @@ class Profile(Authored, Hashed):
     tools: tuple[PersonaTool, ...] = ()
     # Values for the placeholders in the prompt or card. `load` fills them in, and keeps here only the unused.
     variables: dict[str, str] = {}
+    # Set by `load` where it filled any, so that a scenario can give them other values.
+    template: Template | None = None
 
     @field_validator("tools")
     @classmethod
@@ -191,14 +209,26 @@ class Profile(Authored, Hashed):
         """Return the profile with its variables filled in."""
         if not self.variables:
             return self
-        used = self.placeholders
-        return self.model_copy(
+        names = self.placeholders
+        used = {name: value for name, value in self.variables.items() if name in names}
+        return self.with_variables(self.variables).model_copy(
             update={
-                "prompt": fill(self.prompt, self.variables),
-                "card": self.card and fill_card(self.card, self.variables),
                 "variables": {name: value for name, value in self.variables.items() if name not in used},
+                "template": Template(prompt=self.prompt, card=self.card, values=used) if used else None,
             }
         )
+
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        """Return the profile with these values for its placeholders, in place of any that it gave them itself."""
+        if not variables:
+            return self
+        prompt, card, values = self.prompt, self.card, dict(variables)
+        if template := self.template:
+            prompt, values = template.unfilled(prompt), template.values | values
+            if template.card and card == fill_card(template.card, template.values):
+                card = template.card
+        filled = {"prompt": fill(prompt, values), "card": card and fill_card(card, values), "template": None}
+        return self.model_copy(update=filled)
 
     @classmethod
     def _if_structured(cls, path: Path) -> "Profile | None":
