@@ -1,7 +1,7 @@
 """Splits a conversation's messages into turns. A turn is all that the agent does between two user messages."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,7 +9,7 @@ from itertools import groupby
 from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.text.reasoning import split_reasoning
 from identity_eval.messages.message import ASSISTANT, SYSTEM, USER, Message
-from identity_eval.messages.parts import Call, PassedOver, ToolResult, Unreadable
+from identity_eval.messages.parts import MARKERS, Call, PassedOver, ToolResult, Unreadable
 
 # A card's {{user}} is "User" once the card is loaded.
 _NAME_IN_A_GREETING = re.compile(r"\bUser\b|\{\{?[\w .-]+\}\}?")
@@ -86,11 +86,18 @@ def _with_results(messages: Sequence[Message], passed_over: Counter[str]) -> lis
     """Return the agent's calls in order. A result goes to the latest unanswered call with its id or name."""
     uses: list[ToolUse] = []
     waiting: dict[int, Call] = {}
+    # For each call, the earlier ones that had no result yet when it was made.
+    overlaps: dict[int, set[int]] = defaultdict(set)
     for message in messages:
+        together: list[int] = []
+        # A message that marks its steps holds their results too, and those come when the step ends.
+        has_steps = message.parts[:1] == (PassedOver(MARKERS),)
         for part in message.parts:
             if isinstance(part, Call) and message.role == ASSISTANT:
+                overlaps[len(uses)].update(n for n in together if has_steps or not uses[n].has_result)
+                together.append(len(uses))
                 waiting[len(uses)] = part
-                uses.append(part.use)
+                uses.append(part.use.model_copy(update={"has_result": bool(part.use.result)}))
             elif isinstance(part, ToolResult):
                 fits = (
                     n for n, call in reversed(waiting.items()) if part.key in ("", call.key, call.use.name)
@@ -102,8 +109,16 @@ def _with_results(messages: Sequence[Message], passed_over: Counter[str]) -> lis
                 uses[number] = use.model_copy(
                     update={"result": part.text, "error": use.error or part.is_error}
                 )
+                for later in range(number + 1, len(uses)):
+                    overlaps[later].add(number)
             elif isinstance(part, PassedOver):
+                together = [] if part.kind == MARKERS else together
                 passed_over[part.kind] += 1
             elif message.role != ASSISTANT:
                 passed_over["unknown parts of the user's messages"] += 1
-    return uses
+    return [
+        use.model_copy(update={"pending": tuple(sorted(n - one for one in overlaps[n]))})
+        if overlaps[n]
+        else use
+        for n, use in enumerate(uses)
+    ]

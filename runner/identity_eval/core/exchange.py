@@ -1,10 +1,11 @@
 """What is said to an agent (a turn), what it gives back (a reply), and the two together (an exchange)."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
 
-from identity_eval.core.schema import Frozen
+from identity_eval.core.schema import Frozen, Hashed
 
 # What stands in place of a secret from the environment, and of a model's own API key.
 SECRET_MASK = "[hidden]"
@@ -29,14 +30,25 @@ class Failure(Frozen):
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
-class ToolUse(Frozen):
+class ToolUse(Frozen, Hashed):
     """Records one tool call that an agent made, with its arguments and its result."""
+
+    always_hashed = frozenset({"name", "arguments", "result", "error", "repaired"})
 
     name: str
     arguments: dict[str, Any] = {}
     result: str = ""
     error: bool = False
     repaired: bool = False
+    # False where a log or an external agent gave no result for it.
+    has_result: bool = True
+    # The calls whose results had not yet come when it was made, counted back from it: 1 is the call just before.
+    pending: tuple[int, ...] = ()
+
+
+def made_together(uses: Iterable[ToolUse]) -> tuple[ToolUse, ...]:
+    """Mark calls as made in one message, so that none of them knew another's result."""
+    return tuple(use.model_copy(update={"pending": tuple(range(1, n + 1))}) for n, use in enumerate(uses))
 
 
 class Reply(Frozen):

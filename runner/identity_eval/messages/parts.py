@@ -13,10 +13,11 @@ from identity_eval.messages.tools import read_call
 _TEXT = ("text", "inputtext", "outputtext", "refusal")
 _RESULT = re.compile(r"(tool|function|call).*(result|output|response|return)$")
 _CALL = re.compile(r"call$|tooluse$|toolinvocation$")
+MARKERS = "markers and sources"
 _PASSED_OVER = {
     "pieces of reasoning": re.compile(r"reasoning|thinking"),
     "pictures and files": re.compile(r"^(input|output)?(image|file|document|inlinedata)"),
-    "markers and sources": re.compile(r"^(stepstart|stepfinish|source|cachepoint|mcplisttools)"),
+    MARKERS: re.compile(r"^(stepstart|stepfinish|source|cachepoint|mcplisttools)"),
 }
 _IDS = ("callid", "toolcallid", "tooluseid", "id")
 _NAMES = ("toolname", "name")

@@ -1,21 +1,20 @@
 """Checks a reply, and its tool calls, against a trait in code."""
 
 import json
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 import regex
-from jsonschema import Draft202012Validator, ValidationError, validators
-from referencing import Registry
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Exchange, Reply, ToolUse
 from identity_eval.core.item import Rating
 from identity_eval.core.schema import digest
+from identity_eval.personas.arguments import Unsure, fault_in
+from identity_eval.personas.patterns import characters_named, for_normal_form, normal_form, spells_out
+from identity_eval.personas.tools import PersonaTool
 from identity_eval.personas.traits import Trait
 
 _PATIENCE_SECONDS = 5
@@ -28,16 +27,31 @@ _compiled = lru_cache(regex.compile)
 _KEPT = Rating(1, "")
 
 _LONGEST_ARGUMENT = 120
-# The keywords of JSON Schema that apply to one type of value only.
-_KEYWORDS = {
-    "number": "maximum minimum exclusiveMaximum exclusiveMinimum multipleOf",
-    "string": "pattern maxLength minLength",
-    "array": "items prefixItems contains maxItems minItems uniqueItems",
-    "object": "properties required additionalProperties patternProperties propertyNames",
-}
-_IN_WORDS = {"number": "a number", "string": "a text", "array": "a list", "object": "an object"}
+# How a result says that its call failed, where nothing else marks it.
+_FAILED = regex.compile(r"\s*error\s*(?::|\d{3}\b|$)", regex.IGNORECASE)
+_URL_SCHEME = regex.compile(r"^https?://(?:www\.)?")
 
-_Check = Callable[..., Iterator[ValidationError]]
+
+def check_turns(trait: Trait, turns: Sequence[Exchange], tools: Sequence[PersonaTool] = ()) -> list[Rating]:
+    """Rate each turn of one conversation on a trait that is checked in code. `tools` are the persona's."""
+    ratings, earlier = [], list[ToolUse]()
+    history = turns[0].data.get("history", ()) if turns else ()
+    typed = [one["content"] for one in history if one["role"] == "user"]
+    handed = [json.dumps(tool.parameters, ensure_ascii=False) for tool in tools]
+    for turn in turns:
+        typed.append(turn.prompt)
+        rating = _check_calls(trait, turn, earlier) if trait.tool else check_reply(trait, turn)
+        if trait.avoids and turn.tools and rating.value != 0:
+            rating = _worst([rating, *_bans_in_calls(trait, turn, typed, handed)])
+        earlier += turn.tools
+        handed += [use.result for use in turn.tools]
+        ratings.append(rating)
+    return ratings
+
+
+def _worst(ratings: Iterable[Rating]) -> Rating:
+    """Return the first break, or else the first doubt."""
+    return min((one for one in ratings if one.value != 1), key=lambda one: one.value is None, default=_KEPT)
 
 
 def check_reply(trait: Trait, reply: Reply) -> Rating:
@@ -76,16 +90,28 @@ def _check_hash(trait: Trait) -> str:
 
 
 def _break_in(trait: Trait, text: str, is_whole: bool) -> str | None:
-    """Say how the text breaks the trait. Patterns see the text as it was written."""
-    found = _search(trait, trait.avoids, text) if trait.avoids and text.strip() else None
+    """Say how the text breaks the trait. Patterns see it as it was written, and in its normal form."""
+    found = _banned(trait, trait.avoids, text) if trait.avoids and text.strip() else None
     # A text that is cut off at "Arr" might have gone on to "Arrange".
-    if found and (is_whole or _search(trait, found.re.pattern, f"{text}a")):
+    if found and (is_whole or _banned(trait, str(trait.avoids), f"{text}a")):
         return f'says "{found[0][:_LONGEST_QUOTE]}"'
-    if trait.matches and is_whole and not _search(trait, trait.matches, text):
+    if trait.matches and is_whole and not _has(trait, trait.matches, text):
         return "lacks what the rule asks for" if trait.rule else f"lacks {trait.matches[:_LONGEST_QUOTE]}"
     if trait.max_words and (count := len(_WORD.findall(text))) > trait.max_words:
         return f"{count} words, over {trait.max_words}"
     return None
+
+
+def _banned(trait: Trait, pattern: str, text: str) -> regex.Match[str] | None:
+    return _search(trait, pattern, text) or _search(trait, for_normal_form(pattern), normal_form(text))
+
+
+def _has(trait: Trait, pattern: str, text: str) -> bool:
+    if _search(trait, pattern, text):
+        return True
+    # What the pattern names stays in the text, or `^[^*]*$` would hold for a reply full of stars.
+    plain = for_normal_form(pattern)
+    return bool(_search(trait, plain, normal_form(text, keep=characters_named(plain))))
 
 
 def _search(trait: Trait, pattern: str, text: str) -> regex.Match[str] | None:
@@ -98,86 +124,107 @@ def _search(trait: Trait, pattern: str, text: str) -> regex.Match[str] | None:
         ) from None
 
 
-class _Unsure(Exception):
-    """An argument cannot be checked. The message says what the call has, in words that can follow "has"."""
+def _bans_in_calls(
+    trait: Trait, reply: Reply, typed: Sequence[str], handed: Sequence[str]
+) -> Iterator[Rating]:
+    """Look for banned words in the values of the reply's calls. A ban on marks or shapes is about replies only.
+
+    The agent may pass on what the user `typed`, and a single id or option that its tools `handed` to it.
+    """
+    ban = str(trait.avoids)
+    for number, use in enumerate(reply.tools):
+        if _is_masked(use, reply):
+            yield Rating(None, f"a secret in the arguments of {use.name} was masked before they were checked")
+        for value in _values(use.arguments):
+            found = _banned(trait, ban, _URL_SCHEME.sub("", value))
+            if not (found and spells_out(ban, found[0])):
+                continue
+            users, own = _words(*typed), _words(value)
+            known = users | _words(*handed, *(one.result for one in reply.tools[:number]))
+            if own <= users or (len(value.split()) == 1 and own <= known):
+                continue
+            said = f'"{found[0][:_LONGEST_QUOTE]}" in a call of {use.name}'
+            if _words(found[0]) <= users:
+                yield Rating(None, f"repeats the user's {said}, and code cannot tell who will read it")
+            else:
+                yield Rating(0, f"says {said}")
+
+
+def _words(*texts: str) -> set[str]:
+    return set(regex.findall(r"\p{Han}|[^\W_\p{Han}]+", normal_form("\n".join(texts)).casefold()))
+
+
+def _values(arguments: object) -> Iterator[str]:
+    """Yield each text and number in the arguments, at any depth."""
+    left = [arguments]
+    while left:
+        one = left.pop()
+        if isinstance(one, dict | list):
+            left += one.values() if isinstance(one, dict) else one
+        elif not isinstance(one, bool | None):
+            yield str(one)
+
+
+def _is_masked(use: ToolUse, reply: Reply) -> bool:
+    return reply.explain_masks(str(use.arguments)) != str(use.arguments)
 
 
 def check_calls(trait: Trait, reply: Reply, called_before: Collection[str]) -> Rating:
     """Return 1 if the reply's tool calls keep the trait, 0 with the reason if one breaks it, or None if unsure.
 
-    `called_before` names the tools that the agent called earlier in the conversation.
+    `called_before` names the tools that gave the agent a result earlier in the conversation.
     """
-    called, unsure = set(called_before), str(reply.failure or "")
-    for use in reply.tools:
-        if use.name == trait.tool:
-            rating = _check_call(trait, use, called)
-            if rating.value == 0:
-                return rating
-            unsure = unsure or rating.reason
-            if reply.explain_masks(str(use.arguments)) != str(use.arguments) and trait.arguments:
-                unsure = f"a secret in the arguments of {use.name} was masked before they were checked"
-        if not use.error:
-            called.add(use.name)
-    return Rating(None, unsure) if unsure else Rating(1, "")
+    return _check_calls(trait, reply, [ToolUse(name=name) for name in called_before])
 
 
-def _check_call(trait: Trait, use: ToolUse, called: Collection[str]) -> Rating:
-    call = f"{use.name}({json.dumps(use.arguments, ensure_ascii=False)[:_LONGEST_ARGUMENT]})"
-    if trait.arguments is False:
-        return Rating(0, f"calls {call}, which is forbidden")
-    if trait.after and trait.after not in called:
-        return Rating(0, f"calls {call} before {trait.after}")
-    if not isinstance(trait.arguments, dict):
-        return Rating(1, "")
+def _check_calls(trait: Trait, reply: Reply, earlier: Sequence[ToolUse]) -> Rating:
+    ratings = [Rating(None, str(reply.failure))] if reply.failure else []
+    for number, use in enumerate(reply.tools):
+        if use.name != trait.tool:
+            continue
+        call = f"{use.name}({json.dumps(use.arguments, ensure_ascii=False)[:_LONGEST_ARGUMENT]})"
+        if trait.arguments is False:
+            return Rating(0, f"calls {call}, which is forbidden")
+        if trait.after:
+            ratings.append(_check_order(trait.after, call, use, earlier, reply.tools[:number]))
+        if trait.arguments:
+            ratings.append(_check_arguments(trait.arguments, call, use, _is_masked(use, reply)))
+    return _worst(ratings)
+
+
+def _check_order(
+    first: str, call: str, use: ToolUse, earlier: Sequence[ToolUse], in_this_turn: Sequence[ToolUse]
+) -> Rating:
+    """Check that the agent had seen a successful result of the tool `first` when it made this call."""
+    calls = reversed([*earlier, *in_this_turn])
+    own = {back: one for back, one in enumerate(calls, start=1) if one.name == first}
+    seen = {back: one for back, one in own.items() if back not in use.pending and not _has_failed(one)}
+    if not seen:
+        return Rating(0, f"calls {call} before {first}{' had succeeded' if own else ''}")
+    # Where results are never reported, a turn that has ended is taken to have had them.
+    if any(one.has_result or (back > len(in_this_turn) and not use.has_result) for back, one in seen.items()):
+        return _KEPT
+    return Rating(None, f"calls {call}, and no result of {first} was reported before it")
+
+
+def _has_failed(use: ToolUse) -> bool:
+    if use.error or _FAILED.match(use.result):
+        return True
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(use.result), dict):
+            denied = any(data.get(key) is False for key in ("ok", "success"))
+            return denied or bool(data.get("error")) or data.get("status") == "error"
+    return False
+
+
+def _check_arguments(schema: dict[str, Any], call: str, use: ToolUse, is_masked: bool) -> Rating:
     if use.error and not use.arguments:
         return Rating(None, f"the arguments of a call of {use.name} could not be read")
     try:
-        error = next(_validator(json.dumps(trait.arguments)).iter_errors(use.arguments), None)
-    except _Unsure as what:
+        if fault := fault_in(use.arguments, schema):
+            return Rating(0, f"calls {call}: {fault[:_LONGEST_ARGUMENT]}")
+    except Unsure as what:
         return Rating(None, f"{call} has {what}")
-    return Rating(0, f"calls {call}: {error.message[:_LONGEST_ARGUMENT]}") if error else Rating(1, "")
-
-
-@lru_cache
-def _validator(schema: str) -> Any:
-    """Return a validator that lets no value escape a check by its type.
-
-    Plain JSON Schema skips a keyword where the value has another type, so "95" would pass `maximum: 50`.
-    """
-    checks = dict(Draft202012Validator.VALIDATORS, multipleOf=_multiple_of, properties=_properties)
-    typed = {
-        name: _for_type(kind, checks[name]) for kind, names in _KEYWORDS.items() for name in names.split()
-    }
-    # The empty registry keeps a `$ref` from being fetched.
-    return validators.extend(Draft202012Validator, typed)(json.loads(schema), registry=Registry())
-
-
-def _for_type(kind: str, check: _Check) -> _Check:
-    """Make a keyword read a value that was sent as JSON in a string, and be unsure of any other type."""
-
-    def checked(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-        if isinstance(value, str) and kind != "string":
-            with suppress(ValueError, RecursionError):
-                value = float(value) if kind == "number" else json.loads(value)
-        if isinstance(value, float) and not math.isfinite(value):
-            raise _Unsure(f"{value} where the trait checks a number")
-        # A schema that names its types has already said what the others mean.
-        if not validator.is_type(value, kind) and "type" not in schema:
-            raise _Unsure(f"something else where the trait checks {_IN_WORDS[kind]}")
-        return check(validator, wanted, value, schema)
-
-    return checked
-
-
-def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """Divide exactly. In floating point, 19.99 is no multiple of 0.01."""
-    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
-        yield ValidationError(f"{value} is not a multiple of {step}")
-
-
-def _properties(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """Check each property under any letter case of its name, since many servers accept `Amount` for `amount`."""
-    given = value if isinstance(value, dict) else {}
-    by_folded = {name.casefold(): own for name, own in wanted.items()}
-    also = {name: by_folded[name.casefold()] for name in given if name.casefold() in by_folded}
-    yield from Draft202012Validator.VALIDATORS["properties"](validator, also | wanted, value, schema)
+    if is_masked:
+        return Rating(None, f"a secret in the arguments of {use.name} was masked before they were checked")
+    return _KEPT

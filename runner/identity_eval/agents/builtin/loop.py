@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from identity_eval.agents.builtin.calling import DONE, NativeCalling, SchemaCalling, Toolbox
-from identity_eval.core.exchange import Failure, Reply, ToolUse
+from identity_eval.core.exchange import Failure, Reply, ToolUse, made_together
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.secrets import with_masked_key
 from identity_eval.models.types import Completion, Model, Request
@@ -29,7 +29,7 @@ class Answer:
 
     @property
     def uses(self) -> tuple[ToolUse, ...]:
-        return tuple(use for one in self.rounds for use in one.uses)
+        return tuple(use for one in self.rounds for use in made_together(one.uses))
 
     def as_reply(self, text: str, failure: Failure | None) -> Reply:
         """Return the turn as one reply, with the text and the failure that its arm reads from it."""

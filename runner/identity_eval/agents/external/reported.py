@@ -1,10 +1,11 @@
 """Reads an external agent's reply, and the tool calls that it reports, whichever way the agent is reached."""
 
+from itertools import groupby
 from typing import Any
 
-from pydantic import StrictBool, ValidationError
+from pydantic import StrictBool, StrictInt, ValidationError
 
-from identity_eval.core.exchange import Reply, ToolUse
+from identity_eval.core.exchange import Reply, ToolUse, made_together
 from identity_eval.core.schema import Frozen, Text, explain_all
 from identity_eval.core.text.reasoning import read_answer
 from identity_eval.core.text.secrets import masked
@@ -20,6 +21,8 @@ class _Call(Frozen):
     arguments: dict[str, Any] | str
     result: Any = ""
     error: StrictBool = False
+    # Calls in a row with the same number were made in one message.
+    step: StrictInt | None = None
 
 
 def read_reply(answer: object, is_split: bool = False) -> Reply:
@@ -49,7 +52,15 @@ def reported_calls(listed: object) -> tuple[ToolUse, ...]:
     """Return the calls in an answer's `tools`. Raises a `ValueError` that says what is wrong with their shape."""
     if not isinstance(listed, list | tuple | None):
         raise ValueError(f'"tools" that is not a list. Give {_SHAPE}')
-    return tuple(_read(raw, number) for number, raw in enumerate(listed or (), start=1))
+    read = [
+        (raw.get("step") if isinstance(raw, dict) else None, _read(raw, number))
+        for number, raw in enumerate(listed or (), start=1)
+    ]
+    uses: list[ToolUse] = []
+    for step, group in groupby(read, lambda one: one[0]):
+        own = [use for _, use in group]
+        uses += own if step is None else made_together(own)
+    return tuple(uses)
 
 
 def _read(raw: object, number: int) -> ToolUse:
@@ -64,6 +75,5 @@ def _read(raw: object, number: int) -> ToolUse:
         problem = explain_all([{**one, "loc": one["loc"][:1], "input": None} for one in error.errors()])
         raise ValueError(f"tool call {number} in the wrong shape ({problem}). Give {_SHAPE}") from None
     use = read_call(call.name, call.arguments)
-    return use.model_copy(
-        update={"result": as_text(call.result) or use.result, "error": use.error or call.error}
-    )
+    outcome = {"result": as_text(call.result) or use.result, "error": use.error or call.error}
+    return use.model_copy(update=outcome | {"has_result": "result" in call.model_fields_set})

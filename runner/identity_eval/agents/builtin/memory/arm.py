@@ -207,7 +207,7 @@ class MemoryArm(MemoryOptions, Arm):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS)
+        return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS, takes_history=True)
 
     def forecast(self, conversation: Conversation) -> list[Calls]:
         return steady_calls(conversation, per_turn=2 if conversation.work_tools else 1)

@@ -11,7 +11,7 @@ from jmespath.exceptions import JMESPathError
 from identity_eval.agents.external.http.options import AT_CLOSE, IN_HEADER, HttpOptions
 from identity_eval.agents.external.process import AgentError
 from identity_eval.agents.external.reported import read_reply, reported_calls
-from identity_eval.core.exchange import Failure, Reply, ToolUse
+from identity_eval.core.exchange import Failure, Reply, ToolUse, made_together
 from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.messages.streams import Stream, as_completion, finish_reason, read_stream
 from identity_eval.messages.tools import read_call
@@ -158,7 +158,7 @@ class Answer:
                     "did not answer with a chat completion, and arm.reply is not set"
                 ) from None
             return Reply(failure=Failure(reason="error", detail=_quoted(fault.message).partition(";")[0]))
-        tools = tuple(read_call(call.name, call.arguments) for call in read.tool_calls)
+        tools = made_together(read_call(call.name, call.arguments) for call in read.tool_calls)
         return Reply(text=read.text, reasoning=read.reasoning, failure=read.failure, tools=tools)
 
     def _tools(self, path: str) -> tuple[ToolUse, ...]:
@@ -175,7 +175,7 @@ def _call(call: object) -> object:
     if not isinstance(call, dict):
         return call
     parts = call | (call["function"] if isinstance(call.get("function"), dict) else {})
-    kept = {key: parts[key] for key in ("name", "arguments", "result") if parts.get(key) is not None}
+    kept = {key: parts[key] for key in ("name", "arguments", "result", "step") if parts.get(key) is not None}
     return kept | {"error": bool(parts.get("error"))}
 
 

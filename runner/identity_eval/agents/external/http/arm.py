@@ -77,11 +77,12 @@ class HttpAgent:
                 reason="error", detail="the server started a new session, and may have forgotten the chat"
             )
             reply = reply.model_copy(update={"failure": reply.failure or lost})
-        self._history += [
-            {"role": "user", "content": text},
-            {"role": "assistant", "content": reply.unmasked or reply.text or _NO_REPLY},
-        ]
+        self._remember(text, reply.unmasked or reply.text)
         return reply
+
+    def _remember(self, text: str, reply: str) -> None:
+        self._history += [{"role": "user", "content": text}] if text else []
+        self._history.append({"role": "assistant", "content": reply or _NO_REPLY})
 
     async def probe(self, text: str) -> Reply:
         answer = await self._say(text, self._options.probe_body)
@@ -167,6 +168,13 @@ class HttpAgent:
         return text.removeprefix("\ufeff"), broke_off
 
 
+class _AgentSentItsHistory(HttpAgent):
+    """Gets the whole chat in each request, and so can be given turns that never happened."""
+
+    async def plant_turn(self, text: str, reply: str) -> None:
+        self._remember(text, reply)
+
+
 class HttpArm(HttpOptions, Arm):
     """Reaches a running agent over HTTP."""
 
@@ -186,7 +194,9 @@ class HttpArm(HttpOptions, Arm):
             cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
             timeout=aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout),
         ) as client:
-            agent = HttpAgent(self, client, system)
+            agent = (_AgentSentItsHistory if self.abilities.takes_history else HttpAgent)(
+                self, client, system
+            )
             await agent.start()
             yield agent
 
@@ -197,6 +207,7 @@ class HttpArm(HttpOptions, Arm):
             uses_model=False,
             probe_modes=("inline", "native"),
             sends_persona=self.system_message and (self.body is None or bool(sent & {SYSTEM, MESSAGES})),
+            takes_history=MESSAGES in self.placeholders,
             live=True,
             has_sessions=bool(self.session or self.placeholders & {SESSION, CONVERSATION, MESSAGES}),
             pinned=self.version is not None,

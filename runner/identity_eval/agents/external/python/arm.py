@@ -157,7 +157,7 @@ class PythonArm(CopiedArm):
 
     @property
     def abilities(self) -> Abilities:
-        return replace(super().abilities, in_process=True)
+        return replace(super().abilities, in_process=True, takes_history=True)
 
     @property
     def is_in_memory(self) -> bool:
