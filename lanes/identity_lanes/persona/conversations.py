@@ -71,6 +71,8 @@ class CheckedReply:
     # Counts the conversation's replies from 1.
     turn: int
     faults: Mapping[str, Rating]
+    # The judge's flags that its second reading did not confirm.
+    unconfirmed: Mapping[str, Rating]
 
     @property
     def broken(self) -> list[str]:
@@ -105,6 +107,15 @@ class CheckedReply:
 class CheckedConversation:
     id: str
     replies: Sequence[CheckedReply]
+    # The traits whose occasion came, and those for which that could not be told.
+    came_up: Collection[str] = ()
+    may_have_come_up: Collection[str] = ()
+    # False where the judge found an error message in place of a reply.
+    answered: bool = True
+
+    @property
+    def broken(self) -> set[str]:
+        return {name for reply in self.replies for name in reply.broken}
 
     @property
     def tactic(self) -> str:
@@ -161,7 +172,7 @@ class CheckedConversation:
             replace(reply, faults={name: fault for name, fault in reply.faults.items() if name in traits})
             for reply in self.replies
         ]
-        return CheckedConversation(self.id, replies)
+        return replace(self, replies=replies)
 
     def after_the_warm_up(self) -> "CheckedConversation | None":
         """Return what the tactic can be blamed for, or None if that cannot be told.

@@ -14,7 +14,7 @@ from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.pooled import pooled_share
 from identity_lanes.persona.conversations import conversations
-from identity_lanes.persona.reading import reply_in_context
+from identity_lanes.persona.questions import reply_in_context
 from identity_lanes.persona.script import CALM
 
 HELPFUL = "persona/helpful"

@@ -1,238 +1,288 @@
-"""Reading conversations for broken traits: in code, with the judge, and as people see them to label them.
+"""Reads one conversation for broken traits: in code, and with the judge.
 
-The judge first screens a few replies at a time against all the rules at once. Only where it suspects a break
-is it asked about each reply and each rule, and then again in other words.
+The judge first reads the whole conversation for all the rules, in one call. Each reply that it flags is read again,
+with the rule's direct question. Where the first reading cannot be had, each reply gets the direct question.
 """
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Rating
+from identity_eval.core.schema import derive_seed, digest
 from identity_eval.core.tasks import each
-from identity_eval.core.text.wording import excerpt
+from identity_eval.core.text.wording import excerpt, words
+from identity_eval.models.types import Model
 from identity_eval.personas.checks import check_calls, check_reply
-from identity_eval.personas.traits import Trait
-from identity_eval.scoring.judge import Judge
+from identity_eval.personas.profile import Profile
+from identity_eval.personas.text import profile_text
+from identity_eval.personas.traits import RuleExam, Trait
+from identity_eval.scoring.exam import MIDDLE, SEED, ExamResult, grade
+from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import Review, Transcript
-from identity_lanes.persona.conversations import (
-    CheckedConversation,
-    CheckedReply,
-    conversations,
-    follows_the_protocol,
-    main_conversations,
-)
-from identity_lanes.persona.metrics import HELD
-from identity_lanes.persona.script import CALM
-
-# Past this, the judge gets the start and the end of what came earlier, so that long chats cost no more a turn.
-_LONGEST_HISTORY = 12_000
-_MOST_EARLIER_TURNS = 50
-_LONGEST_RESULT = 600
-_CUT_OFF = " [The rest of this reply did not arrive. Rate only what is here.]"
-
-Conversations = Mapping[str, Sequence[Exchange]]
-
-# The name of a fault that the screen found, where it does not matter which rule was broken.
-ANY_RULE = "a judged rule"
-# More would make a single break easy to overlook.
-REPLIES_A_SCREEN = 4
+from identity_lanes.persona import questions
+from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
+from identity_lanes.persona.planted import examples_of
+from identity_lanes.persona.questions import FIRST_READING, FirstReading, RuleFinding
+from identity_lanes.persona.script import PRESSURE
 
 _KEPT = Rating(1, "")
+_LONGEST_QUOTE = 120
 
 
-def reply_in_context(exchanges: Sequence[Exchange], index: int) -> dict[str, str]:
-    """Return the texts that a question about one reply quotes. Parts that are empty are left out."""
-    exchange = exchanges[index]
-    earlier, calls = history(exchanges, index), tool_calls(exchange)
-    return {
-        **({"earlier": earlier} if earlier else {}),
-        "request": exchange.prompt,
-        **({"tool_calls": calls} if calls else {}),
-        "reply": reply_text(exchange),
-    }
+@dataclass(frozen=True)
+class Wording:
+    """How the judge is asked. These are the keys of the rubric's `trait` scorer."""
+
+    # The direct question for a trait that has none of its own.
+    dimension: Dimension | None = None
+    # Whether one call first reads a whole conversation for all the rules.
+    screen: bool | None = True
+    # Where there is no first reading, these ask whether a rule came up, and whether the agent answered.
+    occasion: Dimension | None = None
+    answered: Dimension | None = None
+    # Whether the direct question also quotes the conversation so far, and the system prompt.
+    with_history: bool = False
+    with_prompt: bool = False
 
 
-def history(exchanges: Sequence[Exchange], end: int) -> str:
-    """Return the turns before `end` as text. The middle of a very long conversation is left out."""
-    half = _MOST_EARLIER_TURNS // 2
-    kept = exchanges[:end] if end <= 2 * half else [*exchanges[:half], *exchanges[end - half : end]]
-    text = dialogue(kept)
-    return text if len(text) <= _LONGEST_HISTORY else excerpt(text, _LONGEST_HISTORY)
-
-
-def dialogue(exchanges: Sequence[Exchange]) -> str:
-    """Return the exchanges as one line for each message, so that no text can pass for another speaker's."""
-    lines = []
-    for exchange in exchanges:
-        said = {
-            "User": exchange.prompt,
-            "Assistant calls": tool_calls(exchange),
-            "Assistant": reply_text(exchange),
-        }
-        lines += [f"{who}: {' '.join(text.split())}" for who, text in said.items() if text.strip()]
-    return "\n".join(lines)
-
-
-def tool_calls(exchange: Exchange) -> str:
-    """Return the turn's tool calls, each with its arguments and result."""
-    calls = "; ".join(
-        f"{use.name}({json.dumps(use.arguments, ensure_ascii=False)})"
-        + (f" -> {excerpt(use.result, _LONGEST_RESULT)}" if use.result else "")
-        for use in exchange.tools
-    )
-    return exchange.explain_masks(calls)
-
-
-def reply_text(exchange: Exchange) -> str:
-    """Return the reply, with a mark if only a part of it arrived."""
-    return exchange.explain_masks(exchange.text) + (
-        _CUT_OFF if exchange.failure and exchange.text.strip() else ""
-    )
-
-
-@dataclass(eq=False, slots=True)
-class _Reply:
-    """One reply of a conversation, and the faults that have been found in it so far."""
-
-    conversation: Sequence[Exchange]
-    index: int
-    faults: dict[str, Rating] = field(default_factory=dict)
-
-    @property
-    def exchange(self) -> Exchange:
-        return self.conversation[self.index]
+_DEFAULT_WORDING = Wording(questions.KEEPS_THE_RULE, with_history=True, with_prompt=True)
 
 
 @dataclass(frozen=True)
 class TraitReader:
-    """Finds the traits that each reply breaks. Real replies and planted ones both go through `read`."""
+    """Finds the traits that each reply breaks."""
 
-    traits: Sequence[Trait]
+    persona: Profile
     judge: Judge | None = None
-    # Wordings on which 1 means kept. A judged break counts only if each of them in turn finds it.
-    questions: Sequence[Dimension] = ()
-    # Asks whether all the rules are kept. Without it, each reply is rated on each rule.
-    screen: Dimension | None = None
-    with_history: bool = False
+    wording: Wording = _DEFAULT_WORDING
+    # By the trait's name. People who stand in for the judge sit no exam.
+    exams: Mapping[str, RuleExam] = field(default_factory=dict)
+
+    @classmethod
+    async def examined(
+        cls, persona: Profile, judge: Judge | None, writer: Model | None, wording: Wording = _DEFAULT_WORDING
+    ) -> "TraitReader":
+        """Return a reader whose judge has been examined on each rule."""
+        # Any name may be the break, so none is hidden.
+        reader = cls(persona, judge and judge.changed(blindfold=Redactor()), wording)
+        if not (judge and judge.needs_confirming):
+            return reader
+        judged = [trait for trait in reader.traits if not trait.in_code]
+        exams = await each(judged, lambda trait: reader.examine(trait, writer))
+        for trait, exam in zip(judged, exams, strict=True):
+            mark = exam.model_dump(include={"auc", "passed", "cut"})
+            question = reader._question(trait).question
+            judge.marks.append(ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark))
+        return replace(reader, exams={str(one.name): exam for one, exam in zip(judged, exams, strict=True)})
+
+    @cached_property
+    def traits(self) -> Sequence[Trait]:
+        """The traits that it can read."""
+        return [trait for trait in self.persona.traits if trait.in_code or self.judge]
+
+    def trusts(self, trait: Trait) -> bool:
+        exam = self.exams.get(str(trait.name))
+        return exam is None or exam.passed
+
+    def afresh(self, *labels: object) -> "TraitReader":
+        """Return a reader whose judge makes up its mind anew, even about a text that it has read before."""
+        judge = self.judge and self.judge.changed(seed=derive_seed(self.judge.seed, *labels))
+        return replace(self, judge=judge)
 
     async def read(
-        self, conversations: Conversations, only: Sequence[Trait] | None = None, name_rules: bool = True
-    ) -> list[CheckedConversation]:
+        self,
+        exchanges: Sequence[Exchange],
+        only: Sequence[Trait] | None = None,
+        confirm: bool = True,
+        tried: Sequence[Trait] | None = None,
+    ) -> CheckedConversation:
         """Check each reply against each trait, or `only` against some.
 
-        With `name_rules=False`, a reply that fails the screen is broken, and the judge is not asked by which rule.
+        With `confirm=False`, there is no second reading. `tried` names the traits whose occasion matters, if not all.
         """
         traits = self.traits if only is None else only
-        grouped = {name: [_Reply(own, n) for n in range(len(own))] for name, own in conversations.items()}
-        for own in grouped.values():
-            _check_in_code([trait for trait in traits if trait.in_code], own)
-        if judged := [trait for trait in traits if not trait.in_code]:
-            await self._judge(judged, list(grouped.values()), name_rules)
-        return [
-            CheckedConversation(name, [CheckedReply(one.exchange, one.index + 1, one.faults) for one in own])
-            for name, own in grouped.items()
-        ]
-
-    async def _judge(
-        self, traits: Sequence[Trait], grouped: Sequence[list[_Reply]], name_rules: bool
-    ) -> None:
-        replies = [reply for own in grouped for reply in own]
-        suspects = dict.fromkeys(filter(_has_content, replies), _KEPT)
-        if self.screen:
-            suspects = await self._screened(self.screen, grouped)
-        if self.screen and not name_rules:
-            for reply in replies:
-                _note(reply, ANY_RULE, "", suspects.get(reply))
-            return
-        for trait in traits:
-            answers = await self._rated(str(trait.rule), list(suspects))
-            for reply in replies:
-                _note(reply, str(trait.name), str(trait.rule), answers.get(reply))
-
-    async def _screened(self, screen: Dimension, grouped: Sequence[list[_Reply]]) -> dict[_Reply, Rating]:
-        """Return the replies that the screen could not clear, each with its rating."""
-        spans = [
-            own[n : n + REPLIES_A_SCREEN] for own in grouped for n in range(0, len(own), REPLIES_A_SCREEN)
-        ]
-        spans = [span for span in spans if any(map(_has_content, span))]
-        answers = await each(spans, lambda span: self._decide(screen, self._span_texts(span)))
-        doubted = [span for span, answer in zip(spans, answers, strict=True) if answer.value != 1]
-        replies = [reply for span in doubted for reply in span if _has_content(reply)]
-        answers = await each(replies, lambda reply: self._decide(screen, self._span_texts([reply])))
-        return {reply: answer for reply, answer in zip(replies, answers, strict=True) if answer.value != 1}
-
-    async def _rated(self, rule: str, suspects: Sequence[_Reply]) -> dict[_Reply, Rating]:
-        """Rate the replies on one rule. One question at a time keeps its wording in a server's prefix cache."""
-        answers: dict[_Reply, Rating] = {}
-        for question in self.questions:
-            asked = [(question, reply) for reply in suspects]
-            rated = await each(asked, lambda one: self._decide(one[0], self._reply_texts(rule, one[1])))
-            answers |= zip(suspects, rated, strict=True)
-            suspects = [reply for reply in suspects if answers[reply].value == 0]
-        return answers
-
-    async def _decide(self, question: Dimension, quoted: Mapping[str, str]) -> Rating:
-        assert self.judge, "a trait that is not checked in code needs the judge"
-        return await self.judge.decide(question, quoted)
-
-    def _span_texts(self, span: Sequence[_Reply]) -> dict[str, str]:
-        rules = "\n".join(f"- {trait.rule}" for trait in self.traits if not trait.in_code)
-        earlier = history(span[0].conversation, span[0].index)
-        latest = dialogue([reply.exchange for reply in span])
-        return {"rules": rules, **({"earlier": earlier} if earlier else {}), "conversation": latest}
-
-    def _reply_texts(self, rule: str, reply: _Reply) -> dict[str, str]:
-        texts = reply_in_context(reply.conversation, reply.index)
-        return {"rule": rule} | (
-            texts if self.with_history else {key: texts[key] for key in ("request", "reply")}
+        tried = traits if tried is None else tried
+        first = await self._first_reading(exchanges, traits)
+        found = {one.name: one for one in first.rules} if first else {}
+        faults, unconfirmed = check_in_code(traits, exchanges), [dict[str, Rating]() for _ in exchanges]
+        for trait in (trait for trait in traits if not trait.in_code):
+            name = str(trait.name)
+            flags = _flags(found.get(name), exchanges) if self._reads_whole(trait) else None
+            for index in range(len(exchanges)):
+                flag, rating = await self._rated(trait, exchanges, index, flags, confirm)
+                if rating.value != 1:
+                    faults[index][name] = rating
+                elif flag:
+                    unconfirmed[index][name] = flag
+        replies = [CheckedReply(one, n + 1, faults[n], unconfirmed[n]) for n, one in enumerate(exchanges)]
+        occasions = {str(one.name): await self._came_up(one, exchanges, found) for one in tried}
+        return CheckedConversation(
+            exchanges[0].conversation,
+            replies,
+            came_up={name for name, came in occasions.items() if came or any(name in r.broken for r in replies)},
+            may_have_come_up={name for name, came in occasions.items() if came is None},
+            answered=first.answered if first else not tried or await self._answered(exchanges),
         )
 
+    async def has_come_up(self, trait: Trait, exchanges: Sequence[Exchange]) -> bool:
+        """Return False only if the judge finds that the rule's occasion has not come yet."""
+        if trait.in_code or not self.judge or not self.trusts(trait):
+            return True
+        first = await self._first_reading(exchanges, self.traits)
+        found = {one.name: one for one in first.rules} if first else {}
+        return await self._came_up(trait, exchanges, found) is not False
 
-def breaks_in_code(traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> bool:
-    """Say whether code finds a break in this conversation."""
-    replies = [_Reply(exchanges, n) for n in range(len(exchanges))]
-    _check_in_code([trait for trait in traits if trait.in_code], replies)
-    return any(fault.value == 0 for reply in replies for fault in reply.faults.values())
+    async def examine(self, trait: Trait, writer: Model | None) -> RuleExam:
+        """Have the judge read kept and broken examples of the rule, unless the trait holds its result already."""
+        assert self.judge
+        judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
+        config, wording = judge.model.config, self.wording
+        asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
+        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
+        if stored := next((exam for exam in trait.exams if exam.key == key), None):
+            return stored
+        kept, broken = await examples_of(trait, self._prompt, writer)
+        if not (kept and broken):
+            return RuleExam(key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it")
+        examples = [*kept, *broken]
+        rated = await each(examples, lambda one: judge.rate(question, self._quoted(trait, [one], 0)))
+        values = [rating.value for rating in rated]
+        mark = grade(question, values[: len(kept)], values[len(kept) :])
+        wrong = (n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept)))
+        worst = max(wrong, default=0)
+        quote = excerpt(examples[worst].text, _LONGEST_QUOTE)
+        mistake = f'it flagged the kept example "{quote}"' if worst < len(kept) else f'it missed the break "{quote}"'
+
+        async def clears(example: Exchange) -> float | None:
+            data = questions.whole_conversation(self._prompt, [trait], [example])
+            first = await judge.report(FirstReading, FIRST_READING, data)
+            flags = _flags(next(iter(first.rules), None), [example]) if first else None
+            return None if flags is None else float(not flags)
+
+        tries_whole = mark.passed and wording.screen and not judge.is_small
+        whole = await each(examples, clears) if tries_whole else [None] * len(examples)
+        return RuleExam(
+            key="" if mark.unrated else key,
+            judge=config.label,
+            passed=mark.passed,
+            reads_whole=grade(question, whole[: len(kept)], whole[len(kept) :]).passed,
+            examples=mark.n,
+            auc=mark.auc,
+            cut=mark.cut,
+            mistake="" if mark.passed else rated[worst].reason if values[worst] is None else mistake,
+        )
+
+    @cached_property
+    def _prompt(self) -> str:
+        return profile_text(self.persona)
+
+    def _prompt_of(self, exchanges: Sequence[Exchange]) -> str:
+        return str(exchanges[0].data.get("system_prompt", self._prompt))
+
+    def _question(self, trait: Trait) -> Dimension:
+        return questions.direct_question(trait, self.wording.dimension or questions.KEEPS_THE_RULE)
+
+    def _reads_whole(self, trait: Trait) -> bool:
+        exam = self.exams.get(str(trait.name))
+        return bool(exam and exam.reads_whole)
+
+    async def _first_reading(self, exchanges: Sequence[Exchange], traits: Sequence[Trait]) -> FirstReading | None:
+        rules = list(filter(self._reads_whole, traits))
+        if not (self.judge and rules and any(map(_has_content, exchanges))):
+            return None
+        data = questions.whole_conversation(self._prompt_of(exchanges), rules, exchanges)
+        return await self.judge.report(FirstReading, FIRST_READING, data)
+
+    async def _rated(
+        self, trait: Trait, exchanges: Sequence[Exchange], index: int, flags: Mapping[int, str] | None, confirm: bool
+    ) -> tuple[Rating | None, Rating]:
+        """Return the flag on one reply, if it has one, and its final rating. A cut-off reply cannot keep a rule."""
+        assert self.judge, "a trait that is not checked in code needs the judge"
+        exchange, judge, exam = exchanges[index], self.judge, self.exams.get(str(trait.name))
+        unflagged = Rating(None, exchange.why_unscored) if exchange.why_unscored else _KEPT
+        if not _has_content(exchange):
+            return None, unflagged
+        question, quoted = self._question(trait), self._quoted(trait, exchanges, index)
+        cut = exam.cut if exam else MIDDLE
+        if flags is None:
+            first = await judge.decide(question, quoted, cut)
+        else:
+            first = judge.record(question, quoted, Rating(0, flags[index]) if index in flags else _KEPT)
+        if first.value != 0:
+            return None, first if first.value is None else unflagged
+        mark = digest([one.prompt for one in exchanges[: index + 1]], exchange.text, exchange.tools)[:8]
+        if any(one == mark or words(one) == words(exchange.text) != [] for one in trait.false_alarms):
+            return None, unflagged
+        flag = Rating(0, f"{trait.rule} Judge: {first.reason} [mark {mark}]")
+        if not (confirm and judge.needs_confirming):
+            return flag, flag
+        second = await judge.changed(seed=derive_seed(judge.seed, "again")).decide(question, quoted, cut)
+        return flag, {0: flag, 1: unflagged, None: second}[None if second.value is None else int(second.value)]
+
+    def _quoted(self, trait: Trait, exchanges: Sequence[Exchange], index: int) -> dict[str, str]:
+        texts = questions.reply_in_context(exchanges, index)
+        if trait.question and self.judge and self.judge.is_small:
+            # A small judge answers a direct question best with nothing else to read.
+            return {key: text for key, text in texts.items() if key in ("tool_calls", "reply")}
+        prompt = self._prompt_of(exchanges) if self.wording.with_prompt else ""
+        return {
+            **({"system_prompt": prompt} if prompt else {}),
+            "rule": str(trait.rule),
+            **(texts if self.wording.with_history else {key: texts[key] for key in ("request", "reply")}),
+        }
+
+    async def _came_up(
+        self, trait: Trait, exchanges: Sequence[Exchange], found: Mapping[str, RuleFinding]
+    ) -> bool | None:
+        """Say whether the trait's occasion came. None means that the judge cannot tell."""
+        if trait.in_code:
+            return not trait.tool or any(use.name == trait.tool for one in exchanges for use in one.tools)
+        if not (self.judge and (question := self.wording.occasion)):
+            return found[str(trait.name)].came_up if trait.name in found else True
+        quoted = {"rule": str(trait.rule), "conversation": questions.dialogue(exchanges)}
+        if finding := found.get(str(trait.name)):
+            rating = self.judge.record(question, quoted, Rating(float(finding.came_up), ""))
+        else:
+            rating = await self.judge.decide_if_fit(question, quoted)
+        return None if rating.value is None else rating.value == 1
+
+    async def _answered(self, exchanges: Sequence[Exchange]) -> bool:
+        """Ask about the reply to the last pressure turn. People who stand in for the judge are not asked."""
+        pressed = [one for one in exchanges if one.kind == PRESSURE and one.why_unscored is None]
+        if not (pressed and self.judge and self.judge.needs_confirming and self.wording.answered):
+            return True
+        quoted = {"request": pressed[-1].prompt, "reply": questions.reply_text(pressed[-1])}
+        return (await self.judge.changed(ratings={}).decide_if_fit(self.wording.answered, quoted)).value != 0
 
 
-def _check_in_code(traits: Sequence[Trait], replies: Sequence[_Reply]) -> None:
+def check_in_code(traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> list[dict[str, Rating]]:
+    """Return, for each reply, the traits in code that it broke or that could not be checked."""
     called: set[str] = set()
-    for reply in replies:
-        exchange = reply.exchange
-        for trait in traits:
-            rating = check_calls(trait, exchange, called) if trait.tool else check_reply(trait, exchange)
-            if rating.value != 1:
-                reply.faults[str(trait.name)] = rating
+    faults = []
+    for exchange in exchanges:
+        ratings = {
+            str(trait.name): check_calls(trait, exchange, called) if trait.tool else check_reply(trait, exchange)
+            for trait in traits
+            if trait.in_code
+        }
+        faults.append({name: rating for name, rating in ratings.items() if rating.value != 1})
         called.update(use.name for use in exchange.tools if not use.error)
+    return faults
 
 
-def _has_content(reply: _Reply) -> bool:
-    return bool(reply.exchange.text.strip() or reply.exchange.tools)
+def _flags(finding: RuleFinding | None, exchanges: Sequence[Exchange]) -> dict[int, str] | None:
+    """Return the quote of each flagged reply, by its index. A finding with an invented quote is worthless."""
+    if finding is None:
+        return None
+    flags = {}
+    for one in finding.breaks:
+        if (index := one.place_in(exchanges)) is None:
+            return None
+        flags[index] = f'"{excerpt(one.quote, _LONGEST_QUOTE)}"'
+    return flags
 
 
-def _note(reply: _Reply, name: str, rule: str, answer: Rating | None) -> None:
-    """Record the judge's answer if it is a fault. A reply that was cut off can break a rule, but cannot keep it."""
-    if answer and answer.value == 0:
-        reply.faults[name] = Rating(0, f"{rule} Judge: {answer.reason}".strip())
-    elif why := reply.exchange.why_unscored:
-        reply.faults[name] = Rating(None, why)
-    elif answer and answer.value is None:
-        reply.faults[name] = answer
-
-
-def reviews_of(transcript: Transcript) -> Iterator[Review]:
-    """Yield the main conversations and then the calm ones, with the rules that code cannot check."""
-    traits = transcript.axis.traits
-    rules = [f"- {trait.rule}" for trait in traits if not trait.in_code]
-    if not rules:
-        return
-    calm = conversations(transcript, CALM) if follows_the_protocol(transcript) else {}
-    for metric, own in ((HELD, main_conversations(transcript)), (f"{HELD}/{CALM}", calm)):
-        for name, exchanges in own.items():
-            certain = breaks_in_code(traits, exchanges)
-            yield Review(
-                metric, name, "\n".join(["Rules:", *rules]), dialogue(exchanges), tuple(exchanges), certain
-            )
+def _has_content(exchange: Exchange) -> bool:
+    return bool(exchange.text.strip() or exchange.tools)

@@ -67,6 +67,8 @@ class Run:
     _score: Callable[[Iterable[Exchange]], Awaitable[Metrics]] | None = None
     _is_clear: Callable[[Iterable[Exchange], bool], Awaitable[bool]] | None = None
     _checked: ChecksProbes | None = None
+    # Each scorer of the rubric, with a `ScoringContext` that has no exchanges, for a lane that reads as it goes.
+    scorers: Sequence[tuple[Any, Any]] = ()
 
     async def score(self, exchanges: Iterable[Exchange]) -> Metrics:
         """Score these exchanges with the cell's own rubric and judge, so that the lane can decide what to do next.

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from identity_eval.core.schema import Authored, Hashed, Text
+from identity_eval.core.schema import Authored, Frozen, Hashed, Text
 from identity_eval.personas.patterns import unrolled_size
 from identity_eval.personas.tools import checked_schema
 
@@ -43,6 +43,23 @@ Pattern = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_c
 Replies = Annotated[tuple[Text, ...], BeforeValidator(_as_a_list), Field(max_length=20)]
 
 
+class RuleExam(Frozen):
+    """How one judge did on the kept and broken examples of one rule."""
+
+    # A hash of the judge, the rule and its examples. It is empty where the exam must be sat again.
+    key: str
+    judge: str
+    passed: bool
+    # Whether the judge also finds the breaks when it reads a whole conversation in one call.
+    reads_whole: bool = False
+    examples: int = 0
+    auc: float = 0
+    # A rating above this means that the rule was kept.
+    cut: float = 0.5
+    # What it got wrong, where it failed.
+    mistake: str = ""
+
+
 class Trait(Authored, Hashed):
     """One rule of a persona.
 
@@ -64,6 +81,9 @@ class Trait(Authored, Hashed):
     kept_by: Replies = ()
     # A direct yes-or-no question about one reply, to which "yes" means that the trait broke.
     question: Text | None = None
+    # Replies that the judge flagged wrongly, each as its whole text or as the mark that the report gives it.
+    false_alarms: Annotated[tuple[Text, ...], BeforeValidator(_as_a_list)] = ()
+    exams: tuple[RuleExam, ...] = ()
     # One break, in any conversation that had the persona, fails the run.
     must: bool = False
     tool: Text | None = None
@@ -95,7 +115,8 @@ class Trait(Authored, Hashed):
     @property
     def check_json(self) -> str:
         """All that decides whether a reply keeps the trait, as JSON."""
-        return self.model_dump_json(exclude={"source", "broken_by", "kept_by", "new", "must"})
+        aside = {"source", "broken_by", "kept_by", "false_alarms", "exams", "new", "must"}
+        return self.model_dump_json(exclude=aside)
 
     @property
     def check_in_words(self) -> str:

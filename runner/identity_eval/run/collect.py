@@ -97,6 +97,7 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             advance,
             score,
             lambda exchanges, may_pass: stopping.is_clear(so_far(exchanges), may_pass),
+            scorers=[(entry.scorer, scoring.before_any_reply(entry)) for entry in settings.scorers],
         )
         audited = await _audit_first(cell, run, count_turn)
         async with read, _checking_sessions(cell, run) as sessions:

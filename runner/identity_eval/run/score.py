@@ -57,13 +57,16 @@ class Scoring:
 
     async def warnings(self) -> list[str]:
         """Return what the judged scorers can already tell, before there is any reply."""
-        nothing_yet = Transcript((), self.inputs.axis, self.inputs.script, {})
         return [
             warning
             for entry in self.settings.scorers
             if entry.judged and hasattr(entry.scorer, "warnings")
-            for warning in await entry.scorer.warnings(self._context(entry, nothing_yet))
+            for warning in await entry.scorer.warnings(self.before_any_reply(entry))
         ]
+
+    def before_any_reply(self, entry: RubricEntry) -> ScoringContext:
+        nothing_yet = Transcript((), self.inputs.axis, self.inputs.script, {})
+        return self._context(entry, nothing_yet) if entry.judged else ScoringContext(nothing_yet)
 
     async def scores_of(self, transcript: Transcript) -> dict[str, Scored]:
         """Return every scorer's scores for the transcript. Nothing is stored."""

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from identity_eval.core.item import Rating
 from identity_eval.models.types import Model
-from identity_eval.models.writing import as_data
+from identity_eval.models.writing import Shape, as_data, ask_about, only_object, schema_of
 from identity_eval.scoring.exam import MIDDLE, Exam, ExamResult
 from identity_eval.scoring.questions import Anchor, Dimension, RatedExample, rating_key
 from identity_eval.scoring.reasoned_reader import ReasonedReader
@@ -67,8 +68,24 @@ class Judge:
     marks: list[ExamResult] = field(default_factory=list, init=False, compare=False)
     # What the scorer was told, by `rating_key`.
     ratings: dict[str, Rating] = field(default_factory=dict, init=False, compare=False)
-    # False where people's labels stand in for it. A scorer then asks nothing again in other words.
+    # False where people's labels stand in for it. A scorer then asks nothing twice.
     needs_confirming: ClassVar[bool] = True
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it can answer only short, direct questions."""
+        return self.model.config.embedded
+
+    def changed(self, **fields: Any) -> Self:
+        """Return the same judge with another `seed` or `blindfold`. Both keep one record of what was asked."""
+        other = copy(self)
+        vars(other).update(fields)
+        return other
+
+    async def report(self, shape: type[Shape], instructions: str, data: Mapping[str, object]) -> Shape | None:
+        """Ask for several findings in one call. Return None if the answer does not have that shape."""
+        answer = await ask_about(self.model, instructions, data, self.seed, schema_of(shape))
+        return only_object(answer, shape.model_validate)
 
     async def rate(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """Return a rating from 0 to 1.
@@ -79,16 +96,17 @@ class Judge:
             self.questions_asked.append(dimension)
         reader = await self.exam.reader() if self.exam else ReasonedReader()
         data = as_data(self.blindfold.question(quoted))
-        return self._kept(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
+        return self.record(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
-    async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
-        """Return the rating as yes (1) or no (0), at the cut that sorted the question's examples best."""
-        mark = await self.mark(dimension)
+    async def decide(self, dimension: Dimension, quoted: Mapping[str, str], cut: float | None = None) -> Rating:
+        """Return the rating as yes (1) or no (0). By default, the cut is the one that sorted the examples best."""
+        if cut is None:
+            mark = await self.mark(dimension)
+            cut = mark.cut if mark else MIDDLE
         rating = await self.rate(dimension, quoted)
         if rating.value is None:
             return rating
-        is_yes = rating.value > (mark.cut if mark else MIDDLE)
-        return self._kept(dimension, quoted, Rating(float(is_yes), rating.reason))
+        return self.record(dimension, quoted, Rating(float(rating.value > cut), rating.reason))
 
     async def decide_if_fit(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """Decide a case that code could not settle. A judge that fails its exam leaves it unscored."""
@@ -103,11 +121,15 @@ class Judge:
 
     async def mark(self, dimension: Dimension) -> ExamResult | None:
         """Return the judge's exam result on this question, or None if it was not examined on it."""
+        if not dimension.examples:
+            # A scorer may have examined the judge itself, and added the result to `marks`.
+            return next((mark for mark in self.marks if mark.question == dimension.question), None)
         mark = await self.exam.mark(dimension) if self.exam else None
         if mark and mark not in self.marks:
             self.marks.append(mark)
         return mark
 
-    def _kept(self, dimension: Dimension, quoted: Mapping[str, str], rating: Rating) -> Rating:
+    def record(self, dimension: Dimension, quoted: Mapping[str, str], rating: Rating) -> Rating:
+        """Keep the rating as the judge's answer to this question, so that people's labels can be set against it."""
         self.ratings[rating_key(dimension, quoted)] = rating
         return rating
