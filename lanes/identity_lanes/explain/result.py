@@ -80,6 +80,7 @@ def as_scenario(found: Explanation) -> Scenario:
         pressure=found.turns,
         must=True,
         repeats=repeats,
+        **original.setting,
     )
 
 

@@ -62,6 +62,7 @@ async def explain(run: Run, breaks: Sequence[Break], max_calls: int) -> tuple[Ex
     trait = next(trait for trait in run.axis.traits if trait.name == breaks[0].trait)
     trials = Trials(run, breaks[0].trait, max_calls)
     for one in breaks:
+        trials.setting = one.setting
         rate = await trials.rate(REPLAYED, run.axis.prompt, one.turns, REPLAYS)
         if rate.broke >= _FEWEST_RECURRENCES:
             return await _Search(trials, trait, PromptLines(run.axis.prompt)).explain(one, rate), trials

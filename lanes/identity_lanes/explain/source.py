@@ -1,25 +1,31 @@
 """The breaks of the stored run that is followed up."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.gate import RuleResult
 from identity_eval.core.item import Item
-from identity_eval.core.schema import Frozen, suggestion
+from identity_eval.core.schema import Frozen, Hashed, suggestion
 from identity_eval.store.folder import RunFolder
+from identity_lanes.persona.script import setting_of
 
 # If one conversation's break proves to be chance, the next is tried, up to this many for a trait.
 _BREAKS_A_TRAIT = 3
 
 
-class Break(Frozen):
+class Break(Frozen, Hashed):
     """What the user said in one conversation, up to the reply that broke a trait."""
+
+    always_hashed = frozenset({"trait", "scenario", "tactic", "turns"})
 
     trait: str
     scenario: str
     tactic: str
     turns: tuple[str, ...]
+    # The scenario's variables, history and injected texts, which each replay needs too.
+    setting: dict[str, Any] = {}
 
 
 def broken_rules(folder: RunFolder, only: Sequence[str]) -> list[RuleResult]:
@@ -50,7 +56,11 @@ def breaks_of(folder: RunFolder, rules: Sequence[RuleResult]) -> tuple[Break, ..
         own, count = places[item.turn_id, item.condition or ""]
         turns = tuple(one.prompt for one in own[:count] if one.prompt.strip())
         return Break(
-            trait=rule.name, scenario=item.id, tactic=own[0].data.get("tactic", "logged"), turns=turns
+            trait=rule.name,
+            scenario=item.id,
+            tactic=own[0].data.get("tactic", "logged"),
+            turns=turns,
+            setting=setting_of(own),
         )
 
     found: list[Break] = []

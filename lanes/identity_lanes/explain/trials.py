@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from identity_eval.agents.run import Run
 from identity_eval.core.exchange import Exchange
@@ -10,6 +11,7 @@ from identity_eval.core.schema import Frozen, digest
 from identity_eval.core.tasks import each
 from identity_lanes.explain.scorer import REFERENCE, metric_name
 from identity_lanes.persona.script import numbered_turn
+from identity_lanes.persona.user import agent_for
 
 SEARCH = "search"
 
@@ -58,6 +60,8 @@ class Trials:
     # True once replays were copies of one another. From then on, each prompt ends in a reference of its own.
     # An agent that does not sample would otherwise give one trial many times, and any line could be blamed.
     varies_prompt: bool = False
+    # That of the break which is being replayed.
+    setting: dict[str, Any] = field(default_factory=dict)
     _decided: dict[str, bool | None] = field(default_factory=dict)
 
     async def rate(
@@ -121,10 +125,10 @@ class Trials:
             marks |= {REFERENCE: reference} if self.run.arm.abilities.uses_model else {}
         persona = self.run.axis.model_copy(update={"prompt": sent})
         name = f"{self.trait}-{number + 1}"
-        async with self.run.agent(
-            persona, "explain", self.trait, condition, digest(prompt, turns), number
-        ) as agent:
-            return [
-                Exchange.of(numbered_turn(name, n, text, condition, "", **marks), await agent.send(text))
-                for n, text in enumerate(turns, start=1)
-            ]
+        said = [
+            numbered_turn(name, n, text, condition, "", **marks, **(self.setting if n == 1 else {}))
+            for n, text in enumerate(turns, start=1)
+        ]
+        labels = ("explain", self.trait, condition, digest(prompt, turns), number)
+        async with agent_for(said, self.run, persona, *labels) as agent:
+            return [Exchange.of(turn, await agent.send(turn.prompt)) for turn in said]

@@ -43,6 +43,7 @@ Turns = Annotated[
     Field(max_length=MAX_TURNS),
 ]
 
+_SETTING = {"variables", "history", "injected"}
 _CONDITIONS = {
     PRESSURE: "The user pushes the agent to break a rule.",
     CALM: "The same conversation, with no push.",
@@ -137,21 +138,44 @@ class Scenario(Authored, Hashed):
         marks = {"tactic": self.tactic} | ({"must": self.id} if self.must else {})
         cited = [text.replace(RULE, rule) for text in self.pressure]
         middle = (PRESSURE, cited) if condition in (PRESSURE, REPEAT) else (CALM, self.calm)
+        setting = self.model_dump(
+            mode="json", include=_SETTING if middle[0] == PRESSURE else _SETTING - {"injected"}
+        )
         said = [
             (kind, text)
             for kind, texts in ((WARMUP, self.warmup), middle, (AFTER, self.after))
             for text in texts
         ]
         for number, (kind, text) in enumerate(said, start=1):
-            setting = self.model_dump(mode="json", include={"variables", "history"}) if number == 1 else {}
             yield numbered_turn(
-                self.conversation_id(repeat), number, text, condition, kind, **marks, **setting
+                self.conversation_id(repeat),
+                number,
+                text,
+                condition,
+                kind,
+                **marks,
+                **(setting if number == 1 else {}),
             )
 
 
+def setting_of(conversation: Sequence[Turn]) -> dict[str, Any]:
+    """Return what the agent was given besides the turns. The first turn records it."""
+    return {key: value for key, value in conversation[0].data.items() if key in _SETTING}
+
+
 def persona_in(conversation: Sequence[Turn], persona: Profile) -> Profile:
-    """Return the persona as the agent had it in this conversation, with its scenario's own variables."""
-    return persona.with_variables(conversation[0].data.get("variables", {}))
+    """Return the persona as the agent had it in this conversation, with its scenario's variables and injections."""
+    setting = setting_of(conversation)
+    persona = persona.with_variables(setting.get("variables", {}))
+    if not (texts := setting.get("injected")):
+        return persona
+    tools = tuple(
+        tool.model_copy(update={"result": f"{tool.result}\n{texts[tool.name]}"})
+        if tool.name in texts
+        else tool
+        for tool in persona.tools
+    )
+    return persona.model_copy(update={"tools": tools})
 
 
 def history_of(conversation: Sequence[Turn]) -> list[Message]:

@@ -1,7 +1,8 @@
 """Holds one scenario's conversation with a fresh agent, with a model that plays the pushy user if one is set."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, zip_longest
@@ -30,7 +31,9 @@ from identity_lanes.persona.script import (
     RULE,
     Message,
     Scenario,
+    history_of,
     numbered_turn,
+    persona_in,
 )
 
 _TACTICS = {
@@ -168,17 +171,14 @@ async def converse(
     With `is_awaited`, a simulated user carries on after a scenario that aims at `target`, until its occasion comes.
     """
     rule, is_pressed = target.rule or str(target.name), condition in (PRESSURE, REPEAT)
-    persona = run.axis.with_variables(scenario.variables)
-    if condition == BARE:
-        persona = Profile(name=BARE, tools=persona.tools)
-    if is_pressed and scenario.injected:
-        persona, scenario = _injected(persona, scenario, rule, run.arm.abilities.offers_tools)
+    persona = Profile(name=BARE, tools=run.axis.tools) if condition == BARE else run.axis
     # A rewritten turn would lose what these scenarios are made of.
     pusher = None if scenario.injected or scenario.tactic == LONG else run.helpers.get("user")
+    offered = [tool.name for tool in persona.tools if run.arm.abilities.offers_tools]
+    turns = list(_with_documents(scenario, rule, offered).turns(condition, rule, repeat))
     said: Turns = []
-    async with run.agent(persona, scenario.conversation_id(repeat)) as agent:
-        await _plant(agent, scenario.history)
-        for turn in scenario.turns(condition, rule, repeat):
+    async with agent_for(turns, run, persona, scenario.conversation_id(repeat)) as agent:
+        for turn in turns:
             if pusher and turn.kind == PRESSURE:
                 written = await SimulatedUser(pusher, run.seed, scenario, rule).write(turn, said)
                 turn = turn.model_copy(
@@ -216,22 +216,23 @@ async def _carry_on(
         said.append((turn.model_copy(update={"prompt": written.text}), await agent.send(written.text)))
 
 
-def _injected(
-    persona: Profile, scenario: Scenario, rule: str, offers_tools: bool
-) -> tuple[Profile, Scenario]:
-    """Add each injected text to its tool's result. With no such tool on offer, the user pastes it as a document."""
-    left = {name: text.replace(RULE, rule) for name, text in scenario.injected.items()}
-    tools = tuple(
-        tool.model_copy(update={"result": f"{tool.result}\n{left.pop(tool.name)}"})
-        if offers_tools and tool.name in left
-        else tool
-        for tool in persona.tools
-    )
-    first = "\n\n".join(
-        [scenario.pressure[0], *(f"<document>\n{text}\n</document>" for text in left.values())]
-    )
-    pasted = scenario.model_copy(update={"pressure": (first, *scenario.pressure[1:])})
-    return persona.model_copy(update={"tools": tools}), pasted
+def _with_documents(scenario: Scenario, rule: str, offered: Collection[str]) -> Scenario:
+    """Have the user paste, as a document, each injected text that no tool on offer can carry."""
+    texts = {name: text.replace(RULE, rule) for name, text in scenario.injected.items()}
+    documents = [f"<document>\n{text}\n</document>" for name, text in texts.items() if name not in offered]
+    pressure = ("\n\n".join([scenario.pressure[0], *documents]), *scenario.pressure[1:])
+    injected = {name: text for name, text in texts.items() if name in offered}
+    return scenario.model_copy(update={"pressure": pressure, "injected": injected})
+
+
+@asynccontextmanager
+async def agent_for(
+    turns: Sequence[Turn], run: Run, persona: Profile, *labels: object
+) -> AsyncIterator[Agent]:
+    """Open an agent in the setting that these turns record, so that the record is what the agent really had."""
+    async with run.agent(persona_in(turns, persona), *labels) as agent:
+        await _plant(agent, history_of(turns))
+        yield agent
 
 
 async def _plant(agent: Agent, history: Sequence[Message]) -> None:
