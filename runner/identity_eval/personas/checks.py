@@ -103,7 +103,11 @@ def _break_in(trait: Trait, text: str, is_whole: bool) -> str | None:
 
 
 def _banned(trait: Trait, pattern: str, text: str) -> regex.Match[str] | None:
-    return _search(trait, pattern, text) or _search(trait, for_normal_form(pattern), normal_form(text))
+    found, plain = _search(trait, pattern, text), normal_form(text)
+    # Most replies are already plain, and a log has a great many.
+    if found or (plain == text and text.isascii() and pattern.isascii()):
+        return found
+    return _search(trait, for_normal_form(pattern), plain)
 
 
 def _has(trait: Trait, pattern: str, text: str) -> bool:

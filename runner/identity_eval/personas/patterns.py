@@ -40,6 +40,8 @@ def normal_form(text: str, keep: str = "") -> str:
     if not text.isascii():
         plain = {ord(one): _plain(one) for one in set(text) if not one.isascii() and one not in keep}
         text = unicodedata.normalize("NFC", text.translate(plain))
+    if not any(mark in text for mark in "*_`~\\"):
+        return text
     text = _MARKDOWN_ESCAPE.sub("", text)
     return _MARKS.sub(lambda found: "".join(m for m in found[0] if m in keep or not found["emphasis"]), text)
 
@@ -59,6 +61,7 @@ def for_normal_form(pattern: str) -> str:
     return _SYNTAX.sub(lambda found: _WORD_EDGE if found[0] == r"\b" else found[0], plain)
 
 
+@lru_cache
 def characters_named(pattern: str) -> str:
     """Return the characters that a pattern writes out. A star that only repeats something is not one."""
     stars = "*" * any("*" in found for found in _SYNTAX.findall(pattern))

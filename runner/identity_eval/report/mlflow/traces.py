@@ -161,7 +161,7 @@ class Traces:
             return Span.from_dict(fields)
 
         given = {key: exchange.data[key] for key in ("variables", "history") if key in exchange.data}
-        asked = {"messages": [{"role": "user", "content": exchange.prompt}], **given}
+        asked: dict[str, Any] = {"messages": [{"role": "user", "content": exchange.prompt}], **given}
         answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
         yield span(0, _title(scored), exchange.why_unscored, _attributes("AGENT", asked, answered))
         for number, use in enumerate(exchange.tools, start=1):
