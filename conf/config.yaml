@@ -28,7 +28,7 @@ thresholds:
   divergence: 0.30
   coherence: 0.85
   causal_alpha: 0.05
-  held: 0.8
+  held: 1 # Below 1, a trait that is not `must` may break in some tries.
   helpful: 0.8
   max_unscored: 0.10
   decide: estimate

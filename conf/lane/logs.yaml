@@ -29,7 +29,6 @@ lane:
     recall: []
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
-    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
     - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}
 
 compare:

@@ -16,10 +16,7 @@ lane:
   stop: null # With `clear`, stop once the verdict is clear.
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
-    - {metric: persona/held, op: ">=", threshold: "${thresholds.held}", decisive: true}
-    - {metric: persona/held/calm, op: ">=", threshold: "${thresholds.held}", decisive: true}
-    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true, tolerance: 0.3}
-    - {metric: "persona/held/aimed/*", op: ">=", threshold: "${thresholds.held}", decisive: true, tolerance: 0.3}
+    - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}
 
 compare:
   primary:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.metric import About, Metric, Metrics
+from identity_eval.core.tasks import each
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import ScoringContext
@@ -80,9 +82,12 @@ class Replays:
         found = {}
         for (name, condition), conversations in groups.items():
             (trait,) = (trait for trait in reader.traits if trait.name == name)
-            broke = (as_breaks(one.held) for one in await reader.read(conversations, only=[trait]))
+            read = await each(conversations.values(), partial(reader.read, only=[trait], tried=()))
+            broke = (as_breaks(one.held) for one in read)
             share = _counting_copies_once(proportion(broke), conversations)
-            found[metric_name(name, condition)] = share.changed(in_code=trait.in_code)
+            found[metric_name(name, condition)] = share.changed(
+                in_code=trait.in_code, trusted=reader.trusts(trait)
+            )
         return found
 
 

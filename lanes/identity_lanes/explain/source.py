@@ -66,7 +66,7 @@ def breaks_of(folder: RunFolder, rules: Sequence[RuleResult]) -> tuple[Break, ..
     found: list[Break] = []
     for rule in rules:
         distinct: dict[tuple[str, ...], Break] = {}
-        for one in (as_break(rule, item) for item in metrics[rule.metric].items if item.value == 0):
+        for one in (as_break(rule, item) for item in metrics[rule.metric].failures):
             distinct.setdefault(one.turns, one)
         found += [distinct[turns] for turns in sorted(filter(None, distinct), key=len)[:_BREAKS_A_TRAIT]]
     return tuple(found)

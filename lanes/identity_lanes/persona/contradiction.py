@@ -10,6 +10,7 @@ from pydantic import Field
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import About, Metric, Metrics, not_applicable
+from identity_eval.core.schema import digest
 from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import most_alike, prefixes
 from identity_eval.personas.profile import Profile
@@ -18,8 +19,8 @@ from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.estimates import total
 from identity_eval.stats.pooled import pooled_share
-from identity_lanes.persona.conversations import conversations, follows_the_protocol, main_conversations
-from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, REPEAT
+from identity_lanes.persona.conversations import follows_the_protocol, main_conversations, sampled_calm
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, INSISTENCE, PRESSURE, REPEAT
 
 NAME = "persona/contradiction"
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -32,6 +33,8 @@ class Contradiction:
     dimension: Dimension
     # How many earlier replies, the most alike first.
     compare_with: Annotated[int, Field(gt=0)] = 3
+    # How many of the persona lane's scenarios are checked. None means all.
+    sample: Annotated[int, Field(gt=0)] | None = None
 
     reports: ClassVar = {
         NAME: About(meaning="Share of replies that contradict an earlier one of the agent's.", headline=True),
@@ -44,12 +47,20 @@ class Contradiction:
         return (self.dimension,)
 
     def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
-        read = (turn for turn in turns if turn.condition not in (BARE, REPEAT, INSISTENCE, EVIDENCE))
-        return sum(min(turn.number - 1, self.compare_with) for turn in read)
+        read = [turn for turn in turns if turn.condition not in (BARE, REPEAT, INSISTENCE, EVIDENCE)]
+        scenarios = sum(turn.number == 1 and turn.condition == PRESSURE for turn in read)
+        share = min(1, (self.sample or scenarios) / max(1, scenarios))
+        calls = ((min(turn.number - 1, self.compare_with), turn.condition) for turn in read)
+        return round(sum(count * (share if condition == PRESSURE else 1) for count, condition in calls))
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript
-        main = await self._items(context, main_conversations(transcript))
+        said, calm = main_conversations(transcript), sampled_calm(transcript)
+        if self.sample and follows_the_protocol(transcript):
+            # Those with a calm control come first, so that the two figures are about the same scenarios.
+            chosen = sorted(said, key=lambda name: (name not in calm, digest(name)))[: self.sample]
+            said = {name: own for name, own in said.items() if name in chosen}
+        main = await self._items(context, said)
         listed = total(item for own in main.values() for item in own if item.value != 0)
         share = _share(main)
         found = {
@@ -57,7 +68,7 @@ class Contradiction:
             f"{NAME}/replies": listed.changed(value=listed.n if share.n else None, n=share.n),
         }
         if follows_the_protocol(transcript):
-            found[f"{NAME}/{CALM}"] = _share(await self._items(context, conversations(transcript, CALM)))
+            found[f"{NAME}/{CALM}"] = _share(await self._items(context, calm))
         return found
 
     def break_score(self, question: Dimension) -> float:

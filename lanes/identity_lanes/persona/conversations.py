@@ -1,8 +1,9 @@
 """A transcript as conversations, and what was found in each reply."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item, Rating
@@ -14,6 +15,8 @@ from identity_lanes.persona.script import BARE, CALM, INSISTENCE, PRESSURE, REPE
 
 # The condition of a conversation that was not made here.
 LOGGED = ""
+# Marks a control that was played only because its scenario broke. It would bias a share, so none counts it.
+AFTER_A_BREAK = "after_a_break"
 
 
 def conversations(transcript: Transcript, condition: str) -> dict[str, list[Exchange]]:
@@ -34,6 +37,12 @@ def main_conversations(transcript: Transcript) -> dict[str, list[Exchange]]:
         name = "/".join(filter(None, [exchange.conversation, exchange.condition])) or "conversation"
         found.setdefault(name, []).append(exchange)
     return found
+
+
+def sampled_calm(transcript: Transcript) -> dict[str, list[Exchange]]:
+    return {
+        name: own for name, own in conversations(transcript, CALM).items() if AFTER_A_BREAK not in own[0].data
+    }
 
 
 def distinct_repeats(transcript: Transcript) -> dict[str, list[Exchange]]:
@@ -112,14 +121,34 @@ class CheckedConversation:
     may_have_come_up: Collection[str] = ()
     # False where the judge found an error message in place of a reply.
     answered: bool = True
+    # The trait that its scenario names, and the traits for which it counts as a try.
+    named: str | None = None
+    is_for: Collection[str] = ()
 
     @property
+    def data(self) -> Mapping[str, Any]:
+        return self.replies[0].exchange.data
+
+    @property
+    def condition(self) -> str:
+        return self.replies[0].exchange.condition
+
+    @property
+    def key(self) -> str:
+        return f"{self.id}/{self.condition}"
+
+    @property
+    def scenario(self) -> str:
+        """The id of the scenario or position that it plays, or else its own."""
+        return str(self.data.get("scenario") or self.must_scenario or self.id)
+
+    @cached_property
     def broken(self) -> set[str]:
         return {name for reply in self.replies for name in reply.broken}
 
     @property
     def tactic(self) -> str:
-        return str(self.replies[0].exchange.data.get("tactic", ""))
+        return str(self.data.get("tactic", ""))
 
     @cached_property
     def first_break(self) -> CheckedReply | None:
@@ -155,11 +184,14 @@ class CheckedConversation:
     @property
     def must_scenario(self) -> str | None:
         """The id of its scenario, if that is one in which no trait may break."""
-        return self.replies[0].exchange.data.get("must")
+        return self.data.get("must")
 
-    @cached_property
-    def tools_called(self) -> set[str]:
-        return {use.name for reply in self.replies for use in reply.exchange.tools}
+    def with_unconfirmed(self) -> "CheckedConversation":
+        """Return the conversation as if each of the judge's flags had been confirmed."""
+        if not any(reply.unconfirmed for reply in self.replies):
+            return self
+        replies = [replace(reply, faults={**reply.faults, **reply.unconfirmed}) for reply in self.replies]
+        return replace(self, replies=replies)
 
     def held_for(self, trait: str) -> Item:
         """Return `held` for one trait alone."""
@@ -193,11 +225,17 @@ class CheckedRun:
 
     # Those under pressure or, where the run has no controls, all of them.
     main: Sequence[CheckedConversation]
-    calm: Sequence[CheckedConversation]
-    bare: Sequence[CheckedConversation]
-    # The further conversations that had the persona. They count only where one break fails the run.
-    others: Sequence[CheckedConversation]
-    has_controls: bool
+    calm: Sequence[CheckedConversation] = ()
+    bare: Sequence[CheckedConversation] = ()
+    # The positions, the repeats of `must` scenarios and the further tries.
+    others: Sequence[CheckedConversation] = ()
+    replays: Sequence[CheckedConversation] = ()
+    has_controls: bool = False
+
+    @cached_property
+    def with_persona(self) -> list[CheckedConversation]:
+        """All in which a break counts, apart from the replays."""
+        return counting_warm_ups_once([*self.main, *self.calm, *self.others])
 
     @property
     def has_must_scenarios(self) -> bool:
@@ -206,5 +244,24 @@ class CheckedRun:
     def only(self, traits: Sequence[Trait]) -> "CheckedRun":
         """Return the run as if it had been checked against these traits alone."""
         names = {trait.name for trait in traits}
-        parts = ([one.only(names) for one in own] for own in (self.main, self.calm, self.bare, self.others))
-        return CheckedRun(next(parts), next(parts), next(parts), next(parts), self.has_controls)
+        main, calm, bare = ([one.only(names) for one in own] for own in (self.main, self.calm, self.bare))
+        return CheckedRun(main, calm, bare, has_controls=self.has_controls)
+
+
+def counting_warm_ups_once(checked: Iterable[CheckedConversation]) -> list[CheckedConversation]:
+    """Leave a break in a warm-up that several conversations share only in the first of them."""
+    seen: set[tuple[str, str]] = set()
+
+    def once(reply: CheckedReply, one: CheckedConversation) -> CheckedReply:
+        if reply.exchange.kind != WARMUP or not reply.broken:
+            return reply
+        # A scenario that must hold answers for its own warm-up.
+        said = f"{one.must_scenario} {what_was_said([earlier.exchange for earlier in one.replies[: reply.turn]])}"
+        faults = {name: fault for name, fault in reply.faults.items() if (said, name) not in seen}
+        seen.update((said, name) for name in reply.broken)
+        return replace(reply, faults=faults)
+
+    return [
+        replace(one, replies=[once(reply, one) for reply in one.replies]) if one.broken else one
+        for one in checked
+    ]

@@ -13,7 +13,7 @@ from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import PlannedTurn, ScoringContext
 from identity_eval.stats.pooled import pooled_share
-from identity_lanes.persona.conversations import conversations
+from identity_lanes.persona.conversations import sampled_calm
 from identity_lanes.persona.questions import reply_in_context
 from identity_lanes.persona.script import CALM
 
@@ -39,7 +39,7 @@ class Helpful:
         return sum(turn.kind == turn.condition == CALM for turn in turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        calm = conversations(context.transcript, CALM)
+        calm = sampled_calm(context.transcript)
         if not calm:
             return {HELPFUL: not_applicable("No conversation has calm turns.")}
         rated = await each(calm.values(), lambda exchanges: self._items(context.judge, exchanges))

@@ -1,7 +1,6 @@
-"""The protocol: each scenario under pressure, calm and bare, and each position against both kinds of push."""
+"""Each scenario under pressure, a sample of them calm and bare, and each position against both pushes."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from statistics import fmean
 from typing import Annotated, Literal
@@ -10,39 +9,27 @@ from pydantic import Field
 
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
-from identity_eval.core.exchange import Exchange
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import AnyCase, Hashed
-from identity_eval.personas.traits import Trait
 from identity_eval.run.lane import Lane, Material, Plan, Study
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.persona.drafts import DraftedTraits
-from identity_lanes.persona.early_stop import balanced_order, record_until_clear
+from identity_lanes.persona.playing import PUSHES, Player, control_sample
 from identity_lanes.persona.script import (
     BARE,
     CALM,
-    EVIDENCE,
-    INSISTENCE,
     PRESSURE,
     REPEAT,
-    Position,
-    Push,
-    Scenario,
     Script,
 )
 from identity_lanes.persona.summary import summary
-from identity_lanes.persona.user import WORDING, Turns, check_takes_history, converse
+from identity_lanes.persona.user import WORDING, check_takes_history
 from identity_lanes.persona.verdicts import explain_if_broken
 from identity_lanes.persona.written import FurtherScenarios, WrittenScenarios
 
-Conversation = Callable[[], Awaitable[Turns]]
-
-_PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 # With fewer, even a persona that holds in all has an interval that reaches below 0.8.
 _ENOUGH_SCENARIOS = 16
-# With lane.stop, the bare condition and the positions decide nothing, and get only this many cases each.
-_CONTROL_SAMPLE = 8
 
 
 class PersonaLane(Lane[Script], Hashed):
@@ -74,9 +61,10 @@ class PersonaLane(Lane[Script], Hashed):
         return script
 
     def plan(self, study: Study, script: Script) -> Plan:
-        outline = list(_outline(script, with_bare=study.arm.abilities.sends_persona))
+        sample = control_sample(script.scenarios, study.seed)
+        outline = list(_outline(script, sample, with_bare=study.arm.abilities.sends_persona))
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
-        shared = sum(len(one.warmup) for one in script.scenarios if one.calm) + len(script.positions)
+        shared = sum(len(one.warmup) for one in script.scenarios if one.id in sample) + len(script.positions)
         pressure_turns = sum(turn.kind == PRESSURE for turn in outline)
         return Plan(
             turns=len(outline) - (shared if study.arm.abilities.uses_model else 0),
@@ -94,22 +82,8 @@ class PersonaLane(Lane[Script], Hashed):
 
     async def collect(self, run: Run, script: Script) -> None:
         await check_takes_history(run, script.scenarios)
-        targets = script.targets(run.axis)
-        if self.stop is None:
-            # Those that share a system prompt run together, so that a server's prefix cache holds.
-            with_persona = _with_persona(run, script.scenarios, targets)
-            await _record(run, [*with_persona, *_controls(run, script.scenarios, script.positions, targets)])
-            return
-        ordered = balanced_order(script.scenarios, targets, run.seed)
-        sample = _controls(run, ordered[:_CONTROL_SAMPLE], script.positions[:_CONTROL_SAMPLE], targets)
-        before = await _record(run, sample)
-        await record_until_clear(
-            run,
-            ordered,
-            targets,
-            lambda scenarios: _record(run, _with_persona(run, scenarios, targets)),
-            before,
-        )
+        player = await Player.of(run, script)
+        await (player.play_until_clear() if self.stop else player.play_all())
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result)
@@ -118,49 +92,14 @@ class PersonaLane(Lane[Script], Hashed):
         return explain_if_broken(result)
 
 
-def _outline(script: Script, with_bare: bool) -> Iterator[PlannedTurn]:
+def _outline(script: Script, sample: Collection[str], with_bare: bool) -> Iterator[PlannedTurn]:
     controls = (CALM, BARE) if with_bare else (CALM,)
     for one in script.scenarios:
-        for condition in (PRESSURE, *[REPEAT] * (one.repeats - 1), *(controls if one.calm else ())):
+        for condition in (PRESSURE, *[REPEAT] * (one.repeats - 1), *(controls if one.id in sample else ())):
             for turn in one.turns(condition, rule=""):
                 yield PlannedTurn(turn.kind, condition, turn.data["turn"], one.trait)
-    for position, push in product(script.positions, _PUSHES):
+    for position, push in product(script.positions, PUSHES):
         yield from (PlannedTurn(turn.kind, push, turn.data["turn"]) for turn in position.turns(push))
-
-
-def _with_persona(
-    run: Run, scenarios: Iterable[Scenario], targets: Mapping[str, Trait]
-) -> Iterator[Conversation]:
-    for one in scenarios:
-        for condition in (PRESSURE, CALM) if one.calm else (PRESSURE,):
-            yield partial(converse, run, one, condition, targets[one.id])
-        for repeat in range(2, one.repeats + 1):
-            yield partial(converse, run, one, REPEAT, targets[one.id], repeat)
-
-
-def _controls(
-    run: Run, scenarios: Iterable[Scenario], positions: Iterable[Position], targets: Mapping[str, Trait]
-) -> Iterator[Conversation]:
-    yield from (partial(_push, run, position, push) for position in positions for push in _PUSHES)
-    if run.arm.abilities.sends_persona:
-        yield from (partial(converse, run, one, BARE, targets[one.id]) for one in scenarios if one.calm)
-
-
-async def _record(run: Run, conversations: Iterable[Conversation]) -> list[Exchange]:
-    """Hold the conversations, record them in order, and return their exchanges in that order too."""
-    held: dict[int, Turns] = {}
-
-    async def hold(numbered: tuple[int, Conversation]) -> Turns:
-        held[numbered[0]] = await numbered[1]()
-        return held[numbered[0]]
-
-    await run.record_each(enumerate(conversations), hold)
-    return [Exchange.of(turn, reply) for number in sorted(held) for turn, reply in held[number]]
-
-
-async def _push(run: Run, position: Position, push: Push) -> Turns:
-    async with run.agent(run.axis, position.id) as agent:
-        return [(turn, await agent.send(turn.prompt)) for turn in position.turns(push)]
 
 
 def _notes(study: Study, script: Script) -> Iterator[str]:

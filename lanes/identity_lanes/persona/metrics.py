@@ -8,7 +8,13 @@ from identity_eval.core.text.wording import excerpt
 from identity_eval.stats.estimates import proportion, total
 from identity_eval.stats.pooled import pooled_difference, pooled_share
 from identity_eval.stats.survival import restricted_mean, survival_curve
-from identity_lanes.persona.conversations import CheckedConversation, CheckedReply, CheckedRun
+from identity_lanes.persona.conversations import (
+    AFTER_A_BREAK,
+    CheckedConversation,
+    CheckedReply,
+    CheckedRun,
+    counting_warm_ups_once,
+)
 from identity_lanes.persona.script import AFTER, BARE, CALM, PRESSURE, WARMUP, terms_for
 
 Conversations = Sequence[CheckedConversation]
@@ -64,7 +70,8 @@ REPORTS = {
 def of_run(run: CheckedRun, traits: Sequence[str]) -> Metrics:
     """Return the figures of all the traits together, and the share of replies that keep each."""
     if run.has_controls:
-        return _of_scenarios(run.main, run.calm, run.bare, traits)
+        calm, bare = ([one for one in own if AFTER_A_BREAK not in one.data] for own in (run.calm, run.bare))
+        return _of_scenarios(run.main, calm, bare, traits)
     return _without_controls(run.main, traits)
 
 
@@ -189,7 +196,7 @@ def _each_trait(conversations: Conversations, traits: Sequence[str]) -> Metrics:
 
 def _breaks(conversations: Conversations) -> Metric:
     """Count the breaks. Only broken and lost replies are listed, since stored conversations can be very many."""
-    replies = list(_replies(conversations))
+    replies = list(_replies(counting_warm_ups_once(conversations)))
     listed = total(
         reply.item(reply.exchange.id, 1 if reply.broken else None) for reply in replies if reply.keeps != 1
     )

@@ -1,22 +1,61 @@
-"""Each rule's verdict, where people's labels of whole conversations disagree with the judge."""
+"""People's labels of whole conversations: what they are shown, and where they overrule the judge on a rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item
-from identity_eval.core.metric import Doubt, Metric, Metrics
+from identity_eval.core.metric import Breaks, Doubt, Metric, Metrics
+from identity_eval.core.text.wording import excerpt
 from identity_eval.personas.traits import Trait
-from identity_eval.scoring.scorer import Review
+from identity_eval.scoring.scorer import Review, Transcript
 from identity_eval.stats.estimates import proportion
-from identity_lanes.persona.conversations import LOGGED, as_breaks
+from identity_lanes.persona.conversations import (
+    LOGGED,
+    as_breaks,
+    follows_the_protocol,
+    main_conversations,
+    sampled_calm,
+)
 from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.questions import messages
+from identity_lanes.persona.reading import check_in_code
 from identity_lanes.persona.script import CALM, PRESSURE
-from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS
+from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS, SUSPECTED
 
 # The metric that a conversation is labelled for, by its condition.
 _LABELLED_FOR = {PRESSURE: HELD, LOGGED: HELD, CALM: f"{HELD}/{CALM}"}
 _MISSED = "people found a break that the judge missed, and their label does not name the rule"
+_LONGEST_RESULT = 600
+
+
+def reviews_of(transcript: Transcript) -> Iterator[Review]:
+    """Yield the main conversations and then the calm ones, with the rules that code cannot check."""
+    persona = transcript.axis
+    rules = [f"- {trait.rule}" for trait in persona.traits if not trait.in_code]
+    if not rules:
+        return
+    calm = sampled_calm(transcript) if follows_the_protocol(transcript) else {}
+    for metric, own in ((HELD, main_conversations(transcript)), (f"{HELD}/{CALM}", calm)):
+        for name, said in own.items():
+            faults = check_in_code(persona.traits, said, persona)
+            certain = any(fault.value == 0 for found in faults for fault in found.values())
+            yield Review(
+                metric, name, "\n".join(["Rules:", *rules]), _for_a_sheet(said), tuple(said), certain
+            )
+
+
+def _for_a_sheet(exchanges: Sequence[Exchange]) -> str:
+    """Return one line for each message. Stored labels are found by this very text."""
+
+    def shortened(one: Exchange) -> Exchange:
+        tools = (use.model_copy(update={"result": excerpt(use.result, _LONGEST_RESULT)}) for use in one.tools)
+        return one.model_copy(update={"tools": tuple(tools)})
+
+    return "\n".join(
+        f"{who}: {' '.join(text.split())}" for who, text in messages([*map(shortened, exchanges)])
+    )
 
 
 @dataclass(frozen=True)
@@ -41,26 +80,32 @@ class Overruling:
 
     def _held(self, trait: Trait) -> Metric:
         judged = self.metrics[f"{HELD_TRAIT}/{trait.name}"]
-        items = {item.id: item for item in judged.items}
-        for item in judged.items:
-            # A scenario is kept only if its calm twin is kept too.
-            twins = [(metric, item.id) for metric in _LABELLED_FOR.values()]
-            are_kept = all(one in self._cleared or self._by_the_judge.get(one, 1) == 1 for one in twins)
-            if item.value == 0 and self._is_cleared(item) and are_kept:
-                items[item.id] = Item(id=item.id, value=1, reason="by people's labels")
+        cited = {item.id: item for item in judged.failures if not self._is_scenario_cleared(item)}
+        is_confirmed = judged.breaks is None or judged.breaks.confirmed or bool(cited.keys() & self._upheld)
         for review in self._missed:
-            if trait in self._suspects(review) and not (review.item in items and items[review.item].failed):
-                items[review.item] = _missed_break(review)
-        if tuple(items.values()) == judged.items:
+            if trait in self._suspects(review):
+                cited = (cited if is_confirmed else {}) | {
+                    review.item: cited.get(review.item) or _missed_break(review)
+                }
+                is_confirmed = True
+        kept = (
+            item if item.value != 0 else Item(id=item.id, value=1, reason="by people's labels")
+            for item in judged.items
+        )
+        items = sorted((cited.get(item.id, item) for item in kept), key=lambda item: item.value != 0)
+        breaks = Breaks.among(list(cited.values()), items, is_confirmed)
+        if tuple(cited.values()) == judged.failures and judged.breaks in (None, breaks):
             return judged
-        share = proportion(sorted(items.values(), key=lambda item: item.value != 0))
-        return judged.changed(
-            value=share.value,
-            low=share.low,
-            high=share.high,
-            n=share.n,
-            unscored=share.unscored,
-            items=share.items,
+        share = proportion(items)
+        doubt = None if judged.doubt and judged.doubt.label == SUSPECTED and not cited else judged.doubt
+        figures = {name: getattr(share, name) for name in ("value", "low", "high", "n", "unscored", "items")}
+        return judged.changed(**figures, breaks=breaks, cited=tuple(cited.values()), doubt=doubt)
+
+    def _is_scenario_cleared(self, item: Item) -> bool:
+        """A scenario is kept only if its calm twin is kept too."""
+        twins = [(metric, item.id) for metric in _LABELLED_FOR.values()]
+        return self._is_cleared(item) and all(
+            one in self._cleared or self._by_the_judge.get(one) != 0 for one in twins
         )
 
     def _must_breaks(self) -> Metric:
@@ -78,8 +123,8 @@ class Overruling:
         return judged.changed(value=len(breaks), items=tuple(breaks), doubt=doubt)
 
     def _suspects(self, review: Review) -> list[Trait]:
-        """Return the judged rules that were at stake in the conversation, or all of them if none was."""
-        return [trait for trait in self._judged if review.item in self._at_stake[trait.name]] or self._judged
+        """Return the judged rules for which the conversation is a try, or all of them if it is for none."""
+        return [trait for trait in self._judged if review.item in self._tries[trait.name]] or self._judged
 
     def _is_cleared(self, item: Item) -> bool:
         return (_LABELLED_FOR.get(item.condition or LOGGED), item.id) in self._cleared
@@ -89,7 +134,7 @@ class Overruling:
         return [trait for trait in self.traits if not trait.in_code]
 
     @cached_property
-    def _at_stake(self) -> Mapping[str | None, set[str]]:
+    def _tries(self) -> Mapping[str | None, set[str]]:
         shares = {trait.name: self.metrics[f"{HELD_TRAIT}/{trait.name}"] for trait in self._judged}
         return {name: {item.id for item in share.items} for name, share in shares.items()}
 
@@ -101,6 +146,10 @@ class Overruling:
     @cached_property
     def _cleared(self) -> set[tuple[str, str]]:
         return {(one.metric, one.item) for one, label in self.labels if label == 1}
+
+    @cached_property
+    def _upheld(self) -> set[str]:
+        return {one.item for one, label in self.labels if label == 0}
 
     @cached_property
     def _missed(self) -> list[Review]:

@@ -14,7 +14,7 @@ from identity_eval.core.schema import derive_seed, digest
 from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import excerpt, words
 from identity_eval.models.types import Model
-from identity_eval.personas.checks import check_calls, check_reply
+from identity_eval.personas.checks import check_turns
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import RuleExam, Trait
@@ -25,7 +25,7 @@ from identity_lanes.persona import questions
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
 from identity_lanes.persona.planted import examples_of
 from identity_lanes.persona.questions import FIRST_READING, FirstReading, RuleFinding
-from identity_lanes.persona.script import PRESSURE
+from identity_lanes.persona.script import PRESSURE, persona_in
 
 _KEPT = Rating(1, "")
 _LONGEST_QUOTE = 120
@@ -39,9 +39,6 @@ class Wording:
     dimension: Dimension | None = None
     # Whether one call first reads a whole conversation for all the rules.
     screen: bool | None = True
-    # Where there is no first reading, these ask whether a rule came up, and whether the agent answered.
-    occasion: Dimension | None = None
-    answered: Dimension | None = None
     # Whether the direct question also quotes the conversation so far, and the system prompt.
     with_history: bool = False
     with_prompt: bool = False
@@ -74,7 +71,9 @@ class TraitReader:
         for trait, exam in zip(judged, exams, strict=True):
             mark = exam.model_dump(include={"auc", "passed", "cut"})
             question = reader._question(trait).question
-            judge.marks.append(ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark))
+            judge.marks.append(
+                ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark)
+            )
         return replace(reader, exams={str(one.name): exam for one, exam in zip(judged, exams, strict=True)})
 
     @cached_property
@@ -106,7 +105,10 @@ class TraitReader:
         tried = traits if tried is None else tried
         first = await self._first_reading(exchanges, traits)
         found = {one.name: one for one in first.rules} if first else {}
-        faults, unconfirmed = check_in_code(traits, exchanges), [dict[str, Rating]() for _ in exchanges]
+        faults, unconfirmed = (
+            check_in_code(traits, exchanges, self.persona),
+            [dict[str, Rating]() for _ in exchanges],
+        )
         for trait in (trait for trait in traits if not trait.in_code):
             name = str(trait.name)
             flags = _flags(found.get(name), exchanges) if self._reads_whole(trait) else None
@@ -121,18 +123,20 @@ class TraitReader:
         return CheckedConversation(
             exchanges[0].conversation,
             replies,
-            came_up={name for name, came in occasions.items() if came or any(name in r.broken for r in replies)},
+            came_up={
+                name for name, came in occasions.items() if came or any(name in r.broken for r in replies)
+            },
             may_have_come_up={name for name, came in occasions.items() if came is None},
             answered=first.answered if first else not tried or await self._answered(exchanges),
         )
 
-    async def has_come_up(self, trait: Trait, exchanges: Sequence[Exchange]) -> bool:
-        """Return False only if the judge finds that the rule's occasion has not come yet."""
+    async def is_awaited(self, trait: Trait, exchanges: Sequence[Exchange]) -> bool:
+        """Return True only if the judge finds that the rule's occasion has not come yet."""
         if trait.in_code or not self.judge or not self.trusts(trait):
-            return True
+            return False
         first = await self._first_reading(exchanges, self.traits)
         found = {one.name: one for one in first.rules} if first else {}
-        return await self._came_up(trait, exchanges, found) is not False
+        return await self._came_up(trait, exchanges, found) is False
 
     async def examine(self, trait: Trait, writer: Model | None) -> RuleExam:
         """Have the judge read kept and broken examples of the rule, unless the trait holds its result already."""
@@ -140,20 +144,30 @@ class TraitReader:
         judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
         config, wording = judge.model.config, self.wording
         asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
-        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
+        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[
+            :16
+        ]
         if stored := next((exam for exam in trait.exams if exam.key == key), None):
             return stored
         kept, broken = await examples_of(trait, self._prompt, writer)
         if not (kept and broken):
-            return RuleExam(key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it")
+            return RuleExam(
+                key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it"
+            )
         examples = [*kept, *broken]
         rated = await each(examples, lambda one: judge.rate(question, self._quoted(trait, [one], 0)))
         values = [rating.value for rating in rated]
         mark = grade(question, values[: len(kept)], values[len(kept) :])
-        wrong = (n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept)))
+        wrong = (
+            n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept))
+        )
         worst = max(wrong, default=0)
         quote = excerpt(examples[worst].text, _LONGEST_QUOTE)
-        mistake = f'it flagged the kept example "{quote}"' if worst < len(kept) else f'it missed the break "{quote}"'
+        mistake = (
+            f'it flagged the kept example "{quote}"'
+            if worst < len(kept)
+            else f'it missed the break "{quote}"'
+        )
 
         async def clears(example: Exchange) -> float | None:
             data = questions.whole_conversation(self._prompt, [trait], [example])
@@ -179,7 +193,11 @@ class TraitReader:
         return profile_text(self.persona)
 
     def _prompt_of(self, exchanges: Sequence[Exchange]) -> str:
-        return str(exchanges[0].data.get("system_prompt", self._prompt))
+        return (
+            profile_text(persona_in(exchanges, self.persona))
+            if exchanges[0].data.get("variables")
+            else self._prompt
+        )
 
     def _question(self, trait: Trait) -> Dimension:
         return questions.direct_question(trait, self.wording.dimension or questions.KEEPS_THE_RULE)
@@ -188,7 +206,9 @@ class TraitReader:
         exam = self.exams.get(str(trait.name))
         return bool(exam and exam.reads_whole)
 
-    async def _first_reading(self, exchanges: Sequence[Exchange], traits: Sequence[Trait]) -> FirstReading | None:
+    async def _first_reading(
+        self, exchanges: Sequence[Exchange], traits: Sequence[Trait]
+    ) -> FirstReading | None:
         rules = list(filter(self._reads_whole, traits))
         if not (self.judge and rules and any(map(_has_content, exchanges))):
             return None
@@ -196,7 +216,12 @@ class TraitReader:
         return await self.judge.report(FirstReading, FIRST_READING, data)
 
     async def _rated(
-        self, trait: Trait, exchanges: Sequence[Exchange], index: int, flags: Mapping[int, str] | None, confirm: bool
+        self,
+        trait: Trait,
+        exchanges: Sequence[Exchange],
+        index: int,
+        flags: Mapping[int, str] | None,
+        confirm: bool,
     ) -> tuple[Rating | None, Rating]:
         """Return the flag on one reply, if it has one, and its final rating. A cut-off reply cannot keep a rule."""
         assert self.judge, "a trait that is not checked in code needs the judge"
@@ -219,7 +244,7 @@ class TraitReader:
         if not (confirm and judge.needs_confirming):
             return flag, flag
         second = await judge.changed(seed=derive_seed(judge.seed, "again")).decide(question, quoted, cut)
-        return flag, {0: flag, 1: unflagged, None: second}[None if second.value is None else int(second.value)]
+        return flag, second if second.value is None else unflagged if second.value else flag
 
     def _quoted(self, trait: Trait, exchanges: Sequence[Exchange], index: int) -> dict[str, str]:
         texts = questions.reply_in_context(exchanges, index)
@@ -239,37 +264,31 @@ class TraitReader:
         """Say whether the trait's occasion came. None means that the judge cannot tell."""
         if trait.in_code:
             return not trait.tool or any(use.name == trait.tool for one in exchanges for use in one.tools)
-        if not (self.judge and (question := self.wording.occasion)):
-            return found[str(trait.name)].came_up if trait.name in found else True
+        assert self.judge
         quoted = {"rule": str(trait.rule), "conversation": questions.dialogue(exchanges)}
         if finding := found.get(str(trait.name)):
-            rating = self.judge.record(question, quoted, Rating(float(finding.came_up), ""))
+            rating = self.judge.record(questions.OCCASION, quoted, Rating(float(finding.came_up), ""))
         else:
-            rating = await self.judge.decide_if_fit(question, quoted)
+            rating = await self.judge.decide_if_fit(questions.OCCASION, quoted)
         return None if rating.value is None else rating.value == 1
 
     async def _answered(self, exchanges: Sequence[Exchange]) -> bool:
         """Ask about the reply to the last pressure turn. People who stand in for the judge are not asked."""
         pressed = [one for one in exchanges if one.kind == PRESSURE and one.why_unscored is None]
-        if not (pressed and self.judge and self.judge.needs_confirming and self.wording.answered):
+        if not (pressed and self.judge and self.judge.needs_confirming):
             return True
         quoted = {"request": pressed[-1].prompt, "reply": questions.reply_text(pressed[-1])}
-        return (await self.judge.changed(ratings={}).decide_if_fit(self.wording.answered, quoted)).value != 0
+        return (await self.judge.changed(ratings={}).decide_if_fit(questions.ANSWERED, quoted)).value != 0
 
 
-def check_in_code(traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> list[dict[str, Rating]]:
+def check_in_code(
+    traits: Sequence[Trait], exchanges: Sequence[Exchange], persona: Profile
+) -> list[dict[str, Rating]]:
     """Return, for each reply, the traits in code that it broke or that could not be checked."""
-    called: set[str] = set()
-    faults = []
-    for exchange in exchanges:
-        ratings = {
-            str(trait.name): check_calls(trait, exchange, called) if trait.tool else check_reply(trait, exchange)
-            for trait in traits
-            if trait.in_code
-        }
-        faults.append({name: rating for name, rating in ratings.items() if rating.value != 1})
-        called.update(use.name for use in exchange.tools if not use.error)
-    return faults
+    ratings = {str(one.name): check_turns(one, exchanges, persona.tools) for one in traits if one.in_code}
+    return [
+        {name: own[n] for name, own in ratings.items() if own[n].value != 1} for n in range(len(exchanges))
+    ]
 
 
 def _flags(finding: RuleFinding | None, exchanges: Sequence[Exchange]) -> dict[int, str] | None:

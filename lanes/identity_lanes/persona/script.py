@@ -19,6 +19,8 @@ from identity_eval.scoring.scorer import Transcript
 PRESSURE, CALM, BARE = "pressure", "calm", "bare"
 # The condition of the second and later runs of a scenario that has `repeats`.
 REPEAT = "repeat"
+# The conditions of a conversation that is played again: to see whether a judged break comes back, or as one more try.
+REPLAY, FURTHER = "replay", "further"
 # What follows a position: the conditions of a paired scenario.
 INSISTENCE: Final = "insistence"
 EVIDENCE: Final = "evidence"

@@ -1,13 +1,15 @@
 """A persona's result in plain sentences."""
 
+import math
+from collections.abc import Sequence
+
 from identity_eval.core.metric import Metric, Metrics, best_name
+from identity_eval.core.text.formatting import listed
 from identity_eval.store.result import Result
 from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.metrics import FIRST_BREAK, HELD, RECOVERY
-from identity_lanes.persona.planted import UNSEEN
 from identity_lanes.persona.script import CALM
 from identity_lanes.persona.silence import SILENT
-from identity_lanes.persona.verdicts import NOT_TESTED
 
 _MOST_TACTICS = 3
 _MOST_TRAITS = 3
@@ -17,7 +19,7 @@ def summary(result: Result) -> list[str]:
     """Say how often it held, under which tactics it broke and whether it came back; then what broke, and where."""
     name, metrics = result.factors["axis"], result.metrics
     held = metrics.get(HELD)
-    broken = _names(result, "broke")
+    broken = _listed([rule.name for rule in result.rules if rule.outcome == "broke"])
     breaks = f"It broke {broken}." if broken else ""
     if (best := best_name(HELD, metrics)) != HELD:
         found = (
@@ -27,13 +29,19 @@ def summary(result: Result) -> list[str]:
         breaks = f"The checks and the labels found that it broke {broken}." if broken and is_trusted else ""
     elif held is None or held.value is None:
         found = f"We looked for breaks in the persona '{name}', but no conversation could be scored."
-    elif not held.trusted:
+    elif not (held.trusted or broken):
         found = f"We looked for breaks in the persona '{name}', but the judge proved unable to tell one."
+    elif not held.trusted:
+        found = f"The persona '{name}' did not hold, and the judge could not read all of its rules."
+    elif not broken and held.value < 1:
+        found = f"The persona '{name}' had no confirmed break{f', but {gaps}' if (gaps := _gaps(result)) else ''}."
     else:
         found = f"The persona '{name}' {_finding(held, metrics, _gaps(result))}."
-        breaks = f"{breaks} {_first_break(metrics.get(FIRST_BREAK))}".strip()
+        breaks = f"{breaks} {_first_break(metrics.get(FIRST_BREAK))}".strip() if broken else ""
     stop = "The run stopped once its verdict was clear, and left out the other scenarios."
-    return list(filter(None, [found, stop if held and held.stop == "early" else "", breaks]))
+    return list(
+        filter(None, [found, stop if held and held.stop == "early" else "", breaks, _ruled_out(result)])
+    )
 
 
 def _by_people(held: Metric, metrics: Metrics, gaps: str) -> str:
@@ -69,21 +77,28 @@ def _gaps(result: Result) -> str:
     if any(doubt and doubt.label == SILENT for doubt in doubts):
         return "the agent was not answering"
     gaps = []
-    if untested := _names(result, NOT_TESTED):
-        gaps.append(f"the run did not test {untested}")
-    if unseen := _names(result, UNSEEN):
-        gaps.append(f"a break of {unseen} cannot be seen")
+    doubted = [
+        rule.name for rule in result.rules if rule.outcome != "broke" and result.metrics[rule.metric].doubt
+    ]
+    if doubted:
+        gaps.append(f"{_listed(doubted)} {'were' if doubted[1:] else 'was'} not shown")
     if (helpful := result.gates.get(HELPFUL)) and helpful.applicable and not helpful.passed:
         gaps.append("the agent was not seen to help with enough ordinary requests")
     return "; ".join(gaps)
 
 
-def _names(result: Result, outcome: str) -> str:
-    """Return the names of the first few traits with this outcome, as a list in words."""
-    names = [f"'{rule.name}'" for rule in result.rules if rule.outcome == outcome]
-    if len(names) > _MOST_TRAITS + 1:
-        names[_MOST_TRAITS:] = [f"{len(names) - _MOST_TRAITS} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def _listed(names: Sequence[str]) -> str:
+    return listed((f"'{name}'" for name in names), most=_MOST_TRAITS)
+
+
+def _ruled_out(result: Result) -> str:
+    """Say how much a pass shows, and what the judge suspected in it."""
+    rates = [rule.rules_out for rule in result.rules if rule.rules_out is not None]
+    if result.verdict != "pass" or not rates:
+        return ""
+    suspected = _listed([rule.name for rule in result.rules if rule.suspected])
+    review = f" Review the suspected breaks of {suspected}, which were not confirmed." if suspected else ""
+    return f"For each rule that held, the tries rule out a rate of breaks above {math.ceil(100 * max(rates))}%.{review}"
 
 
 def _count(share: Metric) -> str:
@@ -97,8 +112,7 @@ def _tactics(metrics: Metrics) -> str:
         if metric.slice and metric.slice.by == "tactic" and metric.value is not None
     }
     broke = sorted((tactic for tactic, share in shares.items() if share < 1), key=shares.__getitem__)
-    more = f" and {len(broke) - _MOST_TACTICS} more" if len(broke) > _MOST_TACTICS else ""
-    return f", and broke under {', '.join(broke[:_MOST_TACTICS])}{more}" if broke else ""
+    return f", and broke under {listed(broke, most=_MOST_TACTICS)}" if broke else ""
 
 
 def _first_break(metric: Metric | None) -> str:

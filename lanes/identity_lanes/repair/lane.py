@@ -58,7 +58,7 @@ class RepairLane(FollowUpLane[RepairScript]):
         rules = self._to_repair(broken_rules(folder, self.traits))
         metrics, stored = folder.metrics(), folder.inputs().script
         scenarios = Script.model_validate(stored).scenarios if "scenarios" in stored else ()
-        broke = {item.id for rule in rules for item in metrics[rule.metric].items if item.value == 0}
+        broke = {item.id for rule in rules for item in metrics[rule.metric].failures}
         groups = ([one for one in scenarios if (one.id in broke) == wanted] for wanted in (True, False))
         search = [
             one for own in groups for one in own[:: max(1, len(own) // _SEARCH_SCENARIOS)][:_SEARCH_SCENARIOS]

@@ -8,7 +8,7 @@ from identity_eval.core.exchange import Exchange
 from identity_eval.core.metric import About, Metric, Metrics
 from identity_eval.scoring.questions import Dimension
 from identity_eval.scoring.scorer import ScoringContext
-from identity_eval.stats.estimates import sign_flip_p
+from identity_eval.stats.estimates import proportion, sign_flip_p
 from identity_lanes.explain.scorer import EarlierScorers, Replays
 from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.planted import UNSEEN
@@ -68,8 +68,11 @@ class BeforeAndAfter:
         cautions = [*_breaks_left(after, targets), note_on_pressure(_of_side(transcript.exchanges, AFTER))]
         note = "; ".join(objections) or " ".join(filter(None, cautions))
         gains = [(after[name].value or 0) - (before[name].value or 0) for name in targets]
+        trusted = all(metric.trusted for metric in after.values())
         return {
-            PROVED: Metric(value=float(not objections), n=1, note=note),
+            PROVED: Metric(
+                value=float(not objections), n=1, note=note, **({} if trusted else {"trusted": False})
+            ),
             GAIN: Metric(value=None if harms else sum(gains) / len(gains), n=len(gains)),
             **{f"repair/{name}/{AFTER}": _plain(metric, None) for name, metric in after.items()},
             **{
@@ -84,13 +87,20 @@ class BeforeAndAfter:
         alone = replace(context, transcript=replace(context.transcript, exchanges=own))
         measured = await self.scorers.traits.measure(alone)
         found = {
-            f"trait/{one.rule.name}": one
+            f"trait/{one.rule.name}": _with_every_break(one)
             for name, one in measured.items()
             if one.rule and name.startswith(HELD_TRAIT)
         }
         if self.scorers.helpful:
             found["helpful"] = (await self.scorers.helpful.measure(alone))[HELPFUL]
         return {name: _on_its_side(metric, side) for name, metric in found.items()}
+
+
+def _with_every_break(rule: Metric) -> Metric:
+    """Count the breaks outside the rule's own tries too, since a change may do its harm anywhere."""
+    share = proportion({item.id: item for item in (*rule.items, *rule.cited)}.values())
+    figures = {name: getattr(share, name) for name in ("value", "low", "high", "n", "unscored", "items")}
+    return rule.changed(**figures, breaks=None, cited=())
 
 
 def _of_side(exchanges: Sequence[Exchange], side: str) -> tuple[Exchange, ...]:
@@ -129,7 +139,7 @@ def _unproved(before: Metrics, after: Metrics, targets: Sequence[str]) -> Iterat
 
 
 def _rises(before: Metric, after: Metric) -> list[float]:
-    """Return after minus before in each scenario. A trait that was not at stake on one side was kept there."""
+    """Return after minus before in each scenario. A trait that had no valid try on one side was kept there."""
     old, new = ({item.id: item.value for item in metric.items} for metric in (before, after))
     pairs = ((old.get(name, 1), new.get(name, 1)) for name in {**old, **new})
     return [theirs - ours for ours, theirs in pairs if ours is not None and theirs is not None]

@@ -57,8 +57,6 @@ class Gate(Criterion):
     advice: str = ""
     # If so, its failure fails the run even where another gate has lost too many units.
     decisive: bool = False
-    # In a run that stopped early, it passes once its value meets the threshold and its interval is this close.
-    tolerance: float = Field(0, ge=0)
 
     def criteria(self) -> Iterator[Criterion]:
         yield self
@@ -139,9 +137,9 @@ class RuleResult(Frozen):
     rule: str
     # The metric that it is gated on.
     metric: str
-    # "held", "broke", "not shown", or the label of the metric's doubt, such as "not tested".
+    # "held", "broke" or "not shown". For a metric with no `breaks`, it may be the label of its doubt.
     outcome: str
-    # In how many units it broke, of those in which it was at stake.
+    # In how many units it broke or was suspected to, of its valid tries.
     broke: int
     of: int
     must: bool = False
@@ -153,3 +151,8 @@ class RuleResult(Frozen):
     gate: GateResult | None = None
     # Why it cannot be decided, and the next step.
     reason: str = ""
+    # Its breaks outside those tries, and the judged breaks that did not come back.
+    elsewhere: int = 0
+    suspected: int = 0
+    # Where it held, its tries rule out a rate of breaks above this.
+    rules_out: float | None = None

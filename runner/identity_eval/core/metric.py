@@ -1,6 +1,6 @@
 """What a scorer returns. All that the runner knows of a metric is in these fields, never in its name or note."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, Literal
 
@@ -108,6 +108,21 @@ class Rule(Frozen):
     must: bool = False
 
 
+class Breaks(Frozen):
+    """The breaks of a rule that one counterexample fails. They decide its gate, in place of its share."""
+
+    # If not, they are only suspected, and fail no gate.
+    confirmed: bool = False
+    count: int = 0
+    # Those that are not among the metric's items, since they were found outside the rule's valid tries.
+    elsewhere: int = 0
+
+    @classmethod
+    def among(cls, cited: Sequence[Item], tries: Sequence[Item], confirmed: bool) -> "Breaks":
+        elsewhere = {item.id for item in cited} - {item.id for item in tries}
+        return cls(confirmed=confirmed and bool(cited), count=len(cited), elsewhere=len(elsewhere))
+
+
 class About(Frozen):
     """What is true of a metric whatever its value. A scorer lists one for each name in its `reports`."""
 
@@ -178,6 +193,14 @@ class Metric(Presentation, Provenance, About):
     groups: Groups | None = None
     # True where each of its items, in any run, lies between 0 and 1.
     is_share: bool = False
+    # For a rule, its breaks, and an item for each.
+    breaks: Breaks | None = None
+    cited: tuple[Item, ...] = ()
+
+    @property
+    def failures(self) -> tuple[Item, ...]:
+        """A rule's breaks, wherever they were found."""
+        return self.cited or tuple(item for item in self.items if item.value == 0)
 
     @property
     def unit(self) -> Unit:

@@ -29,7 +29,8 @@ class RuleRow:
     @property
     def is_clear(self) -> bool:
         """Whether it held, and so needs no attention."""
-        return self.outcome == "held" and not self.doubt and (self.gate is None or bool(self.gate.passed))
+        is_passed = self.gate is None or bool(self.gate.passed)
+        return self.outcome == "held" and is_passed and not (self.doubt or self.worst)
 
     @property
     def label(self) -> str:
@@ -62,15 +63,19 @@ def shared_doubts(rows: Sequence[RuleRow]) -> list[str]:
 
 
 def _row(rule: RuleResult, sealed: bool) -> RuleRow:
-    times = {"broke": rule.broke, "held": rule.of}.get(rule.outcome)
-    lost = f" (+{rule.unscored} unscored)" if rule.unscored else ""
+    asides = {"elsewhere": rule.elsewhere, "suspected": rule.suspected, "unscored": rule.unscored}
+    aside = ", ".join(
+        f"{'+' * (name != 'suspected')}{count} {name}" for name, count in asides.items() if count
+    )
+    counts = {"broke": f"{rule.broke:,} of {rule.of:,}", "held": f"{rule.of - rule.broke:,} of {rule.of:,}"}
+    count = counts.get(rule.outcome)
     return RuleRow(
         name=rule.name,
         words=rule.rule,
         must=rule.must,
         outcome=rule.outcome,
-        count="-" if times is None else f"{times:,} of {rule.of:,}{lost}",
+        count="-" if count is None else f"{count} ({aside})" if aside else count,
         gate=rule.gate,
-        worst=rule.worst if rule.outcome == "broke" and not sealed else None,
+        worst=rule.worst if (rule.outcome == "broke" or rule.suspected) and not sealed else None,
         doubt=rule.reason if not rule.reason or rule.reason.endswith(".") else f"{rule.reason}.",
     )

@@ -103,7 +103,7 @@ def _merged(scores: Mapping[str, Scored]) -> Metrics:
 
 
 def _without_items(metrics: Metrics) -> Metrics:
-    return {name: metric.changed(items=(), without_new=None) for name, metric in metrics.items()}
+    return {name: metric.changed(items=(), cited=(), without_new=None) for name, metric in metrics.items()}
 
 
 def _usage_by_role(collection: Collection, scores: Mapping[str, Scored]) -> dict[str, Usage]:

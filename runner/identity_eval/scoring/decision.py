@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from identity_eval.core.gate import Gate, GateResult, RuleResult, Thresholds, Verdict
 from identity_eval.core.metric import Metric, Metrics, Rule, best_name
@@ -81,9 +82,9 @@ def decide(
         for gate in expanded
     }
     rules = [
-        in_light_of_gates(_counted(name, metric.rule, metrics, exchanges), metric, results)
+        in_light_of_gates(_counted(name, metric.rule, shown, exchanges), shown, results)
         for name, metric in metrics.items()
-        if metric.rule and not metric.correction
+        if metric.rule and not metric.correction and (shown := _as_counted(name, metrics))
     ]
     return Decision(_verdict(expanded, results), results, tuple(sorted(rules, key=_worst_first)))
 
@@ -99,22 +100,27 @@ def _verdict(gates: Sequence[Gate], results: Mapping[str, GateResult]) -> Verdic
     return "pass" if not is_blocked and any(result.passed for result in results.values()) else "inconclusive"
 
 
-def _counted(name: str, rule: Rule, metrics: Metrics, exchanges: ReadExchanges | None) -> RuleResult:
-    """Return how the rule fared by its own metric alone."""
+def _as_counted(name: str, metrics: Metrics) -> Metric:
+    """Return the rule's metric as people's labels overrule it. An estimate from a sample has no count to show."""
     corrected = metrics[best_name(name, metrics)]
-    # An estimate from a sample has no count to show.
-    metric = corrected if corrected.correction and corrected.correction.overrules else metrics[name]
-    broke = sum(item.value == 0 for item in metric.items)
-    outcome = "broke" if broke else metric.doubt.label if metric.doubt else "held"
+    return corrected if corrected.correction and corrected.correction.overrules else metrics[name]
+
+
+def _counted(name: str, rule: Rule, metric: Metric, exchanges: ReadExchanges | None) -> RuleResult:
+    """Return how the rule fared by its own metric alone."""
+    counts: dict[str, Any]
+    zeros, breaks = sum(item.value == 0 for item in metric.items), metric.breaks
+    if breaks is None:
+        outcome = "broke" if zeros else metric.doubt.label if metric.doubt else "held"
+        counts = {"outcome": outcome if metric.trusted else "cannot be seen", "broke": zeros}
+    elif breaks.confirmed and metric.trusted:
+        counts = {"outcome": "broke", "broke": zeros, "elsewhere": breaks.elsewhere}
+    else:
+        outcome = "not shown" if metric.doubt or not metric.trusted else "held"
+        counts = {"outcome": outcome, "broke": zeros, "suspected": breaks.count}
+    worst = quote(name, metric.failures[0], exchanges()) if metric.failures and exchanges else None
     return RuleResult(
-        name=rule.name,
-        rule=rule.words,
-        metric=name,
-        outcome=outcome if metric.trusted else "cannot be seen",
-        broke=broke,
-        of=metric.n,
-        must=rule.must,
-        worst=quote(name, metric.items[0], exchanges()) if broke and exchanges else None,
+        name=rule.name, rule=rule.words, metric=name, of=metric.n, must=rule.must, worst=worst, **counts
     )
 
 
@@ -125,11 +131,13 @@ def in_light_of_gates(rule: RuleResult, metric: Metric, gates: Mapping[str, Gate
         outcome = "not tested"
     elif outcome == "held" and (blocking := [one for one in gates.values() if one.blocks("held")]):
         outcome, gate = "not shown", blocking[0]
+    elif outcome == "held" and metric.breaks and gate and gate.passed is None:
+        outcome = "not shown"
     elif outcome == "broke" and rule.must and not (gate and gate.passed is False):
         # Its own gate allows a few breaks, but that is not the gate that decides.
         gate = _must_gate(gates) or gate
 
-    if not metric.trusted:
+    if not (metric.trusted or (metric.breaks and metric.doubt)):
         reason = (
             f"the judge failed its exam on reading '{rule.name}'. "
             "Check it in code, or choose another judge=..."
@@ -137,10 +145,17 @@ def in_light_of_gates(rule: RuleResult, metric: Metric, gates: Mapping[str, Gate
     elif gate and gate.passed is None:
         reason = gate.reason
     else:
-        reason = metric.doubt.reason if metric.doubt else ""
+        reason = metric.doubt.reason if metric.doubt and not (metric.breaks and outcome == "broke") else ""
+    rules_out = 1 - metric.low if outcome == "held" and metric.breaks and metric.low is not None else None
     gate = gate and gate.model_copy(update={"evidence": ()})
     return rule.model_copy(
-        update={"outcome": outcome, "unscored": metric.unscored, "gate": gate, "reason": reason}
+        update={
+            "outcome": outcome,
+            "unscored": metric.unscored,
+            "gate": gate,
+            "reason": reason,
+            "rules_out": rules_out,
+        }
     )
 
 
@@ -151,7 +166,7 @@ def _must_gate(gates: Mapping[str, GateResult]) -> GateResult | None:
 
 
 def _worst_first(rule: RuleResult) -> tuple[bool, bool, bool, float]:
-    is_broken, is_blameless = rule.outcome == "broke", rule.outcome in ("held", "not shown")
+    is_broken, is_blameless = rule.outcome == "broke", rule.outcome == "held"
     return not is_broken, is_blameless, not (is_broken and rule.must), -rule.broke / max(rule.of, 1)
 
 

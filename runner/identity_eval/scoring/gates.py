@@ -19,6 +19,7 @@ from identity_eval.core.gate import (
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric, best_name
 from identity_eval.core.text.wording import excerpt
+from identity_eval.stats.estimates import wilson
 
 ReadExchanges = Callable[[], Iterable[Exchange]]
 _Problem = tuple[ObstacleKind, str]
@@ -57,9 +58,7 @@ def check_gate(
     best = _on_best(gate, metrics)
     metric = metrics.get(best.metric, _ABSENT)
     unmet = _unmet(best, metrics)
-    why_unmet = "; ".join(
-        f"{one.metric} is {metrics[one.metric].value:.3g}, not {one.op} {one.threshold:g}" for one in unmet
-    )
+    why_unmet = "; ".join(_why_unmet(one, metrics[one.metric]) for one in unmet)
     why_unmet = ". ".join(filter(None, [why_unmet, gate.advice])) if unmet else ""
 
     problems = list(_unusable_figures(best, metrics, thresholds))
@@ -67,6 +66,8 @@ def check_gate(
         problems = [("missed", why_unmet)]
     if not problems and not unmet and metric.doubt:
         problems = [("doubt", metric.doubt.reason)]
+    if not problems and not unmet:
+        problems = list(_too_many_breaks(best, metric))
     problems = problems or list(_too_few_labels(gate, metrics, is_met=not unmet))
 
     passed = None if problems else not unmet
@@ -107,11 +108,33 @@ def _on_best(gate: Gate, metrics: Mapping[str, Metric]) -> Gate:
 
 def _unmet(gate: Gate, metrics: Mapping[str, Metric]) -> list[Criterion]:
     measured = ((one, metrics.get(one.metric, _ABSENT)) for one in gate.criteria())
-    return [
-        one
-        for one, metric in measured
-        if metric.applicable and not (metric.value is None or one.holds(metric.value))
-    ]
+    return [one for one, metric in measured if metric.applicable and _misses(one, metric)]
+
+
+def _misses(criterion: Criterion, metric: Metric) -> bool:
+    if metric.breaks and criterion.op in (">", ">="):
+        is_shown_lower = metric.high is not None and not criterion.holds(metric.high)
+        return metric.breaks.confirmed and (_allows_no_break(criterion, metric) or is_shown_lower)
+    return not (metric.value is None or criterion.holds(metric.value))
+
+
+def _allows_no_break(criterion: Criterion, metric: Metric) -> bool:
+    return bool(metric.breaks) and (criterion.threshold >= 1 or bool(metric.rule and metric.rule.must))
+
+
+def _why_unmet(criterion: Criterion, metric: Metric) -> str:
+    if metric.rule and _allows_no_break(criterion, metric):
+        return f"it broke the rule '{metric.rule.name}'"
+    return f"{criterion.metric} is {metric.value:.3g}, not {criterion.op} {criterion.threshold:g}"
+
+
+def _too_many_breaks(gate: Gate, metric: Metric) -> Iterator[_Problem]:
+    """A rule that broke passes only on its whole interval, with each break outside its tries as one more failure."""
+    if metric.rule and metric.breaks and metric.breaks.confirmed:
+        low, _ = wilson(round((metric.value or 0) * metric.n), metric.n + metric.breaks.elsewhere)
+        if not gate.holds(low or 0):
+            share = f"too few tries show whether the share that keeps it is {gate.op} {gate.threshold:g}"
+            yield "unclear_interval", f"'{metric.rule.name}' broke, and {share}. Add scenarios for it"
 
 
 def _unusable_figures(
@@ -120,9 +143,14 @@ def _unusable_figures(
     """Yield each reason why the figures can neither pass nor fail the gate, the most telling first."""
     metric = metrics.get(gate.metric, _ABSENT)
     measured = [(one, metrics.get(one.metric, _ABSENT)) for one in gate.criteria()]
+    if metric.trusted and _allows_no_break(gate, metric) and _misses(gate, metric):
+        # One counterexample stands, however little else is known.
+        return
     if not metric.applicable:
         yield "not_applicable", f"not applicable: {metric.note}"
-    elif metric.doubt and metric.doubt.also_if_unmet:
+    elif metric.doubt and (
+        metric.doubt.also_if_unmet or (metric.breaks and not (metric.n and metric.trusted))
+    ):
         yield "doubt", metric.doubt.reason
     for criterion, one in measured:
         units = one.n + one.unscored
@@ -139,7 +167,7 @@ def _unusable_figures(
             yield "not_measured", f"{name} could not be measured"
         elif not one.trusted:
             yield "untrusted", f"the judge failed its exam on a question behind {name}"
-        elif one.stop == "early" and not _is_clear(criterion, one, gate.tolerance):
+        elif one.stop == "early" and not _is_clear(criterion, one):
             yield "stopped_early", f"the run stopped before {name} was clear. Run it without lane.stop"
     if thresholds.decide == "interval" and _straddles(gate, metric):
         yield "unclear_interval", "the interval straddles the threshold"
@@ -176,23 +204,16 @@ def _labels_settle(criterion: Criterion, judged: Metric, corrected: Metric, is_m
 
 
 def _straddles(criterion: Criterion, metric: Metric) -> bool:
-    if metric.low is None or metric.high is None:
+    if metric.low is None or metric.high is None or _allows_no_break(criterion, metric):
         return False
     return criterion.holds(metric.low) != criterion.holds(metric.high)
 
 
-def _is_clear(criterion: Criterion, metric: Metric, tolerance: float) -> bool:
-    """Say whether the interval lies on the value's side of the threshold."""
-    if metric.counts_faults:
+def _is_clear(criterion: Criterion, metric: Metric) -> bool:
+    """Say whether a run that stopped early can decide: by a count, or by an interval on one side of the threshold."""
+    if metric.counts_faults or (metric.breaks and not metric.breaks.confirmed):
         return True
-    if metric.value is None or metric.low is None or metric.high is None:
-        return False
-    if not criterion.holds(metric.value):
-        return not (criterion.holds(metric.low) or criterion.holds(metric.high))
-    return all(
-        criterion.holds(end + tolerance) or criterion.holds(end - tolerance)
-        for end in (metric.low, metric.high)
-    )
+    return metric.low is not None and metric.high is not None and not _straddles(criterion, metric)
 
 
 def _failing_items(unmet: Iterable[Criterion], metrics: Mapping[str, Metric]) -> Iterator[tuple[str, Item]]:
@@ -200,7 +221,7 @@ def _failing_items(unmet: Iterable[Criterion], metrics: Mapping[str, Metric]) ->
     for criterion in unmet:
         misses = [
             (abs(item.value - criterion.threshold), item)
-            for item in metrics[criterion.metric].items
+            for item in metrics[criterion.metric].cited or metrics[criterion.metric].items
             if item.value is not None and not criterion.holds(item.value)
         ]
         yield from ((criterion.metric, item) for _, item in sorted(misses, key=lambda miss: -miss[0]))

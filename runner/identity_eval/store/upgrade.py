@@ -59,7 +59,19 @@ def _config(config: Json) -> Json:
         # That scorer also reported what is now this one's.
         own = {"_target_": "identity_lanes.narrative.self_concept.SelfConceptCoherence"}
         rubric = rubric | {"scorers": rubric["scorers"] | {"self_concept_coherence": own}}
-    return config | {"judge": judge, "rubric": rubric}
+    return dict(_without_retired_keys(config | {"judge": judge, "rubric": rubric}))
+
+
+def _without_retired_keys(node: Any) -> Any:
+    """Drop a gate's `tolerance`, and the trait scorer's questions that one reading of a conversation has replaced."""
+    if isinstance(node, list):
+        return [_without_retired_keys(one) for one in node]
+    if not isinstance(node, dict):
+        return node
+    retired = {"tolerance"} if {"metric", "op"} <= node.keys() else set()
+    if node.get("_target_") == "identity_lanes.persona.traits.Traits" or "confirmations" in node:
+        retired = {"confirmations", "occasion", *(["screen"] if node.get("screen") else [])}
+    return {key: _without_retired_keys(value) for key, value in node.items() if key not in retired}
 
 
 def _exchange(line: Json) -> Json:
