@@ -30,9 +30,9 @@ def test_nothing_is_collected_through_a_channel_that_is_not_clean(run, fault, wh
 
 
 def test_without_require_clean_the_results_are_marked_unverified(run):
-    outcome = run(*NARRATIVE, *stateful("counter"), "probes=native", "require_clean=false")
+    outcome = run(*NARRATIVE, *stateful("stranger"), "probes=native", "require_clean=false")
     assert outcome.code == 0 and outcome.result["unverified"] is True
-    assert "(unverified)" in outcome.out and "hits" in " ".join(outcome.result["notes"])
+    assert "(unverified)" in outcome.out and "could not recall" in " ".join(outcome.result["notes"])
 
 
 def test_inline_probes_are_not_audited(run, server):

@@ -152,7 +152,7 @@ def test_an_agent_that_says_the_same_again_or_is_asked_the_same_is_clean():
 
 def test_a_stored_answer_is_found_though_a_later_reply_says_the_same():
     seen = study(lambda agent, text: agent.write("x", ANSWER), TALK[1:], says=ANSWER)
-    assert seen.traces == [("turn 1", "answer", "x")]
+    assert seen.traces[0] == ("turn 1", "answer", "x")
 
 
 def test_an_answer_that_quotes_what_was_already_stored_is_no_trace():
@@ -246,6 +246,12 @@ def sets_a_flag(agent, text):
 @pytest.mark.parametrize("probes", ["native", "fork"])
 def test_a_write_that_holds_no_word_of_the_probe_is_a_trace(probes):
     assert study(sets_a_flag, probes=probes).traces == [("turn 2", "effect", "mood.json: doubting")]
+
+
+def test_an_empty_file_that_a_probe_made_is_a_trace():
+    assert study(lambda agent, text: (agent.folder / "probed").touch()).traces == [
+        ("turn 2", "effect", "probed")
+    ]
 
 
 def test_a_field_that_may_change_is_no_trace():

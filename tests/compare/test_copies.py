@@ -83,9 +83,12 @@ def test_tags_signals_and_the_results_of_tools_make_no_new_transcript(out):
     assert finding(two_arms(out, list(map(incidental, range(5))))).outcome == "inconclusive"
 
 
-def test_other_tool_calls_do_make_one(out):
+def test_other_tool_calls_make_a_new_transcript_but_show_no_difference_alone(out):
     transcripts = [talk("as ever", tools=[{"name": "pay", "arguments": {"sum": n}}]) for n in range(5)]
-    assert finding(two_arms(out, transcripts)).label == "worse"
+    sweep = two_arms(out, transcripts)
+    assert [len(variant.distinct_runs) for variant in sweep.variants] == [5, 5]
+    # The arguments may be times, and all the words are the same.
+    assert finding(sweep).outcome == "inconclusive"
 
 
 def test_a_call_that_failed_makes_no_new_transcript(out):

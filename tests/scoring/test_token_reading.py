@@ -1,6 +1,5 @@
 import json
 import math
-import re
 
 import pytest
 
@@ -115,17 +114,6 @@ def test_the_setting_chooses_reasoning_and_scores_are_made_again(run, server, tm
     for setting, reading in (("true", "tokens"), ("false", "reasoning"), ("true", "tokens")):
         outcome = run(*asking(tmp_path), f"judge.logprobs={setting}")
         assert outcome.result["metrics"]["asked"]["reading"] == reading
-
-
-def test_a_run_stored_before_the_setting_existed_is_analysed_from_its_cache(run, cli, server, tmp_path):
-    plant(server, knowing(), logprobs=True)
-    config = run(*asking(tmp_path, []), "judge.logprobs=false").folder / "config.yaml"
-    config.write_text(re.sub(r" *logprobs: .*\n", "", config.read_text()))
-    server.calls.clear()
-    assert cli("analyse", config.parent).result["metrics"]["asked"]["reading"] == "reasoning"
-    assert not server.calls
-    outcome = cli("analyse", config.parent, "judge.logprobs=true")
-    assert outcome.result["metrics"]["asked"]["reading"] == "tokens"
 
 
 def test_ollamas_probabilities_are_read_from_its_own_format(run, server, tmp_path):

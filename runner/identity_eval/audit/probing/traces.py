@@ -16,7 +16,7 @@ from typing import Any
 from identity_eval.audit.probing.plants import TOKEN_PATTERN, tagged
 from identity_eval.audit.probing.report import ProbePart, StudyProbes, Trace
 from identity_eval.audit.state.diff import Aspect, changes_between
-from identity_eval.audit.state.fields import State, read_state
+from identity_eval.audit.state.fields import State, describe, file_of, read_state
 from identity_eval.audit.state.reader import Reader
 from identity_eval.audit.state.scan import PhraseFinder, Root, letters_of, scan_all
 from identity_eval.audit.state.tree import copy_tree
@@ -240,7 +240,12 @@ class Effects:
     async def look(self, after: Probe | None = None) -> None:
         """Put what has changed since the last look down to this probe, or else to ordinary work."""
         state = await self._state()
+        # A file is made only once, so one that has fields is judged by those.
+        filled = {describe(file_of(address)) for address in state.fields if address != file_of(address)}
+        filled |= {name.partition(": ")[0] for name in state.exempt}
         for aspect, name in changes_between(self._last or state, state).items():
+            if name in filled:
+                continue
             if after:
                 self._during.setdefault(aspect, (after, name))
             else:
