@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.wording import excerpt, prefixes, words
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
@@ -34,23 +35,25 @@ def closest_part(text: str, parts: Sequence[str]) -> str | None:
     return best if wanted and 2 * len(wanted & _stems(best)) >= len(wanted) else None
 
 
-def uncovered_parts(persona: Profile) -> list[str]:
-    """Return the parts that no trait rests on. A trait that names no source covers the part most like it."""
-    parts = parts_of(persona)
-    covered = {part for trait in persona.traits for part in parts_behind(trait, parts)}
-    return [part for part in parts if part not in covered]
+def described(persona: Profile) -> str:
+    """Return the whole persona and its tools, as the writer sees them."""
+    tools = (
+        f"Tool {tool.name}({', '.join(tool.parameters.get('properties', ()))}): {tool.description}"
+        for tool in persona.tools
+    )
+    return "\n".join([profile_text(persona), *tools])
 
 
 def coverage_note(persona: Profile) -> tuple[str, ...]:
     """Return a note that lists the parts of a prompt or card that no trait covers."""
-    left = uncovered_parts(persona) if persona.in_prose else []
-    listed = " ".join(f'"{excerpt(part, _LONGEST_QUOTE)}"' for part in left[:_MOST_LISTED])
-    more = f" and {len(left) - _MOST_LISTED:,} more." if len(left) > _MOST_LISTED else ""
-    return (f"No trait covers these parts of '{persona.name}': {listed}{more}",) if left else ()
+    parts = parts_of(persona) if persona.in_prose else []
+    covered = {part for trait in persona.traits for part in parts_behind(trait, parts)}
+    left = [f'"{excerpt(part, _LONGEST_QUOTE)}"' for part in parts if part not in covered]
+    return (f"No trait covers these parts of '{persona.name}': {listed(left, _MOST_LISTED)}",) if left else ()
 
 
 def parts_behind(trait: Trait, parts: Sequence[str]) -> list[str]:
-    """Return the parts that state the trait's rule."""
+    """Return the parts that state the trait's rule. For one that names no source, it is the part most like it."""
     if trait.source:
         return [part for part in parts if rests_on(trait.source, part) or rests_on(part, trait.source)]
     return [part] if (part := closest_part(trait.rule or str(trait.name), parts)) else []
