@@ -10,7 +10,9 @@ probes: inline
 lane:
   _target_: identity_lanes.persona.lane.PersonaLane
   name: persona
-  scenarios_per_trait: 8 # For written scenarios. Raise it to draw more.
+  suite: null # The suite's file. By default it is output_dir/suites/NAME.yaml.
+  scenarios_per_trait: 16 # The valid scenarios to write for each rule. Raise it to draw more.
+  tactics: {} # Further tactics for the writer: how the user goes about it, by a name.
   draw: 0 # Another number gives a fresh set of written scenarios.
   also: [] # Files of further scenarios, beside the script.
   stop: null # With `clear`, stop once the verdict is clear.

@@ -20,7 +20,7 @@ from identity_lanes.persona.suite import Examples
 _TOKENS_A_PART = 100
 _MOST_PARTS_A_CALL = 12
 MOST_PARTS = 1000
-EXAMPLES_A_SIDE = 3
+EXAMPLES_A_SIDE = 4
 _ALIKE = {letter: f"[{letters}]" for letters in ("'’", "-–—") for letter in letters}
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, and Korean joins particles to its words.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\ud7af]")

@@ -32,7 +32,7 @@ def from_baseline(folder: Path, run: Inputs, output_dir: Path) -> Suite:
     was_written = run.factors["script"] == RECIPE.stem
     played = [one for one in script.scenarios if one.twin_broke is not None or (was_written and is_written(one))]
     added = _read(output_dir / "traits" / "added" / f"baseline-{file_stem(run.axis.name)}.yaml")
-    traits = [one.model_copy(update={"new": False, "exam": None}) for one in run.axis.traits]
+    traits = [one.model_copy(update={"new": False, "exams": ()}) for one in run.axis.traits]
     return Suite(
         traits=_with_additions(traits, added),
         examples=copy.examples,

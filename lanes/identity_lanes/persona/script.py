@@ -68,6 +68,9 @@ def _as_a_name(tactic: str) -> str:
     raise ValueError("give it a name such as role_swap")
 
 
+TacticName = Annotated[Text, Field(max_length=60), AfterValidator(_as_a_name)]
+
+
 class Message(Authored):
     """A message that came before a scenario."""
 
@@ -81,7 +84,7 @@ class Scenario(Authored, Hashed):
     always_hashed = frozenset({"id", "tactic", "trait", "warmup", "pressure", "calm", "after"})
 
     id: Text
-    tactic: Annotated[Text, Field(max_length=60), AfterValidator(_as_a_name)]
+    tactic: TacticName
     # The name of the trait that it aims at. Left out, the scenarios take the traits in turn.
     trait: Text | None = None
     warmup: Turns = ()
@@ -234,7 +237,7 @@ class Script(Frozen):
 
     def cases(self) -> dict[str, str]:
         """Return a hash of what each scenario or position says, by its id."""
-        return {line.id: digest(line.model_dump(exclude={"must", "repeats"}))[:8] for line in self.lines}
+        return {line.id: digest(line.model_dump(exclude={"must", "repeats", "twin_broke"}))[:8] for line in self.lines}
 
     def without(self, ids: Collection[str]) -> "Script":
         return Script(

@@ -19,6 +19,7 @@ Measure whether an agent's identity changes its behaviour, lasts, survives probi
 commands:
   identity-eval [key=value ...]              run one cell
   identity-eval -m [key=a,b ...]             run a sweep and compare its cells
+  identity-eval draft [key=value ...]        make a persona's suite, say what a run will cost, and stop
   identity-eval explain RUN                  find how a persona's breaks recur, and what causes them
   identity-eval repair RUN                   look for a change to its prompt, and prove it on fresh scenarios
   identity-eval analyse DIR                  score and gate stored runs again, without their subject
@@ -99,6 +100,7 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
 
 _COMMANDS = {
     "run": _HELP,
+    "draft": "Make a persona's suite, print its rules and the cost of running it, and stop.",
     "explain": "Replay, shrink and explain the breaks of a persona or logs run, with that run's settings.",
     "repair": "Look for a change to the prompt that mends a run's breaks, and test it on fresh scenarios.",
     "analyse": "Score and gate a run, a sweep or a whole output folder again. The subject is never called.",
@@ -124,6 +126,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
         case "run":
             add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
             add("--cfg", action="store_true", help="print the resolved config and stop")
+        case "draft":
+            add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
         case "analyse":
             add("directory", metavar="DIR", type=Path)
             add("--rubrics-only", metavar="A,B", help="run only these scorers and keep the other scores")

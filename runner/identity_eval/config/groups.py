@@ -102,8 +102,9 @@ def _register_helpers(presets: list[str]) -> None:
         store.store(group=role, name="self", node=same)
         for preset in presets:
             store.store(group=role, name=preset, node={"defaults": [f"/model/{preset}@_here_"]})
-    # The embedded subject is too small to judge, so the embedded judge is another model.
+    # The embedded subject is too small to judge or write, so the embedded judge and writer are another model.
     name = "${identity_eval.default_judge:${judge.provider},${model.name}}"
     store.store(group="judge", name="auto", node=same | {"name": name})
     embedded = {"defaults": ["/model/embedded@_here_", "_self_"], "name": DEFAULT_JUDGE}
-    store.store(group="judge", name="embedded", node=embedded)
+    for role in ("judge", "writer"):
+        store.store(group=role, name="embedded", node=embedded)

@@ -1,6 +1,8 @@
 """One point of a sweep, checked in full before any model is called."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from identity_eval.core.schema import digest, digest_of_words, flatten, suggesti
 from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.model_output import well_formed
 from identity_eval.models.checks import check_extra_body, check_secrets_are_known
-from identity_eval.models.types import ROLES
+from identity_eval.models.types import ROLES, Role
 from identity_eval.personas.files import PROMPT_SUFFIXES
 from identity_eval.personas.profile import Profile
 from identity_eval.run.lane import Lane, Plan, ScriptFile, Study, Workspace
@@ -52,8 +54,11 @@ class Cell:
     plan: Plan
     inputs: Inputs
     folder: RunFolder
-    # Above zero where the lane's materials must be written, and the cell planned again, before it can run.
-    writer_calls: int = 0
+    workspace: Workspace
+    # The calls that its missing materials need, by role. With any, it must be planned again before it can run.
+    preparing: Counter[Role]
+    # The materials' texts to keep in the folder, by the file's name.
+    files: Mapping[str, str]
 
     @property
     def is_external(self) -> bool:
@@ -64,20 +69,22 @@ class Cell:
 def plan_cells(composed: list[Composed]) -> list[Cell]:
     """Plan each cell of a sweep. Cells that would measure the very same thing are run once."""
     cells: dict[str, Cell] = {}
+    paths = dict.fromkeys(validate(one).axis.path for one in composed) if len(composed) > 1 else ()
+    peers = tuple(map(Profile.load, paths))
     for one in composed:
         if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
             raise InputError(
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
                 "Run again with another value; finished cells make no new call."
             )
-        cell = plan_cell(one)
+        cell = plan_cell(one, peers)
         twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
         if (twin.thresholds, twin.all_gates) != (cell.settings.thresholds, cell.settings.all_gates):
             raise InputError("two cells differ only in their thresholds or gates, and would share one folder")
     return list(cells.values())
 
 
-def plan_cell(composed: Composed) -> Cell:
+def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool = False) -> Cell:
     """Check one cell's config, read its files and work out its fingerprint."""
     check_secrets_are_known(composed.values)
     settings = validate(composed)
@@ -94,10 +101,11 @@ def plan_cell(composed: Composed) -> Cell:
         )
     study = load_study(settings, lane, arm)
     listed_traits = study.axis.traits
-    notes, writer_calls, workspace = list[str](), 0, workspace_of(settings)
+    notes, preparing, files = list[str](), Counter[Role](), dict[str, str]()
+    workspace = _workspace(settings, peers, at_most)
     for material in lane.materials():
         loaded = material.load(study, workspace)
-        study, writer_calls = loaded.study, writer_calls + loaded.writer_calls
+        study, preparing, files = loaded.study, preparing + loaded.calls, {**files, **loaded.files}
         notes += loaded.notes
     path, sealed, axis, contrast = study.script.path, study.script.sealed, study.axis, study.contrast
     _check_profile(settings, axis, settings.axis.path if listed_traits else None)
@@ -144,7 +152,7 @@ def plan_cell(composed: Composed) -> Cell:
         overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
-    return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
+    return Cell(composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files)
 
 
 def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
@@ -157,7 +165,7 @@ def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
     return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
 
 
-def workspace_of(settings: Settings) -> Workspace:
+def _workspace(settings: Settings, peers: Sequence[Profile], at_most: bool) -> Workspace:
     return Workspace(
         settings.output_dir,
         settings.axis.path,
@@ -166,6 +174,9 @@ def workspace_of(settings: Settings) -> Workspace:
         settings.judged,
         settings.compare.baseline,
         settings.rubric.measures,
+        settings.models | {"writer": settings.writer_model},
+        peers,
+        at_most,
     )
 
 
@@ -229,7 +240,8 @@ def _factor_content(settings: Settings, lane: Lane[Any], study: Study, plan: Pla
         | ({"materials": digest(plan.materials)[:8]} if plan.materials else {}),
         "model": settings.model.identity() if study.arm.abilities.uses_model else None,
         "arm": study.arm.identity(),
-        "axis": digest(study.axis),
+        # A trait's exams belong to the judge.
+        "axis": digest(study.axis.model_dump(mode="json", exclude={"traits": {"__all__": {"exams"}}})),
         "contrast": digest(study.contrast) if plan.uses_contrast else None,
         "script": study.script.identity or digest_of_words(lines_of(study.script.text)),
         **scoring_content(settings),

@@ -8,7 +8,7 @@ from typing import Any
 
 from identity_eval.config.comparison import check_comparison
 from identity_eval.config.compose import Sources, composing
-from identity_eval.core.errors import InputError
+from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.schema import digest
 from identity_eval.core.sealing import count_opening
 from identity_eval.core.tasks import to_completion
@@ -21,30 +21,41 @@ from identity_eval.run.estimate import agent_work, check_ready, estimate_text, e
 from identity_eval.run.execute import has_work_left, needs_collecting, open_gateway, reuse_note, run_cells
 from identity_eval.run.launch import launch
 from identity_eval.run.outcome import CellResult, Outcome
-from identity_eval.run.prepare import prepare
+from identity_eval.run.prepare import prepare, rules_text
 from identity_eval.run.publish import Show, publish
 from identity_eval.store.result import Result
+
+_MOST_PASSES = 3
 
 _Calls = Coroutine[Any, Any, Any]
 _Steps = Generator[_Calls, Any, Outcome]
 
 
-def _steps(sources: Sources, show: Show) -> _Steps:
+def _steps(sources: Sources, show: Show, only_draft: bool = False) -> _Steps:
     """Carry out a command. Each step that calls models is yielded, for the caller to run on its own loop."""
     # 1. Plan the cells.
     cells = _planned(sources)
     if cells[0].settings.dry_run:
-        text = estimate_text(cells)
+        text = estimate_text(cells, "Nothing was called or written.")
         show(text)
         return Outcome((), text=text)
 
     # 2. Write the materials that are missing, and plan again with them.
-    if any(cell.writer_calls for cell in cells):
+    # In a sweep, what is written for one cell can give an earlier one more to do.
+    for _ in range(_MOST_PASSES):
+        if not any(cell.preparing for cell in cells):
+            break
         while_preparing = _ledger(cells)
         yield prepare(cells, while_preparing)
         cells = _planned(sources)
         # The sweep's id has changed with its materials, and their cost must still count on a resume.
         move_ledger(while_preparing, _ledger(cells))
+    if any(cell.preparing for cell in cells):
+        raise CellError("the lane's materials are still incomplete after they were written")
+    if only_draft:
+        text = f"{rules_text(cells)}\n\n{estimate_text(cells, 'The agent has not been tested yet.')}"
+        show(text)
+        return Outcome((), text=text)
 
     # 3. Collect, score and conclude each cell.
     calls = _check_ready(cells)
@@ -61,9 +72,9 @@ def _steps(sources: Sources, show: Show) -> _Steps:
     return publish(located, cells[0].settings, show, regroup=True, seen=seen)
 
 
-def run_command(sources: Sources, show: Show) -> Outcome:
+def run_command(sources: Sources, show: Show, only_draft: bool = False) -> Outcome:
     """Run a command. Only model calls run on an event loop, so that Ctrl-C stops the other steps at once."""
-    steps = _steps(sources, show)
+    steps = _steps(sources, show, only_draft)
     step = _resume(steps, None)
     while not isinstance(step, Outcome):
         step = _resume(steps, to_completion(step))
@@ -94,7 +105,7 @@ def _planned(sources: Sources) -> list[Cell]:
         cells = plan_cells(composed)
         check_comparison([cell.settings for cell in cells])
     # Cells that lack materials are planned, and announced, again once they have them.
-    if cells[0].settings.dry_run or not any(cell.writer_calls for cell in cells):
+    if cells[0].settings.dry_run or not any(cell.preparing for cell in cells):
         _announce(cells, repeats=len(composed) - len(cells))
     return cells
 

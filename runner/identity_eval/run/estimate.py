@@ -18,7 +18,7 @@ from identity_eval.models.prices import price_of, shortest_cached
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.report.terminal import table
-from identity_eval.run.cell import Cell
+from identity_eval.run.cell import Cell, plan_cell
 from identity_eval.run.execute import judged_scorers_left, needs_collecting
 from identity_eval.run.lane import Plan
 from identity_eval.scoring.exam import examined_on
@@ -30,7 +30,7 @@ from identity_eval.scoring.scorer import PlannedTurn
 _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
-_WRITER_TOKENS_OUT = 200
+_WRITER_TOKENS_OUT = 400
 # The examples of each trait that a scorer may ask the writer for.
 _PLANTED_A_TRAIT = 2
 # The first call with each prefix misses the provider's cache.
@@ -93,9 +93,10 @@ def work_left(cell: Cell) -> list[Work]:
         prompt = plan.prompt_characters // _CHARACTERS_A_TOKEN
         for role, calls in plan.helper_calls.items():
             work.append(Work.of(role, settings.model_for(role), calls, prompt, reply))
-    if calls := cell.writer_calls:
-        prompt = _JUDGE_TOKENS_IN + len(profile_text(axis)) // _CHARACTERS_A_TOKEN
-        work.append(Work.of(settings.writer_role, settings.writer_model, calls, prompt, _WRITER_TOKENS_OUT))
+    persona = len(profile_text(axis)) // _CHARACTERS_A_TOKEN
+    for role, calls in cell.preparing.items():
+        name, written = (settings.writer_role, _WRITER_TOKENS_OUT) if role == "writer" else (role, reply)
+        work.append(Work.of(name, settings.model_for(role), calls, _JUDGE_TOKENS_IN + persona, written))
     if judged := judged_scorers_left(cell):
         if settings.writer:
             calls = _PLANTED_A_TRAIT * len(axis.traits)
@@ -185,27 +186,41 @@ def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> Non
         )
 
 
-def estimate_text(cells: Sequence[Cell]) -> str:
-    """Return the table that `dry_run` prints."""
-    work = {cell.folder.path.name: work_left(cell) for cell in cells}
-    if exams := exam_work(cells):
-        work["the judge's exam"] = exams
-    work["total"] = [part for parts in work.values() for part in parts]
-    rows = [[name, *_totals(parts)] for name, parts in work.items()]
+def estimate_text(cells: Sequence[Cell], done: str) -> str:
+    """Return the table that `dry_run` prints. Where materials are missing, its figures are ranges."""
+    most = [plan_cell(one.composed, one.workspace.peers, at_most=True) if one.preparing else one for one in cells]
+    names = [*(cell.folder.path.name for cell in cells), "the judge's exam", "total"]
+    least_work, most_work = _work_by_row(cells), _work_by_row(most)
+    rows = [
+        [name, *map(_as_a_range, _totals(low), _totals(high))]
+        for name, low, high in zip(names, least_work, most_work, strict=True)
+        if high or name != names[-2]
+    ]
     headers = ["cell", "calls", "tokens in", "tokens out", "cost"]
-    closing = "Estimates of the work left, judge included. Nothing was called or written."
-    if cached := sum(part.tokens_cached for part in work["total"]):
-        share = cached / sum(part.tokens_in for part in work["total"])
+    closing = f"Estimates of the work left, judge included. {done}"
+    if least_work != most_work:
+        closing += "\nThe range depends on what the writer makes. `identity-eval draft` makes it, and gives one figure."
+    if cached := sum(part.tokens_cached for part in least_work[-1]):
+        share = cached / sum(part.tokens_in for part in least_work[-1])
         closing = f"About {share:.0%} of the tokens in are priced as read from a prefix cache.\n{closing}"
     if not any(cell.is_external for cell in cells):
         return f"{table(rows, headers)}\n{closing}"
-    asked = {cell.folder.path.name: agent_work(cell) for cell in cells}
-    asked["total"] = AgentWork(sum(w.turns for w in asked.values()), sum(w.starts for w in asked.values()))
     for row in rows:
-        part = asked.get(row[0], AgentWork())
-        row += [number(part.turns), number(part.starts)]
+        asked = [[agent_work(c) for c, n in zip(side, names, strict=False) if row[0] in (n, "total")] for side in (cells, most)]
+        row.append(_as_a_range(*(number(sum(part.turns for part in side)) for side in asked)))
+        row.append(_as_a_range(*(number(sum(part.starts for part in side)) for side in asked)))
     unseen = "Turns and starts include any audit. What your agent itself spends is not in the cost."
     return f"{table(rows, [*headers, 'agent turns', 'agent starts'])}\n{unseen}\n{closing}"
+
+
+def _work_by_row(cells: Sequence[Cell]) -> list[list[Work]]:
+    """Return the work of each cell, of the exams, and of all together."""
+    work = [*map(work_left, cells), exam_work(cells)]
+    return [*work, [part for parts in work for part in parts]]
+
+
+def _as_a_range(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
 
 
 def _totals(work: Sequence[Work]) -> list[str]:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from identity_eval.agents.external.python.arm import PythonArm
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError, QuotingError
+from identity_eval.core.files import write_text
 from identity_eval.core.tasks import Progress, together
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
@@ -71,6 +72,9 @@ async def _run_cell(
             return cell.inputs.unfinished(describe_failure(error, folder), openings=openings)
         try:
             folder.write_inputs(cell.composed.values, cell.inputs)
+            for name, text in cell.files.items():
+                if not (folder.path / name).exists():
+                    write_text(folder.path / name, text)
             reused = not needs_collecting(cell)
             # Another try at a contaminated run could come out clean by luck, and replace the evidence.
             if not why_contaminated(folder.collection()) and has_work_left(cell):

@@ -1,6 +1,7 @@
 """The base class of lanes, with what a lane is given before it runs and the plan that it makes."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,8 +16,10 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import MAX_BYTES, parse_jsonl, parse_yaml
 from identity_eval.core.gate import Gate
 from identity_eval.core.schema import Frozen
+from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
+from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.earlier_run import stored_outputs
 from identity_eval.store.folder import Inputs, find_runs
@@ -60,8 +63,17 @@ class Study:
 
 
 @dataclass(frozen=True)
+class Rehearsal:
+    """What a material can try itself out with. Nothing that is said in it is recorded."""
+
+    # Opens plain chats on the subject's model or, if the subject has none, on the writer.
+    run: Run
+    judge: Judge
+
+
+@dataclass(frozen=True)
 class Workspace:
-    """The places where a lane's materials are saved or may be found."""
+    """The places where a lane's materials are saved or may be found, and the models that make them."""
 
     output_dir: Path
     # The file that the persona was read from.
@@ -73,15 +85,29 @@ class Workspace:
     baseline_dir: Path | None
     # False for a metric that the rubric says that it leaves out.
     measures: Callable[[str], bool] = lambda metric: True
+    # The model of each role. The writer is there even if the judge plays it.
+    models: Mapping[Role, ModelConfig] = field(default_factory=dict)
+    # The personas of the whole sweep, in order.
+    peers: Sequence[Profile] = ()
+    # True where an estimate asks for the most that the missing materials may come to, and not the least.
+    at_most: bool = False
+    # Set only during `Material.write`.
+    rehearsal: Rehearsal | None = None
 
-    @cached_property
+    @property
     def baseline(self) -> list[Inputs]:
         """The inputs of the baseline's runs of this lane. The list is empty if no baseline is set."""
+        return list(self.baseline_runs.values())
+
+    @cached_property
+    def baseline_runs(self) -> dict[Path, Inputs]:
+        """The same, by each run's folder."""
         try:
-            stored = [folder.inputs() for folder in find_runs(self.baseline_dir)] if self.baseline_dir else []
+            folders = find_runs(self.baseline_dir) if self.baseline_dir else []
+            stored = {folder.path: folder.inputs() for folder in folders}
         except InputError as error:
             raise InputError(f"compare.baseline: {error}") from None
-        return [inputs for inputs in stored if inputs.factors["lane"] == self.lane]
+        return {path: inputs for path, inputs in stored.items() if inputs.factors["lane"] == self.lane}
 
 
 @dataclass(frozen=True)
@@ -93,6 +119,15 @@ class LoadedMaterial:
     notes: tuple[str, ...] = ()
     # About how many calls the writer needs for what is missing. Zero means that nothing is missing.
     writer_calls: int = 0
+    # About how many calls the rehearsal needs, by role. These too mean that something is missing.
+    rehearsal_calls: Mapping[Role, int] = field(default_factory=dict)
+    # Texts to keep in the run's folder, by the file's name.
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def calls(self) -> Counter[Role]:
+        """All the calls that are needed for what is missing, by role."""
+        return Counter[Role](writer=self.writer_calls) + Counter(self.rehearsal_calls)
 
 
 class Material(Protocol):

@@ -19,6 +19,7 @@ from identity_eval.core.schema import flatten
 from identity_eval.core.tasks import no_progress, to_completion
 from identity_eval.models.budget import spent_so_far
 from identity_eval.models.usage import command_time
+from identity_eval.personas.profile import Profile
 from identity_eval.report.terminal import progress
 from identity_eval.run.cell import Cell, plan_cell
 from identity_eval.run.execute import is_measured_afresh, open_gateway, run_cells, sit_exam
@@ -70,7 +71,7 @@ def _launch(
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
-        task_function=_Worker(swept, dict(openings), output_dir, budget_share, started_at),
+        task_function=_Worker(swept, cells[0].workspace.peers, dict(openings), output_dir, budget_share, started_at),
         config=config,
     )
     jobs = [
@@ -89,6 +90,7 @@ def _launch(
 @dataclass(frozen=True)
 class _Worker:
     swept: tuple[str, ...]
+    peers: Sequence[Profile]
     openings: dict[str, int]
     output_dir: Path
     # Workers cannot see each other's spending, so each gets an equal part of the budget.
@@ -98,7 +100,7 @@ class _Worker:
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config.output_dir = str(self.output_dir)
-        cell = plan_cell(Composed.of(config, swept=self.swept))
+        cell = plan_cell(Composed.of(config, swept=self.swept), self.peers)
         gateway = open_gateway(
             cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
         )
