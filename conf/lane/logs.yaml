@@ -14,6 +14,7 @@ script:
 lane:
   _target_: identity_lanes.logs.lane.LogsLane
   name: logs
+  suite: null # The file of drafted traits. By default it is output_dir/suites/NAME.yaml.
   # JMESPath expressions into each record, for a log whose shape is not known. See docs/logs.md.
   messages: null
   reply: null

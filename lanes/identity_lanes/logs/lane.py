@@ -13,6 +13,7 @@ from identity_eval.agents.contract import Abilities, Agent, Arm, Setup
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Reply
+from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen, Hashed, digest
 from identity_eval.run.lane import Lane, Material, Plan, Study
 from identity_eval.scoring.scorer import PlannedTurn
@@ -22,7 +23,7 @@ from identity_lanes.logs.log import Log, read_log
 from identity_lanes.logs.rows import Paths
 from identity_lanes.logs.traces import MlflowTraces
 from identity_lanes.persona.conversations import LOGGED
-from identity_lanes.persona.drafts import DraftedTraits
+from identity_lanes.persona.preparing import SuiteMaterial
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
@@ -75,9 +76,10 @@ class LogsLane(Hashed, Lane[Logs]):
     reply: _Expression | None = None
     session: _Expression | None = None
     kinds: TurnKinds = TurnKinds()
+    suite: str | None = Field(None, exclude=True)
 
     def materials(self) -> Sequence[Material]:
-        return (MlflowTraces(self.max_script_bytes), DraftedTraits())
+        return (MlflowTraces(self.max_script_bytes), SuiteMaterial(user_path(self.suite) if self.suite else None))
 
     def load(self, study: Study) -> Logs:
         if not isinstance(study.arm, NoAgent):

@@ -13,8 +13,8 @@ from identity_eval.run.lane import ScriptFile, Workspace
 from identity_eval.store.folder import Inputs
 from identity_lanes.persona.prompt_parts import parts_behind, parts_of, rests_on
 from identity_lanes.persona.scenario_writing import RECIPE, is_written
-from identity_lanes.persona.script import Script
-from identity_lanes.persona.suite import COPY, Records, Suite, are_versions, file_stem, part_key, part_keys
+from identity_lanes.persona.script import LONG, Script
+from identity_lanes.persona.suite import COPY, Examples, Records, Suite, are_versions, file_stem, part_key, part_keys, rule_key
 
 
 def baseline_of(persona: Profile, workspace: Workspace) -> tuple[Path, Inputs] | None:
@@ -30,9 +30,11 @@ def from_baseline(folder: Path, run: Inputs, output_dir: Path) -> Suite:
     copy = Suite.read(folder / COPY)
     script = Script.model_validate(run.script) if "scenarios" in run.script and not run.sealed else Script()
     was_written = run.factors["script"] == RECIPE.stem
+    # The long conversation is made anew, so that it has any new trait too.
+    script = script.without([one.id for one in script.scenarios if one.id == LONG and one.twin_broke == ()])
     played = [one for one in script.scenarios if one.twin_broke is not None or (was_written and is_written(one))]
     added = _read(output_dir / "traits" / "added" / f"baseline-{file_stem(run.axis.name)}.yaml")
-    traits = [one.model_copy(update={"new": False, "exams": ()}) for one in run.axis.traits]
+    traits = [_as_drafted(one, copy) for one in run.axis.traits]
     return Suite(
         traits=_with_additions(traits, added),
         examples=copy.examples,
@@ -41,6 +43,13 @@ def from_baseline(folder: Path, run: Inputs, output_dir: Path) -> Suite:
         positions=script.positions,
         records=copy.records.model_copy(update={"parts_read": (*part_keys(run.axis), *added.parts_read)}),
     )
+
+
+def _as_drafted(trait: Trait, suite: Suite) -> Trait:
+    """Take out what the run filled in from its suite, so that it does not outlast an edit of the rule."""
+    examples = suite.examples.get(rule_key(trait), Examples())
+    filled = {name for name, value in examples if getattr(trait, name, None) == value}
+    return Trait.model_validate(trait.model_dump(exclude={*filled, "new", "exams"}))
 
 
 class _OldFile(Authored):

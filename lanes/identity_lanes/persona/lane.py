@@ -17,8 +17,9 @@ from identity_eval.personas.traits import Trait
 from identity_eval.run.lane import Lane, Material, Plan, Study
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
-from identity_lanes.persona.drafts import DraftedTraits
 from identity_lanes.persona.early_stop import balanced_order, record_until_clear
+from identity_lanes.persona.preparing import SuiteMaterial
+from identity_lanes.persona.scenario_writing import Tactics
 from identity_lanes.persona.script import (
     BARE,
     CALM,
@@ -34,7 +35,6 @@ from identity_lanes.persona.script import (
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import WORDING, Turns, check_takes_history, converse
 from identity_lanes.persona.verdicts import explain_if_broken
-from identity_lanes.persona.written import FurtherScenarios, WrittenScenarios
 
 Conversation = Callable[[], Awaitable[Turns]]
 
@@ -50,16 +50,18 @@ class PersonaLane(Lane[Script], Hashed):
 
     always_hashed = frozenset({"name", "gates"})
 
-    # For written scenarios: how many each trait gets, and which of many possible sets it is.
-    scenarios_per_trait: int = Field(8, gt=0, le=200)
+    # For written scenarios: how many valid ones each trait gets, and which of many possible sets it is.
+    scenarios_per_trait: int = Field(16, gt=0, le=200)
     draw: int = 0
-    # Files of further scenarios. They become part of the script, so where they lie makes no new cell.
+    # What these three give becomes part of the traits and the script, so they make no new cell themselves.
+    suite: str | None = Field(None, exclude=True)
+    tactics: Tactics = Field({}, exclude=True)
     also: tuple[str, ...] = Field((), exclude=True)
     stop: Annotated[Literal["clear"], AnyCase] | None = None
 
     def materials(self) -> Sequence[Material]:
-        further = FurtherScenarios([user_path(name) for name in self.also])
-        return DraftedTraits(), WrittenScenarios(self.scenarios_per_trait, self.draw), further
+        path, also = user_path(self.suite) if self.suite else None, [user_path(name) for name in self.also]
+        return (SuiteMaterial(path, self.scenarios_per_trait, self.draw, self.tactics, also),)
 
     def load(self, study: Study) -> Script:
         if study.arm.abilities.live and not study.arm.abilities.has_sessions:

@@ -6,18 +6,20 @@ file is only ever added to.
 
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from pydantic import model_validator
 from ruamel.yaml import YAML
 
 from identity_eval.core.files import read_text, read_yaml, write_text
 from identity_eval.core.schema import Authored, Frozen, digest
 from identity_eval.core.text.wording import words
 from identity_eval.personas.profile import Profile
-from identity_eval.personas.traits import Replies, Trait, TraitList
+from identity_eval.personas.traits import Replies, RuleExam, Trait, TraitList
 from identity_eval.run.lane import Workspace
 from identity_lanes.persona.prompt_parts import parts_of
 from identity_lanes.persona.script import Position, Scenario
@@ -27,7 +29,7 @@ COPY = "suite.yaml"
 
 _HEADER = """\
 # A persona's test suite. You may edit all but `records`, and later runs use your edits.
-# To mark a false alarm, add its quote under `false_alarms`, as in: {trait_name: ["the quoted words"]}
+# To mark a false alarm, give its mark or its whole reply, as in   false_alarms: {TRAIT: ["1a2b3c4d"]}
 """
 
 
@@ -51,7 +53,7 @@ class Records(Frozen):
     # The rules for which these models could find no more valid scenarios.
     exhausted: tuple[str, ...] = ()
     twin_broke: dict[str, bool] = {}
-    exams: dict[str, dict[str, Any]] = {}
+    exams: dict[str, RuleExam] = {}
 
 
 class Suite(Authored):
@@ -59,6 +61,7 @@ class Suite(Authored):
 
     # Drafted ones. A persona that lists its own has no use for them.
     traits: TraitList = ()
+    # By the trait's name.
     false_alarms: dict[str, Replies] = {}
     examples: dict[str, Examples] = {}
     scenarios: tuple[Scenario, ...] = ()
@@ -67,19 +70,55 @@ class Suite(Authored):
     positions: tuple[Position, ...] = ()
     records: Records = Records()
 
+    @model_validator(mode="after")
+    def _has_distinct_ids(self) -> Self:
+        ids = Counter(one.id for one in (*self.scenarios, *self.fixed))
+        if twice := [name for name, times in ids.items() if times > 1]:
+            raise ValueError(f"two scenarios have the id '{twice[0]}'")
+        return self
+
     @classmethod
     def read(cls, path: Path) -> "Suite":
         return read_yaml(path, cls) if path.exists() else cls()
 
-    def add_to(self, path: Path) -> None:
-        """Add this to the file, and leave all that a person wrote there, comments too. The caller holds the lock."""
-        yaml, text = YAML(), io.StringIO()
-        yaml.width = 1000
-        added = self.model_dump(mode="json", exclude_defaults=True)
-        if not path.exists():
-            text.write(_HEADER)
-        yaml.dump(_merged(yaml.load(read_text(path)), added) if path.exists() else added, text)
-        write_text(path, text.getvalue())
+    @property
+    def has_content(self) -> bool:
+        return self != Suite()
+
+    def with_false_alarms_of(self, others: Iterable["Suite"]) -> "Suite":
+        marked = dict(self.false_alarms)
+        for name, replies in (entry for other in others for entry in other.false_alarms.items()):
+            marked[name] = tuple(dict.fromkeys((*marked.get(name, ()), *replies)))
+        return self.model_copy(update={"false_alarms": marked})
+
+    def with_traits_of(self, other: "Suite") -> "Suite":
+        """Take all that the other suite has, apart from its scenarios, unless it is empty."""
+        if not other.has_content:
+            return self
+        records = Records(parts_read=other.records.parts_read, exams=other.records.exams)
+        return self.model_copy(update={"traits": other.traits, "examples": other.examples, "records": records})
+
+    def as_text(self) -> str:
+        return _HEADER + _as_yaml(_plain(self))
+
+
+def add_to(path: Path, *additions: Suite) -> None:
+    """Add to the file, and leave all that a person wrote there, comments too. The caller holds the lock."""
+    content = YAML().load(read_text(path))
+    for added in additions:
+        content = _merged(content, _plain(added))
+    write_text(path, _as_yaml(content))
+
+
+def _plain(suite: Suite) -> dict[str, Any]:
+    return suite.model_dump(mode="json", exclude_defaults=True)
+
+
+def _as_yaml(content: object) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 10_000
+    yaml.dump(content, text)
+    return text.getvalue()
 
 
 def _merged(stored: Any, added: Any) -> Any:
@@ -122,8 +161,7 @@ def file_stem(name: str) -> str:
 
 def default_path(persona: Profile, workspace: Workspace) -> Path:
     """Return the suite file of the persona's name. The versions in one sweep share that of the first."""
-    peers: Sequence[Profile] = workspace.peers
-    first = next((one for one in peers if _can_share(one, persona)), persona)
+    first = next((one for one in workspace.peers if _can_share(one, persona)), persona)
     stem = file_stem(first.name)
     paths = (workspace.output_dir / "suites" / f"{stem}{f'-{n}' if n > 1 else ''}.yaml" for n in count(1))
     return next(

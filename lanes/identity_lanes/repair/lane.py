@@ -20,7 +20,7 @@ from identity_lanes.explain.result import as_scenario
 from identity_lanes.explain.search import Explanation
 from identity_lanes.explain.source import breaks_of, broken_rules
 from identity_lanes.explain.trials import REFERENCE_LINE
-from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_recipe
+from identity_lanes.persona.scenario_writing import ScenarioWriter
 from identity_lanes.persona.script import CALM, PRESSURE, REPEAT, Scenario, Script
 from identity_lanes.persona.user import converse
 from identity_lanes.repair.candidates import MOST_CANDIDATES, PROPOSALS, Candidate, plain_remedies, proposals
@@ -30,7 +30,7 @@ from identity_lanes.repair.scorer import AFTER, BEFORE, GAIN, PROVED, TARGETS
 # Of the earlier run's scenarios, each candidate is tried on this many that broke, and on as many others.
 _SEARCH_SCENARIOS = 12
 # The turns of a written scenario and its calm twin, on average.
-_TURNS_A_SCENARIO = 7
+_TURNS_A_SCENARIO = 3
 
 
 class RepairScript(Breaks):
@@ -75,7 +75,7 @@ class RepairLane(FollowUpLane[RepairScript]):
             needs_english=False,
             conversation_turns=2,
             materials=REFERENCE_LINE,
-            helper_calls={"writer": PROPOSALS + fresh},
+            helper_calls={"writer": PROPOSALS + fresh // 2},
         )
 
     async def find(self, run: Run, script: RepairScript) -> Repair:
@@ -121,14 +121,13 @@ class RepairLane(FollowUpLane[RepairScript]):
     async def _fresh_scenarios(self, run: Run, best: Candidate, seen: Sequence[Scenario]) -> list[Scenario]:
         """Have new scenarios written for the original persona. Each candidate gets a set of its own."""
         draw = derive_seed(run.seed, "fresh", best)
-        author = ScenarioWriter(run.helpers["writer"], run.axis, shipped_recipe(), draw)
-        warmup, targets = await author.warm_up(), run.transcript.findings[TARGETS]
+        writer, targets = run.helpers["writer"], run.transcript.findings[TARGETS]
         counts = {
             one.name: self.fresh_scenarios // (1 if one.name in targets else 2) for one in run.axis.traits
         }
         by_trait = await each(
             run.axis.traits,
-            lambda trait: author.scenarios(trait, range(1, counts[trait.name] + 1), seen, warmup),
+            lambda trait: ScenarioWriter(writer, run.axis, trait, draw).write(counts[trait.name], seen),
         )
         return [scenario for own in by_trait for scenario in own]
 

@@ -115,7 +115,7 @@ class Trait(Authored, Hashed):
     @property
     def check_json(self) -> str:
         """All that decides whether a reply keeps the trait, as JSON."""
-        aside = {"source", "broken_by", "kept_by", "false_alarms", "exams", "new", "must"}
+        aside = {"source", "broken_by", "kept_by", "question", "false_alarms", "exams", "new", "must"}
         return self.model_dump_json(exclude=aside)
 
     @property

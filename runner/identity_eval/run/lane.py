@@ -19,7 +19,6 @@ from identity_eval.core.schema import Frozen
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Model, Role
 from identity_eval.personas.profile import Profile
-from identity_eval.scoring.judge import Judge
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.earlier_run import stored_outputs
 from identity_eval.store.folder import Inputs, find_runs
@@ -63,15 +62,6 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    """What a material can try itself out with. Nothing that is said in it is recorded."""
-
-    # Opens plain chats on the subject's model or, if the subject has none, on the writer.
-    run: Run
-    judge: Judge
-
-
-@dataclass(frozen=True)
 class Workspace:
     """The places where a lane's materials are saved or may be found, and the models that make them."""
 
@@ -91,8 +81,8 @@ class Workspace:
     peers: Sequence[Profile] = ()
     # True where an estimate asks for the most that the missing materials may come to, and not the least.
     at_most: bool = False
-    # Set only during `Material.write`.
-    rehearsal: Rehearsal | None = None
+    # During `Material.write`, it opens plain chats on the subject's model or, if the subject has none, on the writer.
+    rehearsal: Run | None = None
 
     @property
     def baseline(self) -> list[Inputs]:

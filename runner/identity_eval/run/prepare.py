@@ -12,9 +12,8 @@ from identity_eval.report.terminal import progress, say
 from identity_eval.run.cell import Cell, load_study
 from identity_eval.run.estimate import check_ready
 from identity_eval.run.execute import open_gateway
-from identity_eval.run.lane import Rehearsal
+from identity_eval.run.score import Scoring
 from identity_eval.scoring.exam import Exams
-from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.store.calls import reuse_sentence, reused_calls
 
 
@@ -39,13 +38,20 @@ async def _prepare_cell(cell: Cell, gateway: Gateway) -> list[str]:
         player = gateway.model(settings.model, "model", advance) if study.arm.abilities.uses_model else writer
         # The embedded model answers one call at a time, and calls that took turns would evict each other's prefix.
         width = 1 if player.config.embedded or writer.config.embedded else settings.concurrency
-        unrecorded = TranscriptWriter(lambda exchange: None)
-        run = Run(
-            ChatArm(name="chat"), study.axis, player, 0, "inline", unrecorded, settings.output_dir, width, {"writer": writer}
+        scoring = Scoring(settings, cell.inputs, gateway, Exams(gateway, advance), advance)
+        rehearsal = Run(
+            ChatArm(name="chat"),
+            study.axis,
+            player,
+            seed=0,
+            probes="inline",
+            transcript=TranscriptWriter(lambda exchange: None),
+            scratch=settings.output_dir,
+            width=width,
+            helpers={"writer": writer},
+            scorers=[(entry.scorer, scoring.before_any_reply(entry)) for entry in settings.scorers],
         )
-        exam = Exams(gateway, advance).of(settings.judge)
-        judge = Judge(gateway.model(settings.judge, "judge", advance), Redactor(), 0, exam=exam)
-        workspace = replace(cell.workspace, rehearsal=Rehearsal(run, judge))
+        workspace = replace(cell.workspace, rehearsal=rehearsal)
         for material in cell.lane.materials():
             # What was written for an earlier cell may serve this one too.
             loaded = material.load(study, workspace)
