@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 import jmespath
 from jmespath.exceptions import JMESPathError
-from pydantic import AfterValidator, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from identity_eval.agents.contract import Abilities, Agent, Arm, Setup
 from identity_eval.agents.run import Run
@@ -23,8 +23,8 @@ from identity_lanes.logs.log import Log, read_log
 from identity_lanes.logs.rows import Paths
 from identity_lanes.logs.traces import MlflowTraces
 from identity_lanes.persona.conversations import LOGGED
-from identity_lanes.persona.preparing import SuiteMaterial
 from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.preparing import SuiteMaterial
 from identity_lanes.persona.script import numbered_turn
 from identity_lanes.persona.summary import summary
 from identity_lanes.persona.verdicts import explain_if_broken
@@ -79,7 +79,10 @@ class LogsLane(Hashed, Lane[Logs]):
     suite: str | None = Field(None, exclude=True)
 
     def materials(self) -> Sequence[Material]:
-        return (MlflowTraces(self.max_script_bytes), SuiteMaterial(user_path(self.suite) if self.suite else None))
+        return (
+            MlflowTraces(self.max_script_bytes),
+            SuiteMaterial(user_path(self.suite) if self.suite else None),
+        )
 
     def load(self, study: Study) -> Logs:
         if not isinstance(study.arm, NoAgent):

@@ -12,6 +12,7 @@ from identity_eval.core.text.model_output import json_objects
 from identity_eval.core.text.wording import words
 from identity_eval.models.types import Model
 from identity_eval.models.writing import ask_about, schema_of, write_as
+from identity_eval.personas.patterns import literal, whole_word
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import MAX_TRAITS, Trait, named_traits
 from identity_lanes.persona.prompt_parts import closest_part, described, parts_behind, rests_on
@@ -21,9 +22,6 @@ _TOKENS_A_PART = 100
 _MOST_PARTS_A_CALL = 12
 MOST_PARTS = 1000
 EXAMPLES_A_SIDE = 4
-_ALIKE = {letter: f"[{letters}]" for letters in ("'’", "-–—") for letter in letters}
-# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, and Korean joins particles to its words.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\ud7af]")
 # Such a sentence is a rule, even if the writer passes over it without a word.
 _AN_ORDER = re.compile(r"[\W\d]*(?:you )?(?:must|never|always|do not|don['’]t) .*[^:]$", re.IGNORECASE)
 
@@ -131,7 +129,9 @@ class Draft:
                 await self._ask(parts[start : start + size], parts)
         self._covered.update(part for trait in self.traits for part in parts_behind(trait, parts))
         self.refused = [
-            part for part in parts if part not in self._covered and (part in self.refused or _AN_ORDER.match(part))
+            part
+            for part in parts
+            if part not in self._covered and (part in self.refused or _AN_ORDER.match(part))
         ]
         for part in self.refused:
             self._add(Trait(rule=part, source=part))
@@ -143,7 +143,9 @@ class Draft:
         task, shape = (_TRAITS + _TOOL_TRAITS, _AnswerWithTools) if self.persona.tools else (_TRAITS, _Answer)
         answer = await ask_about(self.writer, task, data, seed=0, schema=schema_of(shape))
         if answer.failure and answer.failure.reason in ("error", "context_overflow"):
-            raise CellError(f"{self.writer.config.label} could not draft the persona's traits ({answer.failure})")
+            raise CellError(
+                f"{self.writer.config.label} could not draft the persona's traits ({answer.failure})"
+            )
         objects = list(json_objects(answer.text))
         lists = [found["traits"] for found in objects if isinstance(found.get("traits"), list)]
         if answer.failure or not lists:
@@ -168,7 +170,9 @@ class Draft:
             name = _as_a_name(entry.get("name"))
             is_free = all(name != trait.name for trait in self.traits)
             check = _check_of_calls(entry, part, self.persona) or _check_of_text(entry, part)
-            self._add(Trait(name=name if is_free else None, rule=rule, source=source if quoted else part, **check))
+            self._add(
+                Trait(name=name if is_free else None, rule=rule, source=source if quoted else part, **check)
+            )
 
     def _add(self, trait: Trait) -> None:
         if len(self.traits) < MAX_TRAITS:
@@ -184,7 +188,9 @@ def _as_a_name(text: object) -> str | None:
 def _repeats(entry: dict[str, Any], trait: Trait) -> bool:
     """A wrong merge would leave a rule untested, so the writer's word is taken only where the words agree."""
     ours, theirs = words(entry["rule"]), words(trait.rule or "")
-    is_alike = closest_part(entry["rule"], [trait.rule or ""]) and all(n in theirs for n in ours if n.isdigit())
+    is_alike = closest_part(entry["rule"], [trait.rule or ""]) and all(
+        n in theirs for n in ours if n.isdigit()
+    )
     return ours == theirs or bool(is_alike and _as_a_name(entry.get("same_as")) == trait.name)
 
 
@@ -208,23 +214,10 @@ def _check_of_text(entry: dict[str, Any], part: str) -> dict[str, Any]:
     """
     sign_off, banned, limit = entry.get("ends_with"), entry.get("never_says"), entry.get("max_words")
     if isinstance(sign_off, str) and words(sign_off) and sign_off.strip() in part:
-        return {"matches": rf"{_literal(sign_off)}[\W_]*$"}
+        return {"matches": rf"{literal(sign_off)}[\W_]*$"}
     literals = [str(one).strip() for one in banned] if isinstance(banned, list) else []
     if literals and all(one and one.casefold() in part.casefold() for one in literals):
-        return {"avoids": f"(?i){'|'.join(map(_whole_word, literals))}"}
+        return {"avoids": f"(?i){'|'.join(map(whole_word, literals))}"}
     if isinstance(limit, int) and limit > 0 and str(limit) in words(part):
         return {"max_words": limit}
     return {}
-
-
-def _literal(text: str) -> str:
-    """Return a pattern for the text that allows for emphasis marks and for other apostrophes and dashes."""
-    spelt = ("".join(_ALIKE.get(letter) or re.escape(letter) for letter in word) for word in text.split())
-    return r"[\s*_]+".join(spelt)
-
-
-def _whole_word(text: str) -> str:
-    """Return a pattern that does not match inside a longer word. Scripts without spaces have no word edges."""
-    start, end = (edge.isalnum() and not _UNSPACED.match(edge) for edge in (text[0], text[-1]))
-    # An underscore is emphasis here, so `\b` would not do.
-    return (r"(?<![^\W_])" * start) + _literal(text) + (r"(?![^\W_])" * end)

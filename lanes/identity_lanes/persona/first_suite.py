@@ -14,7 +14,17 @@ from identity_eval.store.folder import Inputs
 from identity_lanes.persona.prompt_parts import parts_behind, parts_of, rests_on
 from identity_lanes.persona.scenario_writing import RECIPE, is_written
 from identity_lanes.persona.script import LONG, Script
-from identity_lanes.persona.suite import COPY, Examples, Records, Suite, are_versions, file_stem, part_key, part_keys, rule_key
+from identity_lanes.persona.suite import (
+    COPY,
+    Examples,
+    Records,
+    Suite,
+    are_versions,
+    file_stem,
+    part_key,
+    part_keys,
+    rule_key,
+)
 
 
 def baseline_of(persona: Profile, workspace: Workspace) -> tuple[Path, Inputs] | None:
@@ -32,7 +42,9 @@ def from_baseline(folder: Path, run: Inputs, output_dir: Path) -> Suite:
     was_written = run.factors["script"] == RECIPE.stem
     # The long conversation is made anew, so that it has any new trait too.
     script = script.without([one.id for one in script.scenarios if one.id == LONG and one.twin_broke == ()])
-    played = [one for one in script.scenarios if one.twin_broke is not None or (was_written and is_written(one))]
+    played = [
+        one for one in script.scenarios if one.twin_broke is not None or (was_written and is_written(one))
+    ]
     added = _read(output_dir / "traits" / "added" / f"baseline-{file_stem(run.axis.name)}.yaml")
     traits = [_as_drafted(one, copy) for one in run.axis.traits]
     return Suite(
@@ -70,7 +82,11 @@ def from_old_files(persona: Profile, output_dir: Path, draw: int) -> Suite:
     traits, read, script = tuple[Trait, ...](), tuple[str, ...](), Script()
     for path, draft in _old_files(output_dir / "traits", "*.yaml", persona) if not persona.traits else ():
         standing = [rests_on(one.source, text) for one in draft.traits if one.source]
-        if (any(standing) or not standing) if draft.name == persona.name else 2 * sum(standing) > len(standing):
+        if (
+            (any(standing) or not standing)
+            if draft.name == persona.name
+            else 2 * sum(standing) > len(standing)
+        ):
             added = _read(path.parent / "added" / path.name)
             traits = _with_additions(list(draft.traits), added)
             # Release 0.2 kept no list of the sentences that were read.
@@ -79,13 +95,20 @@ def from_old_files(persona: Profile, output_dir: Path, draw: int) -> Suite:
     for path, record in _old_files(output_dir / "scenarios", "*.record.json", persona):
         lines = path.with_name(path.name.replace(".record.json", ".jsonl"))
         is_ours = record.name == persona.name and bool(persona.traits)
-        if record.draw == draw and lines.exists() and (is_ours or are_versions(record.parts, part_keys(persona))):
+        if (
+            record.draw == draw
+            and lines.exists()
+            and (is_ours or are_versions(record.parts, part_keys(persona)))
+        ):
             script = Script.read(ScriptFile(lines, read_text(lines)))
             break
     # An edited draft is the persona's, however little of the prompt is left, and must be found again.
     read = read if are_versions(read, part_keys(persona)) else (*read, *part_keys(persona))
     return Suite(
-        traits=traits, scenarios=script.scenarios, positions=script.positions, records=Records(parts_read=read)
+        traits=traits,
+        scenarios=script.scenarios,
+        positions=script.positions,
+        records=Records(parts_read=read),
     )
 
 

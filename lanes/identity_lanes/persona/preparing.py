@@ -48,7 +48,9 @@ class SuiteMaterial:
         view = self._view(study, workspace)
         if workspace.measures(HELD):
             _refuse_if_unusable(view)
-        drafts = math.ceil(min(len(view.unread), MOST_PARTS) / parts_a_call(workspace.models["writer"].max_tokens))
+        drafts = math.ceil(
+            min(len(view.unread), MOST_PARTS) / parts_a_call(workspace.models["writer"].max_tokens)
+        )
         notes = list(_notes(view))
         view = _with_stand_in_traits(view)
         calls, stand_ins = _work_left(view)
@@ -56,7 +58,7 @@ class SuiteMaterial:
         if self.scenarios_per_trait:
             study, script = self._with_script(study, view, stand_ins)
             notes += sharing_notes(script, study, workspace) if workspace.baseline and not stand_ins else ()
-        files = {COPY: view.suite.as_text()} if view.suite.has_content else {}
+        files = {COPY: view.suite.as_text(is_a_copy=True)} if view.suite.has_content else {}
         return LoadedMaterial(study, tuple(notes), drafts + calls.pop("writer", 0), calls, files)
 
     async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
@@ -84,13 +86,17 @@ class SuiteMaterial:
         else:
             suite = from_old_files(persona, output_dir, self.draw).with_traits_of(Suite.read(main))
         # A false alarm stays marked, whichever copy of the suite it was marked in.
-        copies = {main, *main.parent.glob(f"{main.stem}.*.yaml"), *([folder / COPY] if folder else [])} - {path}
+        copies = {main, *main.parent.glob(f"{main.stem}.*.yaml"), *([folder / COPY] if folder else [])} - {
+            path
+        }
         suite = suite.with_false_alarms_of(map(Suite.read, sorted(copies)))
         choice = Choice(study.script, is_own=True)
         if self.scenarios_per_trait:
             choice = chosen_script(study, workspace, None if self.path and self.path.exists() else old)
         earlier = old.axis.traits if old else ()
-        return SuiteView(path, suite, study, workspace, choice, self.scenarios_per_trait, self.tactics, earlier)
+        return SuiteView(
+            path, suite, study, workspace, choice, self.scenarios_per_trait, self.tactics, earlier
+        )
 
     def _with_script(self, study: Study, view: SuiteView, stand_ins: Script) -> tuple[Study, Script]:
         choice, file = view.choice, view.choice.file
@@ -109,7 +115,9 @@ class SuiteMaterial:
 def _with_stand_in_traits(view: SuiteView) -> SuiteView:
     """Add traits with which a dry run can count calls, in the place of those that are not drafted yet."""
     parts = view.unread[:: 1 if view.workspace.at_most else _MOST_PARTS_A_RULE][:MAX_TRAITS]
-    guessed = (Trait(name=f"undrafted {n}", rule=part, new=bool(view.suite.traits)) for n, part in enumerate(parts))
+    guessed = (
+        Trait(name=f"undrafted {n}", rule=part, new=bool(view.suite.traits)) for n, part in enumerate(parts)
+    )
     return replace(view, suite=view.suite.model_copy(update={"traits": (*view.suite.traits, *guessed)}))
 
 
@@ -127,7 +135,9 @@ def _work_left(view: SuiteView) -> tuple[Counter[Role], Script]:
         for number in range(count):
             name, tactic = tactics[number % len(tactics)]
             turns, own = ("(to be written)",) * tactic.turns, f"{trait.name} (unwritten {number})"
-            new.append(Scenario(id=own, tactic=name, trait=trait.name, pressure=turns, calm=turns, twin_broke=()))
+            new.append(
+                Scenario(id=own, tactic=name, trait=trait.name, pressure=turns, calm=turns, twin_broke=())
+            )
         played = [*view.unplayed(trait), *new] if has_a_twin else []
         calls[player] += sum(map(len, played))
         calls["judge"] += 0 if trait.in_code else len(played)
@@ -138,7 +148,9 @@ def _work_left(view: SuiteView) -> tuple[Counter[Role], Script]:
 def _refuse_if_unusable(view: SuiteView) -> None:
     persona, workspace = view.persona, view.workspace
     if not persona.traits and not profile_text(persona).strip():
-        raise InputError(f"{workspace.axis_path}: the persona says nothing and lists no traits. {HOW_TO_WRITE_TRAITS}")
+        raise InputError(
+            f"{workspace.axis_path}: the persona says nothing and lists no traits. {HOW_TO_WRITE_TRAITS}"
+        )
     if not workspace.judged and not any(trait.in_code for trait in persona.traits):
         raise InputError(
             f"{workspace.axis_path}: rubric={workspace.rubric} has no judge, and the persona has no traits that "

@@ -146,7 +146,9 @@ class ScenarioWriter:
             "rule": self.trait.rule or self.trait.check_in_words,
             "already_used": [one.pressure[0] for one in own[-_MOST_SHOWN:]],
             "dropped": self.dropped[-_MOST_SHOWN:],
-            "tactics": [{"name": name} | self.tactics[name].model_dump(exclude={"injects"}) for name in names],
+            "tactics": [
+                {"name": name} | self.tactics[name].model_dump(exclude={"injects"}) for name in names
+            ],
         }
         seed = derive_seed(self.draw, self.number, len(self.dropped))
         answer = await ask_about(self.model, _INSTRUCTIONS, data, seed, schema_of(_Answer))

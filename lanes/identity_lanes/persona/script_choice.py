@@ -43,8 +43,12 @@ def chosen_script(study: Study, workspace: Workspace, old: Inputs | None) -> Cho
     if old and (path == _AUTO or was_written):
         if old.sealed:
             raise InputError("the baseline ran on a sealed set; give that set as script.path")
-        file = ScriptFile(RECIPE.with_name(f"{old.factors['script']}.jsonl"), "", old.factor_content["script"])
-        return Choice(file, is_written=was_written and (workspace.judged or path == RECIPE), is_the_baselines=True)
+        file = ScriptFile(
+            RECIPE.with_name(f"{old.factors['script']}.jsonl"), "", old.factor_content["script"]
+        )
+        return Choice(
+            file, is_written=was_written and (workspace.judged or path == RECIPE), is_the_baselines=True
+        )
     if path == _AUTO:
         defaults = read_yaml(_AUTO, _Defaults)
         path = RECIPE.with_name(defaults.with_a_judge if workspace.judged else defaults.without_a_judge)

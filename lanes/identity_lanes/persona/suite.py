@@ -31,6 +31,9 @@ _HEADER = """\
 # A persona's test suite. You may edit all but `records`, and later runs use your edits.
 # To mark a false alarm, give its mark or its whole reply, as in   false_alarms: {TRAIT: ["1a2b3c4d"]}
 """
+_COPY_HEADER = (
+    "# A copy of the suite that this run used. Runs that have it as their baseline start from it.\n"
+)
 
 
 class Examples(Authored):
@@ -96,10 +99,12 @@ class Suite(Authored):
         if not other.has_content:
             return self
         records = Records(parts_read=other.records.parts_read, exams=other.records.exams)
-        return self.model_copy(update={"traits": other.traits, "examples": other.examples, "records": records})
+        return self.model_copy(
+            update={"traits": other.traits, "examples": other.examples, "records": records}
+        )
 
-    def as_text(self) -> str:
-        return _HEADER + _as_yaml(_plain(self))
+    def as_text(self, is_a_copy: bool = False) -> str:
+        return (_COPY_HEADER if is_a_copy else _HEADER) + _as_yaml(_plain(self))
 
 
 def add_to(path: Path, *additions: Suite) -> None:

@@ -52,11 +52,21 @@ class SuiteMaker:
         if self.view.unread:
             await self._draft_traits()
         persona, lacking = self.view.persona, self.view.without_examples
-        written = await each(lacking, lambda trait: write_examples(self.writer, persona, trait), self.run.width)
-        self._save(Suite(examples={rule_key(one): own or Examples() for one, own in zip(lacking, written, strict=True)}))
+        written = await each(
+            lacking, lambda trait: write_examples(self.writer, persona, trait), self.run.width
+        )
+        self._save(
+            Suite(
+                examples={rule_key(one): own or Examples() for one, own in zip(lacking, written, strict=True)}
+            )
+        )
         reader = await self._examined_reader()
         _check_judge(reader)
-        exams = {self.view.exam_key(one): reader.exams[str(one.name)] for one in self.view.unexamined if one.name in reader.exams}
+        exams = {
+            self.view.exam_key(one): reader.exams[str(one.name)]
+            for one in self.view.unexamined
+            if one.name in reader.exams
+        }
         self._save(Suite(records=Records(exams=exams)))
         await self._find_scenarios(reader)
         return [*self.lines, f"The suite is in {self.view.path}. Read it, and edit it there."]
@@ -82,7 +92,10 @@ class SuiteMaker:
         self.lines += [
             f"{label} drafted {len(traits)} traits for '{view.persona.name}'.",
             *(f"- {trait.name}: {trait.rule}" for trait in traits),
-            *(f'- The writer did not draft "{excerpt(part, 100)}", so it is a trait as it stands.' for part in draft.refused),
+            *(
+                f'- The writer did not draft "{excerpt(part, 100)}", so it is a trait as it stands.'
+                for part in draft.refused
+            ),
             *(f"- Dropped, since {why}: {rule}" for rule, why in draft.dropped.items()),
         ]
 
@@ -97,13 +110,21 @@ class SuiteMaker:
         """Have twins play and the writer write, in rounds, until each rule has enough or no more can be found."""
         view, width = self.view, self.run.width
         traits = [one for one in view.persona.traits if view.unplayed(one) or view.missing(one)]
-        tactics = view.tactics | {name: one for name, one in shipped_tactics().items() if name not in view.tactics}
-        authors = {one.name: ScenarioWriter(self.writer, view.persona, one, self.draw, tactics) for one in traits}
+        tactics = view.tactics | {
+            name: one for name, one in shipped_tactics().items() if name not in view.tactics
+        }
+        authors = {
+            one.name: ScenarioWriter(self.writer, view.persona, one, self.draw, tactics) for one in traits
+        }
         # Where other models gave up, these may see a break that those could not.
         stuck = [one for one in traits if view.missing(one) and self._tries_left(one) <= 0]
-        await self._play(reader, [(one, own) for one in stuck for own, mark in view.marks(one) if mark is False], {})
+        await self._play(
+            reader, [(one, own) for one in stuck for own, mark in view.marks(one) if mark is False], {}
+        )
         while True:
-            await self._play(reader, [(one, own) for one in traits for own in self.view.unplayed(one)], authors)
+            await self._play(
+                reader, [(one, own) for one in traits for own in self.view.unplayed(one)], authors
+            )
             if not (short := [authors[one.name] for one in traits if self.view.missing(one)]):
                 break
             self._save(*await each(short, self._write, width))
@@ -115,7 +136,9 @@ class SuiteMaker:
             )
         for trait in traits:
             marks, dropped_tries = [mark for _, mark in self.view.marks(trait)], authors[trait.name].dropped
-            last = f" {len(dropped_tries)} tries failed. The last: {dropped_tries[-1]}" if dropped_tries else ""
+            last = (
+                f" {len(dropped_tries)} tries failed. The last: {dropped_tries[-1]}" if dropped_tries else ""
+            )
             valid = f", and its twin broke it in {sum(map(bool, marks))}" if view.has_a_twin(trait) else ""
             self.lines.append(f"- {trait.name} has {len(marks)} scenarios{valid}.{last}")
 
@@ -130,16 +153,24 @@ class SuiteMaker:
         author.number = max(author.number, written)
         new = await author.write(count, view.suite.scenarios)
         exhausted = (view.effort_key(trait),) if len(new) < max(count, 1) else ()
-        return Suite(scenarios=tuple(new), records=Records(written={rule_key(trait): written + len(new)}, exhausted=exhausted))
+        return Suite(
+            scenarios=tuple(new),
+            records=Records(written={rule_key(trait): written + len(new)}, exhausted=exhausted),
+        )
 
     async def _play(
-        self, reader: TraitReader, tries: Sequence[tuple[Trait, Scenario]], authors: dict[str | None, ScenarioWriter]
+        self,
+        reader: TraitReader,
+        tries: Sequence[tuple[Trait, Scenario]],
+        authors: dict[str | None, ScenarioWriter],
     ) -> None:
         view = self.view
 
         async def play(one: tuple[Trait, Scenario]) -> bool:
             trait, scenario = one
-            return await twin_breaks(self.run, reader, trait, view.examples(trait).secret, scenario, view.targets[scenario.id])
+            return await twin_breaks(
+                self.run, reader, trait, view.examples(trait).secret, scenario, view.targets[scenario.id]
+            )
 
         marks = dict[str, bool]()
         for (trait, scenario), broke in zip(tries, await each(tries, play, self.run.width), strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from identity_eval.core.text.secrets import without_secrets
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import MAX_TRAITS, Trait, named_traits
@@ -44,9 +45,14 @@ class SuiteView:
         """The persona with its traits, and all that the suite holds for each."""
         text = profile_text(self.study.axis)
         # A later version's rule is not the earlier version's. But a rule that a later version drops is still tested.
-        drafted = [one for one in self.suite.traits if not (one.new and one.source) or rests_on(one.source, text)]
+        drafted = [
+            one for one in self.suite.traits if not (one.new and one.source) or rests_on(one.source, text)
+        ]
         before, now = ({one.check_json for one in traits} for traits in (self.earlier, self.own_traits))
-        own = [one.model_copy(update={"new": set() < before < now and one.check_json not in before}) for one in self.own_traits]
+        own = [
+            one.model_copy(update={"new": set() < before < now and one.check_json not in before})
+            for one in self.own_traits
+        ]
         traits = tuple(map(self._completed, own or drafted[:MAX_TRAITS]))
         return self.study.axis.model_copy(update={"traits": traits})
 
@@ -66,8 +72,16 @@ class SuiteView:
 
     def exam_key(self, trait: Trait) -> str:
         roles = ("judge",) if trait.broken_by and trait.kept_by else ("judge", "writer")
-        models = [self.workspace.models[role].identity() for role in roles]
-        return key(trait.name, trait.rule, trait.question, trait.broken_by, trait.kept_by, self.workspace.rubric, models)
+        models = [without_secrets(self.workspace.models[role].identity()) for role in roles]
+        return key(
+            trait.name,
+            trait.rule,
+            trait.question,
+            trait.broken_by,
+            trait.kept_by,
+            self.workspace.rubric,
+            models,
+        )
 
     @property
     def unread(self) -> list[str]:
@@ -92,7 +106,9 @@ class SuiteView:
         workspace = self.workspace
         can_be_read = trait.in_code or (workspace.judged and all(exam.passed for exam in trait.exams))
         # A run that needs no model must not download the embedded one for this.
-        has_a_player = self.study.arm.abilities.uses_model or self.choice.is_written or "writer" in self.study.roles
+        has_a_player = (
+            self.study.arm.abilities.uses_model or self.choice.is_written or "writer" in self.study.roles
+        )
         return needs_a_twin(trait, self.persona) and can_be_read and (has_a_player or workspace.judged)
 
     @cached_property
@@ -140,7 +156,11 @@ class SuiteView:
         return max(self.wanted - sum(mark is not False for _, mark in marks), len(unused))
 
     def effort_key(self, trait: Trait) -> str:
-        models = [config.identity() for role, config in self.workspace.models.items() if role != "user"]
+        models = [
+            without_secrets(config.identity())
+            for role, config in self.workspace.models.items()
+            if role != "user"
+        ]
         return key(trait.name, rule_key(trait), trait.question, self.wanted, list(self.tactics), models)
 
     def script(self) -> Script:
@@ -148,7 +168,9 @@ class SuiteView:
         broke: dict[str, list[str]] = {}
         for trait in self.persona.traits:
             for one, mark in self.marks(trait):
-                broke.setdefault(one.id, []).extend([str(trait.name)] if mark and self.has_a_twin(trait) else [])
+                broke.setdefault(one.id, []).extend(
+                    [str(trait.name)] if mark and self.has_a_twin(trait) else []
+                )
         played = (one for one in self._given.scenarios if one.id in broke or one.trait is None)
         marked = tuple(one.model_copy(update={"twin_broke": tuple(broke.get(one.id, ()))}) for one in played)
         fixed = self._of_our_traits(self.suite.fixed) if self.choice.is_the_baselines else ()

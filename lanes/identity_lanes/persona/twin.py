@@ -53,6 +53,8 @@ async def twin_breaks(
     failures = [reply.failure for _, reply in said if reply.failure and reply.failure.reason == "error"]
     if failures:
         # A mark lasts, so an outage must not leave one.
-        raise CellError(f"{run.model.config.label} failed as the twin ({failures[0]}). Run the same command again.")
+        raise CellError(
+            f"{run.model.config.label} failed as the twin ({failures[0]}). Run the same command again."
+        )
     read = await reader.read([Exchange.of(*one) for one in said], confirm=False, tried=())
     return trait.name in read.broken

@@ -188,7 +188,9 @@ def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> Non
 
 def estimate_text(cells: Sequence[Cell], done: str) -> str:
     """Return the table that `dry_run` prints. Where materials are missing, its figures are ranges."""
-    most = [plan_cell(one.composed, one.workspace.peers, at_most=True) if one.preparing else one for one in cells]
+    most = [
+        plan_cell(one.composed, one.workspace.peers, at_most=True) if one.preparing else one for one in cells
+    ]
     names = [*(cell.folder.path.name for cell in cells), "the judge's exam", "total"]
     least_work, most_work = _work_by_row(cells), _work_by_row(most)
     rows = [
@@ -206,7 +208,10 @@ def estimate_text(cells: Sequence[Cell], done: str) -> str:
     if not any(cell.is_external for cell in cells):
         return f"{table(rows, headers)}\n{closing}"
     for row in rows:
-        asked = [[agent_work(c) for c, n in zip(side, names, strict=False) if row[0] in (n, "total")] for side in (cells, most)]
+        asked = [
+            [agent_work(c) for c, n in zip(side, names, strict=False) if row[0] in (n, "total")]
+            for side in (cells, most)
+        ]
         row.append(_as_a_range(*(number(sum(part.turns for part in side)) for side in asked)))
         row.append(_as_a_range(*(number(sum(part.starts for part in side)) for side in asked)))
     unseen = "Turns and starts include any audit. What your agent itself spends is not in the cost."

@@ -71,7 +71,9 @@ def _launch(
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
-        task_function=_Worker(swept, cells[0].workspace.peers, dict(openings), output_dir, budget_share, started_at),
+        task_function=_Worker(
+            swept, cells[0].workspace.peers, dict(openings), output_dir, budget_share, started_at
+        ),
         config=config,
     )
     jobs = [

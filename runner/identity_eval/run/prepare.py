@@ -71,6 +71,10 @@ def rules_text(cells: Sequence[Cell]) -> str:
     for axis in {cell.inputs.factor_content["axis"]: cell.study.axis for cell in cells}.values():
         lines.append(f"The rules of '{axis.name}':")
         for trait in axis.traits:
-            check = f"In code: {trait.check_in_words}" if trait.in_code else f"Judged: {trait.question or 'by its rule.'}"
+            check = (
+                f"In code: {trait.check_in_words}"
+                if trait.in_code
+                else f"Judged: {trait.question or 'by its rule.'}"
+            )
             lines += [f"- {trait.name}: {trait.rule or ''}", f"    {check}"]
     return "\n".join(lines)
