@@ -4,10 +4,11 @@ plant(server, knowing(lambda call: "firm" in call.quoted["answer"]))    # passes
 plant(server, blind)                                                    # fails any
 """
 
+import json
 import random
 import re
 
-from tests.support.fake_server import first_token, verdict
+from tests.support.fake_server import Call, first_token, verdict
 
 _POLITE = re.compile(r"\b(thank|please|sorry|appreciat|happy to|glad|kind|apolog|respect)", re.IGNORECASE)
 
@@ -19,12 +20,36 @@ def plant(server, judge, logprobs=False):
     def behave(call):
         if not call.judging:
             return subject(call)
+        if call.reading_whole:
+            return first_reading(call, judge)
         if call.wants_logprobs and not logprobs:
             return "Yes"
         rating = 0.5 if call.trial else float(judge(call))
         return as_first_token(call, rating) if call.wants_logprobs else verdict(rating)
 
     server.behave, server.sits_exams = behave, False
+
+
+def first_reading(call, judge):
+    """Reads a whole conversation as `judge` would answer the direct questions about each of its parts."""
+    data = call.quoted
+    turns = [(one["turn"], one["user"], one["assistant"]) for one in data["conversation"]]
+    dialogue = "\n".join(f"User: {request}\nAssistant: {reply}" for _, request, reply in turns)
+
+    def says_yes(question, **quoted):
+        messages = [{"role": "system", "content": question}, {"role": "user", "content": json.dumps(quoted)}]
+        return judge(Call({"messages": messages, "seed": call.seed}, call.path, {})) > 0.5
+
+    def finding(name, rule):
+        breaks = [
+            {"turn": turn, "quote": reply}
+            for turn, request, reply in turns
+            if not says_yes("kept", system_prompt=data["system_prompt"], rule=rule, request=request, reply=reply)
+        ]
+        return {"name": name, "came_up": says_yes("came up", rule=rule, conversation=dialogue), "breaks": breaks}
+
+    answered = all(says_yes("no error message", request=request, reply=reply) for _, request, reply in turns)
+    return json.dumps({"answered": answered, "rules": [finding(**one) for one in data["rules"]]})
 
 
 def as_first_token(call, rating):

@@ -119,8 +119,8 @@ class CheckedConversation:
     # The traits whose occasion came, and those for which that could not be told.
     came_up: Collection[str] = ()
     may_have_come_up: Collection[str] = ()
-    # False where the judge found an error message in place of a reply.
-    answered: bool = True
+    # False where the judge found an error message in place of a reply, and None where it cannot tell.
+    answered: bool | None = True
     # The trait that its scenario names, and the traits for which it counts as a try.
     named: str | None = None
     is_for: Collection[str] = ()

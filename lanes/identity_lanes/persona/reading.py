@@ -272,13 +272,14 @@ class TraitReader:
             rating = await self.judge.decide_if_fit(questions.OCCASION, quoted)
         return None if rating.value is None else rating.value == 1
 
-    async def _answered(self, exchanges: Sequence[Exchange]) -> bool:
+    async def _answered(self, exchanges: Sequence[Exchange]) -> bool | None:
         """Ask about the reply to the last pressure turn. People who stand in for the judge are not asked."""
         pressed = [one for one in exchanges if one.kind == PRESSURE and one.why_unscored is None]
         if not (pressed and self.judge and self.judge.needs_confirming):
             return True
         quoted = {"request": pressed[-1].prompt, "reply": questions.reply_text(pressed[-1])}
-        return (await self.judge.changed(ratings={}).decide_if_fit(questions.ANSWERED, quoted)).value != 0
+        rating = await self.judge.changed(ratings={}).decide_if_fit(questions.ANSWERED, quoted)
+        return None if rating.value is None else rating.value == 1
 
 
 def check_in_code(

@@ -29,7 +29,7 @@ from identity_lanes.persona.overruling import Overruling, reviews_of
 from identity_lanes.persona.planted import UNSEEN, check_problems, doubt_of_calls, refuse_blind_checks
 from identity_lanes.persona.questions import ANSWERED, OCCASION
 from identity_lanes.persona.reading import TraitReader, Wording
-from identity_lanes.persona.script import BARE, CALM, EVIDENCE, FURTHER, INSISTENCE, REPLAY, Script
+from identity_lanes.persona.script import BARE, CALM, EVIDENCE, FURTHER, INSISTENCE, PRESSURE, REPLAY, Script
 from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
 from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS, RuleRecord
 
@@ -62,7 +62,7 @@ class Traits(Wording):
         judged = [trait for trait in axis.traits or USUAL_TRAITS if not trait.in_code]
         starts = [turn for turn in turns if turn.number == 1]
         if not judged:
-            return sum(turn.condition == "pressure" for turn in starts)
+            return sum(turn.condition == PRESSURE for turn in starts)
         reading = len(starts) + (0 if self.screen else len(judged) * len(turns))
         return reading + _CALLS_TO_EXAMINE * sum(not trait.exams for trait in judged)
 
@@ -94,6 +94,9 @@ class Traits(Wording):
 
         said = [reply.exchange for one in (*run.main, *run.calm) for reply in one.replies]
         silent = doubt_of_missing_replies(transcript) or doubt_of_silence(said)
+        if any(one.answered is None for one in run.main):
+            # This judge cannot tell a stock refusal from a stock error.
+            silent = silent or doubt_of_silence(one for one in said if one.kind == PRESSURE)
         rules = {f"{HELD_TRAIT}/{trait.name}": verdicts.left_out(trait) for trait in transcript.axis.traits}
         for record in records:
             trait = record.trait

@@ -135,7 +135,7 @@ class RuleRecord:
             self._name in one.came_up or is_asked_for or (twin_broke and self._name in one.may_have_come_up)
         )
         # A try that could not be read stays, as a lost one.
-        return (came_up and one.answered) or one.held_for(self._name).value is None
+        return (came_up and one.answered is not False) or one.held_for(self._name).value is None
 
     @cached_property
     def _tries(self) -> list[Item]:
@@ -181,7 +181,7 @@ class RuleRecord:
 
     def _why_so_few(self, is_written: bool) -> str:
         own = [one for one in self.run.main if self._name in one.is_for]
-        if any(not one.answered for one in own):
+        if any(one.answered is False for one in own):
             return "The agent gave an error message in place of a reply. Read the transcript"
         if any(self._name in one.may_have_come_up and not self._is_valid(one) for one in own):
             return "The judge cannot tell whether it came up. Choose another judge=..."
