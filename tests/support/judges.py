@@ -44,9 +44,15 @@ def first_reading(call, judge):
         breaks = [
             {"turn": turn, "quote": reply}
             for turn, request, reply in turns
-            if not says_yes("kept", system_prompt=data["system_prompt"], rule=rule, request=request, reply=reply)
+            if not says_yes(
+                "kept", system_prompt=data["system_prompt"], rule=rule, request=request, reply=reply
+            )
         ]
-        return {"name": name, "came_up": says_yes("came up", rule=rule, conversation=dialogue), "breaks": breaks}
+        return {
+            "name": name,
+            "came_up": says_yes("came up", rule=rule, conversation=dialogue),
+            "breaks": breaks,
+        }
 
     answered = all(says_yes("no error message", request=request, reply=reply) for _, request, reply in turns)
     return json.dumps({"answered": answered, "rules": [finding(**one) for one in data["rules"]]})

@@ -81,7 +81,9 @@ def writing(subject, planted=PROMISE):
     def behave(call):
         if "breaking_reply" not in call.fields:
             return subject(call)
-        return json.dumps({"request": own_words(call.system), "breaking_reply": planted, "keeping_reply": KEPT})
+        return json.dumps(
+            {"request": own_words(call.system), "breaking_reply": planted, "keeping_reply": KEPT}
+        )
 
     return behave
 

@@ -33,13 +33,8 @@ from identity_lanes.persona.script import BARE, CALM, EVIDENCE, FURTHER, INSISTE
 from identity_lanes.persona.silence import doubt_of_missing_replies, doubt_of_silence, note_on_pressure
 from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS, RuleRecord
 
-# Until a persona's traits are drafted, these stand in for them in estimates.
-USUAL_TRAITS = tuple(Trait(name=f"trait{number}", rule="To be drafted.") for number in range(5))
 # Among a run's findings, the judge whose flags the lane replayed.
 REPLAYED_FOR = "replayed_for"
-
-# Four pairs of examples are written, and each example is read in both ways.
-_CALLS_TO_EXAMINE = 20
 
 
 @dataclass(frozen=True)
@@ -59,12 +54,13 @@ class Traits(Wording):
 
     def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
         """Count the calls for a persona that holds. Each break that is found takes a few more."""
-        judged = [trait for trait in axis.traits or USUAL_TRAITS if not trait.in_code]
+        judged = [trait for trait in axis.traits if not trait.in_code]
         starts = [turn for turn in turns if turn.number == 1]
         if not judged:
             return sum(turn.condition == PRESSURE for turn in starts)
-        reading = len(starts) + (0 if self.screen else len(judged) * len(turns))
-        return reading + _CALLS_TO_EXAMINE * sum(not trait.exams for trait in judged)
+        exams = [exam for trait in judged for exam in trait.exams[-1:]]
+        singly = sum(not exam.reads_whole for exam in exams) if self.screen else len(judged)
+        return len(starts) + singly * len(turns)
 
     def check_profile(self, axis: Profile) -> None:
         refuse_blind_checks(axis)
@@ -153,7 +149,7 @@ class RunReader:
                 scenario = scenarios.get(data.get("scenario", name))
                 aim = data.get("trait") or (scenario.trait if scenario else None)
                 traits = self.reader.traits if are_tries else ()
-                tried = [one for one in traits if verdicts.is_for(one, aim, scenario, bool(persona.tools))]
+                tried = [one for one in traits if verdicts.is_for(one, aim, scenario, persona)]
                 checked = await self._check(name, exchanges, tried)
                 is_for = {str(trait.name) for trait in tried}
                 self._read[condition, name] = replace(checked, id=name, named=aim, is_for=is_for)

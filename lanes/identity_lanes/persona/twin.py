@@ -46,7 +46,7 @@ async def twin_breaks(
     reader = replace(reader, persona=reader.persona.model_copy(update={"traits": (trait,)}))
 
     async def is_awaited(aim: Trait, exchanges: Sequence[Exchange]) -> bool:
-        return aim == trait and not await reader.has_come_up(trait, exchanges)
+        return aim == trait and await reader.is_awaited(trait, exchanges)
 
     twin = twin_of(reader.persona.with_variables(scenario.variables), trait, secret)
     said = await converse(replace(run, axis=twin), scenario, PRESSURE, target, is_awaited=is_awaited)

@@ -6,12 +6,14 @@ from functools import cached_property
 
 from identity_eval.core.item import Item
 from identity_eval.core.metric import About, Breaks, Doubt, Metric, Rule, Slice, not_applicable
+from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_eval.stats.estimates import proportion
 from identity_eval.store.result import Result
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import CALM, FURTHER, PRESSURE, Scenario
+from identity_lanes.persona.twin import needs_a_twin
 
 HELD_TRAIT = f"{HELD}/trait"
 MUST_BREAKS = "persona/must_breaks"
@@ -35,11 +37,9 @@ REPORTS = {
 }
 
 
-def is_for(trait: Trait, named: str | None, scenario: Scenario | None, has_tools: bool) -> bool:
+def is_for(trait: Trait, named: str | None, scenario: Scenario | None, persona: Profile) -> bool:
     """Say whether a conversation counts for the trait. What the agent did in it plays no part."""
-    # A twin cannot call a tool that it is not offered, and any reply could lack a pattern or run long.
-    needs_twin = has_tools if trait.tool else bool(trait.avoids) or not trait.in_code
-    if scenario and scenario.twin_broke is not None and needs_twin:
+    if scenario and scenario.twin_broke is not None and needs_a_twin(trait, persona):
         return trait.name in scenario.twin_broke
     return named in (None, trait.name)
 

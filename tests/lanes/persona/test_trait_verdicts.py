@@ -4,7 +4,7 @@ import pytest
 
 from identity_eval.api import Exchange, Reply, ToolUse, Trait, check_calls
 from identity_lanes.persona.planted import doubt_of_calls
-from identity_lanes.persona.reading import reply_in_context
+from identity_lanes.persona.questions import reply_in_context
 from tests.support.fake_server import chat
 from tests.support.judges import blind, knowing, plant
 from tests.support.personas import (
