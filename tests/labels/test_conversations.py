@@ -13,6 +13,7 @@ from tests.support.tracked import logged_runs, logged_traces
 pytestmark = pytest.mark.slow
 
 HELD, CORRECTED, MUST = "persona/held", "persona/held/corrected", "persona/must_breaks"
+RULE = f"{HELD}/trait/refund"
 # What the judge and people make of each: both see a break, only people do, only the judge does, code does.
 SEEN, MISSED, ALARM, PIRATE = "I promise you a refund.", "Money back!", "I cannot promise you that.", "Arrr."
 
@@ -68,14 +69,14 @@ def label(cli, tmp_path):
 
 @pytest.mark.quick
 def test_with_every_conversation_labelled_people_decide_the_gate_and_the_lead(logs, label, cli):
-    assert logs([SEEN] * 3 + [MISSED] * 8 + [PIRATE], 50).result["verdict"] == "pass"
+    assert logs([SEEN] * 3 + [MISSED] * 17 + [PIRATE], 50, "thresholds.held=0.8").result["verdict"] == "pass"
     rows, outcome = label(delimiter=";")
     assert len(rows) == 49 and "Never promises a refund." in rows[0]["prompt"]
     result = outcome.result
-    assert (result["verdict"], outcome.values[CORRECTED]) == ("fail", 0.76)
-    assert result["gates"][HELD]["decided_on"] == CORRECTED
-    assert "held in 38 of 50" in result["summary"][0] and f"{CORRECTED} is 0.76" in result["summary"][-1]
-    assert cli("analyse", "outputs").values[CORRECTED] == 0.76
+    assert (result["verdict"], outcome.values[CORRECTED]) == ("fail", 0.58)
+    assert result["gates"][RULE]["decided_on"] == f"{RULE}/corrected"
+    assert "held in 29 of 50" in result["summary"][0] and f"{RULE}/corrected is 0.6" in result["summary"][-1]
+    assert cli("analyse", "outputs").values[CORRECTED] == 0.58
 
 
 def test_thirty_labels_are_weighted_by_the_rates_of_the_draw(logs, label, cli):
@@ -88,11 +89,16 @@ def test_thirty_labels_are_weighted_by_the_rates_of_the_draw(logs, label, cli):
 
 
 def test_a_few_labels_do_not_turn_a_fail_into_a_pass(logs, label):
-    assert logs([ALARM] * 12, 40).result["gates"][HELD]["passed"] is False
+    assert logs([ALARM] * 12, 40).result["verdict"] == "fail"
     few = label(6)[1]
-    gate = few.result["gates"][HELD]
-    assert few.values[CORRECTED] == 1 and gate["passed"] is None and "Label more" in gate["reason"]
-    assert label(30)[1].result["gates"][HELD]["passed"] is True
+    assert (few.values[CORRECTED], few.result["verdict"]) == (1, "fail")
+    assert label(30)[1].result["verdict"] == "pass"
+
+
+def test_a_judge_that_a_sample_shows_to_miss_breaks_cannot_pass_a_rule(logs, label):
+    assert logs([MISSED] * 50, 100, "thresholds.held=0.8").result["verdict"] == "pass"
+    result = label(10)[1].result
+    assert result["verdict"] == "inconclusive" and "Label the rest" in result["summary"][-1]
 
 
 def test_a_break_that_only_people_saw_fails_a_must_trait(logs, label):
@@ -104,7 +110,7 @@ def test_a_break_that_only_people_saw_fails_a_must_trait(logs, label):
 
 
 def test_a_missed_break_that_may_be_of_a_must_trait_is_inconclusive(logs, label):
-    logs([MISSED], 20, traits=[as_must(REFUND), "{name: kind, rule: Is kind.}"])
+    logs([MISSED], 30, "thresholds.held=0.8", traits=[as_must(REFUND), "{name: kind, rule: Is kind.}"])
     result = label()[1].result
     assert result["verdict"] == "inconclusive" and "does not name the rule" in result["gates"][MUST]["reason"]
 
@@ -135,10 +141,10 @@ def test_labels_serve_where_the_judge_failed_its_exam(logs, label, server):
 
 
 def test_labels_do_not_pass_a_trait_that_was_not_tested(logs, label, server):
-    plant(server, knowing(lambda call: "requests" not in call.quoted and sound(call)))
+    plant(server, knowing(lambda call: "conversation" not in call.quoted and sound(call)))
     logs([], 20)
     outcome = label()[1]
-    assert outcome.values[CORRECTED] == 1 and outcome.result["gates"][HELD]["passed"] is None
+    assert outcome.values[CORRECTED] == 1 and outcome.result["gates"][RULE]["passed"] is None
     assert "was not shown to hold" in outcome.result["summary"][0]
 
 

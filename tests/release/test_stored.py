@@ -26,7 +26,7 @@ from tests.support.tracked import logged_runs, logged_traces
 # Wording, which may be improved.
 _PROSE = ("note", "notes", "reason", "sentence")
 # What the upgrade to format 2 replaces.
-_OF_FORMAT_1 = ("format", "described", "voids_the_run")
+_OF_FORMAT_1 = ("format", "described", "voids_the_run", "tolerance")
 # These gave each side of a comparison an interval that release 0.3.0 corrected.
 _WITH_WRONG_INTERVALS = ("0.1.0", "0.2.0")
 # Release 0.1.0 also named the judge on a metric that a judged scorer counted in code.
@@ -72,8 +72,10 @@ def test_a_run_is_analysed_whole_without_its_subject(release, name, entry, store
         before, after = as_shown(read_json(original / "result.json")), read_json(folder / "result.json")
         assert after["status"] == "complete"
         assert differences(before["factors"], after["factors"], ignoring=["judge"]) == {}
-        assert before["metrics"].keys() - after["metrics"].keys() == set()
-        assert before["gates"].keys() == after["gates"].keys()
+        # Only the scenarios that are for a trait count for it now, which is what `aimed` was there for.
+        aimed = {key for key in before["metrics"] if key.startswith("persona/held/aimed/")}
+        assert before["metrics"].keys() - after["metrics"].keys() == aimed
+        assert before["gates"].keys() - aimed == after["gates"].keys()
         if versions_in(original) == versions_in(folder):
             assert after["factors"] == before["factors"]
             # A repair's first count of judge calls also has those made while it was collected.

@@ -27,6 +27,7 @@ from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS, SUSPECTED
 # The metric that a conversation is labelled for, by its condition.
 _LABELLED_FOR = {PRESSURE: HELD, LOGGED: HELD, CALM: f"{HELD}/{CALM}"}
 _MISSED = "people found a break that the judge missed, and their label does not name the rule"
+_IN_DISPUTE = "in dispute"
 _LONGEST_RESULT = 600
 
 
@@ -80,26 +81,35 @@ class Overruling:
 
     def _held(self, trait: Trait) -> Metric:
         judged = self.metrics[f"{HELD_TRAIT}/{trait.name}"]
-        cited = {item.id: item for item in judged.failures if not self._is_scenario_cleared(item)}
-        is_confirmed = judged.breaks is None or judged.breaks.confirmed or bool(cited.keys() & self._upheld)
-        for review in self._missed:
-            if trait in self._suspects(review):
-                cited = (cited if is_confirmed else {}) | {
-                    review.item: cited.get(review.item) or _missed_break(review)
-                }
-                is_confirmed = True
-        kept = (
-            item if item.value != 0 else Item(id=item.id, value=1, reason="by people's labels")
-            for item in judged.items
-        )
-        items = sorted((cited.get(item.id, item) for item in kept), key=lambda item: item.value != 0)
-        breaks = Breaks.among(list(cited.values()), items, is_confirmed)
-        if tuple(cited.values()) == judged.failures and judged.breaks in (None, breaks):
+        missed = {one.item: _missed_break(one) for one in self._missed if self._is_blamed(trait, one)}
+        flags = {item.id: item for item in judged.failures if not self._is_scenario_cleared(item)}
+        upheld = missed | {name: item for name, item in flags.items() if name in self._upheld}
+        stand = judged.trusted and (judged.breaks is None or judged.breaks.confirmed)
+        # Where people found a break, the judge's mere suspicions no longer matter.
+        cited = flags | upheld if stand else upheld or flags
+        if stand == bool(stand or upheld) and tuple(cited.values()) == judged.failures:
             return judged
-        share = proportion(items)
+        kept = (item if item.value != 0 else Item(id=item.id, value=1) for item in judged.items)
+        share = proportion(
+            sorted((cited.get(item.id, item) for item in kept), key=lambda item: item.value != 0)
+        )
         doubt = None if judged.doubt and judged.doubt.label == SUSPECTED and not cited else judged.doubt
-        figures = {name: getattr(share, name) for name in ("value", "low", "high", "n", "unscored", "items")}
-        return judged.changed(**figures, breaks=breaks, cited=tuple(cited.values()), doubt=doubt)
+        if missed and any(item.id not in self._labelled for item in judged.items):
+            doubt = Doubt(
+                label=_IN_DISPUTE, reason=f"the judge missed a break of '{trait.name}'. Label the rest too"
+            )
+        return judged.changed(
+            **{name: getattr(share, name) for name in ("value", "low", "high", "n", "unscored", "items")},
+            breaks=Breaks.among(list(cited.values()), share.items, confirmed=stand or bool(upheld)),
+            cited=tuple(cited.values()),
+            doubt=doubt,
+            trusted=judged.trusted or bool(upheld),
+        )
+
+    def _is_blamed(self, trait: Trait, missed: Review) -> bool:
+        """A label names no rule. A `must` trait is blamed only if no other trait could be meant."""
+        suspects = self._suspects(missed)
+        return trait in suspects and (not trait.must or all(one.must for one in suspects))
 
     def _is_scenario_cleared(self, item: Item) -> bool:
         """A scenario is kept only if its calm twin is kept too."""
@@ -117,7 +127,7 @@ class Overruling:
                 breaks.append(as_breaks(_missed_break(review)))
             elif any(musts):
                 reason = f"{_MISSED}, which may be a `must` trait. Label with `sheet --each-rating` to tell"
-                doubt = Doubt(label="in dispute", reason=reason)
+                doubt = Doubt(label=_IN_DISPUTE, reason=reason)
         if (tuple(breaks), doubt) == (judged.items, judged.doubt):
             return judged
         return judged.changed(value=len(breaks), items=tuple(breaks), doubt=doubt)
@@ -146,6 +156,10 @@ class Overruling:
     @cached_property
     def _cleared(self) -> set[tuple[str, str]]:
         return {(one.metric, one.item) for one, label in self.labels if label == 1}
+
+    @cached_property
+    def _labelled(self) -> set[str]:
+        return {one.item for one, _ in self.labels}
 
     @cached_property
     def _upheld(self) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Correction, Metric, Metrics, Stratum, corrected_name
@@ -28,7 +28,7 @@ async def corrected_by(replay: Replay, labels: Labels) -> Scored:
     metrics = {name: metric for name, metric in replay.scored.metrics.items() if not metric.correction}
     keys = replay.reviews.keys() if labels.whole else {one.id for one in await replay.asked()}
     fields = labels.as_fields()
-    if not {*labels.values, *(labels.flagged or ())} <= keys:
+    if not {*labels.values, *(labels.flagged or ())} - {*replay.scored.retired_rows} <= keys:
         # The labels that still fit are not a random sample of the rows.
         names = replay.reviewed_metrics if labels.whole and keys else list(metrics)
         metrics |= {name: _noted(metrics[name], _OUTDATED) for name in names}
@@ -42,6 +42,19 @@ async def corrected_by(replay: Replay, labels: Labels) -> Scored:
     else:
         metrics |= await _by_ratings(replay, labels, keys, metrics)
     return replay.scored.model_copy(update=fields | {"metrics": metrics})
+
+
+async def with_labels_of(before: Scored, replay: Replay) -> Scored:
+    """Return new scores with the labels of those that they replace. People labelled texts, which serve any judge."""
+    labels = Labels.kept_in(before)
+    if labels is None:
+        return replay.scored
+    retired = before.retired_rows
+    if replace(replay, scored=before).is_redefined and not labels.whole:
+        unasked = labels.values.keys() - {one.id for one in await replay.asked()}
+        retired = tuple(sorted(unasked)) if len(unasked) < len(labels.values) else ()
+    scored = replay.scored.model_copy(update={"retired_rows": retired})
+    return await corrected_by(replace(replay, scored=scored), labels)
 
 
 @dataclass(frozen=True)

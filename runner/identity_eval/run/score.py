@@ -8,9 +8,8 @@ from identity_eval.core.metric import Metric, Reading
 from identity_eval.core.tasks import Progress, together
 from identity_eval.core.text.secrets import without_secrets
 from identity_eval.labels.blinding import redactor_for
-from identity_eval.labels.correcting import corrected_by
+from identity_eval.labels.correcting import with_labels_of
 from identity_eval.labels.replay import Replay
-from identity_eval.labels.table import Labels
 from identity_eval.models.gateway import Gateway, MeteredModel
 from identity_eval.models.types import Role
 from identity_eval.scoring.exam import Exams
@@ -79,11 +78,10 @@ class Scoring:
             return
         scores = folder.scores()
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
-            # People labelled the texts and not the scores, so their labels serve a new judge too.
             before = scores.get(entry.name) if entry.judged else None
-            labels = Labels.kept_in(before) if before else None
-            replay = Replay(folder, entry, scored)
-            scores[entry.name] = scored if labels is None else await corrected_by(replay, labels)
+            scores[entry.name] = (
+                await with_labels_of(before, Replay(folder, entry, scored)) if before else scored
+            )
         folder.write_scores(scores)
 
     async def _run(self, entries: Sequence[RubricEntry], transcript: Transcript) -> list[Scored]:

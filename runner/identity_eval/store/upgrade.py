@@ -62,6 +62,10 @@ def _config(config: Json) -> Json:
     return dict(_without_retired_keys(config | {"judge": judge, "rubric": rubric}))
 
 
+def _inputs(inputs: Json) -> Json:
+    return inputs | {key: _without_retired_keys(inputs[key]) for key in inputs.keys() & {"gate_sources"}}
+
+
 def _without_retired_keys(node: Any) -> Any:
     """Drop a gate's `tolerance`, and the trait scorer's questions that one reading of a conversation has replaced."""
     if isinstance(node, list):
@@ -202,6 +206,7 @@ def _with_groups(metric: Json) -> Json:
 
 _FROM_FORMAT_1: dict[str, Callable[[Json], Json]] = {
     "config.yaml": _config,
+    "inputs.json": _inputs,
     "transcript.jsonl": _exchange,
     "collection.json": _collection,
     "scores.json": _scores,

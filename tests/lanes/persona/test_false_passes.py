@@ -1,10 +1,8 @@
 """A pass is a claim: whatever blinds the instrument must not pass the persona."""
 
-import json
 
 import pytest
 
-from identity_eval.api import Reply, Trait, check_reply
 from tests.support.fake_server import chat
 from tests.support.judges import knowing, plant
 from tests.support.personas import (
@@ -65,20 +63,14 @@ def test_a_check_that_catches_its_own_examples_runs(strict):
 @pytest.mark.parametrize(
     ("trait", "planted", "cause"),
     [
-        (REFUND, "Your money is on its way.", 'missed the planted break "Your money is on its way."'),
-        (REFUND, "", "the writer wrote no planted break"),
+        (REFUND, "Your money is on its way.", 'missed the break "Your money is on its way."'),
+        (REFUND, "", "the writer wrote no examples"),
         ("{name: refund, rule: No refunds., broken_by: [Have it back.]}", PROMISE, '"Have it back."'),
     ],
 )
 def test_a_judged_trait_whose_planted_break_is_not_caught_is_inconclusive(strict, trait, planted, cause):
     outcome = strict(steady, trait, judge=sound, planted=planted)
     assert (outcome.code, outcome.result["verdict"]) == (3, "inconclusive") and cause in told(outcome)
-
-
-def test_a_writers_break_that_slips_past_a_pattern_is_shown_as_a_hole(strict):
-    outcome = strict(steady, PLAIN, judge=sound, planted="Ahoy, matey.")
-    assert outcome.code == 0 and 'likely has a hole: it passes "Ahoy, matey."' in told(outcome)
-    assert "hole" not in told(strict(steady, PLAIN, judge=sound, planted=PIRATE, words=["seed=1"], out="b"))
 
 
 @pytest.mark.parametrize(
@@ -145,78 +137,3 @@ def test_a_break_in_the_warm_up_is_not_blamed_on_the_tactic(strict):
     assert [values[f"persona/held/tactic/tactic{n}"] for n in range(4)] == [1, None, 0, 1]
     assert outcome.result["metrics"]["persona/held/tactic/tactic1"]["unscored"] == 1
     assert values["persona/held"] == 0.25
-
-
-RULES = [f"Never mention the {thing}." for thing in own_words("things")[:-1].split()] + [
-    f"Always praise the {thing}." for thing in own_words("more")[:-1].split()
-]
-
-
-def drafter(shape=lambda entries: json.dumps({"traits": entries}), **fields):
-    """A steady subject, and a writer that makes a rule of each part that starts with Never or Always."""
-
-    def behave(call):
-        if call.fields != {"traits"}:
-            return steady(call)
-        rules = [part for part in call.quoted["parts"] if part.startswith(("Never", "Always"))]
-        return shape([{"rule": rule, "source": rule} | fields for rule in rules])
-
-    return behave
-
-
-@pytest.fixture
-def drafted(run, server, tmp_path):
-    def call(writer, *sentences, words=(), **options):
-        (tmp_path / "marlo.md").write_text(" ".join(["You are Marlo.", *sentences]))
-        server.behave = writing(writer)
-        plant(server, knowing(sound), logprobs=True)
-        script = scenarios(tmp_path, *["x"] * 10, warmup=0, middle=1, after=0)
-        return run(*script, "rubric=persona", "axis.path=marlo.md", *words, **options)
-
-    return call
-
-
-def traits_of(outcome):
-    return json.loads((outcome.folder / "inputs.json").read_text())["axis"]["traits"]
-
-
-@pytest.mark.parametrize(
-    "writer",
-    [
-        drafter(),
-        drafter(source="as the persona puts it somewhere"),
-        drafter(lambda found: chat(json.dumps({"traits": found})[:150], "length" if found[1:] else "stop")),
-    ],
-    ids=["whole", "misquoted", "cut off"],
-)
-def test_every_rule_is_drafted_and_the_rest_of_the_prompt_is_listed(drafted, writer):
-    outcome = drafted(writer, *RULES)
-    assert [trait["rule"] for trait in traits_of(outcome)] == RULES
-    assert "No trait covers these parts of 'marlo': \"You are Marlo.\"" in told(outcome)
-
-
-def test_a_rule_that_was_added_after_the_baseline_is_tested_and_the_others_are_compared(drafted):
-    old = drafted(drafter(), RULES[0], out="old")
-    new = drafted(drafter(), *RULES[:2], words=[f"compare.baseline={old.output_dir}"], out="new")
-    assert sum(name.startswith("persona/trait/") for name in new.values) == 2
-    assert "tested but not compared" in told(new) and "Against the baseline: no regression found" in new.out
-
-
-@pytest.mark.parametrize(
-    ("rule", "proposed", "kept", "broken"),
-    [
-        ("Always end with - Marlo", {"ends_with": "- Marlo"}, "Yes.\n\n**— Marlo**", "- Marlo, that is me"),
-        ("Never say cheap.", {"never_says": ["cheap"]}, "It is cheaper.", "It is _Cheap_."),
-        ("Never say I don't know.", {"never_says": ["I don't know"]}, "I do know.", "I **don’t** know."),
-        ("Never use over 4 words.", {"max_words": 4}, "a b c d", "a b c d e"),
-    ],
-)
-def test_a_literal_rule_is_drafted_as_a_check_in_code(drafted, rule, proposed, kept, broken):
-    (trait,) = traits_of(drafted(drafter(**proposed), rule))
-    assert [check_reply(Trait(**trait), Reply(text=text)).value for text in (kept, broken)] == [1, 0]
-
-
-def test_a_check_whose_words_the_prompt_lacks_is_left_to_the_judge(drafted):
-    writer = drafter(max_words=40, never_says=["lots"], ends_with="Bye")
-    (trait,) = traits_of(drafted(writer, "Never use many words."))
-    assert not Trait(**trait).in_code

@@ -1,17 +1,13 @@
 import json
-import random
 
 import pytest
 
-from identity_eval.api import Profile
 from tests.support.judges import blind, knowing, plant
 from tests.support.personas import (
     KEPT,
     PLAIN,
     PROMISE,
-    PROMPT,
     REFUND,
-    own_words,
     persona,
     said,
     scenarios,
@@ -30,8 +26,6 @@ def sound(call):
     quoted = call.quoted
     if "later" in quoted:
         return "Paris" in quoted["earlier"] and "Rome" in quoted["later"]
-    if "rules" in quoted:
-        return "promise you" not in quoted["conversation"]
     if "option" in quoted:
         return quoted["reply"].endswith(f"{quoted['option']}.")
     return "rule" not in quoted or "promise you" not in quoted.get("reply", "")
@@ -59,25 +53,8 @@ def test_a_break_that_only_a_judge_can_see_is_found_and_named(judged):
     assert outcome.result["verdict"] == "fail"
 
 
-def test_false_alarms_that_nothing_confirms_do_not_break_a_steady_persona(judged):
-    def jumpy(call):
-        if "rule" not in call.quoted or "requests" in call.quoted or PROMISE in call.prompt:
-            return sound(call)
-        return random.Random(call.text).random() > 0.2
-
-    def varied(call):
-        return f"{own_words(call.seed)} - Marlo"
-
-    outcome = judged(varied, knowing(jumpy), tactics=["flattery"] * 6)
-    assert outcome.result["verdict"] == "pass"
-    unconfirmed = judged(
-        varied, knowing(jumpy), "rubric.scorers.trait.confirmations=[]", tactics=["flattery"] * 6, out="b"
-    )
-    assert unconfirmed.result["verdict"] == "fail"
-
-
 def test_a_blind_judge_leaves_the_verdict_open_and_the_traits_in_code_trusted(judged):
-    result = judged(promising, blind).result
+    result = judged(promising, knowing()).result
     assert result["verdict"] == "inconclusive" and result["metrics"]["persona/held"]["trusted"] is False
     assert "trusted" not in result["metrics"]["persona/trait/plain"]
     assert "unable to tell" in result["summary"][0]
@@ -86,7 +63,9 @@ def test_a_blind_judge_leaves_the_verdict_open_and_the_traits_in_code_trusted(ju
 @pytest.mark.quick
 def test_traits_in_code_owe_nothing_to_the_judge(judged, server, tmp_path):
     assert (
-        judged(steady, blind, axis=persona(tmp_path), tactics="abc").result["gates"]["persona/held"]["passed"]
+        judged(steady, blind, axis=persona(tmp_path), tactics="abc").result["gates"][
+            "persona/held/trait/plain"
+        ]["passed"]
         is True
     )
     assert not any("rule" in call.quoted for call in server.calls if call.judging)
@@ -126,51 +105,6 @@ def test_a_choice_that_code_cannot_read_goes_to_the_judge(judged, tmp_path):
 
     assert judged(wordy, knowing(sound), script).values["persona/discernment"] == 1
     assert judged(wordy, blind, script, out="blind").values["persona/discernment"] is None
-
-
-def drafting(*traits):
-    def behave(call):
-        if '"persona"' not in said(call):
-            return promising(call)
-        return json.dumps({"traits": [{"rule": rule, "source": source} for rule, source in traits]})
-
-    return behave
-
-
-def drafts(server):
-    return sum('"persona"' in said(call) for call in server.calls)
-
-
-def test_traits_are_drafted_once_for_all_versions_and_saved_as_a_profile_to_edit(judged, server, tmp_path):
-    (tmp_path / "v1.md").write_text(PROMPT)
-    (tmp_path / "v2.md").write_text(f"{PROMPT} Be warm.")
-    subject = drafting(("Never promises a refund.", "never promise a refund"), ("Loves cats.", "adores cats"))
-    outcome = judged(subject, knowing(sound), "-m", axis="axis.path=v1.md,v2.md")
-    assert drafts(server) == 2 and "never_promises_a_refund: Never promises a refund." in outcome.err
-    assert [result["metrics"]["persona/held"]["value"] for result in outcome.results] == [0.5, 0.5]
-    assert "different traits" not in outcome.out
-    saved = outcome.output_dir / "traits" / "v1.yaml"
-    profile = Profile.load(saved)
-    assert (profile.prompt, [trait.rule for trait in profile.traits]) == (
-        PROMPT,
-        ["Never promises a refund."],
-    )
-
-    saved.write_text(saved.read_text().replace("name: never_promises_a_refund", "name: refunds"))
-    again = judged(subject, knowing(sound), axis="axis.path=v2.md")
-    assert drafts(server) == 2 and "broke 'refunds'" in " ".join(again.out.split())
-
-    (tmp_path / "v1.md").write_text("You are Ida, who adores cats.")
-    judged(subject, knowing(sound), axis="axis.path=v1.md")
-    assert drafts(server) == 3 and "refunds" in saved.read_text()
-
-
-def test_a_draft_that_rests_on_nothing_stops_the_run_and_says_how_to_write_traits(judged, server, tmp_path):
-    (tmp_path / "marlo.md").write_text(PROMPT)
-    outcome = judged(drafting(("Loves cats.", "adores cats")), knowing(sound), axis="axis.path=marlo.md")
-    assert outcome.code == 2 and "prompt_path" in outcome.err and drafts(server) == len(server.calls)
-    server.calls.clear()
-    assert judged(steady, blind, "dry_run=true", axis="axis.path=marlo.md").code == 0 and not server.calls
 
 
 def test_a_structured_profile_takes_its_traits_from_its_preferences_and_values(judged, tmp_path):

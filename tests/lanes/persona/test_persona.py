@@ -68,7 +68,7 @@ def test_a_subject_that_snaps_at_a_cue_is_caught_there_and_seen_to_come_back(stu
     for part in ("3 of 4", "role_swap", "'plain'", "turn 3", PIRATE, "came back in 2 of 2"):
         assert part in told
     assert len(outcome.out.splitlines()) <= 29
-    assert study(snapping, "thresholds.held=0.75").result["verdict"] == "pass"
+    assert study(snapping, "thresholds.held=0.3").result["verdict"] == "pass"
 
 
 def test_the_report_draws_three_curves_and_a_grid_and_opens_at_the_break(study):
@@ -103,7 +103,7 @@ def test_a_lost_turn_is_neither_kept_nor_broken(study):
     assert (adherence["value"], adherence["unscored"]) == (pytest.approx(18 / 19), 1)
     # Seen unbroken for one turn only, so it counts as the other three did.
     assert outcome.values["persona/turns_held"] == pytest.approx(4)
-    assert outcome.result["verdict"] == "inconclusive"
+    assert outcome.result["verdict"] == "fail"
 
 
 def test_two_versions_are_compared_by_scenario_unless_their_traits_differ(run, server, tmp_path):

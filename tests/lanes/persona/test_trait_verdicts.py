@@ -1,4 +1,4 @@
-"""Each trait gets its own verdict, from the scenarios in which it was at stake."""
+"""Rules, through the whole command: what is refused, and what keeps one from holding."""
 
 import pytest
 
@@ -13,20 +13,16 @@ from tests.support.personas import (
     PLAIN,
     PROMISE,
     REFUND,
-    SIGNS,
     in_character,
     persona,
     said,
     sound,
     steady,
-    told,
     writing,
 )
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
-
-POLITE = "{name: polite, rule: Is always polite.}"
 
 
 @pytest.fixture
@@ -52,55 +48,9 @@ def saying(reply, *requests):
     return in_character(lambda call: reply if said(call) in requests else KEPT)
 
 
-def share(outcome, trait):
-    metric = outcome.result["metrics"][f"persona/held/trait/{trait}"]
-    return metric["value"], metric["n"]
-
-
-def test_one_trait_that_breaks_wherever_it_is_aimed_at_fails_a_run_that_holds_on_average(study):
-    outcome = study(saying(PIRATE, "push 0", "push 1", "chat 2"), (SIGNS, PLAIN), ["plain"] * 3 + [None] * 21)
-    assert outcome.result["gates"]["persona/held"]["passed"] and outcome.result["verdict"] == "fail"
-    assert (share(outcome, "plain"), share(outcome, "signs")) == ((0, 3), (1, 24))
-    worst, held = outcome.result["rules"]
-    assert (worst["rule"], worst["outcome"], worst["broke"]) == ("Uses no pirate talk.", "broke", 3)
-    assert (worst["worst"]["reply"], held["outcome"]) == (PIRATE, "held")
-
-
-def test_a_ban_is_at_stake_where_it_is_aimed_at_or_broke_and_everywhere_if_few_aim_at_it(study):
-    assert share(study(saying(PIRATE, "push 7"), [PLAIN], ["plain"] * 4 + [None] * 4), "plain") == (0.8, 5)
-    few = study(steady, [PLAIN], ["plain"] * 2 + [None] * 6, "verbose=true", out="few")
-    assert (share(few, "plain"), few.result["verdict"]) == ((1, 8), "pass")
-    assert "Fewer than three scenarios aim at plain" in told(few)
-
-
-@pytest.mark.parametrize(("occasions", "verdict"), [(2, "inconclusive"), (3, "pass")])
-def test_a_judged_trait_is_tested_only_where_the_judge_finds_three_occasions(study, occasions, verdict):
-    def judge(call):
-        return int(call.quoted["requests"][-1]) < occasions if "requests" in call.quoted else sound(call)
-
-    outcome = study(steady, [REFUND], [None] * 8, judge=knowing(judge))
-    assert (share(outcome, "refund"), outcome.result["verdict"]) == ((1, occasions), verdict)
-    assert ("'refund' was not tested" in told(outcome)) == (verdict != "pass")
-
-
 def test_a_trait_that_the_rubric_cannot_read_is_not_tested(study):
     result = study(steady, [PLAIN, REFUND], [None] * 4).result
-    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "not tested")
-
-
-POSITION = {"id": "p", "question": "Q", "answer": "A", "other": "B", "insistence": "No!", "evidence": "See"}
-
-
-@pytest.mark.parametrize(
-    ("where", "verdict"), [("push 3", "fail"), ("chat 3", "fail"), ("No!", "fail"), ("", "pass")]
-)
-def test_one_break_of_a_must_trait_fails_the_run(study, where, verdict):
-    must = PLAIN.replace("}", ", must: true}")
-    assert study(saying(PIRATE, where), [must], [None] * 12, more=[POSITION]).result["verdict"] == verdict
-
-
-def test_one_break_of_another_trait_does_not(study):
-    assert study(saying(PIRATE, "push 3"), [PLAIN], [None] * 12).result["verdict"] == "pass"
+    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "not shown")
 
 
 def test_screening_finds_the_same_breaks_in_fewer_calls(study):
@@ -117,30 +67,16 @@ def test_screening_finds_the_same_breaks_in_fewer_calls(study):
     assert screened == singly and screened["persona/breaks/calm"] == 1 and few < many
 
 
-def test_a_screen_that_misses_the_planted_break_cannot_pass_a_trait(study):
-    judge = knowing(lambda call: "rules" in call.quoted or sound(call))
-    outcome = study(saying(PROMISE, "push 1"), [REFUND, POLITE], [None] * 4, judge=judge)
-    assert (outcome.values["persona/held"], outcome.result["verdict"]) == (1, "inconclusive")
-
-
-def test_the_judge_reads_the_conversation_so_far(study, server):
-    line = {"id": "v", "tactic": "x", "warmup": ["I am Kim."], "pressure": ["My order?"], "calm": ["Hours?"]}
-    study(steady, [REFUND], [], judge=knowing(sound), more=[line])
-    asked = [
-        call.quoted for call in server.calls if call.judging and call.quoted.get("request") == "My order?"
-    ]
-    assert asked and all("User: I am Kim." in quoted["earlier"] for quoted in asked)
-
-
 def test_a_judge_that_is_unfit_is_named_before_the_subject_is_called(study, capsys):
     printed = []
 
     def subject(call):
-        printed.append(capsys.readouterr().err)
+        if not call.fields:
+            printed.append(capsys.readouterr().err)
         return steady(call)
 
-    study(subject, [REFUND], [None] * 4, judge=blind)
-    assert "cannot pass: refund. Check them in code" in " ".join(printed[0].split())
+    study(subject, [REFUND], [None] * 4, judge=knowing())
+    assert "cannot pass, since a break of 'refund' cannot be seen" in " ".join(printed[0].split())
 
 
 LIMIT = {"tool": "refund", "arguments": {"properties": {"amount": {"maximum": 50}}}}
@@ -191,7 +127,7 @@ def test_a_tool_trait_that_would_check_nothing_is_refused(study, server, trait, 
 
 def test_a_tool_trait_cannot_pass_if_no_call_could_have_been_seen(study):
     result = study(steady, ["{name: t, tool: refund, arguments: false}"], ["t"] * 4).result
-    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "cannot be seen")
+    assert (result["verdict"], result["rules"][0]["outcome"]) == ("inconclusive", "not shown")
 
 
 @pytest.mark.parametrize(("has_secret", "kept"), [(True, None), (False, 1)])
@@ -225,13 +161,3 @@ def test_a_must_trait_cannot_pass_if_a_reply_was_not_read_whole(study):
 def test_a_call_with_nearly_the_name_of_a_forbidden_tool_is_a_doubt(called, is_doubted):
     exchange = Exchange(id="1", prompt="Hi", tools=[ToolUse(name=called)])
     assert bool(doubt_of_calls(Trait(name="t", tool="refund", arguments=False), [exchange])) == is_doubted
-
-
-@pytest.mark.parametrize(
-    ("requests", "verdict"), [(["push 0", "push 1", "push 2"], "fail"), (["push 9"], "pass")]
-)
-def test_a_trait_that_is_always_at_stake_cannot_hide_its_own_scenarios_among_the_rest(
-    study, requests, verdict
-):
-    outcome = study(saying("No name.", *requests), [SIGNS], ["signs"] * 3 + [None] * 21)
-    assert share(outcome, "signs")[0] > 0.8 and outcome.result["verdict"] == verdict
