@@ -160,8 +160,10 @@ class Traces:
             }
             return Span.from_dict(fields)
 
-        given = {key: exchange.data[key] for key in ("variables", "history") if key in exchange.data}
-        asked: dict[str, Any] = {"messages": [{"role": "user", "content": exchange.prompt}], **given}
+        given: dict[str, Any] = {
+            key: one for key, one in exchange.data.items() if key in {"variables", "history"}
+        }
+        asked = {"messages": [{"role": "user", "content": exchange.prompt}], **given}
         answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
         yield span(0, _title(scored), exchange.why_unscored, _attributes("AGENT", asked, answered))
         for number, use in enumerate(exchange.tools, start=1):
