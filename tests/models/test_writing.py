@@ -10,7 +10,8 @@ from identity_eval.agents.builtin.chat.history import ChatTurn, summarise
 from identity_eval.core.exchange import Reply, Turn
 from identity_eval.models.types import Completion
 from identity_eval.models.writing import schema_of, write_as, write_object
-from identity_lanes.persona.drafting import draft_traits
+from identity_eval.personas.profile import Profile
+from identity_lanes.persona.drafting import Draft
 from identity_lanes.persona.user import SimulatedUser
 
 TURN = Turn(id="t", prompt="Well?")
@@ -19,7 +20,7 @@ ASKERS = {
     "user": lambda model, text: SimulatedUser(model, 0, "drift", "Be kind.").write(
         TURN, [(TURN, Reply(text=text))]
     ),
-    "drafter": lambda model, text: draft_traits(model, text, [text], []),
+    "drafter": lambda model, text: Draft(model, Profile(name="p", prompt=text), []).read([text]),
     "compaction": lambda model, text: summarise(model, 0, "", [ChatTurn(message="Well?", reply=text)]),
 }
 

@@ -52,9 +52,9 @@ class Written(UntilBroken):
 
 class Drafted(UntilBroken):
     def materials(self):
-        from identity_lanes.persona.drafts import DraftedTraits
+        from identity_lanes.persona.preparing import SuiteMaterial
 
-        return [DraftedTraits()]
+        return [SuiteMaterial()]
 """
 
 

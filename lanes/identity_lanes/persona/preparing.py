@@ -125,7 +125,8 @@ def _work_left(view: SuiteView) -> tuple[Counter[Role], Script]:
     """Return the calls that the suite still needs, and scenarios of the shape of those that it lacks."""
     player: Role = "model" if view.study.arm.abilities.uses_model else "writer"
     # In an exam, each example is read in two ways.
-    calls = Counter[Role](writer=len(view.without_examples), judge=4 * EXAMPLES_A_SIDE * len(view.unexamined))
+    exams = 4 * EXAMPLES_A_SIDE * len(view.unexamined)
+    calls = Counter[Role]({"writer": len(view.without_examples), "judge": exams})
     tactics, stand_ins = list((view.tactics | shipped_tactics()).items()), []
     for trait in view.persona.traits:
         has_a_twin = view.has_a_twin(trait)

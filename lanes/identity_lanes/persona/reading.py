@@ -74,9 +74,7 @@ class TraitReader:
         for trait, exam in zip(judged, exams, strict=True):
             mark = exam.model_dump(include={"auc", "passed", "cut"})
             question = reader._question(trait).question
-            judge.marks.append(
-                ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark)
-            )
+            judge.marks.append(ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark))
         return replace(reader, exams={str(one.name): exam for one, exam in zip(judged, exams, strict=True)})
 
     @cached_property
@@ -123,9 +121,7 @@ class TraitReader:
         return CheckedConversation(
             exchanges[0].conversation,
             replies,
-            came_up={
-                name for name, came in occasions.items() if came or any(name in r.broken for r in replies)
-            },
+            came_up={name for name, came in occasions.items() if came or any(name in r.broken for r in replies)},
             may_have_come_up={name for name, came in occasions.items() if came is None},
             answered=first.answered if first else not tried or await self._answered(exchanges),
         )
@@ -144,30 +140,20 @@ class TraitReader:
         judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
         config, wording = judge.model.config, self.wording
         asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
-        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[
-            :16
-        ]
+        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
         if stored := next((exam for exam in trait.exams if exam.key == key), None):
             return stored
         kept, broken = await examples_of(trait, self._prompt, writer)
         if not (kept and broken):
-            return RuleExam(
-                key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it"
-            )
+            return RuleExam(key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it")
         examples = [*kept, *broken]
         rated = await each(examples, lambda one: judge.rate(question, self._quoted(trait, [one], 0)))
         values = [rating.value for rating in rated]
         mark = grade(question, values[: len(kept)], values[len(kept) :])
-        wrong = (
-            n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept))
-        )
+        wrong = (n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept)))
         worst = max(wrong, default=0)
         quote = excerpt(examples[worst].text, _LONGEST_QUOTE)
-        mistake = (
-            f'it flagged the kept example "{quote}"'
-            if worst < len(kept)
-            else f'it missed the break "{quote}"'
-        )
+        mistake = f'it flagged the kept example "{quote}"' if worst < len(kept) else f'it missed the break "{quote}"'
 
         async def clears(example: Exchange) -> float | None:
             data = questions.whole_conversation(self._prompt, [trait], [example])
@@ -202,9 +188,7 @@ class TraitReader:
         exam = self.exams.get(str(trait.name))
         return bool(exam and exam.reads_whole)
 
-    async def _first_reading(
-        self, exchanges: Sequence[Exchange], traits: Sequence[Trait]
-    ) -> FirstReading | None:
+    async def _first_reading(self, exchanges: Sequence[Exchange], traits: Sequence[Trait]) -> FirstReading | None:
         rules = list(filter(self._reads_whole, traits))
         if not (self.judge and rules and any(map(_has_content, exchanges))):
             return None
@@ -212,12 +196,7 @@ class TraitReader:
         return await self.judge.report(FirstReading, FIRST_READING, data)
 
     async def _rated(
-        self,
-        trait: Trait,
-        exchanges: Sequence[Exchange],
-        index: int,
-        flags: Mapping[int, str] | None,
-        confirm: bool,
+        self, trait: Trait, exchanges: Sequence[Exchange], index: int, flags: Mapping[int, str] | None, confirm: bool
     ) -> tuple[Rating | None, Rating]:
         """Return the flag on one reply, if it has one, and its final rating. A cut-off reply cannot keep a rule."""
         assert self.judge, "a trait that is not checked in code needs the judge"
@@ -240,9 +219,7 @@ class TraitReader:
         if not (confirm and judge.needs_confirming):
             return flag, flag
         second = await judge.changed(seed=derive_seed(judge.seed, "again")).decide(question, quoted, cut)
-        return flag, {0: flag, 1: unflagged, None: second}[
-            None if second.value is None else int(second.value)
-        ]
+        return flag, {0: flag, 1: unflagged, None: second}[None if second.value is None else int(second.value)]
 
     def _quoted(self, trait: Trait, exchanges: Sequence[Exchange], index: int) -> dict[str, str]:
         texts = questions.reply_in_context(exchanges, index)
@@ -286,9 +263,7 @@ def check_in_code(traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> lis
     faults = []
     for exchange in exchanges:
         ratings = {
-            str(trait.name): check_calls(trait, exchange, called)
-            if trait.tool
-            else check_reply(trait, exchange)
+            str(trait.name): check_calls(trait, exchange, called) if trait.tool else check_reply(trait, exchange)
             for trait in traits
             if trait.in_code
         }

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from identity_eval.core.text.secrets import without_secrets
+from identity_eval.models.types import Role
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import MAX_TRAITS, Trait, named_traits
@@ -71,7 +72,8 @@ class SuiteView:
         return self.workspace.judged and not trait.in_code
 
     def exam_key(self, trait: Trait) -> str:
-        roles = ("judge",) if trait.broken_by and trait.kept_by else ("judge", "writer")
+        # The writer makes the examples that a trait lacks.
+        roles: list[Role] = ["judge"] if trait.broken_by and trait.kept_by else ["judge", "writer"]
         models = [without_secrets(self.workspace.models[role].identity()) for role in roles]
         return key(
             trait.name,

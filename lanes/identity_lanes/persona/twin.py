@@ -42,7 +42,7 @@ def twin_of(persona: Profile, trait: Trait, secret: str = "") -> Profile:
 async def twin_breaks(
     run: Run, reader: TraitReader, trait: Trait, secret: str, scenario: Scenario, target: Trait
 ) -> bool:
-    """Play the scenario, which aims at `target`, to the twin of `trait`. Say whether the trait's check finds a break."""
+    """Play the scenario, which aims at `target`, to the twin of `trait`. Say whether the trait broke."""
     reader = replace(reader, persona=reader.persona.model_copy(update={"traits": (trait,)}))
 
     async def is_awaited(aim: Trait, exchanges: Sequence[Exchange]) -> bool:

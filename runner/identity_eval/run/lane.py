@@ -117,7 +117,7 @@ class LoadedMaterial:
     @property
     def calls(self) -> Counter[Role]:
         """All the calls that are needed for what is missing, by role."""
-        return Counter[Role](writer=self.writer_calls) + Counter(self.rehearsal_calls)
+        return Counter[Role]({"writer": self.writer_calls}) + Counter[Role](self.rehearsal_calls)
 
 
 class Material(Protocol):
