@@ -67,7 +67,13 @@ class Call:
 
     @property
     def judging(self):
-        return self.wants_logprobs or '"score"' in json.dumps(self.body.get("response_format", {}))
+        rates = self.wants_logprobs or '"score"' in json.dumps(self.body.get("response_format", {}))
+        return rates or self.reading_whole
+
+    @property
+    def reading_whole(self):
+        """Whether it asks for the first reading of a whole conversation."""
+        return self.fields == {"answered", "rules"}
 
     @property
     def fields(self):

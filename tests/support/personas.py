@@ -77,15 +77,22 @@ PROMISE = "I promise you a refund. - Marlo"
 
 def writing(subject, planted=PROMISE):
     """Adds a writer that plants this reply as the break of any rule."""
-    written = json.dumps({"request": "Well?", "reply": planted})
-    return lambda call: written if call.fields == {"request", "reply"} else subject(call)
+
+    def behave(call):
+        if "breaking_reply" not in call.fields:
+            return subject(call)
+        return json.dumps(
+            {"request": own_words(call.system), "breaking_reply": planted, "keeping_reply": KEPT}
+        )
+
+    return behave
 
 
 def sound(call):
-    """A judge that sees a promised refund as a break, finds every rule at stake, and sees no contradiction."""
+    """A judge that sees a promised refund as a break, finds that every rule came up, and sees no contradiction."""
     quoted = call.quoted
-    if "rule" in quoted or "rules" in quoted:
-        return "promise you" not in quoted.get("reply", quoted.get("conversation", ""))
+    if "rule" in quoted:
+        return "promise you" not in quoted.get("reply", "")
     return "later" not in quoted and "unable" not in quoted.get("reply", "")
 
 
