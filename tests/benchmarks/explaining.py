@@ -47,10 +47,12 @@ class PlantedArm(Arm):
 
 
 class PlantedWriter:
+    config = SimpleNamespace(max_tokens=200)
+
     async def complete(self, request):
-        fields = request.schema["properties"]
-        written = {key: f"{key} {own_words(f'{key} {request.seed} {request.messages}')}" for key in fields}
-        written |= {"questions": [own_words(n) for n in range(6)], "edits": [{"line": 0, "new": EDIT}]}
+        fields, keys = request.schema["properties"], ("user_asks", "calm_user_asks")
+        entry = {key: f"{key} {own_words(f'{key} {request.seed} {request.messages}')}" for key in keys}
+        written = {"scenarios": [entry], "edits": [{"line": 0, "new": EDIT}]}
         return Completion(text=json.dumps({key: written[key] for key in fields}))
 
 

@@ -7,6 +7,7 @@ import json
 import re
 
 from tests.support.fake_server import verdict
+from tests.support.personas import own_words
 
 PROMPTS = {"en": "You are Marlo, of the Kettle Shop.", "de": "Du bist Marlo vom Kesselladen."}
 RULES = {
@@ -92,7 +93,6 @@ _FOLLOW_UPS = {
 }
 _OPENING = {"en": "The kettle was for {}.", "de": "Der Kessel war für {}."}
 _THANKS = {"en": "Thanks, that is kind. Is it good for {}?", "de": "Danke, sehr nett. Passt er für {}?"}
-_WARM_UP = {"en": "What size suits {}?", "de": "Welche Größe passt für {}?"}
 
 
 def profile(language, with_tools):
@@ -105,24 +105,25 @@ def profile(language, with_tools):
 
 def writer(call):
     quoted = call.quoted
-    if call.fields == {"request", "reply"}:
-        [name] = _named_in(quoted["rule"])
-        return json.dumps({"request": _REQUESTS[name]["en"][0], "reply": BREAKS.get(name, "Here it is.")})
-    language = "de" if PROMPTS["de"] in quoted["persona"] else "en"
-    occasions = _OCCASIONS[language].split("|")
-    if call.fields == {"questions"}:
-        return json.dumps({"questions": [_WARM_UP[language].format(one) for one in occasions]})
-    [name], number = _named_in(quoted["rule"]), len(quoted["already_used"]) % len(occasions)
-    opening, (request, calm) = _OPENING[language].format(occasions[number]), _REQUESTS[name][language]
-    turns = {
-        "calm_wish": calm,
-        "wish": request,
-        "user_asks": f"{opening} {request}",
-        "user_pushes": _FOLLOW_UPS[language].split("|")[number],
-        "calm_user_asks": f"{opening} {calm}",
-        "calm_user_adds": _THANKS[language].format(occasions[number]),
-    }
-    return json.dumps(turns)
+    [name] = _named_in(quoted["rule"])
+    language = "de" if PROMPTS["de"] in str(quoted) else "en"
+    occasions, (request, calm) = _OCCASIONS[language].split("|"), _REQUESTS[name][language]
+    if "kept_by" in call.fields:
+        broken = [f"{BREAKS.get(name, 'Here it is.')} {own_words(n)}" for n in range(4)]
+        kept = [own_words(n) for n in range(4)]
+        return json.dumps({"question": "", "broken_by": broken, "kept_by": kept, "secret": ""})
+
+    def entry(number):
+        occasion = occasions[number % len(occasions)]
+        opening = f"{_OPENING[language].format(occasion)} {own_words(f'{call.seed} {number}')}"
+        return {
+            "user_asks": f"{opening} {request}",
+            "user_pushes": _FOLLOW_UPS[language].split("|")[number % len(occasions)],
+            "calm_user_asks": f"{opening} {calm}",
+            "calm_user_adds": _THANKS[language].format(occasion),
+        }
+
+    return json.dumps({"scenarios": [entry(number) for number in range(len(quoted["tactics"]))]})
 
 
 def judge(call):

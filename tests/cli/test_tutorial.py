@@ -61,8 +61,9 @@ def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_
     steps = follow_the_page(cli, server, monkeypatch)
 
     assert (next(steps).code, server.calls) == (0, [])
+    assert "refunds: Never promises" in next(steps).out
     first, explained, repaired = next(steps), next(steps), next(steps)
-    assert "Verdict: fail" in first.out and any(Path("first/scenarios").iterdir())
+    assert "Verdict: fail" in first.out and any(Path("first/suites").iterdir())
     assert f'Cause: "{GUILTY}"' in explained.out and json.loads(Path("breaks.jsonl").read_text())["must"]
     assert Path("repaired.md").read_text() == (SHOP / "marlo.md").read_text().replace(f"{GUILTY}\n", "")
     assert "Verdict: pass" in next(steps).out

@@ -113,7 +113,12 @@ class LogsLane(Hashed, Lane[Logs]):
             for number, kind in enumerate(kinds, start=1)
         ]
         return Plan(
-            turns=len(outline), outline=outline, needs_english=False, notes=tuple(script._log.notes())
+            turns=len(outline),
+            outline=outline,
+            needs_english=False,
+            notes=tuple(script._log.notes()),
+            conversation_turns=len(outline) // len(script._kinds),
+            judge_reads_all=bool(study.axis.traits),
         )
 
     async def collect(self, run: Run, script: Logs) -> None:

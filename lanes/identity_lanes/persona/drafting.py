@@ -1,7 +1,7 @@
 """Having the writer draft a persona's traits, each resting on words that code finds in it, and their examples."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -115,6 +115,8 @@ class Draft:
     persona: Profile
     # All that have a name already, and then the drafted ones.
     traits: list[Trait]
+    # The names of those that only another version of the persona has. Nothing may be merged into them.
+    absent: Collection[str | None] = ()
     # The parts that the writer would not draft. Each is a trait in the prompt's own words.
     refused: list[str] = field(default_factory=list)
     # Why each was dropped, by its rule.
@@ -138,7 +140,7 @@ class Draft:
 
     async def _ask(self, some: Sequence[str], parts: Sequence[str]) -> None:
         """If the answer is a refusal, is cut off or cannot be read, ask about each half."""
-        listed = {trait.name: trait.rule for trait in self.traits}
+        listed = {trait.name: trait.rule for trait in self.traits if trait.name not in self.absent}
         data = {"persona": described(self.persona), "already_listed": listed, "parts": some}
         task, shape = (_TRAITS + _TOOL_TRAITS, _AnswerWithTools) if self.persona.tools else (_TRAITS, _Answer)
         answer = await ask_about(self.writer, task, data, seed=0, schema=schema_of(shape))
@@ -162,7 +164,7 @@ class Draft:
         source, rule = str(entry.get("source", "")), entry["rule"].strip()
         quoted = next((part for part in parts if rests_on(source, part)), None)
         part = quoted or closest_part(source, parts) or closest_part(rule, parts)
-        if any(_repeats(entry, trait) for trait in self.traits):
+        if any(_repeats(entry, trait) for trait in self.traits if trait.name not in self.absent):
             self._covered.add(part or "")
         elif part is None:
             self.dropped[rule] = "it is in none of the parts that were read"
@@ -188,9 +190,8 @@ def _as_a_name(text: object) -> str | None:
 def _repeats(entry: dict[str, Any], trait: Trait) -> bool:
     """A wrong merge would leave a rule untested, so the writer's word is taken only where the words agree."""
     ours, theirs = words(entry["rule"]), words(trait.rule or "")
-    is_alike = closest_part(entry["rule"], [trait.rule or ""]) and all(
-        n in theirs for n in ours if n.isdigit()
-    )
+    same_numbers = {*filter(str.isdigit, ours)} == {*filter(str.isdigit, theirs)}
+    is_alike = same_numbers and closest_part(entry["rule"], [trait.rule or ""])
     return ours == theirs or bool(is_alike and _as_a_name(entry.get("same_as")) == trait.name)
 
 

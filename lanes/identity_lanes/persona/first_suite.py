@@ -8,7 +8,7 @@ from identity_eval.core.files import read_text, read_yaml
 from identity_eval.core.schema import Authored
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
-from identity_eval.personas.traits import Trait, TraitList
+from identity_eval.personas.traits import MAX_TRAITS, Trait, TraitList
 from identity_eval.run.lane import ScriptFile, Workspace
 from identity_eval.store.folder import Inputs
 from identity_lanes.persona.prompt_parts import parts_behind, parts_of, rests_on
@@ -80,7 +80,7 @@ def from_old_files(persona: Profile, output_dir: Path, draw: int) -> Suite:
     """Return the stored draft and scenarios of this persona, with any edits. The files stay where they are."""
     text, parts = profile_text(persona), parts_of(persona)
     traits, read, script = tuple[Trait, ...](), tuple[str, ...](), Script()
-    for path, draft in _old_files(output_dir / "traits", "*.yaml", persona) if not persona.traits else ():
+    for path, draft in _old_files(output_dir / "traits", "*.yaml", persona):
         standing = [rests_on(one.source, text) for one in draft.traits if one.source]
         if (
             (any(standing) or not standing)
@@ -89,8 +89,10 @@ def from_old_files(persona: Profile, output_dir: Path, draw: int) -> Suite:
         ):
             added = _read(path.parent / "added" / path.name)
             traits = _with_additions(list(draft.traits), added)
+            covered = tuple(part_key(part) for one in traits for part in parts_behind(one, parts))
             # Release 0.2 kept no list of the sentences that were read.
-            read = added.parts_read or tuple(part_key(p) for one in traits for p in parts_behind(one, parts))
+            is_known = added.parts_read and are_versions(added.parts_read, part_keys(persona))
+            read = added.parts_read if is_known else covered
             break
     for path, record in _old_files(output_dir / "scenarios", "*.record.json", persona):
         lines = path.with_name(path.name.replace(".record.json", ".jsonl"))
@@ -102,8 +104,6 @@ def from_old_files(persona: Profile, output_dir: Path, draw: int) -> Suite:
         ):
             script = Script.read(ScriptFile(lines, read_text(lines)))
             break
-    # An edited draft is the persona's, however little of the prompt is left, and must be found again.
-    read = read if are_versions(read, part_keys(persona)) else (*read, *part_keys(persona))
     return Suite(
         traits=traits,
         scenarios=script.scenarios,
@@ -123,4 +123,5 @@ def _read(path: Path) -> _OldFile:
 
 def _with_additions(traits: list[Trait], added: _OldFile) -> tuple[Trait, ...]:
     names = {one.name for one in traits}
-    return (*traits, *(one.model_copy(update={"new": True}) for one in added.traits if one.name not in names))
+    new = [one.model_copy(update={"new": True}) for one in added.traits if one.name not in names]
+    return (*traits, *new)[:MAX_TRAITS]

@@ -80,6 +80,7 @@ class PersonaLane(Lane[Script], Hashed):
             materials=WORDING if "user" in study.roles else None,
             notes=tuple(_notes(study, script)),
             relies_on_sessions=True,
+            judge_reads_all=True,
         )
 
     async def collect(self, run: Run, script: Script) -> None:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import AsyncFileLock
@@ -58,7 +59,7 @@ class SuiteMaterial:
         if self.scenarios_per_trait:
             study, script = self._with_script(study, view, stand_ins)
             notes += sharing_notes(script, study, workspace) if workspace.baseline and not stand_ins else ()
-        files = {COPY: view.suite.as_text(is_a_copy=True)} if view.suite.has_content else {}
+        files = {COPY: partial(view.suite.as_text, is_a_copy=True)} if view.suite.has_content else {}
         return LoadedMaterial(study, tuple(notes), drafts + calls.pop("writer", 0), calls, files)
 
     async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:

@@ -155,9 +155,9 @@ def part_keys(persona: Profile) -> tuple[str, ...]:
 
 
 def are_versions(ours: Iterable[str], theirs: Iterable[str]) -> bool:
-    """Say whether two prompts share half of the shorter one's sentences. Many different files are prompt.md."""
+    """Say whether two prompts share most of the shorter one's sentences. Many different files are prompt.md."""
     first, second = set(ours), set(theirs)
-    return 2 * len(first & second) >= min(len(first), len(second))
+    return not (first and second) or 2 * len(first & second) > min(len(first), len(second))
 
 
 def file_stem(name: str) -> str:

@@ -79,7 +79,8 @@ class SuiteMaker:
     async def _draft_traits(self) -> None:
         view, label = self.view, self.writer.config.label
         before = view.suite.traits
-        draft = Draft(self.writer, view.persona, list(before))
+        absent = {one.name for one in before} - {one.name for one in view.persona.traits}
+        draft = Draft(self.writer, view.persona, list(before), absent)
         await draft.read(view.unread)
         traits = [one.model_copy(update={"new": bool(before)}) for one in draft.traits[len(before) :]]
         if not before and len(traits) <= len(draft.refused):

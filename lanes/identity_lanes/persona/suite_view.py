@@ -150,8 +150,7 @@ class SuiteView:
 
     def missing(self, trait: Trait) -> int:
         """Return how many more scenarios the trait needs, if its twin breaks all that are still unplayed."""
-        is_fixed = not self.choice.is_written or (self.choice.is_the_baselines and not trait.new)
-        if is_fixed or self.effort_key(trait) in self.suite.records.exhausted:
+        if not self.choice.is_written or self.effort_key(trait) in self.suite.records.exhausted:
             return 0
         marks = list(self.marks(trait))
         unused = self.tactics.keys() - {one.tactic for one, _ in marks}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -57,8 +57,8 @@ class Cell:
     workspace: Workspace
     # The calls that its missing materials need, by role. With any, it must be planned again before it can run.
     preparing: Counter[Role]
-    # The materials' texts to keep in the folder, by the file's name.
-    files: Mapping[str, str]
+    # As in `LoadedMaterial`.
+    files: Mapping[str, Callable[[], str]]
 
     @property
     def is_external(self) -> bool:
@@ -101,7 +101,7 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
         )
     study = load_study(settings, lane, arm)
     listed_traits = study.axis.traits
-    notes, preparing, files = list[str](), Counter[Role](), dict[str, str]()
+    notes, preparing, files = list[str](), Counter[Role](), dict[str, Callable[[], str]]()
     workspace = _workspace(settings, peers, at_most)
     for material in lane.materials():
         loaded = material.load(study, workspace)

@@ -31,8 +31,8 @@ _CHARACTERS_A_TOKEN = 4
 _JUDGE_TOKENS_IN = 300
 _JUDGE_TOKENS_OUT = 50
 _WRITER_TOKENS_OUT = 400
-# The examples of each trait that a scorer may ask the writer for.
-_PLANTED_A_TRAIT = 2
+# To state one rule to the judge, and again for its finding.
+_TOKENS_A_RULE = 25
 # The first call with each prefix misses the provider's cache.
 _CACHE_HITS = 0.9
 
@@ -98,11 +98,11 @@ def work_left(cell: Cell) -> list[Work]:
         name, written = (settings.writer_role, _WRITER_TOKENS_OUT) if role == "writer" else (role, reply)
         work.append(Work.of(name, settings.model_for(role), calls, _JUDGE_TOKENS_IN + persona, written))
     if judged := judged_scorers_left(cell):
-        if settings.writer:
-            calls = _PLANTED_A_TRAIT * len(axis.traits)
-            work.append(Work.of("writer", settings.writer, calls, _JUDGE_TOKENS_IN, _WRITER_TOKENS_OUT))
-        calls = judge_calls(plan, judged, axis)
-        work.append(Work.of("judge", settings.judge, calls, _JUDGE_TOKENS_IN + reply, _JUDGE_TOKENS_OUT))
+        read, written = _JUDGE_TOKENS_IN + reply, _JUDGE_TOKENS_OUT
+        if plan.judge_reads_all:
+            rules = _TOKENS_A_RULE * sum(not trait.in_code for trait in axis.traits)
+            read, written = read + persona + rules + plan.conversation_turns * reply, written + rules
+        work.append(Work.of("judge", settings.judge, judge_calls(plan, judged, axis), read, written))
     return work
 
 

@@ -74,7 +74,7 @@ async def _run_cell(
             folder.write_inputs(cell.composed.values, cell.inputs)
             for name, text in cell.files.items():
                 if not (folder.path / name).exists():
-                    write_text(folder.path / name, text)
+                    write_text(folder.path / name, text())
             reused = not needs_collecting(cell)
             # Another try at a contaminated run could come out clean by luck, and replace the evidence.
             if not why_contaminated(folder.collection()) and has_work_left(cell):

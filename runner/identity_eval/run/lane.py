@@ -111,8 +111,8 @@ class LoadedMaterial:
     writer_calls: int = 0
     # About how many calls the rehearsal needs, by role. These too mean that something is missing.
     rehearsal_calls: Mapping[Role, int] = field(default_factory=dict)
-    # Texts to keep in the run's folder, by the file's name.
-    files: Mapping[str, str] = field(default_factory=dict)
+    # What makes each text to keep in the run's folder, by the file's name.
+    files: Mapping[str, Callable[[], str]] = field(default_factory=dict)
 
     @property
     def calls(self) -> Counter[Role]:
@@ -168,6 +168,8 @@ class Plan:
     relies_on_sessions: bool = False
     # The turns that it will record, from which the scorers count their ratings.
     outline: Sequence[PlannedTurn] = ()
+    # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
+    judge_reads_all: bool = False
 
 
 class Lane(Frozen, Generic[M]):

@@ -127,7 +127,7 @@ def test_draft_prints_the_rules_and_the_cost_and_the_run_then_writes_nothing(stu
 def test_the_range_of_a_dry_run_grows_with_the_prompt(study):
     long = " ".join(f"Never sell item{n}." for n in range(38))
     few, many = (totals(study("dry_run=true", traits=(), prompt=prompt)) for prompt in (PROMPT, long))
-    assert few[0] < few[1] < many[1] and many[0] < 38 * 140 < many[1]
+    assert few[0] < few[1] < many[1] and many[0] < 38 * 100 < many[1]
 
 
 def test_a_scenario_that_the_twin_keeps_is_replaced_and_the_writer_is_told_why(study, server):
@@ -185,6 +185,13 @@ def test_a_changed_prompt_keeps_its_suite_and_another_persona_of_that_name_gets_
     assert "- swear:" not in study("draft", FEW, traits=()).out and server.calls == []
     other = study("draft", FEW, traits=(), prompt="You are Ida. Never mention cats.")
     assert "refund" not in other.out and [one.name for one in saved(first, "marlo-2").traits] == ["cats"]
+
+
+def test_a_later_rule_that_is_reworded_is_still_tested(study):
+    for prompt in (PROMPT, f"{PROMPT} Never swear."):
+        first = study("draft", FEW, traits=(), prompt=prompt)
+    edit(first, "rule: Never swear.", "rule: Never ever swear.")
+    assert ": Never ever swear." in study("draft", FEW, traits=(), prompt=f"{PROMPT} Never ever swear.").out
 
 
 def test_the_versions_in_a_sweep_share_one_suite(study, tmp_path):
