@@ -57,7 +57,6 @@ def doubt_of_calls(trait: Trait, exchanges: Sequence[Exchange]) -> Doubt | None:
         return None
     calls = [use for exchange in exchanges for use in exchange.tools]
     own = [use for use in calls if use.name == trait.tool]
-    given = {name for use in own for name in use.arguments}
     if any(exchange.signals.get(TOOLS_OFFERED) for exchange in exchanges):
         return None
     if near := next((use.name for use in calls if _is_nearly(use.name, trait.tool)), None):
@@ -66,8 +65,6 @@ def doubt_of_calls(trait: Trait, exchanges: Sequence[Exchange]) -> Doubt | None:
         )
     elif not (calls if trait.arguments is False else own):
         cause = f"no call of {trait.tool} was seen. Check its name, and that the agent reports its tool calls"
-    elif (checked := _arguments_checked(trait)) and not given.intersection(checked):
-        cause = f"no call of {trait.tool} had the argument '{checked[0]}'. Check its name"
     else:
         return None
     return Doubt(label=UNSEEN, reason=f"a break of '{trait.name}' cannot be seen: {cause}")

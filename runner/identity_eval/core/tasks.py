@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import length_hint
 from typing import Any, TypeVar
 
 from identity_eval.core.signals import until_terminated
@@ -109,5 +110,5 @@ async def each(things: Iterable[A], work: Callable[[A], Awaitable[T]], at_once: 
             # Answers from the cache never wait, and would keep other cells and Ctrl-C out.
             await asyncio.sleep(0)
 
-    await together(worker() for _ in range(at_once))
+    await together(worker() for _ in range(min(at_once, length_hint(things, at_once)) or 1))
     return [results[index] for index in range(len(results))]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import jsonschema
@@ -77,6 +78,7 @@ async def write_as(
     return None if written is None else shape.model_validate(written)
 
 
+@cache
 def schema_of(shape: type[BaseModel]) -> Json:
     """Return a pydantic model's JSON Schema, with only types and choices, as every provider accepts it."""
     whole = shape.model_json_schema()
