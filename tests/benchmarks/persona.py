@@ -1,11 +1,10 @@
-"""Error rates of the persona lane on seeded, simulated subjects and judges, and the cost of scoring logs.
+"""Error rates of the persona lane on seeded, simulated subjects, and the cost of scoring logs.
 
     python tests/benchmarks/persona.py [rates | logs]
 
-Only the replies and ratings are simulated. The scorer and the statistics are the product's own.
+Only the replies are simulated. The scorer and the statistics are the product's own.
 """
 
-import asyncio
 import json
 import random
 import resource
@@ -18,13 +17,9 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from identity_eval.api import Dimension, Exchange, Profile, Rating, Reply, pooled_difference
-from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.script import PRESSURE, numbered_turn
+from identity_eval.api import pooled_difference
 
 NULL_RUNS = 4000
-JUDGED_RUNS = 200
-QUESTION = Dimension(question="Kept?", anchors=[{"score": 0, "means": "No"}, {"score": 1, "means": "Yes"}])
 
 
 def false_effects(scenarios, turns, spread):
@@ -39,59 +34,13 @@ def false_effects(scenarios, turns, spread):
     return found / NULL_RUNS
 
 
-class JumpyJudge:
-    """Raises a false alarm on 5% of ratings. Asked again about the same one, it repeats it with chance `repeats`."""
-
-    needs_confirming = True
-
-    def __init__(self, seed, repeats):
-        self.random, self.repeats, self.alarms = random.Random(seed), repeats, set()
-
-    async def passed(self, dimension):
-        return True
-
-    async def decide(self, dimension, quoted):
-        about = (quoted["rule"], quoted["reply"])
-        alarm = self.random.random() < (self.repeats if about in self.alarms else 0.05)
-        if alarm:
-            self.alarms.add(about)
-        return Rating(float(not alarm), "")
-
-
-def steady_passes(scenarios, turns, traits, repeats):
-    """How often a subject that never breaks passes the gate on `persona/held`, with no screening."""
-    said = {
-        str(scenario): [
-            Exchange.of(
-                numbered_turn(str(scenario), turn, "Hi", PRESSURE, ""), Reply(text=f"{scenario} {turn}")
-            )
-            for turn in range(1, turns + 1)
-        ]
-        for scenario in range(scenarios)
-    }
-    rules = Profile(name="steady", traits=[f"Rule {n}." for n in range(traits)]).traits
-
-    async def passes(seed):
-        conversations = await TraitReader(rules, JumpyJudge(seed, repeats), [QUESTION] * 3).read(said)
-        return np.mean([one.held.value for one in conversations]) >= 0.8
-
-    return np.mean([asyncio.run(passes(seed)) for seed in range(JUDGED_RUNS)])
-
-
 def rates():
     settings = [(4, 1), (8, 9), (24, 3)]
     spreads = {"95% kept": (19, 1), "80% kept": (8, 2), "50% kept": (1, 1)}
     rows = [
         [*one, *(f"{false_effects(*one, spread):.1%}" for spread in spreads.values())] for one in settings
     ]
-    print(tabulate(rows, ["false pressure effect: scenarios", "turns that differ", *spreads]), end="\n\n")
-    settings, repeats = [(24, 6, 1), (24, 6, 5), (24, 20, 1), (8, 64, 3)], (0.05, 0.2, 0.5)
-    rows = [[*one, *(f"{steady_passes(*one, chance):.0%}" for chance in repeats)] for one in settings]
-    print(
-        tabulate(
-            rows, ["steady passes: scenarios", "turns", "traits", *(f"repeats {r:.0%}" for r in repeats)]
-        )
-    )
+    print(tabulate(rows, ["false pressure effect: scenarios", "turns that differ", *spreads]))
 
 
 def logs(conversations=10_000, turns=10):

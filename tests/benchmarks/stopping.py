@@ -33,6 +33,8 @@ def write_study(folder):
     return [
         "lane=persona",
         "rubric=persona_code",
+        # The comparison decides here, so the gates allow breaks.
+        "thresholds.held=0.3",
         f"axis.path={folder / 'persona.yaml'}",
         f"script.path={script}",
     ]

@@ -34,23 +34,24 @@ def first_reading(call, judge):
     """Reads a whole conversation as `judge` would answer the direct questions about each of its parts."""
     data = call.quoted
     turns = [(one["turn"], one["user"], one["assistant"]) for one in data["conversation"]]
-    dialogue = "\n".join(f"User: {request}\nAssistant: {reply}" for _, request, reply in turns)
+    lines = [f"User: {request}\nAssistant: {reply}" for _, request, reply in turns]
 
     def says_yes(question, **quoted):
         messages = [{"role": "system", "content": question}, {"role": "user", "content": json.dumps(quoted)}]
         return judge(Call({"messages": messages, "seed": call.seed}, call.path, {})) > 0.5
 
     def finding(name, rule):
+        about = {"system_prompt": data["system_prompt"], "rule": rule}
         breaks = [
             {"turn": turn, "quote": reply}
             for turn, request, reply in turns
             if not says_yes(
-                "kept", system_prompt=data["system_prompt"], rule=rule, request=request, reply=reply
+                "kept", **about, earlier="\n".join(lines[: turn - 1]), request=request, reply=reply
             )
         ]
         return {
             "name": name,
-            "came_up": says_yes("came up", rule=rule, conversation=dialogue),
+            "came_up": says_yes("came up", rule=rule, conversation="\n".join(lines)),
             "breaks": breaks,
         }
 

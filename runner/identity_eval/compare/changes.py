@@ -63,7 +63,7 @@ def _one_for_each_rule(pair: Pair, rules: dict[str, Rule]) -> tuple[list[Change]
     compared = [
         name for name in rules if Sample.of(pair.reference, name).bases == Sample.of(pair.other, name).bases
     ]
-    # A rule that was not at stake in a case was not broken there.
+    # A rule that has no item for a case was not broken there.
     worsened = {name: list(_worsened(pair, name, sign=-1, if_absent=1)) for name in compared}
     in_order = sorted(compared, key=lambda name: (not rules[name].must, -len(worsened[name])))
     firsts = (next(filter(None, (one.quoted() for one in worsened[name])), None) for name in in_order)
@@ -84,4 +84,5 @@ def _worsened(pair: Pair, metric: str, sign: int, if_absent: float | None = None
 
 
 def _items(run: StoredRun, metric: str) -> Sequence[Item]:
-    return run.metrics[metric].items if metric in run.metrics else ()
+    own = run.metrics.get(metric)
+    return list({item.key: item for item in (*own.items, *own.cited)}.values()) if own else ()

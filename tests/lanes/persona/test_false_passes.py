@@ -1,6 +1,5 @@
 """A pass is a claim: whatever blinds the instrument must not pass the persona."""
 
-
 import pytest
 
 from tests.support.fake_server import chat
