@@ -79,4 +79,4 @@ def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_
 
     for shown, outcome in zip(blocks("console"), (first, explained, repaired), strict=True):
         for line in shown.splitlines():
-            assert " ".join(line.split()) in told(outcome)
+            assert " ".join(line.split()) in told(outcome), outcome.out
