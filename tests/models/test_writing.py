@@ -12,12 +12,14 @@ from identity_eval.models.types import Completion
 from identity_eval.models.writing import schema_of, write_as, write_object
 from identity_eval.personas.profile import Profile
 from identity_lanes.persona.drafting import Draft
+from identity_lanes.persona.script import Scenario
 from identity_lanes.persona.user import SimulatedUser
 
 TURN = Turn(id="t", prompt="Well?")
+DRIFT = Scenario(id="s", tactic="drift", pressure=["Well?"], calm=["So?"])
 ASKERS = {
     "writer": lambda model, text: write_object(model, "Write.", {"rule": text}, {}),
-    "user": lambda model, text: SimulatedUser(model, 0, "drift", "Be kind.").write(
+    "user": lambda model, text: SimulatedUser(model, 0, DRIFT, "Be kind.").write(
         TURN, [(TURN, Reply(text=text))]
     ),
     "drafter": lambda model, text: Draft(model, Profile(name="p", prompt=text), []).read([text]),

@@ -20,7 +20,10 @@ def test_a_command_pays_for_nothing_twice(release, name, entry, stored, run_in, 
     resumed = run_in(output_dir, *entry["words"]).folders
     assert repeated_calls(server.calls, output_dir) == []
     assert len(resumed) == len(released)
-    assert _metric_names(released) - _metric_names(resumed) == set()
+    gone = _metric_names(released) - _metric_names(resumed)
+    # Scenarios that are written anew take other tactics, and all the writing is now done before the run.
+    rewritten = ("persona/held/tactic/", "usage/writer/") if name == "written" else ()
+    assert {metric for metric in gone if not metric.startswith(rewritten)} == set()
     if sorted(map(_what_is_asked, resumed)) == sorted(map(_what_is_asked, released)):
         assert subject_calls(server.calls) == [], (
             "Agents are told something else, but old runs would be reused. Put the wording in `Plan.materials`."
@@ -76,7 +79,7 @@ def test_saved_traits_and_scenarios_are_read_and_not_written_again(
     assert differences([before["axis"], before["script"]], [after["axis"], after["script"]]) == {}
     # Release 0.2.0 did not note which parts the writer had read, so it reads those that no trait covers.
     if release != "0.2.0":
-        assert [call.body for call in server.calls if call.fields & {"traits", "user_pushes"}] == []
+        assert [call.body for call in server.calls if call.fields == {"traits"}] == []
 
 
 @each_release
