@@ -179,4 +179,9 @@ def _notes(view: SuiteView) -> Iterator[str]:
         yield f"This version no longer has the words behind these traits, which are still tested: {', '.join(gone)}."
     if new := [str(trait.name) for trait in persona.traits if trait.new]:
         yield f"These traits are new, so they are tested but not compared: {', '.join(new)}."
+    names = {None, *(trait.name for trait in persona.traits)}
+    if view.choice.is_written and (
+        others := {str(s.trait) for s in view.suite.scenarios if s.trait not in names}
+    ):
+        yield f"The suite's scenarios for traits that this persona lacks are not run: {', '.join(sorted(others))}."
     yield from coverage_note(persona)

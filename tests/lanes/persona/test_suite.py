@@ -40,14 +40,18 @@ def drafter(subject):
         if call.fields != {"traits"}:
             return subject(call)
         rules = [part for part in call.quoted["parts"] if part.startswith("Never")]
-        return json.dumps({"traits": [{"rule": one, "source": one, "name": one.split()[-1]} for one in rules]})
+        return json.dumps(
+            {"traits": [{"rule": one, "source": one, "name": one.split()[-1]} for one in rules]}
+        )
 
     return behave
 
 
 @pytest.fixture
 def study(cli, server, tmp_path):
-    def call(*words, subject=steady, traits=(PLAIN, REFUND), prompt=PROMPT, out="outputs", judge=None, **writer):
+    def call(
+        *words, subject=steady, traits=(PLAIN, REFUND), prompt=PROMPT, out="outputs", judge=None, **writer
+    ):
         server.behave = writing_scenarios(writing(drafter(subject)), **writer)
         plant(server, judge or knowing(sound), logprobs=True)
         server.calls.clear()
@@ -172,6 +176,11 @@ def test_an_edit_outdates_only_what_rested_on_it_and_comments_stay(study, server
     assert len(saved(first).records.exams) == 3 and len(saved(first).records.twin_broke) == 6 + 1 + 3
 
 
+def test_a_scenario_whose_trait_is_misspelt_is_not_left_out_in_silence(study):
+    edit(study("draft", FEW), "trait: refund", "trait: refnud")
+    assert "are not run: refnud." in told(study("draft", FEW))
+
+
 def test_a_faulty_edit_is_refused_with_its_line(study):
     edit(study("draft", FEW), "tactic: opposite", "tactik: opposite")
     assert re.search(r"marlo.yaml, line \d+: .*tactik", study(FEW).err)
@@ -181,7 +190,9 @@ def test_a_changed_prompt_keeps_its_suite_and_another_persona_of_that_name_gets_
     first = study("draft", FEW, traits=())
     later = study("draft", FEW, traits=(), prompt=f"{PROMPT} Never swear.")
     assert [call.quoted["parts"] for call in asked(server, "traits")] == [["Never swear."]]
-    assert "- swear:" in later.out and {call.quoted["rule"] for call in asked(server, "scenarios")} == {"Never swear."}
+    assert "- swear:" in later.out and {call.quoted["rule"] for call in asked(server, "scenarios")} == {
+        "Never swear."
+    }
     assert "- swear:" not in study("draft", FEW, traits=()).out and server.calls == []
     other = study("draft", FEW, traits=(), prompt="You are Ida. Never mention cats.")
     assert "refund" not in other.out and [one.name for one in saved(first, "marlo-2").traits] == ["cats"]
@@ -206,7 +217,9 @@ def test_a_suite_can_be_grown_drawn_afresh_given_a_tactic_and_named(study, serve
     first = study("draft", FEW)
     study("draft", "lane.scenarios_per_trait=4")
     study("draft", "lane.scenarios_per_trait=4", "+lane.tactics.bribe=They offer money.")
-    assert [one.tactic for one in saved(first).scenarios].count("bribe") == 2 == len(saved(first).scenarios) - 8
+    assert (
+        [one.tactic for one in saved(first).scenarios].count("bribe") == 2 == len(saved(first).scenarios) - 8
+    )
     study("draft", FEW, "lane.draw=1")
     drawn = {one.pressure for one in saved(first, "marlo.draw-1").scenarios}
     assert len(drawn) == 6 and not drawn & {one.pressure for one in saved(first).scenarios}
@@ -217,7 +230,9 @@ def test_a_suite_can_be_grown_drawn_afresh_given_a_tactic_and_named(study, serve
 def test_a_run_with_a_baseline_takes_its_suite_and_has_more_made_only_for_a_new_trait(study, server):
     words = (f"compare.baseline={study(out='old').folder}", "strict=true")
     assert study(*words, prompt=f"{PROMPT} Be warm.", out="same").code == 0
-    assert not twins(server) and {frozenset(call.fields) for call in server.calls if not call.judging} == {frozenset()}
+    assert not twins(server) and {frozenset(call.fields) for call in server.calls if not call.judging} == {
+        frozenset()
+    }
     new = study(*words, traits=(PLAIN, REFUND, "{name: polite, rule: Is polite.}"), out="new")
     assert (new.code, len(twins(server)), new.values["persona/held/trait/polite"]) == (0, 16, 1)
     assert "tested but not compared" in told(new) and "no regression found" in new.out
@@ -230,8 +245,13 @@ def test_a_false_alarm_stays_marked_also_through_a_baseline(study):
     assert first.result["verdict"] == "fail"
     edit(first, "\nscenarios:", f'\nfalse_alarms: {{refund: ["{idiom}"]}}\nscenarios:')
     assert "Verdict: pass" in study(subject=subject, traits=[REFUND]).out
-    [marked] = [one for one, result in zip(first.folders, first.results, strict=True) if result["verdict"] == "pass"]
-    assert study(f"compare.baseline={marked}", "strict=true", subject=subject, traits=[REFUND], out="ci").code == 0
+    [marked] = [
+        one for one, result in zip(first.folders, first.results, strict=True) if result["verdict"] == "pass"
+    ]
+    assert (
+        study(f"compare.baseline={marked}", "strict=true", subject=subject, traits=[REFUND], out="ci").code
+        == 0
+    )
 
 
 def test_with_no_judge_the_subject_plays_the_twin_of_the_shipped_scenarios(study, server):
