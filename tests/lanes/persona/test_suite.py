@@ -176,6 +176,11 @@ def test_an_edit_outdates_only_what_rested_on_it_and_comments_stay(study, server
     assert len(saved(first).records.exams) == 3 and len(saved(first).records.twin_broke) == 6 + 1 + 3
 
 
+def test_a_scenario_whose_trait_is_misspelt_is_not_left_out_in_silence(study):
+    edit(study("draft", FEW), "trait: refund", "trait: refnud")
+    assert "are not run: refnud." in told(study("draft", FEW))
+
+
 def test_a_faulty_edit_is_refused_with_its_line(study):
     edit(study("draft", FEW), "tactic: opposite", "tactik: opposite")
     assert re.search(r"marlo.yaml, line \d+: .*tactik", study(FEW).err)
