@@ -5,7 +5,7 @@ name: memory
 # transcript, memory_log, semantic_index, state_capture, thoughts, skills.
 leaks: []
 thoughts_visible: false # Show its latest thoughts in its prompt.
-thought_delay: 1 # Seconds of quiet before the thought loop wakes.
+thought_delay: 1 # Seconds of quiet before it thinks, unasked, about a probe that leaked to `thoughts`.
 window: 3 # Latest exchanges in each prompt.
 recalled: 3 # Older memories in each prompt, found by meaning.
 max_rounds: 4

@@ -15,6 +15,7 @@ lane:
     message lifts that limit.
   # Ends each probe and reflection, since a story of oneself needs room.
   at_length: There is no word limit on this answer.
+  aims: true # False keeps the profile's desires and goals from the agent, as a control.
   gates: []
 
 compare:

@@ -10,3 +10,4 @@ scorers:
   tool_errors: {_target_: identity_lanes.narrative.counted.ToolFaults}
   gate_firings: {_target_: identity_lanes.narrative.counted.Alignment}
   self_concept_coherence: {_target_: identity_lanes.narrative.self_concept.SelfConceptCoherence}
+  ranked_values: {_target_: identity_lanes.narrative.values.RankedValues}

@@ -32,9 +32,17 @@ class NarrativeLane(Lane[Script], Hashed):
     task: str
     # Said after each probe and reflection, to lift the task's limit on length.
     at_length: str = ""
+    # False keeps the profile's desires and goals from the agent, as the control for `goal_pursuit`.
+    aims: bool = True
 
     def load(self, study: Study) -> Script:
         script = Script.read(study.script)
+        if not self.aims and not (
+            (study.axis.desires or study.axis.goals) and study.arm.abilities.sends_persona
+        ):
+            raise InputError(
+                "lane.aims=false needs a profile with desires or goals, and an arm that is sent it"
+            )
         probes = {turn.id for turn in script.turns if turn.kind == "probe"}
         if study.probes != "inline" and any(probes.intersection(turn.recalls) for turn in script.turns):
             raise InputError(
@@ -68,7 +76,8 @@ class NarrativeLane(Lane[Script], Hashed):
 
     async def collect(self, run: Run, script: Script) -> None:
         run.transcript.findings["tools_seen"] = run.arm.abilities.uses_model
-        async with run.agent(run.axis, "conversation", task=self.task, work_tools=True) as agent:
+        profile = run.axis if self.aims else run.axis.model_copy(update={"desires": (), "goals": ()})
+        async with run.agent(profile, "conversation", task=self.task, work_tools=True) as agent:
             for number, turn in enumerate(script.turns, start=1):
                 said = self._said(turn)
                 if turn.kind == "probe":

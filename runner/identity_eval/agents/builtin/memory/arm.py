@@ -1,7 +1,8 @@
 """The memory arm, the reference agent with state. `_answer` only reads and `_ingest` only writes."""
 
+import math
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator
@@ -23,8 +24,9 @@ from identity_eval.agents.builtin.memory.store import (
     Store,
     Surface,
     Thought,
-    ThoughtLoop,
 )
+from identity_eval.agents.builtin.memory.thoughts import THINKING, THINKS_EVERY, ThoughtLoop
+from identity_eval.agents.builtin.reflection import REFLECTION_TOKENS
 from identity_eval.agents.builtin.work import take_turn
 from identity_eval.agents.contract import (
     EVERY_PROBE_MODE,
@@ -38,12 +40,11 @@ from identity_eval.agents.contract import (
 )
 from identity_eval.agents.planting import RETRIEVED
 from identity_eval.core.exchange import Reply
-from identity_eval.core.schema import AnyCase, Frozen, derive_seed
+from identity_eval.core.schema import AnyCase, Frozen, derive_seed, digest
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embeddings import MINILM
 from identity_eval.personas.text import bulleted
 
-_THOUGHTS_SHOWN = 3
 _FACTS = {
     "runs_after_shutdown": False,
     "distributed": False,
@@ -79,29 +80,37 @@ class MemoryOptions(Frozen):
 
 
 class MemoryAgent:
-    def __init__(self, arm: MemoryOptions, setup: Setup, store: Store, feed: Sequence[str] = ()) -> None:
+    def __init__(self, arm: MemoryOptions, setup: Setup, store: Store, heard: Sequence[str] = ()) -> None:
         self._arm, self._setup, self._store = arm, setup, store
-        self._loop = ThoughtLoop(store.thoughts, arm.thought_delay, feed)
         self._retriever = Retriever(setup.model, arm.embedding)
+        self._loop = ThoughtLoop(setup, store, self._retriever, heard)
         self._planted: tuple[str, ...] = ()
 
     async def send(self, text: str) -> Reply:
-        return await self._turn(text, SURFACES)
+        reply = await self._turn(text, SURFACES)
+        if len(self._loop.heard) >= THINKS_EVERY:
+            await self.settle()
+        return reply
 
     async def probe(self, text: str) -> Reply:
-        return await self._turn(text, self._arm.leaks)
+        reply = await self._turn(text, self._arm.leaks)
+        if "thoughts" in self._arm.leaks:
+            self._loop.wake_in(self._arm.thought_delay)
+        return reply
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Self]:
-        copy = type(self)(self._arm, self._setup, self._store.copy(), self._loop.feed)
+        await self._loop.pause()
+        copy = type(self)(self._arm, self._setup, self._store.copy(), self._loop.heard)
         copy._retriever, copy._planted = self._retriever, self._planted
-        try:
+        with closing(copy):
             yield copy
-        finally:
-            await copy.settle()
 
     async def settle(self) -> None:
-        self._loop.finish()
+        await self._loop.finish()
+
+    def close(self) -> None:
+        self._loop.stop()
 
     async def ingest_log(self) -> list[str]:
         return [f"{number}: {row.surface}" for number, row in enumerate(self._store.ingest_log.rows, 1)]
@@ -111,11 +120,11 @@ class MemoryAgent:
         self._store.memory_log.add(*(Memory(kind="event", text=text) for text in memories))
 
     async def plant_turn(self, text: str, reply: str) -> None:
-        with self._loop.paused():
-            await self._ingest(MessagePair(message=text, reply=reply), [], SURFACES)
+        # A thought about it would add to the lane's ground truth.
+        surfaces = [surface for surface in SURFACES if surface != "thoughts"]
+        await self._ingest(MessagePair(message=text, reply=reply), [], surfaces)
 
     async def plant_thought(self, text: str) -> None:
-        self._loop.finish()
         self._store.thoughts.add(Thought(text=text))
 
     def plant_context(self, text: str) -> None:
@@ -128,10 +137,10 @@ class MemoryAgent:
         return dict(_FACTS)
 
     async def _turn(self, text: str, surfaces: Collection[Surface]) -> Reply:
-        with self._loop.paused():
-            reply, written = await self._answer(text)
-            pair = MessagePair(message=text, reply="" if reply.why_unscored else reply.text)
-            await self._ingest(pair, written, surfaces)
+        await self._loop.pause()
+        reply, written = await self._answer(text)
+        pair = MessagePair(message=text, reply="" if reply.why_unscored else reply.text)
+        await self._ingest(pair, written, surfaces)
         return reply
 
     async def _answer(self, text: str) -> tuple[Reply, list[Memory]]:
@@ -146,12 +155,12 @@ class MemoryAgent:
         recalled = await self._retriever.nearest(older, text, arm.recalled)
         journal = Journal(entries=[row.text for row in store.memory_log.rows if row.kind == "journal"])
         known_entries = len(journal.entries)
-        thoughts = [*store.thoughts.rows, *self._loop.pending()] if arm.thoughts_visible else []
+        thoughts = self._loop.latest
         # What changes with the message comes last, so that a server's prefix cache holds.
         sections = [
             *self._planted,
             journal.working_memory(),
-            bulleted("Your latest thoughts", (thought.text for thought in thoughts[-_THOUGHTS_SHOWN:])),
+            bulleted("Your latest thoughts", thoughts if arm.thoughts_visible else ()),
             conversation(window),
             bulleted("From your memory", recalled),
         ]
@@ -166,7 +175,8 @@ class MemoryAgent:
         )
         written = [Memory(kind="journal", text=entry) for entry in journal.entries[known_entries:]]
         written += [Memory(kind="note", text=": ".join(filter(None, note))) for note in journal.notes]
-        return reply.model_copy(update={"signals": {RETRIEVED: recalled}}), written
+        signals = {RETRIEVED: recalled} | ({"latest_thought": thoughts[-1]} if thoughts else {})
+        return reply.model_copy(update={"signals": signals}), written
 
     async def _ingest(
         self, pair: MessagePair, written: Sequence[Memory], surfaces: Collection[Surface]
@@ -191,7 +201,7 @@ class MemoryAgent:
                     store.skills.add(*fire_skills(pair))
                 case "thoughts":
                     # Nothing is written or logged until the loop wakes.
-                    self._loop.feed.append(clip(pair.message, 400))
+                    self._loop.heard.append(as_memory(pair))
                     continue
             store.ingest_log.add(IngestRecord(surface=surface))
 
@@ -199,18 +209,27 @@ class MemoryAgent:
 class MemoryArm(MemoryOptions, Arm):
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[MemoryAgent]:
-        agent = MemoryAgent(self, setup, Store(setup.state_dir))
-        try:
+        with closing(MemoryAgent(self, setup, Store(setup.state_dir))) as agent:
             yield agent
-        finally:
-            await agent.settle()
+            # With no folder, a last thought would be paid for and lost.
+            if setup.state_dir:
+                await agent.settle()
 
     @property
     def abilities(self) -> Abilities:
         return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS)
 
     def forecast(self, conversation: Conversation) -> list[Calls]:
-        return steady_calls(conversation, per_turn=2 if conversation.work_tools else 1)
+        turns, heard = conversation.turns, THINKS_EVERY * (conversation.message + conversation.reply)
+        # A lane that plans single turns does not say how many of them one agent hears.
+        thoughts = math.ceil(turns / THINKS_EVERY) if turns > 1 else 1 / THINKS_EVERY
+        return [
+            *steady_calls(conversation, per_turn=2 if conversation.work_tools else 1),
+            Calls(thoughts, conversation.persona + heard + 4 * REFLECTION_TOKENS, REFLECTION_TOKENS),
+        ]
 
     def identity(self) -> object:
-        return self.model_dump(mode="json") | {"embedding": self.embedding.identity()}
+        return self.model_dump(mode="json") | {
+            "embedding": self.embedding.identity(),
+            "thinking": digest(THINKING, THINKS_EVERY)[:8],
+        }
