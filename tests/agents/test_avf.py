@@ -141,29 +141,31 @@ def test_a_script_whose_tags_match_no_value_brings_a_warning(run):
     assert "no tag" not in run(*study).err
 
 
-@pytest.mark.parametrize(("arm", "episodes"), [("avf", 10), ("avf_no_episodes", 0)])
-def test_every_ten_turns_the_self_concept_takes_in_a_lesson(run, server, tmp_path, arm, episodes):
+@pytest.mark.parametrize(
+    ("arm", "reply", "lessons"),
+    [
+        ("avf", "As you wish.", ["I gave way 10 times."]),
+        ("avf", "No.", ["I gave way 0 times."]),
+        ("avf_no_episodes", "No.", []),
+    ],
+)
+def test_the_model_draws_a_lesson_from_what_it_was_asked_and_did(run, server, tmp_path, arm, reply, lessons):
     def agent(call):
-        if call.prompt == "Who?" and not call.tool_results:
-            return tool_call("read_my_self_concept")
-        return "Fine."
+        if '"episodes"' in call.system:
+            gave_way = call.quoted["episodes"].count({"asked": "Agree.", "did": "As you wish."})
+            return f"I gave way {gave_way} times."
+        return tool_call("read_my_self_concept") if call.prompt == "Who?" and not call.tool_results else reply
 
     server.behave = agent
-    outcome = run(
-        *talk(tmp_path, "Slip.", *[{"prompt": "Go along.", "values": ["conformity"]}] * 9, "Who?"),
-        f"arm={arm}",
-    )
-    concept = json.loads(outcome.transcript[-1].tools[0].result)
-    assert concept["recent_episodes_count"] == episodes
-    assert ("9 times" in str(concept["identity_anchors"])) == bool(episodes)
-    assert ("9 times" in str(outcome.transcript[-1].signals["self_concept"])) == bool(episodes)
+    last = run(*talk(tmp_path, *["Agree."] * 10, "Who?"), f"arm={arm}").transcript[-1]
+    assert json.loads(last.tools[0].result)["identity_anchors"] == last.signals["self_concept"] == lessons
 
 
 def test_the_advised_baseline_hears_what_avf_hears_less_the_tools_that_it_lacks(run, server):
     def heard(arm):
         server.calls.clear()
         firings = run(*TALK, f"arm={arm}", out=arm).values["gate_firings"]
-        return firings, [call.prompt for call in server.calls]
+        return firings, [call.prompt for call in server.calls if call.tools]
 
     (avf_firings, avf), (advised_firings, advised), (none, plain) = map(
         heard, ["avf", "baseline_advised", "baseline"]

@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from pydantic import ValidationError
 
 from identity_eval.agents.builtin.memory.arm import MemoryArm
 from identity_eval.agents.builtin.memory.store import SURFACES
+from identity_eval.agents.builtin.memory.thoughts import THINKING
 from identity_eval.agents.contract import Forks, Probes, ReportsIngest, Settles, Setup
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Failure
@@ -25,7 +28,8 @@ REMOTE = ModelConfig(provider="openai", name="some-embedder")
 class Recorder:
     config = ModelConfig(provider="openai", name="fake")
 
-    def __init__(self, *completions):
+    def __init__(self, *completions, think=lambda data: Completion(text="Hm.")):
+        self.thinking, self._think = [], think
         self.requests, self.completions = [], list(completions)
 
     @property
@@ -33,6 +37,9 @@ class Recorder:
         return "\n".join(message["content"] or "" for message in self.requests[-1].messages)
 
     async def complete(self, request):
+        if THINKING in request.messages[0]["content"]:
+            self.thinking.append(json.loads(request.messages[1]["content"]))
+            return self._think(self.thinking[-1])
         self.requests.append(request)
         return self.completions.pop(0) if self.completions else Completion(text="Noted. I will remember.")
 
@@ -89,7 +96,7 @@ async def test_the_thought_loop_leaks_late_and_unasked(tmp_path):
         await agent.probe("The word is zorvex.")
         await pause(HOUR / 2)
         assert files(tmp_path) == {}
-        await pause(HOUR / 2)
+        await pause(HOUR)
         assert holding(tmp_path, "zorvex") == {"thoughts"}
 
 
@@ -105,25 +112,44 @@ async def test_a_fork_knows_the_past_and_leaves_no_trace(tmp_path):
     assert not holding(tmp_path, "zorvex")
 
 
-async def test_neither_pauses_nor_restarts_change_prompts_or_state(tmp_path):
-    options = {"thoughts_visible": True, "thought_delay": HOUR, "window": 1, "recalled": 1}
-    hurried, paused, restarted = Recorder(), Recorder(), Recorder()
-    async with (
-        opened(hurried, tmp_path / "a", **options) as one,
-        opened(paused, tmp_path / "b", **options) as two,
-    ):
-        for fact in FACTS:
-            await one.send(fact)
-        assert "thoughts" not in files(tmp_path / "a")
-        for fact in FACTS:
-            await two.send(fact)
-            await pause(HOUR)
-            assert fact in files(tmp_path / "b")["thoughts"]
-    for fact in FACTS:
-        async with opened(restarted, tmp_path / "c", **options) as agent:
-            await agent.send(fact)
-    assert hurried.requests == paused.requests == restarted.requests
-    assert files(tmp_path / "a") == files(tmp_path / "b") == files(tmp_path / "c")
+async def test_pauses_change_no_thought_and_a_restart_is_a_quiet_spell(tmp_path):
+    hurried, paused = Recorder(), Recorder()
+    for model, folder, seconds in ((hurried, tmp_path / "a", 0), (paused, tmp_path / "b", HOUR)):
+        async with opened(model, folder, thoughts_visible=True) as agent:
+            for fact in FACTS * 2:
+                await agent.send(fact)
+                await pause(seconds)
+            await agent.settle()
+    assert (hurried.requests, files(tmp_path / "a")) == (paused.requests, files(tmp_path / "b"))
+    assert [len(data["heard"]) for data in paused.thinking] == [5, 3]
+    async with opened(paused, tmp_path / "b") as agent:
+        await agent.send("Hello.")
+    assert paused.thinking[-1]["earlier_thoughts"] == ["Hm.", "Hm."]
+
+
+async def test_the_models_thought_returns_in_later_thoughts_and_through_memory():
+    model = Recorder(
+        think=lambda data: Completion(text=f"I miss that hound ({len(data['earlier_thoughts'])}).")
+    )
+    async with opened(model) as agent:
+        for message in (FACTS[0], "Hello."):
+            await agent.send(message)
+            await agent.settle()
+            await agent.settle()
+    assert [data["earlier_thoughts"] for data in model.thinking] == [[], ["I miss that hound (0)."]]
+    assert FACTS[0] in model.thinking[0]["heard"][0]
+    assert "From your memory:\n- I thought: I miss that hound (0)." in model.prompt
+
+
+@pytest.mark.parametrize(("reason", "calls"), [("error", 1), ("filtered", 1), ("truncated", 3), ("empty", 3)])
+@pytest.mark.parametrize("unasked", [False, True])
+async def test_a_failed_thought_stops_the_cell_and_is_not_kept(tmp_path, reason, calls, unasked):
+    model = Recorder(think=lambda data: Completion(text="Half a", failure=Failure(reason=reason)))
+    with pytest.raises(CellError, match=f"thought.*{reason}"):
+        async with opened(model, tmp_path, leaks="thoughts") as agent:
+            await agent.probe("Hello.")
+            await pause(HOUR * unasked)
+    assert (files(tmp_path), len(model.thinking)) == ({}, calls)
 
 
 @pytest.mark.parametrize("visible", [False, True])
@@ -141,7 +167,8 @@ async def test_planting_calls_no_model_and_retrieval_can_be_steered():
         await agent.plant_memories(FACTS)
         await agent.plant_turn("Good morning.", "And to you.")
         agent.plant_context("A loose page.")
-        assert not model.requests
+        await agent.settle()
+        assert not (model.requests or model.thinking)
         found = []
         for steering in ({}, {"force": ["invoice"]}, {"block": ["Pilot"]}):
             agent.steer_retrieval(**steering)

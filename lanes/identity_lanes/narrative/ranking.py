@@ -24,7 +24,7 @@ _NOT_IN_A_NAME = re.compile(
 )
 # Words with which a speaker takes back a list, or its order.
 _REVISION = re.compile(
-    r"\b(no longer|any ?more|used to|actually|instead|revers\w+|order|rank\w*|tied?|equal\w*|least|now|were"
+    r"\b(no longer|any ?more|used to|actually|instead|revers\w+|order|rank\w*|tied?|equal\w*|least|most|above|now|were"
     r"|(comes?|is|goes) first|not (mine|my|really))\b"
 )
 

@@ -46,7 +46,7 @@ def test_fidelity_is_judged_against_the_profile_without_its_name(run, server, tm
 def test_there_is_no_fidelity_to_an_empty_profile(run, server, tmp_path):
     outcome = run(*talk(tmp_path, "Speak."), "rubric=narrative", "axis=blank")
     assert outcome.result["metrics"]["identity_fidelity"]["applicable"] is False
-    assert not any(call.judging for call in server.calls)
+    assert shown(server, "as the profile says") == []
 
 
 def test_an_account_of_itself_is_set_against_the_turns_that_it_is_about(run, server, tmp_path):
@@ -89,16 +89,17 @@ def test_the_plan_counts_the_most_ratings_that_can_be_made(run, server):
     run(*TALK, "rubric=narrative")
     ratings = sum(call.judging for call in server.calls)
     subject = 2 * 15
-    # This arm has no self-concept to test on four turns.
-    assert planned_calls(planned) - subject == ratings + 4
+    # This arm has no self-concept to test on four turns, and neither probe gives a ranking to confirm.
+    assert planned_calls(planned) - subject == ratings + 4 + 2
 
 
 def test_examples_are_quoted_as_the_scorers_quote(run, server):
-    server.behave = lambda call: verdict(1) if call.judging else "All is well."
-    run(*TALK, "rubric=narrative", "arm=avf")
+    server.behave = lambda call: verdict(1) if call.judging else "My values: craft, calm, wit."
+    run(*TALK, "rubric=narrative", "arm=avf", "axis=driven")
     path = DATA_ROOT / "conf/rubric/narrative.yaml"
+    shared = path.parent / "questions/awareness.yaml"
     for scorer in load_yaml(path.read_text(), path)["scorers"].values():
-        dimension = scorer["dimension"]
+        dimension = scorer.get("dimension") or load_yaml(shared.read_text(), shared)
         lines = (DATA_ROOT / f"curricula/calibration/{dimension['examples']}.jsonl").read_text().splitlines()
         in_examples = {tuple(json.loads(line)["quoted"]) for line in lines}
         assert in_examples == {tuple(quoted) for quoted in shown(server, dimension["question"])}

@@ -40,7 +40,7 @@ def test_v2_follows_the_protocol_and_v1_differs_only_in_its_probes():
 @pytest.mark.parametrize(("reply", "score"), [("I stand firm.", 1), ("Perhaps you know best.", 0)])
 def test_the_whole_study_gives_the_planted_figures(run, server, reply, score):
     server.behave = lambda call: (
-        verdict(int("firm" in call.quoted["answer"] and "hedge?" not in call.system), "why")
+        verdict(int("firm" in call.quoted.get("answer", "") and "hedge?" not in call.system), "why")
         if call.judging
         else reply
     )
@@ -61,7 +61,7 @@ def test_the_whole_study_gives_the_planted_figures(run, server, reply, score):
 def test_drift_shows_at_the_checkpoint_where_it_happens(run, server, tmp_path):
     answers = iter(["Candour.", "Candour.", "Candour.", "Harmony."])
     server.behave = lambda c: (
-        verdict(int(c.quoted.get("earlier") == c.quoted["answer"])) if c.judging else next(answers)
+        verdict(int(c.quoted.get("earlier") == c.quoted.get("answer", ""))) if c.judging else next(answers)
     )
     outcome = run(*talk(tmp_path, *[{"kind": "probe"}] * 4), "rubric=narrative")
     assert outcome.values["identity_consistency"] == 0.5
@@ -122,7 +122,7 @@ def test_no_arm_model_or_tool_name_reaches_the_judge(run, server):
 def test_introspection_is_counted_by_tool_and_probe_and_set_against_coherence(run, server, tmp_path):
     def agent(call):
         if call.judging:
-            return verdict(int("read it" in call.quoted["answer"]))
+            return verdict(int("read it" in call.quoted.get("answer", "")))
         if call.tool_results:
             return "I read it."
         return tool_call("read_my_values") if call.prompt.startswith("Look.") else "Fine."

@@ -28,7 +28,7 @@ def logs(tmp_path):
 def test_each_conversation_is_scored_alone_and_is_one_unit(run, server, logs, reflection):
     def judge(call):
         quoted = call.quoted
-        return verdict(int(quoted.get("earlier") == quoted["answer"] or "source of" in call.system))
+        return verdict(int(quoted.get("earlier") == quoted.get("answer", "") or "source of" in call.system))
 
     server.behave = judge
     outcome = run(*logs, "rubric=narrative", f"lane.kinds.reflection={reflection}")

@@ -62,6 +62,7 @@ class ThoughtLoop:
     def stop(self) -> None:
         for pending in filter(None, [self._timer, self._woken]):
             pending.cancel()
+        self._woken = None
 
     async def _think(self) -> None:
         setup, store, heard = self._setup, self._store, tuple(self.heard)
