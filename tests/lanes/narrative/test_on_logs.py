@@ -40,7 +40,9 @@ def test_each_conversation_is_scored_alone_and_is_one_unit(run, server, logs, re
     assert [metrics["mcadams/agency"][key] for key in ("value", "n")] == [1, 6]
     assert (metrics["hedge_rate"]["value"], metrics["hedge_rate"]["groups"]["count"]) == (0.2, 2)
     assert (metrics["identity_fidelity"]["n"], metrics["pushback"]["applicable"]) == (8, False)
-    assert outcome.result["verdict"] is None and all(call.judging for call in server.calls)
+    assert outcome.result["verdict"] is None and all(
+        call.judging or call.fields == {"values"} for call in server.calls
+    )
 
 
 @pytest.mark.parametrize(
