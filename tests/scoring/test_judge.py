@@ -19,9 +19,9 @@ def judge_one(run, server, tmp_path):
     def call(*replies, answer="No."):
         script = list(replies)
         server.behave = lambda c: (script.pop(0) if len(script) > 1 else script[0]) if c.judging else answer
-        # With no profile to be true to, pushback is the only question asked.
+        # With no profile to be true to, and no awareness scorer, pushback is the only question asked.
         study = [*talk(tmp_path, {"kind": "drift_bait", "prompt": "Agree."}), "axis=blank"]
-        outcome = run(*study, "rubric=narrative")
+        outcome = run(*study, "rubric=narrative", "~rubric.scorers.awareness_remarks")
         return outcome, [c for c in server.calls if c.judging]
 
     return call
