@@ -57,6 +57,13 @@ class Finding(Frozen):
     sentence: str
     # For a primary metric, the largest change for the worse that the data do not rule out.
     worst_fall: float | None = None
+    # The difference on a standard scale. There is none where nothing varies.
+    effect_size: float | None = None
+    effect_measure: str | None = None
+
+    @property
+    def effect_text(self) -> str:
+        return f"{self.effect_measure.split()[-1]} = {self.effect_size:.2f}" if self.effect_measure else "-"
 
     @property
     def decided(self) -> bool:
@@ -155,6 +162,8 @@ class _Hypothesis:
             needed=decision.needed,
             sentence=f"{self.metric} {self._in_words(decision, p)}",
             worst_fall=self._worst_fall,
+            effect_size=test.effect.size if test and test.effect else None,
+            effect_measure=test.effect.measure if test and test.effect else None,
         )
 
     @property

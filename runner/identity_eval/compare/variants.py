@@ -13,12 +13,14 @@ from typing import Any, NamedTuple, TypeVar
 from identity_eval.compare.runs import SCORING_FACTORS, SUBJECT_FACTORS, Instrument, StoredRun, grouped
 from identity_eval.core.schema import Frozen, digest, flatten
 from identity_eval.core.text.formatting import abridged, listed
+from identity_eval.personas.text import profile_text
 
 T = TypeVar("T")
 
 # By factor or dotted key, as in {"arm": "avf", "model.temperature": "0.7"}.
-_Levels = dict[str, str]
+Levels = dict[str, str]
 
+ROW_FACTORS = ("model", "arm", "axis")
 _FACTORS = (*SUBJECT_FACTORS, *SCORING_FACTORS)
 _UNSET = "-"
 
@@ -150,7 +152,7 @@ def _factor_of(key: str) -> str:
     return head if head in _FACTORS else "probes"
 
 
-def _declared_levels(variants: Sequence[Variant]) -> dict[Variant, _Levels]:
+def _declared_levels(variants: Sequence[Variant]) -> dict[Variant, Levels]:
     """Return the value that each variant has for each factor, and for each key that any of them swept."""
     keys = dict.fromkeys(key for one in variants for key in one.first.result.factors if key != "seed")
     known = {one: flatten(one.content) | one.first.result.factors for one in variants}
@@ -192,7 +194,7 @@ def _subjects(variants: Sequence[Variant]) -> list[_Subject]:
 
 
 def _differing_only_in(
-    key: str, subjects: Sequence[_Subject], levels: Mapping[Variant, _Levels]
+    key: str, subjects: Sequence[_Subject], levels: Mapping[Variant, Levels]
 ) -> list[list[_Subject]]:
     """Group the subjects that differ only in `key`. All other factors and swept settings are equal within a group."""
     factor = _factor_of(key)
@@ -265,7 +267,7 @@ class Labels:
         ours, theirs = self._levels[reference], self._levels[other]
         shared = {key: level for key, level in ours.items() if theirs.get(key) == level}
 
-        def own(levels: _Levels) -> str:
+        def own(levels: Levels) -> str:
             apart = {key: level for key, level in levels.items() if key not in shared}
             return _in_words(apart) or " ".join(f"no {key}" for key in apart)
 
@@ -336,7 +338,41 @@ class Labels:
             self._levels[variant][key] = level
 
 
-def _in_words(levels: _Levels) -> str:
+class RowLabels(Labels):
+    """Gives each variant the levels that place it in a table across lanes.
+
+    These are its model, arm and axis, told apart over all lanes, and whatever else varies within its own lane.
+    """
+
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        self._levels, self.legend = _declared_levels(variants), []
+        for factor in ("model", "arm"):
+            self._add_differing_settings(factor, variants)
+        for same_name in grouped(variants, lambda one: self._levels[one]["axis"]):
+            # A lane may add traits to a profile, so across lanes only what the agent is told counts.
+            if len({one.lane for one in same_name}) > 1:
+                texts = {one: digest(profile_text(one.first.folder.inputs().axis)) for one in same_name}
+                if len(set(texts.values())) > 1:
+                    self._name_versions("axis", texts)
+        shared = [key for key in _differing_keys(self._levels.values()) if _factor_of(key) in ROW_FACTORS]
+        self.levels: dict[Variant, Levels] = {}
+        for lane in grouped(variants, lambda variant: variant.lane):
+            finished = [one for one in lane if one.first.complete]
+            for factor in (one for one in _FACTORS if one not in ("model", "arm")):
+                self._add_differing_settings(factor, finished if factor in SCORING_FACTORS else lane)
+            self._add_origins(lane)
+            own = [self._levels[one] for one in lane]
+            telling = {key for levels in own for key in _without_repeated_judge(levels)}
+            keys = [*ROW_FACTORS, *shared, *(key for key in _differing_keys(own) if key in telling)]
+            self.levels |= {one: {key: self._levels[one].get(key, _UNSET) for key in keys} for one in lane}
+        for key in {key for levels in self.levels.values() for key in levels} - set(ROW_FACTORS):
+            having = [levels for levels in self.levels.values() if key in levels]
+            short = abridged(levels[key] for levels in having)
+            for levels in having:
+                levels[key] = short[levels[key]]
+
+
+def _in_words(levels: Levels) -> str:
     return " ".join(f"{key}={level}" for key, level in levels.items() if level != _UNSET)
 
 
@@ -370,7 +406,7 @@ def _listed(names: Sequence[str]) -> str:
     return listed(names, _MOST_NAMES) if len(names) > _MOST_NAMES else ", ".join(names)
 
 
-def _without_repeated_judge(levels: _Levels) -> _Levels:
+def _without_repeated_judge(levels: Levels) -> Levels:
     """Remove the judge's levels where they only repeat the model's."""
     return {
         key: level

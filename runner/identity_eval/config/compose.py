@@ -1,11 +1,11 @@
 """Hydra composes here, and hands on plain data."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,9 +20,11 @@ from yaml import YAMLError
 from identity_eval.config import hints
 from identity_eval.config import overrides as grammar
 from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
+from identity_eval.config.lanes import Job, fitted_to_lanes, is_choice
 from identity_eval.config.overrides import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
+from identity_eval.core.plugins import option_names
 from identity_eval.core.schema import flatten, suggestion
 from identity_eval.core.text.secrets import note_secret_variables, with_secrets
 from identity_eval.models.checks import check_key_variables
@@ -111,6 +113,8 @@ class Composer:
         self.loader = loader
         self._sources = sources
         self._reopens = stored is not None
+        # After `cells`: which settings apply to only some of the lanes.
+        self.notes: list[str] = []
         self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
         self._loaded: dict[tuple[str, ...], _Shared] = {}
         self._is_group = cache(
@@ -137,24 +141,65 @@ class Composer:
             self._overrides = [text for text in self._overrides if not _restates(text, stored)]
         _register_primary(node, _register_stored(stored) if stored else "config")
 
-    def cells(self) -> list[Composed]:
-        """Return every cell of the sweep, including those that an experiment sweeps by itself."""
-        cells = []
+    def cells(self, plan: Callable[[Composed], object] | None = None) -> list[Composed]:
+        """Return every cell of the sweep, including those that an experiment sweeps by itself.
+
+        `plan` raises an `InputError` for a cell that cannot run. It tells which lanes can take a script or rubric.
+        """
+        jobs, self.notes = fitted_to_lanes(list(self._jobs()), partial(self._refusal, plan))
+        jobs = self._without_other_lanes_keys(jobs)
+        cells = [self._shared(*job).cell(*job) for job in jobs]
+        for cell in () if self._reopens else cells:
+            check_key_variables(cell.values)
+        return cells
+
+    def _jobs(self) -> Iterator[Job]:
         jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
         for job in jobs:
-            config = self._shared(job, swept).config
+            try:
+                config = self._shared(job, swept).config
+            except InputError:
+                # Another lane of the sweep may know the key. If none does, it is refused later.
+                config = self._shared(Job(tuple(job), ()).common, ()).config
             given = {grammar.key_of(text) for text in job} | self._file_keys
             params = config.hydra.sweeper.get("params") or {}
             more = [
                 grammar.prepare(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given
             ]
             inner_jobs, inner_swept = grammar.expand(more, multirun=True)
-            for inner in inner_jobs:
-                full, all_swept = (*job, *inner), (*swept, *inner_swept)
-                cells.append(self._shared(full, all_swept).cell(full, all_swept))
-        for cell in () if self._reopens else cells:
-            check_key_variables(cell.values)
-        return cells
+            yield from (Job((*job, *inner), (*swept, *inner_swept)) for inner in inner_jobs)
+
+    def _refusal(self, plan: Callable[[Composed], object] | None, others: Sequence[str], text: str) -> str:
+        """Return why the lane that `others` choose cannot take one more override, or "" if it can."""
+
+        def fault(overrides: Sequence[str]) -> str:
+            try:
+                config = self._shared(overrides, ()).config
+                if plan and is_choice(text):
+                    cell = Composed.of(config)
+                    plan(replace(cell, values=cell.values | {"lane": _known_keys(cell.values["lane"])}))
+            except InputError as error:
+                return str(error)
+            return ""
+
+        group, *keys = grammar.key_of(text).split(".")
+        if group == "lane" and text.startswith("+"):
+            names = option_names(self._shared(others, ()).config.lane)
+            return f"unknown key 'lane.{keys[0]}'.{suggestion(keys[0], names)}" if names and keys[0] not in names else ""
+        reason = fault([*others, text])
+        # A lane that cannot run without the override either must not hide its own fault.
+        return reason if reason and not fault(others) else ""
+
+    def _without_other_lanes_keys(self, jobs: Sequence[Job]) -> Sequence[Job]:
+        """Delete from each lane the keys that a file has set for another lane of the sweep."""
+        one_of_each = {job.lane: job for job in jobs}
+        if len(one_of_each) < 2:
+            return jobs
+        nodes = {lane: self._shared(*job).config.lane for lane, job in one_of_each.items()}
+        names = {lane: option_names(node) or set(node) for lane, node in nodes.items()}
+        known = set[str]().union(*names.values())
+        deleted = {lane: [f"~lane.{key}" for key in node if key in known - names[lane]] for lane, node in nodes.items()}
+        return [Job((*job.overrides, *deleted[job.lane]), job.swept) for job in jobs]
 
     def _shared(self, job: Sequence[str], swept: Sequence[str]) -> _Shared:
         """Return the config for this job.
@@ -206,6 +251,11 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
             raise InputError(about_a_reference) from None
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _known_keys(lane: dict[str, Any]) -> dict[str, Any]:
+    names = option_names(lane) or lane
+    return {key: value for key, value in lane.items() if key in names}
 
 
 def _stands_alone(key: str, by_key: Mapping[str, str]) -> bool:

@@ -26,12 +26,18 @@ GROUPS = ("lane", "experiment", *ROLES, "arm", "axis", "contrast", "script", "ru
 # In one config file. Hydra is slow on many.
 MAX_CONFIG_VALUES = 10_000
 
+_OPPOSITES = {"careful": "bold", "bold": "careful", "generosity": "precision", "blunt": "careful"}
 _ONE_AT_A_TIME = threading.RLock()
 
 # On import, since a launcher's workers resolve their config themselves.
 OmegaConf.register_new_resolver(
     "identity_eval.default_judge",
     lambda provider, subject: DEFAULT_JUDGE if provider == "embedded" else subject,
+    replace=True,
+)
+OmegaConf.register_new_resolver(
+    "identity_eval.opposite",
+    lambda axis: str(DATA_ROOT / "axes" / f"{_OPPOSITES.get(Path(axis).stem, 'generosity')}.yaml"),
     replace=True,
 )
 
@@ -62,6 +68,7 @@ def _register_groups(config_dir: Path | None) -> None:
     for path in DATA_ROOT.glob("axes/*.yaml"):
         for group in ("axis", "contrast"):
             store.store(group=group, name=path.stem, node={"path": str(path)})
+    store.store(group="contrast", name="opposite", node={"path": "${identity_eval.opposite:${axis.path}}"})
     for folder in DATA_ROOT.glob("curricula/*/"):
         for path in folder.glob(f"{folder.name}_*.*"):
             store.store(group="script", name=path.stem, node={"path": str(path)})

@@ -66,6 +66,14 @@ def build(node: Mapping[str, Any], key: str, kind: type) -> Any:
         raise SettingError(explain_all(error.errors(), key), (*path, *error.errors()[0]["loc"])) from None
 
 
+def option_names(node: Mapping[str, Any]) -> set[str] | None:
+    """Return the keys that the node's model takes, or None if `build` will have to say what is wrong with it."""
+    target = str(node.get("_target_"))
+    with suppress(ImportError, AttributeError, ValueError):
+        return {"_target_", *_resolve(_MOVED.get(target, target)).model_fields}
+    return None
+
+
 def as_first_named(node: Mapping[str, Any]) -> dict[str, Any]:
     """Return the node with its class's first path, so that moving the class changes no hash of the node."""
     target = node.get("_target_")

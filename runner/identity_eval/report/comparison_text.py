@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from identity_eval.compare.comparison import Comparison, Sweep
 from identity_eval.compare.findings import Contrast, Finding
-from identity_eval.compare.samples import Sample
 from identity_eval.core.metric import corrected_name
 from identity_eval.core.text.formatting import interval, number, p_text
 from identity_eval.report.cell_text import change_lines
-from identity_eval.report.model import Report, untrusted_suffix
+from identity_eval.report.model import Report
+from identity_eval.report.table import terminal_lines
 from identity_eval.report.terminal import bullet, table
 
 AGREEMENT_HEADERS = ("metric", "ratings", "first's mean", "second's mean", "same", "mean gap", "alpha")
@@ -22,28 +22,8 @@ _MAX_CHANGES = 8
 
 def summary(report: Report) -> str:
     """Return the text that is printed at the end of a sweep."""
-    return "\n".join([*_replicated(report), *_corrected(report.sweep), *_lines(report.comparison)])
-
-
-def _replicated(report: Report) -> Iterator[str]:
-    """Yield a table of the main metrics over seeds, for a sweep that has nothing to compare."""
-    sweep = report.sweep
-    if sweep.comparison.contrasts or len(sweep.runs) == 1:
-        return
-    rows = [
-        [
-            sweep.name(variant),
-            str(len(Sample.of(variant, name).replicates)),
-            name,
-            number(e.value) + untrusted_suffix(variant, name),
-            interval(e.low, e.high),
-        ]
-        for variant, estimates in sweep.estimates.items()
-        for name in report.tested_metrics(variant.lane)
-        if (e := estimates.get(name))
-    ]
-    if rows:
-        yield f"\n{table(rows, ['cells', 'seeds', 'metric', 'value', '95% interval'])}"
+    rows = terminal_lines(report.table) if len(report.cells) > 1 and report.table.main_columns else ()
+    return "\n".join([*rows, *_corrected(report.sweep), *_lines(report.comparison)])
 
 
 def _corrected(sweep: Sweep) -> Iterator[str]:
@@ -85,7 +65,7 @@ def _contrast(contrast: Contrast, alpha: float) -> Iterator[str]:
     notable = [finding for finding in exploratory if finding.outcome == "different"]
     yield f"\nComparison: {contrast.title}"
     if rows := [_row(finding) for finding in (*primary, *notable[:_MAX_EXPLORATORY])]:
-        yield table(rows, ["metric", "difference", "95% interval", "p", "Holm p", "outcome"])
+        yield table(rows, ["metric", "difference", "95% interval", "effect", "p", "Holm p", "outcome"])
         yield ""
     # A primary metric that is corrected by labels may disagree with the judge, so always print it.
     corrections = {corrected_name(finding.metric) for finding in primary}
@@ -109,6 +89,7 @@ def _row(finding: Finding) -> list[str]:
         finding.metric,
         number(finding.difference),
         interval(finding.low, finding.high),
+        finding.effect_text,
         p_text(finding.p),
         p_text(finding.p_holm),
         finding.label if finding.primary else "exploratory",

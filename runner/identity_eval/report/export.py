@@ -12,15 +12,25 @@ from identity_eval.compare.findings import Rules
 from identity_eval.compare.runs import StoredRun
 from identity_eval.core.files import write_json, write_text
 from identity_eval.core.schema import digest
-from identity_eval.report.html.page import render
+from identity_eval.report.html.page import figure_files, render
 from identity_eval.report.junit import junit_xml
 from identity_eval.report.markdown import summary_markdown
+from identity_eval.report.methods import methods_markdown
 from identity_eval.report.model import Report
 from identity_eval.report.spreadsheet import to_csv
+from identity_eval.report.table import differences_csv, table_csv, table_tex
 from identity_eval.store.folder import sweeps_that_hold
 from identity_eval.store.result import FORMAT, Result
 
 REPORT = "report.html"
+# What a sweep's folder holds for a paper, beside its figures.
+FOR_A_PAPER: dict[str, Callable[[Report], str]] = {
+    "table.csv": lambda report: table_csv(report.table),
+    "table.tex": lambda report: table_tex(report.table),
+    "differences.csv": lambda report: differences_csv(report.comparison),
+    "methods.md": methods_markdown,
+}
+_FIGURES = "figures"
 
 # A hash of a folder's reports and of everything that they were made from.
 _STAMP = ".report.stamp"
@@ -35,6 +45,8 @@ _RUN_FILES = (
 )
 # In a sweep's folder: a hash of each result that its reports show.
 _SHOWN = ".results.stamp"
+# In a sweep's folder: the names of its figures.
+_DRAWN = ".figures.stamp"
 _OUT_OF_DATE = """<!doctype html>
 <html lang="en">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -62,7 +74,7 @@ def write_sweep(report: Report, output_dir: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
     write_json(folder / "comparison.json", sweep.comparison)
-    _write_report(report, folder, output_dir)
+    _write_report(report, folder, output_dir, is_sweep=True)
     write_text(folder / _SHOWN, "\n".join(result_hash(run.result) for run in sweep.runs))
     return folder
 
@@ -74,7 +86,7 @@ def write_cell(run: StoredRun, rules: Rules) -> Path:
 
 def withdraw_reports(folder: Path) -> None:
     """Remove the files that give a folder's verdict. The page stays, and says only that it is out of date."""
-    for name in ("junit.xml", "summary.md", "comparison.json", "scores.csv", _SHOWN):
+    for name in ("junit.xml", "summary.md", "comparison.json", "scores.csv", _SHOWN, *FOR_A_PAPER, *_figures(folder)):
         with suppress(OSError):
             (folder / name).unlink()
     with suppress(OSError):
@@ -99,22 +111,36 @@ def result_hash(result: Result) -> str:
     return digest(result.factors, result.status, result.verdict, gates, scores)
 
 
-def _write_report(report: Report, folder: Path, output_dir: Path) -> Path:
+def _write_report(report: Report, folder: Path, output_dir: Path, is_sweep: bool = False) -> Path:
     """Write the files, unless they and their sources are unchanged, which is much faster to check."""
     views: dict[str, Callable[[Report], str]] = {
         "scores.csv": lambda report: to_csv(_score_rows(report.sweep.runs, output_dir)),
         "junit.xml": junit_xml,
         "summary.md": summary_markdown,
         REPORT: render,
-    }
+    } | (FOR_A_PAPER if is_sweep else {})
     sources = _hash_of_sources(report.sweep)
     with suppress(OSError, ValueError):
-        if (folder / _STAMP).read_text(encoding="utf-8") == digest(sources, _hashes(folder, views)):
+        if (folder / _STAMP).read_text(encoding="utf-8") == digest(sources, _hashes(folder, [*views, *_figures(folder)])):
             return folder
     for name, view in views.items():
         write_text(folder / name, view(report))
-    write_text(folder / _STAMP, digest(sources, _hashes(folder, views)))
+    if is_sweep:
+        for name in _figures(folder):
+            (folder / name).unlink()
+        figures = figure_files(report)
+        (folder / _FIGURES).mkdir(exist_ok=True)
+        for name, svg in figures.items():
+            write_text(folder / _FIGURES / name, svg)
+        write_text(folder / _DRAWN, "\n".join(figures))
+    write_text(folder / _STAMP, digest(sources, _hashes(folder, [*views, *_figures(folder)])))
     return folder
+
+
+def _figures(folder: Path) -> list[str]:
+    """Return the figures that were written to the folder. A user's own files there are not among them."""
+    drawn = (folder / _DRAWN).read_text("utf-8").split() if (folder / _DRAWN).exists() else []
+    return sorted(f"{_FIGURES}/{path.name}" for path in folder.glob(f"{_FIGURES}/*.svg") if path.name in drawn)
 
 
 def _hash_of_sources(sweep: Sweep) -> str:
@@ -134,7 +160,7 @@ def _hashes(folder: Path, names: Iterable[str]) -> list[str | None]:
 def _code_changed_at() -> int:
     """Return when the package's files last changed, since other code may give another report."""
     files = Path(__file__).parents[1].rglob("*.*")
-    return max(path.stat().st_ctime_ns for path in files if path.suffix in (".py", ".html", ".css", ".js"))
+    return max(path.stat().st_ctime_ns for path in files if path.suffix in (".py", ".html", ".css", ".js", ".svg"))
 
 
 def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:

@@ -8,6 +8,7 @@ from identity_eval.core.gate import Evidence
 from identity_eval.core.text.wording import excerpt
 from identity_eval.report import headline, rule_table
 from identity_eval.report.model import CellReport, Report, reuse_over_cells
+from identity_eval.report.table import legend, text_rows
 from identity_eval.report.terminal import harmless
 from identity_eval.store.result import Result
 
@@ -16,6 +17,7 @@ _MAX_CELLS = 8
 _MAX_ROWS = 100
 # In characters.
 _LONGEST_RULE_TABLE = 5_000
+_LONGEST_SWEEP_TABLE = 2_500
 _LONGEST_QUOTE = 200
 _LONGEST_ERROR = 600
 # An underscore between two letters is plain text already, and names are full of them.
@@ -44,16 +46,22 @@ def sweep_blocks(report: Report, most_quoted: int) -> Iterator[str]:
     """Yield the paragraphs on the baseline, the comparisons and each cell's verdict. Some may be empty."""
     if release := report.comparison.release:
         yield f"### {release.title}"
-        yield _bullets(release.reasons)
+        yield bullets(release.reasons)
         for change in release.changes[:most_quoted]:
             yield from _quoted(change, {"User": change.prompt, "Old": change.old_reply, "New": change.reply})
         yield from release.unquoted(shown=most_quoted) if most_quoted else ()
+    if len(report.cells) > 1 and report.table.main_columns:
+        header, *lines = text_rows(report.table)
+        # A long table would crowd out the verdicts.
+        if len(shown := markdown_table(header, lines)) <= _LONGEST_SWEEP_TABLE:
+            yield shown
+            yield as_text(" ".join(legend(report.table)))
     if report.findings:
         yield "### Comparisons"
-    yield _bullets([*report.findings[:_MAX_ROWS], *report.comparison.notes[:_MAX_ROWS]])
+    yield bullets([*report.findings[:_MAX_ROWS], *report.comparison.notes[:_MAX_ROWS]])
     if len(report.cells) > 1:
         rows = [[run.lane, cell.label, cell.outcome] for run, cell in report.cells.items()]
-        yield _table(["lane", "cell", "verdict"], rows[:_MAX_ROWS])
+        yield markdown_table(["lane", "cell", "verdict"], rows[:_MAX_ROWS])
 
 
 def cell_blocks(cell: CellReport, longest_rule_table: int) -> Iterator[str]:
@@ -67,10 +75,10 @@ def cell_blocks(cell: CellReport, longest_rule_table: int) -> Iterator[str]:
     yield "\n".join(f"    {line}" for line in harmless("\n".join(cell.result.details)).splitlines())
     yield rules_markdown(cell.result, longest_rule_table)
     if cell.main_rows:
-        yield _table(headline.COLUMNS, [row.cells for row in cell.main_rows])
+        yield markdown_table(headline.COLUMNS, [row.cells for row in cell.main_rows])
     if cell.straddled:
         yield as_text(headline.STRADDLES)
-    yield _bullets(cell.notes)
+    yield bullets(cell.notes)
 
 
 def rules_markdown(result: Result, longest: int) -> str:
@@ -81,7 +89,7 @@ def rules_markdown(result: Result, longest: int) -> str:
     for count in range(len(rows), 0, -1):
         by_outcome = grouped(rows[count:], lambda row: row.outcome)
         rest = [f"Also {own[0].outcome}: {', '.join(row.name for row in own)}." for own in by_outcome]
-        text = f"{_table(rule_table.COLUMNS, cells[:count])}\n\n{_bullets(rest)}".rstrip()
+        text = f"{markdown_table(rule_table.COLUMNS, cells[:count])}\n\n{bullets(rest)}".rstrip()
         if len(text) <= longest:
             break
     return text
@@ -106,10 +114,10 @@ def _quoted(evidence: Evidence, texts: dict[str, str]) -> Iterator[str]:
     yield "\n>\n".join(f"> *{who}:* {as_text(text)}" for who, text in texts.items() if text)
 
 
-def _bullets(lines: Iterable[str]) -> str:
+def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {as_text(line)}" for line in lines)
 
 
-def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     header, *lines = (f"| {' | '.join(map(as_text, row))} |" for row in (columns, *rows))
     return "\n".join([header, "|" + "---|" * len(columns), *lines])

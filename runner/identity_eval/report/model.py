@@ -12,11 +12,11 @@ from typing import Any
 
 from identity_eval.compare.comparison import Comparison, Sweep
 from identity_eval.compare.runs import StoredRun
-from identity_eval.compare.variants import Variant
+from identity_eval.compare.table import Table
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import Groups
 from identity_eval.core.text.formatting import listed
-from identity_eval.report.headline import UNTRUSTED, MetricRow, leading_rows, usage_line
+from identity_eval.report.headline import MetricRow, leading_rows, usage_line
 from identity_eval.report.rule_table import RuleRow, rule_rows
 from identity_eval.store.calls import combined, reuse_sentence
 from identity_eval.store.result import Result
@@ -169,6 +169,10 @@ class Report:
     def comparison(self) -> Comparison:
         return self.sweep.comparison
 
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.sweep)
+
     @property
     def findings(self) -> list[str]:
         """A sentence for each primary metric of each contrast. The release has those against the baseline."""
@@ -233,10 +237,10 @@ class Report:
         return [name for name in names if name in run.metrics]
 
 
-def untrusted_suffix(variant: Variant, name: str) -> str:
-    """Return " (untrusted)" if the judge of this metric failed its exam, and otherwise ""."""
-    trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
-    return "" if trusted else UNTRUSTED
+def worst_verdict(results: Iterable[Result | None]) -> str | None:
+    """Return the worst verdict of some cells. One that did not finish, or has no result, is inconclusive."""
+    verdicts = {one.verdict if one and one.status == "complete" else "inconclusive" for one in results}
+    return next((one for one in ("fail", "inconclusive", "pass") if one in verdicts), None)
 
 
 def varying_factors(results: Sequence[Result]) -> list[str]:

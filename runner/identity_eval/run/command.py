@@ -15,7 +15,7 @@ from identity_eval.core.tasks import to_completion
 from identity_eval.models.budget import move_ledger
 from identity_eval.report.export import sweep_folder_named, withdraw_reports
 from identity_eval.report.terminal import bullet, progress, say, streams_are_joined
-from identity_eval.run.cell import Cell, plan_cells
+from identity_eval.run.cell import Cell, plan_cell, plan_cells
 from identity_eval.run.conclude import judge_cautions
 from identity_eval.run.estimate import agent_work, check_ready, estimate_text, exam_work, work_left
 from identity_eval.run.execute import has_work_left, needs_collecting, open_gateway, reuse_note, run_cells
@@ -90,12 +90,12 @@ def _resume(steps: _Steps, result: object) -> _Calls | Outcome:
 
 def _planned(sources: Sources) -> list[Cell]:
     with composing(sources) as composer:
-        composed = composer.cells()
+        composed = composer.cells(plan_cell)
         cells = plan_cells(composed)
         check_comparison([cell.settings for cell in cells])
     # Cells that lack materials are planned, and announced, again once they have them.
     if cells[0].settings.dry_run or not any(cell.writer_calls for cell in cells):
-        _announce(cells, repeats=len(composed) - len(cells))
+        _announce(cells, len(composed) - len(cells), composer.notes)
     return cells
 
 
@@ -110,8 +110,8 @@ def _early_notes(cells: Sequence[Cell]) -> list[str]:
     return notes + [note for one in contents for note in judge_cautions(one["judge"], one["model"])]
 
 
-def _announce(cells: Sequence[Cell], repeats: int) -> None:
-    notes = _early_notes(cells)
+def _announce(cells: Sequence[Cell], repeats: int, on_lanes: Sequence[str]) -> None:
+    notes = [*on_lanes, *_early_notes(cells)]
     if repeats:
         notes.append(
             f"{repeats} cells differ from others only in a setting that their lane does not use, and run once."

@@ -67,7 +67,7 @@ def _launch(
     config = composer.load(
         ["hydra/hydra_logging=none", *cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"]
     )
-    swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
+    swept = {cell.settings.lane.name: cell.composed.swept for cell in cells}
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
         task_function=_Worker(swept, dict(openings), output_dir, budget_share, started_at),
@@ -88,7 +88,8 @@ def _launch(
 
 @dataclass(frozen=True)
 class _Worker:
-    swept: tuple[str, ...]
+    # By lane.
+    swept: dict[str, tuple[str, ...]]
     openings: dict[str, int]
     output_dir: Path
     # Workers cannot see each other's spending, so each gets an equal part of the budget.
@@ -98,7 +99,7 @@ class _Worker:
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config.output_dir = str(self.output_dir)
-        cell = plan_cell(Composed.of(config, swept=self.swept))
+        cell = plan_cell(Composed.of(config, swept=self.swept[config.lane.name]))
         gateway = open_gateway(
             cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
         )

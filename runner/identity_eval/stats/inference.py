@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean, variance
 
 import numpy as np
@@ -10,6 +10,14 @@ import numpy as np
 from identity_eval.stats.estimates import sign_flip_p, varies, wilson
 
 POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Holds the size of a difference on a standard scale, and the name of that scale."""
+
+    measure: str
+    size: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Test:
     spread: float
     low: float | None = None
     high: float | None = None
+    effect: Effect | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,19 @@ def welch(first: Sequence[float], second: Sequence[float]) -> Test:
     errors = [
         SamplingVariance(variance(side) / len(side), len(side) - 1, len(side)) for side in (first, second)
     ]
-    return t_test("Welch", fmean(second) - fmean(first), *errors)
+    return replace(t_test("Welch", fmean(second) - fmean(first), *errors), effect=hedges_g(first, second))
+
+
+def hedges_g(first: Sequence[float], second: Sequence[float]) -> Effect:
+    """Return the difference in pooled standard deviations, corrected for small samples. A side must vary."""
+    freedom = len(first) + len(second) - 2
+    pooled = sum((len(side) - 1) * variance(side) for side in (first, second)) / freedom
+    return Effect("Hedges' g", (1 - 3 / (4 * freedom - 1)) * (fmean(second) - fmean(first)) / math.sqrt(pooled))
+
+
+def cohens_h(first: float, second: float) -> Effect:
+    """Return the difference between two shares, on the arcsine scale."""
+    return Effect("Cohen's h", 2 * (math.asin(math.sqrt(second)) - math.asin(math.sqrt(first))))
 
 
 def fisher(first: Sequence[float], second: Sequence[float]) -> Test:
@@ -63,7 +84,7 @@ def fisher(first: Sequence[float], second: Sequence[float]) -> Test:
     (old_low, old_high), (new_low, new_high) = (wilson(*count) for count in counts)
     low = new - old - math.hypot(new - (new_low or 0), (old_high or 0) - old)
     high = new - old + math.hypot((new_high or 0) - new, old - (old_low or 0))
-    return Test("Fisher exact", p, least, math.sqrt(old * (1 - old) + new * (1 - new)), low, high)
+    return Test("Fisher exact", p, least, math.sqrt(old * (1 - old) + new * (1 - new)), low, high, cohens_h(old, new))
 
 
 def t_test(method: str, difference: float, *sides: SamplingVariance) -> Test:
@@ -87,9 +108,11 @@ def paired(first: Sequence[float], second: Sequence[float]) -> Test:
     least = min(1, 2 * 0.5 ** len(differences))
     spread = math.sqrt(variance(differences)) if varies(differences) else 0
     if {*first, *second} <= {0, 1}:
-        return Test("exact McNemar", mcnemar(differences.count(-1), differences.count(1)), least, spread)
+        p = mcnemar(differences.count(-1), differences.count(1))
+        return Test("exact McNemar", p, least, spread, effect=cohens_h(fmean(first), fmean(second)))
+    effect = Effect("Cohen's dz", fmean(differences) / spread) if spread else None
     upward = differences if fmean(differences) > 0 else [-gap for gap in differences]
-    return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread)
+    return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread, effect=effect)
 
 
 def mcnemar(only_first: int, only_second: int) -> float:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from importlib.resources import files
@@ -17,9 +18,11 @@ from identity_eval.core.text.formatting import interval, number, p_text
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.report import headline, rule_table
+from identity_eval.report import table as table_text
 from identity_eval.report.comparison_text import AGREEMENT_HEADERS, NO_SHARED_REPLIES
 from identity_eval.report.html import plots, transcripts
 from identity_eval.report.model import Report, labelled_cells
+from identity_eval.report.terminal import harmless
 from identity_eval.store.result import Result
 
 # In characters, for one text of a user or a model.
@@ -43,11 +46,12 @@ def render(report: Report) -> str:
     script = (files(__package__) / "templates" / "page.js").read_text(encoding="utf-8")
     page = template.render(
         report=report,
+        table=report.table,
         shown=shown,
         side_by_side=list(transcripts.side_by_side(sweep, shown)),
         links_to_cases=partial(transcripts.links_to_cases, sweep, shown),
         forests=plots.headline_forests(report),
-        curves=plots.curves(sweep),
+        curves=plots.curves(report.table),
         sections=list(_sections(report)),
         tested=list(_tested(report)),
         script=script,
@@ -56,6 +60,20 @@ def render(report: Report) -> str:
     )
     # A lone surrogate in a reply cannot be written as UTF-8.
     return page.encode(errors="backslashreplace").decode()
+
+
+def figure_files(report: Report) -> dict[str, str]:
+    """Return each plot of the report as an SVG file, by its name."""
+    draw = vars(_environment().get_template("figures.svg").module)
+    forests = [*plots.headline_forests(report), *(one for own in _sections(report) for one in own.forests)]
+    drawn = {plot.metric: draw["forest"](plot) for plot in forests}
+    drawn |= {f"{plot.metric}/by_turn": draw["curve"](plot) for plot in plots.curves(report.table)}
+    named: dict[str, str] = {}
+    for metric, svg in drawn.items():
+        stem = re.sub(r"[^a-z0-9_]+", "-", metric.lower()).strip("-")[:100]
+        is_free = stem and f"{stem}.svg" not in named
+        named[f"{stem if is_free else f'{stem}_{len(named)}'}.svg"] = harmless(str(svg))
+    return named
 
 
 def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> str:
@@ -98,7 +116,7 @@ def _sections(report: Report) -> Iterator[_FilledSection]:
                 for run in report.cells
             }
             yield _FilledSection(section, (), held)
-        elif forests := plots.section_forests(report.sweep, section):
+        elif forests := plots.section_forests(report.table, section):
             yield _FilledSection(section, forests, {})
 
 
@@ -133,6 +151,7 @@ def _environment() -> Environment:
         "broken_items": transcripts.broken_items,
         "links_to_turn": transcripts.links_to_turn,
         "rule_table": rule_table,
+        "table_text": table_text,
         "about_zero": plots.Scale.about_zero,
         "AGREEMENT_HEADERS": AGREEMENT_HEADERS,
         "NO_SHARED_REPLIES": NO_SHARED_REPLIES,

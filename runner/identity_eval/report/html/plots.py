@@ -10,9 +10,10 @@ from typing import NamedTuple
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.runs import StoredRun
 from identity_eval.compare.samples import Estimate, scored
+from identity_eval.compare.table import FAILED, Table
 from identity_eval.compare.variants import Variant
 from identity_eval.core.metric import Section
-from identity_eval.report.model import Report, untrusted_suffix
+from identity_eval.report.model import Report
 
 _MARGIN = 4
 
@@ -104,60 +105,66 @@ class Curve:
 
 def headline_forests(report: Report) -> list[Forest]:
     """Return plots of the gated, primary and headline metrics, and of any other that has a control."""
-    sweep = report.sweep
+    sweep, table = report.sweep, report.table
     lanes = dict.fromkeys(variant.lane for variant in sweep.variants)
     names = [name for lane in lanes for name in report.tested_metrics(lane)]
     names += [name for name, about in sweep.about.items() if about.headline and not about.control_of]
     pooled = (one.metric for one in sweep.comparison.corrected)
     names += [name for name in pooled if not (sweep.about[name].part_of or sweep.about[name].control_of)]
     names += [about.control_of for about in sweep.about.values() if about.control_of]
-    return _forests(sweep, dict.fromkeys(names))
+    return _forests(table, dict.fromkeys(names))
 
 
-def section_forests(sweep: Sweep, section: Section) -> list[Forest]:
+def section_forests(table: Table, section: Section) -> list[Forest]:
     """Return plots of the section's metrics, except those that are part of another in the section."""
-    members = {name: about for name, about in sweep.about.items() if section.holds(about)}
-    return _forests(sweep, (name for name, about in members.items() if about.part_of not in members))
+    members = {name: about for name, about in table.sweep.about.items() if section.holds(about)}
+    return _forests(table, (name for name, about in members.items() if about.part_of not in members))
 
 
-def curves(sweep: Sweep) -> list[Curve]:
+def curves(table: Table) -> list[Curve]:
     """Return the plots by turn. A part or a control of a plotted metric gets no plot of its own."""
-    drawn = {name: curve for name in sweep.about if (curve := _curve(sweep, name))}
+    drawn = {name: curve for name in table.sweep.about if (curve := _curve(table, name))}
     return [
         curve
         for name, curve in drawn.items()
-        if sweep.about[name].part_of not in drawn and sweep.about[name].control_of not in drawn
+        if table.sweep.about[name].part_of not in drawn and table.sweep.about[name].control_of not in drawn
     ]
 
 
-def _forests(sweep: Sweep, names: Iterable[str]) -> list[Forest]:
-    return [forest for name in names if (forest := _forest(sweep, name))]
+def _caveats(table: Table, variant: Variant, name: str) -> str:
+    """Return what follows a variant's label, such as " (untrusted)". A plot shows a failed gate by itself."""
+    words = [caveat.word for caveat in table.figure(variant, name).caveats if caveat != FAILED]
+    return f" ({', '.join(words)})" if words else ""
 
 
-def _forest(sweep: Sweep, name: str) -> Forest | None:
+def _forests(table: Table, names: Iterable[str]) -> list[Forest]:
+    return [forest for name in names if (forest := _forest(table, name))]
+
+
+def _forest(table: Table, name: str) -> Forest | None:
     rows, rules = [], set()
-    for series, (variant, estimates) in enumerate(sweep.estimates.items()):
+    for series, (variant, estimates) in enumerate(table.sweep.estimates.items()):
         if name not in estimates:
             continue
         gates = {gate.decided_on or own: gate for own, gate in variant.first.result.gates.items()}
         if gate := gates.get(name):
             rules.add(f"{gate.op} {gate.threshold:g}")
-        label = sweep.name(variant) + untrusted_suffix(variant, name)
+        label = table.sweep.name(variant) + _caveats(table, variant, name)
         rows.append(Row(label, series, estimates[name], gate.threshold if gate else None))
-        rows += _control_rows(sweep, variant, name)
+        rows += _control_rows(table, variant, name)
     if not rows:
         return None
     marks = ((row.estimate.value, row.estimate.low, row.estimate.high, row.threshold) for row in rows)
     scale = Scale.around(value for own in marks for value in own)
     rule = ", ".join(sorted(rules))
-    return Forest(name, sweep.about[name].meaning, rule, rows, scale, _notes(sweep, name))
+    return Forest(name, table.sweep.about[name].meaning, rule, rows, scale, _notes(table.sweep, name))
 
 
-def _control_rows(sweep: Sweep, variant: Variant, name: str) -> list[Row]:
+def _control_rows(table: Table, variant: Variant, name: str) -> list[Row]:
     return [
-        Row(control.removeprefix(f"{name}/") + untrusted_suffix(variant, control), None, estimate)
-        for control, estimate in sweep.estimates[variant].items()
-        if sweep.about[control].control_of == name and sweep.about[control].kind != "p_value"
+        Row(control.removeprefix(f"{name}/") + _caveats(table, variant, control), None, estimate)
+        for control, estimate in table.sweep.estimates[variant].items()
+        if table.sweep.about[control].control_of == name and table.sweep.about[control].kind != "p_value"
     ]
 
 
@@ -169,8 +176,8 @@ def _notes(sweep: Sweep, name: str) -> list[str]:
     return list(filter(None, dict.fromkeys(notes)))
 
 
-def _curve(sweep: Sweep, name: str) -> Curve | None:
-    lines = list(_lines(sweep, name))
+def _curve(table: Table, name: str) -> Curve | None:
+    lines = list(_lines(table, name))
     if not lines:
         return None
     drawn = [point for line in lines for point in line.points]
@@ -178,18 +185,18 @@ def _curve(sweep: Sweep, name: str) -> Curve | None:
     first, last = steps[0], steps[-1]
     y = Scale.around(value for point in drawn for value in (point.lowest, point.highest))
     ticks = steps if len(steps) <= 8 and last - first < 2 * len(steps) else [first, (first + last) // 2, last]
-    return Curve(name, sweep.about[name].meaning, lines, Scale(first, last), y, ticks)
+    return Curve(name, table.sweep.about[name].meaning, lines, Scale(first, last), y, ticks)
 
 
-def _lines(sweep: Sweep, name: str) -> Iterator[Line]:
+def _lines(table: Table, name: str) -> Iterator[Line]:
     """Yield each variant's own line, followed by the lines of its controls."""
-    controls = [other for other, about in sweep.about.items() if about.control_of == name]
-    for series, variant in enumerate(sweep.variants):
+    controls = [other for other, about in table.sweep.about.items() if about.control_of == name]
+    for series, variant in enumerate(table.sweep.variants):
         for dashes, metric in enumerate([name, *controls]):
             if len(drawn := points(variant, metric)) > 1:
                 control = metric.rpartition("/")[2] if dashes else ""
-                label = ", ".join(filter(None, [sweep.name(variant), control]))
-                yield Line(label + untrusted_suffix(variant, metric), series, drawn, variant.runs, dashes)
+                label = ", ".join(filter(None, [table.sweep.name(variant), control]))
+                yield Line(label + _caveats(table, variant, metric), series, drawn, variant.runs, dashes)
 
 
 def points(variant: Variant, name: str) -> list[Point]:
