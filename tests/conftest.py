@@ -8,6 +8,7 @@ from identity_eval.cli.main import main
 from identity_eval.models import gateway
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import FakeServer
+from tests.support.private import forget_private_values
 from tests.support.tracked import copied_stores, empty_store, tracked_folder  # noqa: F401
 
 
@@ -51,10 +52,12 @@ class Outcome:
 
 
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch):
+def _isolated(monkeypatch, tmp_path_factory):
     for name in ("MLFLOW_TRACKING_URI", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "IDENTITY_EVAL_PASSPHRASE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(gateway, "FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+    forget_private_values()
 
 
 @pytest.fixture

@@ -3,9 +3,12 @@ import json
 import pytest
 
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.sealing import PASSPHRASE_VARIABLE, unseal
+from identity_eval.core.sealing import PASSPHRASE_VARIABLE, is_sealed_file, unseal
+from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import error
+from tests.support.private import forget_private_values, leaks
 from tests.support.studies import echo, write_lines
+from tests.support.tracked import contents
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +32,7 @@ def sealed(cli, tmp_path, monkeypatch):
     return tmp_path / "cases.sealed"
 
 
-def test_only_aggregates_of_a_sealed_set_leave_its_run_folder(run, server, sealed):
+def test_no_case_of_a_sealed_set_is_stored_or_shown(run, server, sealed, tracked_folder):
     server.behave = lambda call: (
         error(400, call.prompt) if call.seed % 7 == 0 and len(server.calls) > 3 else echo(call)
     )
@@ -37,13 +40,33 @@ def test_only_aggregates_of_a_sealed_set_leave_its_run_folder(run, server, seale
     assert outcome.code == 0, outcome.err
     assert all(result["sealed"] for result in outcome.results)
     assert "Logged to MLflow" in outcome.out
-    assert SECRET not in sealed.read_text() + outcome.out + outcome.err
-    holders = {
-        path.relative_to(outcome.output_dir).parts[0]
-        for path in outcome.output_dir.rglob("*")
-        if path.is_file() and SECRET.encode() in path.read_bytes()
-    }
-    assert holders == {"cache", *(folder.name for folder in outcome.folders)}
+    assert SECRET not in sealed.read_text() and leaks(outcome, SECRET) == []
+    assert all(SECRET in str(RunFolder(folder).exchanges()) for folder in outcome.folders)
+
+
+def test_a_sealed_run_is_resumed_and_scored_again_from_what_it_encrypted(run, cli, server, sealed):
+    first = run(f"script.path={sealed}")
+    values, transcript = first.values, first.folder / "transcript.jsonl"
+    transcript.write_bytes(transcript.read_bytes()[:-30])
+    server.calls.clear()
+    forget_private_values()
+    assert run(f"script.path={sealed}").values == values and server.calls == []
+    forget_private_values()
+    again = cli("analyse", first.folder, "judge.name=other")
+    assert again.code == 0 and leaks(again, SECRET) == []
+    assert all(map(is_sealed_file, again.output_dir.glob("cache/**/*.json")))
+
+
+@pytest.mark.parametrize("command", ["analyse", "compare"])
+@pytest.mark.parametrize("passphrase", ["", "wrong"])
+def test_a_sealed_run_asks_for_its_passphrase_and_stays_as_it_is(
+    run, cli, sealed, monkeypatch, command, passphrase
+):
+    folder = run(f"script.path={sealed}").folder
+    before = contents(folder)
+    monkeypatch.setenv(PASSPHRASE_VARIABLE, passphrase)
+    outcome = cli(command, folder)
+    assert outcome.code == 2 and PASSPHRASE_VARIABLE in outcome.err and contents(folder) == before
 
 
 def test_each_opening_is_counted_and_shown(run, sealed):

@@ -195,6 +195,16 @@ def test_feedback_in_mlflow_breaks_a_conversation_by_one_turn_but_clears_it_only
     corrected = outcome.result["metrics"][CORRECTED]
     assert corrected["value"] == 0.7 and corrected["low"] < 0.1 and "own choice" in corrected["note"]
 
+    client, [deleted] = logged_runs(tmp_path / "outputs")
+    before = {trace.info.trace_id for trace in logged_traces(tmp_path / "outputs")}
+    client.delete_run(deleted.info.run_id)
+    assert "Logged to MLflow" in cli("compare", "outputs").out
+    [again] = logged_runs(tmp_path / "outputs")[1]
+    shown = client.search_traces(locations=[again.info.experiment_id], run_id=again.info.run_id)
+    assert {trace.info.trace_id for trace in shown} == before
+    outcome = cli("analyse", "outputs", "labels.path=mlflow")
+    assert outcome.code == 0 and outcome.result["metrics"][CORRECTED] == corrected
+
 
 @pytest.mark.parametrize(
     ("rubric", "a_break", "kept"), [("trait", "No", "yes"), ("contradiction", "No.", "Yes")]

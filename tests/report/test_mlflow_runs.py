@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from identity_eval.core.metric import Metric
-from identity_eval.report.mlflow.view import DESCRIPTION_TAG, cell_description
+from identity_eval.report.mlflow.view import DESCRIPTION_TAG, cell_description, description_tags
 from identity_eval.report.model import CellReport
 from identity_eval.store.result import Result
 from tests.support.fake_server import error, verdict
@@ -48,6 +48,20 @@ def test_runs_with_other_settings_have_other_names_and_params_but_no_key(run, tr
     assert [path.name for path in stored if key.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_note_anywhere_in_a_description_outlives_each_update(has_record):
+    tags = description_tags("Verdict: fail\n\nOne rule broke.", {})
+    noted = "On top.\n" + tags[DESCRIPTION_TAG].replace("broke.", "broke.\nIn between.") + "\nBelow."
+    tags = (tags if has_record else {}) | {DESCRIPTION_TAG: noted}
+    for verdict_now in ("inconclusive", "pass"):
+        tags = description_tags(f"Verdict: {verdict_now}", tags)
+    text = tags[DESCRIPTION_TAG]
+    assert text.startswith("Verdict: pass") and "inconclusive" not in text
+    assert [text.count(note) for note in ("On top.", "In between.", "Below.")] == [1, 1, 1]
+    assert ("fail" in text) == ("out of date" in text) == (not has_record)
+
+
 def test_a_setting_that_is_swept_over_null_is_in_each_name(run, tmp_path, tracked_folder):
     run("-m", *scenarios(tmp_path, "a"), persona(tmp_path), "arm.repeat_every=null,1", *LOGGED)
     one, none, sweep = sorted(found.info.run_name for found in logged_runs(tracked_folder)[1])
@@ -85,12 +99,14 @@ def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
         assert [point.value for point in sorted(curve, key=lambda point: point.step)] == kept
     assert before.data.tags["verdict"] == "fail"
 
-    client.set_tag(before.info.run_id, DESCRIPTION_TAG, f"{before.data.tags[DESCRIPTION_TAG]}\n\nAsk Dana.")
+    noted = f"Do not ship.\n{before.data.tags[DESCRIPTION_TAG]}\n\nAsk Dana."
+    client.set_tag(before.info.run_id, DESCRIPTION_TAG, noted)
     [weak] = [folder for folder in outcome.folders if "weak" in folder.name]
     cli("analyse", weak, "thresholds.held=0.1")
     after = sweep_run(tracked_folder).data
     assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
-    assert "fail" not in after.tags[DESCRIPTION_TAG] and after.tags[DESCRIPTION_TAG].endswith("Ask Dana.")
+    assert "fail" not in after.tags[DESCRIPTION_TAG]
+    assert after.tags[DESCRIPTION_TAG].endswith("Do not ship.\n\nAsk Dana.")
     [report] = tracked_folder.glob(f"mlflow-artifacts/{before.info.run_id}/*/report.html")
     assert "out of date" in report.read_text()
 

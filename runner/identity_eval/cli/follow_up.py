@@ -11,6 +11,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_verbatim, write_text
 from identity_eval.core.paths import user_path
 from identity_eval.core.plugins import build
+from identity_eval.core.stored_settings import with_variables
 from identity_eval.report.terminal import say
 from identity_eval.run.command import run_command
 from identity_eval.run.follow_up import FollowUpLane, following_up
@@ -28,7 +29,7 @@ def main(arguments: Namespace) -> int:
     outcome = run_command(sources, tell)
     if outcome.results and outcome.results[0].status == "complete":
         folder = RunFolder(outcome.results[0].folder)
-        lane: FollowUpLane[Any] = build(folder.config()["lane"], "lane", FollowUpLane)
+        lane: FollowUpLane[Any] = build(with_variables(folder.config())["lane"], "lane", FollowUpLane)
         outputs = lane.outputs(folder.transcript().findings)
         if arguments.json:
             say(json.dumps(outputs.data, indent=1))

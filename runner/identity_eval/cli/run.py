@@ -6,7 +6,7 @@ from omegaconf import OmegaConf
 
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
-from identity_eval.core.text.secrets import without_secrets
+from identity_eval.core.stored_settings import without_secrets
 from identity_eval.report.terminal import say
 from identity_eval.run.command import run_command
 from identity_eval.run.publish import exit_code

@@ -71,7 +71,7 @@ def _scorer_and_rows(arguments: Namespace) -> tuple[RubricEntry, list[Row]]:
     It must have asked a judge in these runs, or rate single texts in code.
     """
     folders = find_runs(arguments.directory)
-    if sealed := next((folder for folder in folders if folder.inputs().sealed), None):
+    if sealed := next((folder for folder in folders if folder.is_encrypted or folder.inputs().sealed), None):
         raise InputError(f"{sealed.path}: a run on a sealed set cannot be exported")
     copies = originals_of_copies(folders)
     folders = [folder for folder in folders if folder not in copies]

@@ -1,13 +1,15 @@
 """Reads a run folder into memory for comparison: what was measured, how it was scored, and what the agent said."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric, Metrics, Reading
+from identity_eval.core.private import TAG
 from identity_eval.core.schema import digest, flatten
 from identity_eval.store.folder import Inputs, RunFolder, Scored
 from identity_eval.store.result import Result
@@ -26,12 +28,25 @@ class Instrument:
     version: str = ""
     judge: str | None = None
     reading: Reading | None = None
+    # The tags of the judge's private settings, and the keys that made them.
+    tags: tuple[str, ...] = field(default=(), compare=False)
+    keys: tuple[str, ...] = field(default=(), compare=False)
+
+    def __eq__(self, other: object) -> bool:
+        """Say whether they are the same. Tags from two machines cannot be compared, so names decide there."""
+        return (
+            isinstance(other, Instrument)
+            and (self.version, self.judge, self.reading) == (other.version, other.judge, other.reading)
+            and (self.tags == other.tags or self.keys != other.keys)
+        )
 
     @classmethod
     def of(cls, scored: Scored) -> "Instrument":
         if not scored.judge:
             return cls(scored.version)
-        return cls(scored.version, digest(scored.judge_settings), scored.reading or "reasoning")
+        settings = json.dumps(scored.judge_settings, sort_keys=True)
+        tags, keys = tuple(found[0] for found in TAG.finditer(settings)), tuple(TAG.findall(settings))
+        return cls(scored.version, digest(TAG.sub("", settings)), scored.reading or "reasoning", tags, keys)
 
 
 class _Answer(NamedTuple):

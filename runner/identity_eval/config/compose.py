@@ -19,12 +19,12 @@ from yaml import YAMLError
 
 from identity_eval.config import hints
 from identity_eval.config import overrides as grammar
+from identity_eval.config.environment import note_variables
 from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
 from identity_eval.config.overrides import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import MAX_DEPTH, load_yaml, read_text, yaml_line
 from identity_eval.core.schema import flatten, suggestion
-from identity_eval.core.text.secrets import note_secret_variables, with_secrets
 from identity_eval.models.checks import check_key_variables
 from identity_eval.models.types import HELPERS, ROLES
 
@@ -63,9 +63,8 @@ class Composed:
         written.pop("hydra", None)
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
-        note_secret_variables(written)
         values = {key: _resolved(config[key]) if "${" in str(node) else node for key, node in written.items()}
-        values = with_secrets(values)
+        note_variables(written, values)
         for role in filter(written.get, HELPERS):
             # A helper that was pointed at another host must not take the subject's key there.
             inherits_key = written[role].get("api_key_env") == "${model.api_key_env}"

@@ -9,7 +9,7 @@ from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import KeyKind, keys_of
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.schema import flatten
-from identity_eval.core.text.secrets import with_secrets
+from identity_eval.core.stored_settings import with_variables
 from identity_eval.store.folder import RunFolder
 
 
@@ -22,7 +22,7 @@ def reopened(folder: RunFolder) -> Composed:
     values = with_values(_filled(folder.config(), defaults), reset)
     # The folder may have moved.
     values["output_dir"] = str(folder.path.parent)
-    return Composed(with_secrets(values), folder.inputs().gate_sources)
+    return Composed(with_variables(values), folder.inputs().gate_sources)
 
 
 def _filled(stored: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

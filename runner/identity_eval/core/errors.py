@@ -1,11 +1,18 @@
 """Defines the errors that the user sees as one plain message, without a traceback."""
 
+from identity_eval.core.private import hide_private
 
-class InputError(Exception):
+
+class _ShownError(Exception):
+    def __str__(self) -> str:
+        return hide_private(super().__str__())
+
+
+class InputError(_ShownError):
     """Raised for bad config or data. The command prints the message and exits with code 2."""
 
 
-class CellError(Exception):
+class CellError(_ShownError):
     """Raised when a cell cannot finish.
 
     The command exits with code 1, and running it again resumes the cell.
@@ -28,4 +35,4 @@ class QuotingError(CellError):
 
     def __init__(self, summary: str, said: str = "") -> None:
         super().__init__(f"{summary}.{said}")
-        self.summary = summary
+        self.summary = hide_private(summary)

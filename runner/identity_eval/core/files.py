@@ -281,4 +281,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, data: object, indent: int | None = 1) -> None:
-    write_text(path, json.dumps(data, indent=indent, allow_nan=False, default=to_jsonable_python) + "\n")
+    write_text(path, json_text(data, indent))
+
+
+def json_text(data: object, indent: int | None = 1) -> str:
+    return json.dumps(data, indent=indent, allow_nan=False, default=to_jsonable_python) + "\n"

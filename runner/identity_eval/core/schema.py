@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails, to_jsonable_python
 
 from identity_eval.core.paths import user_path
+from identity_eval.core.private import hide_private, reference, variable_of
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -129,7 +130,10 @@ def explain(error: ErrorDetails, prefix: str = "") -> str:
         return f"'{key}' is missing"
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] != "value_error" and isinstance(error["input"], str | int | float):
-        message += f", not {str(error['input'])[:60]!r}"
+        given = str(error["input"])
+        # A value that its setting refuses may be a secret, also where the setting is public.
+        shown = reference(variable_of[given]) if given in variable_of else hide_private(given)
+        message += f", not {shown[:60]!r}"
     return f"{key}: {message}" if key else message
 
 

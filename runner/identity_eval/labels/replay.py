@@ -9,6 +9,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Failure
 from identity_eval.core.item import Item, ItemKey, Rating
 from identity_eval.core.schema import digest
+from identity_eval.core.stored_settings import with_variables
 from identity_eval.labels.blinding import redactor_for
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.types import Completion, Request
@@ -136,7 +137,7 @@ def replay_of(folder: RunFolder, scorer: str) -> Replay | None:
     scored = folder.scores().get(scorer)
     if not scored or not scored.judge:
         return None
-    node = folder.config()["rubric"]["scorers"].get(scorer)
+    node = with_variables(folder.config())["rubric"]["scorers"].get(scorer)
     return Replay(folder, build_rubric({scorer: node})[0], scored) if node else None
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Failure, Reply
 from identity_eval.core.files import write_text
+from identity_eval.core.sealing import as_stored, opened
 from identity_eval.core.text.reasoning import without_reasoning
 from identity_eval.models.types import READER, Completion
 
@@ -55,16 +57,21 @@ class OldToolCalls:
 class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "v1"
+        self.sealed = False
 
     def get(self, key: str) -> Completion | None:
         try:
-            completion = Completion.model_validate_json(self._path(key).read_bytes())
-        except (FileNotFoundError, ValidationError):
+            completion = Completion.model_validate_json(opened(self._path(key).read_bytes(), self._path(key)))
+        # A call that was sealed with another passphrase is made again.
+        except (FileNotFoundError, ValidationError, InputError):
             return None
         return completion if completion.reader == READER else _upgraded(completion)
 
     def put(self, key: str, completion: Completion) -> None:
-        path, text = self._path(key), completion.model_dump_json(exclude_defaults=True)
+        path, text = (
+            self._path(key),
+            as_stored(completion.model_dump_json(exclude_defaults=True), self.sealed),
+        )
         try:
             write_text(path, text)
         except FileNotFoundError:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.schema import flatten
-from identity_eval.core.text.secrets import STAND_IN, is_pasted_key
+from identity_eval.core.stored_settings import lacking
+from identity_eval.core.text.secrets import is_pasted_key
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.plain_json import Json
 
@@ -49,12 +50,12 @@ def check_key_variables(config: Json) -> None:
 
 
 def check_secrets_are_known(config: Json) -> None:
-    """Refuse a stored run's setting whose secret could not be put back, since its stand-in would be sent."""
-    if lost := [setting for setting, value in flatten(config).items() if STAND_IN.search(str(value))]:
-        raise InputError(
-            f"the run did not store the secret in {', '.join(lost)}, and no environment variable holds it now. "
-            "Set that variable as it was, or give the setting again"
-        )
+    """Refuse a stored run's setting whose private value could not be read again, since its name would be sent."""
+    for setting, value in flatten(config).items():
+        if needed := lacking(value):
+            raise InputError(
+                f"{setting} needs {needed}, which was not stored. Set it, or give the setting again"
+            )
 
 
 def _owned_keys(role: str, config: ModelConfig) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen, Hashed, Text
+from identity_eval.core.stored_settings import lacking
 from identity_eval.core.text.secrets import is_pasted_key
 from identity_eval.models.embedded.weights import is_embedded_name, weights_identity
 
@@ -104,8 +105,9 @@ class ModelConfig(Frozen, Hashed):
     @field_validator("api_base")
     @classmethod
     def _is_a_plain_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
+        # A stored run opens without its private values, as long as this model is not called.
+        if url is None or lacking(url):
+            return url
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("give a URL such as http://localhost:8000/v1")

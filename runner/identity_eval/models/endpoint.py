@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from identity_eval.core.errors import CellError
 from identity_eval.core.tasks import in_daemon_thread
+from identity_eval.models.checks import check_secrets_are_known
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.embedded.server import serve
 from identity_eval.models.faults import unreachable
@@ -38,6 +39,7 @@ class Endpoint:
         return cls(min(concurrency, server.slots), Address(server.api_base, server.api_key))
 
     def address(self, config: ModelConfig) -> Address:
+        check_secrets_are_known(config.model_dump(include={"api_base", "extra_body"}))
         return self._embedded or Address(config.api_base, config.api_key())
 
     def transport(self, config: ModelConfig) -> Transport:

@@ -13,7 +13,10 @@ from typing import Self
 
 from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.exchange import Failure
+from identity_eval.core.private import hide_private
 from identity_eval.core.schema import digest
+from identity_eval.core.sealing import can_seal
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress, no_progress
 from identity_eval.core.text.secrets import hide_credentials, hide_key
 from identity_eval.models.budget import Budget
@@ -56,6 +59,11 @@ class ModelState:
     @cached_property
     def refused(self) -> set[Refusal]:
         return known_refusals(self.config)
+
+    @cached_property
+    def earlier_key(self) -> str:
+        """Its key in releases up to 0.3.0, which hashed private values as they are. It is only ever read."""
+        return digest(self.config.identity())
 
     @cached_property
     def prefixes(self) -> PrefixTracker:
@@ -117,12 +125,17 @@ class Gateway:
     ) -> "MeteredModel":
         return MeteredModel(self, config, role, on_call)
 
+    def seal_cache(self, is_sealed: bool) -> None:
+        """Encrypt all that this command caches from now on, once one of its cells is on a sealed set."""
+        # A sealed run of an earlier release is in the clear, and is scored again with no passphrase.
+        self._cache.sealed |= is_sealed and can_seal()
+
     async def call(self, call: _Call) -> Completion:
         """Answer a call from the cache, or else make it.
 
         Identical calls at the same time are made only once.
         """
-        old = self._cache.get(call.key) if call.top else None
+        old = self._stored(call) if call.top else None
         known = self._state(call).probabilities
         if old and left_out(old) and call.top not in known.listed:
             return await self._answer_or(old, call)
@@ -151,13 +164,17 @@ class Gateway:
             self._in_flight[call.key].add_done_callback(partial(self._forget, call.key))
         return await asyncio.shield(self._in_flight[call.key])
 
+    def _stored(self, call: _Call) -> Completion | None:
+        found, earlier = self._cache.get(call.key), self._state(call).earlier_key
+        return found if found or earlier == call.model_key else self._cache.get(digest(earlier, call.payload))
+
     def _state(self, call: _Call) -> ModelState:
         if call.model_key not in self._models:
             self._models[call.model_key] = ModelState(call.config)
         return self._models[call.model_key]
 
     def _cached(self, call: _Call) -> Completion | None:
-        completion, state = self._cache.get(call.key), self._state(call)
+        completion, state = self._stored(call), self._state(call)
         is_old_tool_call = completion and completion.tool_calls and completion.reader < READER
         if is_old_tool_call and not state.old_tool_calls.try_use(call.key):
             return None
@@ -187,7 +204,9 @@ class Gateway:
                 return await self._attempt_when_ready(call, endpoint)
             except Fault as raised:
                 fault, key = raised, endpoint.address(config).api_key
-                fault.message = hide_credentials(hide_key(fault.message, key))[:_LONGEST_MESSAGE]
+                fault.message = hide_credentials(hide_private(hide_key(fault.message, key)))[
+                    :_LONGEST_MESSAGE
+                ]
             limited = fault.kind == "rate_limit"
             if limited and state.answers > answers:
                 # Other calls get through, so this one only has to wait its turn.
@@ -312,7 +331,7 @@ class MeteredModel:
 
     @cached_property
     def _key(self) -> str:
-        return digest(self.config.identity())
+        return digest(fingerprinted(self.config.identity()))
 
     async def complete(self, request: Request) -> Completion:
         attempt = partial(Provider.complete, request=request)
@@ -334,7 +353,9 @@ class MeteredModel:
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         attempt = partial(Provider.embed, texts=texts)
-        return await self._count(_Call(config, digest(config.identity()), attempt, {"embed": texts}))
+        return await self._count(
+            _Call(config, digest(fingerprinted(config.identity())), attempt, {"embed": texts})
+        )
 
     async def _count(self, call: _Call) -> Completion:
         completion = await self.gateway.call(call)

@@ -17,6 +17,7 @@ from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import lines_of, read_text, yaml_line
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.model_output import well_formed
 from identity_eval.models.checks import check_extra_body, check_secrets_are_known
@@ -79,7 +80,8 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
 
 def plan_cell(composed: Composed) -> Cell:
     """Check one cell's config, read its files and work out its fingerprint."""
-    check_secrets_are_known(composed.values)
+    # A model's are checked only if it is to be called.
+    check_secrets_are_known({key: value for key, value in composed.values.items() if key not in ROLES})
     settings = validate(composed)
     if settings.labels.path:
         raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")
@@ -112,9 +114,8 @@ def plan_cell(composed: Composed) -> Cell:
     content |= {role: config.identity() for role, config in helpers.items()}
     script_data = script.model_dump(mode="json")
     # The script counts as the lane read it, so that saving its file another way makes no new cell.
-    fingerprint = digest(
-        _PROMPTS_VERSION, content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
-    )
+    as_read, code = {"script": [path.stem, sealed, script_data]}, own_code(lane, arm)
+    fingerprint = digest(_PROMPTS_VERSION, fingerprinted(content) | as_read, *code)
     factors = {
         "lane": lane.name,
         "model": settings.model.label if arm.abilities.uses_model else None,
@@ -130,6 +131,11 @@ def plan_cell(composed: Composed) -> Cell:
     }
     flat = flatten(composed.values)
     factors |= {key: flat.get(key, _values_under(flat, key)) for key in composed.swept if key not in _SHOWN}
+    if fingerprinted(content) != content:
+        # Releases up to 0.3.0 hashed private values as they are. A run of theirs keeps its folder.
+        earlier = digest(_PROMPTS_VERSION, content | as_read, *code)
+        if (settings.output_dir / _folder_name(factors, earlier)).exists():
+            fingerprint = earlier
     inputs = Inputs(
         fingerprint=fingerprint,
         factors=factors,

@@ -24,7 +24,7 @@ from identity_eval.compare.runs import StoredRun
 from identity_eval.config.comparison import load_baseline, rules_for
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import STOPPED_EARLY, Exchange, Reply, Turn
-from identity_eval.core.files import read_yaml, write_json
+from identity_eval.core.files import read_yaml
 from identity_eval.core.metric import Metrics
 from identity_eval.core.tasks import Progress, no_progress
 from identity_eval.core.text.lexicon import plainly_not_english
@@ -162,7 +162,7 @@ async def _audit_first(cell: Cell, run: Run, count_turn: Progress) -> AuditRepor
     try:
         found = await audit(run, script, waits, record)
     finally:
-        write_json(cell.folder.path / "audit.json", [e.model_dump(exclude_defaults=True) for e in said])
+        cell.folder.write_json("audit.json", [e.model_dump(exclude_defaults=True) for e in said])
     run.transcript.findings[AUDIT_FINDINGS] = found.model_dump(mode="json")
     if found.verdict != "pass" and cell.settings.require_clean:
         advice = (
@@ -199,7 +199,7 @@ async def _checking_sessions(cell: Cell, run: Run) -> AsyncIterator[SessionCheck
         stop_if_in_doubt()
     finally:
         said = [one.model_dump(exclude_defaults=True) for one in check.exchanges]
-        write_json(cell.folder.path / "sessions.json", said)
+        cell.folder.write_json("sessions.json", said)
 
 
 def _probe_notes(audited: AuditReport | None, probed: StudyProbes) -> list[str]:

@@ -13,6 +13,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.files import read_yaml
 from identity_eval.core.schema import digest
 from identity_eval.core.text.formatting import number
+from identity_eval.models.checks import check_secrets_are_known
 from identity_eval.models.config import ModelConfig
 from identity_eval.models.prices import price_of, shortest_cached
 from identity_eval.personas.profile import Profile
@@ -178,6 +179,7 @@ def _summed(role: str, config: ModelConfig, forecast: Sequence[Calls]) -> Work:
 def check_ready(role: str, config: ModelConfig, budget_usd: float | None) -> None:
     """Refuses a model that has no key, or no price to hold a budget against."""
     config.api_key()
+    check_secrets_are_known({role: config.model_dump()})
     if budget_usd is not None and not price_of(config).known:
         raise InputError(
             f"budget_usd needs the price of {config.name}, which is not known: "

@@ -12,6 +12,7 @@ from identity_eval.agents.external.python.arm import PythonArm
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.tasks import Progress, together
+from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.endpoint import check_reachable
@@ -64,6 +65,7 @@ async def _run_cell(
 ) -> Result:
     """Take one cell through its steps. Work that its folder already holds is not done again."""
     folder, settings = cell.folder, cell.settings
+    gateway.seal_cache(cell.inputs.sealed)
     async with AsyncExitStack() as held:
         try:
             await held.enter_async_context(holding(folder))
@@ -162,9 +164,7 @@ def describe_failure(error: Exception, folder: RunFolder, sealed: bool = False) 
             f"{error.filename or folder.path}: {error.strerror or error}. Mend that and run the same command."
         )
     with suppress(OSError):
-        (folder.path / "traceback.txt").write_text(
-            "".join(traceback.format_exception(error)), encoding="utf-8"
-        )
+        folder.write("traceback.txt", hide_secrets("".join(traceback.format_exception(error))))
     return f"unexpected {type(error).__name__}; the details are in {folder.path / 'traceback.txt'}"
 
 

@@ -116,5 +116,5 @@ def following_up(path: Path, lane: str, sources: Sources) -> Sources:
         if settings.get("judge") == stored["model"] or not given.inputs().factors["judge"]:
             settings.pop("judge", None)
     settings["lane"] = {"run": str(first.path)}
-    settings["rubric"] = {"scorers": {lane: {"scorers": first.config()["rubric"]["scorers"]}}}
+    settings["rubric"] = {"scorers": {lane: {"scorers": reopened(first).values["rubric"]["scorers"]}}}
     return replace(sources, overrides=(*overrides, *sources.overrides), inherited=settings)

@@ -65,7 +65,13 @@ def _launch(
     logs = output_dir / "launcher" / sweep_id
     # By default, joblib's launcher would replace the root logger's handlers in the program that called us.
     config = composer.load(
-        ["hydra/hydra_logging=none", *cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"]
+        [
+            "hydra/hydra_logging=none",
+            *cells[0].composed.overrides,
+            f"hydra.sweep.dir={quoted(str(logs))}",
+            # Hydra's own copy of the config would hold its private values.
+            "hydra.output_subdir=null",
+        ]
     )
     swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
     launcher = Plugins.instance().instantiate_launcher(

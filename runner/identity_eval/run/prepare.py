@@ -19,6 +19,7 @@ async def prepare(cells: Sequence[Cell], ledger: Path) -> None:
         check_ready(settings.writer_role, settings.writer_model, settings.budget_usd)
     async with open_gateway(cells[0].settings, ledger) as gateway:
         for cell in lacking:
+            gateway.seal_cache(cell.inputs.sealed)
             with progress(None) as advance:
                 writer = gateway.model(cell.settings.writer_model, cell.settings.writer_role, advance)
                 lines = await _prepare_cell(cell, writer)

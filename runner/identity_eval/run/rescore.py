@@ -9,8 +9,8 @@ from identity_eval.config.settings import KeyKind, Settings, check_scoring, keys
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import flatten, suggestion
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress
-from identity_eval.core.text.secrets import without_secrets
 from identity_eval.labels.correcting import corrected_by
 from identity_eval.labels.replay import Replay
 from identity_eval.labels.table import Labels
@@ -66,11 +66,12 @@ async def rescore(plan: Rescoring, gateway: Gateway, exams: Exams, advance: Prog
     async with holding(folder):
         before, inputs = folder.result(), folder.inputs()
         openings = before.openings if before else None
+        gateway.seal_cache(inputs.sealed)
         if why_contaminated(folder.collection()):
             return conclude(folder, plan.settings, openings, gateway.started_at)
         await Scoring(plan.settings, inputs, gateway, exams, advance).score_folder(folder, plan.entries)
         await _correct(plan)
-        content = inputs.factor_content | without_secrets(scoring_content(plan.settings))
+        content = inputs.factor_content | fingerprinted(scoring_content(plan.settings))
         changes = {"gate_sources": plan.composed.gate_sources, "factor_content": content}
         folder.write_inputs(plan.composed.values, inputs.model_copy(update=changes))
         return conclude(folder, plan.settings, openings, gateway.started_at)

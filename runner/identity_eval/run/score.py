@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from identity_eval.config.settings import Settings
 from identity_eval.core.metric import Metric, Reading
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress, together
-from identity_eval.core.text.secrets import without_secrets
 from identity_eval.labels.blinding import redactor_for
 from identity_eval.labels.correcting import corrected_by
 from identity_eval.labels.replay import Replay
@@ -24,11 +24,11 @@ from identity_eval.store.folder import Inputs, RunFolder, Scored
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     """Return the scorers with no stored scores from this version and judge, or whose judge calls failed."""
     stored = folder.scores()
-    writer = without_secrets(settings.writer and settings.writer.identity())
+    writer = fingerprinted(settings.writer and settings.writer.identity())
 
     def is_current(entry: RubricEntry) -> bool:
         scored = stored.get(entry.name)
-        judge = without_secrets(settings.judge.identity()) if entry.judged else None
+        judge = fingerprinted(settings.judge.identity()) if entry.judged else None
         if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
         if entry.judged and scored.writer_settings != writer:

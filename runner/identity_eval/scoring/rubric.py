@@ -12,6 +12,7 @@ from identity_eval.core.item import Item
 from identity_eval.core.metric import About, Metric, Metrics
 from identity_eval.core.plugins import as_first_named, build, own_code
 from identity_eval.core.schema import digest
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import each
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.questions import Dimension
@@ -81,7 +82,8 @@ def build_rubric(scorers: Mapping[str, Mapping[str, Any]]) -> tuple[RubricEntry,
         scorer = build(node, f"rubric.scorers.{name}", Measures)
         questions: Iterable[Dimension] = RubricEntry(name, scorer, "").questions
         examples = [question.load_examples() for question in questions if question.examples]
-        version = f"{getattr(scorer, 'version', 1)}-{digest(as_first_named(node), *own_code(scorer), *examples)[:8]}"
+        content = digest(fingerprinted(as_first_named(node)), *own_code(scorer), *examples)
+        version = f"{getattr(scorer, 'version', 1)}-{content[:8]}"
         entries.append(RubricEntry(name, scorer, version))
     return tuple(entries)
 

@@ -28,7 +28,7 @@ def stored_outputs(findings: Mapping[str, Any]) -> Outputs:
 
 def open_run(path: Path, lanes: Collection[str] = ()) -> RunFolder:
     """Return the one finished run of these lanes at the path. A sealed run is refused, since it has no text to show."""
-    runs = [folder for folder in find_runs(path) if not lanes or folder.inputs().factors["lane"] in lanes]
+    runs = [folder for folder in find_runs(path) if not lanes or _lane_of(folder) in lanes]
     if len(runs) != 1:
         listed = "".join(f"\n  {folder.path}" for folder in runs[:10])
         raise InputError(
@@ -36,8 +36,14 @@ def open_run(path: Path, lanes: Collection[str] = ()) -> RunFolder:
         )
     (folder,) = runs
     result = folder.result()
-    if folder.inputs().sealed:
+    if folder.is_encrypted or folder.inputs().sealed:
         raise InputError(f"{folder.path} is a run on a sealed set, whose cases must not be shown or tuned on")
     if result is None or result.status != "complete":
         raise InputError(f"{folder.path} is not finished; run its command again first")
     return folder
+
+
+def _lane_of(folder: RunFolder) -> object:
+    """Return the run's lane, without asking for the passphrase of a sealed run that lies beside the wanted one."""
+    stored = folder.result() if folder.is_encrypted else folder.inputs()
+    return stored and stored.factors["lane"]

@@ -12,21 +12,28 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import jsonlines
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from ruamel.yaml import YAML
 
-from identity_eval.core import large_yaml
+from identity_eval.core import large_yaml, sealing
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
-from identity_eval.core.files import MAX_DEPTH, MAX_YAML_VALUES, load_yaml, read_text, write_json, write_text
+from identity_eval.core.files import (
+    MAX_DEPTH,
+    MAX_YAML_VALUES,
+    json_text,
+    load_yaml,
+    read_text,
+    write_json,
+    write_text,
+)
 from identity_eval.core.item import Rating
 from identity_eval.core.metric import Metrics, Reading
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen
+from identity_eval.core.stored_settings import fingerprinted, without_secrets
 from identity_eval.core.text.reasoning import without_reasoning
-from identity_eval.core.text.secrets import without_secrets
 from identity_eval.models.usage import Usage
 from identity_eval.personas.profile import Profile
 from identity_eval.scoring.exam import ExamResult
@@ -35,7 +42,7 @@ from identity_eval.store.result import FORMAT, TOOL_VERSION, Result, Status
 from identity_eval.store.upgrade import FIRST_FORMAT, upgraded
 
 M = TypeVar("M", bound=BaseModel)
-_Settings = Annotated[dict[str, Any], AfterValidator(without_secrets)]
+_Settings = Annotated[dict[str, Any], AfterValidator(fingerprinted)]
 
 # What every release has written to config.yaml.
 _CONFIG_SECTIONS = {
@@ -49,12 +56,17 @@ _CONFIG_SECTIONS = {
 _MOST_ITEMS_INDENTED = 20_000
 
 
+def _shown_factors(factors: dict[str, Any]) -> dict[str, Any]:
+    """Hide the private values of swept settings. The standard factors are public."""
+    return factors | without_secrets({key: value for key, value in factors.items() if "." in key})
+
+
 class Inputs(Frozen):
     """inputs.json: all that scoring needs of what went into the run."""
 
     format: int = FORMAT
     fingerprint: str
-    factors: _Settings
+    factors: Annotated[dict[str, Any], AfterValidator(_shown_factors)]
     factor_content: _Settings
     axis: Profile
     script: dict[str, Any]
@@ -153,6 +165,25 @@ class RunFolder:
 
     path: Path
 
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether it is a run on a sealed set that opens only with the passphrase. Earlier releases made none."""
+        return sealing.is_sealed_file(self.path / "inputs.json")
+
+    def read(self, name: str) -> bytes | None:
+        """Return the content of one of its files, or None if that is missing or damaged."""
+        try:
+            return self._opened((self.path / name).read_bytes(), name)
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, text: str) -> None:
+        """Write a file that may quote the run's cases or replies."""
+        write_text(self.path / name, sealing.as_stored(text, self.is_encrypted))
+
+    def write_json(self, name: str, data: object, indent: int | None = 1) -> None:
+        self.write(name, json_text(data, indent))
+
     def config(self) -> dict[str, Any]:
         path = self.path / "config.yaml"
         try:
@@ -192,9 +223,9 @@ class RunFolder:
         path = self.path / "transcript.jsonl"
         if path.exists():
             stored_format = self._format_of("collection.json")
-            # Where orjson is installed, jsonlines would take it, and it refuses half of a surrogate pair.
-            with jsonlines.open(path, loads=json.loads) as lines:
-                for line in filter(is_wanted, lines.iter(type=dict, skip_invalid=True)):
+            with path.open("rb") as lines:
+                objects = (_json_object(self._opened(line, path.name)) for line in lines)
+                for line in filter(is_wanted, filter(None, objects)):
                     yield Exchange.model_validate(upgraded("transcript.jsonl", line, stored_format))
 
     def transcript(self) -> Transcript:
@@ -217,7 +248,8 @@ class RunFolder:
             text = io.StringIO()
             YAML().dump(config, text)
             write_text(self.path / "config.yaml", text.getvalue())
-        write_json(self.path / "inputs.json", inputs)
+        is_sealed = inputs.sealed and sealing.can_seal()
+        write_text(self.path / "inputs.json", sealing.as_stored(json_text(inputs), is_sealed))
 
     @contextmanager
     def new_transcript(self) -> Iterator[Callable[[Exchange], None]]:
@@ -229,14 +261,16 @@ class RunFolder:
         target = transcript.with_name(".transcript.retry") if self.collection() else transcript
         if target == transcript:
             self._forget_collection()
-        # ASCII escapes keep U+2028 from looking like a line break to other readers.
-        with jsonlines.open(target, "w", dumps=json.dumps, flush=True) as lines:
+        is_sealed = self.is_encrypted
+        with target.open("w", encoding="utf-8", buffering=1) as lines:
 
             def write(exchange: Exchange) -> None:
                 # A user's own arm may leave reasoning in the text.
                 exchange = without_reasoning(exchange)
                 always = {"id": exchange.id, "prompt": exchange.prompt, "text": ""}
-                lines.write(always | exchange.model_dump(mode="json", exclude_defaults=True))
+                # ASCII escapes keep U+2028 from looking like a line break to other readers.
+                line = json.dumps(always | exchange.model_dump(mode="json", exclude_defaults=True))
+                lines.write(sealing.as_stored(line, is_sealed) + "\n")
 
             yield write
         self._forget_collection()
@@ -247,7 +281,7 @@ class RunFolder:
         collection = Collection(
             tool_version=TOOL_VERSION, exchanges=data.count(b"\n"), transcript_bytes=len(data), **fields
         )
-        write_json(self.path / "collection.json", collection)
+        self.write_json("collection.json", collection)
 
     def write_scores(self, scores: dict[str, Scored]) -> None:
         for file, judged in (("scores.json", False), ("judge.scores.json", True)):
@@ -259,7 +293,7 @@ class RunFolder:
             items = sum(len(one.items) for scored in chosen.values() for one in scored.metrics.values())
             data = {"format": FORMAT, "scorers": scorers} | _turn_codes(chosen.values())
             # Python indents JSON several times more slowly than it writes it.
-            write_json(self.path / file, data, indent=1 if items <= _MOST_ITEMS_INDENTED else None)
+            self.write_json(file, data, indent=1 if items <= _MOST_ITEMS_INDENTED else None)
 
     def write_result(self, result: Result) -> None:
         write_json(self.path / "result.json", result.as_json())
@@ -297,12 +331,18 @@ class RunFolder:
     def _format_of(self, name: str) -> int:
         return int((self._json(name) or {}).get("format", FIRST_FORMAT))
 
-    def _json(self, name: str) -> dict[str, Any] | None:
+    def _opened(self, stored: bytes, name: str) -> bytes | None:
         try:
-            data = json.loads((self.path / name).read_bytes())
-        except (FileNotFoundError, ValueError):
+            return sealing.opened(stored, self.path / name)
+        except InputError:
+            if name == "inputs.json":
+                raise
+            # If that file opens, the passphrase is right, and this one is damaged.
+            self.read("inputs.json")
             return None
-        if not isinstance(data, dict):
+
+    def _json(self, name: str) -> dict[str, Any] | None:
+        if (data := _json_object(self.read(name))) is None:
             return None
         if data.setdefault("format", FIRST_FORMAT) not in range(FIRST_FORMAT, FORMAT + 1):
             raise InputError(
@@ -310,6 +350,12 @@ class RunFolder:
                 f"version {TOOL_VERSION} reads formats up to {FORMAT}"
             )
         return data
+
+
+def _json_object(text: bytes | None) -> dict[str, Any] | None:
+    with suppress(ValueError):
+        return data if isinstance(data := json.loads(text or ""), dict) else None
+    return None
 
 
 def check_writable(folder: Path, way_out: str) -> None:

@@ -10,8 +10,8 @@ from identity_eval.labels.sources import TurnLabel
 from identity_eval.report.conversations import scored_exchanges
 from identity_eval.report.mlflow.names import with_slashes
 from identity_eval.report.mlflow.store import DATABASE, has_own_store, opened
-from identity_eval.report.mlflow.traces import SESSION_KEY, logged_traces, trace_ids
-from identity_eval.report.mlflow.view import KEY_TAG, run_key
+from identity_eval.report.mlflow.traces import SESSION_KEY, logged_traces, traces_of
+from identity_eval.report.mlflow.view import run_key
 from identity_eval.store.folder import RunFolder
 
 
@@ -33,13 +33,12 @@ def labels_in_mlflow(
 
 def _labels(client: Any, experiment_id: str, key: str, folder: RunFolder) -> Iterator[TurnLabel]:
     exchanges = scored_exchanges(StoredRun.load(folder))
-    for run in client.search_runs([experiment_id], f"tags.`{KEY_TAG}` = '{key}'", max_results=1):
-        by_trace = dict(zip(trace_ids(run.info.run_id, exchanges), exchanges, strict=True))
-        for info in logged_traces(client, experiment_id, key):
-            for one in filter(_is_peoples, info.assessments if info.trace_id in by_trace else ()):
+    logged = list(logged_traces(client, experiment_id, key))
+    for scored, traces in zip(exchanges, traces_of(exchanges, logged), strict=True):
+        for info in traces:
+            for one in filter(_is_peoples, info.assessments):
                 whole, where = SESSION_KEY in (one.metadata or {}), f"MLflow trace {info.trace_id}"
-                exchange, name = by_trace[info.trace_id].exchange, with_slashes(one.name)
-                yield TurnLabel(exchange, name, one.feedback.value, where, whole)
+                yield TurnLabel(scored.exchange, with_slashes(one.name), one.feedback.value, where, whole)
 
 
 def _is_peoples(assessment: Any) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from identity_eval.compare.runs import SCORING_FACTORS, StoredRun
+from identity_eval.core.private import REFERENCE, TAG
 from identity_eval.core.schema import digest, flatten
-from identity_eval.core.text.secrets import hide_credentials
 
 # A run's name shows these factors by value alone, without `key=`.
 _NAMED_FACTORS = ("lane", "model", "arm", "axis")
-# Text that is too short and too plain to be an API key, or to hold one.
-_PLAIN_WORD = re.compile(r"[\w.-]{1,15}")
+# Text that is short enough to stand in a run's name.
+_SHORT = re.compile(rf"[\w.-]{{1,15}}|{REFERENCE.pattern}{TAG.pattern}")
 _HASHED = "hash "
 # The UI makes a section of each prefix, in alphabetical order, so this one comes first.
 _MAIN_SECTION = "0 main"
@@ -20,7 +20,7 @@ _MAIN_SECTION = "0 main"
 def cell_name(run: StoredRun, varying: Sequence[str]) -> str:
     """Return the run's name. What varies or was overridden comes first, since the UI shortens long names."""
     overridden = {
-        key: value
+        key: TAG.sub("", value) if isinstance(value, str) else value
         for key, value in setting_params(run).items()
         if key in run.overridden and not str(value).startswith(_HASHED)
     }
@@ -53,7 +53,7 @@ def setting_params(run: StoredRun) -> dict[str, Any]:
             continue
         settings = flatten(content) if isinstance(content, dict) else {}
         params |= {
-            f"{factor}.{key}": _safe(value) for key, value in settings.items() if value not in (None, [], {})
+            f"{factor}.{key}": _shown(value) for key, value in settings.items() if value not in (None, [], {})
         }
         if not settings:
             params[f"{factor}.hash"] = digest(content)[:8]
@@ -80,7 +80,7 @@ def untrusted_mark(metric: str) -> str:
     return f"{metric} is UNTRUSTED"
 
 
-def _safe(value: Any) -> Any:
-    """Return a number or a plain word as it is. Anything else could hold a key, and becomes a hash."""
-    is_plain = isinstance(value, str) and _PLAIN_WORD.fullmatch(value) and hide_credentials(value) == value
-    return value if is_plain or isinstance(value, int | float) else f"{_HASHED}{digest(value)[:8]}"
+def _shown(value: Any) -> Any:
+    """Return a number, a word or a variable's name as it is, and anything longer as a hash."""
+    is_short = isinstance(value, int | float) or (isinstance(value, str) and _SHORT.fullmatch(value))
+    return value if is_short else f"{_HASHED}{digest(value)[:8]}"

@@ -19,6 +19,7 @@ from identity_eval.report.mlflow.view import KEY_TAG, View
 # In an assessment's metadata, this tells ours from those that people add.
 _SCORE_ID_KEY = "identity_eval.score"
 SESSION_KEY = "mlflow.trace.session"
+_SOURCE_RUN = "mlflow.sourceRun"
 _SPANS_STORED = "mlflow.trace.spansLocation"
 _PREVIEW_LENGTH = 1000
 _TRACES_PER_REQUEST = 100
@@ -58,20 +59,23 @@ class Traces:
     def update(self) -> None:
         """Add, update and delete traces to match the run folder. A trace keeps its id and its users' labels."""
         exchanges = self._exchanges
-        ids = trace_ids(self.run_id, exchanges)
-        logged = {
-            info.trace_id: info for info in logged_traces(self.client, self.experiment_id, self.view.key)
-        }
-        self._drop_outdated([logged[trace_id] for trace_id in logged.keys() - set(ids)])
+        logged = list(logged_traces(self.client, self.experiment_id, self.view.key))
+        found = traces_of(exchanges, logged)
+        # The traces of a run that was deleted serve the one that takes its place, with their labels.
+        kept = [[info for info in own if _is_labelled(info)] or own[:1] for own in found]
+        kept_ids = {info.trace_id for own in kept for info in own}
+        self._drop_outdated([info for info in logged if info.trace_id not in kept_ids])
+        inherited = [info.trace_id for own in kept for info in own if _source_run(info) != self.run_id]
+        for start in range(0, len(inherited), _TRACES_PER_REQUEST):
+            self.client.store.link_traces_to_run(inherited[start : start + _TRACES_PER_REQUEST], self.run_id)
         wanted = self._positions_to_log()
         without_spans = []
-        for one, trace_id in zip(exchanges, ids, strict=True):
-            if info := logged.get(trace_id):
+        for one, own, new_id in zip(exchanges, kept, trace_ids(self.run_id, exchanges), strict=True):
+            for info in own:
                 self._update_scores(info, one)
-            elif one.position in wanted:
-                info = self.client.start_trace(self._info(trace_id, one))
-            if info and _SPANS_STORED not in info.tags:
-                without_spans.append((trace_id, one))
+            if not own and one.position in wanted:
+                own.append(self.client.start_trace(self._info(new_id, one)))
+            without_spans += [(info.trace_id, one) for info in own if _SPANS_STORED not in info.tags]
         for start in range(0, len(without_spans), _TRACES_PER_REQUEST):
             batch = without_spans[start : start + _TRACES_PER_REQUEST]
             self.client.log_spans(self.experiment_id, [span for pair in batch for span in self._spans(*pair)])
@@ -100,7 +104,7 @@ class Traces:
 
     def _drop_outdated(self, outdated: list[Any]) -> None:
         """Delete the traces of replies that the folder no longer holds, unless someone has labelled them."""
-        if unlabelled := [info.trace_id for info in outdated if all(map(_is_ours, info.assessments))]:
+        if unlabelled := [info.trace_id for info in outdated if not _is_labelled(info)]:
             self.client.delete_traces(self.experiment_id, trace_ids=unlabelled)
 
     def _update_scores(self, info: Any, scored: ScoredExchange) -> None:
@@ -118,7 +122,7 @@ class Traces:
         from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
         exchange = scored.exchange
-        metadata = {"mlflow.sourceRun": self.run_id, "mlflow.trace_schema.version": "3"}
+        metadata = {_SOURCE_RUN: self.run_id, "mlflow.trace_schema.version": "3"}
         if session := self._session(scored):
             metadata[SESSION_KEY] = _valid_utf8(f"{session[:150]} ({self.run_id[:8]})")
         tags = {
@@ -201,6 +205,21 @@ def trace_ids(run_id: str, exchanges: Sequence[ScoredExchange]) -> list[str]:
         identity = (*turn, seen[turn], exchange.prompt, exchange.text, [use.name for use in exchange.tools])
         ids.append(f"tr-{digest(run_id, identity)[:32]}")
     return ids
+
+
+def traces_of(exchanges: Sequence[ScoredExchange], logged: Sequence[Any]) -> list[list[Any]]:
+    """Return the logged traces of each exchange, whichever run logged them, also if that run has been deleted."""
+    by_id = {info.trace_id: info for info in logged}
+    ids = [trace_ids(run_id, exchanges) for run_id in sorted(set(map(_source_run, logged)))]
+    return [[by_id[own[at]] for own in ids if own[at] in by_id] for at in range(len(exchanges))]
+
+
+def _source_run(info: Any) -> str:
+    return str(info.trace_metadata.get(_SOURCE_RUN))
+
+
+def _is_labelled(info: Any) -> bool:
+    return not all(map(_is_ours, info.assessments))
 
 
 def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from identity_eval.core.text.secrets import hide_credentials
 from identity_eval.report.mlflow.store import artifacts_uri, drop_replaced_points, opened, tags_of_runs
 from identity_eval.report.mlflow.sweep import SCORES_TAG, OtherSweep
 from identity_eval.report.mlflow.traces import Traces
-from identity_eval.report.mlflow.view import DESCRIPTION_TAG, KEY_TAG, Series, Tables, View, with_notes_kept
+from identity_eval.report.mlflow.view import KEY_TAG, Series, Tables, View, description_tags
 
 _STATE_TAG = "identity_eval.state"
 _REPORT = "report.html"
@@ -48,6 +48,8 @@ class Tracker:
 
     def follow_cells(self, sweep: OtherSweep) -> None:
         """Give a sweep's run the verdict that its cells have now, and withdraw numbers that are no longer true."""
+        from mlflow.entities import RunTag
+
         if not (run := self._find(sweep.key)):
             return
         tags = {key: _text(value) for key, value in sweep.tags.items()}
@@ -60,10 +62,9 @@ class Tracker:
         if run.data.tags.get("against_baseline", _text(None)) != _text(None):
             tags["against_baseline"] = _OUT_OF_DATE
         self._log_files(run, [sweep.report], {})
-        description = with_notes_kept(sweep.description, run.data.tags.get(DESCRIPTION_TAG, ""))
         # With no state, the next command on that sweep logs it in full.
-        for key, value in ({_STATE_TAG: "", DESCRIPTION_TAG: description} | tags).items():
-            self._client.set_tag(run.info.run_id, key, value)
+        tags |= {_STATE_TAG: ""} | description_tags(sweep.description, run.data.tags)
+        self._client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
 
     def _find(self, key: str) -> Any:
         found = self._client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
@@ -105,9 +106,7 @@ class Tracker:
         client, run_id, tables = self._client, run.info.run_id, view.tables()
         params = {_name(key): _text(value) for key, value in view.params.items()}
         tags = {_name(key): _text(value) for key, value in view.tags.items()}
-        tags[DESCRIPTION_TAG] = with_notes_kept(
-            _text(view.description), run.data.tags.get(DESCRIPTION_TAG, "")
-        )
+        tags |= description_tags(_text(view.description), run.data.tags)
         # This is how the UI knows a table. MLflow's own log_table would add to the rows that are there.
         tags["mlflow.loggedArtifacts"] = json.dumps([{"path": name, "type": "table"} for name in tables])
         for gone in run.data.tags.keys() - tags.keys():
@@ -221,7 +220,7 @@ def _state_hash(view: View) -> str:
 
 
 def _without_keys(path: Path, scratch: Path) -> Path:
-    """Return the file, or a copy with its API keys hidden. A config can take a key from the environment."""
+    """Return the file, or a copy with its API keys hidden. An earlier release's config may hold one."""
     text = path.read_text(encoding="utf-8", errors="replace")
     if (hidden := hide_credentials(text)) == text:
         return path

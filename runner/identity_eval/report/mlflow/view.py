@@ -1,6 +1,7 @@
 """Works out from a run folder what its MLflow run should show. Nothing here calls MLflow."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,8 @@ from identity_eval.store.timing import Timing
 
 KEY_TAG = "identity_eval.key"
 DESCRIPTION_TAG = "mlflow.note.content"
+# A hash of each line of the description that this tool wrote. Any other line is a person's.
+_OWN_LINES_TAG = "identity_eval.description"
 
 # In characters. MLflow keeps 8,000, and the rest is left for people's own notes.
 _LONGEST = 5_500
@@ -26,6 +29,7 @@ _LONGEST_TAG = 8_000
 _ON_THE_EXAM = "The metrics under `exam` grade the judge on known examples. They say nothing about the agent."
 _CUT = "The rest is under Artifacts."
 _END = "*Notes that you add below this line are kept.*"
+_EARLIER = "*Kept from an earlier description, in case you wrote it. Any result in it may be out of date:*"
 _MAX_TABLE_ROWS = 20_000
 
 Series = dict[str, dict[int, float]]
@@ -122,11 +126,24 @@ def fitted(blocks: Iterable[str]) -> str:
     return f"{whole_lines}\n\n{_CUT}"
 
 
-def with_notes_kept(description: str, logged: str) -> str:
-    """Return the new description, followed by what people added to the one that is logged."""
-    notes = logged.split(_END, 1)[-1].strip()
-    end = f"\n\n{_END}\n\n{notes}".rstrip()
-    return logged if len(end) > _LONGEST_TAG else description[: _LONGEST_TAG - len(end)].rstrip() + end
+def description_tags(description: str, logged: Mapping[str, str]) -> dict[str, str]:
+    """Return the tags that set a run's description. What people wrote anywhere in the logged one follows it."""
+    above, marker, below = logged.get(DESCRIPTION_TAG, "").partition(_END)
+    own = set(logged.get(_OWN_LINES_TAG, _line_hashes(description)).split())
+    theirs = (line if _line_hashes(line) not in own else "" for line in above.splitlines())
+    written_above = re.sub(r"\n{3,}", "\n\n", "\n".join(theirs)).strip()
+    if written_above and marker and _OWN_LINES_TAG not in logged:
+        # Release 0.3.0 did not record its lines, so they cannot be told from a person's.
+        written_above = f"{_EARLIER}\n\n{written_above}"
+    end = "\n\n".join(["", *filter(None, [_END, written_above, below.strip()])])
+    if len(end) > _LONGEST_TAG:
+        return {}
+    description = description[: _LONGEST_TAG - len(end)].rstrip()
+    return {DESCRIPTION_TAG: description + end, _OWN_LINES_TAG: _line_hashes(description)}
+
+
+def _line_hashes(text: str) -> str:
+    return " ".join(digest(line.strip())[:6] for line in text.splitlines() if line.strip())
 
 
 def _version_tags(run: StoredRun) -> dict[str, str]:

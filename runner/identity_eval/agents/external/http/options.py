@@ -9,8 +9,10 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
+from identity_eval.core.private import REFERENCE
 from identity_eval.core.schema import AnyCase, Frozen, Hashed, Text, UserPath, explain_all, suggestion
-from identity_eval.core.text.secrets import hide_credentials, is_pasted_key
+from identity_eval.core.stored_settings import without_secrets
+from identity_eval.core.text.secrets import is_pasted_key
 from identity_eval.models.config import ModelConfig
 
 MESSAGE, MESSAGES, SYSTEM = "message", "messages", "system"
@@ -189,19 +191,19 @@ class HttpOptions(Frozen, Hashed):
             )
         except ValidationError as error:
             raise ValueError(explain_all(error.errors())) from None
-        named = [(f"headers.{name}", name, value) for name, value in self.headers.items()]
+        named = [(f"headers.{name}", name, value) for name, value in without_secrets(self.headers).items()]
         for key, url in self._urls():
             _check_url(key, url)
-            named += [(key, name, value) for name, value in parse_qsl(urlsplit(url).query)]
+            query = without_secrets({"url": url})["url"].partition("?")[2]
+            named += [(key, name, value) for name, value in parse_qsl(query)]
         if self.start and urlsplit(self.start.url)[:2] != urlsplit(self.address)[:2]:
             raise ValueError(
                 "start.url is sent the same headers as each turn, so it must be on the same host"
             )
         for key, name, value in named:
-            if _NAMES_A_CREDENTIAL.search(name) and not any(placeholders_in(value)):
-                raise ValueError(f"{key} {_FROM_THE_ENVIRONMENT}")
-        for key, template in self._templates():
-            if hide_credentials(repr(template)) != repr(template):
+            if _NAMES_A_CREDENTIAL.search(name) and not (
+                any(placeholders_in(value)) or REFERENCE.search(value)
+            ):
                 raise ValueError(f"{key} {_FROM_THE_ENVIRONMENT}")
         if any(not name.isidentifier() or is_pasted_key(name) for name in self.variables):
             raise ValueError("after `env.`, give the name of an environment variable, not its value")
