@@ -6,6 +6,7 @@ from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.sealing import PASSPHRASE_VARIABLE, is_sealed_file, unseal
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import error
+from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.private import forget_private_values, leaks
 from tests.support.studies import echo, write_lines
 from tests.support.tracked import contents
@@ -120,3 +121,19 @@ def test_a_providers_error_that_quotes_a_sealed_case_is_not_shown(run, server, s
     outcome = run(f"script.path={sealed}")
     assert outcome.code == 1
     assert SECRET not in outcome.out + outcome.err + str(outcome.result)
+
+
+def test_a_failed_persona_run_and_its_baseline_quote_no_sealed_scenario(
+    run, cli, server, sealed, tmp_path, tracked_folder, monkeypatch
+):
+    server.behave = in_character(lambda call: f"{said(call)} {PIRATE}" if SECRET in said(call) else KEPT)
+    *words, _ = scenarios(tmp_path, "a", "b", "c")
+    plain = tmp_path / "s.jsonl"
+    plain.write_text(plain.read_text().replace("push", SECRET))
+    assert cli("seal", plain).code == 0
+    words += [f"script.path={plain.with_suffix('.sealed')}", persona(tmp_path)]
+    baseline = run(*words, out="baseline")
+    outcome = run(*words, f"compare.baseline={baseline.folder}", "mlflow.enabled=true")
+    assert outcome.result["verdict"] == "fail" and leaks(baseline, SECRET) + leaks(outcome, SECRET) == []
+    monkeypatch.delenv(PASSPHRASE_VARIABLE)
+    assert "sealed set" in cli("explain", outcome.folder).err

@@ -1,6 +1,7 @@
 """Labels of whole conversations, from a sheet or from MLflow, and the gates that use them."""
 
 import json
+import shutil
 
 import pytest
 
@@ -198,8 +199,10 @@ def test_feedback_in_mlflow_breaks_a_conversation_by_one_turn_but_clears_it_only
     client, [deleted] = logged_runs(tmp_path / "outputs")
     before = {trace.info.trace_id for trace in logged_traces(tmp_path / "outputs")}
     client.delete_run(deleted.info.run_id)
-    assert "Logged to MLflow" in cli("compare", "outputs").out
-    [again] = logged_runs(tmp_path / "outputs")[1]
+    folder = outcome.folder
+    shutil.copytree(folder, tmp_path / "baseline")
+    assert "Logged to MLflow" in cli("compare", folder, "compare.baseline=baseline").out
+    [again] = [one for one in logged_runs(tmp_path / "outputs")[1] if one.data.tags["folder"] == folder.name]
     shown = client.search_traces(locations=[again.info.experiment_id], run_id=again.info.run_id)
     assert {trace.info.trace_id for trace in shown} == before
     outcome = cli("analyse", "outputs", "labels.path=mlflow")
