@@ -202,7 +202,6 @@ def test_a_redirect_is_not_followed(server):
     ("options", "message"),
     [
         ({"headers": {"X-Api-Key": "abc"}}, "from the environment"),
-        ({"headers": {"X-Other": KEY}}, "from the environment"),
         ({"url": "http://127.0.0.1/?key=abc"}, "from the environment"),
         ({"body": {"text": "{{mesage}}"}}, "Did you mean 'message"),
         ({"body": {"text": "Hi."}}, "body needs"),
@@ -211,8 +210,7 @@ def test_a_redirect_is_not_followed(server):
         ({"reply": "a["}, "not a JMESPath"),
     ],
 )
-def test_options_that_cannot_work_are_refused(monkeypatch, options, message):
-    monkeypatch.setenv("MY_API_KEY", KEY)
+def test_options_that_cannot_work_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         HttpArm(name="http", **{"url": "http://127.0.0.1/", **options})
 

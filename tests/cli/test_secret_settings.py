@@ -178,6 +178,12 @@ def test_the_key_is_hidden_in_errors_and_in_the_printed_config(judged, server):
         assert leaks(judged(*words), KEY) == []
 
 
+def test_a_key_that_the_shell_filled_in_is_stored_as_its_variable(judged, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", OTHER_KEY)
+    outcome = judged(f"+model.extra_body.route={OTHER_KEY}")
+    assert leaks(outcome, OTHER_KEY) == [] and "config.yaml" in leaks(outcome, "${oc.env:SHOP_API_KEY}")
+
+
 def test_a_name_from_the_environment_is_stored_as_it_is(judged, monkeypatch):
     monkeypatch.setenv("SERVED", "fake-7b-2026-05-01-instruct")
     config = flatten(RunFolder(judged("model.name=${oc.env:SERVED}").folder).config())

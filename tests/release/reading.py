@@ -9,10 +9,11 @@ import pytest
 import yaml
 
 from identity_eval.api import main
+from identity_eval.core.sealing import opened
 
 
 def read_json(path):
-    return json.loads(path.read_text(encoding="utf-8"))
+    return json.loads(opened(path.read_bytes(), path))
 
 
 def run_folders(output_dir):
