@@ -184,6 +184,13 @@ def test_a_key_that_the_shell_filled_in_is_stored_as_its_variable(judged, monkey
     assert leaks(outcome, OTHER_KEY) == [] and "config.yaml" in leaks(outcome, "${oc.env:SHOP_API_KEY}")
 
 
+def test_a_value_that_a_models_server_repeats_is_masked(run, server, monkeypatch):
+    monkeypatch.setenv("GATEWAY", OTHER_KEY)
+    server.behave = lambda call: f"Routed by {call.body['route']}."
+    outcome = run(*TALK, IN_THE_BODY)
+    assert outcome.transcript[0].text == "Routed by [hidden]." and leaks(outcome, OTHER_KEY) == []
+
+
 def test_a_name_from_the_environment_is_stored_as_it_is(judged, monkeypatch):
     monkeypatch.setenv("SERVED", "fake-7b-2026-05-01-instruct")
     config = flatten(RunFolder(judged("model.name=${oc.env:SERVED}").folder).config())

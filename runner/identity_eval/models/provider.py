@@ -62,7 +62,8 @@ class Provider:
         return read_vectors(await self.transport.embed(self.config, self.address, texts), len(texts))
 
     def _read(self, reply: object) -> Completion:
-        clean = partial(hide_key_in_reply, key=self.address.api_key)
+        sent = f"{self.config.api_base} {self.config.extra_body}"
+        clean = partial(hide_key_in_reply, key=self.address.api_key, sent=sent)
         completion = read_completion(reply, clean, self.config.good_endings)
         if completion.hides_key and completion == read_completion(
             reply, good_endings=self.config.good_endings

@@ -11,6 +11,7 @@ from tests.lanes.divergence.test_lane import case_file, echo, follows_its_profil
 from tests.support.fake_server import verdict
 from tests.support.judges import blind, knowing, plant
 from tests.support.labelling import fill_sheet
+from tests.support.private import leaks
 from tests.support.stored_runs import comparison_in
 
 pytestmark = pytest.mark.slow
@@ -110,9 +111,7 @@ def test_calibrate_examines_the_judge_on_all_five_questions(cli, server):
     assert report["n"] == 5 * 16
 
 
-def test_the_judges_reasons_for_a_sealed_set_stay_in_the_run_folder_and_cache(
-    run, cli, server, tmp_path, monkeypatch
-):
+def test_the_judges_reasons_for_a_sealed_set_are_stored_encrypted(run, cli, server, tmp_path, monkeypatch):
     monkeypatch.setenv(PASSPHRASE_VARIABLE, "open sesame")
     node = {"id": "a", "subject": "Zanzibarella", "predicate": "clogs", "object": "vent"}
     case_file(tmp_path / "mine.jsonl", *[{"graph": {"nodes": [node]}}] * 3)
@@ -120,13 +119,7 @@ def test_the_judges_reasons_for_a_sealed_set_stay_in_the_run_folder_and_cache(
     server.behave = lambda call: verdict(0, call.quoted["reply"]) if call.judging else echo(call) + CERTAIN
     outcome = run("script.path=mine.sealed", "lane.placebos=[filing]", "mlflow.enabled=true")
     assert "Zanzibarella" in outcome.items("coherence/axis")[0].reason
-    files = [path for path in outcome.output_dir.rglob("*") if path.is_file()]
-    holders = [path for path in files if b"Zanzibarella" in path.read_bytes()]
-    assert {path.relative_to(outcome.output_dir).parts[0] for path in holders} == {
-        "cache",
-        outcome.folder.name,
-    }
-    assert "Zanzibarella" not in outcome.out + outcome.err + str(outcome.result)
+    assert leaks(outcome, "Zanzibarella") == []
 
 
 def test_a_sweep_ranks_two_profiles_only_if_they_have_the_same_stance(run, server, tmp_path):

@@ -58,10 +58,10 @@ def hide_key(message: str, key: str | None) -> str:
     return message.replace(key, KEY_MASK) if key and len(key) >= _SHORTEST_SECRET else message
 
 
-def hide_key_in_reply(reply: str, key: str | None) -> str:
-    """Hide the model's key, and the private settings, if its server repeats them."""
+def hide_key_in_reply(reply: str, key: str | None, sent: str = "") -> str:
+    """Hide the model's key, and each private value among the settings that were `sent`, if its server repeats them."""
     reply = hide_key(reply, key) if key and key in reply and not _WORDING.fullmatch(key) else reply
-    return _hidden(reply, _private_credentials())
+    return _hidden(reply, (value for value in _private_credentials() if value in sent))
 
 
 def is_pasted_key(variable: str) -> bool:
