@@ -66,9 +66,15 @@ def _launch(
     logs = output_dir / "launcher" / sweep_id
     # By default, joblib's launcher would replace the root logger's handlers in the program that called us.
     config = composer.load(
-        ["hydra/hydra_logging=none", *cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"]
+        [
+            "hydra/hydra_logging=none",
+            *cells[0].composed.overrides,
+            f"hydra.sweep.dir={quoted(str(logs))}",
+            # Hydra's own copy of the config would hold its private values.
+            "hydra.output_subdir=null",
+        ]
     )
-    swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
+    swept = {cell.settings.lane.name: cell.composed.swept for cell in cells}
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
         task_function=_Worker(
@@ -91,7 +97,8 @@ def _launch(
 
 @dataclass(frozen=True)
 class _Worker:
-    swept: tuple[str, ...]
+    # By lane.
+    swept: dict[str, tuple[str, ...]]
     peers: Sequence[Profile]
     openings: dict[str, int]
     output_dir: Path
@@ -102,7 +109,7 @@ class _Worker:
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config.output_dir = str(self.output_dir)
-        cell = plan_cell(Composed.of(config, swept=self.swept), self.peers)
+        cell = plan_cell(Composed.of(config, swept=self.swept[config.lane.name]), self.peers)
         gateway = open_gateway(
             cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
         )

@@ -25,6 +25,7 @@ async def prepare(cells: Sequence[Cell], ledger: Path) -> None:
         check_ready(name, settings.model_for(role), settings.budget_usd)
     async with open_gateway(cells[0].settings, ledger) as gateway:
         for cell in lacking:
+            gateway.seal_cache(cell.inputs.sealed)
             for line in await _prepare_cell(cell, gateway):
                 say(line, error=True)
 
