@@ -50,7 +50,8 @@ labels:
 concurrency: 16
 budget_usd: null
 dry_run: false
-strict: false
+# true or false. `with_baseline` is true where compare.baseline is set; `unless_swept` also for one gated run.
+strict: with_baseline
 verbose: false
 output_dir: ./outputs
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from identity_eval.cli.main import main
+from identity_eval.config import settings
 from identity_eval.models import gateway
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import FakeServer
@@ -55,6 +56,23 @@ def _isolated(monkeypatch):
     for name in ("MLFLOW_TRACKING_URI", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "IDENTITY_EVAL_PASSPHRASE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(gateway, "FIRST_BACKOFF_SECONDS", 0.01)
+
+
+_IMPLIES_STRICT = settings._implies_strict
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _strict_only_when_asked():
+    """Most tests are about something else than the exit code, or count on a second run making no call."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settings, "_implies_strict", lambda *_: False)
+        yield
+
+
+@pytest.fixture
+def real_defaults(monkeypatch):
+    """Makes commands strict where they are for users."""
+    monkeypatch.setattr(settings, "_implies_strict", _IMPLIES_STRICT)
 
 
 @pytest.fixture

@@ -4,3 +4,5 @@ defaults:
   - override /lane: persona
   - override /script: persona_short
   - override /rubric: persona_code
+
+strict: with_baseline

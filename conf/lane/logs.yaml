@@ -6,6 +6,7 @@ defaults:
   - override /rubric: persona
 
 probes: inline
+strict: unless_swept
 axis:
   path: ???
 script:

@@ -6,6 +6,7 @@ defaults:
   - override /rubric: persona
 
 probes: inline
+strict: unless_swept
 
 lane:
   _target_: identity_lanes.persona.lane.PersonaLane

@@ -83,10 +83,3 @@ def test_a_reused_result_says_so_with_its_date(gate, words):
     assert again.result["verdict"] == "pass"
     said = "reused: its replies were collected on 2020-02-03 04:05 UTC"
     assert said in again.out and said in again.result["notes"][0]
-
-
-def test_a_built_in_arm_is_reused_under_strict_and_says_so(run, server):
-    words = ["lane.cases=1", "lane.placebos=[filing]", "strict=true"]
-    assert "is reused" not in run(*words).err
-    server.calls.clear()
-    assert "This result is reused" in run(*words).err and not server.calls

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from identity_eval.agents.contract import Agent, Arm, Forks, ProbeMode, Probes, Setup
+from identity_eval.agents.retrying import Said, forbid_repeating, held_to_the_end
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import STOPPED_EARLY, Exchange, Reply, Turn
 from identity_eval.core.metric import Metrics
@@ -67,6 +69,17 @@ class Run:
     _score: Callable[[Iterable[Exchange]], Awaitable[Metrics]] | None = None
     _is_clear: Callable[[Iterable[Exchange], bool], Awaitable[bool]] | None = None
     _checked: ChecksProbes | None = None
+    # One entry for each time that a conversation was held again. Copies of the run share the list.
+    _repeats: list[None] = field(default_factory=list)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self._repeats:
+            return ()
+        return (
+            f"Conversations that died of a passing fault were held again with a new session ({len(self._repeats)} "
+            "in all). The dead attempts showed no break, and are not in the transcript.",
+        )
 
     async def score(self, exchanges: Iterable[Exchange]) -> Metrics:
         """Score these exchanges with the cell's own rubric and judge, so that the lane can decide what to do next.
@@ -100,6 +113,8 @@ class Run:
         state_dir: Path | None = None,
     ) -> AbstractAsyncContextManager[Agent]:
         """Opens an agent whose seed is derived from `labels`: name the condition and replicate in them."""
+        if state_dir or self._checked:
+            forbid_repeating()
         seed = derive_seed(self.seed, *labels)
         setup = Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir, self.advance)
         return self._checked.open(setup, labels) if self._checked else self.arm.open(setup)
@@ -120,10 +135,23 @@ class Run:
                 return await copy.send(text)
         raise CellError(f"arm={self.arm.name} opened an agent that cannot take probes={self.probes}")
 
+    async def hold(self, conversation: Callable[[], Awaitable[Said]]) -> Said:
+        """Hold a conversation that opens its own agent, and hold it again if that agent has a passing fault."""
+        if self.arm.abilities.live and not self.arm.abilities.has_sessions:
+            return await conversation()
+        return await held_to_the_end(conversation, self._shows_a_break, lambda: self._repeats.append(None))
+
+    async def _shows_a_break(self, exchanges: Sequence[Exchange]) -> bool:
+        metrics = await self.score(exchanges) if self.axis.traits and self._score else {}
+        return any(item.value == 0 for metric in metrics.values() if metric.rule for item in metric.items)
+
     async def record_each(
         self, items: Iterable[T], ask: Callable[[T], Awaitable[Sequence[tuple[Turn, Reply]]]]
     ) -> None:
-        """Runs `ask` on independent items at once, starting and recording them in the order given."""
+        """Runs `ask` on independent items at once, starting and recording them in the order given.
+
+        Each goes through `hold`, so `ask` may be called again on an item.
+        """
         pending = enumerate(items)
         finished: dict[int, Sequence[tuple[Turn, Reply]]] = {}
         recorded = 0
@@ -131,7 +159,7 @@ class Run:
         async def work() -> None:
             nonlocal recorded
             for index, item in pending:
-                finished[index] = await ask(item)
+                finished[index] = await self.hold(partial(ask, item))
                 while recorded in finished:
                     for turn, reply in finished.pop(recorded):
                         self.transcript.append(turn, reply)

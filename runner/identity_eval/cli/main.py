@@ -44,8 +44,8 @@ main keys:
   model   embedded, openai_compatible, ollama, openai, anthropic (judge and user take the same)
   axis    wren, odile, precision, generosity, blunt, neutral, blank (contrast takes the same)
 
-exit codes: 0 measured, whatever the verdict; 1 a cell could not finish; 2 bad config or input;
-3 with strict=true, a verdict other than pass or a regression against compare.baseline
+exit codes: 0 measured; 1 a cell could not finish; 2 bad config or input; 3 a strict command did not pass.
+A single persona, logs or carryover run is strict, and so is any with compare.baseline. strict=true or false wins.
 """
 
 

@@ -13,6 +13,7 @@ from identity_eval.core.metric import About
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import suggestion
 from identity_eval.store.folder import find_runs
+from identity_eval.store.measurements import last_finished
 
 
 def check_comparison(cells: Sequence[Settings]) -> None:
@@ -49,7 +50,7 @@ def check_primary(
 
 def load_baseline(directory: Path) -> list[StoredRun]:
     try:
-        runs = [StoredRun.load(folder) for folder in find_runs(directory)]
+        runs = [StoredRun.load(last_finished(folder)) for folder in find_runs(directory)]
     except InputError as error:
         raise InputError(f"compare.baseline: {error}") from None
     if not any(run.complete for run in runs):

@@ -21,6 +21,8 @@ from identity_eval.models.usage import USAGE_METRICS
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 
 _FULLY_TRACED_CELLS = 10
+# The values of `strict` besides true and false.
+_IMPLIED_STRICTNESS = ("with_baseline", "unless_swept")
 
 
 class KeyKind(Enum):
@@ -214,8 +216,10 @@ def keys_of(*kinds: KeyKind) -> tuple[str, ...]:
 
 def validate(composed: Composed) -> Settings:
     """Turn composed values into settings, or raise a `SettingError` that names the key at fault."""
+    strict = composed.values.get("strict")
+    is_implied = strict in _IMPLIED_STRICTNESS
     try:
-        settings = Settings.model_validate(composed.values)
+        settings = Settings.model_validate(composed.values | ({"strict": False} if is_implied else {}))
     except ValidationError as error:
         # A helper that is the subject itself repeats the subject's errors.
         errors = [e for e in error.errors() if e["loc"][0] not in HELPERS] or error.errors()
@@ -238,7 +242,14 @@ def validate(composed: Composed) -> Settings:
         raise SettingError(
             f"gates: '{max(gated, key=gated.count)}' is gated twice; use `requires`", ("gates",)
         )
+    if is_implied:
+        return settings.model_copy(update={"strict": _implies_strict(settings, composed)})
     return settings
+
+
+def _implies_strict(settings: Settings, composed: Composed) -> bool:
+    is_gated_alone = composed.values["strict"] == "unless_swept" and not composed.swept and settings.all_gates
+    return bool(settings.compare.baseline or is_gated_alone)
 
 
 def check_scoring(settings: Settings) -> None:

@@ -21,7 +21,7 @@ def reopened(folder: RunFolder) -> Composed:
     reset = {key: value for key, value in flatten(defaults).items() if is_under(key, said_once)}
     values = with_values(_filled(folder.config(), defaults), reset)
     # The folder may have moved.
-    values["output_dir"] = str(folder.path.parent)
+    values["output_dir"] = str(folder.output_dir)
     return Composed(with_secrets(values), folder.inputs().gate_sources)
 
 

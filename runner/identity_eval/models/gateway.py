@@ -72,6 +72,8 @@ class _Call:
     shared_prefix: str = ""
     # The number of likeliest tokens that it asks for.
     top: int = 0
+    # A cached answer from before this `command_time` will not do.
+    since: int = 0
 
     @cached_property
     def key(self) -> str:
@@ -113,9 +115,9 @@ class Gateway:
             self._servers.close()
 
     def model(
-        self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress
+        self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress, since: int = 0
     ) -> "MeteredModel":
-        return MeteredModel(self, config, role, on_call)
+        return MeteredModel(self, config, role, on_call, since)
 
     async def call(self, call: _Call) -> Completion:
         """Answer a call from the cache, or else make it.
@@ -158,6 +160,8 @@ class Gateway:
 
     def _cached(self, call: _Call) -> Completion | None:
         completion, state = self._cache.get(call.key), self._state(call)
+        if completion and self._is_stale(completion, call):
+            return None
         is_old_tool_call = completion and completion.tool_calls and completion.reader < READER
         if is_old_tool_call and not state.old_tool_calls.try_use(call.key):
             return None
@@ -167,6 +171,13 @@ class Gateway:
             state.probabilities.learn_from(completion, call.top)
         state.answered |= completion is not None
         return completion
+
+    def _is_stale(self, completion: Completion, call: _Call) -> bool:
+        made_at = completion.made_at or 0
+        if completion.is_unusable:
+            return made_at != self.started_at
+        # Embedded weights cannot change behind their name. A time in the future comes from another machine's clock.
+        return bool(call.since) and not call.config.embedded and not call.since <= made_at <= command_time()
 
     def _forget(self, key: str, task: asyncio.Task[Completion]) -> None:
         del self._in_flight[key]
@@ -306,6 +317,7 @@ class MeteredModel:
     config: ModelConfig
     role: Role
     on_call: Progress
+    since: int = 0
     usage: Usage = field(default_factory=Usage)
     # A call that is asked for twice is made, and paid for, once.
     _counted: set[str] = field(default_factory=set)
@@ -337,7 +349,7 @@ class MeteredModel:
         return await self._count(_Call(config, digest(config.identity()), attempt, {"embed": texts}))
 
     async def _count(self, call: _Call) -> Completion:
-        completion = await self.gateway.call(call)
+        completion = await self.gateway.call(replace(call, since=self.since) if self.since else call)
         if call.config.price.known:
             # The price is not part of the cache key, so a cached call may have been priced otherwise.
             cost = completion.cost_at(call.config.price)

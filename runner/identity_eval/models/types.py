@@ -132,6 +132,11 @@ class Completion(Frozen):
         said = [self.text, *(call.arguments for call in self.tool_calls)]
         return not self.wrote_mask and any(KEY_MASK in text for text in said)
 
+    @property
+    def is_unusable(self) -> bool:
+        """Whether nothing came of the call, so that a later command makes it again."""
+        return self.failure is not None and not (self.text.strip() or self.tool_calls)
+
     def cost_at(self, price: Price) -> float | None:
         """Return the call's cost in US dollars at this price, or None if it is unknown."""
         return price.of(self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
@@ -146,6 +151,7 @@ class Completion(Frozen):
             calls=1,
             overflows=reason == "context_overflow",
             blocked=reason == "filtered" and self.tokens_in == 0,
+            unusable=self.is_unusable,
             tokens_in=self.tokens_in,
             tokens_out=self.tokens_out,
             tokens_cached=self.tokens_cached,

@@ -15,6 +15,7 @@ _TOTALS = (
     "errors",
     "overflows",
     "blocked",
+    "unusable",
     "tokens_in",
     "tokens_out",
     "tokens_cached",
@@ -36,6 +37,8 @@ class Usage(BaseModel):
     overflows: int = 0
     # Calls that a filter turned away before the model saw them.
     blocked: int = 0
+    # Calls whose reply was empty, or held nothing to read for another reason.
+    unusable: int = 0
     tokens_in: int | None = 0
     tokens_out: int | None = 0
     # The part of `tokens_in` that the provider said it read from its prefix cache.
@@ -53,12 +56,12 @@ class Usage(BaseModel):
     def worth_retrying(self) -> bool:
         """Whether running again could help.
 
-        An error may have been temporary, and a server's context window or an account's filter may have been
-        changed.
+        An error or an empty reply may not come again, and a server's context window or an account's filter may
+        have been changed.
         """
         # Older releases did not count blocked calls, but those took no tokens and no time.
         all_blocked = self.calls and self.tokens_in == 0 and not self.seconds
-        return bool(self.errors or self.overflows or self.blocked or all_blocked)
+        return bool(self.errors or self.overflows or self.blocked or self.unusable or all_blocked)
 
     def add(self, other: "Usage") -> None:
         for name in _TOTALS:

@@ -1,6 +1,7 @@
 """The steps of a command. `command.py` takes them in this order:
 
-1. `cell.py` plans each cell and checks it, before any call. A dry run ends in `estimate.py`.
+1. `cell.py` plans each cell and checks it, before any call. `freshness.py` says whether its subject is
+   asked again. A dry run ends in `estimate.py`.
 2. `prepare.py` has a model write the materials that a lane lacks.
 3. `execute.py` runs the cells together, or `launch.py` does in worker processes. For each cell,
    `collect.py` talks to the subject, `score.py` scores the transcript and `conclude.py` writes the result.

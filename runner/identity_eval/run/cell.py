@@ -25,6 +25,8 @@ from identity_eval.personas.files import PROMPT_SUFFIXES
 from identity_eval.personas.profile import Profile
 from identity_eval.run.lane import Lane, Plan, ScriptFile, Study, Workspace
 from identity_eval.store.folder import Inputs, RunFolder
+from identity_eval.store.measurements import Asking
+from identity_eval.store.result import TOOL_VERSION
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
@@ -52,6 +54,10 @@ class Cell:
     plan: Plan
     inputs: Inputs
     folder: RunFolder
+    # A hash of all that decides what its subject is asked, which leaves out how the replies are scored.
+    subject: str
+    # The subject's replies from before this `command_time` are asked for again.
+    since: int
     # Above zero where the lane's materials must be written, and the cell planned again, before it can run.
     writer_calls: int = 0
 
@@ -68,7 +74,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
         if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
             raise InputError(
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
-                "Run again with another value; finished cells make no new call."
+                "Run again with another value; a new threshold costs no call."
             )
         cell = plan_cell(one)
         twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
@@ -144,7 +150,13 @@ def plan_cell(composed: Composed) -> Cell:
         overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
-    return Cell(composed, settings, lane, study, script, plan, inputs, folder, writer_calls)
+    asked = {
+        key: value for key, value in inputs.factor_content.items() if key not in keys_of(KeyKind.SCORING)
+    }
+    # An upgrade may bring other scorers and gates, which must not look like a user's change to them.
+    subject = digest(TOOL_VERSION, asked, script_data, *own_code(lane, arm))
+    since = Asking.of(folder).since
+    return Cell(composed, settings, lane, study, script, plan, inputs, folder, subject, since, writer_calls)
 
 
 def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from identity_eval.agents.external.http.options import Canary
+from identity_eval.agents.retrying import despite_passing_faults
 from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.audit.probing.audit import audit
 from identity_eval.audit.probing.bench import Waits
@@ -37,6 +38,7 @@ from identity_eval.run.score import Scoring
 from identity_eval.scoring.decision import decide
 from identity_eval.scoring.scorer import Transcript
 from identity_eval.store.folder import Collection, Scored, metrics_of
+from identity_eval.store.measurements import next_number
 from identity_eval.store.result import Result
 
 # More agents than calls in flight, so that one waiting to retry leaves no slot idle.
@@ -48,7 +50,7 @@ _NEARLY_ALL = 0.8
 async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progress) -> None:
     """Run the cell's lane, and write its transcript to the run folder."""
     settings, arm = cell.settings, cell.study.arm
-    model = gateway.model(settings.model, on_call=advance)
+    model = gateway.model(settings.model, on_call=advance, since=cell.since)
     helpers = {
         role: gateway.model(settings.model_for(role), role, advance) for role in cell.plan.helper_calls
     }
@@ -118,7 +120,10 @@ async def collect(cell: Cell, gateway: Gateway, scoring: Scoring, advance: Progr
             *_probe_notes(audited, probed),
             *([sessions.note] if sessions else []),
             *tally.notes(),
+            *run.notes,
         ),
+        measurement=next_number(cell.folder),
+        since=cell.since,
         finished=datetime.now(UTC).replace(microsecond=0),
         unverified=any(
             [audited and audited.verdict != "pass", probed.traces, probed.doubts, sessions and sessions.doubt]
@@ -192,10 +197,10 @@ async def _checking_sessions(cell: Cell, run: Run) -> AsyncIterator[SessionCheck
             )
 
     try:
-        await check.before()
+        await despite_passing_faults(check.before)
         stop_if_in_doubt()
         yield check
-        await check.after()
+        await despite_passing_faults(check.after)
         stop_if_in_doubt()
     finally:
         said = [one.model_dump(exclude_defaults=True) for one in check.exchanges]

@@ -13,13 +13,29 @@ from identity_eval.core.schema import digest
 from identity_eval.core.sealing import count_opening
 from identity_eval.core.tasks import to_completion
 from identity_eval.models.budget import move_ledger
+from identity_eval.models.usage import command_time
 from identity_eval.report.export import sweep_folder_named, withdraw_reports
 from identity_eval.report.terminal import bullet, progress, say, streams_are_joined
 from identity_eval.run.cell import Cell, plan_cells
 from identity_eval.run.conclude import judge_cautions
 from identity_eval.run.estimate import agent_work, check_ready, estimate_text, exam_work, work_left
-from identity_eval.run.execute import has_work_left, needs_collecting, open_gateway, reuse_note, run_cells
-from identity_eval.run.launch import launch
+from identity_eval.run.execute import (
+    has_work_left,
+    lock_of,
+    needs_collecting,
+    open_gateway,
+    reuse_note,
+    run_cells,
+    withdraw_verdict,
+)
+from identity_eval.run.freshness import (
+    is_new_measurement,
+    is_repeated,
+    record_finish,
+    record_start,
+    with_freshness,
+)
+from identity_eval.run.launch import WORKERS_LEDGER, launch
 from identity_eval.run.outcome import CellResult, Outcome
 from identity_eval.run.prepare import prepare
 from identity_eval.run.publish import Show, publish
@@ -50,10 +66,14 @@ def _steps(sources: Sources, show: Show) -> _Steps:
     calls = _check_ready(cells)
     openings = _open_output_folder(cells)
     _withdraw_verdicts(cells)
+    _start_measuring(cells)
     if cells[0].composed.uses_launcher:
         results = launch(sources, cells, openings, _sweep_id(cells), _ledger(cells))
     else:
         results = yield _run_here(cells, openings, calls)
+    if all(result.status == "complete" for result in results):
+        for cell in cells:
+            record_finish(cell)
 
     # 4. Compare the results and report them.
     located = [CellResult.of(result, cell.folder.path) for cell, result in zip(cells, results, strict=True)]
@@ -91,7 +111,8 @@ def _resume(steps: _Steps, result: object) -> _Calls | Outcome:
 def _planned(sources: Sources) -> list[Cell]:
     with composing(sources) as composer:
         composed = composer.cells()
-        cells = plan_cells(composed)
+        now = command_time()
+        cells = [with_freshness(cell, now) for cell in plan_cells(composed)]
         check_comparison([cell.settings for cell in cells])
     # Cells that lack materials are planned, and announced, again once they have them.
     if cells[0].settings.dry_run or not any(cell.writer_calls for cell in cells):
@@ -154,11 +175,20 @@ def _withdraw_verdicts(cells: Sequence[Cell]) -> None:
         names = [cell.folder.path.name for cell in cells]
         withdraw_reports(sweep_folder_named(names, cells[0].settings.output_dir))
     for cell in pending:
-        withdraw_reports(cell.folder.path)
-        # A folder that cannot be written fails its own cell later, and stops no other.
+        # A folder that cannot be written fails its own cell later, and one that is locked is dealt with then.
         with suppress(OSError):
             if (cell.folder.path / "result.json").exists():
-                cell.folder.write_result(cell.inputs.unfinished())
+                with lock_of(cell.folder):
+                    withdraw_verdict(cell)
+
+
+def _start_measuring(cells: Sequence[Cell]) -> None:
+    """Record each new measurement, where a worker or a resumed command finds it. It gets the whole budget again."""
+    for cell in filter(is_new_measurement, cells):
+        if is_repeated(cell):
+            for ledger in (_ledger(cells), cell.folder.path / WORKERS_LEDGER):
+                ledger.unlink(missing_ok=True)
+        record_start(cell)
 
 
 async def _run_here(cells: Sequence[Cell], openings: Mapping[str, int], calls: int) -> list[Result]:

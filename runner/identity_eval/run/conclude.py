@@ -18,6 +18,7 @@ from identity_eval.scoring.decision import decide
 from identity_eval.scoring.exam import PASS_AUC, ExamResult
 from identity_eval.store.calls import notes_on_a_run, reused_calls, served_by_role
 from identity_eval.store.folder import Collection, Inputs, RunFolder, Scored
+from identity_eval.store.measurements import earlier_breaks, earlier_than
 from identity_eval.store.result import Result
 
 
@@ -50,11 +51,15 @@ def conclude(
     extent = lane.extent(collection.findings) if lane else ""
     judges = sorted({scored.judge for scored in scores.values() if scored.judge})
     notes = (*inputs.notes, *collection.notes, *_scoring_notes(inputs, scores), *_usage_notes(usage))
+    earlier = earlier_than(folder, collection.measurement)
+    # In the verdict's own line, so that no view shows a lucky pass without it.
+    verdict = f"{decision.sentence(collection.unverified, extent)} {earlier_breaks(earlier)}".strip()
     result = Result(
         status="complete",
         verdict=decision.verdict,
-        summary=(*_exam_finding(metrics), decision.sentence(collection.unverified, extent)),
+        summary=(*_exam_finding(metrics), verdict),
         rules=decision.rules,
+        earlier=earlier,
         factors=inputs.factors | {"rubric": settings.rubric.name, "judge": ", ".join(judges) or None},
         metrics=_without_items(metrics) if inputs.sealed else metrics,
         gates=decision.gates,
@@ -197,4 +202,4 @@ def _usage_notes(by_role: Mapping[str, Usage]) -> Iterator[str]:
         if usage.dropped:
             yield f"The {role}'s provider takes no {' or '.join(usage.dropped)}, so none was sent."
     if any(usage.errors for usage in by_role.values()):
-        yield "Some calls failed after all retries. The same command again retries only those."
+        yield "Some calls failed after all retries. The same command again retries them."

@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
-from identity_eval.agents.external.python.arm import PythonArm
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.tasks import Progress, together
@@ -16,14 +15,17 @@ from identity_eval.models.budget import Budget
 from identity_eval.models.cache import Cache
 from identity_eval.models.endpoint import check_reachable
 from identity_eval.models.gateway import Gateway
+from identity_eval.report.export import withdraw_reports
 from identity_eval.report.terminal import bullet, say
 from identity_eval.run.cell import Cell
 from identity_eval.run.collect import collect, why_contaminated
 from identity_eval.run.conclude import conclude
+from identity_eval.run.freshness import is_pinned
 from identity_eval.run.score import Scoring, stale_scorers
 from identity_eval.scoring.exam import Exams
 from identity_eval.scoring.rubric import RubricEntry
 from identity_eval.store.folder import RunFolder
+from identity_eval.store.measurements import keep
 from identity_eval.store.result import Result
 from identity_eval.store.timing import timed
 
@@ -70,12 +72,14 @@ async def _run_cell(
         except OSError as error:
             return cell.inputs.unfinished(describe_failure(error, folder), openings=openings)
         try:
-            folder.write_inputs(cell.composed.values, cell.inputs)
             reused = not needs_collecting(cell)
             # Another try at a contaminated run could come out clean by luck, and replace the evidence.
-            if not why_contaminated(folder.collection()) and has_work_left(cell):
-                # Written first, so that it is true even after kill -9.
-                folder.write_result(cell.inputs.unfinished(openings=openings))
+            has_work = not why_contaminated(folder.collection()) and has_work_left(cell)
+            if has_work:
+                # First, so that the folder is true even after kill -9.
+                withdraw_verdict(cell, openings)
+            folder.write_inputs(cell.composed.values, cell.inputs)
+            if has_work:
                 with timed(folder):
                     await _collect_and_score(cell, Scoring(settings, cell.inputs, gateway, exams, advance))
             notes = [reuse_note([cell])] if reused and cell.is_external else []
@@ -84,7 +88,7 @@ async def _run_cell(
             why = describe_failure(error, folder, cell.inputs.sealed)
             failed = cell.inputs.unfinished(why, openings=openings)
             with suppress(OSError):
-                folder.write_result(failed)
+                withdraw_verdict(cell, openings, why)
             return failed
 
 
@@ -117,18 +121,14 @@ def has_work_left(cell: Cell) -> bool:
 
 def needs_collecting(cell: Cell) -> bool:
     collection = cell.folder.collection()
-    return collection is None or collection.worth_retrying or is_measured_afresh(cell)
+    return collection is None or collection.worth_retrying or collection.since < cell.since
 
 
-def is_measured_afresh(cell: Cell) -> bool:
-    """Say whether a stored result must not be reused.
-
-    A release gate must not rest on an old result, since an agent can change where no fingerprint looks. No
-    fingerprint can tell every two callables apart, and `require_pass` gates on them without `strict`.
-    """
-    arm = cell.study.arm
-    is_callable = isinstance(arm, PythonArm) and arm.is_in_memory
-    return (cell.settings.strict or is_callable) and cell.is_external and not arm.abilities.pinned
+def withdraw_verdict(cell: Cell, openings: int | None = None, error: str | None = None) -> None:
+    """Keep the folder's finished measurement, and then say that it has no verdict. The caller holds the lock."""
+    keep(cell.folder)
+    withdraw_reports(cell.folder.path)
+    cell.folder.write_result(cell.inputs.unfinished(error, openings=openings))
 
 
 def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
@@ -136,11 +136,15 @@ def judged_scorers_left(cell: Cell) -> list[RubricEntry]:
     return [entry for entry in left if entry.judged]
 
 
+def lock_of(folder: RunFolder) -> BaseFileLock:
+    return FileLock(folder.path / ".lock", blocking=False)
+
+
 @asynccontextmanager
 async def holding(folder: RunFolder) -> AsyncIterator[None]:
     """Lock the run folder. A second command on the same cell waits here, and then finds it finished."""
     folder.path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.path / ".lock", blocking=False)
+    lock = lock_of(folder)
     while not lock.is_locked:
         try:
             lock.acquire()
@@ -176,6 +180,6 @@ def reuse_note(cells: Sequence[Cell]) -> str:
         note = f"This result is reused: its replies were collected {when}."
     else:
         note = f"{len(cells)} results are reused: the oldest replies were collected {when}."
-    if any(cell.is_external for cell in cells):
-        return f"{note} To ask the agent again, set a new arm.version, or strict=true with none."
-    return note
+    if all(map(is_pinned, cells)):
+        return note
+    return f"{note} To ask again, repeat this command with strict=true."

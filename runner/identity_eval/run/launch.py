@@ -21,10 +21,12 @@ from identity_eval.models.budget import spent_so_far
 from identity_eval.models.usage import command_time
 from identity_eval.report.terminal import progress
 from identity_eval.run.cell import Cell, plan_cell
-from identity_eval.run.execute import is_measured_afresh, open_gateway, run_cells, sit_exam
+from identity_eval.run.execute import open_gateway, run_cells, sit_exam
 from identity_eval.run.score import Scoring
 from identity_eval.scoring.exam import Exams
 from identity_eval.store.result import Result
+
+WORKERS_LEDGER = "spend.txt"
 
 
 def launch(
@@ -100,7 +102,7 @@ class _Worker:
         config.output_dir = str(self.output_dir)
         cell = plan_cell(Composed.of(config, swept=self.swept))
         gateway = open_gateway(
-            cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
+            cell.settings, cell.folder.path / WORKERS_LEDGER, self.budget_share, self.started_at
         )
         return to_completion(run_cells([cell], gateway, self.openings, advance=no_progress))[0].model_dump()
 
@@ -108,7 +110,8 @@ class _Worker:
 def _stored_result(cell: Cell, otherwise: str) -> Result:
     stored = cell.folder.result()
     # A result from an earlier command stands only if it was gated as this one would be.
-    is_usable = stored and stored.status == "complete" and not is_measured_afresh(cell)
+    is_stale = (collection := cell.folder.collection()) is None or collection.since < cell.since
+    is_usable = stored and stored.status == "complete" and not is_stale
     if stored and is_usable and _gating(cell.folder.config()) == _gating(cell.composed.values):
         return stored
     return cell.inputs.unfinished(otherwise)

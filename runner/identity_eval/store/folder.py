@@ -47,6 +47,8 @@ _CONFIG_SECTIONS = {
 }
 
 _MOST_ITEMS_INDENTED = 20_000
+# The folder, within a run folder, of its earlier measurements.
+MEASUREMENTS = "measurements"
 
 
 class Inputs(Frozen):
@@ -89,6 +91,9 @@ class Collection(Frozen):
     helper_usage: dict[str, Usage] = {}
     # None where the time is not known.
     finished: datetime | None = None
+    # Its number among the run's measurements, and the `command_time` that no reply of the subject is older than.
+    measurement: int = 1
+    since: int = 0
     # Set by the upgrade, where collecting again could mend what an earlier release stored.
     outdated: bool = False
 
@@ -152,6 +157,11 @@ class RunFolder:
     """One cell's folder on disk. A lane may read it; only the runner writes to it."""
 
     path: Path
+
+    @property
+    def output_dir(self) -> Path:
+        is_kept = self.path.parent.name == MEASUREMENTS and self.path.name.isdecimal()
+        return self.path.parents[2] if is_kept else self.path.parent
 
     def config(self) -> dict[str, Any]:
         path = self.path / "config.yaml"

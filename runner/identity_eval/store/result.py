@@ -18,6 +18,15 @@ TOOL_VERSION = version("identity-eval")
 Status = Literal["complete", "failed", "interrupted"]
 
 
+class EarlierMeasurement(Frozen):
+    """What an earlier measurement of the same settings found."""
+
+    number: int
+    verdict: Verdict | None
+    # The names of the rules that broke.
+    broke: tuple[str, ...]
+
+
 class Result(Frozen):
     """What one cell found."""
 
@@ -30,6 +39,7 @@ class Result(Frozen):
     summary: tuple[str, ...] = ()
     # How each of a persona's rules fared, the worst first.
     rules: tuple[RuleResult, ...] = ()
+    earlier: tuple[EarlierMeasurement, ...] = ()
     # Lines of the lane's own that are shown as they are, such as a short conversation or a diff.
     details: tuple[str, ...] = ()
     # The command that follows this run up, without the run's folder.

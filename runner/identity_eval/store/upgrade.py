@@ -74,9 +74,13 @@ def _collection(collection: Json) -> Json:
         # Release 0.3.0 stored a lane's outputs under three keys.
         data, file = (one if isinstance(one, dict) else {} for one in map(findings.get, ("json", "file")))
         findings = findings | {"outputs": {"details": [*map(str, findings["details"])], "data": data, **file}}
+    notes = collection.get("notes", ())
+    cached_an_empty_reply = collection["usage"].get("calls") and any(
+        "unscored (empty" in one for one in notes
+    )
     return collection | {
         "findings": findings,
-        "outdated": _tell_of_passing_fault(collection.get("notes", ())),
+        "outdated": bool(cached_an_empty_reply) or _tell_of_passing_fault(notes),
     }
 
 

@@ -51,8 +51,6 @@ class CommandArm(CopiedArm):
         return (
             "The agent ran on copies of its state folder. Stores outside it are not isolated, and an audit "
             f"reads only those in arm.watch ({watching}).",
-            "This result stands until the agent's command, the files it names or its state folder change. "
-            "After any other change, set a new arm.version.",
         )
 
     def identity(self) -> dict[str, Any]:

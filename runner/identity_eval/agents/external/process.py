@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, cast
 
+from identity_eval.agents.retrying import PassingFault
 from identity_eval.core.errors import QuotingError
 from identity_eval.core.text.secrets import hide_secrets
 
@@ -22,6 +23,10 @@ _STRAY_ADVICE = "Write one JSON object for each request to stdout, and logs to s
 
 class AgentError(QuotingError):
     """Raised when the user's agent fails or does not follow the protocol."""
+
+
+class AgentUnavailable(AgentError, PassingFault):
+    """Raised when the user's agent, or a service that it calls, is busy or cannot be reached."""
 
 
 class AgentHung(AgentError):

@@ -35,7 +35,8 @@ from identity_eval.agents.external.http.options import (
     filled_url,
     placeholders_in,
 )
-from identity_eval.agents.external.process import AgentError
+from identity_eval.agents.external.process import AgentError, AgentUnavailable
+from identity_eval.agents.retrying import is_passing_status, unless_dead
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Failure, Reply
 from identity_eval.core.text.secrets import secret_variables
@@ -69,6 +70,9 @@ class HttpAgent:
             )
 
     async def send(self, text: str) -> Reply:
+        return await unless_dead(lambda: self._send(text))
+
+    async def _send(self, text: str) -> Reply:
         answer = await self._say(text, {})
         reply = answer.reply()
         sent = self.session
@@ -135,12 +139,17 @@ class HttpAgent:
                 kind = (stream or STREAM_KINDS.get(response.content_type)) if is_good else None
                 text, broke_off = await self._read(response, agent, may_break_off=kind is not None)
         except TimeoutError:
-            raise AgentError(f"{agent} gave no answer within {options.timeout:g} s (arm.timeout)") from None
+            raise AgentUnavailable(
+                f"{agent} gave no answer within {options.timeout:g} s (arm.timeout)"
+            ) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise AgentError(f"{agent} could not be reached ({type(error).__name__})") from None
+            is_lasting = isinstance(error, ValueError | aiohttp.ClientSSLError)
+            fault = AgentError if is_lasting else AgentUnavailable
+            raise fault(f"{agent} could not be reached ({type(error).__name__})") from None
         answer = Answer(options, agent, text, response.headers, kind, broke_off)
         if not is_good:
-            raise AgentError(f"{agent} answered with status {response.status}", answer.said)
+            fault = AgentUnavailable if is_passing_status(response.status) else AgentError
+            raise fault(f"{agent} answered with status {response.status}", answer.said)
         return answer
 
     async def _read(
@@ -187,7 +196,7 @@ class HttpArm(HttpOptions, Arm):
             timeout=aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout),
         ) as client:
             agent = HttpAgent(self, client, system)
-            await agent.start()
+            await unless_dead(agent.start)
             yield agent
 
     @property
@@ -208,11 +217,11 @@ class HttpArm(HttpOptions, Arm):
         if self.abilities.has_sessions:
             return (
                 "The agent is live: it may keep all that is in transcript.jsonl. Each conversation had a new "
-                "session, and nothing else was reset. To measure it again, set a new arm.version.",
+                "session, and nothing else was reset.",
             )
         return (
             "The agent is live: it may keep all that is in transcript.jsonl, and no condition or replicate "
-            "started afresh. To measure it again, set a new arm.version.",
+            "started afresh.",
         )
 
     def identity(self) -> object:

@@ -20,6 +20,7 @@ from identity_eval.agents.external.process import AgentError, AgentHung
 from identity_eval.agents.external.python.factory import LoadedFactory, load
 from identity_eval.agents.external.python.threads import Caller
 from identity_eval.agents.external.reported import read_reply
+from identity_eval.agents.retrying import unless_dead
 from identity_eval.audit.state.reader import Reader
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Reply
@@ -53,7 +54,7 @@ class PythonAgent:
 
     async def send(self, text: str) -> Reply:
         self._has_spoken = True
-        return await self._reply("send", self._send, text)
+        return await unless_dead(lambda: self._reply("send", self._send, text))
 
     async def probe(self, text: str) -> Reply:
         if not hasattr(self._user_agent, "probe"):

@@ -19,7 +19,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from identity_eval.agents.external.process import AgentError, AgentHung
+from identity_eval.agents.external.process import AgentError, AgentHung, AgentUnavailable
+from identity_eval.agents.retrying import is_passing_status
 from identity_eval.core.text.secrets import hide_secrets
 
 _TRACEBACK_SHOWN = 6000
@@ -129,7 +130,11 @@ class Caller:
     def _raised(self, what: str, error: BaseException) -> AgentError:
         told = traceback.TracebackException.from_exception(error)
         told.stack = _users_own(told.stack)
-        return self.error(f"raised {type(error).__name__} in {what}", "".join(told.format()))
+        # The clients of OpenAI, Anthropic and litellm give their errors a `status_code`.
+        status = getattr(error, "status_code", None)
+        may_pass = isinstance(error, ConnectionError | TimeoutError) or is_passing_status(status)
+        kind = AgentUnavailable if may_pass else AgentError
+        return self.error(f"raised {type(error).__name__} in {what}", "".join(told.format()), kind)
 
     def _hung(self, what: str) -> AgentError:
         if not (self._awaiting and self._loop):
