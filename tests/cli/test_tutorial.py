@@ -54,6 +54,7 @@ def test_the_page_shows_the_examples_files_as_they_are():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_defaults")
 def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_path, monkeypatch):
     shutil.copytree(SHOP, tmp_path / "docs/examples/shop")
     server.behave = writing_scenarios(writing(marlo, PROMISE))
