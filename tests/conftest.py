@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from identity_eval.cli.main import main
+from identity_eval.config import settings
 from identity_eval.models import gateway
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import FakeServer
@@ -58,6 +59,23 @@ def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(gateway, "FIRST_BACKOFF_SECONDS", 0.01)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     forget_private_values()
+
+
+_IMPLIES_STRICT = settings._implies_strict
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _strict_only_when_asked():
+    """Most tests are about something else than the exit code, or count on a second run making no call."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settings, "_implies_strict", lambda *_: False)
+        yield
+
+
+@pytest.fixture
+def real_defaults(monkeypatch):
+    """Makes commands strict where they are for users."""
+    monkeypatch.setattr(settings, "_implies_strict", _IMPLIES_STRICT)
 
 
 @pytest.fixture

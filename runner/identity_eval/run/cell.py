@@ -28,6 +28,8 @@ from identity_eval.personas.files import PROMPT_SUFFIXES
 from identity_eval.personas.profile import Profile
 from identity_eval.run.lane import Lane, Plan, ScriptFile, Study, Workspace
 from identity_eval.store.folder import Inputs, RunFolder
+from identity_eval.store.measurements import Asking
+from identity_eval.store.result import TOOL_VERSION
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
@@ -60,6 +62,10 @@ class Cell:
     preparing: Counter[Role]
     # As in `LoadedMaterial`.
     files: Mapping[str, Callable[[], str]]
+    # A hash of all that decides what its subject is asked, which leaves out how the replies are scored.
+    subject: str
+    # The subject's replies from before this `command_time` are asked for again.
+    since: int
 
     @property
     def is_external(self) -> bool:
@@ -76,7 +82,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
         if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
             raise InputError(
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
-                "Run again with another value; finished cells make no new call."
+                "Run again with another value; a new threshold costs no call."
             )
         cell = plan_cell(one, peers)
         twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
@@ -158,7 +164,13 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
         overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
-    return Cell(composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files)
+    asked = {key: value for key, value in content.items() if key not in keys_of(KeyKind.SCORING)}
+    # An upgrade may bring other scorers and gates, which must not look like a user's change to them.
+    subject = digest(TOOL_VERSION, fingerprinted(asked), script_data, *code)
+    since = Asking.of(folder).since
+    return Cell(
+        composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files, subject, since
+    )
 
 
 def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
