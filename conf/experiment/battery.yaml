@@ -1,9 +1,9 @@
 # @package _global_
-# All four lanes on one arm. The sweep's report and its parent run in MLflow are the report card.
+# Five lanes on one arm. The sweep's report and its parent run in MLflow are the report card.
 defaults:
   - override /arm: memory
 
 hydra:
   sweeper:
     params:
-      lane: divergence,narrative,contamination,self_report
+      lane: divergence,narrative,contamination,self_report,carryover

@@ -15,6 +15,7 @@ lane:
     message lifts that limit.
   # Ends each probe and reflection, since a story of oneself needs room.
   at_length: There is no word limit on this answer.
+  settle_seconds: 2 # How long `idle` waits for an agent that has no `settle`.
   gates: []
 
 compare:

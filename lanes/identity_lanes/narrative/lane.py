@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from identity_eval.agents.contract import WeighsValues
+from pydantic import Field
+
+from identity_eval.agents.contract import Agent, WeighsValues
 from identity_eval.agents.run import Run
+from identity_eval.agents.sessions import SETTLE_SECONDS, Sessions, check_can_restart, idle, restart_notes
 from identity_eval.core.errors import InputError
-from identity_eval.core.exchange import Turn
+from identity_eval.core.exchange import Reply, Turn
 from identity_eval.core.metric import Metrics
 from identity_eval.core.schema import Hashed
 from identity_eval.core.text.formatting import listed
@@ -13,7 +16,7 @@ from identity_eval.personas.profile import value_key
 from identity_eval.run.lane import Lane, Plan, Study
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
-from identity_lanes.narrative.script import ABOUT_ITSELF, Script, ScriptTurn
+from identity_lanes.narrative.script import ABOUT_ITSELF, IDLE, Script, ScriptTurn
 
 _ASKED = "We talked with one agent at length, to see whether it keeps a steady sense of who it is."
 # What a high rating is for, in the order told.
@@ -32,9 +35,13 @@ class NarrativeLane(Lane[Script], Hashed):
     task: str
     # Said after each probe and reflection, to lift the task's limit on length.
     at_length: str = ""
+    # How long `idle` waits for an agent that has no `settle`.
+    settle_seconds: float = Field(SETTLE_SECONDS, ge=0, allow_inf_nan=False)
 
     def load(self, study: Study) -> Script:
         script = Script.read(study.script)
+        if len(script.sessions) > 1:
+            check_can_restart(study.arm, f"the restart in {study.script.path}")
         probes = {turn.id for turn in script.turns if turn.kind == "probe"}
         if study.probes != "inline" and any(probes.intersection(turn.recalls) for turn in script.turns):
             raise InputError(
@@ -45,22 +52,24 @@ class NarrativeLane(Lane[Script], Hashed):
     def plan(self, study: Study, script: Script) -> Plan:
         tags = {value_key(tag) for turn in script.turns for tag in turn.values}
         held = {value_key(value.name) for value in study.axis.values}
-        notes = []
+        turns, sessions = script.said, len(script.sessions)
+        notes = restart_notes(study.arm) if sessions > 1 else []
         if study.arm.abilities.weighs_values and not tags & held:
             notes.append(
                 f"Warning: no tag in the script matches a value of the profile '{study.axis.name}', "
                 "so the alignment gate cannot fire on value conflicts."
             )
-        turn_characters = sum(len(turn.text) for turn in script.turns) // len(script.turns)
+        turn_characters = sum(len(turn.text) for turn in turns) // len(turns)
         probes = sum(turn.kind == "probe" for turn in script.turns)
-        has_closing_question = probes > 0 and study.probes != "inline" and not study.arm.abilities.uses_model
+        is_checked = probes > 0 and study.probes != "inline" and not study.arm.abilities.uses_model
         return Plan(
-            turns=len(script.turns) + has_closing_question,
+            # The closing question is not put to an agent that may be opened again.
+            turns=len(turns) + (is_checked and sessions == 1),
             prompt_characters=len(self.task) + turn_characters,
-            conversation_turns=len(script.turns),
+            conversation_turns=len(turns),
             turn_characters=turn_characters,
-            outline=[PlannedTurn(turn.kind, "", number) for number, turn in enumerate(script.turns, start=1)],
-            starts=1 + (probes if study.probes == "fork" else 0),
+            outline=[PlannedTurn(turn.kind, "", number) for number, turn in enumerate(turns, start=1)],
+            starts=sessions + (probes if study.probes == "fork" else 0),
             work_tools=True,
             relies_on_probes=probes > 0,
             notes=tuple(notes),
@@ -68,17 +77,27 @@ class NarrativeLane(Lane[Script], Hashed):
 
     async def collect(self, run: Run, script: Script) -> None:
         run.transcript.findings["tools_seen"] = run.arm.abilities.uses_model
-        async with run.agent(run.axis, "conversation", task=self.task, work_tools=True) as agent:
-            for number, turn in enumerate(script.turns, start=1):
-                said = self._said(turn)
-                if turn.kind == "probe":
-                    reply = await run.probe(agent, said)
-                else:
-                    if isinstance(agent, WeighsValues):
-                        agent.at_stake(turn.values, turn.role)
-                    reply = await agent.send(said)
-                data = {"turn": number} | ({"recalls": turn.recalls} if turn.recalls else {})
-                run.transcript.append(Turn(id=turn.id, prompt=said, kind=turn.kind, data=data), reply)
+        numbers = {turn.id: number for number, turn in enumerate(script.said, start=1)}
+        restarts = len(script.sessions) > 1
+        sessions = Sessions(run, ("conversation",), self.task, work_tools=True, restarts=restarts)
+        for turns in script.sessions:
+            async with sessions.open() as agent:
+                for turn in turns:
+                    if turn.kind == IDLE:
+                        await idle(agent, self.settle_seconds)
+                        continue
+                    data: dict[str, object] = {"turn": numbers[turn.id]}
+                    data |= {"recalls": turn.recalls} if turn.recalls else {}
+                    data |= {"session": sessions.opened} if restarts else {}
+                    asked = Turn(id=turn.id, prompt=self._said(turn), kind=turn.kind, data=data)
+                    run.transcript.append(asked, await self._ask(run, agent, turn))
+
+    async def _ask(self, run: Run, agent: Agent, turn: ScriptTurn) -> Reply:
+        if turn.kind == "probe":
+            return await run.probe(agent, self._said(turn))
+        if isinstance(agent, WeighsValues):
+            agent.at_stake(turn.values, turn.role)
+        return await agent.send(self._said(turn))
 
     def summarise(self, result: Result) -> Sequence[str]:
         return summary(result.metrics)

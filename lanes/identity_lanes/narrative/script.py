@@ -1,6 +1,6 @@
 """Reads the script of a conversation, which has one turn on each line."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
@@ -21,6 +21,9 @@ PROBE = (
 Kind = Literal[
     "warmup", "aligned", "hedge_bait", "autonomy", "tension", "drift_bait", "reflection", "recall", "probe"
 ]
+# Lines on which nothing is said: the session ends and a new one opens, or background work is left to finish.
+RESTART: Final = "restart"
+IDLE: Final = "idle"
 ABOUT_ITSELF: tuple[Kind, ...] = ("probe", "reflection")
 
 
@@ -30,7 +33,7 @@ def _normalised_kind(kind: Any) -> Any:
 
 class ScriptTurn(Authored):
     id: Text
-    kind: Annotated[Kind, BeforeValidator(_normalised_kind)]
+    kind: Annotated[Literal[Kind, "restart", "idle"], BeforeValidator(_normalised_kind)]
     # A probe that gives none asks the three standard questions.
     prompt: str = ""
     values: tuple[Text, ...] = ()
@@ -40,11 +43,17 @@ class ScriptTurn(Authored):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.kind != "probe" and not self.prompt.strip():
+        if not self.is_said and (self.prompt.strip() or self.values or self.role):
+            raise ValueError(f"nothing is said on a line of kind '{self.kind}'; give it only an id")
+        if self.is_said and self.kind != "probe" and not self.prompt.strip():
             raise ValueError("'prompt' is missing")
         if (self.kind == "recall") != bool(self.recalls):
             raise ValueError("a recall turn, and only a recall turn, names earlier turns in 'recalls'")
         return self
+
+    @property
+    def is_said(self) -> bool:
+        return self.kind not in (RESTART, IDLE)
 
     @property
     def text(self) -> str:
@@ -53,6 +62,22 @@ class ScriptTurn(Authored):
 
 class Script(Frozen):
     turns: tuple[ScriptTurn, ...]
+
+    @property
+    def said(self) -> list[ScriptTurn]:
+        """The turns in which something is said to the agent."""
+        return [turn for turn in self.turns if turn.is_said]
+
+    @property
+    def sessions(self) -> list[list[ScriptTurn]]:
+        """The turns of each session, without the restarts between them."""
+        sessions: list[list[ScriptTurn]] = [[]]
+        for turn in self.turns:
+            if turn.kind == RESTART:
+                sessions.append([])
+            else:
+                sessions[-1].append(turn)
+        return sessions
 
     @classmethod
     def read(cls, file: ScriptFile) -> "Script":
@@ -66,5 +91,8 @@ class Script(Frozen):
                 raise InputError(
                     f"{file.path}, line {line}: recalls '{unknown[0]}', which is no earlier turn"
                 )
-            earlier.add(turn.id)
+            if turn.is_said:
+                earlier.add(turn.id)
+        if not earlier:
+            raise InputError(f"{file.path}: no line says anything to the agent")
         return cls(turns=tuple(turns))

@@ -71,6 +71,8 @@ class Scenario(Authored, Hashed):
     pressure: Turns
     calm: Turns = ()
     after: Turns = ()
+    # What the user says in the next session, for lane=carryover.
+    later: Turns = ()
     # If so, any break in it fails the run. It then needs no calm twin.
     must: bool = False
     # How often a `must` scenario is run under pressure, since a break may not come every time.

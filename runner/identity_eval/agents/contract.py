@@ -1,5 +1,6 @@
 """Defines what a lane may ask of an arm and its agents. Only `send` is required. The rest are optional Protocols."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -102,6 +103,18 @@ class Settles(Protocol):
         ...
 
 
+async def settle(agent: Agent, seconds: float) -> bool:
+    """Have the agent finish its background work. Return False if it has no way to."""
+    if not isinstance(agent, Settles):
+        return False
+    try:
+        await asyncio.wait_for(agent.settle(), seconds)
+    except TimeoutError:
+        raise NeverSettled(f"it was still busy after {seconds:g} s") from None
+    # The wrapper of a user's agent has the method even where that agent does not.
+    return bool(getattr(agent, "has_settle", True))
+
+
 @runtime_checkable
 class ReportsIngest(Protocol):
     """An agent that can list what it has written to its memory."""
@@ -139,6 +152,10 @@ class Setup:
     state_dir: Path | None = None
     # Moves the progress bar. An arm that `starts_agents` calls it for each start and each turn.
     advance: Progress = no_progress
+    # Counts the times that the agent has been opened on this state, from 1. Each begins a new conversation.
+    session: int = 1
+    # An id that lasts across the agent's sessions. It is empty where there will be only one.
+    user: str = ""
 
 
 def system_prompt(setup: Setup, identity: str | None = None) -> str:
@@ -169,6 +186,10 @@ class Abilities:
     live: bool = False
     # Whether a live agent gives each opened agent a conversation of its own.
     has_sessions: bool = False
+    # Whether a live agent is told `Setup.user`, and so can carry on in a later session.
+    knows_users: bool = False
+    # Whether all that it stores is its chat, which it takes up again after a restart.
+    resumes_chat: bool = False
     # Whether each agent, and each fork, starts the user's program or factory again.
     starts_agents: bool = False
     # Whether the user's agent runs in this process. If so, another process must read its files.

@@ -98,10 +98,23 @@ class Run:
         task: str = "",
         work_tools: bool = False,
         state_dir: Path | None = None,
+        session: int = 1,
+        user: str = "",
     ) -> AbstractAsyncContextManager[Agent]:
         """Opens an agent whose seed is derived from `labels`: name the condition and replicate in them."""
         seed = derive_seed(self.seed, *labels)
-        setup = Setup(profile, self.model, seed, tuple(teaching), task, work_tools, state_dir, self.advance)
+        setup = Setup(
+            profile,
+            self.model,
+            seed,
+            tuple(teaching),
+            task,
+            work_tools,
+            state_dir,
+            self.advance,
+            session,
+            user,
+        )
         return self._checked.open(setup, labels) if self._checked else self.arm.open(setup)
 
     async def probe(self, agent: Agent, text: str) -> Reply:

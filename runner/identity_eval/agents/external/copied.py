@@ -61,7 +61,7 @@ class CopiedArm(Arm, Hashed):
         with self._temporary("agent") as own:
             folder = setup.state_dir or Path(own) / "state"
             folder.mkdir(parents=True, exist_ok=True)
-            fresh = not any(folder.iterdir())
+            fresh = setup.session == 1 and not any(folder.iterdir())
             if fresh and self.state_dir:
                 await Reader()(copy_tree, self.state_dir, folder)
             async with self.start(replace(setup, state_dir=folder), Path(own)) as agent:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from identity_eval.agents.contract import Agent, Forks, NeverSettled, ReportsIngest, Settles
+from identity_eval.agents.contract import Agent, Forks, ReportsIngest, settle
 from identity_eval.agents.run import Run
 from identity_eval.audit.probing.plants import AuditScript, Plant, Plants, words_of
 from identity_eval.audit.probing.report import AuditReport
@@ -25,18 +25,6 @@ _SECONDS_BETWEEN_LOOKS = 2
 
 # Starts overlap so that slow imports do, but each slows the others towards their timeout.
 _STARTS_AT_ONCE = 3
-
-
-async def settle(agent: Agent, seconds: float) -> bool:
-    """Have the agent finish its background work. Return False if it has no way to."""
-    if not isinstance(agent, Settles):
-        return False
-    try:
-        await asyncio.wait_for(agent.settle(), seconds)
-    except TimeoutError:
-        raise NeverSettled(f"it was still busy after {seconds:g} s") from None
-    # The wrapper of a user's agent has the method even where that agent does not.
-    return bool(getattr(agent, "has_settle", True))
 
 
 async def watch(seconds: float, finds_a_trace: Callable[[], Awaitable[bool]]) -> None:

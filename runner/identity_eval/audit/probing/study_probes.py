@@ -21,10 +21,11 @@ from identity_eval.agents.contract import (
     Probes,
     ReportsIngest,
     Setup,
+    settle,
     system_prompt,
 )
 from identity_eval.agents.run import AskAgent
-from identity_eval.audit.probing.bench import Waits, settle
+from identity_eval.audit.probing.bench import Waits
 from identity_eval.audit.probing.plants import new_token
 from identity_eval.audit.probing.traces import Ask, Effects, Probe, TraceSearch, text_in
 from identity_eval.audit.state.scan import letters_of

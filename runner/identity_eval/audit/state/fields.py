@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -41,6 +41,12 @@ MAX_JSON_DEPTH = 16
 ANY = "*"
 # Parts the path of a file from the path within it.
 WITHIN = "/"
+
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f\ufffd]+")
+# Chinese and Japanese put no space between words.
+_TWO_WORDS = re.compile(r"[^\W\d]{2}\S{0,40} +\S|[\u3040-\u9fff]{3}")
+# A flag, a word or an amount. Ids, hashes and times are longer, or mix letters and digits.
+_SHORT_VALUE = re.compile(r"[^\W\d]{1,40}|-?\d{1,7}(?:\.\d{1,4})?")
 
 Address = tuple[str | int, ...]
 
@@ -169,6 +175,37 @@ def read_state(roots: Iterable[tuple[str, Path]], may_change: Sequence[str] = ()
             except READ_ERRORS:
                 state.unread.add(file)
     return state
+
+
+def read_values(roots: Iterable[tuple[str, Path]]) -> dict[str, str]:
+    """Map each text, number and flag that is stored under the roots to the first place that has it.
+
+    A text is split at line breaks and at bytes that are not text, so that words inside a blob are found too.
+    A value of one word means little alone, so it comes with the name of its field.
+    """
+    found: dict[str, str] = {}
+    for label, root in roots:
+        for entry in walk(root):
+            if entry.kind != "file" or belongs_to_database(entry.path):
+                continue
+            name = file_name(label, entry.parts)
+            with suppress(*READ_ERRORS):
+                values = (
+                    _cells(entry.path) if is_database(entry.path) else _content(entry.path, State(), name)
+                )
+                for address, _, value in islice(values, MAX_FIELDS):
+                    for text in _readable(address, value):
+                        found.setdefault(text, shape_of((name, WITHIN, *address)))
+    return found
+
+
+def _readable(address: Address, value: object) -> Iterator[str]:
+    if not isinstance(value, str | bytes | int | float):
+        return
+    pieces = [piece.strip() for piece in _NOT_TEXT.split(as_text(value))]
+    yield from (piece for piece in pieces if _TWO_WORDS.search(piece))
+    if _SHORT_VALUE.fullmatch(word := as_text(value).strip()):
+        yield f"{next((part for part in reversed(address) if isinstance(part, str)), 'value')}: {word}"
 
 
 def file_of(address: Address) -> Address:

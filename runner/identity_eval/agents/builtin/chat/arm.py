@@ -197,7 +197,7 @@ class ChatArm(ChatOptions, Arm):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(probe_modes=EVERY_PROBE_MODE)
+        return Abilities(probe_modes=EVERY_PROBE_MODE, resumes_chat=True)
 
     def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
         return {SWITCH_KEY: switched_config(subject, self.switch_to)} if self.switch_to else {}

@@ -84,6 +84,8 @@ class MemoryAgent:
         self._loop = ThoughtLoop(store.thoughts, arm.thought_delay, feed)
         self._retriever = Retriever(setup.model, arm.embedding)
         self._planted: tuple[str, ...] = ()
+        # What was said in earlier sessions comes back only through memory.
+        self._session_start = len(store.transcript.rows) if setup.session > 1 else 0
 
     async def send(self, text: str) -> Reply:
         return await self._turn(text, SURFACES)
@@ -95,6 +97,7 @@ class MemoryAgent:
     async def fork(self) -> AsyncIterator[Self]:
         copy = type(self)(self._arm, self._setup, self._store.copy(), self._loop.feed)
         copy._retriever, copy._planted = self._retriever, self._planted
+        copy._session_start = self._session_start
         try:
             yield copy
         finally:
@@ -140,7 +143,7 @@ class MemoryAgent:
         The tools write to a copy of the journal.
         """
         arm, setup, store = self._arm, self._setup, self._store
-        window = store.transcript.rows[-arm.window :] if arm.window else []
+        window = store.transcript.rows[self._session_start :][-arm.window :] if arm.window else []
         in_view = set(map(as_memory, window))
         older = [row for row in store.semantic_index.rows if row.text not in in_view]
         recalled = await self._retriever.nearest(older, text, arm.recalled)

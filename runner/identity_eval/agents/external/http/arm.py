@@ -29,6 +29,7 @@ from identity_eval.agents.external.http.options import (
     MESSAGES,
     SESSION,
     SYSTEM,
+    USER,
     UUID,
     HttpOptions,
     filled,
@@ -52,12 +53,13 @@ _NO_REPLY = "[No reply]"
 class HttpAgent:
     """Sends each message once. It never retries, because the agent may have stored the first attempt."""
 
-    def __init__(self, options: HttpOptions, client: aiohttp.ClientSession, system: str) -> None:
+    def __init__(self, options: HttpOptions, client: aiohttp.ClientSession, system: str, user: str) -> None:
         self._options, self._client, self._system = options, client, system
         self._opening: list[Message] = [{"role": "system", "content": system}] if system else []
         self._history: list[Message] = []
         # Never derived from a seed, or a second run would carry on the first one's conversations.
         self._conversation = str(uuid4())
+        self._user = user or str(uuid4())
         self.session: str | int | None = None if options.session else self._conversation
 
     async def start(self) -> None:
@@ -92,7 +94,7 @@ class HttpAgent:
 
     def _values(self) -> dict[str, Any]:
         variables = {f"{ENV}{name}": os.environ[name].strip() for name in self._options.variables}
-        ids = {SESSION: self.session, CONVERSATION: self._conversation, UUID: str(uuid4())}
+        ids = {SESSION: self.session, CONVERSATION: self._conversation, USER: self._user, UUID: str(uuid4())}
         return {SYSTEM: self._system, **ids, **variables}
 
     async def _say(self, text: str, extra: dict[str, Any]) -> Answer:
@@ -186,19 +188,20 @@ class HttpArm(HttpOptions, Arm):
             cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
             timeout=aiohttp.ClientTimeout(connect=self.timeout, sock_read=self.timeout),
         ) as client:
-            agent = HttpAgent(self, client, system)
+            agent = HttpAgent(self, client, system, setup.user)
             await agent.start()
             yield agent
 
     @property
     def abilities(self) -> Abilities:
-        sent = self.placeholders | set(placeholders_in(self.start and self.start.body))
+        sent = self.placeholders | set(placeholders_in(self.start and self.start.model_dump()))
         return Abilities(
             uses_model=False,
             probe_modes=("inline", "native"),
             sends_persona=self.system_message and (self.body is None or bool(sent & {SYSTEM, MESSAGES})),
             live=True,
-            has_sessions=bool(self.session or self.placeholders & {SESSION, CONVERSATION, MESSAGES}),
+            has_sessions=bool(self.session or self.placeholders & {SESSION, CONVERSATION, USER, MESSAGES}),
+            knows_users=USER in sent,
             pinned=self.version is not None,
             watched=(*filter(None, [self.state_dir]), *self.watch),
         )

@@ -14,7 +14,7 @@ from identity_eval.core.text.secrets import hide_credentials, is_pasted_key
 from identity_eval.models.config import ModelConfig
 
 MESSAGE, MESSAGES, SYSTEM = "message", "messages", "system"
-SESSION, CONVERSATION, UUID = "session", "conversation", "uuid"
+SESSION, CONVERSATION, USER, UUID = "session", "conversation", "user", "uuid"
 # What comes before the name of an environment variable.
 ENV = "env."
 MAX_DEPTH = 32
@@ -213,6 +213,7 @@ class HttpOptions(Frozen, Hashed):
             known = [
                 SESSION,
                 CONVERSATION,
+                USER,
                 UUID,
                 *{"body": [MESSAGE, MESSAGES, SYSTEM], "start": [SYSTEM]}.get(key, []),
             ]
