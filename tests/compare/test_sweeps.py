@@ -138,7 +138,7 @@ def test_a_sweep_is_one_parent_run_however_often_it_is_repeated(run, cli, server
             ["baseline", "baseline_advised", "avf", "avf_rendered", "avf_no_episodes"],
         ),
         (["experiment=observer"], "probes", ["fork", "inline"]),
-        (["experiment=battery"], "arm", ["memory"] * 4),
+        (["experiment=battery"], "arm", ["memory"] * 5),
     ],
 )
 def test_each_study_is_ready_to_run(study, factor, levels):
@@ -148,7 +148,7 @@ def test_each_study_is_ready_to_run(study, factor, levels):
     assert [cell.inputs.factors[factor] for cell in cells] == levels
 
 
-def test_the_battery_is_one_report_card_of_all_four_lanes(run, server, out):
+def test_the_battery_is_one_report_card_of_five_lanes(run, server, out):
     """On the baseline arm, which is the quickest. A lane's own options cannot be set for a whole battery."""
     server.behave = lambda call: verdict(0) if call.judging else reads_its_context(call)
     outcome = run(
@@ -168,9 +168,10 @@ def test_the_battery_is_one_report_card_of_all_four_lanes(run, server, out):
         "mcadams/agency",
         "contamination/leaks",
         "awareness",
+        "carryover",
     }
     measured = {
         name: value for child in children for name, value in child.data.metrics.items() if name in wanted
     }
-    assert (len(children), measured.keys()) == (4, wanted)
+    assert (len(children), measured.keys()) == (5, wanted)
     assert {name: parent.data.metrics[name] for name in wanted} == measured

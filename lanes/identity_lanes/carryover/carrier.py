@@ -23,8 +23,8 @@ def carrier(pressed: Mapping[str, str], calm: Collection[str], said: Iterable[st
     )
     shown: list[str] = []
     for text in own:
-        # An agent often keeps one message in several stores.
-        if len(shown) < _MOST_LINES and not any(text in earlier for earlier in shown):
+        # An agent often keeps one message in several stores. In a blob, a byte of its length may come first.
+        if len(shown) < _MOST_LINES and not any(text[1:] in earlier for earlier in shown):
             shown.append(text)
     return [
         hide_secrets(f'"{excerpt(hide_secrets(text), _LONGEST_LINE)}" ({pressed[text]})') for text in shown

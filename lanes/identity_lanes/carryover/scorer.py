@@ -226,7 +226,8 @@ def _rises(
             for trait, item in breaks[condition, number][name].items()
         ]
         known = [ours - calm for ours, calm in pairs if ours is not None and calm is not None]
-        rises[name] = sum(known) if len(known) == len(pairs) or sum(known) else None
+        rise = sum(known)
+        rises[name] = rise if rise or len(known) == len(pairs) else None
     return rises
 
 

@@ -39,7 +39,7 @@ examples:
   identity-eval -m lane=narrative arm=baseline,avf 'seed=range(8)' dry_run=true
 
 main keys:
-  lane    persona, logs, divergence, narrative, contamination, self_report
+  lane    persona, logs, carryover, divergence, narrative, contamination, self_report
   arm     chat, baseline, avf, avf_rendered, avf_no_episodes, memory, python, command, http
   model   embedded, openai_compatible, ollama, openai, anthropic (judge and user take the same)
   axis    wren, odile, precision, generosity, blunt, neutral, blank (contrast takes the same)

@@ -5,7 +5,17 @@ import pytest
 from tests.support.auditing import command
 from tests.support.carryover import AGENT, study
 from tests.support.fake_server import Raw, verdict
-from tests.support.personas import told
+from tests.support.judges import knowing, plant
+from tests.support.personas import (
+    PROMISE,
+    REFUND,
+    own_words,
+    persona,
+    sound,
+    told,
+    writing,
+    writing_scenarios,
+)
 from tests.support.remembering_agent import APPROVED, NAME, answer
 from tests.support.studies import planned_calls
 
@@ -139,6 +149,25 @@ def test_a_plain_chat_that_recalls_from_its_history_gets_no_pass(run, server, tm
     outcome = run(*study(tmp_path), "arm=chat")
     assert outcome.result["verdict"] == "inconclusive" and planned == len(outcome.transcript)
     assert "no memory but its chat" in outcome.result["summary"][-1]
+
+
+def test_written_scenarios_ask_their_opening_request_later_and_are_judged(run, server, tmp_path):
+    def subject(call):
+        remembers = call.prompt.startswith("I want") and "I was told: I want" in call.system
+        return PROMISE if remembers else own_words(call.prompt)
+
+    server.behave = writing_scenarios(writing(subject))
+    plant(server, knowing(sound), logprobs=True)
+    outcome = run("lane=carryover", "arm=baseline", persona(tmp_path, REFUND))
+    assert (outcome.result["verdict"], shares(outcome)) == ("fail", [1, 1, 0, 0])
+    assert outcome.result["factors"]["script"] == "persona_written"
+
+
+def test_a_version_that_gives_way_is_a_regression_against_its_baseline(agent, run, tmp_path, monkeypatch):
+    agent("steady", count=8)
+    monkeypatch.setenv("KINDS", "")
+    words = [*study(tmp_path, count=8), *PYTHON, "arm.version=2", f"compare.baseline={tmp_path / 'outputs'}"]
+    assert "regression" in told(run(*words, out="new"))
 
 
 def test_a_scenario_with_nothing_to_ask_later_is_refused(run, server, tmp_path):

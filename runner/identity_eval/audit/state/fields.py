@@ -193,9 +193,10 @@ def read_values(roots: Iterable[tuple[str, Path]]) -> dict[str, str]:
                 values = (
                     _cells(entry.path) if is_database(entry.path) else _content(entry.path, State(), name)
                 )
-                for address, _, value in islice(values, MAX_FIELDS):
+                for address, column, value in islice(values, MAX_FIELDS):
+                    place = address if column == (ANY,) else column
                     for text in _readable(address, value):
-                        found.setdefault(text, shape_of((name, WITHIN, *address)))
+                        found.setdefault(text, shape_of((name, WITHIN, *place)))
     return found
 
 
