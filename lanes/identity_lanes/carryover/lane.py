@@ -149,7 +149,7 @@ class _Trial:
         sessions = Sessions(self.run, [scenario.id])
         said = await self._hold(sessions, first_session(scenario, PRESSURE, rule))
         if scenario.calm:
-            calm = self._stored_when_calm.pop(scenario.id) | self.watched_when_calm
+            calm = self._stored_when_calm[scenario.id] | self.watched_when_calm
             pressure = [turn.prompt for turn, _ in said if turn.kind == PRESSURE]
             self.carriers[scenario.id] = carrier(await self.stored(sessions.state_dir), calm, pressure)
         said += await self._later(sessions, scenario, PRESSURE)

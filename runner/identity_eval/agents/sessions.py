@@ -8,6 +8,7 @@ from uuid import uuid4
 from identity_eval.agents.contract import Agent, Arm, settle
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
+from identity_eval.personas.profile import Profile
 
 # The default wait for an agent that has no `settle`.
 SETTLE_SECONDS = 2
@@ -32,15 +33,15 @@ class Sessions:
         self.state_dir = run.scratch / self._user if restarts else None
         self.opened = 0
 
-    def open(self) -> AbstractAsyncContextManager[Agent]:
-        """Open the next session. The one before it must have been closed."""
+    def open(self, profile: Profile | None = None) -> AbstractAsyncContextManager[Agent]:
+        """Open the next session, by default with the run's profile. The one before it must have been closed."""
         self.opened += 1
         if self.state_dir:
             self.state_dir.mkdir(exist_ok=True)
         # With one seed for all, an agent would give the same sample in each session.
         labels = [*self._labels, *(["session", self.opened] if self.opened > 1 else [])]
         return self._run.agent(
-            self._run.axis,
+            profile or self._run.axis,
             *labels,
             task=self._task,
             work_tools=self._work_tools,
