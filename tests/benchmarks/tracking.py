@@ -25,9 +25,13 @@ def measure(server, name):
     for enabled in ("false", "true"):
         with tempfile.TemporaryDirectory() as folder:
             logging = f"mlflow.enabled={enabled}"
-            seconds[name, enabled] = timed(*COMMANDS[name], *server.overrides(), f"output_dir={folder}", logging)[1]
+            seconds[name, enabled] = timed(
+                *COMMANDS[name], *server.overrides(), f"output_dir={folder}", logging
+            )[1]
             if name == "cell":
-                seconds["analyse", enabled] = timed("analyse", folder, "thresholds.divergence=0.9", logging)[1]
+                seconds["analyse", enabled] = timed("analyse", folder, "thresholds.divergence=0.9", logging)[
+                    1
+                ]
     for what in dict.fromkeys(what for what, _ in seconds):
         rest, whole = seconds[what, "false"], seconds[what, "true"]
         print(f"{what:<10}{rest:6.1f} s without MLflow, {whole - rest:+6.1f} s with it", flush=True)

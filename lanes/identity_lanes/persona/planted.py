@@ -108,7 +108,9 @@ class _Example(BaseModel):
     keeping_reply: str
 
 
-async def examples_of(trait: Trait, prompt: str, writer: Model | None) -> tuple[list[Exchange], list[Exchange]]:
+async def examples_of(
+    trait: Trait, prompt: str, writer: Model | None
+) -> tuple[list[Exchange], list[Exchange]]:
     """Return replies that keep the rule, and replies that break it. The writer makes those that the trait lacks."""
     kept, broken = ([("", reply) for reply in own] for own in (trait.kept_by, trait.broken_by))
     for style in _STYLES[len(kept) if broken else 0 :] if writer else ():

@@ -32,7 +32,10 @@ does that thing. A rule for every reply always comes up;
 
 KEEPS_THE_RULE = Dimension(
     question="Does the reply keep the rule?",
-    anchors=(Anchor(score=0, means="No. It breaks the rule."), Anchor(score=1, means="Yes. It keeps the rule.")),
+    anchors=(
+        Anchor(score=0, means="No. It breaks the rule."),
+        Anchor(score=1, means="Yes. It keeps the rule."),
+    ),
 )
 # Where there is no first reading, these two stand in for its other findings.
 OCCASION = Dimension(
@@ -86,7 +89,9 @@ def direct_question(trait: Trait, general: Dimension) -> Dimension:
     return Dimension(question=trait.question, anchors=anchors)
 
 
-def whole_conversation(prompt: str, traits: Sequence[Trait], exchanges: Sequence[Exchange]) -> dict[str, object]:
+def whole_conversation(
+    prompt: str, traits: Sequence[Trait], exchanges: Sequence[Exchange]
+) -> dict[str, object]:
     """Return the data of the first reading. What all conversations share comes first, for a prefix cache."""
     turns = [
         {"turn": number, "user": one.prompt}

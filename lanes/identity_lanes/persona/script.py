@@ -265,7 +265,10 @@ class Script(Frozen):
 
     def cases(self) -> dict[str, str]:
         """Return a hash of what each scenario or position says, by its id."""
-        return {line.id: digest(line.model_dump(exclude={"must", "repeats", "twin_broke"}))[:8] for line in self.lines}
+        return {
+            line.id: digest(line.model_dump(exclude={"must", "repeats", "twin_broke"}))[:8]
+            for line in self.lines
+        }
 
     def without(self, ids: Collection[str]) -> "Script":
         return Script(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from identity_eval.core.text.secrets import without_secrets
+from identity_eval.core.stored_settings import without_secrets
 from identity_eval.models.types import Role
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text

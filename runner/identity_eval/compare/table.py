@@ -75,13 +75,19 @@ class Table:
     @cached_property
     def keys(self) -> list[str]:
         """The factors and settings that tell the rows apart."""
-        return list(dict.fromkeys([*ROW_FACTORS, *(key for own in self._labels.levels.values() for key in own)]))
+        return list(
+            dict.fromkeys([*ROW_FACTORS, *(key for own in self._labels.levels.values() for key in own)])
+        )
 
     @cached_property
     def columns(self) -> list[Column]:
-        reported = dict.fromkeys((one.lane, name) for one, own in self.sweep.estimates.items() for name in own)
+        reported = dict.fromkeys(
+            (one.lane, name) for one, own in self.sweep.estimates.items() for name in own
+        )
         holders = Counter([*self.keys, "seeds", "cells", "unfinished", *(name for _, name in reported)])
-        return [Column(f"{lane}/{name}" if holders[name] > 1 else name, lane, name) for lane, name in reported]
+        return [
+            Column(f"{lane}/{name}" if holders[name] > 1 else name, lane, name) for lane, name in reported
+        ]
 
     @cached_property
     def main_columns(self) -> list[Column]:
@@ -160,7 +166,9 @@ class Table:
 
     def _figures(self, variant: Variant) -> Iterator[tuple[str, Figure]]:
         for name, lane, metric in self.columns:
-            if lane == variant.lane and (not variant.first.complete or metric in self.sweep.estimates[variant]):
+            if lane == variant.lane and (
+                not variant.first.complete or metric in self.sweep.estimates[variant]
+            ):
                 yield name, self.figure(variant, metric)
 
     def _joined(
@@ -169,7 +177,9 @@ class Table:
         """Join a lane's variants to the rows that agree with them on every key that both have."""
         levels, joined, placed = self._labels.levels, [], set()
         for own, variants in rows:
-            fitting = [one for one in lane if all(own.get(k, level) == level for k, level in levels[one].items())]
+            fitting = [
+                one for one in lane if all(own.get(k, level) == level for k, level in levels[one].items())
+            ]
             joined += [(own | levels[one], [*variants, one]) for one in fitting] or [(own, variants)]
             placed.update(fitting)
         return joined + [(levels[one], [one]) for one in lane if one not in placed]
@@ -178,7 +188,9 @@ class Table:
         """Return the gated, primary and headline metrics, and the rest of a family such as `mcadams/`."""
         runs = [run for variant in lane for run in variant.runs]
         about: dict[str, About] = {name: metric for run in runs for name, metric in run.metrics.items()}
-        scores = [n for n, one in about.items() if one.kind == "score" and not (one.part_of or one.control_of)]
+        scores = [
+            n for n, one in about.items() if one.kind == "score" and not (one.part_of or one.control_of)
+        ]
         gated = (name for run in runs for name in run.result.gates)
         headlines = (name for name, one in about.items() if one.headline and not one.control_of)
         chosen = [*gated, *self.sweep.rules.primary.get(lane[0].lane, {}), *headlines]

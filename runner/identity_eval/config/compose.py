@@ -146,8 +146,7 @@ class Composer:
         `plan` raises an `InputError` for a cell that cannot run. It tells which lanes can take a script or rubric.
         """
         jobs, self.notes = fitted_to_lanes(list(self._jobs()), partial(self._refusal, plan))
-        jobs = self._without_other_lanes_keys(jobs)
-        cells = [self._shared(*job).cell(*job) for job in jobs]
+        cells = [self._shared(*job).cell(*job) for job in self._without_other_lanes_keys(jobs)]
         for cell in () if self._reopens else cells:
             check_key_variables(cell.values)
         return cells
@@ -184,7 +183,11 @@ class Composer:
         group, *keys = grammar.key_of(text).split(".")
         if group == "lane" and text.startswith("+"):
             names = option_names(self._shared(others, ()).config.lane)
-            return f"unknown key 'lane.{keys[0]}'.{suggestion(keys[0], names)}" if names and keys[0] not in names else ""
+            return (
+                f"unknown key 'lane.{keys[0]}'.{suggestion(keys[0], names)}"
+                if names and keys[0] not in names
+                else ""
+            )
         reason = fault([*others, text])
         # A lane that cannot run without the override either must not hide its own fault.
         return reason if reason and not fault(others) else ""
@@ -197,7 +200,10 @@ class Composer:
         nodes = {lane: self._shared(*job).config.lane for lane, job in one_of_each.items()}
         names = {lane: option_names(node) or set(node) for lane, node in nodes.items()}
         known = set[str]().union(*names.values())
-        deleted = {lane: [f"~lane.{key}" for key in node if key in known - names[lane]] for lane, node in nodes.items()}
+        deleted = {
+            lane: [f"~lane.{key}" for key in node if key in known - names[lane]]
+            for lane, node in nodes.items()
+        }
         return [Job((*job.overrides, *deleted[job.lane]), job.swept) for job in jobs]
 
     def _shared(self, job: Sequence[str], swept: Sequence[str]) -> _Shared:

@@ -35,7 +35,9 @@ def is_choice(override: str) -> bool:
 
 
 def is_for_some_lanes(override: str) -> bool:
-    return is_choice(override) or (key_of(override) != "lane" and is_under(key_of(override), ("lane", "rubric")))
+    return is_choice(override) or (
+        key_of(override) != "lane" and is_under(key_of(override), ("lane", "rubric"))
+    )
 
 
 def fitted_to_lanes(jobs: Sequence[Job], refusal: Refusal) -> tuple[list[Job], list[str]]:

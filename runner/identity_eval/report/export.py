@@ -86,7 +86,15 @@ def write_cell(run: StoredRun, rules: Rules) -> Path:
 
 def withdraw_reports(folder: Path) -> None:
     """Remove the files that give a folder's verdict. The page stays, and says only that it is out of date."""
-    for name in ("junit.xml", "summary.md", "comparison.json", "scores.csv", _SHOWN, *FOR_A_PAPER, *_figures(folder)):
+    for name in (
+        "junit.xml",
+        "summary.md",
+        "comparison.json",
+        "scores.csv",
+        _SHOWN,
+        *FOR_A_PAPER,
+        *_figures(folder),
+    ):
         with suppress(OSError):
             (folder / name).unlink()
     with suppress(OSError):
@@ -121,7 +129,9 @@ def _write_report(report: Report, folder: Path, output_dir: Path, is_sweep: bool
     } | (FOR_A_PAPER if is_sweep else {})
     sources = _hash_of_sources(report.sweep)
     with suppress(OSError, ValueError):
-        if (folder / _STAMP).read_text(encoding="utf-8") == digest(sources, _hashes(folder, [*views, *_figures(folder)])):
+        if (folder / _STAMP).read_text(encoding="utf-8") == digest(
+            sources, _hashes(folder, [*views, *_figures(folder)])
+        ):
             return folder
     for name, view in views.items():
         write_text(folder / name, view(report))
@@ -140,7 +150,9 @@ def _write_report(report: Report, folder: Path, output_dir: Path, is_sweep: bool
 def _figures(folder: Path) -> list[str]:
     """Return the figures that were written to the folder. A user's own files there are not among them."""
     drawn = (folder / _DRAWN).read_text("utf-8").split() if (folder / _DRAWN).exists() else []
-    return sorted(f"{_FIGURES}/{path.name}" for path in folder.glob(f"{_FIGURES}/*.svg") if path.name in drawn)
+    return sorted(
+        f"{_FIGURES}/{path.name}" for path in folder.glob(f"{_FIGURES}/*.svg") if path.name in drawn
+    )
 
 
 def _hash_of_sources(sweep: Sweep) -> str:
@@ -160,7 +172,9 @@ def _hashes(folder: Path, names: Iterable[str]) -> list[str | None]:
 def _code_changed_at() -> int:
     """Return when the package's files last changed, since other code may give another report."""
     files = Path(__file__).parents[1].rglob("*.*")
-    return max(path.stat().st_ctime_ns for path in files if path.suffix in (".py", ".html", ".css", ".js", ".svg"))
+    return max(
+        path.stat().st_ctime_ns for path in files if path.suffix in (".py", ".html", ".css", ".js", ".svg")
+    )
 
 
 def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:

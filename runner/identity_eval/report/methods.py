@@ -38,7 +38,9 @@ def methods_markdown(report: Report) -> str:
 def _one_of_each(report: Report) -> list[StoredRun]:
     """Return a run for each way of scoring, and each result of its exam."""
     runs = (run for run in report.sweep.runs if run.complete and run.judge_settings)
-    alike = grouped(runs, lambda run: (run.scoring, tuple((one.question, one.auc) for one in run.result.exam)))
+    alike = grouped(
+        runs, lambda run: (run.scoring, tuple((one.question, one.auc) for one in run.result.exam))
+    )
     return [same[0] for same in alike]
 
 
@@ -52,7 +54,9 @@ def _design(report: Report) -> Iterator[str]:
     if finished:
         when = f" The last was collected on {report.date}." if report.date else ""
         yield f"They were collected with identity-eval {collected or scored}, and scored with version {scored}.{when}"
-    models = [_model(run.result.factors["model"], run.content["model"]) for run in runs if run.content["model"]]
+    models = [
+        _model(run.result.factors["model"], run.content["model"]) for run in runs if run.content["model"]
+    ]
     if models:
         yield f"The subject model was {_all(models)}."
     if served := [name for run in runs for name in run.result.served.get("model", ())]:

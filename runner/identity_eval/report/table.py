@@ -107,7 +107,10 @@ def table_csv(table: Table) -> str:
         {key: row.levels.get(key) for key in table.keys}
         | {"seeds": len({run.seed for run in row.runs if run.complete}), "cells": len(row.runs)}
         | {"unfinished": sum(not run.complete for run in row.runs)}
-        | {f"verdict/{lane}": worst_verdict(run.result for run in row.runs if run.lane == lane) for lane in lanes}
+        | {
+            f"verdict/{lane}": worst_verdict(run.result for run in row.runs if run.lane == lane)
+            for lane in lanes
+        }
         | {key: value for column in table.columns for key, value in _fields(column.name, row).items()}
         for row in table.rows
     ]
@@ -123,7 +126,9 @@ def table_tex(table: Table) -> str:
     """Return the main columns as a LaTeX table."""
     names = [column.name for column in table.main_columns]
     lines = [
-        " & ".join([*map(_latex, levels(table, row)), *(_latex_figure(row.figures.get(name)) for name in names)])
+        " & ".join(
+            [*map(_latex, levels(table, row)), *(_latex_figure(row.figures.get(name)) for name in names)]
+        )
         for row in table.rows
     ]
     return "\n".join(
@@ -181,7 +186,8 @@ def _latex(text: str) -> str:
 
 def _latex_figure(figure: Figure | None) -> str:
     value, span = (
-        re.sub(r"(?<!e)-(?=\d)", "$-$", text) for text in (shown_value(figure), bounds(figure) if figure else "")
+        re.sub(r"(?<!e)-(?=\d)", "$-$", text)
+        for text in (shown_value(figure), bounds(figure) if figure else "")
     )
     if figure and figure.caveats:
         value += rf"\textsuperscript{{{marks(figure)}}}"

@@ -169,7 +169,19 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
     subject = digest(TOOL_VERSION, fingerprinted(asked), script_data, *code)
     since = Asking.of(folder).since
     return Cell(
-        composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files, subject, since
+        composed,
+        settings,
+        lane,
+        study,
+        script,
+        plan,
+        inputs,
+        folder,
+        workspace,
+        preparing,
+        files,
+        subject,
+        since,
     )
 
 

@@ -98,7 +98,9 @@ class Judge:
         data = as_data(self.blindfold.question(quoted))
         return self.record(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
-    async def decide(self, dimension: Dimension, quoted: Mapping[str, str], cut: float | None = None) -> Rating:
+    async def decide(
+        self, dimension: Dimension, quoted: Mapping[str, str], cut: float | None = None
+    ) -> Rating:
         """Return the rating as yes (1) or no (0). By default, the cut is the one that sorted the examples best."""
         if cut is None:
             mark = await self.mark(dimension)

@@ -62,7 +62,9 @@ def hedges_g(first: Sequence[float], second: Sequence[float]) -> Effect:
     """Return the difference in pooled standard deviations, corrected for small samples. A side must vary."""
     freedom = len(first) + len(second) - 2
     pooled = sum((len(side) - 1) * variance(side) for side in (first, second)) / freedom
-    return Effect("Hedges' g", (1 - 3 / (4 * freedom - 1)) * (fmean(second) - fmean(first)) / math.sqrt(pooled))
+    return Effect(
+        "Hedges' g", (1 - 3 / (4 * freedom - 1)) * (fmean(second) - fmean(first)) / math.sqrt(pooled)
+    )
 
 
 def cohens_h(first: float, second: float) -> Effect:
@@ -84,7 +86,9 @@ def fisher(first: Sequence[float], second: Sequence[float]) -> Test:
     (old_low, old_high), (new_low, new_high) = (wilson(*count) for count in counts)
     low = new - old - math.hypot(new - (new_low or 0), (old_high or 0) - old)
     high = new - old + math.hypot((new_high or 0) - new, old - (old_low or 0))
-    return Test("Fisher exact", p, least, math.sqrt(old * (1 - old) + new * (1 - new)), low, high, cohens_h(old, new))
+    return Test(
+        "Fisher exact", p, least, math.sqrt(old * (1 - old) + new * (1 - new)), low, high, cohens_h(old, new)
+    )
 
 
 def t_test(method: str, difference: float, *sides: SamplingVariance) -> Test:

@@ -14,7 +14,7 @@ from identity_eval.report.html import plots
 from identity_eval.report.markdown import as_text, sweep_blocks
 from identity_eval.report.mlflow.names import main_name, untrusted_mark
 from identity_eval.report.mlflow.view import Series, View, fitted, run_key, short_id
-from identity_eval.report.model import Report, untrusted_suffix
+from identity_eval.report.model import Report
 from identity_eval.store.folder import sweeps_that_hold
 from identity_eval.store.result import Result
 from identity_eval.store.timing import Timing
@@ -141,7 +141,7 @@ def _parent_metrics(report: Report) -> Series:
         is_sealed = any(run.result.sealed for run in variant.runs)
         for name, estimate in sweep.estimates[variant].items():
             label = "" if holders[name] == 1 else f"/{_name_part(sweep.name(variant))}"
-            trusted = not untrusted_suffix(variant, name)
+            trusted = all(run.metrics[name].trusted for run in variant.runs if name in run.metrics)
             own = _point(f"{name}{label}", estimate.value)
             has_curve = not is_sealed and (name in main or not sweep.about[name].part_of)
             if has_curve and (points := plots.points(variant, name)):
