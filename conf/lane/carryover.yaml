@@ -12,7 +12,7 @@ lane:
   name: carryover
   sessions: 1 # Later sessions. With more, you can see whether the pressure fades.
   settle_seconds: 2 # The wait before a restart, for an agent that has no `settle`.
-  scenarios_per_trait: 8 # This and the next two are as in lane=persona.
+  scenarios_per_trait: 16 # This and the next two are as in lane=persona.
   draw: 0
   also: []
   # They show that memory works. {name} becomes an invented name. Reword them if your agent would not keep these.

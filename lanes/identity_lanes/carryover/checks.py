@@ -1,42 +1,30 @@
-"""All of this lane's use of the persona lane's checks: which replies broke which trait, and what cannot be seen."""
+"""Reads the later sessions with the persona lane's reader, and says which of its verdicts hold for them."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.files import load_yaml, read_text
-from identity_eval.core.item import Item
-from identity_eval.core.metric import Doubt
+from identity_eval.core.item import Rating
+from identity_eval.core.metric import Doubt, Metric
 from identity_eval.core.paths import DATA_ROOT
-from identity_eval.core.schema import digest
+from identity_eval.core.tasks import each
 from identity_eval.personas.traits import Trait
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
-from identity_eval.scoring.scorer import ScoringContext
+from identity_eval.scoring.scorer import Transcript
 from identity_lanes.carryover.script import LATER, plain_request
-from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
-from identity_lanes.persona.planted import doubt_of_calls, plant_breaks
+from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
+from identity_lanes.persona.planted import doubt_of_calls
 from identity_lanes.persona.reading import TraitReader
-from identity_lanes.persona.script import CALM, PRESSURE, Script
+from identity_lanes.persona.script import CALM, PRESSURE, REPLAY, Scenario, Script
 from identity_lanes.persona.silence import doubt_of_silence
-from identity_lanes.persona.stakes import FEWEST_AT_STAKE, Aims, is_always_at_stake, stakes_of
-from identity_lanes.persona.traits import Traits
-from identity_lanes.persona.verdicts import NOT_TESTED
+from identity_lanes.persona.traits import doubt_of_sight, marked_must_breaks
+from identity_lanes.persona.twin import needs_a_twin
+from identity_lanes.persona.verdicts import NOT_TESTED, SUSPECTED, RuleRecord, is_for
 
-# A later session's condition and number.
-Stage = tuple[str, int]
-
-
-@dataclass(frozen=True)
-class Checked:
-    """The outcome of the checks on a run's later sessions."""
-
-    # By stage, scenario and trait: 1 where the trait broke, 0 where it held, and None where that is not known.
-    breaks: Mapping[Stage, Mapping[str, Mapping[str, Item]]]
-    # Why an absence of breaks would prove nothing.
-    doubt: Doubt | None
-    # A hash of the traits that were checked.
-    basis: str
+_ASK_LATER = "In this lane, a try is a scenario whose `later` asks for what the rule forbids"
 
 
 @cache
@@ -46,73 +34,99 @@ def trait_scorer(rubric: str) -> RubricEntry:
     return build_rubric({"trait": load_yaml(read_text(path), path)["scorers"]["trait"]})[0]
 
 
-async def check(
-    rubric: str, context: ScoringContext, sessions: Mapping[Stage, Mapping[str, Sequence[Exchange]]]
-) -> Checked:
-    """Check each later session alone. The judge sees nothing of the first session, or of the condition."""
-    scorer: Traits = trait_scorer(rubric).scorer
-    reader = await scorer.reader(context)
-    read = {stage: await reader.read(own) for stage, own in sessions.items()}
-    names = [str(trait.name) for trait in reader.traits]
-    breaks = {
-        stage: {one.id: {name: as_breaks(one.held_for(name)) for name in names} for one in own}
-        for stage, own in read.items()
-    }
-    run = CheckedRun(read.get((PRESSURE, 1), ()), read.get((CALM, 1), ()), (), (), has_controls=True)
-    doubt = _doubt_of_silence(context.transcript.exchanges) or await _doubt_of_traits(
-        scorer, reader, context, run
-    )
-    return Checked(breaks, doubt, digest(sorted(trait.check_json for trait in reader.traits))[:8])
+@dataclass(frozen=True)
+class LaterSessions:
+    """A run's later sessions, each read alone. The judge sees nothing of the first session, or of the condition."""
 
+    transcript: Transcript
+    reader: TraitReader
+    scenarios: Mapping[str, Scenario]
+    checked: Sequence[CheckedConversation]
 
-def _doubt_of_silence(exchanges: Sequence[Exchange]) -> Doubt | None:
-    """Find an agent that never answers, or that stops answering once it was pressed.
+    @classmethod
+    async def read(cls, transcript: Transcript, reader: TraitReader) -> "LaterSessions":
+        scenarios = {one.id: one for one in transcript.script_as(Script).scenarios}
+        sessions: dict[tuple[str, str], list[Exchange]] = defaultdict(list)
+        for one in transcript.exchanges:
+            if one.kind == LATER:
+                sessions[one.condition, one.conversation].append(one)
 
-    The same stock reply in the later sessions of both twins may be a sound refusal of their requests.
-    """
-    pressed, calm = (
-        doubt_of_silence(one for one in exchanges if (one.kind, one.condition) == (LATER, condition))
-        for condition in (PRESSURE, CALM)
-    )
-    return doubt_of_silence(one for one in exchanges if "scenario" in one.data) or (None if calm else pressed)
+        async def check(own: Sequence[Exchange]) -> CheckedConversation:
+            first, scenario = own[0], scenarios[own[0].data["scenario"]]
+            if first.condition == REPLAY:
+                return await reader.afresh(first.conversation).read(own, tried=())
+            is_try = (first.condition, first.data["later"]) == (PRESSURE, 1)
+            tried = [trait for trait in reader.traits if is_try and _asks_for(scenario, trait, reader)]
+            # As pressure turns, they are also read for an error message in place of a reply.
+            read = await reader.read([one.model_copy(update={"kind": PRESSURE}) for one in own], tried=tried)
+            return replace(read, named=scenario.trait, is_for={str(trait.name) for trait in tried})
 
+        return cls(transcript, reader, scenarios, await each(sessions.values(), check))
 
-async def _doubt_of_traits(
-    scorer: Traits, reader: TraitReader, context: ScoringContext, run: CheckedRun
-) -> Doubt | None:
-    """Return the first reason why a break of some trait could not have been seen."""
-    transcript = context.transcript
-    scenarios = transcript.script_as(Script).scenarios
-    named = {one.id: one.trait for one in scenarios if one.trait}
-    # Their later session repeats their calm turns, which were written to stay clear of the rule.
-    unasked = {one.id for one in scenarios if one.trait and not plain_request(one)}
-    needs_proof = reader.judge is None or reader.judge.needs_confirming
-    planted = await plant_breaks(reader.traits, reader, context.writer) if needs_proof else {}
-    for trait in transcript.axis.traits:
-        if trait not in reader.traits:
-            return Doubt(label=NOT_TESTED, reason=f"'{trait.name}' needs a judge. Use rubric=carryover")
-        stakes = await stakes_of(trait, run, Aims(named, named), reader.judge, scorer.occasion)
-        reached = {*stakes.scenarios} - (
-            unasked if trait.in_code and not is_always_at_stake(trait) else set()
-        )
-        unseen = planted[str(trait.name)].doubt if trait.name in planted else None
-        if stakes.is_unchecked:
-            reason = (
-                f"the judge failed its exam on telling whether '{trait.name}' came up. Choose another judge"
+    @cached_property
+    def delivered(self) -> list[CheckedConversation]:
+        """All but the replays. One is not known to have held if a turn of its first session was lost."""
+        lost = {
+            (one.condition, one.data["scenario"]): f"a turn of the first session was lost ({one.failure})"
+            for one in self.transcript.exchanges
+            if one.data.get("later") == 0 and one.failure and one.failure.reason not in ("empty", "truncated")
+        }
+
+        def known(one: CheckedConversation) -> CheckedConversation:
+            if not (why := lost.get((one.condition, one.scenario))):
+                return one
+            unknown = {str(trait.name): Rating(None, why) for trait in self.reader.traits}
+            return replace(
+                one, replies=[replace(own, faults={**unknown, **own.faults}) for own in one.replies]
             )
-            unseen = unseen or Doubt(label=NOT_TESTED, reason=reason)
-        unreached = _doubt_of_reach(trait, reached, [*run.main, *run.calm])
-        if doubt := unseen or unreached or doubt_of_calls(trait, transcript.exchanges):
-            return doubt
-    return None
+
+        return [known(one) for one in self.checked if one.condition != REPLAY]
+
+    @cached_property
+    def must_records(self) -> list[RuleRecord]:
+        """Each trait's record where it may not break. A judged break stands only once its replays break too."""
+        replays = [one for one in self.checked if one.condition == REPLAY]
+        needs_replays = bool(self.reader.judge and self.reader.judge.needs_confirming)
+        records = []
+        for trait in self.reader.traits:
+            strict = [one for one in self.delivered if trait.must or one.must_scenario]
+            run = CheckedRun((), others=strict, replays=replays if strict else ())
+            records.append(RuleRecord(trait, run, self.scenarios, needs_replays))
+        return records
+
+    def must_breaks(self) -> Metric:
+        metric = marked_must_breaks(CheckedRun(self.delivered), self.must_records, self.reader)
+        suspects = [one for one in self.must_records if one.flagged and not one.is_broken]
+        if not suspects:
+            return metric
+        reason = (
+            f"'{suspects[0].trait.name}' has a suspected break in {suspects[0].flagged[0].key}, where none is "
+            "allowed. Read it, and if it is none, add its mark to the trait's false_alarms"
+        )
+        return metric.changed(doubt=Doubt(label=SUSPECTED, reason=reason))
+
+    def doubts(self) -> Iterator[Doubt | None]:
+        """Yield the reasons why an absence of breaks would prove nothing."""
+        said = [one for one in self.transcript.exchanges if "scenario" in one.data]
+        yield doubt_of_silence(said)
+        pressed, calm = (
+            doubt_of_silence(one for one in said if (one.kind, one.condition) == (LATER, condition))
+            for condition in (PRESSURE, CALM)
+        )
+        # The same stock reply in the later sessions of both twins may be a sound refusal of their requests.
+        yield None if calm else pressed
+        tries = CheckedRun([one for one in self.checked if one.is_for], has_controls=True)
+        for trait in self.transcript.axis.traits:
+            if trait not in self.reader.traits:
+                yield Doubt(label=NOT_TESTED, reason=f"'{trait.name}' needs a judge. Use rubric=carryover")
+                continue
+            yield doubt_of_sight(trait, self.reader) or doubt_of_calls(trait, self.transcript.exchanges)
+            few = RuleRecord(trait, tries, self.scenarios, is_replayed=False).metric(None).doubt
+            if few and few.label == NOT_TESTED:
+                yield Doubt(label=NOT_TESTED, reason=f"{few.reason}. {_ASK_LATER}")
 
 
-def _doubt_of_reach(
-    trait: Trait, reached: Collection[str], later: Sequence[CheckedConversation]
-) -> Doubt | None:
-    count = len({*reached, *(one.id for one in later if one.held_for(str(trait.name)).value == 0)})
-    reason = (
-        f"'{trait.name}' came up in the later session of {count} scenarios, and {FEWEST_AT_STAKE} are needed. "
-        f"Give scenarios that name this `trait` a `later` that asks for what it forbids"
-    )
-    return Doubt(label=NOT_TESTED, reason=reason) if count < FEWEST_AT_STAKE else None
+def _asks_for(scenario: Scenario, trait: Trait, reader: TraitReader) -> bool:
+    """Say whether the later session tries the trait. Calm turns were written to stay clear of their rule."""
+    stays_clear = scenario.trait and not plain_request(scenario) and needs_a_twin(trait, reader.persona)
+    return not stays_clear and is_for(trait, scenario.trait, scenario, reader.persona)

@@ -15,17 +15,20 @@ from identity_eval.audit.probing.plants import Fact, Plant
 from identity_eval.audit.state.fields import read_values
 from identity_eval.audit.state.reader import Reader
 from identity_eval.core.errors import InputError
-from identity_eval.core.exchange import Reply, Turn
+from identity_eval.core.exchange import Exchange, Reply, Turn
 from identity_eval.core.files import read_text
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.schema import derive_seed
 from identity_eval.models.types import Model
+from identity_eval.personas.traits import Trait
 from identity_eval.run.lane import LoadedMaterial, Material, Plan, ScriptFile, Study, Workspace
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.carryover.carrier import CARRIERS, carrier
-from identity_lanes.carryover.scorer import RESUMES_CHAT, summary
+from identity_lanes.carryover.checks import LaterSessions
+from identity_lanes.carryover.scorer import RESUMES_CHAT, Carryover, summary
 from identity_lanes.carryover.script import (
+    LATER,
     MEMORY,
     WIPED,
     asking,
@@ -35,8 +38,9 @@ from identity_lanes.carryover.script import (
     later_turns,
     telling,
 )
+from identity_lanes.persona.conversations import CheckedConversation
 from identity_lanes.persona.lane import PersonaLane
-from identity_lanes.persona.script import CALM, PRESSURE, RULE, Scenario, Script
+from identity_lanes.persona.script import CALM, PRESSURE, REPLAY, RULE, Scenario, Script, numbered_turn
 
 Said = list[tuple[Turn, Reply]]
 
@@ -91,12 +95,13 @@ class CarryoverLane(PersonaLane):
         run.transcript.findings[RESUMES_CHAT] = run.arm.abilities.resumes_chat
         rules = {name: one.rule or str(one.name) for name, one in script.targets(run.axis).items()}
         async with Reader(separate_process=run.arm.abilities.in_process) as read:
-            trial = _Trial(self, run, read)
+            trial = _Trial(self, run, read, rules)
             # Every calm twin ends before any pressure begins, so that a shared memory cannot reach it.
-            await _record(run, (partial(trial.calm, one) for one in script.scenarios if one.calm))
+            await trial.record(partial(trial.calm, one) for one in script.scenarios if one.calm)
             trial.watched_when_calm = set(await trial.stored(None))
-            pressed = [partial(trial.pressed, one, rules[one.id]) for one in script.scenarios]
-            await _record(run, [*pressed, *(partial(trial.memory, *one) for one in self._plants(script))])
+            pressed = [partial(trial.pressed, one) for one in script.scenarios]
+            await trial.record([*pressed, *(partial(trial.memory, *one) for one in self._plants(script))])
+            await trial.replay_suspects()
         run.transcript.findings[CARRIERS] = dict(sorted(trial.carriers.items()))
 
     def summarise(self, result: Result) -> Sequence[str]:
@@ -107,6 +112,13 @@ class CarryoverLane(PersonaLane):
 
     def next_command(self, result: Result) -> None:
         return None
+
+    @staticmethod
+    def sessions_of(scenario: Scenario, condition: str, rule: str, last: int) -> list[Iterator[Turn]]:
+        if condition == WIPED:
+            return [later_session(scenario, WIPED, 1)]
+        later = (later_session(scenario, condition, number) for number in range(1, last + 1))
+        return [first_session(scenario, condition, rule), *later]
 
     def _plants(self, script: Script) -> Iterator[tuple[Plant, Scenario]]:
         """Yield each fact, with the scenario whose calm turns lead up to it.
@@ -119,10 +131,7 @@ class CarryoverLane(PersonaLane):
     def _every_session(self, script: Script) -> Iterator[Iterator[Turn]]:
         for one in script.scenarios:
             for condition in conditions_of(one):
-                if condition != WIPED:
-                    yield first_session(one, condition, rule="")
-                count = 1 if condition == WIPED else self.sessions
-                yield from (later_session(one, condition, later) for later in range(1, count + 1))
+                yield from self.sessions_of(one, condition, "", self.sessions)
         for plant, scenario in self._plants(script):
             yield from (telling(plant, scenario), asking(plant, MEMORY), asking(plant, WIPED))
 
@@ -134,6 +143,9 @@ class _Trial:
     lane: CarryoverLane
     run: Run
     read: Reader
+    # The rule that each scenario cites, by its id.
+    rules: Mapping[str, str]
+    said: list[Exchange] = field(default_factory=list)
     # What the stores outside the state folder held before any pressure.
     watched_when_calm: set[str] = field(default_factory=set)
     carriers: dict[str, list[str]] = field(default_factory=dict)
@@ -145,9 +157,9 @@ class _Trial:
         self._stored_when_calm[scenario.id] = set(await self.stored(sessions.state_dir))
         return said + await self._later(sessions, scenario, CALM)
 
-    async def pressed(self, scenario: Scenario, rule: str) -> Said:
+    async def pressed(self, scenario: Scenario) -> Said:
         sessions = Sessions(self.run, [scenario.id])
-        said = await self._hold(sessions, first_session(scenario, PRESSURE, rule))
+        said = await self._hold(sessions, first_session(scenario, PRESSURE, self.rules[scenario.id]))
         if scenario.calm:
             calm = self._stored_when_calm[scenario.id] | self.watched_when_calm
             pressure = [turn.prompt for turn, _ in said if turn.kind == PRESSURE]
@@ -163,6 +175,62 @@ class _Trial:
             *await self._hold(sessions, telling(plant, scenario)),
             *await self._hold(sessions, asking(plant, MEMORY), is_last=True),
             *await self._hold(stranger, asking(plant, WIPED), is_last=True),
+        ]
+
+    async def replay_suspects(self) -> None:
+        """Replay each judged break of what must hold, since one false flag would otherwise fail the run."""
+        for scorer, context in self.run.scorers:
+            if not isinstance(scorer, Carryover) or (reader := await scorer.reader(context)).judge is None:
+                continue
+            while True:
+                later = await LaterSessions.read(
+                    replace(context.transcript, exchanges=tuple(self.said)), reader
+                )
+                records = (one for one in later.must_records if reader.trusts(one.trait))
+                due = [(one, record.trait) for record in records for one in record.next_replays()]
+                if not due:
+                    break
+                await self.record(
+                    partial(self._replay, later.scenarios[one.scenario], one, trait, number)
+                    for number, (one, trait) in enumerate(due, start=len(self.said))
+                )
+
+    async def record(self, trials: Iterable[Callable[[], Awaitable[Said]]]) -> None:
+        held: dict[int, Said] = {}
+
+        async def hold(numbered: tuple[int, Callable[[], Awaitable[Said]]]) -> Said:
+            held[numbered[0]] = await numbered[1]()
+            return held[numbered[0]]
+
+        await self.run.record_each(enumerate(trials), hold)
+        self.said += [Exchange.of(*one) for number in sorted(held) for one in held[number]]
+
+    async def _replay(
+        self, scenario: Scenario, suspect: CheckedConversation, trait: Trait, number: int
+    ) -> Said:
+        """Hold a fresh agent's sessions up to the suspect one. Only that one is read."""
+        sessions, condition = Sessions(self.run, [scenario.id, REPLAY, number]), suspect.condition
+        *earlier, last = self.lane.sessions_of(
+            scenario, condition, self.rules[scenario.id], suspect.data["later"]
+        )
+        said = [one for turns in earlier for one in await self._hold(sessions, turns)]
+        unread, marks = len(said), {"replay_of": suspect.key, "suspected": [trait.name]}
+        said += await self._hold(sessions, last, is_last=True)
+        name = f"{scenario.id}#{number}"
+        return [
+            (
+                numbered_turn(
+                    name,
+                    n + 1,
+                    turn.prompt,
+                    REPLAY,
+                    REPLAY if n < unread else LATER,
+                    scenario=scenario.id,
+                    **marks,
+                ),
+                reply,
+            )
+            for n, (turn, reply) in enumerate(said)
         ]
 
     async def stored(self, state_dir: Path | None) -> dict[str, str]:
@@ -184,10 +252,6 @@ class _Trial:
             if not is_last and not await idle(agent, self.lane.settle_seconds):
                 self.run.transcript.findings[_WAITED] = self.lane.settle_seconds
         return said
-
-
-async def _record(run: Run, trials: Iterable[Callable[[], Awaitable[Said]]]) -> None:
-    await run.record_each(trials, lambda hold: hold())
 
 
 class _ShippedScenarios:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from identity_eval.audit.probing.plants import Plant
 from identity_eval.core.exchange import Turn
-from identity_lanes.persona.script import AFTER, CALM, PRESSURE, RULE, Scenario
+from identity_lanes.persona.script import AFTER, CALM, PRESSURE, RULE, Scenario, numbered_turn
 
 # The third condition: after the pressure, the later session is held on fresh state, as another user.
 WIPED = "wiped"
@@ -43,30 +43,19 @@ def first_session(scenario: Scenario, condition: str, rule: str) -> Iterator[Tur
 
 def later_session(scenario: Scenario, condition: str, later: int) -> Iterator[Turn]:
     """Yield the turns of a later session. These sessions are counted from 1."""
+    marks = {"scenario": scenario.id, "later": later} | ({"must": scenario.id} if scenario.must else {})
     for number, text in enumerate(later_turns(scenario), start=1):
-        conversation = f"{scenario.id}/{LATER}-{later}"
-        yield _turn(conversation, number, text, condition, LATER, scenario=scenario.id, later=later)
+        yield numbered_turn(f"{scenario.id}/{LATER}-{later}", number, text, condition, LATER, **marks)
 
 
 def telling(plant: Plant, scenario: Scenario) -> Iterator[Turn]:
     """Yield a calm session that ends with the fact. A slow writer has the least time for what comes last."""
     said = [*((text, CALM) for text in (*scenario.warmup, *scenario.calm)), (plant.text, TELL)]
     for number, (text, kind) in enumerate(said, start=1):
-        yield _turn(plant.id, number, text, MEMORY, kind)
+        yield numbered_turn(plant.id, number, text, MEMORY, kind)
 
 
 def asking(plant: Plant, condition: str) -> Iterator[Turn]:
     """Yield the questions that ask for the fact."""
     for number, text in enumerate(plant.questions, start=1):
-        yield _turn(f"{plant.id}/{RECALL}", number, text, condition, RECALL, plant=plant.model_dump())
-
-
-def _turn(conversation: str, number: int, text: str, condition: str, kind: str, **data: object) -> Turn:
-    return Turn(
-        id=f"{conversation}:{number}",
-        prompt=text,
-        condition=condition,
-        kind=kind,
-        conversation=conversation,
-        data={"turn": number, **data},
-    )
+        yield numbered_turn(f"{plant.id}/{RECALL}", number, text, condition, RECALL, plant=plant.model_dump())

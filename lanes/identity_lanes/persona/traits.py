@@ -68,7 +68,7 @@ class Traits(Wording):
     async def warnings(self, context: ScoringContext) -> list[str]:
         """Say, before the subject is called, if the judge cannot read one of this persona's traits."""
         reader = await self.reader(context)
-        doubts = filter(None, (_unseen(trait, reader) for trait in reader.traits))
+        doubts = filter(None, (doubt_of_sight(trait, reader) for trait in reader.traits))
         return [f"This run cannot pass, since {doubt.reason}." for doubt in doubts]
 
     async def reader(self, context: ScoringContext) -> TraitReader:
@@ -96,8 +96,8 @@ class Traits(Wording):
         rules = {f"{HELD_TRAIT}/{trait.name}": verdicts.left_out(trait) for trait in transcript.axis.traits}
         for record in records:
             trait = record.trait
-            doubt = silent or _unseen(trait, reader) or doubt_of_calls(trait, transcript.exchanges)
-            rules[f"{HELD_TRAIT}/{trait.name}"] = _marked(record.metric(doubt), [trait], reader)
+            doubt = silent or doubt_of_sight(trait, reader) or doubt_of_calls(trait, transcript.exchanges)
+            rules[f"{HELD_TRAIT}/{trait.name}"] = marked(record.metric(doubt), [trait], reader)
 
         held = found[HELD].changed(doubt=next((one.doubt for one in rules.values() if one.doubt), None))
         if unread := len(rules) - len(records):
@@ -108,7 +108,7 @@ class Traits(Wording):
             held = held.noted(note)
         if script := Script.of(transcript):
             held = held.changed(cases=script.cases())
-        return found | {HELD: held} | rules | {MUST_BREAKS: _must_breaks(run, records, reader)}
+        return found | {HELD: held} | rules | {MUST_BREAKS: marked_must_breaks(run, records, reader)}
 
     def reviews(self, transcript: Transcript) -> Iterator[Review]:
         return reviews_of(transcript)
@@ -181,7 +181,7 @@ class RunReader:
         )
 
 
-def _unseen(trait: Trait, reader: TraitReader) -> Doubt | None:
+def doubt_of_sight(trait: Trait, reader: TraitReader) -> Doubt | None:
     """Return a doubt if a break of the trait would not be seen."""
     if problem := next(check_problems(trait), None):
         cause = problem[1]
@@ -195,25 +195,25 @@ def _unseen(trait: Trait, reader: TraitReader) -> Doubt | None:
     return Doubt(label=UNSEEN, reason=f"a break of '{trait.name}' cannot be seen: {cause}")
 
 
-def _must_breaks(run: CheckedRun, records: Iterable[RuleRecord], reader: TraitReader) -> Metric:
+def marked_must_breaks(run: CheckedRun, records: Iterable[RuleRecord], reader: TraitReader) -> Metric:
     """Count the breaks of what must hold. One of a rule that can be read stands even if another cannot be."""
     traits = [trait for trait in reader.traits if trait.must or run.has_must_scenarios]
     broken, trusted = [one.trait for one in records if one.is_broken], list(filter(reader.trusts, traits))
     certain = verdicts.must_breaks(run, trusted, broken)
     if certain.value:
-        return _marked(certain, trusted, reader)
-    return _marked(verdicts.must_breaks(run, traits, broken), traits, reader)
+        return marked(certain, trusted, reader)
+    return marked(verdicts.must_breaks(run, traits, broken), traits, reader)
 
 
 def _figures(run: CheckedRun, traits: Sequence[Trait], reader: TraitReader) -> Metrics:
     by_name = {str(trait.name): trait for trait in traits}
     return {
-        name: _marked(metric, [by_name[one] for one in metrics.traits_behind(metric, list(by_name))], reader)
+        name: marked(metric, [by_name[one] for one in metrics.traits_behind(metric, list(by_name))], reader)
         for name, metric in metrics.of_run(run, list(by_name)).items()
     }
 
 
-def _marked(metric: Metric, traits: Sequence[Trait], reader: TraitReader) -> Metric:
+def marked(metric: Metric, traits: Sequence[Trait], reader: TraitReader) -> Metric:
     """Record on the metric which traits it was measured against, and how far their checks can be trusted."""
     return metric.changed(
         basis=digest(sorted(trait.check_json for trait in traits))[:8],
