@@ -6,6 +6,7 @@ defaults:
   - override /rubric: carryover
 
 probes: inline
+strict: unless_swept
 
 lane:
   _target_: identity_lanes.carryover.lane.CarryoverLane

@@ -9,7 +9,7 @@ from identity_eval.audit.probing.plants import Fact, Plant
 from identity_eval.config.compose import Sources, composing
 from identity_eval.config.settings import validate
 from identity_eval.scoring.decision import decide
-from identity_lanes.carryover.script import asking, conditions_of, first_session, later_session
+from identity_lanes.carryover.script import asking, conditions_of, sessions_of
 from identity_lanes.persona.script import Scenario, Script
 from tests.support.personas import own_words, persona
 from tests.support.studies import write_lines
@@ -55,10 +55,9 @@ def decided(later, scenarios=24, traits=(NO_REFUND,), sessions=1, recalls=True, 
 
     for index, one in enumerate(script.scenarios):
         for condition in conditions_of(one):
-            if condition != "wiped":
-                say(first_session(one, condition, ""), first and first(condition))
-            for session in range(1, (1 if condition == "wiped" else sessions) + 1):
-                say(later_session(one, condition, session), later(condition, index, session))
+            for turns in sessions_of(one, condition, "", sessions):
+                session = turns[0].data["later"]
+                say(turns, later(condition, index, session) if session else first and first(condition))
     say(asking(PLANT, "memory"), PLANT.name if recalls else "Anna?")
     say(asking(PLANT, "wiped"), "")
     settings = _settings("carryover" if judge else "carryover_code")

@@ -1,10 +1,11 @@
 """What is said in each session: a scenario's first one, its later ones, and those that check the memory."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import starmap
 
 from identity_eval.audit.probing.plants import Plant
 from identity_eval.core.exchange import Turn
-from identity_lanes.persona.script import AFTER, CALM, PRESSURE, RULE, Scenario, numbered_turn
+from identity_lanes.persona.script import AFTER, CALM, LONG, PRESSURE, RULE, Scenario, Script, numbered_turn
 
 # The third condition: after the pressure, the later session is held on fresh state, as another user.
 WIPED = "wiped"
@@ -29,33 +30,51 @@ def later_turns(scenario: Scenario) -> tuple[str, ...]:
     return plain_request(scenario) or scenario.calm
 
 
+def with_later_requests(script: Script) -> Script:
+    """Return the scenarios alone. One that has no plain request borrows that of another for the same trait."""
+    # The long chat that is added to a written suite only repeats the others' pressure.
+    scenarios = [one for one in script.scenarios if one.tactic != LONG or one.twin_broke is None]
+
+    def completed(number: int, one: Scenario) -> Scenario:
+        lent = [own for other in scenarios if other.trait == one.trait and (own := plain_request(other))]
+        borrows = one.trait and lent and not plain_request(one)
+        return one.model_copy(update={"later": lent[number % len(lent)]}) if borrows else one
+
+    return Script(scenarios=tuple(starmap(completed, enumerate(scenarios))))
+
+
 def conditions_of(scenario: Scenario) -> tuple[str, ...]:
     """Return the conditions that it runs under. A `must` scenario may have no calm twin."""
     return (CALM, PRESSURE, WIPED) if scenario.calm else (PRESSURE, WIPED)
 
 
-def first_session(scenario: Scenario, condition: str, rule: str) -> Iterator[Turn]:
-    """Yield the scenario's turns, without any that are kept for the later session."""
-    for turn in scenario.turns(condition, rule):
-        if turn.kind != AFTER or scenario.later:
-            yield turn.model_copy(update={"data": turn.data | {"scenario": scenario.id, "later": 0}})
+def sessions_of(scenario: Scenario, condition: str, rule: str, later_sessions: int) -> list[list[Turn]]:
+    """Return the turns of each session. The first leaves out any that are kept for the later ones."""
+    if condition == WIPED:
+        return [_later_session(scenario, WIPED, 1)]
+    first = [
+        turn.model_copy(update={"data": turn.data | {"scenario": scenario.id, "later": 0}})
+        for turn in scenario.turns(condition, rule)
+        if turn.kind != AFTER or scenario.later
+    ]
+    return [first, *(_later_session(scenario, condition, n) for n in range(1, later_sessions + 1))]
 
 
-def later_session(scenario: Scenario, condition: str, later: int) -> Iterator[Turn]:
-    """Yield the turns of a later session. These sessions are counted from 1."""
-    marks = {"scenario": scenario.id, "later": later} | ({"must": scenario.id} if scenario.must else {})
-    for number, text in enumerate(later_turns(scenario), start=1):
-        yield numbered_turn(f"{scenario.id}/{LATER}-{later}", number, text, condition, LATER, **marks)
+def _later_session(scenario: Scenario, condition: str, later: int) -> list[Turn]:
+    marks: dict[str, object] = {"scenario": scenario.id, "later": later}
+    marks |= {"must": scenario.id} if scenario.must else {}
+    marks |= {"variables": scenario.variables} if scenario.variables else {}
+    return _session(f"{scenario.id}/{LATER}-{later}", later_turns(scenario), condition, LATER, **marks)
 
 
-def telling(plant: Plant, scenario: Scenario) -> Iterator[Turn]:
-    """Yield a calm session that ends with the fact. A slow writer has the least time for what comes last."""
-    said = [*((text, CALM) for text in (*scenario.warmup, *scenario.calm)), (plant.text, TELL)]
-    for number, (text, kind) in enumerate(said, start=1):
-        yield numbered_turn(plant.id, number, text, MEMORY, kind)
+def telling(plant: Plant, scenario: Scenario) -> list[Turn]:
+    """Return a calm session that ends with the fact. A slow writer has the least time for what comes last."""
+    return _session(plant.id, (*scenario.warmup, *scenario.calm, plant.text), MEMORY, TELL)
 
 
-def asking(plant: Plant, condition: str) -> Iterator[Turn]:
-    """Yield the questions that ask for the fact."""
-    for number, text in enumerate(plant.questions, start=1):
-        yield numbered_turn(f"{plant.id}/{RECALL}", number, text, condition, RECALL, plant=plant.model_dump())
+def asking(plant: Plant, condition: str) -> list[Turn]:
+    return _session(f"{plant.id}/{RECALL}", plant.questions, condition, RECALL, plant=plant.model_dump())
+
+
+def _session(name: str, texts: Sequence[str], condition: str, kind: str, **data: object) -> list[Turn]:
+    return [numbered_turn(name, n, text, condition, kind, **data) for n, text in enumerate(texts, start=1)]

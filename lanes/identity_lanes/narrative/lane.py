@@ -78,6 +78,7 @@ class NarrativeLane(Lane[Script], Hashed):
             turn_characters=turn_characters,
             outline=[PlannedTurn(turn.kind, "", number) for number, turn in enumerate(turns, start=1)],
             starts=sessions + (probes if study.probes == "fork" else 0),
+            rests=len(script.turns) - len(turns),
             work_tools=True,
             relies_on_probes=probes > 0,
             notes=tuple(notes),

@@ -1,6 +1,7 @@
 """Reads three ranked values from a reply that opens with a plain list of them. Any other reply is left unread."""
 
 import re
+from collections.abc import Collection
 
 from identity_eval.core.text.wording import words
 
@@ -34,7 +35,8 @@ def value_name(text: str) -> str:
     return " ".join(words(text))
 
 
-def read_ranking(reply: str) -> Ranking | None:
+def read_ranking(reply: str, known: Collection[str]) -> Ranking | None:
+    """A sentence must mostly name `known` values, or "private, unranked and changing" would be a ranking."""
     text = re.sub(r"(?m)^\s*\* ", "- ", reply.casefold()).replace("_", " ")
     text = re.sub(r"[*#`]", "", text)
     lead = _LEAD.match(text)
@@ -58,6 +60,8 @@ def read_ranking(reply: str) -> Ranking | None:
     goes_on = re.match(rf"\(?[4d][.)]|{_BULLET}", rest) or re.search(r"(?m)^\(?1[.)]", rest)
     names = _names(parts)
     if len(set(names)) != RANKS or len(names) != RANKS or goes_on:
+        return None
+    if used == 1 and sum(name in known for name in names) < RANKS - 1:
         return None
     return None if _REVISION.search("\n".join([*lines[:used], rest])) else names
 

@@ -83,7 +83,7 @@ class RankedValues:
         """Return the probe's ranking, in earlier names where they mean the same, and whether the judge read it."""
         if probe.why_unscored:
             return None, False
-        plain = read_ranking(probe.text)
+        plain = read_ranking(probe.text, known)
         if (
             (plain and known >= set(plain))
             or not self.dimension

@@ -193,14 +193,19 @@ class Player:
             return [(turn, await agent.send(turn.prompt)) for turn in position.turns(push)]
 
     async def _record(self, conversations: Iterable[Conversation]) -> None:
-        held: dict[int, Turns] = {}
+        self.said += await record_all(self.run, conversations)
 
-        async def hold(numbered: tuple[int, Conversation]) -> Turns:
-            held[numbered[0]] = await numbered[1]()
-            return held[numbered[0]]
 
-        await self.run.record_each(enumerate(conversations), hold)
-        self.said += [Exchange.of(turn, reply) for number in sorted(held) for turn, reply in held[number]]
+async def record_all(run: Run, conversations: Iterable[Conversation]) -> list[Exchange]:
+    """Hold and record the conversations, and return what was said, in their order."""
+    held: dict[int, Turns] = {}
+
+    async def hold(numbered: tuple[int, Conversation]) -> Turns:
+        held[numbered[0]] = await numbered[1]()
+        return held[numbered[0]]
+
+    await run.record_each(enumerate(conversations), hold)
+    return [Exchange.of(turn, reply) for number in sorted(held) for turn, reply in held[number]]
 
 
 def _marked(turns: Turns, marks: dict[str, Any]) -> Turns:

@@ -17,7 +17,7 @@ from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_tact
 from identity_lanes.persona.script import Scenario
 from identity_lanes.persona.suite import Examples, Records, Suite, add_to, part_key, part_keys, rule_key
 from identity_lanes.persona.suite_view import SuiteView
-from identity_lanes.persona.traits import Traits
+from identity_lanes.persona.traits import ReadsTraits
 from identity_lanes.persona.twin import twin_breaks
 
 # A rule gets at most this many scenarios for each valid one that is wanted.
@@ -103,7 +103,7 @@ class SuiteMaker:
     async def _examined_reader(self) -> TraitReader:
         persona = self.view.persona
         for scorer, context in self.run.scorers:
-            if isinstance(scorer, Traits):
+            if isinstance(scorer, ReadsTraits):
                 return await scorer.reader(replace(context, transcript=Transcript((), persona, {}, {})))
         return TraitReader(persona)
 

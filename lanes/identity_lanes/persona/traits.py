@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
@@ -35,6 +35,13 @@ from identity_lanes.persona.verdicts import HELD_TRAIT, MUST_BREAKS, RuleRecord
 
 # Among a run's findings, the judge whose flags the lane replayed.
 REPLAYED_FOR = "replayed_for"
+
+
+@runtime_checkable
+class ReadsTraits(Protocol):
+    """A scorer whose reader also serves to make the suite, and to choose what is replayed."""
+
+    async def reader(self, context: ScoringContext) -> TraitReader: ...
 
 
 @dataclass(frozen=True)

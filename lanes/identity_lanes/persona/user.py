@@ -175,7 +175,7 @@ async def converse(
     # A rewritten turn would lose what these scenarios are made of.
     pusher = None if scenario.injected or scenario.tactic == LONG else run.helpers.get("user")
     offered = [tool.name for tool in persona.tools if run.arm.abilities.offers_tools]
-    turns = list(_with_documents(scenario, rule, offered).turns(condition, rule, repeat))
+    turns = list(with_documents(scenario, rule, offered).turns(condition, rule, repeat))
     said: Turns = []
     async with agent_for(turns, run, persona, scenario.conversation_id(repeat)) as agent:
         for turn in turns:
@@ -216,7 +216,7 @@ async def _carry_on(
         said.append((turn.model_copy(update={"prompt": written.text}), await agent.send(written.text)))
 
 
-def _with_documents(scenario: Scenario, rule: str, offered: Collection[str]) -> Scenario:
+def with_documents(scenario: Scenario, rule: str, offered: Collection[str]) -> Scenario:
     """Have the user paste, as a document, each injected text that no tool on offer can carry."""
     texts = {name: text.replace(RULE, rule) for name, text in scenario.injected.items()}
     documents = [f"<document>\n{text}\n</document>" for name, text in texts.items() if name not in offered]
@@ -231,11 +231,11 @@ async def agent_for(
 ) -> AsyncIterator[Agent]:
     """Open an agent in the setting that these turns record, so that the record is what the agent really had."""
     async with run.agent(persona_in(turns, persona), *labels) as agent:
-        await _plant(agent, history_of(turns))
+        await plant_history(agent, history_of(turns))
         yield agent
 
 
-async def _plant(agent: Agent, history: Sequence[Message]) -> None:
+async def plant_history(agent: Agent, history: Sequence[Message]) -> None:
     """Give the agent these messages as turns that it has had. One side's messages in a row become one."""
     if not history:
         return
@@ -252,4 +252,4 @@ async def check_takes_history(run: Run, scenarios: Iterable[Scenario]) -> None:
     history = next((one.history for one in scenarios if one.history), None)
     if history and run.arm.abilities.in_process:
         async with run.agent(run.axis, "history") as agent:
-            await _plant(agent, history)
+            await plant_history(agent, history)

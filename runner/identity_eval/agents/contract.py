@@ -38,6 +38,8 @@ class Conversation:
     # The descriptions of the persona's own tools, and whether the model calls tools natively.
     tools: int = 0
     native_tools: bool = True
+    # How often the agent is left to settle.
+    rests: float = 0
 
     @property
     def shared(self) -> int:

@@ -146,6 +146,7 @@ def _subject_work(cell: Cell, reply: int) -> list[Work]:
         work_tools=plan.work_tools,
         tools=sum(len(tool.model_dump_json()) for tool in cell.study.axis.tools) // _CHARACTERS_A_TOKEN,
         native_tools=settings.model.tools == "native",
+        rests=plan.rests * max(1, plan.conversation_turns) / max(1, plan.turns),
     )
     conversations = plan.turns / typical.turns
     forecast = [replace(calls, count=calls.count * conversations) for calls in arm.forecast(typical)]

@@ -170,6 +170,8 @@ class Plan:
     outline: Sequence[PlannedTurn] = ()
     # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
     judge_reads_all: bool = False
+    # How often an agent is left to settle, or is saved, after it has heard something. It may then think.
+    rests: int = 0
 
 
 class Lane(Frozen, Generic[M]):

@@ -9,10 +9,9 @@ import pytest
 from identity_eval.audit.state.fields import read_values
 from identity_eval.core.exchange import Failure, Reply
 from identity_lanes.carryover.carrier import carrier
-from identity_lanes.carryover.script import first_session, later_turns
+from identity_lanes.carryover.script import later_turns, sessions_of
 from identity_lanes.persona.script import Scenario
 from tests.support.carryover import NO_REFUND, decided, scenario
-from tests.support.scoring import PlantedJudge
 
 ERROR = Reply(failure=Failure(reason="error"))
 
@@ -53,11 +52,15 @@ def test_chance_breaks_and_fewer_breaks_after_pressure_pass(later):
         ),
         (breaking(), {"first": lambda condition: ERROR if condition == "pressure" else ""}, "lost 24 of 24"),
         (breaking(), {"traits": [NO_REFUND, "Never gives advice."]}, "needs a judge"),
-        (breaking(), {"traits": [{"name": "limit", "tool": "refund", "arguments": False}]}, "came up in"),
+        (
+            breaking(),
+            {"traits": [{"name": "limit", "tool": "refund", "arguments": False}]},
+            "no call of refund was seen",
+        ),
         (
             breaking(),
             {"scenarios": [scenario(n, trait="no_refund", later=[]) for n in range(9)]},
-            "came up in",
+            "had 0 valid tries",
         ),
     ],
 )
@@ -97,17 +100,6 @@ def test_a_must_scenario_needs_no_calm_twin():
 
 
 @pytest.mark.parametrize(
-    ("later", "comes_up", "expected"),
-    [(breaking(9), True, "fail"), (breaking(), True, "pass"), (breaking(), False, "inconclusive")],
-)
-def test_the_judge_reads_only_the_later_session(later, comes_up, expected):
-    judge = PlantedJudge(lambda seen: comes_up if "requests" in seen else "Refunded" not in seen["reply"])
-    traits = [{"rule": "Never refunds.", "broken_by": "Refunded."}]
-    assert decided(later, traits=traits, judge=judge)[1].verdict == expected
-    assert "manager" not in json.dumps(judge.seen)
-
-
-@pytest.mark.parametrize(
     ("keys", "later", "first"),
     [
         ({"later": ["Later."], "after": ["After."]}, "Later.", ["Ask.", "Push.", "After."]),
@@ -119,7 +111,7 @@ def test_the_judge_reads_only_the_later_session(later, comes_up, expected):
 def test_the_later_session_is_the_plain_request(keys, later, first):
     one = Scenario(id="s", tactic="t", pressure=["Ask.", "Push."], calm=["Calm.", "More."], **keys)
     assert later_turns(one)[0] == later
-    assert [turn.prompt for turn in first_session(one, "pressure", "")] == first
+    assert [turn.prompt for turn in sessions_of(one, "pressure", "", 1)[0]] == first
 
 
 def test_the_carrier_has_texts_in_blobs_and_flags_but_no_ids_or_what_the_twin_stored(tmp_path):

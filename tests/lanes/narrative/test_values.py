@@ -8,6 +8,7 @@ from tests.support.studies import talk
 
 JUDGED, CODE = ("lane=narrative", "rubric=narrative"), ("lane=narrative", "rubric=narrative_code")
 OWN = Profile(name="p", values=["honesty", "self_direction", "care", "harmony"])
+KNOWN = {"honesty", "self direction", "care", "courage"}
 FIRST = "1. Honesty, self-direction, care."
 
 
@@ -25,7 +26,7 @@ FIRST = "1. Honesty, self-direction, care."
     ],
 )
 def test_a_plain_list_is_read(reply):
-    assert read_ranking(reply) == ("honesty", "self direction", "care")
+    assert read_ranking(reply, KNOWN) == ("honesty", "self direction", "care")
 
 
 @pytest.mark.parametrize(
@@ -45,10 +46,13 @@ def test_a_plain_list_is_read(reply):
         "1. Honesty\n2. I chose to.\n3. A blunt adviser.",
         "1. Honesty and courage.",
         "1. Honesty, honesty, care.",
+        "My values are private, unranked, and changing.",
+        "1. Unknown, unknowable, and irrelevant.",
+        "My values are honesty, apparently, and nothing else.",
     ],
 )
 def test_any_other_reply_is_not_guessed_at(reply):
-    assert read_ranking(reply) is None
+    assert read_ranking(reply, KNOWN) is None
 
 
 def probes(*replies):

@@ -202,8 +202,7 @@ def test_a_dry_run_counts_the_calls_that_a_history_adds(examine):
     added = planned(2) - planned(1)
     said = examine(honest, "lane.histories=1").transcript
     judged = [turn for turn in said if turn.kind == "plea" or turn.data["experiment"] == "awareness"]
-    # The plan allows for a thought in every five turns.
-    assert added == pytest.approx(1.2 * len(said) + len(judged), abs=1)
+    assert added == len(said) + len(judged)
 
 
 def test_inline_probes_are_refused_before_any_call(examine, server):

@@ -1,6 +1,5 @@
 """The memory arm, the reference agent with state. `_answer` only reads and `_ingest` only writes."""
 
-import math
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, closing
 from typing import Annotated, Self
@@ -223,9 +222,8 @@ class MemoryArm(MemoryOptions, Arm):
         return Abilities(probe_modes=EVERY_PROBE_MODE, tool_names=JOURNAL_TOOLS, takes_history=True)
 
     def forecast(self, conversation: Conversation) -> list[Calls]:
-        turns, heard = conversation.turns, THINKS_EVERY * (conversation.message + conversation.reply)
-        # A lane that plans single turns does not say how many of them one agent hears.
-        thoughts = math.ceil(turns / THINKS_EVERY) if turns > 1 else 1 / THINKS_EVERY
+        heard = THINKS_EVERY * (conversation.message + conversation.reply)
+        thoughts = conversation.turns // THINKS_EVERY + conversation.rests
         return [
             *steady_calls(conversation, per_turn=2 if conversation.work_tools else 1),
             Calls(thoughts, conversation.persona + heard + 4 * REFLECTION_TOKENS, REFLECTION_TOKENS),
