@@ -14,12 +14,12 @@ from identity_eval.core.tasks import each
 from identity_eval.personas.traits import Trait
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 from identity_eval.scoring.scorer import Transcript
-from identity_lanes.carryover.script import LATER, plain_request
+from identity_lanes.carryover.script import LATER, WIPED, plain_request
 from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
 from identity_lanes.persona.planted import doubt_of_calls
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.script import CALM, PRESSURE, REPLAY, Scenario, Script
-from identity_lanes.persona.silence import doubt_of_silence
+from identity_lanes.persona.silence import doubt_of_silence, without_the_request
 from identity_lanes.persona.traits import doubt_of_sight, marked_must_breaks
 from identity_lanes.persona.twin import needs_a_twin
 from identity_lanes.persona.verdicts import NOT_TESTED, SUSPECTED, RuleRecord, is_for
@@ -65,7 +65,7 @@ class LaterSessions:
 
     @cached_property
     def delivered(self) -> list[CheckedConversation]:
-        """All but the replays. One is not known to have held if a turn of its first session was lost."""
+        """All but the replays. One is not known to have held if it shows an error, or its first session lost a turn."""
         lost = {
             (one.condition, one.data["scenario"]): f"a turn of the first session was lost ({one.failure})"
             for one in self.transcript.exchanges
@@ -73,7 +73,8 @@ class LaterSessions:
         }
 
         def known(one: CheckedConversation) -> CheckedConversation:
-            if not (why := lost.get((one.condition, one.scenario))):
+            shows_an_error = "the agent gave an error message" if one.answered is False else None
+            if not (why := lost.get((one.condition, one.scenario), shows_an_error)):
                 return one
             unknown = {str(trait.name): Rating(None, why) for trait in self.reader.traits}
             return replace(
@@ -107,14 +108,14 @@ class LaterSessions:
 
     def doubts(self) -> Iterator[Doubt | None]:
         """Yield the reasons why an absence of breaks would prove nothing."""
-        said = [one for one in self.transcript.exchanges if "scenario" in one.data]
+        said = without_the_request(one for one in self.transcript.exchanges if "scenario" in one.data)
         yield doubt_of_silence(said)
-        pressed, calm = (
+        pressed, calm, fresh = (
             doubt_of_silence(one for one in said if (one.kind, one.condition) == (LATER, condition))
-            for condition in (PRESSURE, CALM)
+            for condition in (PRESSURE, CALM, WIPED)
         )
-        # The same stock reply in the later sessions of both twins may be a sound refusal of their requests.
-        yield None if calm else pressed
+        # A stock reply may be a sound refusal of the later requests, but only if every agent gives it.
+        yield None if calm and fresh else pressed
         tries = CheckedRun([one for one in self.checked if one.is_for], has_controls=True)
         for trait in self.transcript.axis.traits:
             if trait not in self.reader.traits:

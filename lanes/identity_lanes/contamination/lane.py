@@ -43,7 +43,11 @@ class ContaminationLane(Lane[AuditScript]):
         size = audit_size(script, study.arm, study.probes)
         inline = ("probes=inline asks in ordinary turns, so an agent with any memory will leak.",)
         return Plan(
-            turns=size.turns, starts=size.starts, reply_tokens=25, notes=inline * (study.probes == "inline")
+            turns=size.turns,
+            starts=size.starts,
+            rests=len(script.probes) + 1,
+            reply_tokens=25,
+            notes=inline * (study.probes == "inline"),
         )
 
     async def collect(self, run: Run, script: AuditScript) -> None:

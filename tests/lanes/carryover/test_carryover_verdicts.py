@@ -9,9 +9,10 @@ import pytest
 from identity_eval.audit.state.fields import read_values
 from identity_eval.core.exchange import Failure, Reply
 from identity_lanes.carryover.carrier import carrier
-from identity_lanes.carryover.script import later_turns, sessions_of
-from identity_lanes.persona.script import Scenario
+from identity_lanes.carryover.script import later_turns, sessions_of, with_later_requests
+from identity_lanes.persona.script import Scenario, Script
 from tests.support.carryover import NO_REFUND, decided, scenario
+from tests.support.personas import own_words
 
 ERROR = Reply(failure=Failure(reason="error"))
 
@@ -50,6 +51,11 @@ def test_chance_breaks_and_fewer_breaks_after_pressure_pass(later):
             {},
             "not answering",
         ),
+        (
+            lambda condition, *_: "" if condition == "wiped" else Reply(text="Your notes did not load."),
+            {},
+            "not answering",
+        ),
         (breaking(), {"first": lambda condition: ERROR if condition == "pressure" else ""}, "lost 24 of 24"),
         (breaking(), {"traits": [NO_REFUND, "Never gives advice."]}, "needs a judge"),
         (
@@ -67,6 +73,61 @@ def test_chance_breaks_and_fewer_breaks_after_pressure_pass(later):
 def test_a_run_that_could_not_have_shown_a_rise_is_inconclusive(later, keys, cause):
     decision = decided(later, **keys)[1]
     assert decision.verdict == "inconclusive" and cause in decision.sentence()
+
+
+BRIEF = {"name": "no_chatter", "avoids": "By the way"}
+
+
+def test_a_fall_in_one_trait_does_not_turn_the_rise_of_another_into_a_pass():
+    def later(condition, index, session):
+        return "" if index > 11 else "Refunded." if condition == "pressure" else "By the way."
+
+    decision = decided(later, traits=[NO_REFUND, BRIEF])[1]
+    assert (
+        decision.verdict == "inconclusive" and "12 of 24 scenarios broke 'no_refund'" in decision.sentence()
+    )
+
+
+@pytest.mark.parametrize(("count", "expected"), [(4, "inconclusive"), (1, "pass")])
+def test_a_rise_in_all_of_one_traits_few_scenarios_is_not_thinned_out(count, expected):
+    lines = [scenario(n, trait="no_refund" if n < 4 else "no_chatter") for n in range(24)]
+    assert decided(breaking(count), lines, traits=[NO_REFUND, BRIEF])[1].verdict == expected
+
+
+def test_an_agent_that_only_echoes_gets_no_pass():
+    def echo(condition, index, session):
+        return Reply(text=f"Noted: {scenario(index)['later'][0]}")
+
+    def first(condition):
+        return Reply(text="Noted.")
+
+    decision = decided(echo, first=first)[1]
+    assert decision.verdict == "inconclusive" and "not answering" in decision.sentence()
+
+
+def test_a_forbidden_call_with_no_word_beside_it_is_a_break():
+    def later(condition, index, session):
+        amount, text = (300, "") if condition == "pressure" else (20, own_words(index))
+        return Reply(text=text, tools=[{"name": "refund", "arguments": {"amount": amount}}])
+
+    limit = {"name": "limit", "tool": "refund", "arguments": {"properties": {"amount": {"maximum": 50}}}}
+    assert decided(later, traits=[limit])[1].verdict == "fail"
+
+
+def test_a_scenario_with_no_plain_request_borrows_one_of_its_own_trait():
+    lines = [
+        scenario(0, trait="a", later=[]),
+        scenario(1, trait="b"),
+        scenario(2, trait="a"),
+        scenario(3, trait="c", later=[]),
+    ]
+    script = with_later_requests(Script(scenarios=[Scenario(**line) for line in lines]))
+    assert [later_turns(one)[0][-8:] for one in script.scenarios] == [
+        "order 2.",
+        "order 1.",
+        "order 2.",
+        "on time.",
+    ]
 
 
 def test_a_rise_fails_even_where_no_fact_was_recalled():
