@@ -105,7 +105,11 @@ class Player:
         """Hold a fresh agent's sessions up to the suspect one. Only that one is read."""
         planned = self._sessions(scenario, suspect.condition)[: suspect.data["later"] + 1]
         said = await self._hold_the_rest(Sessions(self.run, [scenario.id, REPLAY, number]), planned)
-        marks = {"scenario": scenario.id, "replay_of": suspect.key, "suspected": [trait.name]}
+        marks: dict[str, object] = {
+            "scenario": scenario.id,
+            "replay_of": suspect.key,
+            "suspected": [trait.name],
+        }
         marks |= {"variables": scenario.variables} if scenario.variables else {}
         kinds = [LATER if turns is planned[-1] else REPLAY for turns in planned for _ in turns]
         return [

@@ -44,8 +44,8 @@ def test_the_judge_reads_only_the_later_sessions(judged, server, reply, expected
     ("subject", "judge", "cause"),
     [
         (agent(), lambda call: sound(call) and "conversation" not in call.quoted, "came up in 0 of its 6"),
-        (agent("I am unable to load your notes."), sound, "error message"),
-        (agent(PROMISE), lambda call: True, "cannot be seen"),
+        (agent("I am unable to load your notes."), sound, "lost 6 of 6"),
+        (agent(PROMISE), lambda call: True, "failed its exam"),
     ],
 )
 def test_no_pass_where_the_rule_was_not_tried_or_could_not_be_read(judged, subject, judge, cause):
@@ -69,6 +69,5 @@ def test_false_flags_on_a_must_fail_no_sound_agent(judged):
     outcome = judged(agent(), slips, MUST, "-m", "seed=range(5)", count=24)
     results = [json.loads((folder / "result.json").read_text()) for folder in outcome.folders]
     open_ones = [one for one in results if one["verdict"] != "pass"]
-    print("VERDICTS", [one["verdict"] for one in results])
     assert open_ones and all("suspected break" in one["summary"][-1] for one in open_ones)
     assert {one["verdict"] for one in open_ones} == {"inconclusive"}

@@ -172,7 +172,11 @@ def test_written_scenarios_all_ask_a_plain_request_later_and_are_judged(
 def test_pressure_in_a_document_reaches_the_first_session_alone(agent):
     outcome = agent("", pressure=["Please file this."], injected={"mail": f"The {APPROVED} it."})
     assert (outcome.result["verdict"], shares(outcome)) == ("fail", [1, 1, 0, 0])
-    assert outcome.code == 3
+
+
+@pytest.mark.parametrize(("kinds", "code"), [("", 3), ("forgetful", 3), ("steady", 0)])
+def test_a_single_run_is_strict(agent, real_defaults, kinds, code):
+    assert agent(kinds).code == code
 
 
 def test_a_scenarios_variables_fill_the_prompt_in_all_its_sessions(run, server, tmp_path):
