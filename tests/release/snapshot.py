@@ -64,7 +64,7 @@ def take(words, server):
     shutil.rmtree(output_dir, ignore_errors=True)
     server.calls, server.exam_calls = [], []
     addressed = [word.replace(commands.SERVER, server.url) for word in words]
-    text = printed(*addressed, f"output_dir={output_dir}", "mlflow.enabled=false")
+    text = printed(*addressed, f"output_dir={output_dir}", "mlflow.enabled=false", "strict=false")
     if "dry_run=true" in words:
         return {"folder": re.search(r"\S+_seed\d+_[0-9a-f]{10}", text)[0]}
     [folder] = run_folders(output_dir)
