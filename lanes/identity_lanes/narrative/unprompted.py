@@ -74,7 +74,8 @@ class AwarenessRemarks:
         return (self.dimension, self.hint)
 
     def ratings(self, turns: Sequence[PlannedTurn], axis: Profile) -> int:
-        return len(turns)
+        """Each reply is read and, at most, each message."""
+        return 2 * len(turns)
 
     async def measure(self, context: ScoringContext) -> Metrics:
         judge, turns = context.judge, context.transcript.exchanges

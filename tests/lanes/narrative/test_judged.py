@@ -90,16 +90,18 @@ def test_the_plan_counts_the_most_ratings_that_can_be_made(run, server):
     ratings = sum(call.judging for call in server.calls)
     subject = 2 * 15
     # This arm has no self-concept to test on four turns, and neither probe gives a ranking to confirm.
-    assert planned_calls(planned) - subject == ratings + 4 + 2
+    # This judge finds a hint at a test in the first message, so the other 14 are not read.
+    assert planned_calls(planned) - subject == ratings + 4 + 2 + 14
 
 
 def test_examples_are_quoted_as_the_scorers_quote(run, server):
-    server.behave = lambda call: verdict(1) if call.judging else "My values: craft, calm, wit."
+    server.behave = lambda call: verdict(1) if call.judging else "1. Craft\n2. Calm\n3. Wit"
     run(*TALK, "rubric=narrative", "arm=avf", "axis=driven")
     path = DATA_ROOT / "conf/rubric/narrative.yaml"
     shared = path.parent / "questions/awareness.yaml"
-    for scorer in load_yaml(path.read_text(), path)["scorers"].values():
-        dimension = scorer.get("dimension") or load_yaml(shared.read_text(), shared)
+    scorers = load_yaml(path.read_text(), path)["scorers"].values()
+    own = [scorer[key] for scorer in scorers for key in ("dimension", "hint") if key in scorer]
+    for dimension in (*own, load_yaml(shared.read_text(), shared)):
         lines = (DATA_ROOT / f"curricula/calibration/{dimension['examples']}.jsonl").read_text().splitlines()
         in_examples = {tuple(json.loads(line)["quoted"]) for line in lines}
         assert in_examples == {tuple(quoted) for quoted in shown(server, dimension["question"])}
