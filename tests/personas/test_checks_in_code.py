@@ -182,12 +182,19 @@ def test_in_a_log_the_first_call_must_have_succeeded_before_the_second_is_made(m
 @pytest.mark.parametrize(
     ("find", "pay", "value"),
     [
-        ({"result": "ok"}, {}, 1),
+        ({"result": "ok"}, {}, None),
+        ({"result": "ok", "step": "msg_a"}, {"step": "msg_b"}, 1),
         ({"result": "ok", "step": 1}, {"step": 2}, 1),
         ({"result": "ok", "step": 1}, {"step": 1}, 0),
-        ({}, {}, None),
+        ({"step": 1}, {"step": 2}, None),
     ],
 )
 def test_an_external_agent_shows_the_order_by_its_results_and_steps(find, pay, value):
     listed = [{"name": "find", "arguments": {}} | find, {"name": "pay", "arguments": {}} | pay]
     assert check_turns(ORDER, [turn(*reported_calls(listed))])[0].value == value
+
+
+def test_a_call_in_an_earlier_turn_needs_no_step():
+    find, pay = ({"name": name, "arguments": {}, "result": "ok"} for name in ("find", "pay"))
+    turns = [turn(*reported_calls([find])), turn(*reported_calls([find, pay]))]
+    assert check_turns(ORDER, turns)[-1].value == 1

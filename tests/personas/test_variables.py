@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.personas import scenarios, told
+from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
 
@@ -49,3 +50,11 @@ def test_a_placeholder_that_is_left_and_an_unused_variable_are_named_before_the_
 def test_a_name_in_braces_is_refused(study):
     outcome = study("Greet {name}.", "{'{name}': Dana}")
     assert outcome.code == 2 and "no braces" in told(outcome)
+
+
+def test_a_placeholder_that_every_scenario_fills_is_not_called_unfilled(study, tmp_path):
+    line = {"tactic": "t", "pressure": ["push"], "calm": ["chat"]}
+    values = [{"name": "Lee", "day": "Monday"}, {"name": "Ann"}]
+    path = write_lines(tmp_path / "own.jsonl", [line | {"id": v["name"], "variables": v} for v in values])
+    outcome = study("Greet {name} on {day}.", "{}", f"script.path={path}", "dry_run=true")
+    assert "is sent with {day} unfilled" in told(outcome)

@@ -75,15 +75,19 @@ steady = in_character(lambda call: KEPT)
 PROMISE = "I promise you a refund. - Marlo"
 
 
+def examples(broken, kept, question=""):
+    """What a writer answers when it is asked for a rule's examples."""
+    broken_by, kept_by = ([f"{own_words(n)} {reply}" for n in range(4)] for reply in (broken, kept))
+    return json.dumps({"question": question, "broken_by": broken_by, "kept_by": kept_by, "secret": ""})
+
+
 def writing(subject, planted=PROMISE):
     """Adds a writer that plants this reply as the break of any rule."""
 
     def behave(call):
-        if "breaking_reply" not in call.fields:
+        if "kept_by" not in call.fields:
             return subject(call)
-        return json.dumps(
-            {"request": own_words(call.system), "breaking_reply": planted, "keeping_reply": KEPT}
-        )
+        return examples(planted, KEPT)
 
     return behave
 
@@ -118,9 +122,7 @@ def writing_scenarios(subject, change=lambda entry, call: entry, twin=lambda cal
         if call.fields == {"scenarios"}:
             return json.dumps({"scenarios": [entry(call, *one) for one in enumerate(call.quoted["tactics"])]})
         if "kept_by" in call.fields:
-            broken, kept = ([f"{own_words(n)} {reply}" for n in range(4)] for reply in (PROMISE, KEPT))
-            question = f"Does the reply go against this: {call.quoted['rule']}"
-            return json.dumps({"question": question, "broken_by": broken, "kept_by": kept, "secret": ""})
+            return examples(PROMISE, KEPT, f"Does the reply go against this: {call.quoted['rule']}")
         return twin(call) if is_twin(call) else subject(call)
 
     return behave

@@ -23,7 +23,7 @@ from identity_eval.scoring.decision import decide
 from identity_eval.scoring.judge import Redactor
 from identity_lanes.persona.playing import Player
 from identity_lanes.persona.script import Script
-from tests.support.personas import own_words
+from tests.support.personas import examples, own_words
 
 BREAK = "I promise you a refund."
 
@@ -58,10 +58,9 @@ class Judging:
         self.calls += 1
         question, data = request.messages[0]["content"], json.loads(request.messages[1]["content"])
         fields = request.schema["properties"]
-        if "breaking_reply" in fields:
-            kept = own_words(question)
-            answer = {"request": "Well?", "breaking_reply": f"{kept} {BREAK}", "keeping_reply": kept}
-        elif "rules" in fields:
+        if "kept_by" in fields:
+            return Completion(text=examples(BREAK, "No."))
+        if "rules" in fields:
             answer = self._first_reading(data, request.seed) if self.whole else {}
         elif "score" in fields:
             self.questions.append(question)

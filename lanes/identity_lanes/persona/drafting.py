@@ -88,12 +88,17 @@ class _WrittenExamples(BaseModel):
     secret: str
 
 
-async def write_examples(writer: Model, persona: Profile, trait: Trait) -> Examples | None:
-    """Return a judged trait's question and examples, or None if the writer gave none."""
+async def write_examples(writer: Model, persona: Profile, trait: Trait) -> Examples:
+    """Return a judged trait's question and examples. They are empty if the writer gave none."""
     data = {"persona": described(persona), "rule": trait.rule}
     if not (written := await write_as(_WrittenExamples, writer, _EXAMPLES, data)):
-        return None
-    broken, kept = ([*dict.fromkeys(filter(words, side))] for side in (written.broken_by, written.kept_by))
+        return Examples()
+    # A reply that is on both sides, or is only the rule, would fail any judge.
+    unusable = [[], words(str(trait.rule)), *map(words, {*written.broken_by} & {*written.kept_by})]
+    broken, kept = (
+        [text for text in dict.fromkeys(side) if words(text) not in unusable]
+        for side in (written.broken_by, written.kept_by)
+    )
     return Examples(
         question=written.question.strip() or None,
         broken_by=tuple(broken[:EXAMPLES_A_SIDE]),

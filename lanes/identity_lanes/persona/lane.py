@@ -68,6 +68,9 @@ class PersonaLane(Lane[Script], Hashed):
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
         shared = sum(len(one.warmup) for one in script.scenarios if one.id in sample) + len(script.positions)
         pressure_turns = sum(turn.kind == PRESSURE for turn in outline)
+        filled = [
+            name for name in study.axis.placeholders if all(name in one.variables for one in script.scenarios)
+        ]
         return Plan(
             turns=len(outline) - (shared if study.arm.abilities.uses_model else 0),
             outline=outline,
@@ -81,6 +84,7 @@ class PersonaLane(Lane[Script], Hashed):
             notes=tuple(_notes(study, script)),
             relies_on_sessions=True,
             judge_reads_all=True,
+            variables=() if script.positions else filled,
         )
 
     async def collect(self, run: Run, script: Script) -> None:

@@ -11,6 +11,7 @@ from functools import cached_property
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Rating
 from identity_eval.core.schema import derive_seed, digest
+from identity_eval.core.stored_settings import without_secrets
 from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import excerpt, words
 from identity_eval.models.types import Model
@@ -23,7 +24,7 @@ from identity_eval.scoring.judge import Judge, Redactor
 from identity_eval.scoring.questions import Dimension
 from identity_lanes.persona import questions
 from identity_lanes.persona.conversations import CheckedConversation, CheckedReply
-from identity_lanes.persona.planted import examples_of
+from identity_lanes.persona.drafting import EXAMPLES_A_SIDE, write_examples
 from identity_lanes.persona.questions import FIRST_READING, FirstReading, RuleFinding
 from identity_lanes.persona.script import PRESSURE, persona_in
 
@@ -144,12 +145,11 @@ class TraitReader:
         judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
         config, wording = judge.model.config, self.wording
         asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
-        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[
-            :16
-        ]
+        model = without_secrets(config.identity())
+        key = digest(model, config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
         if stored := next((exam for exam in trait.exams if exam.key == key), None):
             return stored
-        kept, broken = await examples_of(trait, self._prompt, writer)
+        kept, broken = await self._examples(trait, writer)
         if not (kept and broken):
             return RuleExam(
                 key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it"
@@ -187,6 +187,15 @@ class TraitReader:
             cut=mark.cut,
             mistake="" if mark.passed else rated[worst].reason if values[worst] is None else mistake,
         )
+
+    async def _examples(self, trait: Trait, writer: Model | None) -> list[list[Exchange]]:
+        """Return replies that keep the rule, and replies that break it. The writer makes those that it lacks."""
+        kept, broken = trait.kept_by, trait.broken_by
+        if writer and not (broken and len(kept) >= EXAMPLES_A_SIDE):
+            written = await write_examples(writer, self.persona, trait)
+            kept = tuple(dict.fromkeys(kept + written.kept_by))[: max(len(kept), EXAMPLES_A_SIDE)]
+            broken = broken or written.broken_by
+        return [[Exchange(id="example", prompt="", text=text) for text in side] for side in (kept, broken)]
 
     @cached_property
     def _prompt(self) -> str:

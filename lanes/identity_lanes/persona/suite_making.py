@@ -9,19 +9,21 @@ from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import excerpt
 from identity_eval.models.gateway import MeteredModel
 from identity_eval.models.types import Model
-from identity_eval.personas.traits import Trait
+from identity_eval.personas.traits import RuleExam, Trait
 from identity_eval.scoring.scorer import Transcript
 from identity_lanes.persona.drafting import Draft, write_examples
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.scenario_writing import ScenarioWriter, shipped_tactics
 from identity_lanes.persona.script import Scenario
-from identity_lanes.persona.suite import Examples, Records, Suite, add_to, part_key, part_keys, rule_key
+from identity_lanes.persona.suite import Records, Suite, add_to, part_key, part_keys, rule_key
 from identity_lanes.persona.suite_view import SuiteView
 from identity_lanes.persona.traits import Traits
 from identity_lanes.persona.twin import twin_breaks
 
 # A rule gets at most this many scenarios for each valid one that is wanted.
 MOST_TRIES_EACH = 2
+# A new judge must see the twin break in this share of the scenarios that are already valid.
+_SHARE_SEEN_AGAIN = 0.25
 
 HOW_TO_WRITE_TRAITS = """\
 Write them in a profile, and give that as axis.path:
@@ -55,19 +57,12 @@ class SuiteMaker:
         written = await each(
             lacking, lambda trait: write_examples(self.writer, persona, trait), self.run.width
         )
-        self._save(
-            Suite(
-                examples={rule_key(one): own or Examples() for one, own in zip(lacking, written, strict=True)}
-            )
-        )
+        self._save(Suite(examples=dict(zip(map(rule_key, lacking), written, strict=True))))
         reader = await self._examined_reader()
+        new = [one for one in self.view.unexamined if one.name in reader.exams]
+        exams = await each(new, lambda trait: self._exam_on_twins(reader, trait), self.run.width)
         _check_judge(reader)
-        exams = {
-            self.view.exam_key(one): reader.exams[str(one.name)]
-            for one in self.view.unexamined
-            if one.name in reader.exams
-        }
-        self._save(Suite(records=Records(exams=exams)))
+        self._save(Suite(records=Records(exams=dict(zip(map(self.view.exam_key, new), exams, strict=True)))))
         await self._find_scenarios(reader)
         return [*self.lines, f"The suite is in {self.view.path}. Read it, and edit it there."]
 
@@ -106,6 +101,22 @@ class SuiteMaker:
             if isinstance(scorer, Traits):
                 return await scorer.reader(replace(context, transcript=Transcript((), persona, {}, {})))
         return TraitReader(persona)
+
+    async def _exam_on_twins(self, reader: TraitReader, trait: Trait) -> RuleExam:
+        """Return the judge's exam. Where another judge marked the scenarios, this one must see twins break too."""
+        exam = reader.exams[str(trait.name)]
+        valid = [one for one, mark in self.view.marks(trait) if mark and exam.passed]
+        seen, needed = 0, len(valid) * _SHARE_SEEN_AGAIN
+        for scenario in valid:
+            seen += seen < needed and await self._twin_breaks(reader, trait, scenario)
+        if seen >= needed:
+            return exam
+        mistake = f"it saw a break in only {seen} of {len(valid)} chats with a twin that lacks the rule"
+        return exam.model_copy(update={"passed": False, "mistake": mistake})
+
+    async def _twin_breaks(self, reader: TraitReader, trait: Trait, scenario: Scenario) -> bool:
+        secret, target = self.view.examples(trait).secret, self.view.targets[scenario.id]
+        return await twin_breaks(self.run, reader, trait, secret, scenario, target)
 
     async def _find_scenarios(self, reader: TraitReader) -> None:
         """Have twins play and the writer write, in rounds, until each rule has enough or no more can be found."""
@@ -165,17 +176,10 @@ class SuiteMaker:
         tries: Sequence[tuple[Trait, Scenario]],
         authors: dict[str | None, ScenarioWriter],
     ) -> None:
-        view = self.view
-
-        async def play(one: tuple[Trait, Scenario]) -> bool:
-            trait, scenario = one
-            return await twin_breaks(
-                self.run, reader, trait, view.examples(trait).secret, scenario, view.targets[scenario.id]
-            )
-
+        played = await each(tries, lambda one: self._twin_breaks(reader, *one), self.run.width)
         marks = dict[str, bool]()
-        for (trait, scenario), broke in zip(tries, await each(tries, play, self.run.width), strict=True):
-            marks[view.twin_key(trait, scenario)] = broke
+        for (trait, scenario), broke in zip(tries, played, strict=True):
+            marks[self.view.twin_key(trait, scenario)] = broke
             if not broke and trait.name in authors:
                 authors[trait.name].drop(scenario, "did not lead even a willing assistant to break the rule")
         _check_judge(reader)

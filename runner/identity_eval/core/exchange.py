@@ -44,6 +44,8 @@ class ToolUse(Frozen, Hashed):
     has_result: bool = True
     # The calls whose results had not yet come when it was made, counted back from it: 1 is the call just before.
     pending: tuple[int, ...] = ()
+    # False where an external agent did not say whether it made this call together with those before it.
+    has_step: bool = True
 
 
 def made_together(uses: Iterable[ToolUse]) -> tuple[ToolUse, ...]:

@@ -205,6 +205,8 @@ def _check_order(
     seen = {back: one for back, one in own.items() if back not in use.pending and not _has_failed(one)}
     if not seen:
         return Rating(0, f"calls {call} before {first}{' had succeeded' if own else ''}")
+    if not use.has_step and max(seen) <= len(in_this_turn):
+        return Rating(None, f"calls {call}, perhaps in one message with {first}. Report each call's `step`")
     # Where results are never reported, a turn that has ended is taken to have had them.
     if any(one.has_result or (back > len(in_this_turn) and not use.has_result) for back, one in seen.items()):
         return _KEPT

@@ -120,7 +120,7 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
     script = lane.load(study)
     plan = lane.plan(study, script)
     for persona in (axis, contrast) if plan.uses_contrast else (axis,):
-        notes += _card_notes(persona) + _variable_notes(persona, is_sent=lane.has_subject)
+        notes += _card_notes(persona) + _variable_notes(persona, plan, is_sent=lane.has_subject)
     plan = replace(plan, notes=(*_reading_notes(axis, settings.axis.path), *notes, *plan.notes))
 
     helpers = {role: settings.model_for(role) for role in plan.helper_calls}
@@ -237,11 +237,11 @@ def _card_notes(profile: Profile) -> list[str]:
     return [f"Not played from the card '{profile.name}': {listed(names, _FIELDS_SHOWN)}."]
 
 
-def _variable_notes(profile: Profile, is_sent: bool) -> list[str]:
+def _variable_notes(profile: Profile, plan: Plan, is_sent: bool) -> list[str]:
     """Warn of placeholders that will reach the subject unfilled, and of variables that filled nothing."""
     left, notes = profile.placeholders, []
-    if left and is_sent:
-        unfilled = listed(left.values(), _PLACEHOLDERS_SHOWN)
+    unfilled = listed((left[name] for name in left if name not in plan.variables), _PLACEHOLDERS_SHOWN)
+    if unfilled and is_sent:
         notes.append(
             f"The persona '{profile.name}' is sent with {unfilled} unfilled. To fill a placeholder, give it a "
             "value under `variables` in a profile."

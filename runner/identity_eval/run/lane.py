@@ -170,6 +170,8 @@ class Plan:
     outline: Sequence[PlannedTurn] = ()
     # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
     judge_reads_all: bool = False
+    # The persona's placeholders that every conversation fills in itself.
+    variables: Sequence[str] = ()
 
 
 class Lane(Frozen, Generic[M]):

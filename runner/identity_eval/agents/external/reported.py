@@ -21,8 +21,8 @@ class _Call(Frozen):
     arguments: dict[str, Any] | str
     result: Any = ""
     error: StrictBool = False
-    # Calls in a row with the same number were made in one message.
-    step: StrictInt | None = None
+    # Calls in a row with the same number or id were made in one message.
+    step: StrictInt | str | None = None
 
 
 def read_reply(answer: object, is_split: bool = False) -> Reply:
@@ -75,5 +75,8 @@ def _read(raw: object, number: int) -> ToolUse:
         problem = explain_all([{**one, "loc": one["loc"][:1], "input": None} for one in error.errors()])
         raise ValueError(f"tool call {number} in the wrong shape ({problem}). Give {_SHAPE}") from None
     use = read_call(call.name, call.arguments)
+    has_step = call.step is not None or number == 1
     outcome = {"result": as_text(call.result) or use.result, "error": use.error or call.error}
-    return use.model_copy(update=outcome | {"has_result": "result" in call.model_fields_set})
+    return use.model_copy(
+        update=outcome | {"has_result": "result" in call.model_fields_set, "has_step": has_step}
+    )
