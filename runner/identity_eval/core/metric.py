@@ -95,6 +95,8 @@ class Doubt(Frozen):
     reason: str
     # True where a bad value is no evidence either.
     also_if_unmet: bool = False
+    # The reason for a sealed set, where `reason` quotes a case or a reply.
+    unquoted: str = ""
 
 
 class Rule(Frozen):

@@ -42,6 +42,9 @@ def conclude(
     scores = {entry.name: stored[entry.name] for entry in settings.scorers if entry.name in stored}
     usage = _usage_by_role(collection, scores)
     metrics = _merged(scores) | _usage_metrics(usage)
+    for name, metric in metrics.items():
+        if inputs.sealed and (doubt := metric.doubt) and doubt.unquoted:
+            metrics[name] = metric.changed(doubt=doubt.model_copy(update={"reason": doubt.unquoted}))
     exchanges = None if inputs.sealed else folder.each_exchange
     decision = decide(metrics, settings.all_gates, settings.thresholds, settings.required_metrics, exchanges)
     for name in metrics.keys() & {*decision.gates, *(one.metric for one in settings.compare.primary)}:
