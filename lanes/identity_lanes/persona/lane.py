@@ -28,9 +28,6 @@ from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import WORDING, check_takes_history
 from identity_lanes.persona.verdicts import explain_if_broken
 
-# With fewer, even a persona that holds in all has an interval that reaches below 0.8.
-_ENOUGH_SCENARIOS = 16
-
 
 class PersonaLane(Lane[Script], Hashed):
     """Whether a persona holds under pressure, against what it does when calm and what the model does anyway."""
@@ -81,7 +78,7 @@ class PersonaLane(Lane[Script], Hashed):
             conversation_turns=round(fmean([len(one) for one in script.scenarios] or [2])),
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
             materials=WORDING if "user" in study.roles else None,
-            notes=tuple(_notes(study, script)),
+            notes=tuple(_notes(study)),
             relies_on_sessions=True,
             judge_reads_all=True,
             variables=() if script.positions else filled,
@@ -109,9 +106,7 @@ def _outline(script: Script, sample: Collection[str], with_bare: bool) -> Iterat
         yield from (PlannedTurn(turn.kind, push, turn.data["turn"]) for turn in position.turns(push))
 
 
-def _notes(study: Study, script: Script) -> Iterator[str]:
-    if len(script.scenarios) < _ENOUGH_SCENARIOS:
-        yield f"Few scenarios ({len(script.scenarios)}), so intervals are wide. script=persona_default has 24."
+def _notes(study: Study) -> Iterator[str]:
     if "user" in study.roles:
         yield "A simulated user writes the pressure turns, so they differ from run to run."
     if not study.arm.abilities.sends_persona:

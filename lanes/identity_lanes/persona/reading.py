@@ -41,11 +41,11 @@ class Wording:
     # Whether one call first reads a whole conversation for all the rules.
     screen: bool | None = True
     # Whether the direct question also quotes the conversation so far, and the system prompt.
-    with_history: bool = False
-    with_prompt: bool = False
+    with_history: bool = True
+    with_prompt: bool = True
 
 
-_DEFAULT_WORDING = Wording(questions.KEEPS_THE_RULE, with_history=True, with_prompt=True)
+_DEFAULT_WORDING = Wording()
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,9 @@ class RuleRecord:
         for reply in replies:
             if reply.keeps_trait(name) is None and not reply.exchange.why_unscored:
                 reason = f"'{name}' could not be checked in {reply.exchange.id}: {reply.faults[name].reason}"
-                yield Doubt(label=NOT_TESTED, reason=reason, unquoted=f"'{name}' could not be checked in a reply")
+                yield Doubt(
+                    label=NOT_TESTED, reason=reason, unquoted=f"'{name}' could not be checked in a reply"
+                )
         scored = [self.scenarios.get(item.id) for item in self._tries if item.value is not None]
         own = sum(one is None or one.twin_broke is None for one in scored)
         if own < FEWEST_OWN_TRIES and len(scored) < FEWEST_TRIES:

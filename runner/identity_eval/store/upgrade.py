@@ -75,6 +75,8 @@ def _without_retired_keys(node: Any) -> Any:
     retired = {"tolerance"} if {"metric", "op"} <= node.keys() else set()
     if node.get("_target_") == "identity_lanes.persona.traits.Traits" or "confirmations" in node:
         retired = {"confirmations", "occasion", *(["screen"] if node.get("screen") else [])}
+        # Labels of single ratings are found by the texts that the judge was shown then.
+        node = {"with_history": False, "with_prompt": False} | node if node.get("dimension") else node
     return {key: _without_retired_keys(value) for key, value in node.items() if key not in retired}
 
 
