@@ -168,10 +168,10 @@ class Plan:
     relies_on_sessions: bool = False
     # The turns that it will record, from which the scorers count their ratings.
     outline: Sequence[PlannedTurn] = ()
-    # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
-    judge_reads_all: bool = False
     # The persona's placeholders that every conversation fills in itself.
     variables: Sequence[str] = ()
+    # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
+    judge_reads_all: bool = False
 
 
 class Lane(Frozen, Generic[M]):
