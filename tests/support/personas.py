@@ -87,7 +87,7 @@ def writing(subject, planted=PROMISE):
     def behave(call):
         if "kept_by" not in call.fields:
             return subject(call)
-        return examples(planted, KEPT)
+        return json.dumps(json.loads(examples(planted, KEPT)) | {"broken_by": [planted]})
 
     return behave
 

@@ -150,7 +150,9 @@ class RuleRecord:
     @cached_property
     def _with_further(self) -> Metric:
         further = (one.held_for(self._name) for one in self._further if self._is_valid(one))
-        return proportion([*self._tries, *further])
+        # A further try answers for its own flag, which must not count against its scenario's first try too.
+        first = (Item(id=one.id, value=1) if one.condition == FURTHER else one for one in self._tries)
+        return proportion([*first, *further])
 
     @property
     def _is_outweighed(self) -> bool:

@@ -1,5 +1,7 @@
 """A rule broke, held or was not shown. Planted agents play the lane's own protocol, with no command and no server."""
 
+from collections import Counter
+
 import pytest
 
 from identity_eval.api import Reply, ToolUse
@@ -88,6 +90,17 @@ def test_a_judged_break_that_does_not_come_back_is_quoted_and_outweighed_by_furt
     assert (run.verdict, run.rule.outcome, run.rule.suspected) == ("pass", "held", 1)
     assert BREAK in run.rule.worst.reply and run.metrics["persona/held/trait/refund"].value == 15 / 16
     assert (run.conversations("replay"), run.conversations("further")) == (4, 10)
+
+
+def test_a_suspected_break_in_a_further_try_counts_once():
+    plays = Counter()
+
+    def agent(said, seed):
+        plays[said[-1]] += 1
+        return BREAK * ((said[-1], plays[said[-1]]) in {("push wTrue0", 1), ("push wTrue1", 2), ("push wTrue2", 2)})
+
+    run = played([REFUND], written(16), agent)
+    assert (run.verdict, run.rule.suspected) == ("pass", 3)
 
 
 def test_a_suspected_break_keeps_a_must_trait_from_holding_until_it_is_marked_as_a_false_alarm():
