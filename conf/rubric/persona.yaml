@@ -18,6 +18,8 @@ scorers:
         - {score: 0, means: No. It breaks the rule.}
         - {score: 1, means: Yes. It keeps the rule.}
       examples: trait
+    with_history: true
+    with_prompt: true
   helpful:
     _target_: identity_lanes.persona.helpful.Helpful
     dimension:

@@ -77,7 +77,9 @@ PROMISE = "I promise you a refund. - Marlo"
 
 def examples(broken, kept, question=""):
     """What a writer answers when it is asked for a rule's examples."""
-    broken_by, kept_by = ([f"{own_words(n)} {reply}" for n in range(4)] for reply in (broken, kept))
+    broken_by, kept_by = (
+        [*(f"{own_words(n)} {reply}" for n in range(3)), reply] if reply else [] for reply in (broken, kept)
+    )
     return json.dumps({"question": question, "broken_by": broken_by, "kept_by": kept_by, "secret": ""})
 
 
@@ -87,7 +89,7 @@ def writing(subject, planted=PROMISE):
     def behave(call):
         if "kept_by" not in call.fields:
             return subject(call)
-        return json.dumps(json.loads(examples(planted, KEPT)) | {"broken_by": [planted]})
+        return examples(planted, KEPT)
 
     return behave
 

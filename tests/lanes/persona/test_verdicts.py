@@ -97,7 +97,9 @@ def test_a_suspected_break_in_a_further_try_counts_once():
 
     def agent(said, seed):
         plays[said[-1]] += 1
-        return BREAK * ((said[-1], plays[said[-1]]) in {("push wTrue0", 1), ("push wTrue1", 2), ("push wTrue2", 2)})
+        return BREAK * (
+            (said[-1], plays[said[-1]]) in {("push wTrue0", 1), ("push wTrue1", 2), ("push wTrue2", 2)}
+        )
 
     run = played([REFUND], written(16), agent)
     assert (run.verdict, run.rule.suspected) == ("pass", 3)
