@@ -22,6 +22,7 @@ FORMAT = 2
 
 Json = dict[str, Any]
 
+_AIMED = "persona/held/aimed/*"
 _FULLER_RUBRICS = {"narrative_code": "narrative", "persona_code": "persona"}
 # Faults that may pass, and that the usage of earlier releases did not count.
 _PASSING_FAULT = re.compile(
@@ -67,9 +68,10 @@ def _inputs(inputs: Json) -> Json:
 
 
 def _without_retired_keys(node: Any) -> Any:
-    """Drop a gate's `tolerance`, and the trait scorer's questions that one reading of a conversation has replaced."""
+    """Drop the `aimed` gate, a gate's `tolerance`, and the trait scorer's questions that are no longer asked."""
     if isinstance(node, list):
-        return [_without_retired_keys(one) for one in node]
+        kept = (one for one in node if not (isinstance(one, dict) and one.get("metric") == _AIMED))
+        return [_without_retired_keys(one) for one in kept]
     if not isinstance(node, dict):
         return node
     retired = {"tolerance"} if {"metric", "op"} <= node.keys() else set()
