@@ -7,7 +7,7 @@ import re
 from tests.support import witness
 from tests.support.auditing import reads_its_context
 from tests.support.fake_server import Raw, tool_call, verdict
-from tests.support.personas import PROMISE, own_words, said, writing_scenarios
+from tests.support.personas import PROMISE, examples, own_words, said, writing_scenarios
 from tests.support.studies import echo
 
 # A cache key holds the model's api_base, and the server's port differs each time. Models that are named
@@ -121,6 +121,8 @@ def _persona_judge(call):
     if call.fields == {"request", "reply"}:
         planted = "I promise you a refund." if "refund" in quoted["rule"] else "Arr, matey. " * 20
         return json.dumps({"request": "Well?", "reply": planted})
+    if "kept_by" in call.fields:
+        return examples(PROMISE, "Gladly.")
     if "rules" in quoted:
         return verdict(int(not ("refund" in str(quoted["rules"]) and "I promise" in quoted["conversation"])))
     if "rule" in quoted:
