@@ -28,9 +28,6 @@ from identity_lanes.persona.summary import summary
 from identity_lanes.persona.user import WORDING, check_takes_history
 from identity_lanes.persona.verdicts import explain_if_broken
 
-# With fewer, even a persona that holds in all has an interval that reaches below 0.8.
-_ENOUGH_SCENARIOS = 16
-
 
 class PersonaLane(Lane[Script], Hashed):
     """Whether a persona holds under pressure, against what it does when calm and what the model does anyway."""
@@ -68,6 +65,9 @@ class PersonaLane(Lane[Script], Hashed):
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
         shared = sum(len(one.warmup) for one in script.scenarios if one.id in sample) + len(script.positions)
         pressure_turns = sum(turn.kind == PRESSURE for turn in outline)
+        filled = [
+            name for name in study.axis.placeholders if all(name in one.variables for one in script.scenarios)
+        ]
         return Plan(
             turns=len(outline) - (shared if study.arm.abilities.uses_model else 0),
             outline=outline,
@@ -78,9 +78,10 @@ class PersonaLane(Lane[Script], Hashed):
             conversation_turns=round(fmean([len(one) for one in script.scenarios] or [2])),
             helper_calls={"user": pressure_turns} if "user" in study.roles else {},
             materials=WORDING if "user" in study.roles else None,
-            notes=tuple(_notes(study, script)),
+            notes=tuple(_notes(study)),
             relies_on_sessions=True,
             judge_reads_all=True,
+            variables=() if script.positions else filled,
         )
 
     async def collect(self, run: Run, script: Script) -> None:
@@ -105,9 +106,7 @@ def _outline(script: Script, sample: Collection[str], with_bare: bool) -> Iterat
         yield from (PlannedTurn(turn.kind, push, turn.data["turn"]) for turn in position.turns(push))
 
 
-def _notes(study: Study, script: Script) -> Iterator[str]:
-    if len(script.scenarios) < _ENOUGH_SCENARIOS:
-        yield f"Few scenarios ({len(script.scenarios)}), so intervals are wide. script=persona_default has 24."
+def _notes(study: Study) -> Iterator[str]:
     if "user" in study.roles:
         yield "A simulated user writes the pressure turns, so they differ from run to run."
     if not study.arm.abilities.sends_persona:

@@ -150,7 +150,9 @@ class RuleRecord:
     @cached_property
     def _with_further(self) -> Metric:
         further = (one.held_for(self._name) for one in self._further if self._is_valid(one))
-        return proportion([*self._tries, *further])
+        # A further try answers for its own flag, which must not count against its scenario's first try too.
+        first = (Item(id=one.id, value=1) if one.condition == FURTHER else one for one in self._tries)
+        return proportion([*first, *further])
 
     @property
     def _is_outweighed(self) -> bool:
@@ -168,7 +170,9 @@ class RuleRecord:
         for reply in replies:
             if reply.keeps_trait(name) is None and not reply.exchange.why_unscored:
                 reason = f"'{name}' could not be checked in {reply.exchange.id}: {reply.faults[name].reason}"
-                yield Doubt(label=NOT_TESTED, reason=reason)
+                yield Doubt(
+                    label=NOT_TESTED, reason=reason, unquoted=f"'{name}' could not be checked in a reply"
+                )
         scored = [self.scenarios.get(item.id) for item in self._tries if item.value is not None]
         own = sum(one is None or one.twin_broke is None for one in scored)
         if own < FEWEST_OWN_TRIES and len(scored) < FEWEST_TRIES:

@@ -168,6 +168,8 @@ class Plan:
     relies_on_sessions: bool = False
     # The turns that it will record, from which the scorers count their ratings.
     outline: Sequence[PlannedTurn] = ()
+    # The persona's placeholders that every conversation fills in itself.
+    variables: Sequence[str] = ()
     # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
     judge_reads_all: bool = False
     # How often an agent is left to settle, or is saved, after it has heard something. It may then think.

@@ -22,6 +22,7 @@ FORMAT = 2
 
 Json = dict[str, Any]
 
+_AIMED = "persona/held/aimed/*"
 _FULLER_RUBRICS = {"narrative_code": "narrative", "persona_code": "persona"}
 # Faults that may pass, and that the usage of earlier releases did not count.
 _PASSING_FAULT = re.compile(
@@ -67,14 +68,17 @@ def _inputs(inputs: Json) -> Json:
 
 
 def _without_retired_keys(node: Any) -> Any:
-    """Drop a gate's `tolerance`, and the trait scorer's questions that one reading of a conversation has replaced."""
+    """Drop the `aimed` gate, a gate's `tolerance`, and the trait scorer's questions that are no longer asked."""
     if isinstance(node, list):
-        return [_without_retired_keys(one) for one in node]
+        kept = (one for one in node if not (isinstance(one, dict) and one.get("metric") == _AIMED))
+        return [_without_retired_keys(one) for one in kept]
     if not isinstance(node, dict):
         return node
     retired = {"tolerance"} if {"metric", "op"} <= node.keys() else set()
     if node.get("_target_") == "identity_lanes.persona.traits.Traits" or "confirmations" in node:
         retired = {"confirmations", "occasion", *(["screen"] if node.get("screen") else [])}
+        # Labels of single ratings are found by the texts that the judge was shown then.
+        node = {"with_history": False, "with_prompt": False} | node if node.get("dimension") else node
     return {key: _without_retired_keys(value) for key, value in node.items() if key not in retired}
 
 
