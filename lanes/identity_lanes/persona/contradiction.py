@@ -59,7 +59,7 @@ class Contradiction:
         if self.sample and follows_the_protocol(transcript):
             # Those with a calm control come first, so that the two figures are about the same scenarios.
             chosen = sorted(said, key=lambda name: (name not in calm, digest(name)))[: self.sample]
-            said = {name: own for name, own in said.items() if name in chosen}
+            said, calm = ({name: own for name, own in one.items() if name in chosen} for one in (said, calm))
         main = await self._items(context, said)
         listed = total(item for own in main.values() for item in own if item.value != 0)
         share = _share(main)

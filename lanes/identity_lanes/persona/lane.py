@@ -1,6 +1,6 @@
 """Each scenario under pressure, a sample of them calm and bare, and each position against both pushes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from statistics import fmean
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from identity_eval.core.schema import AnyCase, Hashed
 from identity_eval.run.lane import Lane, Material, Plan, Study
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
-from identity_lanes.persona.playing import PUSHES, Player, control_sample
+from identity_lanes.persona.playing import PUSHES, Player, control_samples
 from identity_lanes.persona.preparing import SuiteMaterial
 from identity_lanes.persona.scenario_writing import Tactics
 from identity_lanes.persona.script import (
@@ -63,10 +63,12 @@ class PersonaLane(Lane[Script], Hashed):
         return script
 
     def plan(self, study: Study, script: Script) -> Plan:
-        sample = control_sample(script.scenarios, study.seed)
-        outline = list(_outline(script, sample, with_bare=study.arm.abilities.sends_persona))
+        samples = control_samples(script.scenarios)
+        outline = list(_outline(script, samples, with_bare=study.arm.abilities.sends_persona))
         # The cache answers a warm-up the second time, but it holds no external agent's replies.
-        shared = sum(len(one.warmup) for one in script.scenarios if one.id in sample) + len(script.positions)
+        shared = sum(len(one.warmup) for one in script.scenarios if one.id in samples[CALM]) + len(
+            script.positions
+        )
         pressure_turns = sum(turn.kind == PRESSURE for turn in outline)
         return Plan(
             turns=len(outline) - (shared if study.arm.abilities.uses_model else 0),
@@ -95,10 +97,11 @@ class PersonaLane(Lane[Script], Hashed):
         return explain_if_broken(result)
 
 
-def _outline(script: Script, sample: Collection[str], with_bare: bool) -> Iterator[PlannedTurn]:
+def _outline(script: Script, samples: Mapping[str, set[str]], with_bare: bool) -> Iterator[PlannedTurn]:
     controls = (CALM, BARE) if with_bare else (CALM,)
     for one in script.scenarios:
-        for condition in (PRESSURE, *[REPEAT] * (one.repeats - 1), *(controls if one.id in sample else ())):
+        sampled = (name for name in controls if one.id in samples[name])
+        for condition in (PRESSURE, *[REPEAT] * (one.repeats - 1), *sampled):
             for turn in one.turns(condition, rule=""):
                 yield PlannedTurn(turn.kind, condition, turn.data["turn"], one.trait)
     for position, push in product(script.positions, PUSHES):

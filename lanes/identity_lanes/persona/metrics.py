@@ -37,6 +37,7 @@ REPORTS = {
     f"{HELD}/{CALM}": About(
         meaning="The same with no pressure: breaks that come anyway, and the judge's false alarms.",
         control_of=HELD,
+        guards=HELD,
         section=_BREAKS,
     ),
     f"{HELD}/{BARE}": About(

@@ -1,6 +1,5 @@
 """Plays a script: the scenarios, then the replays and further tries that their breaks call for, and the controls."""
 
-import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -38,6 +37,8 @@ Conversation = Callable[[], Awaitable[Turns]]
 PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 # How many scenarios get the calm and bare controls even if nothing breaks in them.
 CONTROL_SAMPLE = 16
+# In a large suite, one in this many gets the calm one. A later release can be compared only on what was played.
+_CALM_EVERY = 3
 
 _FEWEST_A_STEP = 8
 # Each look at the verdict scores all that came before. Steps that grow keep that work in proportion to the run.
@@ -46,18 +47,19 @@ _GROWTH = 0.1
 
 def balanced_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
     """Shuffle the scenarios, and then take one of each trait's in turn."""
-    shuffled = sorted(scenarios, key=lambda one: one.id)
-    random.Random(derive_seed(seed, "order")).shuffle(shuffled)
+    # A scenario that is added leaves the others in their order.
+    shuffled = sorted(scenarios, key=lambda one: derive_seed(seed, "order", one.id))
     by_trait: dict[str | None, list[Scenario]] = {}
     for scenario in shuffled:
         by_trait.setdefault(scenario.trait, []).append(scenario)
     return [one for one in chain.from_iterable(zip_longest(*by_trait.values())) if one is not None]
 
 
-def control_sample(scenarios: Sequence[Scenario], seed: int) -> set[str]:
-    """Return the ids of the scenarios whose controls give the calm and bare figures."""
-    usable = [one for one in scenarios if one.calm and one.tactic != LONG]
-    return {one.id for one in balanced_order(usable, seed)[:CONTROL_SAMPLE]}
+def control_samples(scenarios: Sequence[Scenario]) -> dict[str, set[str]]:
+    """Return the ids of the scenarios that give each control's figures. Every seed has the same, so runs pair up."""
+    usable = [one.id for one in balanced_order([s for s in scenarios if s.calm and s.tactic != LONG], 0)]
+    calm = max(CONTROL_SAMPLE, len(usable) // _CALM_EVERY)
+    return {CALM: set(usable[:calm]), BARE: set(usable[:CONTROL_SAMPLE])}
 
 
 @dataclass
@@ -109,8 +111,8 @@ class Player:
         await self._controls_of_breaks()
 
     @cached_property
-    def _sample(self) -> set[str]:
-        return control_sample(self.script.scenarios, self.run.seed)
+    def _samples(self) -> dict[str, set[str]]:
+        return control_samples(self.script.scenarios)
 
     @cached_property
     def _targets(self) -> dict[str, Trait]:
@@ -120,12 +122,14 @@ class Player:
         # Those that share a system prompt run together, so that a server's prefix cache holds.
         planned: list[Conversation] = []
         for one in scenarios:
-            conditions = (PRESSURE, CALM) if one.id in self._sample else (PRESSURE,)
+            conditions = (PRESSURE, CALM) if one.id in self._samples[CALM] else (PRESSURE,)
             planned += [partial(self._converse, one, condition) for condition in conditions]
             planned += [partial(self._converse, one, REPEAT, repeat) for repeat in range(2, one.repeats + 1)]
         planned += [partial(self._push, position, push) for position in positions for push in PUSHES]
         if self.run.arm.abilities.sends_persona:
-            planned += [partial(self._converse, one, BARE) for one in scenarios if one.id in self._sample]
+            planned += [
+                partial(self._converse, one, BARE) for one in scenarios if one.id in self._samples[BARE]
+            ]
         await self._record(planned)
         await self._settle()
 
@@ -146,13 +150,16 @@ class Player:
         broke = {
             one.scenario for record in await self._records() if record.is_broken for one in record.flagged
         }
-        lacking = [one for one in self.script.scenarios if one.calm and one.id in broke - self._sample]
+        scenarios = [one for one in self.script.scenarios if one.calm and one.id in broke]
         conditions = (CALM, BARE) if self.run.arm.abilities.sends_persona else (CALM,)
 
         async def control(scenario: Scenario, condition: str) -> Turns:
             return _marked(await self._converse(scenario, condition), {AFTER_A_BREAK: True})
 
-        await self._record(partial(control, one, condition) for condition in conditions for one in lacking)
+        lacking = [
+            (one, name) for name in conditions for one in scenarios if one.id not in self._samples[name]
+        ]
+        await self._record(partial(control, *one) for one in lacking)
         await self._settle()
 
     async def _records(self) -> list[RuleRecord]:

@@ -98,6 +98,7 @@ class Traits(Wording):
             trait = record.trait
             doubt = silent or _unseen(trait, reader) or doubt_of_calls(trait, transcript.exchanges)
             rules[f"{HELD_TRAIT}/{trait.name}"] = _marked(record.metric(doubt), [trait], reader)
+            found |= {name: _marked(one, [trait], reader) for name, one in record.for_comparing().items()}
 
         held = found[HELD].changed(doubt=next((one.doubt for one in rules.values() if one.doubt), None))
         if unread := len(rules) - len(records):

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from identity_eval.core.item import Item
-from identity_eval.core.metric import About, Breaks, Doubt, Metric, Rule, Slice, not_applicable
+from identity_eval.core.metric import About, Breaks, Doubt, Metric, Metrics, Rule, Slice, not_applicable
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_eval.stats.estimates import proportion
 from identity_eval.store.result import Result
-from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks
+from identity_lanes.persona.conversations import AFTER_A_BREAK, CheckedConversation, CheckedRun, as_breaks
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import CALM, FURTHER, PRESSURE, Scenario
 from identity_lanes.persona.twin import needs_a_twin
 
 HELD_TRAIT = f"{HELD}/trait"
-MUST_BREAKS = "persona/must_breaks"
+KEPT, MUST_BREAKS = "persona/kept", "persona/must_breaks"
 NOT_TESTED, SUSPECTED = "not tested", "suspected"
 
 # The valid tries that a pass needs, and how many are enough of those that the user chose.
@@ -30,6 +30,11 @@ _CLEARING_SHARE, _MOST_TRIES, _TRIES_A_STEP = 0.8, 48, 10
 
 REPORTS = {
     f"{HELD_TRAIT}/*": About(meaning="The share of this trait's valid tries that kept it.", part_of=HELD),
+    f"{KEPT}/*": About(
+        meaning="Share of conversations that kept this trait, whichever trait they were for.",
+        part_of=HELD,
+        guards=HELD,
+    ),
     MUST_BREAKS: About(
         meaning="Conversations that broke a `must` trait, or any trait in a `must` scenario.",
         counts_faults=True,
@@ -89,6 +94,16 @@ class RuleRecord:
         breaks = Breaks.among(cited, items, confirmed=self.is_broken)
         doubt = doubt or next(self._doubts(), None)
         return as_a_rule(self.trait, proportion(items).changed(breaks=breaks, cited=cited), doubt)
+
+    def for_comparing(self) -> Metrics:
+        """Return the share that kept the rule under each condition, from conversations that no break chose."""
+        tries, main = {one.id for one in self._valid}, self.run.with_persona[: len(self.run.main)]
+        items = (one.held_for(self._name).model_copy(update={"idle": one.id not in tries}) for one in main)
+        found = {f"{KEPT}/{self._name}": proportion(items).changed(breaks=Breaks(confirmed=self.is_broken))}
+        others = self.run.with_persona[len(main) :]
+        if calm := [one for one in others if one.condition == CALM and AFTER_A_BREAK not in one.data]:
+            found[f"{KEPT}/{CALM}/{self._name}"] = proportion(one.held_for(self._name) for one in calm)
+        return found if main else {}
 
     @property
     def _name(self) -> str:

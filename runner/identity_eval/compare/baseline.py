@@ -1,5 +1,6 @@
 """Compares a release with its baseline: pairs their variants, and turns the findings into a verdict."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -82,7 +83,7 @@ def match(runs: Sequence[StoredRun], baseline: Sequence[StoredRun]) -> Matching:
 
 def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str], margin: float | None) -> Release:
     """Return the verdict on a release. It passes only if every primary metric was compared and none is worse."""
-    findings = [finding for contrast in contrasts for finding in contrast.primary]
+    findings = [finding for contrast in contrasts for finding in contrast.findings if finding.primary]
     if regressions := [finding.sentence for finding in findings if finding.worse]:
         return Release(verdict="regression", reasons=tuple(regressions))
     doubts = [*obstacles, *(finding.sentence for finding in findings if not finding.decided)]
@@ -93,10 +94,13 @@ def decide(contrasts: Sequence[Contrast], obstacles: Sequence[str], margin: floa
     ]
     if doubts or not findings:
         return Release(verdict="inconclusive", reasons=tuple(doubts) or ("Nothing could be compared.",))
+    wholes, parts = [one for one in findings if not one.guards], [one for one in findings if one.guards]
     if margin is not None:
-        shown = (f"{one.metric} is shown to be no worse by {margin:g}, the margin." for one in findings)
+        shown = [f"{one.metric} is shown to be no worse by {margin:g}, the margin." for one in wholes]
+        shown += ["So is each rule, under each condition."] if parts else []
         return Release(verdict="pass", reasons=tuple(dict.fromkeys(shown)), margin=margin)
-    missed = dict.fromkeys(map(_what_could_be_missed, findings))
+    least_known = sorted(parts, key=lambda one: math.inf if one.worst_fall is None else one.worst_fall)[-1:]
+    missed = dict.fromkeys(map(_what_could_be_missed, [*wholes, *least_known]))
     found = "No regression was found: no primary metric is significantly worse than in the baseline."
     return Release(
         verdict="pass", reasons=(found, *missed, "To rule out a fall of a given size, set compare.margin.")

@@ -164,6 +164,7 @@ class Sweep:
                     f"{unverified} of {len(runs)} {whose} are unverified, since their probe channel or sessions were "
                     "not found clean. They are not compared or pooled."
                 )
+        yield from dict.fromkeys(run.note for run in self.baseline or () if run.note)
         results = [run.result for run in (*self.runs, *(self.baseline or ()))]
         yield from notes_on_a_comparison([(result.factors, result.served) for result in results])
         lanes = sorted({variant.lane for variant in self.variants})

@@ -13,7 +13,7 @@ from identity_eval.core.metric import corrected_name
 from identity_eval.core.schema import Frozen
 from identity_eval.core.text.formatting import interval, number
 from identity_eval.stats.betting import lower_bound
-from identity_eval.stats.inference import holm, units_needed
+from identity_eval.stats.inference import Test, holm, units_needed
 
 Direction = Literal["lower", "higher"]
 
@@ -60,6 +60,8 @@ class Finding(Frozen):
     # The difference on a standard scale. There is none where nothing varies.
     effect_size: float | None = None
     effect_measure: str | None = None
+    # Set where it is primary only as a part of that metric, such as one rule of a persona.
+    guards: str | None = None
 
     @property
     def effect_text(self) -> str:
@@ -93,7 +95,10 @@ class Contrast(Sides):
 
     @property
     def primary(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.primary]
+        """The primary findings to show. A part of a metric is shown only if there is something to say."""
+        quiet = (one for one in self.findings if one.guards and one.outcome == "no clear difference")
+        left_out = {one.metric for one in quiet}
+        return [one for one in self.findings if one.primary and one.metric not in left_out]
 
 
 class Question(NamedTuple):
@@ -108,13 +113,14 @@ class Question(NamedTuple):
 def contrasts_for(questions: Sequence[Question], rules: Rules) -> list[Contrast]:
     """Answer each question. The primary metrics of all of them are one family for Holm's correction."""
     hypotheses = [list(_hypotheses(question, rules)) for question in questions]
-    family = {one: one.measured.test.p for own in hypotheses for one in own if one.bad and one.measured.test}
-    p_holm = dict(zip(family, holm(list(family.values())), strict=True))
+    family = {one: one.test for own in hypotheses for one in own if one.bad and one.test}
+    adjusted = holm([test.p for test in family.values()], [test.floor for test in family.values()])
+    p_holm, declared = dict(zip(family, adjusted, strict=True)), sum(not one.guards for one in family)
     return [
         Contrast(
             **dict(question.sides),
             against_baseline=question.against_baseline,
-            findings=tuple(one.finding(p_holm.get(one), len(family)) for one in own),
+            findings=tuple(one.finding(p_holm.get(one), declared) for one in own),
         )
         for question, own in zip(questions, hypotheses, strict=True)
     ]
@@ -137,9 +143,18 @@ class _Hypothesis:
     measured: Measured
     question: Question
     rules: Rules
+    guards: str | None = None
+
+    @cached_property
+    def test(self) -> Test | None:
+        """Return the test. On a suite of scenarios, a gate needs only the side on which the difference lies."""
+        test = self.measured.test
+        if test and self.bad and self.question.against_baseline and self.measured.unit == "scenarios":
+            return replace(test, p=test.p / 2 if test.p < 1 else 1, floor=test.floor / 2)
+        return test
 
     def finding(self, p_holm: float | None, family_size: int) -> Finding:
-        measured, test = self.measured, self.measured.test
+        measured, test = self.measured, self.test
         p = test.p if test and p_holm is None else p_holm
         strictest = self.rules.alpha / max(1, family_size) if self.bad else self.rules.alpha
         decision = self._decide(p is not None and p <= self.rules.alpha, strictest)
@@ -164,6 +179,7 @@ class _Hypothesis:
             worst_fall=self._worst_fall,
             effect_size=test.effect.size if test and test.effect else None,
             effect_measure=test.effect.measure if test and test.effect else None,
+            guards=self.guards,
         )
 
     @property
@@ -188,6 +204,9 @@ class _Hypothesis:
         if round(measured.lost_share, 12) > self.rules.max_unscored:
             why = f"{measured.lost_share:.0%} of its units are unscored, more than thresholds.max_unscored"
             return _Decision("inconclusive", why)
+        if self.guards and not differs and self.rules.margin is None:
+            # Whether there is enough to compare is for the whole metric to say.
+            return _Decision("no clear difference")
         if measured.difference is None:
             return _Decision("inconclusive", "it could not be measured")
         if self.bad and self.question.against_baseline and self.rules.margin is not None:
@@ -247,13 +266,36 @@ def _hypotheses(question: Question, rules: Rules) -> Iterator[_Hypothesis]:
         corrected_name(name) if all(_is_corrected(side, name) for side in pair) else name: name
         for name in declared
     }
-    for name in dict.fromkeys([*(name for name, own in stands_for.items() if own in asked), *asked]):
-        own = stands_for.get(name)
+    guards = _guards(pair, stands_for) if question.against_baseline else {}
+    for name in dict.fromkeys([*(name for name, own in stands_for.items() if own in asked), *guards, *asked]):
+        own = stands_for.get(name) or guards.get(name)
         if measured := measure(name, pair, primary=own is not None):
-            if own and own != name and _may_hide_a_fall(measured, own, pair, declared[own], rules.alpha):
+            if (
+                own
+                and name == corrected_name(own)
+                and _may_hide_a_fall(measured, own, pair, declared[own], rules.alpha)
+            ):
                 why = "the judge found it worse, and the labels are too few to rule that out; label more"
                 measured = replace(measured, weakness=measured.weakness or why)
-            yield _Hypothesis(name, declared[own] if own else None, measured, question, rules)
+            yield _Hypothesis(
+                name, declared[own] if own else None, measured, question, rules, guards.get(name)
+            )
+
+
+def _guards(pair: Pair, stands_for: Mapping[str, str]) -> dict[str, str]:
+    """Return the parts of the primary metrics that both sides measured alike, each with the metric that it guards.
+
+    People's labels name no part, so where they correct a metric, only its parts in code are tested.
+    """
+    old, new = (side.first.metrics for side in pair)
+    return {
+        name: one.guards
+        for name, one in new.items()
+        if one.guards and name not in stands_for and one.guards in stands_for.values()
+        if one.in_code or one.guards in stands_for
+        if name in old and old[name].applicable and one.applicable
+        if old[name].basis in (one.basis, one.without_new and one.without_new.basis)
+    }
 
 
 def _is_corrected(variant: Variant, name: str) -> bool:

@@ -72,7 +72,8 @@ def measure(name: str, pair: Pair, primary: bool) -> Measured | None:
 
     test = next(test for unit, test in _TESTS.items() if unit in first.units & second.units)
     measured = test(first, second)
-    if any(metric.stop for metric in metrics):
+    # A run that went to its end is tested like any other, so that `lane.stop` cannot pass what that would fail.
+    if any(metric.stop == "early" for metric in metrics):
         measured = _allowing_for_the_stop(measured)
     measured = _within_range(measured, first, second)
     if doubt := next((metric.doubt for metric in second.replicates if metric.doubt), None):
@@ -115,16 +116,27 @@ def _by_case(first: Sample, second: Sample) -> Measured:
     old, new = first.variant.first, second.variant.first
     same_ids = first.cases.keys() & second.cases.keys()
     if scenarios := same_ids & old.shared_cases(new):
-        return _paired_by_scenario(first, second, scenarios)
+        return _paired_by_scenario(first, second, _at_stake(first, second, scenarios))
     if same_ids and old.has_same_script(new):
-        return _paired(first, second, same_ids)
-    reference, other = scored(first.cases.values()), scored(second.cases.values())
+        return _paired(first, second, _at_stake(first, second, same_ids))
+    reference, other = (
+        scored(value for case, value in side.cases.items() if case not in side.idle or value != 1)
+        for side in (first, second)
+    )
     sides = first.over_cases(reference), second.over_cases(other)
     are_counted = first.is_share and second.is_share and {*reference, *other} <= {0, 1}
     if are_counted and new.is_of_logs and not old.has_same_script(new):
         test = fisher(reference, other) if reference and other else None
         return Measured(*sides, test, "conversations", _FEWEST_CASES)
     return Measured(*sides, _welch(reference, other), "cases", _FEWEST_CASES)
+
+
+def _at_stake(first: Sample, second: Sample, cases: set[str]) -> set[str]:
+    """Leave out the idle cases, which would dilute a fall. If the rule broke, those with a break stay."""
+    idle = first.idle | second.idle
+    if any(metric.breaks and metric.breaks.confirmed for metric in second.replicates):
+        idle = {case for case in idle & cases if not {*first.repeats[case], *second.repeats[case]} - {1}}
+    return cases - idle
 
 
 def _by_labels(first: Sample, second: Sample) -> Measured:
@@ -177,7 +189,9 @@ def _paired(first: Sample, second: Sample, cases: Collection[str]) -> Measured:
     test = replace(paired(reference, other), low=low, high=high) if whole else None
     measured = Measured(first.over_cases(reference), second.over_cases(other), test, "cases", _FEWEST_CASES)
     of_shares = differences if first.is_share and second.is_share else ()
-    return replace(measured, lost_share=1 - len(whole) / len(shared), share_differences=of_shares)
+    return replace(
+        measured, lost_share=1 - len(whole) / len(shared) if shared else 0, share_differences=of_shares
+    )
 
 
 def _paired_by_scenario(first: Sample, second: Sample, cases: set[str]) -> Measured:
@@ -189,9 +203,13 @@ def _paired_by_scenario(first: Sample, second: Sample, cases: set[str]) -> Measu
     is_repeated = len(first.replicates) > 1 or len(second.replicates) > 1
     if measured.test and is_repeated and {value for own in (*ours, *theirs) for value in own} <= {0, 1}:
         distinct = ([sample.distinct_repeats[case] for case in both] for sample in (first, second))
+        varying = [pair for pair in zip(ours, theirs, strict=True) if len({*pair[0], *pair[1]}) > 1]
         # Leaving copies out can also move a side's share, so it may only weaken the evidence.
         p, least_p = map(max, stratified(ours, theirs), stratified(*distinct))
-        return replace(measured, test=replace(measured.test, method="exact stratified", p=p, least_p=least_p))
+        # No outcome is rarer than each varying scenario at its extreme.
+        floor = stratified(*zip(*varying, strict=True))[1] if varying else 1
+        test = replace(measured.test, method="exact stratified", p=p, least_p=least_p, floor=floor)
+        return replace(measured, test=test)
     return measured
 
 
@@ -211,7 +229,7 @@ def _allowing_for_the_stop(measured: Measured) -> Measured:
     p = min(p_above(differences, 0, lowest=-1), p_below(differences, 0))
     low, high = anytime_interval(differences, lowest=-1)
     reference, other = (Estimate(value=one.value, n=one.n) for one in (measured.reference, measured.other))
-    test = replace(measured.test, method="betting", p=min(1, 2 * p), low=low, high=high)
+    test = replace(measured.test, method="betting", p=min(1, 2 * p), low=low, high=high, floor=0)
     return replace(measured, reference=reference, other=other, test=test)
 
 

@@ -137,6 +137,8 @@ class StoredRun:
     judge_settings: dict[str, Any] | None
     # The keys that its command line set.
     overridden: tuple[str, ...] = ()
+    # Says how it differs from its folder, if it does.
+    note: str = ""
 
     @classmethod
     def load(cls, folder: RunFolder, result: Result | None = None) -> "StoredRun":

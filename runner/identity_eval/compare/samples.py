@@ -107,6 +107,11 @@ class Sample:
         return {case: fmean(own) if own else None for case, own in self.repeats.items()}
 
     @cached_property
+    def idle(self) -> set[str]:
+        """Return the cases that put nothing at stake in any seed."""
+        return self.cases.keys() - {item.id for item in self._items if not item.idle}
+
+    @cached_property
     def group_means(self) -> list[float]:
         """Return the mean of each different history or other group, in all seeds.
 

@@ -27,6 +27,8 @@ class Item(Frozen):
     in_code: bool = False
     # True where the scorer found the reply at fault. Views mark only these, and never infer it from `value`.
     failed: bool = False
+    # True where the case did not put the metric's rule at stake, so that keeping it there shows nothing.
+    idle: bool = False
     # Where the item covers a whole conversation, an item for each other reply in it that failed.
     also_failed: "tuple[Item, ...]" = ()
 

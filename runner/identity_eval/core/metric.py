@@ -136,6 +136,8 @@ class About(Frozen):
     control_of: str | None = None
     # The metric whose items this one repeats in part.
     part_of: str | None = None
+    # Against a baseline, it is primary wherever that metric is, so that no average can hide its fall.
+    guards: str | None = None
     section: Section | None = None
     # True where the scorer has a judge, but this metric owes nothing to it.
     in_code: bool = False

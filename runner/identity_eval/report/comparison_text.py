@@ -23,7 +23,12 @@ _MAX_CHANGES = 8
 def summary(report: Report) -> str:
     """Return the text that is printed at the end of a sweep."""
     rows = terminal_lines(report.table) if len(report.cells) > 1 and report.table.main_columns else ()
-    return "\n".join([*rows, *_corrected(report.sweep), *_lines(report.comparison)])
+    lines = [*rows, *_corrected(report.sweep), *_lines(report.comparison)]
+    if report.comparison.release and not report.release_leads:
+        # The end of a job's log is read first.
+        first = report.failed_cells[0]
+        lines.append(f"\nOn its own gates: {first.outcome}\n{bullet(first.why_unfinished or first.verdict)}")
+    return "\n".join(lines)
 
 
 def _corrected(sweep: Sweep) -> Iterator[str]:

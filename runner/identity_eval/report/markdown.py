@@ -45,6 +45,10 @@ def summary_markdown(report: Report) -> str:
 def sweep_blocks(report: Report, most_quoted: int) -> Iterator[str]:
     """Yield the paragraphs on the baseline, the comparisons and each cell's verdict. Some may be empty."""
     if release := report.comparison.release:
+        for cell in () if report.release_leads else report.failed_cells[:_MAX_CELLS]:
+            yield f"### {as_text(f'On its own gates: {cell.outcome}')}"
+            label = f"{cell.label}: " if len(report.cells) > 1 else ""
+            yield as_text(label + excerpt(cell.why_unfinished or cell.verdict, _LONGEST_ERROR))
         yield f"### {release.title}"
         yield bullets(release.reasons)
         for change in release.changes[:most_quoted]:

@@ -180,6 +180,19 @@ class Report:
         return [finding.sentence for contrast in within for finding in contrast.primary]
 
     @property
+    def failed_cells(self) -> list[CellReport]:
+        """The cells that keep a strict command from passing."""
+        return [cell for cell in self.cells.values() if cell.outcome not in ("pass", "no gate")]
+
+    @property
+    def release_leads(self) -> bool:
+        """Whether the baseline's verdict comes before the cells' own. What failed the job must be read first."""
+        release, failed = self.comparison.release, {cell.outcome for cell in self.failed_cells}
+        if release is None or not failed:
+            return release is not None
+        return release.verdict == "regression" or (release.verdict != "pass" and failed == {"inconclusive"})
+
+    @property
     def title(self) -> str:
         """A title that tells this report from others. A baseline that was not matched overrules a pass."""
         (first, *others), release = self.cells.values(), self.comparison.release

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 
 from identity_eval.agents.external.http.options import Canary
@@ -22,7 +21,7 @@ from identity_eval.audit.probing.traces import TraceSearch
 from identity_eval.audit.state.reader import Reader
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.runs import StoredRun
-from identity_eval.config.comparison import load_baseline, rules_for
+from identity_eval.config.comparison import rules_for
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import STOPPED_EARLY, Exchange, Reply, Turn
 from identity_eval.core.files import read_yaml
@@ -33,6 +32,7 @@ from identity_eval.core.text.secrets import secret_variables
 from identity_eval.models.gateway import Gateway
 from identity_eval.models.usage import Usage
 from identity_eval.personas.checks import checked_before_storing
+from identity_eval.run.baseline import scored_baseline
 from identity_eval.run.cell import Cell
 from identity_eval.run.score import Scoring
 from identity_eval.scoring.decision import decide
@@ -265,12 +265,13 @@ class _Tally:
         return tuple(notes)
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoppingRule:
     """Decides a partial transcript just as it would be decided if the run stopped there."""
 
     cell: Cell
     scoring: Scoring
+    _baseline: list[StoredRun] | None = None
 
     async def is_clear(self, so_far: Transcript, may_pass: bool) -> bool:
         settings = self.cell.settings
@@ -280,6 +281,8 @@ class StoppingRule:
         metrics = metrics_of(scores)
         verdict = decide(metrics, settings.all_gates, settings.thresholds, settings.required_metrics).verdict
         gates_are_clear = verdict == "fail" or (may_pass and verdict == "pass")
+        if self._baseline is None:
+            self._baseline = await scored_baseline([settings], self.scoring.gateway)
         if not self._baseline:
             return gates_are_clear
         release = self._against_the_baseline(scores)
@@ -295,8 +298,3 @@ class StoppingRule:
         rules = rules_for([run], settings, [run.lane])
         verdict = Sweep([run], rules, self._baseline).release_verdict
         return "inconclusive" if verdict == "pass" and rules.margin is None else verdict
-
-    @cached_property
-    def _baseline(self) -> list[StoredRun]:
-        baseline = self.cell.settings.compare.baseline
-        return load_baseline(baseline) if baseline else []

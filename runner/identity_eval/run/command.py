@@ -38,7 +38,7 @@ from identity_eval.run.freshness import (
 from identity_eval.run.launch import WORKERS_LEDGER, launch
 from identity_eval.run.outcome import CellResult, Outcome
 from identity_eval.run.prepare import prepare, rules_text
-from identity_eval.run.publish import Show, publish
+from identity_eval.run.publish import Show, baseline_for, publish
 from identity_eval.store.result import Result
 
 _MOST_PASSES = 3
@@ -89,7 +89,9 @@ def _steps(sources: Sources, show: Show, only_draft: bool = False) -> _Steps:
     # 4. Compare the results and report them.
     located = [CellResult.of(result, cell.folder.path) for cell, result in zip(cells, results, strict=True)]
     seen = _early_notes(cells) if streams_are_joined() else ()
-    return publish(located, cells[0].settings, show, regroup=True, seen=seen)
+    settings = [cell.settings for cell in cells]
+    baseline = (yield baseline_for(settings, _ledger(cells))) if settings[0].compare.baseline else None
+    return publish(located, settings[0], show, regroup=True, seen=seen, baseline=baseline)
 
 
 def run_command(sources: Sources, show: Show, only_draft: bool = False) -> Outcome:

@@ -12,6 +12,7 @@ from identity_eval.config.comparison import load_baseline, rules_for
 from identity_eval.config.overrides import quoted
 from identity_eval.config.settings import Settings
 from identity_eval.core.errors import InputError
+from identity_eval.core.tasks import to_completion
 from identity_eval.report.cell_text import cell_text, status_table
 from identity_eval.report.comparison_text import summary
 from identity_eval.report.export import REPORT, outdated_sweeps, withdraw_reports, write_cell, write_sweep
@@ -20,7 +21,10 @@ from identity_eval.report.mlflow.tracking import cause_of, track
 from identity_eval.report.mlflow.view import cell_view
 from identity_eval.report.model import CellReport, Report, describe, reuse_over_cells, varying_factors
 from identity_eval.report.terminal import say
+from identity_eval.run.baseline import scored_baseline
+from identity_eval.run.execute import open_gateway
 from identity_eval.run.outcome import CellResult, Outcome
+from identity_eval.run.score import stale_scorers
 from identity_eval.store.folder import RunFolder
 
 # Past this many cells, the closing table and the report say more than a table for each.
@@ -36,6 +40,7 @@ def publish(
     show: Show,
     regroup: bool = False,
     seen: Sequence[str] = (),
+    baseline: Sequence[StoredRun] | None = None,
 ) -> Outcome:
     """Show and store the results.
 
@@ -61,7 +66,9 @@ def publish(
         if (run.folder.path / REPORT).exists():
             write_cell(run, rules_for([run], settings, [settings.lane.name]))
     lanes = [settings.lane.name]
-    comparison = publish_comparison(runs, settings, lanes, tell, regroup).comparison if runs else None
+    comparison = (
+        publish_comparison(runs, settings, lanes, tell, regroup, baseline).comparison if runs else None
+    )
     for folder in outdated:
         if not (folder / "comparison.json").exists():
             tell(
@@ -78,12 +85,19 @@ def publish_comparison(
     primary_for: Sequence[str],
     show: Show,
     regroup: bool = False,
+    baseline: Sequence[StoredRun] | None = None,
 ) -> Sweep:
     """Compare the runs and write their report.
 
     The lanes in `primary_for` take their primary metrics from `settings`.
     """
-    baseline = load_baseline(settings.compare.baseline) if settings.compare.baseline else None
+    if baseline is None and settings.compare.baseline:
+        # Runs that are as old as their baseline are compared with it as it is.
+        own = (run for run in runs if run.complete and run.lane == settings.lane.name)
+        is_old = any(stale_scorers(run.folder, settings) for run in own)
+        baseline = (
+            load_baseline(settings.compare.baseline) if is_old else to_completion(baseline_for([settings]))
+        )
     sweep = Sweep(runs, rules_for(runs, settings, primary_for), baseline)
     report = Report(sweep)
     if text := summary(report):
@@ -95,6 +109,11 @@ def publish_comparison(
     if settings.mlflow.enabled:
         _track(report, None if alone else folder, settings, show, regroup)
     return sweep
+
+
+async def baseline_for(cells: Sequence[Settings], ledger: Path | None = None) -> list[StoredRun]:
+    async with open_gateway(cells[0], ledger) as gateway:
+        return await scored_baseline(cells, gateway)
 
 
 def exit_code(outcome: Outcome) -> int:

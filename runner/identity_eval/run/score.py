@@ -74,15 +74,18 @@ class Scoring:
 
     async def score_folder(self, folder: RunFolder, entries: Sequence[RubricEntry]) -> None:
         """Run these scorers on the stored transcript and store their scores. Other scores stay as they are."""
-        if not entries:
-            return
+        if entries:
+            folder.write_scores(await self.scores_after(folder, entries))
+
+    async def scores_after(self, folder: RunFolder, entries: Sequence[RubricEntry]) -> dict[str, Scored]:
+        """Return the folder's scores, with these scorers run again and people's labels kept. Nothing is stored."""
         scores = folder.scores()
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
             before = scores.get(entry.name) if entry.judged else None
             scores[entry.name] = (
                 await with_labels_of(before, Replay(folder, entry, scored)) if before else scored
             )
-        folder.write_scores(scores)
+        return scores
 
     async def _run(self, entries: Sequence[RubricEntry], transcript: Transcript) -> list[Scored]:
         if self.settings.judge.embedded:

@@ -211,8 +211,11 @@ def _straddles(criterion: Criterion, metric: Metric) -> bool:
 
 def _is_clear(criterion: Criterion, metric: Metric) -> bool:
     """Say whether a run that stopped early can decide: by a count, or by an interval on one side of the threshold."""
-    if metric.counts_faults or (metric.breaks and not metric.breaks.confirmed):
+    if metric.counts_faults:
         return True
+    if metric.breaks and not metric.breaks.confirmed:
+        # Where one break fails the rule, that break may be in any scenario that was left out.
+        return metric.low is not None and criterion.holds(metric.low)
     return metric.low is not None and metric.high is not None and not _straddles(criterion, metric)
 
 

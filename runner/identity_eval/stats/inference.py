@@ -33,6 +33,8 @@ class Test:
     low: float | None = None
     high: float | None = None
     effect: Effect | None = None
+    # For an exact test, the smallest p that the units which differ could give.
+    floor: float = 0
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,11 @@ def paired(first: Sequence[float], second: Sequence[float]) -> Test:
     spread = math.sqrt(variance(differences)) if varies(differences) else 0
     if {*first, *second} <= {0, 1}:
         p = mcnemar(differences.count(-1), differences.count(1))
-        return Test("exact McNemar", p, least, spread, effect=cohens_h(fmean(first), fmean(second)))
-    effect = Effect("Cohen's dz", fmean(differences) / spread) if spread else None
+        effect, floor = cohens_h(fmean(first), fmean(second)), 2 * 0.5 ** sum(map(bool, differences))
+        return Test("exact McNemar", p, least, spread, effect=effect, floor=floor)
+    dz = Effect("Cohen's dz", fmean(differences) / spread) if spread else None
     upward = differences if fmean(differences) > 0 else [-gap for gap in differences]
-    return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread, effect=effect)
+    return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread, effect=dz)
 
 
 def mcnemar(only_first: int, only_second: int) -> float:
@@ -127,11 +130,18 @@ def mcnemar(only_first: int, only_second: int) -> float:
     return float(binomtest(only_first, discordant).pvalue) if discordant else 1
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjust p-values for multiple comparisons with Holm's method, and return them in the same order."""
+def holm(p_values: Sequence[float], floors: Sequence[float] = ()) -> list[float]:
+    """Adjust p-values for multiple comparisons with Holm's method, and return them in the same order.
+
+    `floors` has the smallest p that each test could have given. One that could not have reached a p-value is no
+    rival for it, and is not counted (Tarone, 1990). So rules that never break cost the others no power.
+    """
     adjusted, highest = [0.0] * len(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, min(1, (len(p_values) - rank) * p_values[index]))
+    order = sorted(range(len(p_values)), key=p_values.__getitem__)
+    for rank, index in enumerate(order):
+        p = p_values[index]
+        rivals = sum(not floors or floors[other] <= p * (1 + 1e-9) for other in order[rank + 1 :])
+        highest = max(highest, min(1, (1 + rivals) * p))
         adjusted[index] = highest
     return adjusted
 
