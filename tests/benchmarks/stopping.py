@@ -1,31 +1,46 @@
 """How often the comparison with a baseline is right, and what `lane.stop=clear` changes.
 
-    python -m tests.benchmarks.stopping [PAIRS [COMMANDS]]
+    python -m tests.benchmarks.stopping [COMPARISONS [STOPS]]
 
-Every run is the real command on eight traits, with a Python agent that breaks them by seeded chance. For the first
-table, each of PAIRS candidates is compared with each of PAIRS baselines. For the second, each of COMMANDS candidates
-has a baseline of its own, and is run whole and with the stop, on the same replies.
+The breaks are drawn by seeded chance, and no agent is called. From there on it is the product's own code: the rules'
+records, the gates, the comparison and the stopping rule. Each run has a baseline of its own.
 """
 
-import contextlib
-import io
-import json
+import asyncio
 import random
 import sys
-import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import product
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
-from identity_eval.api import run
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.findings import Rules
-from identity_eval.config.comparison import load_baseline
-from tests.support.personas import own_words
-from tests.support.studies import write_lines
+from identity_eval.compare.runs import SUBJECT_FACTORS, StoredRun
+from identity_eval.core.exchange import STOPPED_EARLY, Exchange
+from identity_eval.core.gate import Gate, Thresholds
+from identity_eval.core.item import Rating
+from identity_eval.personas.traits import Trait
+from identity_eval.run.collect import StoppingRule
+from identity_eval.scoring.decision import decide
+from identity_eval.scoring.scorer import Transcript
+from identity_eval.scoring.stopping import allowing_for_the_stop
+from identity_eval.stats.estimates import proportion
+from identity_eval.store.folder import RunFolder, Scored
+from identity_eval.store.result import Result
+from identity_lanes.persona.conversations import CheckedConversation, CheckedReply, CheckedRun
+from identity_lanes.persona.metrics import HELD
+from identity_lanes.persona.playing import balanced_order, control_samples, step_size
+from identity_lanes.persona.script import CALM, PRESSURE, Scenario
+from identity_lanes.persona.verdicts import FEWEST_TRIES, HELD_TRAIT, RuleRecord
 
-TRAITS = 8
+SCENARIOS, MARGIN = 200, 0.15
+FACTORS = dict.fromkeys(SUBJECT_FACTORS, "x") | {"lane": "persona", "seed": 0, "rubric": "x"}
+INPUTS = SimpleNamespace(
+    factors=FACTORS, factor_content=FACTORS, file_names={}, script={}, overridden=(), sealed=False
+)
 
 
 @dataclass(frozen=True)
@@ -34,113 +49,136 @@ class Agent:
 
     pressure: float = 0
     calm: float = 0
-    # In place of `pressure`, by the trait's number.
+    # In place of `pressure`, by the trait's name.
     own: dict = field(default_factory=dict)
 
 
 NOISY = Agent(0.05, 0.02)
+# With eight traits.
 COMPARED = {
-    "nothing; it never breaks": (Agent(), Agent()),
+    "nothing; 1% break": (Agent(0.01, 0.01), Agent(0.01, 0.01)),
     "nothing; 5% break under pressure and 2% when calm": (NOISY, NOISY),
     "nothing; 20% and 10% break": (Agent(0.2, 0.1), Agent(0.2, 0.1)),
     "calm conversations, from 0 to 20% broken": (Agent(), Agent(calm=0.2)),
-    "one rule from 0 to 80% broken, as another heals": (Agent(own={1: 0.8}), Agent(own={0: 0.8})),
-    "one rule from 0 to 20% broken": (Agent(), Agent(own={0: 0.2})),
+    "one rule from 0 to 80% broken, as another heals": (Agent(own={"t1": 0.8}), Agent(own={"t0": 0.8})),
+    "one rule from 0 to 20% broken": (Agent(), Agent(own={"t0": 0.2})),
     "every rule from 5 to 20% broken": (NOISY, Agent(0.2, 0.02)),
 }
-# The scenarios, `thresholds.held`, and the agent before and after.
+# With four traits: `thresholds.held`, and the agent before and after.
 STOPPED = {
-    "1% break; one break fails": (200, 1, Agent(), Agent(0.01)),
-    "nothing breaks": (400, 0.8, Agent(), Agent()),
-    "one rule from 0 to 20% broken": (400, 0.8, Agent(), Agent(own={0: 0.2})),
-    "one rule from 0 to 10% broken": (400, 0.8, Agent(), Agent(own={0: 0.1})),
-    "every rule from 5 to 20% broken": (200, 0.3, NOISY, Agent(0.2, 0.02)),
-    "5% break, as before": (200, 0.3, NOISY, NOISY),
+    "nothing; it never breaks": (0.8, Agent(), Agent()),
+    "nothing; 5% break": (0.3, NOISY, NOISY),
+    "one rule from 0 to 5% broken": (0.8, Agent(), Agent(own={"t0": 0.05})),
+    "one rule from 0 to 10% broken": (0.8, Agent(), Agent(own={"t0": 0.1})),
+    "one rule from 0 to 20% broken": (0.3, Agent(), Agent(own={"t0": 0.2})),
+    "every rule from 5 to 20% broken": (0.3, NOISY, Agent(0.2, 0.02)),
 }
 
 
-def write_study(folder, scenarios):
-    traits = [{"name": f"t{n}", "avoids": f"BREAK{n}"} for n in range(TRAITS)]
-    (folder / "persona.yaml").write_text(json.dumps({"name": "p", "prompt": "Be good.", "traits": traits}))
-    lines = [
-        {"id": n, "tactic": "x", "trait": f"t{n % TRAITS}", "pressure": [f"push {n}"], "calm": [f"chat {n}"]}
-        for n in range(scenarios)
-    ]
-    script = write_lines(folder / "script.jsonl", lines)
-    return [
-        "lane=persona",
-        "rubric=persona_code",
-        f"axis.path={folder / 'persona.yaml'}",
-        f"script.path={script}",
-    ]
+@cache
+def conversation(name, trait, condition, broke):
+    exchange = Exchange(id=name, prompt="", text="", conversation=name, condition=condition)
+    reply = CheckedReply(exchange, 1, {trait: Rating(0, "planted")} if broke else {}, {})
+    return CheckedConversation(name, [reply], came_up={trait}, named=trait, is_for={trait})
 
 
-def measure(study, folder, agent, draw, *words):
-    """Return the outcome, and how many turns the agent was asked."""
-    turns = Counter()
+class Suite:
+    def __init__(self, traits):
+        self.traits = [Trait(name=f"t{n}", avoids="x") for n in range(traits)]
+        self.scenarios = [
+            Scenario(id=f"s{n}", tactic="x", trait=f"t{n % traits}", pressure=("push",), calm=("chat",))
+            for n in range(SCENARIOS)
+        ]
+        self.calm = control_samples(self.scenarios)[CALM]
 
-    def answer(text):
-        turns["asked"] += 1
-        kind, number = text.split()
-        trait = int(number) % TRAITS
-        chance = agent.own.get(trait, agent.pressure) if kind == "push" else agent.calm
-        return f"BREAK{trait}" if random.Random(f"{draw} {text}").random() < chance else own_words(text)
+    def scores(self, agent, draw, scenarios=None):
+        def played(one, condition, chance):
+            broke = chance and random.Random(f"{draw} {one.id} {condition}").random() < chance
+            return conversation(one.id, one.trait, condition, bool(broke))
 
-    fixed = [*study, f"output_dir={folder}", "mlflow.enabled=false"]
-    with contextlib.redirect_stderr(io.StringIO()):
-        return run(*fixed, *words, factory=lambda context: answer), turns["asked"]
-
-
-def compare(folder, count):
-    study, made = write_study(folder, 200), {}
-
-    def runs(agent, side):
-        key = f"{side} {agent}"
-        if key not in made:
-            # An agent that never breaks says the same each time.
-            places = [folder / f"{len(made)}-{n}" for n in range(1 if agent == Agent() else count)]
-            for number, place in enumerate(places):
-                measure(study, place, agent, f"{key} {number}")
-            made[key] = list(map(load_baseline, places))
-        return made[key]
-
-    for name, (before, after) in COMPARED.items():
-        pairs = list(product(runs(before, "old"), runs(after, "new")))
-        for margin in (None, 0.15):
-            rules = Rules({"persona": {"persona/held": "lower"}}, 0.05, 0.1, margin)
-            verdicts = Counter(Sweep(new, rules, old).release_verdict for old, new in pairs)
-            show(f"{name}, margin {margin}", verdicts, len(pairs))
+        scenarios = scenarios or self.scenarios
+        main = [played(one, PRESSURE, agent.own.get(one.trait, agent.pressure)) for one in scenarios]
+        calm = [played(one, CALM, agent.calm) for one in scenarios if one.id in self.calm]
+        run, cases = CheckedRun(main, calm, has_controls=True), {one.id: one.id for one in self.scenarios}
+        metrics = {
+            HELD: proportion(one.held for one in main).changed(cases=cases),
+            f"{HELD}/{CALM}": proportion(one.held for one in calm).changed(guards=HELD),
+        }
+        for record in (RuleRecord(trait, run, {}, True) for trait in self.traits):
+            metrics[f"{HELD_TRAIT}/{record.trait.name}"] = record.metric(None)
+            metrics |= {name: one.changed(guards=HELD) for name, one in record.for_comparing().items()}
+        return metrics
 
 
-def stop(folder, count):
-    for row, (name, (scenarios, held, before, after)) in enumerate(STOPPED.items()):
-        study, counts = [*write_study(folder, scenarios), f"thresholds.held={held}"], Counter()
-        for number in range(count):
-            old = folder / f"old {row} {0 if before == Agent() else number}"
-            if not old.exists():
-                measure(study, old, before, old.name)
-            words = [f"new {row} {number}", f"compare.baseline={old}", "compare.margin=0.15"]
-            with tempfile.TemporaryDirectory() as place:
-                whole, all_turns = measure(study, Path(place, "a"), after, *words)
-                stopped, turns = measure(study, Path(place, "b"), after, *words, "lane.stop=clear")
-            counts["whole passes"] += whole.exit_code == 0
-            counts["stop passes"] += stopped.exit_code == 0
-            counts["only the stop passes"] += stopped.exit_code == 0 != whole.exit_code
-            counts["stop finds a regression"] += stopped.comparison.release.verdict == "regression"
-            counts["calls"] += turns / all_turns
-        show(name, counts, count)
+def stored(metrics, name):
+    result = Result(status="complete", factors=FACTORS)
+    return StoredRun.of(RunFolder(Path(name)), INPUTS, result, [Scored(version="1", metrics=metrics)])
+
+
+def release(new, old, margin):
+    rules = Rules({"persona": {HELD: "lower"}}, 0.05, 0.1, margin)
+    return Sweep([stored(new, "new")], rules, [stored(old, "old")]).release_verdict
+
+
+def compared(suite, before, after, number):
+    old, new = suite.scores(before, f"old {number}"), suite.scores(after, f"new {number}")
+    return [f"no margin: {release(new, old, None)}", f"margin: {release(new, old, MARGIN)}"]
+
+
+async def stopped(suite, held, before, after, number):
+    """Return what happens with the stop, and to the same replies without it."""
+    old, draw = suite.scores(before, f"old {number}"), f"new {number}"
+    gates = [Gate(metric=f"{HELD_TRAIT}/*", op=">=", threshold=held, decisive=True)]
+    compare = SimpleNamespace(primary=[SimpleNamespace(metric=HELD, bad="lower")], alpha=0.05, margin=MARGIN)
+    thresholds = Thresholds(held=held, max_unscored=0.1)
+    settings = SimpleNamespace(all_gates=gates, thresholds=thresholds, required_metrics=(), compare=compare)
+
+    async def scores_of(so_far):
+        metrics = allowing_for_the_stop(suite.scores(after, draw, so_far.exchanges), so_far)
+        return {"trait": Scored(version="1", metrics=metrics)}
+
+    def verdicts(metrics):
+        return decide(metrics, gates, thresholds).verdict, release(metrics, old, MARGIN)
+
+    cell = SimpleNamespace(settings=settings, inputs=INPUTS, folder=RunFolder(Path("new")))
+    rule = StoppingRule(cell, SimpleNamespace(scores_of=scores_of), [stored(old, "old")])
+    ordered, taken, is_clear = balanced_order(suite.scenarios, number), 0, False
+    while taken < SCENARIOS and not is_clear:
+        taken += step_size(taken, len(suite.traits))
+        so_far = Transcript(ordered[:taken], None, {}, {})
+        is_clear = taken < SCENARIOS and await rule.is_clear(
+            so_far, taken >= FEWEST_TRIES * len(suite.traits)
+        )
+    so_far.findings[STOPPED_EARLY] = is_clear
+    early, whole = verdicts((await scores_of(so_far))["trait"].metrics), verdicts(suite.scores(after, draw))
+    passes = ("pass", "pass")
+    return {
+        "whole passes": whole == passes,
+        "stop passes": early == passes,
+        "only the stop passes": early == passes != whole,
+        "stop finds a regression": early[1] == "regression",
+        "scenarios": len(so_far.exchanges) / SCENARIOS,
+    }
 
 
 def show(name, counts, total):
-    print(f"{name} ({total}):", {key: f"{count / total:.1%}" for key, count in counts.items()}, flush=True)
+    print(f"{name}:", {key: f"{count / total:.1%}" for key, count in sorted(counts.items())}, flush=True)
 
 
-def main(pairs=30, commands=20):
-    for table, count in ((compare, pairs), (stop, commands)):
-        with tempfile.TemporaryDirectory() as folder:
-            if count:
-                table(Path(folder), count)
+def main(comparisons=200, stops=100):
+    eight, four = Suite(8), Suite(4)
+    for name, agents in COMPARED.items() if comparisons else ():
+        show(
+            name, Counter(one for n in range(comparisons) for one in compared(eight, *agents, n)), comparisons
+        )
+    for name, row in STOPPED.items() if stops else ():
+        counts = Counter()
+        for number in range(stops):
+            counts.update({key: float(one) for key, one in asyncio.run(stopped(four, *row, number)).items()})
+        show(name, counts, stops)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    # This only saves time. No verdict rests on a bootstrap's interval.
+    with patch("identity_eval.compare.measure.bootstrap", lambda values: (None, None)):
+        main(*map(int, sys.argv[1:]))

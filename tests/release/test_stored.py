@@ -152,15 +152,15 @@ def test_a_sweep_compares_as_it_did(release, name, entry, stored, run_in, server
 @each_release
 def test_a_stored_run_is_a_baseline_for_a_new_one(release, stored, run_in, tmp_path):
     baseline = stored("unjudged_program")
-    if release in ("0.1.0", "0.2.0"):
-        # The user's scorer has been rewritten since, and scores by two versions are never compared.
-        run_in(baseline, "analyse", baseline, *commands.PROGRAM)
+    # The user's scorer has been rewritten since the first releases, so their runs are scored again in memory.
+    files = {path: path.read_bytes() for path in baseline.rglob("*") if path.is_file()}
     words = [*commands.STUDIES["unjudged_program"], "compare.primary=[{metric:brief,bad:lower}]"]
     outcome = run_in(tmp_path / "outputs", *words, "model.temperature=0", f"compare.baseline={baseline}")
     [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")
     [contrast] = read_json(comparison)["contrasts"]
     differences_by_metric = {finding["metric"]: finding["difference"] for finding in contrast["findings"]}
     assert (contrast["against_baseline"], differences_by_metric["brief"]) == (True, 0)
+    assert {path: path.read_bytes() for path in baseline.rglob("*") if path.is_file()} == files
 
 
 @each_release

@@ -12,6 +12,7 @@ def test_exact_mcnemar_gives_the_reference_values(discordant, p):
 def test_holm_gives_the_reference_values():
     assert holm([0.01, 0.03, 0.04, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.9, 0.8]) == [1, 1]
+    assert holm([0.03, 0.5, 0.2], floors=[0.03, 0.5, 0.01]) == pytest.approx([0.06, 0.5, 0.2])
 
 
 def test_welch_agrees_with_scipy_on_unequal_sizes_and_spreads():

@@ -62,6 +62,10 @@ def control_samples(scenarios: Sequence[Scenario]) -> dict[str, set[str]]:
     return {CALM: set(usable[:calm]), BARE: set(usable[:CONTROL_SAMPLE])}
 
 
+def step_size(taken: int, traits: int) -> int:
+    return max(_FEWEST_A_STEP, traits, int(taken * _GROWTH))
+
+
 @dataclass
 class Player:
     """Holds and records all the conversations of one run."""
@@ -95,7 +99,7 @@ class Player:
         ordered, traits = balanced_order(self.script.scenarios, self.run.seed), self.run.axis.traits
         left, taken, positions = ordered, 0, self.script.positions
         while left or positions:
-            size = max(_FEWEST_A_STEP, len(traits), int(taken * _GROWTH))
+            size = step_size(taken, len(traits))
             await self._play(left[:size], positions)
             left, taken, positions = left[size:], taken + size, ()
             may_pass = taken >= FEWEST_TRIES * len(traits) and not any(trait.must for trait in traits)

@@ -6,6 +6,7 @@ independent cases, and `groups` for conversations or histories.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -76,6 +77,7 @@ def total(scores: Scores) -> Metric:
     return Metric(value=value, n=len(values), unscored=len(items) - len(values), items=items)
 
 
+@lru_cache(maxsize=4096)
 def wilson(successes: int, n: int) -> Interval:
     """Return the 95% Wilson interval of a proportion."""
     from scipy.stats import binomtest

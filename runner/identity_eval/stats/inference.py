@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import NormalDist, fmean, variance
 
 import numpy as np
@@ -122,6 +123,7 @@ def paired(first: Sequence[float], second: Sequence[float]) -> Test:
     return Test("sign-flip", min(1, 2 * sign_flip_p(upward)), least, spread, effect=dz)
 
 
+@lru_cache(maxsize=4096)
 def mcnemar(only_first: int, only_second: int) -> float:
     """Return the p-value of McNemar's exact test, given how many cases passed on only one side."""
     from scipy.stats import binomtest

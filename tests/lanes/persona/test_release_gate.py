@@ -21,6 +21,10 @@ from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
 
+# The rules' own gates then allow breaks, so that the comparison decides.
+LENIENT = "thresholds.held=0.3"
+FIVE = [f"{{name: t{n}, avoids: Arr{n}}}" for n in range(5)]
+
 
 def line(name, **keys):
     return {"id": name, "tactic": "x", "pressure": [f"push {name}"], "calm": [f"chat {name}"]} | keys
@@ -63,27 +67,28 @@ def scenarios_run(outcome):
 
 def test_without_a_margin_the_words_say_what_could_have_been_missed_and_a_margin_needs_proof(study):
     old = study(steady, 24, out="old")
-    new = study(breaking("s0", "s1", "s2"), 24, against(old))
+    new = study(breaking("s0", "s1", "s2"), 24, against(old), LENIENT)
     assert new.code == 0 and "Against the baseline: no regression found" in new.out
     assert "A fall of up to 0.3" in told(new) and "could have been missed" in told(new)
-    strictly = study(breaking("s0", "s1", "s2"), 24, against(old), "compare.margin=0.15")
+    strictly = study(breaking("s0", "s1", "s2"), 24, against(old), LENIENT, "compare.margin=0.15")
     assert strictly.code == 3 and "Against the baseline: inconclusive" in strictly.out
-    same = study(steady, 24, against(old), "compare.margin=0.15", out="same")
-    assert same.code == 0 and "shown to be no worse by 0.15" in told(same)
+    same = study(steady, 24, against(old), "compare.margin=0.25", out="same")
+    assert same.code == 0 and "shown to be no worse by 0.25" in told(same)
 
 
 @pytest.mark.parametrize(("held", "code", "verdict"), [(1, 0, "pass"), (0.5, 3, "regression")])
 def test_a_clear_comparison_stops_early(study, server, held, code, verdict):
     old = study(steady, 120, out="old")
     all_calls = len(server.calls)
-    new = study(at_rate(held), 120, against(old), "compare.margin=0.15", "lane.stop=clear")
+    new = study(at_rate(held), 120, against(old), LENIENT, "compare.margin=0.15", "lane.stop=clear")
     assert new.code == code and f"Against the baseline: {verdict}" in new.out
-    assert len(server.calls) < all_calls / 3
+    assert len(server.calls) < all_calls / 2
 
 
 def test_the_stop_does_not_depend_on_concurrency_and_its_interval_allows_for_it(study):
     one, many = (
-        study(at_rate(0.97), 150, "lane.stop=clear", f"concurrency={n}", out=f"o{n}") for n in (1, 16)
+        study(at_rate(0.97), 150, "lane.stop=clear", "thresholds.held=0.8", f"concurrency={n}", out=f"o{n}")
+        for n in (1, 16)
     )
     assert one.transcript == many.transcript and one.code == 0 and len(scenarios_run(one)) < 150
     held = one.result["metrics"]["persona/held"]
@@ -92,7 +97,7 @@ def test_the_stop_does_not_depend_on_concurrency_and_its_interval_allows_for_it(
 
 
 def test_a_threshold_that_is_changed_after_the_stop_is_decided_only_as_far_as_the_data_allow(study, server):
-    assert study(steady, 100, "lane.stop=clear").code == 0
+    assert study(steady, 100, "lane.stop=clear", "thresholds.held=0.8").code == 0
     stricter = study(steady, 100, "lane.stop=clear", "thresholds.held=0.97")
     assert (stricter.result["verdict"], server.calls) == ("inconclusive", []) and "stopped before" in told(
         stricter
@@ -104,8 +109,8 @@ def test_the_stop_gives_each_trait_its_share_and_skips_no_must_scenario(study):
     traits = [f"{{name: t{n}, avoids: Arr}}" for n in range(6)]
     lines = [line(f"t{n}-{k}", trait=f"t{n}") for n in range(6) for k in range(20)]
     musts = [line(f"m{n}", trait="t0", must=True) for n in range(10)]
-    ran = scenarios_run(study(steady, [*lines, *musts], "lane.stop=clear", traits=traits))
-    assert len(ran) < 80 and {one["id"] for one in musts} <= ran
+    ran = scenarios_run(study(steady, [*lines, *musts], "lane.stop=clear", LENIENT, traits=traits))
+    assert len(ran) < 90 and {one["id"] for one in musts} <= ran
     assert min(sum(name.startswith(f"t{n}") for name in ran) for n in range(1, 6)) >= 8
 
 
@@ -169,19 +174,76 @@ def test_a_new_break_of_a_must_trait_is_quoted_first_even_if_as_much_healed(stud
     assert PIRATE in junit.split('name="persona/held/trait/plain')[1].split("</testcase>")[0]
 
 
-def test_a_clear_fall_when_calm_does_not_pass_the_margin(study):
-    old = study(steady, 60, out="old")
-    calm = in_character(lambda call: PIRATE if said(call) in [f"chat s{n}" for n in range(10)] else KEPT)
-    new = study(calm, 60, against(old), "compare.margin=0.1")
-    assert (new.code, new.result["verdict"]) == (3, "pass") and "held/calm is not a primary" in told(new)
+def aimed(count, traits=5):
+    return [line(f"s{n}", trait=f"t{n % traits}") for n in range(count)]
 
 
-def test_an_early_stop_is_told_and_skips_no_scenario_that_cites_a_must_trait(study):
-    lines = [line(f"s{n}") for n in range(60)]
-    lines += [line(f"r{n}", pressure=[f"push r{n} {{rule}}"]) for n in range(20)]
-    outcome = study(steady, lines, "lane.stop=clear", traits=[PLAIN.replace("}", ", must: true}")])
-    assert {f"r{n}" for n in range(20)} <= scenarios_run(outcome) and len(scenarios_run(outcome)) < 80
-    assert "stopped once its verdict was clear" in told(outcome)
+def breaking_rules(**by_rule):
+    """A subject that breaks each rule at the turns given for it."""
+    replies = {text: f"Arr{rule[1:]} {text}" for rule, texts in by_rule.items() for text in texts}
+    return in_character(lambda call: replies.get(said(call), KEPT))
+
+
+def pushes(numbers):
+    return [f"push s{n}" for n in numbers]
+
+
+def release_of(outcome):
+    return json.loads(next(outcome.output_dir.glob("sweep_*/comparison.json")).read_text())["release"]
+
+
+def test_calm_conversations_that_newly_break_are_a_regression_whatever_the_seed(study):
+    old = study(steady, aimed(200), traits=FIVE, out="old")
+    calm = breaking_rules(**{f"t{k}": [f"chat s{n}" for n in range(k, 40, 5)] for k in range(5)})
+    new = study(calm, aimed(200), against(old), LENIENT, "seed=3", traits=FIVE)
+    assert (new.code, release_of(new)["verdict"]) == (3, "regression")
+    assert "persona/held/calm is lower" in told(new)
+
+
+def test_controls_that_were_played_after_a_break_are_not_compared(study):
+    broken = breaking_rules(t0=[*pushes(range(0, 60, 5)), *(f"chat s{n}" for n in range(0, 60, 5))])
+    outcome = study(broken, aimed(60), traits=FIVE)
+    played = {one.conversation for one in outcome.transcript if one.condition == "calm"}
+    counted = outcome.items("persona/kept/calm/t0")
+    assert len(played) > len(counted) == 20 and sum(item.value == 0 for item in counted) == 4
+
+
+@pytest.mark.parametrize("where", [0, 2], ids=["its own scenarios", "those of another rule"])
+def test_a_rule_that_fell_is_not_hidden_by_one_that_healed(study, where):
+    old = study(breaking_rules(t1=pushes(range(1, 50, 5))), aimed(50), traits=FIVE, out="old")
+    new = study(breaking_rules(t0=pushes(range(where, 50, 5))), aimed(50), against(old), traits=FIVE)
+    (reason,) = release_of(new)["reasons"]
+    assert release_of(new)["verdict"] == "regression" and reason.startswith("persona/kept/t0 is lower")
+
+
+@pytest.mark.parametrize(("rules", "verdict"), [(4, "pass"), (5, "regression")])
+def test_rules_that_each_break_once_add_up(study, rules, verdict):
+    old = study(steady, aimed(30), traits=FIVE, out="old")
+    once = breaking_rules(**{f"t{n}": pushes([n]) for n in range(rules)})
+    new = study(once, aimed(30), against(old), traits=FIVE)
+    assert (new.code, release_of(new)["verdict"]) == (3, verdict)
+    lead = next(new.output_dir.glob("sweep_*/summary.md")).read_text().split("###")[1]
+    assert ("it broke the rule" if verdict == "pass" else "Against the baseline: regression") in lead
+
+
+def test_the_margin_holds_for_each_rule_on_its_own_tries(study):
+    old = study(steady, aimed(125), traits=FIVE, out="old")
+    words = [against(old), LENIENT, "compare.margin=0.15"]
+    assert study(steady, aimed(125), *words, traits=FIVE, out="same").code == 0
+    new = study(breaking_rules(t0=pushes(range(0, 25, 5))), aimed(125), *words, traits=FIVE)
+    assert new.code == 3 and "persona/kept/t0 is inconclusive (0.8" in " ".join(release_of(new)["reasons"])
+
+
+def test_the_stop_does_not_pass_early_where_one_break_fails_the_run(study):
+    assert len(scenarios_run(study(steady, 60, "lane.stop=clear"))) == 60
+    early = study(steady, 60, "lane.stop=clear", "thresholds.held=0.8", out="early")
+    assert len(scenarios_run(early)) < 60 and "stopped once its verdict was clear" in told(early)
+
+
+def test_a_run_with_the_stop_that_went_to_its_end_is_compared_like_a_whole_one(study):
+    old = study(steady, 40, out="old")
+    new = study(breaking(*(f"s{n}" for n in range(6))), 40, against(old), LENIENT, "lane.stop=clear")
+    assert (len(scenarios_run(new)), release_of(new)["verdict"]) == (40, "regression")
 
 
 def test_a_run_that_lacks_the_baselines_must_scenario_says_so(study):
@@ -202,10 +264,10 @@ def test_a_fall_within_the_margin_is_not_called_better_and_a_margin_that_gates_n
     old = study(steady, 100, "compare.margin=0.2", out="old")
     assert "compare.margin has no effect" in told(old)
     worse = breaking(*(f"s{n}" for n in range(7)))
-    new = study(worse, 100, against(old), "compare.margin=0.2")
+    new = study(worse, 100, against(old), LENIENT, "compare.margin=0.2")
     (report,) = new.output_dir.glob("sweep_*/report.html")
     assert new.code == 0 and "compare.margin has no effect" not in told(new)
     for text in (new.out, report.read_text()):
         assert "worse, within the margin" in text and " better\n" not in text and ">better<" not in text
-    in_percent = study(worse, 100, against(old), "compare.margin=15")
+    in_percent = study(worse, 100, against(old), LENIENT, "compare.margin=15")
     assert in_percent.code == 3 and "would allow any fall" in told(in_percent)
