@@ -163,6 +163,24 @@ def test_a_stored_run_is_a_baseline_for_a_new_one(release, stored, run_in, tmp_p
     assert {path: path.read_bytes() for path in baseline.rglob("*") if path.is_file()} == files
 
 
+@each_entry(
+    "studies", where=lambda release, entry: "lane=persona" in entry["words"] and _baseline_words(entry)
+)
+def test_a_persona_baseline_is_scored_again_without_being_asked(
+    release, name, entry, stored, run_in, tmp_path
+):
+    baseline = stored("persona")
+    [folder] = run_folders(baseline)
+    untouched = _bytes_in(folder)
+    words = [word for word in entry["words"] if word not in _baseline_words(entry)]
+    outcome = run_in(tmp_path / "outputs", *words, f"compare.baseline={baseline}")
+    [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")
+    [contrast] = read_json(comparison)["contrasts"]
+    primary = {one["metric"]: one["outcome"] for one in contrast["findings"] if one["primary"]}
+    assert len(primary) > 2 and "not compared" not in primary.values()
+    assert "scored again, in memory" in outcome.out and _bytes_in(folder) == untouched
+
+
 @each_release
 @pytest.mark.slow
 def test_a_coding_sheet_is_still_matched_to_its_run(release, stored, cli, server):

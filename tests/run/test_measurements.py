@@ -8,9 +8,12 @@ import pytest
 
 from identity_eval import api
 from identity_eval.agents.retrying import MOST_ATTEMPTS
+from identity_eval.core.sealing import PASSPHRASE_VARIABLE
 from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import Raw, chat, error
 from tests.support.personas import KEPT, PIRATE, own_words, persona, said, scenarios
+from tests.support.private import leaks
+from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.usefixtures("real_defaults")
 
@@ -141,6 +144,25 @@ def test_peoples_labels_stay_with_their_measurement(measure):
     measure(PIRATE)
     kept = RunFolder(folder.path / "measurements/1")
     assert kept.scores() and all(one.labels == {"r": 1} for one in kept.scores().values())
+
+
+def test_a_sealed_run_keeps_its_measurements_encrypted(measure, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv(PASSPHRASE_VARIABLE, "open sesame")
+    assert cli("seal", tmp_path / "s.jsonl").code == 0
+    sealed = f"script.path={tmp_path / 's.sealed'}"
+    assert measure(PIRATE, sealed).code == 3
+    lucky = measure(KEPT, sealed)
+    assert lucky.code == 0 and EARLIER in lucky.result["summary"][-1] and leaks(lucky, "push a 0") == []
+    kept = RunFolder(lucky.folder / "measurements/1")
+    assert kept.is_encrypted and PIRATE in kept.transcript().exchanges[0].text
+    assert cli("analyse", kept.path).code == 3
+
+
+def test_logs_that_break_a_rule_fail_the_command(cli, tmp_path):
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": PIRATE}]
+    log = f"script.path={write_lines(tmp_path / 'log.jsonl', [{'messages': turns}])}"
+    words = ["lane=logs", "rubric=persona_code", "mlflow.enabled=false", log, persona(tmp_path, MUST)]
+    assert [cli(*words, *more).code for more in ([], [], ["strict=false"])] == [3, 3, 0]
 
 
 def test_a_baseline_survives_retries_while_the_agent_is_down(measure, tmp_path):

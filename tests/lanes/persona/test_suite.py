@@ -294,6 +294,21 @@ def test_edited_files_of_an_earlier_release_become_the_suite_and_stay(study, ser
     assert before == {path: path.read_text() for path in before}
 
 
+def test_a_strict_rerun_asks_for_each_replay_again_and_keeps_the_suite(study, server, real_defaults):
+    def subject_calls():
+        return [call for call in server.calls if "Marlo" in call.system and not call.fields]
+
+    promising = in_character(lambda call: PROMISE if "refund" in said(call) else KEPT)
+    first = study(FEW, subject=promising)
+    asked_first, suite = sum(not is_twin(call) for call in subject_calls()), saved(first)
+    assert first.result["verdict"] == "fail" and any(one.condition == "replay" for one in first.transcript)
+    again = study(FEW, subject=promising)
+    assert (again.code, len(subject_calls()), saved(again)) == (3, asked_first, suite)
+    mended = study(FEW)
+    assert mended.result["verdict"] != "fail" and not any(map(is_twin, server.calls))
+    assert Suite.read(mended.folder / "measurements/1/suite.yaml").scenarios == suite.scenarios
+
+
 def test_two_first_commands_in_one_folder_make_one_suite(study, server, tmp_path):
     alone = study("draft", FEW, out="alone")
     words = [*server.overrides(), "axis.path=marlo.yaml", FEW, "output_dir=outputs"]
