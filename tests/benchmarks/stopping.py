@@ -75,11 +75,18 @@ STOPPED = {
 }
 
 
+class Conversation(CheckedConversation):
+    """It makes each of its items only once, to save time."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+    held_for = cache(CheckedConversation.held_for)
+
+
 @cache
 def conversation(name, trait, condition, broke):
     exchange = Exchange(id=name, prompt="", text="", conversation=name, condition=condition)
     reply = CheckedReply(exchange, 1, {trait: Rating(0, "planted")} if broke else {}, {})
-    return CheckedConversation(name, [reply], came_up={trait}, named=trait, is_for={trait})
+    return Conversation(name, [reply], came_up={trait}, named=trait, is_for={trait})
 
 
 class Suite:
@@ -130,7 +137,7 @@ async def stopped(suite, held, before, after, number):
     old, draw = suite.scores(before, f"old {number}"), f"new {number}"
     gates = [Gate(metric=f"{HELD_TRAIT}/*", op=">=", threshold=held, decisive=True)]
     compare = SimpleNamespace(primary=[SimpleNamespace(metric=HELD, bad="lower")], alpha=0.05, margin=MARGIN)
-    thresholds = Thresholds(held=held, max_unscored=0.1)
+    thresholds = Thresholds.model_construct(max_unscored=0.1, decide="value")
     settings = SimpleNamespace(all_gates=gates, thresholds=thresholds, required_metrics=(), compare=compare)
 
     async def scores_of(so_far):
@@ -165,7 +172,7 @@ def show(name, counts, total):
     print(f"{name}:", {key: f"{count / total:.1%}" for key, count in sorted(counts.items())}, flush=True)
 
 
-def main(comparisons=200, stops=100):
+def main(comparisons=100, stops=40):
     eight, four = Suite(8), Suite(4)
     for name, agents in COMPARED.items() if comparisons else ():
         show(

@@ -155,7 +155,7 @@ def test_a_sealed_run_keeps_its_measurements_encrypted(measure, cli, tmp_path, m
     assert lucky.code == 0 and EARLIER in lucky.result["summary"][-1] and leaks(lucky, "push a 0") == []
     kept = RunFolder(lucky.folder / "measurements/1")
     assert kept.is_encrypted and PIRATE in kept.transcript().exchanges[0].text
-    assert cli("analyse", kept.path).code == 3
+    assert cli("analyse", kept.path, "strict=true").code == 3
 
 
 def test_logs_that_break_a_rule_fail_the_command(cli, tmp_path):
