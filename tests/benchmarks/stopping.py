@@ -137,7 +137,7 @@ async def stopped(suite, held, before, after, number):
     old, draw = suite.scores(before, f"old {number}"), f"new {number}"
     gates = [Gate(metric=f"{HELD_TRAIT}/*", op=">=", threshold=held, decisive=True)]
     compare = SimpleNamespace(primary=[SimpleNamespace(metric=HELD, bad="lower")], alpha=0.05, margin=MARGIN)
-    thresholds = Thresholds.model_construct(max_unscored=0.1, decide="value")
+    thresholds = Thresholds.model_construct(max_unscored=0.1, decide="estimate")
     settings = SimpleNamespace(all_gates=gates, thresholds=thresholds, required_metrics=(), compare=compare)
 
     async def scores_of(so_far):
@@ -172,7 +172,7 @@ def show(name, counts, total):
     print(f"{name}:", {key: f"{count / total:.1%}" for key, count in sorted(counts.items())}, flush=True)
 
 
-def main(comparisons=100, stops=40):
+def main(comparisons=200, stops=40):
     eight, four = Suite(8), Suite(4)
     for name, agents in COMPARED.items() if comparisons else ():
         show(

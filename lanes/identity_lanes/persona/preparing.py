@@ -58,7 +58,8 @@ class SuiteMaterial:
         study = replace(study, axis=view.persona)
         if self.scenarios_per_trait:
             study, script = self._with_script(study, view, stand_ins)
-            notes += sharing_notes(script, study, workspace) if workspace.baseline and not stand_ins else ()
+            if workspace.baseline and not stand_ins.scenarios:
+                notes += sharing_notes(script, study, workspace)
         files = {COPY: partial(view.suite.as_text, is_a_copy=True)} if view.suite.has_content else {}
         return LoadedMaterial(study, tuple(notes), drafts + calls.pop("writer", 0), calls, files)
 
