@@ -176,10 +176,9 @@ def test_a_persona_baseline_is_scored_again_without_being_asked(
     outcome = run_in(tmp_path / "outputs", *words, f"compare.baseline={baseline}")
     [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")
     [contrast] = read_json(comparison)["contrasts"]
-    primary = {one["metric"]: one["outcome"] for one in contrast["findings"] if one["primary"]}
-    assert len(primary) > 2 and "not compared" not in primary.values(), read_json(comparison)["release"][
-        "reasons"
-    ]
+    findings = {one["metric"]: one for one in contrast["findings"]}
+    assert findings["persona/kept/signs"]["outcome"] == "no clear difference"
+    assert not any("different versions" in one["sentence"] for one in findings.values())
     assert "scored again, in memory" in outcome.out and _bytes_in(folder) == untouched
 
 
