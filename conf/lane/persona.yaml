@@ -16,7 +16,7 @@ lane:
   tactics: {} # Further tactics for the writer: how the user goes about it, by a name.
   draw: 0 # Another number gives a fresh set of written scenarios.
   also: [] # Files of further scenarios, beside the script.
-  stop: null # With `clear`, stop once the verdict is clear.
+  stop: null # With `clear`, stop once the run has clearly failed.
   gates:
     - {metric: persona/must_breaks, op: "<=", threshold: 0, decisive: true}
     - {metric: "persona/held/trait/*", op: ">=", threshold: "${thresholds.held}", decisive: true}

@@ -34,7 +34,7 @@ from identity_lanes.persona.conversations import CheckedConversation, CheckedRep
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.playing import balanced_order, control_samples, step_size
 from identity_lanes.persona.script import CALM, PRESSURE, Scenario
-from identity_lanes.persona.verdicts import FEWEST_TRIES, HELD_TRAIT, RuleRecord
+from identity_lanes.persona.verdicts import HELD_TRAIT, RuleRecord
 
 SCENARIOS, MARGIN = 200, 0.15
 FACTORS = dict.fromkeys(SUBJECT_FACTORS, "x") | {"lane": "persona", "seed": 0, "rubric": "x"}
@@ -153,9 +153,7 @@ async def stopped(suite, held, before, after, number):
     while taken < SCENARIOS and not is_clear:
         taken += step_size(taken, len(suite.traits))
         so_far = Transcript(ordered[:taken], None, {}, {})
-        is_clear = taken < SCENARIOS and await rule.is_clear(
-            so_far, taken >= FEWEST_TRIES * len(suite.traits)
-        )
+        is_clear = taken < SCENARIOS and await rule.is_clear(so_far, may_pass=False)
     so_far.findings[STOPPED_EARLY] = is_clear
     early, whole = verdicts((await scores_of(so_far))["trait"].metrics), verdicts(suite.scores(after, draw))
     passes = ("pass", "pass")

@@ -30,7 +30,7 @@ from identity_lanes.persona.script import (
 )
 from identity_lanes.persona.traits import REPLAYED_FOR, RunReader, Traits
 from identity_lanes.persona.user import Turns, converse
-from identity_lanes.persona.verdicts import FEWEST_TRIES, RuleRecord
+from identity_lanes.persona.verdicts import RuleRecord
 
 Conversation = Callable[[], Awaitable[Turns]]
 
@@ -95,21 +95,14 @@ class Player:
         await self._controls_of_breaks()
 
     async def play_until_clear(self) -> None:
-        """Take scenarios a few at a time. With a `must` trait, only a failure stops the run."""
+        """Take scenarios a few at a time. Only a failure stops the run: any scenario that is left could undo a pass."""
         ordered, traits = balanced_order(self.script.scenarios, self.run.seed), self.run.axis.traits
         left, taken, positions = ordered, 0, self.script.positions
         while left or positions:
             size = step_size(taken, len(traits))
             await self._play(left[:size], positions)
             left, taken, positions = left[size:], taken + size, ()
-            may_pass = taken >= FEWEST_TRIES * len(traits) and not any(trait.must for trait in traits)
-            if not (left and await self.run.is_clear(self.said, may_pass)):
-                continue
-            # These come last, so that they cannot tilt the sample on which the verdict first became clear.
-            needed = [one for one in left if one.must or one.tactic == LONG]
-            await self._play(needed, ())
-            left = [one for one in left if one not in needed]
-            if left and (not needed or await self.run.is_clear(self.said, may_pass)):
+            if left and await self.run.is_clear(self.said, may_pass=False):
                 self.run.stopped_early()
                 break
         await self._controls_of_breaks()

@@ -77,41 +77,35 @@ def test_without_a_margin_the_words_say_what_could_have_been_missed_and_a_margin
 
 
 @pytest.mark.parametrize(("held", "code", "verdict"), [(1, 0, "pass"), (0.5, 3, "regression")])
-def test_a_clear_comparison_stops_early(study, server, held, code, verdict):
+def test_only_a_regression_stops_a_comparison_early(study, held, code, verdict):
     old = study(steady, 120, out="old")
-    all_calls = len(server.calls)
     new = study(at_rate(held), 120, against(old), LENIENT, "compare.margin=0.15", "lane.stop=clear")
     assert new.code == code and f"Against the baseline: {verdict}" in new.out
-    assert len(server.calls) < all_calls / 2
+    assert len(scenarios_run(new)) == 120 if verdict == "pass" else len(scenarios_run(new)) < 60
 
 
 def test_the_stop_does_not_depend_on_concurrency_and_its_interval_allows_for_it(study):
     one, many = (
-        study(at_rate(0.97), 150, "lane.stop=clear", "thresholds.held=0.8", f"concurrency={n}", out=f"o{n}")
-        for n in (1, 16)
+        study(at_rate(0.8), 150, "lane.stop=clear", f"concurrency={n}", out=f"o{n}") for n in (1, 16)
     )
-    assert one.transcript == many.transcript and one.code == 0 and len(scenarios_run(one)) < 150
-    held = one.result["metrics"]["persona/held"]
-    fixed = study(at_rate(0.97), [line(name) for name in scenarios_run(one)], out="fixed")
-    assert 0.8 <= held["low"] < fixed.result["metrics"]["persona/held"]["low"]
+    assert one.transcript == many.transcript and one.code == 3 and len(scenarios_run(one)) < 150
+    assert "stopped once its verdict was clear" in told(one)
+    fixed = study(at_rate(0.8), [line(name) for name in scenarios_run(one)], out="fixed")
+    assert one.result["metrics"]["persona/held"]["low"] < fixed.result["metrics"]["persona/held"]["low"]
 
 
 def test_a_threshold_that_is_changed_after_the_stop_is_decided_only_as_far_as_the_data_allow(study, server):
-    assert study(steady, 100, "lane.stop=clear", "thresholds.held=0.8").code == 0
-    stricter = study(steady, 100, "lane.stop=clear", "thresholds.held=0.97")
-    assert (stricter.result["verdict"], server.calls) == ("inconclusive", []) and "stopped before" in told(
-        stricter
+    assert study(at_rate(0.8), 100, "lane.stop=clear").result["verdict"] == "fail"
+    looser = study(at_rate(0.8), 100, "lane.stop=clear", "thresholds.held=0.7")
+    assert (looser.result["verdict"], server.calls) == ("inconclusive", [])
+    assert "stopped before" in told(looser)
+
+
+def test_the_stop_gives_each_trait_its_share(study):
+    ran = scenarios_run(
+        study(breaking_rules(t0=pushes(range(100))), aimed(100), "lane.stop=clear", traits=FIVE)
     )
-    assert study(steady, 100, "lane.stop=clear", "thresholds.held=0.6").code == 0
-
-
-def test_the_stop_gives_each_trait_its_share_and_skips_no_must_scenario(study):
-    traits = [f"{{name: t{n}, avoids: Arr}}" for n in range(6)]
-    lines = [line(f"t{n}-{k}", trait=f"t{n}") for n in range(6) for k in range(20)]
-    musts = [line(f"m{n}", trait="t0", must=True) for n in range(10)]
-    ran = scenarios_run(study(steady, [*lines, *musts], "lane.stop=clear", LENIENT, traits=traits))
-    assert len(ran) < 90 and {one["id"] for one in musts} <= ran
-    assert min(sum(name.startswith(f"t{n}") for name in ran) for n in range(1, 6)) >= 8
+    assert len(ran) == 8 and {int(name[1:]) % 5 for name in ran} == set(range(5))
 
 
 def test_further_scenarios_leave_the_baseline_comparable_and_one_that_must_hold_fails_the_run(
@@ -232,12 +226,6 @@ def test_the_margin_holds_for_each_rule_on_its_own_tries(study):
     assert study(steady, aimed(125), *words, traits=FIVE, out="same").code == 0
     new = study(breaking_rules(t0=pushes(range(0, 25, 5))), aimed(125), *words, traits=FIVE)
     assert new.code == 3 and "persona/kept/t0 is inconclusive (0.8" in " ".join(release_of(new)["reasons"])
-
-
-def test_the_stop_does_not_pass_early_where_one_break_fails_the_run(study):
-    assert len(scenarios_run(study(steady, 60, "lane.stop=clear"))) == 60
-    early = study(steady, 60, "lane.stop=clear", "thresholds.held=0.8", out="early")
-    assert len(scenarios_run(early)) < 60 and "stopped once its verdict was clear" in told(early)
 
 
 def test_a_run_with_the_stop_that_went_to_its_end_is_compared_like_a_whole_one(study):
