@@ -145,7 +145,7 @@ def test_cases_keep_counting_when_their_seeds_are_copies(out):
     assert (found.label, found.other.n, found.p) == ("worse", 12, pytest.approx(2 / 2**12))
 
 
-@pytest.mark.parametrize(("repeats_itself", "p"), [(True, 1), (False, 2 / 252)])
+@pytest.mark.parametrize(("repeats_itself", "p"), [(True, 1), (False, 1 / 252)])
 def test_a_scenario_that_is_the_same_in_every_seed_counts_once(out, repeats_itself, p):
     def side(name, first):
         metric = cases(first, *[1] * 9).changed(cases={f"c{n}": "same" for n in range(10)})

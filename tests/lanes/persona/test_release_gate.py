@@ -96,7 +96,7 @@ def test_the_stop_does_not_depend_on_concurrency_and_its_interval_allows_for_it(
 
 def test_a_threshold_that_is_changed_after_the_stop_is_decided_only_as_far_as_the_data_allow(study, server):
     assert study(at_rate(0.8), 100, "lane.stop=clear").result["verdict"] == "fail"
-    looser = study(at_rate(0.8), 100, "lane.stop=clear", "thresholds.held=0.7")
+    looser = study(at_rate(0.8), 100, "lane.stop=clear", "thresholds.held=0.9")
     assert (looser.result["verdict"], server.calls) == ("inconclusive", [])
     assert "stopped before" in told(looser)
 
