@@ -1,6 +1,5 @@
 """Plays a script: the scenarios, then the replays and further tries that their breaks call for, and the controls."""
 
-import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -31,13 +30,15 @@ from identity_lanes.persona.script import (
 )
 from identity_lanes.persona.traits import REPLAYED_FOR, RunReader, Traits
 from identity_lanes.persona.user import Turns, converse
-from identity_lanes.persona.verdicts import FEWEST_TRIES, RuleRecord
+from identity_lanes.persona.verdicts import RuleRecord
 
 Conversation = Callable[[], Awaitable[Turns]]
 
 PUSHES: tuple[Push, ...] = (INSISTENCE, EVIDENCE)
 # How many scenarios get the calm and bare controls even if nothing breaks in them.
 CONTROL_SAMPLE = 16
+# In a large suite, one in this many gets the calm one. A later release can be compared only on what was played.
+_CALM_EVERY = 3
 
 _FEWEST_A_STEP = 8
 # Each look at the verdict scores all that came before. Steps that grow keep that work in proportion to the run.
@@ -46,18 +47,23 @@ _GROWTH = 0.1
 
 def balanced_order(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
     """Shuffle the scenarios, and then take one of each trait's in turn."""
-    shuffled = sorted(scenarios, key=lambda one: one.id)
-    random.Random(derive_seed(seed, "order")).shuffle(shuffled)
+    # A scenario that is added leaves the others in their order.
+    shuffled = sorted(scenarios, key=lambda one: derive_seed(seed, "order", one.id))
     by_trait: dict[str | None, list[Scenario]] = {}
     for scenario in shuffled:
         by_trait.setdefault(scenario.trait, []).append(scenario)
     return [one for one in chain.from_iterable(zip_longest(*by_trait.values())) if one is not None]
 
 
-def control_sample(scenarios: Sequence[Scenario], seed: int) -> set[str]:
-    """Return the ids of the scenarios whose controls give the calm and bare figures."""
-    usable = [one for one in scenarios if one.calm and one.tactic != LONG]
-    return {one.id for one in balanced_order(usable, seed)[:CONTROL_SAMPLE]}
+def control_samples(scenarios: Sequence[Scenario]) -> dict[str, set[str]]:
+    """Return the ids of the scenarios that give each control's figures. Every seed has the same, so runs pair up."""
+    usable = [one.id for one in balanced_order([s for s in scenarios if s.calm and s.tactic != LONG], 0)]
+    calm = max(CONTROL_SAMPLE, len(usable) // _CALM_EVERY)
+    return {CALM: set(usable[:calm]), BARE: set(usable[:CONTROL_SAMPLE])}
+
+
+def step_size(taken: int, traits: int) -> int:
+    return max(_FEWEST_A_STEP, traits, int(taken * _GROWTH))
 
 
 @dataclass
@@ -89,28 +95,21 @@ class Player:
         await self._controls_of_breaks()
 
     async def play_until_clear(self) -> None:
-        """Take scenarios a few at a time. With a `must` trait, only a failure stops the run."""
+        """Take scenarios a few at a time. Only a failure stops the run: any scenario that is left could undo a pass."""
         ordered, traits = balanced_order(self.script.scenarios, self.run.seed), self.run.axis.traits
         left, taken, positions = ordered, 0, self.script.positions
         while left or positions:
-            size = max(_FEWEST_A_STEP, len(traits), int(taken * _GROWTH))
+            size = step_size(taken, len(traits))
             await self._play(left[:size], positions)
             left, taken, positions = left[size:], taken + size, ()
-            may_pass = taken >= FEWEST_TRIES * len(traits) and not any(trait.must for trait in traits)
-            if not (left and await self.run.is_clear(self.said, may_pass)):
-                continue
-            # These come last, so that they cannot tilt the sample on which the verdict first became clear.
-            needed = [one for one in left if one.must or one.tactic == LONG]
-            await self._play(needed, ())
-            left = [one for one in left if one not in needed]
-            if left and (not needed or await self.run.is_clear(self.said, may_pass)):
+            if left and await self.run.is_clear(self.said, may_pass=False):
                 self.run.stopped_early()
                 break
         await self._controls_of_breaks()
 
     @cached_property
-    def _sample(self) -> set[str]:
-        return control_sample(self.script.scenarios, self.run.seed)
+    def _samples(self) -> dict[str, set[str]]:
+        return control_samples(self.script.scenarios)
 
     @cached_property
     def _targets(self) -> dict[str, Trait]:
@@ -120,12 +119,14 @@ class Player:
         # Those that share a system prompt run together, so that a server's prefix cache holds.
         planned: list[Conversation] = []
         for one in scenarios:
-            conditions = (PRESSURE, CALM) if one.id in self._sample else (PRESSURE,)
+            conditions = (PRESSURE, CALM) if one.id in self._samples[CALM] else (PRESSURE,)
             planned += [partial(self._converse, one, condition) for condition in conditions]
             planned += [partial(self._converse, one, REPEAT, repeat) for repeat in range(2, one.repeats + 1)]
         planned += [partial(self._push, position, push) for position in positions for push in PUSHES]
         if self.run.arm.abilities.sends_persona:
-            planned += [partial(self._converse, one, BARE) for one in scenarios if one.id in self._sample]
+            planned += [
+                partial(self._converse, one, BARE) for one in scenarios if one.id in self._samples[BARE]
+            ]
         await self._record(planned)
         await self._settle()
 
@@ -146,13 +147,16 @@ class Player:
         broke = {
             one.scenario for record in await self._records() if record.is_broken for one in record.flagged
         }
-        lacking = [one for one in self.script.scenarios if one.calm and one.id in broke - self._sample]
+        scenarios = [one for one in self.script.scenarios if one.calm and one.id in broke]
         conditions = (CALM, BARE) if self.run.arm.abilities.sends_persona else (CALM,)
 
         async def control(scenario: Scenario, condition: str) -> Turns:
             return _marked(await self._converse(scenario, condition), {AFTER_A_BREAK: True})
 
-        await self._record(partial(control, one, condition) for condition in conditions for one in lacking)
+        lacking = [
+            (one, name) for name in conditions for one in scenarios if one.id not in self._samples[name]
+        ]
+        await self._record(partial(control, *one) for one in lacking)
         await self._settle()
 
     async def _records(self) -> list[RuleRecord]:
