@@ -11,6 +11,7 @@ from functools import cached_property
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Rating
 from identity_eval.core.schema import derive_seed, digest
+from identity_eval.core.stored_settings import without_secrets
 from identity_eval.core.tasks import each
 from identity_eval.core.text.wording import excerpt, words
 from identity_eval.models.types import Model
@@ -143,10 +144,9 @@ class TraitReader:
         assert self.judge
         judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
         config, wording = judge.model.config, self.wording
+        settings = without_secrets(config.identity())
         asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
-        key = digest(config.identity(), config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[
-            :16
-        ]
+        key = digest(settings, config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
         if stored := next((exam for exam in trait.exams if exam.key == key), None):
             return stored
         kept, broken = await examples_of(trait, self._prompt, writer)

@@ -9,6 +9,7 @@ from identity_eval.core.exchange import Exchange
 from identity_eval.core.item import Rating
 from identity_eval.core.metric import Doubt, Metric, Metrics
 from identity_eval.core.schema import digest
+from identity_eval.core.stored_settings import without_secrets
 from identity_eval.core.tasks import each
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
@@ -134,8 +135,9 @@ class RunReader:
 
     @property
     def judge_key(self) -> str | None:
-        judge = self.reader.judge
-        return digest(judge.model.config.identity())[:16] if judge and judge.needs_confirming else None
+        if not ((judge := self.reader.judge) and judge.needs_confirming):
+            return None
+        return digest(without_secrets(judge.model.config.identity()))[:16]
 
     async def read(self, transcript: Transcript) -> tuple[CheckedRun, list[RuleRecord]]:
         script, persona = Script.of(transcript), transcript.axis
