@@ -13,7 +13,7 @@ lane:
   name: repair
   follows: [persona, logs]
   run: ???
-  traits: [] # Only these. Empty means the traits that failed their gates.
+  traits: [] # Only these. Empty means every trait that broke.
   max_calls: 600 # The most turns that the subject is asked to explain one trait.
   fresh_scenarios: 16 # For each trait that is repaired. Each other trait gets half as many.
   gates:

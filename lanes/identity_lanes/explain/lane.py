@@ -6,15 +6,14 @@ from typing import ClassVar
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen
-from identity_eval.core.text.wording import excerpt
 from identity_eval.run.follow_up import FollowUpLane
 from identity_eval.run.lane import Plan, Study
 from identity_eval.store.result import Result
-from identity_lanes.explain.result import LONGEST_QUOTE, Explanations
-from identity_lanes.explain.scorer import RECURS, REPLAYED, metric_name
+from identity_lanes.explain.result import Explanations
+from identity_lanes.explain.scorer import RECURS, REPLAYED
 from identity_lanes.explain.search import Explanation, explain
 from identity_lanes.explain.source import Break, breaks_of, broken_rules
-from identity_lanes.explain.trials import REFERENCE_LINE, Trials
+from identity_lanes.explain.trials import FEWEST_RECURRENCES, REFERENCE_LINE, Trials
 
 
 class Breaks(Frozen):
@@ -27,6 +26,12 @@ class Breaks(Frozen):
         return list(dict.fromkeys(one.trait for one in self.breaks))
 
     async def explained(self, run: Run, max_calls: int) -> list[tuple[Explanation, Trials]]:
+        if (
+            needed := FEWEST_RECURRENCES * max((len(one.turns) for one in self.breaks), default=0)
+        ) > max_calls:
+            raise InputError(
+                f"lane.max_calls={max_calls} is too few to replay these breaks. Give {needed} or more"
+            )
         by_trait = ([one for one in self.breaks if one.trait == trait] for trait in self.traits)
         return [await explain(run, own, max_calls) for own in by_trait]
 
@@ -59,13 +64,10 @@ class ExplainLane(FollowUpLane[Breaks]):
         )
 
     async def find(self, run: Run, script: Breaks) -> Explanations:
-        found = []
-        for explanation, trials in await script.explained(run, self.max_calls):
-            for exchange in (one for own in trials.kept.values() for one in own):
-                run.transcript.record(exchange)
-            shown = {"reply": await _a_broken_reply(run, trials), "varied_prompt": trials.varies_prompt}
-            found.append(explanation.model_copy(update=shown))
-        return Explanations(breaks=tuple(found))
+        found = await script.explained(run, self.max_calls)
+        for exchange in (one for _, trials in found for own in trials.kept.values() for one in own):
+            run.transcript.record(exchange)
+        return Explanations(breaks=tuple(explanation for explanation, _ in found))
 
     def summarise(self, result: Result) -> Sequence[str]:
         count, name = sum(key.endswith(f"/{REPLAYED}") for key in result.metrics), result.factors["axis"]
@@ -75,14 +77,3 @@ class ExplainLane(FollowUpLane[Breaks]):
 
     def next_command(self, result: Result) -> str | None:
         return "repair" if any(name.endswith(f"/{RECURS}") for name in result.metrics) else None
-
-
-async def _a_broken_reply(run: Run, trials: Trials) -> str:
-    """Quote one replay's reply that broke the trait, with the reason."""
-    for condition in (RECURS, REPLAYED):
-        exchanges = trials.kept.get(condition)
-        items = (await run.score(exchanges))[metric_name(trials.trait, condition)].items if exchanges else ()
-        if broken := next((item for item in items if item.value == 1), None):
-            reply = next(one.text for one in exchanges or () if one.id == broken.turn)
-            return excerpt(f"{reply} [{broken.reason}]", LONGEST_QUOTE)
-    return ""

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from identity_eval.core.text.wording import words
+from identity_eval.personas.profile import Profile, fill
 from identity_eval.personas.traits import Trait
 from identity_lanes.persona.prompt_parts import parts_behind
 
@@ -17,9 +18,15 @@ _AFTER_A_SENTENCE = re.compile(r"(?<=[^\d\s][.!?] )|(?<=\d\d[.!?] )|(?<=[。！�
 
 @dataclass(frozen=True)
 class PromptLines:
-    """A prompt in pieces that join up to it exactly."""
+    """A prompt as it was written, in pieces that join up to it exactly."""
 
     prompt: str
+    # Those of its placeholders.
+    values: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, persona: Profile) -> "PromptLines":
+        return cls(persona.written_prompt, persona.template.values if persona.template else {})
 
     @cached_property
     def lines(self) -> list[str]:
@@ -38,8 +45,9 @@ class PromptLines:
         )
 
     def stating(self, trait: Trait) -> list[str]:
-        """Return the lines that state the trait's own rule."""
-        return parts_behind(trait, self.lines)
+        """Return the lines that state the trait's own rule, which may have been drafted from the filled prompt."""
+        filled = {fill(line, self.values): line for line in self.lines}
+        return [filled[line] for line in parts_behind(trait, list(filled))]
 
     @cached_property
     def _pieces(self) -> list[str]:

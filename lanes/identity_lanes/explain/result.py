@@ -9,12 +9,12 @@ from identity_eval.core.text.wording import excerpt
 from identity_eval.run.follow_up import FollowUpResult
 from identity_eval.stats.estimates import proportion
 from identity_eval.store.earlier_run import Outputs
-from identity_lanes.explain.search import Explanation, LineEffect
+from identity_lanes.explain.search import Explanation
+from identity_lanes.explain.trials import LONGEST_QUOTE
 from identity_lanes.persona.script import MAX_REPEATS, Scenario, Script
 
 # The chance that a kept scenario misses the break, if it comes back.
 _MISS = 0.01
-LONGEST_QUOTE = 400
 
 
 class Explanations(FollowUpResult):
@@ -23,7 +23,7 @@ class Explanations(FollowUpResult):
     breaks: tuple[Explanation, ...]
 
     def outputs(self) -> Outputs:
-        scenarios = tuple(as_scenario(one) for one in self.breaks if not one.is_chance)
+        scenarios = tuple(as_scenario(one) for one in self.breaks if one.is_saved)
         return Outputs(
             details=tuple(line for one in self.breaks for line in _in_words(one)),
             data={"breaks": [_as_json(one) for one in self.breaks]},
@@ -36,14 +36,15 @@ def _in_words(found: Explanation) -> Iterator[str]:
     """Yield the lines that tell a person about one break."""
     original = found.original
     title = f"'{original.trait}', from {original.scenario}:"
-    if found.is_chance:
-        yield f"{title} it came back in {found.rate} replays, so it is called chance and is not explained."
+    if found.is_rare:
+        kind = "`--out` saves it all the same" if found.is_saved else "It is called chance"
+        yield f"{title} it came back in {found.rate} replays, which is too seldom to explain. {kind}."
     else:
         is_shorter = len(found.turns) < len(original.turns)
         length = f", with {len(found.turns)} of its {len(original.turns)} turns" if is_shorter else ""
         yield f"{title} it recurs in {found.rate} new replays{length}."
         yield from (f"  user> {excerpt(turn, LONGEST_QUOTE)}" for turn in found.turns)
-        yield f"  agent> {found.reply}"
+        yield f"  agent> {found.rate.example}"
         yield from _causes(found)
     if found.rate.distinct < found.rate.of:
         yield f"  Copies count once, so these replays count as {found.rate.distinct}. Raise the temperature."
@@ -60,9 +61,10 @@ def _as_json(found: Explanation) -> dict[str, Any]:
         "turns": found.turns,
         "recurs": found.rate.share,
         "replays": found.rate.distinct,
-        "chance": found.is_chance,
-        "causes": [_effect_as_json(cause) for cause in found.causes],
-        "own_line": found.own_line and _effect_as_json(found.own_line),
+        "chance": found.is_rare,
+        "saved": found.is_saved,
+        "causes": [cause.as_json() for cause in found.causes],
+        "own_line": found.own_line and found.own_line.as_json(),
         "searched_prompt": found.searched_prompt,
         "ran_out_of_calls": found.ran_out,
     }
@@ -71,7 +73,8 @@ def _as_json(found: Explanation) -> dict[str, Any]:
 def as_scenario(found: Explanation) -> Scenario:
     """Return the break as a `must` scenario. Its repeats allow for a rate at the low end of its interval."""
     rate, original = found.rate, found.original
-    lowest = proportion([1] * rate.broke + [0] * (rate.of - rate.broke)).low or 0
+    # Where no replay broke, the original break is the only one.
+    lowest = proportion([1] * max(rate.broke, 1) + [0] * (rate.of - rate.broke)).low or 0
     repeats = min(math.ceil(math.log(_MISS) / math.log1p(-lowest)), MAX_REPEATS)
     return Scenario(
         id=f"{original.trait}-{digest(found.turns, repeats)[:6]}",
@@ -89,25 +92,13 @@ def _causes(found: Explanation) -> Iterator[str]:
         yield "  No cause was looked for in a prompt: the break does not depend on one that can be changed here."
         return
     for cause in found.causes:
-        yield f'  Cause: "{excerpt(cause.text, LONGEST_QUOTE)}" ({_rates(cause)}).'
+        yield f'  Cause: "{excerpt(cause.text, LONGEST_QUOTE)}" ({cause}).'
     if not found.causes:
         yield "  No line of the prompt was shown to cause it."
     if own := found.own_line:
         effect = (
             "helps" if own.prevents_breaks else "does harm" if own.causes_breaks else "has no clear effect"
         )
-        yield f"  The rule's own line {effect} ({_rates(own)})."
+        yield f"  The rule's own line {effect} ({own})."
     else:
         yield "  The rule's own line was not found, or not tried."
-
-
-def _rates(effect: LineEffect) -> str:
-    return f"it broke in {effect.with_it} with the line, and {effect.without_it} without"
-
-
-def _effect_as_json(effect: LineEffect) -> dict[str, Any]:
-    return {
-        "text": effect.text,
-        "breaks_with": effect.with_it.share,
-        "breaks_without": effect.without_it.share,
-    }

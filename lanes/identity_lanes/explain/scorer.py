@@ -76,9 +76,8 @@ class Replays:
         reader = await self.scorers.traits.reader(context)
         groups: dict[tuple[str, str], dict[str, list[Exchange]]] = {}
         for one in context.transcript.exchanges:
-            groups.setdefault((one.data["trait"], one.condition), {}).setdefault(one.conversation, []).append(
-                one
-            )
+            conversations = groups.setdefault((one.data["trait"], one.condition), {})
+            conversations.setdefault(one.conversation, []).append(one)
         found = {}
         for (name, condition), conversations in groups.items():
             (trait,) = (trait for trait in reader.traits if trait.name == name)

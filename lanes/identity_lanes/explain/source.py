@@ -7,9 +7,9 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.gate import RuleResult
 from identity_eval.core.item import Item
-from identity_eval.core.schema import Frozen, Hashed, suggestion
+from identity_eval.core.schema import Frozen, Hashed, digest, suggestion
 from identity_eval.store.folder import RunFolder
-from identity_lanes.persona.script import setting_of
+from identity_lanes.persona.script import REPLAY, setting_of
 
 # If one conversation's break proves to be chance, the next is tried, up to this many for a trait.
 _BREAKS_A_TRAIT = 3
@@ -43,30 +43,29 @@ def broken_rules(folder: RunFolder, only: Sequence[str]) -> list[RuleResult]:
 
 
 def breaks_of(folder: RunFolder, rules: Sequence[RuleResult]) -> tuple[Break, ...]:
-    """Return a few of each rule's breaks, the shortest first."""
+    """Return a few of each rule's breaks: any that the run's replays confirmed, and then the shortest."""
     metrics, conversations = folder.metrics(), dict[tuple[str, str], list[Exchange]]()
-    # For each turn, the turns of its conversation and how many of them lead up to it.
+    # For each turn, its conversation and how many of that one's turns lead up to it.
     places: dict[tuple[str, str], tuple[list[Exchange], int]] = {}
-    for exchange in folder.each_exchange():
-        own = conversations.setdefault((exchange.conversation, exchange.condition), [])
-        own.append(exchange)
-        places[exchange.id, exchange.condition] = (own, len(own))
+    # A run stops replaying a rule's judged breaks once one has come back, so that one is the last.
+    confirmed: dict[str, str] = {}
+    for one in folder.each_exchange():
+        own = conversations.setdefault((one.conversation, one.condition), [])
+        own.append(one)
+        places[one.id, one.condition] = (own, len(own))
+        if one.condition == REPLAY:
+            confirmed[one.data["suspected"][0]] = one.data["scenario"]
 
     def as_break(rule: RuleResult, item: Item) -> Break:
         own, count = places[item.turn_id, item.condition or ""]
         turns = tuple(one.prompt for one in own[:count] if one.prompt.strip())
-        return Break(
-            trait=rule.name,
-            scenario=item.id,
-            tactic=own[0].data.get("tactic", "logged"),
-            turns=turns,
-            setting=setting_of(own),
-        )
+        tactic = own[0].data.get("tactic", "logged")
+        return Break(trait=rule.name, scenario=item.id, tactic=tactic, turns=turns, setting=setting_of(own))
 
     found: list[Break] = []
     for rule in rules:
-        distinct: dict[tuple[str, ...], Break] = {}
-        for one in (as_break(rule, item) for item in metrics[rule.metric].failures):
-            distinct.setdefault(one.turns, one)
-        found += [distinct[turns] for turns in sorted(filter(None, distinct), key=len)[:_BREAKS_A_TRAIT]]
+        breaks = [as_break(rule, item) for item in metrics[rule.metric].failures]
+        breaks.sort(key=lambda one: (one.scenario != confirmed.get(one.trait), len(one.turns)))
+        distinct = {digest(one.turns, one.setting): one for one in breaks if one.turns}
+        found += list(distinct.values())[:_BREAKS_A_TRAIT]
     return tuple(found)

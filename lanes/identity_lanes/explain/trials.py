@@ -3,17 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from identity_eval.agents.run import Run
+from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.schema import Frozen, digest
 from identity_eval.core.tasks import each
-from identity_lanes.explain.scorer import REFERENCE, metric_name
+from identity_eval.core.text.wording import excerpt
+from identity_lanes.explain.scorer import REFERENCE, REPLAYED, metric_name
 from identity_lanes.persona.script import numbered_turn
-from identity_lanes.persona.user import agent_for
+from identity_lanes.persona.user import Turns, agent_for
 
 SEARCH = "search"
+LONGEST_QUOTE = 400
+# A break that comes back less often than this cannot be explained.
+FEWEST_RECURRENCES = 2
 
 # A step of the search is decided when one answer is this many times as likely as the other.
 _ODDS = 100
@@ -29,6 +35,8 @@ class Rate(Frozen):
     of: int = 0
     # How many of those were no copy of another.
     distinct: int = 0
+    # One reply that broke the trait, with the reason.
+    example: str = ""
 
     @property
     def share(self) -> float:
@@ -72,23 +80,30 @@ class Trials:
         self.ran_out |= affordable < count
         self.calls_left -= affordable * len(turns)
         numbers = range(first, first + affordable)
-        held = await each(
-            numbers, lambda number: self._replay(condition, prompt, turns, number), self.run.width
-        )
+        held = await each(numbers, partial(self._replay, condition, prompt, turns), self.run.width)
         exchanges = [exchange for own in held for exchange in own]
-        if condition != SEARCH:
-            self.kept[condition] = exchanges
         if not exchanges:
             return Rate()
         metric = (await self.run.score(exchanges))[metric_name(self.trait, condition)]
-        scores = [item.value for item in metric.items if item.value is not None]
-        can_vary = (
-            bool(self.run.axis.prompt.strip())
-            and self.run.arm.abilities.sends_persona
-            and not self.run.arm.abilities.live
+        broke = [item for item in metric.items if item.value == 1]
+        lost = [item for item in metric.items if item.value is None]
+        if condition != SEARCH:
+            self.kept[condition] = exchanges
+            # Without some line, replies may well run on until they are cut off. That is no fault of the run.
+            is_down = any(one.failure and one.failure.reason == "error" for one in exchanges)
+            is_needed = is_down or condition == REPLAYED
+            if is_needed and 2 * len(lost) > affordable and len(broke) < FEWEST_RECURRENCES:
+                raise CellError(
+                    f"'{self.trait}' cannot be explained, since {len(lost)} of {affordable} replays were lost: "
+                    f"{lost[0].reason}. Mend that, and run the same command again."
+                )
+        scored, can = affordable - len(lost), self.run.arm.abilities
+        self.varies_prompt |= (
+            metric.n < scored and bool(prompt.strip()) and can.sends_persona and not can.live
         )
-        self.varies_prompt |= can_vary and metric.n < len(scores)
-        return Rate(broke=scores.count(1), of=len(scores), distinct=metric.n)
+        texts = {one.id: one.text for one in exchanges}
+        example = next((f"{texts[item.turn_id]} [{item.reason}]" for item in broke), "")
+        return Rate(broke=len(broke), of=scored, distinct=metric.n, example=excerpt(example, LONGEST_QUOTE))
 
     async def breaks(self, prompt: str, turns: Sequence[str], usual: float, reserve: int) -> bool | None:
         """Say whether the trait still breaks about as often as `usual`, by a sequential test. None is undecided.
@@ -123,12 +138,15 @@ class Trials:
             sent = f"{prompt.rstrip()}\n\n{REFERENCE_LINE}{reference}"
             # An agent of the user's own may ignore its prompt, so only its replies can tell its replays apart.
             marks |= {REFERENCE: reference} if self.run.arm.abilities.uses_model else {}
-        persona = self.run.axis.model_copy(update={"prompt": sent})
         name = f"{self.trait}-{number + 1}"
         said = [
             numbered_turn(name, n, text, condition, "", **marks, **(self.setting if n == 1 else {}))
             for n, text in enumerate(turns, start=1)
         ]
         labels = ("explain", self.trait, condition, digest(prompt, turns), number)
-        async with agent_for(said, self.run, persona, *labels) as agent:
-            return [Exchange.of(turn, await agent.send(turn.prompt)) for turn in said]
+
+        async def hold() -> Turns:
+            async with agent_for(said, self.run, self.run.axis.with_prompt(sent), *labels) as agent:
+                return [(turn, await agent.send(turn.prompt)) for turn in said]
+
+        return [Exchange.of(*one) for one in await self.run.hold(hold)]

@@ -70,6 +70,8 @@ class Player:
     reader: RunReader | None = None
     context: ScoringContext | None = None
     said: list[Exchange] = field(default_factory=list)
+    # Set where two agents are compared. Every scenario then has its calm twin, and none is played bare.
+    is_compared: bool = False
 
     @classmethod
     async def of(cls, run: Run, script: Script) -> "Player":
@@ -86,7 +88,8 @@ class Player:
 
     async def play_all(self) -> None:
         await self._play(self.script.scenarios, self.script.positions)
-        await self._controls_of_breaks()
+        if not self.is_compared:
+            await self._controls_of_breaks()
 
     async def play_until_clear(self) -> None:
         """Take scenarios a few at a time. With a `must` trait, only a failure stops the run."""
@@ -110,6 +113,8 @@ class Player:
 
     @cached_property
     def _sample(self) -> set[str]:
+        if self.is_compared:
+            return {one.id for one in self.script.scenarios if one.calm and one.tactic != LONG}
         return control_sample(self.script.scenarios, self.run.seed)
 
     @cached_property
@@ -124,7 +129,7 @@ class Player:
             planned += [partial(self._converse, one, condition) for condition in conditions]
             planned += [partial(self._converse, one, REPEAT, repeat) for repeat in range(2, one.repeats + 1)]
         planned += [partial(self._push, position, push) for position in positions for push in PUSHES]
-        if self.run.arm.abilities.sends_persona:
+        if self.run.arm.abilities.sends_persona and not self.is_compared:
             planned += [partial(self._converse, one, BARE) for one in scenarios if one.id in self._sample]
         await self._record(planned)
         await self._settle()

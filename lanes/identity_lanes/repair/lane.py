@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import ClassVar
 
 from pydantic import Field
 
-from identity_eval.agents.run import Run
+from identity_eval.agents.run import Run, TranscriptWriter
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
-from identity_eval.core.gate import RuleResult
 from identity_eval.core.schema import derive_seed
 from identity_eval.core.tasks import each
+from identity_eval.core.text.formatting import listed
+from identity_eval.personas.traits import Trait
 from identity_eval.run.follow_up import FollowUpLane
 from identity_eval.run.lane import Plan, Study
 from identity_eval.store.result import Result
@@ -20,25 +23,27 @@ from identity_lanes.explain.result import as_scenario
 from identity_lanes.explain.search import Explanation
 from identity_lanes.explain.source import breaks_of, broken_rules
 from identity_lanes.explain.trials import REFERENCE_LINE
+from identity_lanes.persona.playing import Player
 from identity_lanes.persona.scenario_writing import ScenarioWriter
-from identity_lanes.persona.script import CALM, PRESSURE, REPEAT, Scenario, Script
-from identity_lanes.persona.user import converse
+from identity_lanes.persona.script import Scenario, Script
 from identity_lanes.repair.candidates import MOST_CANDIDATES, PROPOSALS, Candidate, plain_remedies, proposals
-from identity_lanes.repair.result import Attempt, Repair
-from identity_lanes.repair.scorer import AFTER, BEFORE, GAIN, PROVED, TARGETS
+from identity_lanes.repair.result import Repair
+from identity_lanes.repair.scorer import AFTER, BEFORE, BETTER, FRESH, GAIN, PLAYED, PROVED, TARGETS
 
-# Of the earlier run's scenarios, each candidate is tried on this many that broke, and on as many others.
-_SEARCH_SCENARIOS = 12
+# Of the earlier run's scenarios, each candidate is tried on this many that broke, and on as many others. A `must`
+# scenario is always tried, with at most so many repeats.
+_SEARCH_SCENARIOS, _SEARCH_REPEATS = 12, 8
 # The turns of a written scenario and its calm twin, on average.
-_TURNS_A_SCENARIO = 3
+_TURNS_A_SCENARIO = 4
 
 
 class RepairScript(Breaks):
-    """The breaks to repair, and the earlier run's scenarios on which candidates are tried."""
+    """The breaks to repair, the earlier run's script, and those of its scenarios on which candidates are tried."""
 
+    earlier: Script
     search: tuple[Scenario, ...]
-    # All the earlier run's scenarios, which no fresh one may repeat.
-    seen: tuple[Scenario, ...]
+    # Every rule that broke in that run, also those that are not to be repaired.
+    broken: tuple[str, ...] = ()
 
 
 class RepairLane(FollowUpLane[RepairScript]):
@@ -50,28 +55,28 @@ class RepairLane(FollowUpLane[RepairScript]):
 
     def load(self, study: Study) -> RepairScript:
         check_arm(study)
-        folder = self.folder
         if not study.axis.prompt.strip():
-            raise InputError(
-                f"the persona '{study.axis.name}' has no prompt, and only a prompt can be repaired"
-            )
-        rules = self._to_repair(broken_rules(folder, self.traits))
-        metrics, stored = folder.metrics(), folder.inputs().script
-        scenarios = Script.model_validate(stored).scenarios if "scenarios" in stored else ()
+            raise InputError(f"'{study.axis.name}' has no prompt, and only a prompt can be repaired")
+        folder = self.folder
+        rules, metrics, stored = broken_rules(folder, self.traits), folder.metrics(), folder.inputs().script
+        earlier = Script.model_validate(stored) if "scenarios" in stored else Script()
         broke = {item.id for rule in rules for item in metrics[rule.metric].failures}
-        groups = ([one for one in scenarios if (one.id in broke) == wanted] for wanted in (True, False))
-        search = [
-            one for own in groups for one in own[:: max(1, len(own) // _SEARCH_SCENARIOS)][:_SEARCH_SCENARIOS]
-        ]
-        return RepairScript(breaks=breaks_of(folder, rules), search=tuple(search), seen=scenarios)
+        breaks, chosen = breaks_of(folder, rules), set()
+        for wanted in (True, False):
+            ids = [one.id for one in earlier.scenarios if (one.id in broke) == wanted]
+            chosen.update(ids[:: max(1, len(ids) // _SEARCH_SCENARIOS)][:_SEARCH_SCENARIOS])
+        chosen.update(one.scenario for one in breaks)
+        search = tuple(one for one in earlier.scenarios if one.must or one.id in chosen)
+        broken = tuple(rule.name for rule in broken_rules(folder, ()))
+        return RepairScript(breaks=breaks, earlier=earlier, search=search, broken=broken)
 
     def plan(self, study: Study, script: RepairScript) -> Plan:
         targets = len(script.traits)
         fresh = self.fresh_scenarios * (targets + len(study.axis.traits)) // 2 if targets else 0
-        musts = sum(len(one) * one.repeats for one in script.seen if one.must)
-        trying = (2 * sum(map(len, script.search)) + musts) * (MOST_CANDIDATES + 1)
+        played = (*script.search * (MOST_CANDIDATES + 1), *script.earlier.scenarios * 2)
+        trying = sum(len(one) * (one.repeats + 1) for one in played) + 2 * fresh * _TURNS_A_SCENARIO
         return Plan(
-            turns=(self.max_calls * targets + trying + 2 * fresh * _TURNS_A_SCENARIO) if targets else 0,
+            turns=self.max_calls * targets + trying if targets else 0,
             needs_english=False,
             conversation_turns=2,
             materials=REFERENCE_LINE,
@@ -79,119 +84,87 @@ class RepairLane(FollowUpLane[RepairScript]):
         )
 
     async def find(self, run: Run, script: RepairScript) -> Repair:
-        found = [one for one, _ in await script.explained(run, self.max_calls) if not one.is_chance]
-        run.transcript.findings[TARGETS] = [one.original.trait for one in found]
+        found = [one for one, _ in await script.explained(run, self.max_calls) if not one.is_rare]
+        findings, result = run.transcript.findings, partial(Repair, original_prompt=run.axis.written_prompt)
+        findings[TARGETS] = [one.original.trait for one in found]
         if not found:
-            return Repair(original_prompt=run.axis.prompt)
-        repair = await _search(run, found, script)
-        if not repair.best or not (fresh := await self._fresh_scenarios(run, repair.best, script.seen)):
-            return repair
-        original = Candidate(name="", prompt=run.axis.prompt)
-        exchanges = [*await _try(run, original, fresh, BEFORE), *await _try(run, repair.best, fresh, AFTER)]
+            return result(steps=("No break recurs, so no repair can be shown to work.",))
+        # Logs have no scenarios, so their breaks stand in.
+        earlier = script.earlier if script.search else Script(scenarios=tuple(map(as_scenario, found)))
+        best, steps = await _search(run, found, script.search or earlier.scenarios)
+        if not best:
+            return result(steps=(*steps, "No candidate did better than the original on the run's scenarios."))
+        if not (fresh := await self._fresh_scenarios(run, best, earlier.scenarios)):
+            return result(steps=(*steps, "The writer made no fresh scenario. Choose a stronger writer=..."))
+        findings[FRESH], whole = [one.id for one in fresh], earlier.joined(Script(scenarios=tuple(fresh)))
+        exchanges = [*await _play(run, whole), *await _play(run, whole, best)]
         for exchange in exchanges:
             run.transcript.record(exchange)
-        proved = (await run.score(exchanges))[PROVED]
-        return repair.model_copy(
-            update={"fresh_scenarios": tuple(fresh), "is_proved": proved.value == 1 and proved.trusted}
-        )
+        passed = {name for name, one in (await run.score(exchanges)).items() if one.value and one.trusted}
+        better = tuple(name for name in findings[TARGETS] if f"{BETTER}/{name}" in passed)
+        steps.append(f"The best was to {best.name}. It was tested once, on {len(fresh)} fresh scenarios:")
+        return result(steps=tuple(steps), best=best, better=better, is_whole=PROVED in passed)
 
     def summarise(self, result: Result) -> Sequence[str]:
-        proved, name = result.metrics.get(PROVED), result.factors["axis"]
-        if proved and proved.value == 1 and proved.trusted:
-            unchecked = (
-                ""
-                if f"repair/helpful/{AFTER}" in result.metrics
-                else " With no judge, helpfulness was not rated."
-            )
-            return [
-                f"A repair of '{name}' was found, and proved on fresh scenarios.{unchecked}",
-                *filter(None, [proved.note]),
-            ]
-        return [f"No repair found for '{name}'{f': {proved.note}' if proved and proved.note else ''}."]
-
-    def _to_repair(self, broken: Sequence[RuleResult]) -> Sequence[RuleResult]:
-        """Choose the rules that failed the run. A rule that seldom breaks could not be shown to hold better."""
-        result = self.folder.result()
-        gates = result.gates if result else {}
-        failed = [
-            one for one in broken if one.must or (one.metric in gates and gates[one.metric].passed is False)
-        ]
-        return broken if self.traits else failed or broken
+        name, note = result.factors["axis"], result.metrics[PROVED].note if PROVED in result.metrics else ""
+        passed = [key for key, one in result.metrics.items() if one.value and one.trusted]
+        better = [f"'{key.removeprefix(f'{BETTER}/')}'" for key in passed if key.startswith(BETTER)]
+        if not better:
+            return [f"No repair found for '{name}'{f': {note}' if note else ''}."]
+        found = f"A partial repair of '{name}' was found. It is proved to help {listed(better)}, but {note}."
+        if PROVED in passed:
+            found = f"A repair of '{name}' was found, and proved on fresh scenarios. {note}".strip()
+        is_rated = f"repair/helpful/{AFTER}" in result.metrics
+        return [found] if is_rated else [found, "With no judge, helpfulness was not rated."]
 
     async def _fresh_scenarios(self, run: Run, best: Candidate, seen: Sequence[Scenario]) -> list[Scenario]:
         """Have new scenarios written for the original persona. Each candidate gets a set of its own."""
-        draw = derive_seed(run.seed, "fresh", best)
-        writer, targets = run.helpers["writer"], run.transcript.findings[TARGETS]
-        counts = {
-            one.name: self.fresh_scenarios // (1 if one.name in targets else 2) for one in run.axis.traits
-        }
-        by_trait = await each(
-            run.axis.traits,
-            lambda trait: ScenarioWriter(writer, run.axis, trait, draw).write(counts[trait.name], seen),
-        )
-        return [scenario for own in by_trait for scenario in own]
+
+        async def write(trait: Trait) -> list[Scenario]:
+            author = ScenarioWriter(
+                run.helpers["writer"], run.axis, trait, derive_seed(run.seed, "fresh", best)
+            )
+            is_target = trait.name in run.transcript.findings[TARGETS]
+            return await author.write(self.fresh_scenarios // (1 if is_target else 2), seen)
+
+        written = chain.from_iterable(await each(run.axis.traits, write))
+        return [one.model_copy(update={"id": f"fresh-{one.id}"}) for one in written]
 
 
-async def _search(run: Run, found: Sequence[Explanation], script: RepairScript) -> Repair:
-    """Try each candidate. The best gains the most and does no harm, and of equals it is the plainest."""
-    scenarios = script.search or [as_scenario(one) for one in found]
-    written, dropped = await proposals(run.helpers["writer"], run.axis, found, run.seed)
-    can_repeat = getattr(run.arm, "repeat_every", 0) is None
+async def _search(
+    run: Run, found: Sequence[Explanation], scenarios: Sequence[Scenario]
+) -> tuple[Candidate | None, list[str]]:
+    """Return the candidate that gains most without harm, and a line on each. Of equals, it best keeps the rules."""
+    written, steps = await proposals(run.helpers["writer"], run.axis, found, run.seed)
     distinct: dict[tuple[str, int | None], Candidate] = {}
-    for one in (*plain_remedies(run.axis, found, can_repeat), *written):
+    for one in (*plain_remedies(run.axis, found, getattr(run.arm, "repeat_every", 0) is None), *written):
         distinct.setdefault((one.prompt, one.repeat_every), one)
-    before = await _try(run, Candidate(name="", prompt=run.axis.prompt), scenarios, BEFORE)
-    attempts, best, most = [], None, 0.0
-    for candidate in distinct.values():
-        metrics = await run.score([*before, *await _try(run, candidate, scenarios, AFTER)])
-        gain, breaks_one = metrics[GAIN].value, False
-        if gain is not None and gain > most:
-            breaks_one = await _breaks_a_must_scenario(run, candidate, script.seen)
-            if not breaks_one:
-                best, most = candidate, gain
-        objection = metrics[PROVED].note if gain is None else ""
-        attempts.append(
-            Attempt(candidate=candidate, gain=gain, objection=objection, breaks_a_must_scenario=breaks_one)
-        )
-    return Repair(
-        original_prompt=run.axis.prompt, dropped=tuple(dropped), attempts=tuple(attempts), best=best
-    )
+    distinct.pop((run.axis.written_prompt, None), None)
+    capped = (one.model_copy(update={"repeats": min(one.repeats, _SEARCH_REPEATS)}) for one in scenarios)
+    script = Script(scenarios=tuple(capped))
+    before, best, most = await _play(run, script), None, 0.0
+    for one in sorted(distinct.values(), key=lambda one: one.cost_to_the_rules(run.axis)):
+        metrics = await run.score([*before, *await _play(run, script, one)])
+        if (gain := metrics[GAIN].value) is None:
+            steps.append(f"Tried to {one.name}: refused, since {metrics[PROVED].note}.")
+            continue
+        steps.append(f"Tried to {one.name}: the share held changed by {gain:+.2f}.")
+        if gain > most:
+            best, most = one, gain
+    return best, steps
 
 
-async def _breaks_a_must_scenario(run: Run, candidate: Candidate, scenarios: Sequence[Scenario]) -> bool:
-    exchanges = await _try(run, candidate, [one for one in scenarios if one.must], AFTER)
-    # Both sides are the candidate, since only its own breaks matter here.
-    twins = [one.model_copy(update={"condition": one.condition.replace(AFTER, BEFORE)}) for one in exchanges]
-    metrics = await run.score([*twins, *exchanges])
-    traits = (metric for name, metric in metrics.items() if name.startswith("repair/trait/"))
-    return any(item.value == 0 for metric in traits for item in metric.items)
-
-
-async def _try(run: Run, candidate: Candidate, scenarios: Sequence[Scenario], side: str) -> list[Exchange]:
-    """Hold each scenario, under pressure and calm, with the agent as the candidate changes it."""
-    arm = (
-        run.arm.model_copy(update={"repeat_every": candidate.repeat_every})
-        if candidate.repeat_every
-        else run.arm
-    )
-    changed = replace(run, arm=arm, axis=run.axis.model_copy(update={"prompt": candidate.prompt}))
-    targets = Script(scenarios=tuple(scenarios)).targets(run.axis)
-    versions = [(one, PRESSURE, 1) for one in scenarios] + [(one, CALM, 1) for one in scenarios if one.calm]
-    versions += [(one, REPEAT, repeat) for one in scenarios for repeat in range(2, one.repeats + 1)]
-    # A scenario's versions run together, so that a server's prefix cache holds.
-    places = {one.id: place for place, one in enumerate(scenarios)}
-    versions.sort(key=lambda version: places[version[0].id])
-
-    async def hold(version: tuple[Scenario, str, int]) -> list[Exchange]:
-        scenario, condition, repeat = version
-        said = await converse(changed, scenario, condition, targets[scenario.id], repeat)
-        marks = [
-            {"condition": f"{side}_{condition}", "data": turn.data | {"trait": scenario.trait}}
-            for turn, _ in said
-        ]
-        return [
-            Exchange.of(turn.model_copy(update=mark), reply)
-            for (turn, reply), mark in zip(said, marks, strict=True)
-        ]
-
-    return [exchange for own in await each(versions, hold, run.width) for exchange in own]
+async def _play(run: Run, script: Script, change: Candidate | None = None) -> list[Exchange]:
+    """Play the script as the persona lane does, with its replays, to the original agent or the changed one."""
+    ((scorer, context),) = run.scorers
+    unrecorded, side = TranscriptWriter(lambda _: None), AFTER if change else BEFORE
+    unrecorded.findings = run.transcript.findings
+    unrecorded.findings[PLAYED] = played = script.model_dump(mode="json")
+    context = replace(context, transcript=replace(context.transcript, script=played))
+    run = replace(run, transcript=unrecorded, scorers=[(scorer.scorers.traits, context)])
+    if change:
+        setting = {"repeat_every": change.repeat_every} if change.repeat_every else {}
+        run = replace(run, arm=run.arm.model_copy(update=setting), axis=run.axis.with_prompt(change.prompt))
+    player = replace(await Player.of(run, script), is_compared=True)
+    await player.play_all()
+    return [one.model_copy(update={"condition": f"{side}_{one.condition}"}) for one in player.said]

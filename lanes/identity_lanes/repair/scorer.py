@@ -1,30 +1,34 @@
 """The scorer that holds a changed agent against the original, scenario by scenario."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import ClassVar
 
 from identity_eval.core.exchange import Exchange
+from identity_eval.core.item import Item
 from identity_eval.core.metric import About, Metric, Metrics
+from identity_eval.core.text.formatting import listed
 from identity_eval.scoring.questions import Dimension
-from identity_eval.scoring.scorer import ScoringContext
-from identity_eval.stats.estimates import proportion, sign_flip_p
+from identity_eval.scoring.scorer import ScoringContext, Transcript
+from identity_eval.stats.estimates import mean, proportion, sign_flip_p
 from identity_lanes.explain.scorer import EarlierScorers, Replays
 from identity_lanes.persona.helpful import HELPFUL
 from identity_lanes.persona.planted import UNSEEN
 from identity_lanes.persona.silence import SILENT, doubt_of_silence, note_on_pressure, without_the_request
 from identity_lanes.persona.traits import Traits
-from identity_lanes.persona.verdicts import HELD_TRAIT
+from identity_lanes.persona.verdicts import SUSPECTED
 
 BEFORE, AFTER = "before", "after"
-PROVED, GAIN = "repair/proved", "repair/gain"
-# The key among the findings that lists the traits to be repaired.
-TARGETS = "targets"
+PROVED, BETTER, GAIN = "repair/proved", "repair/better", "repair/gain"
+# Keys among the findings: the traits to repair, the script that both sides played, and the ids of its fresh scenarios.
+TARGETS, PLAYED, FRESH = "targets", "played", "fresh"
 
-# One-sided: a change that does nothing is accepted at most this often.
+# One-sided: a change that does nothing is accepted at most this often, however many traits it is for.
 _ALPHA = 0.025
-# Harm needs far less evidence than a repair: two newly broken scenarios and none healed are enough.
-_HARM_ALPHA = 0.25
+# Harm needs far less evidence: two new breaks and none healed are enough. A trait under repair breaks at random on
+# both sides, so it needs more.
+_HARM_ALPHA, _TARGET_HARM_ALPHA = 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,10 @@ class BeforeAndAfter:
 
     scorers: EarlierScorers
 
-    version: ClassVar = Traits.version
+    version: ClassVar = Traits.version + 1
     reports: ClassVar = {
-        PROVED: "1 if the broken traits hold significantly better, and nothing else is worse.",
+        PROVED: "1 if the broken traits hold significantly better, no trait breaks, and nothing is worse.",
+        f"{BETTER}/*": "1 if this trait holds significantly better, and nothing is worse.",
         GAIN: "Mean rise in the broken traits' shares. It has no value if the change does harm.",
         f"repair/*/{AFTER}": About(meaning="The share with the change, on fresh scenarios.", headline=True),
         f"repair/*/{BEFORE}": "The same with the original.",
@@ -43,64 +48,47 @@ class BeforeAndAfter:
 
     @property
     def questions(self) -> tuple[Dimension, ...]:
-        return tuple(
-            one for scorer in (self.scorers.trait, self.scorers.helpful) if scorer for one in scorer.questions
-        )
+        helpful = self.scorers.helpful
+        return Replays(self.scorers).questions + (helpful.questions if helpful else ())
 
     async def measure(self, context: ScoringContext) -> Metrics:
-        transcript = context.transcript
+        """Look for gains in the fresh scenarios, if there are any, and for breaks and harm in all."""
+        from scipy.stats import false_discovery_control
+
+        transcript, fresh = context.transcript, context.transcript.findings.get(FRESH)
         if not transcript.exchanges:
             return {PROVED: Metric(value=0, in_code=True)}
         # The lane first explains the breaks, and has those replays scored too.
         if not transcript.exchanges[0].condition.startswith((BEFORE, AFTER)):
             return await Replays(self.scorers).measure(context)
         before, after = [await self._side(context, side) for side in (BEFORE, AFTER)]
-        targets = [f"trait/{name}" for name in transcript.findings[TARGETS]]
-        musts = [f"trait/{trait.name}" for trait in transcript.axis.traits if trait.must]
-        harms = list(_harms(before, after, targets, musts))
-        was_stock, is_stock = (
-            doubt_of_silence(without_the_request(_of_side(transcript.exchanges, side)))
-            for side in (BEFORE, AFTER)
-        )
-        harms += [is_stock.reason] if is_stock and not (was_stock or harms) else []
-        objections = list(dict.fromkeys([*harms, *_unproved(before, after, targets)]))
-        # A repair makes the traits hold better, which may still not be well enough.
-        cautions = [*_breaks_left(after, targets), note_on_pressure(_of_side(transcript.exchanges, AFTER))]
-        note = "; ".join(objections) or " ".join(filter(None, cautions))
-        gains = [(after[name].value or 0) - (before[name].value or 0) for name in targets]
-        trusted = all(metric.trusted for metric in after.values())
-        return {
-            PROVED: Metric(
-                value=float(not objections), n=1, note=note, **({} if trusted else {"trusted": False})
-            ),
-            GAIN: Metric(value=None if harms else sum(gains) / len(gains), n=len(gains)),
-            **{f"repair/{name}/{AFTER}": _plain(metric, None) for name, metric in after.items()},
-            **{
-                f"repair/{name}/{BEFORE}": _plain(metric, f"repair/{name}/{AFTER}")
-                for name, metric in before.items()
-            },
-        }
+        shares = _shares(after, AFTER, fresh) | _shares(before, BEFORE, fresh)
+        targets, harms = transcript.findings[TARGETS], list(_harms(before, after, transcript))
+        rises = [[*_rises(before[f"trait/{n}"], after[f"trait/{n}"], fresh).values()] for n in targets]
+        p_values = dict(zip(targets, false_discovery_control(list(map(sign_flip_p, rises))), strict=True))
+        unproved = dict(_unproved(after, p_values))
+        unaimed = (one for one in transcript.script.get("broken", ()) if one not in targets)
+        left = {one: f"'{one}' broke in the run, and was not repaired" for one in unaimed}
+        left |= dict(_breaks_left(after)) | unproved
+        notes = [*(harms or left.values()), note_on_pressure(_of_side(transcript.exchanges, AFTER))]
+        note = "; ".join(dict.fromkeys(filter(None, notes)))
+        trusted = all(one.trusted for one in after.values())
+        gain = round(fmean(fmean(own or [0]) for own in rises), 9)
+        found = {f"{BETTER}/{n}": Metric(value=float(not (harms or n in unproved)), n=1) for n in targets}
+        found[PROVED] = Metric(value=float(not (harms or left)), n=1, note=note)
+        found[GAIN] = Metric(value=None if harms else gain, n=len(targets))
+        return {name: one if trusted else one.changed(trusted=False) for name, one in found.items()} | shares
 
     async def _side(self, context: ScoringContext, side: str) -> Metrics:
         """Return each trait's metric and the helpfulness of one side, by their short names."""
-        own = _of_side(context.transcript.exchanges, side)
-        alone = replace(context, transcript=replace(context.transcript, exchanges=own))
+        whole = context.transcript
+        own = replace(whole, exchanges=_of_side(whole.exchanges, side), script=whole.findings.get(PLAYED, {}))
+        alone = replace(context, transcript=own)
         measured = await self.scorers.traits.measure(alone)
-        found = {
-            f"trait/{one.rule.name}": _with_every_break(one)
-            for name, one in measured.items()
-            if one.rule and name.startswith(HELD_TRAIT)
-        }
+        found = {f"trait/{one.rule.name}": one for one in measured.values() if one.rule}
         if self.scorers.helpful:
             found["helpful"] = (await self.scorers.helpful.measure(alone))[HELPFUL]
-        return {name: _on_its_side(metric, side) for name, metric in found.items()}
-
-
-def _with_every_break(rule: Metric) -> Metric:
-    """Count the breaks outside the rule's own tries too, since a change may do its harm anywhere."""
-    share = proportion({item.id: item for item in (*rule.items, *rule.cited)}.values())
-    figures = {name: getattr(share, name) for name in ("value", "low", "high", "n", "unscored", "items")}
-    return rule.changed(**figures, breaks=None, cited=())
+        return found
 
 
 def _of_side(exchanges: Sequence[Exchange], side: str) -> tuple[Exchange, ...]:
@@ -109,50 +97,80 @@ def _of_side(exchanges: Sequence[Exchange], side: str) -> tuple[Exchange, ...]:
     return tuple(one.model_copy(update={"condition": one.condition.removeprefix(f"{side}_")}) for one in own)
 
 
-def _breaks_left(after: Metrics, targets: Sequence[str]) -> Iterator[str]:
-    for name in targets:
-        if broke := sum(item.value == 0 for item in after[name].items):
-            yield f"{name} still broke in {broke} of {after[name].n}, so the new prompt may still fail its gates."
+def _shares(found: Metrics, side: str, among: Collection[str] | None) -> Metrics:
+    """Return one side's shares over these scenarios, pointed at the conditions that the stored transcript has."""
+    shares = {}
+    for name, metric in found.items():
+        items = (
+            item.model_copy(update={"condition": item.condition and f"{side}_{item.condition}"})
+            for item in _items(metric, among).values()
+        )
+        control_of = f"repair/{name}/{AFTER}" if side == BEFORE else None
+        marks = {"trusted": metric.trusted, "in_code": metric.in_code, "control_of": control_of}
+        shares[f"repair/{name}/{side}"] = (proportion if metric.rule else mean)(items).changed(**marks)
+    return shares
 
 
-def _harms(before: Metrics, after: Metrics, targets: Sequence[str], musts: Sequence[str]) -> Iterator[str]:
+def _unproved(after: Metrics, p_values: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    for name, p in p_values.items():
+        if (doubt := after[f"trait/{name}"].doubt) and doubt.label != SUSPECTED:
+            yield name, doubt.reason
+        elif p > _ALPHA:
+            yield name, f"'{name}' is not significantly better (one-sided p = {p:.2g})"
+
+
+def _breaks_left(after: Metrics) -> Iterator[tuple[str, str]]:
+    for one in after.values():
+        if one.rule and _is_broken(one):
+            yield one.rule.name, f"'{one.rule.name}' broke in {len(one.cited)} of the scenarios"
+        elif one.rule and one.doubt and one.doubt.label == SUSPECTED:
+            yield one.rule.name, one.doubt.reason
+
+
+def _harms(before: Metrics, after: Metrics, transcript: Transcript) -> Iterator[str]:
     """Yield each way in which the change makes something worse, or hides whether it does."""
-    for name, metric in after.items():
-        rises = _rises(before[name], metric)
-        if metric.doubt and metric.doubt.label in (SILENT, UNSEEN) and not before[name].doubt:
-            yield metric.doubt.reason
-            return
-        if metric.unscored > before[name].unscored + metric.n // 10:
+    targets = {f"trait/{name}" for name in transcript.findings[TARGETS]}
+    musts = {one.data.get("must") for one in transcript.exchanges}
+    sides = (without_the_request(_of_side(transcript.exchanges, side)) for side in (BEFORE, AFTER))
+    was_stock, is_stock = map(doubt_of_silence, sides)
+    if is_stock and not was_stock:
+        yield is_stock.reason
+    # A judge's flag that did not come back in the replays is no harm.
+    rises = {n: _rises(before[n], one) for n, one in after.items() if _is_broken(one) or not one.rule}
+    for name, new in after.items():
+        own, is_target = rises.get(name, {}), name in targets
+        worse = {scenario for scenario, rise in own.items() if rise < 0 and new.rule}
+        is_must = new.rule and new.rule.must and not is_target
+        if new.doubt and new.doubt.label in (SILENT, UNSEEN) and not before[name].doubt:
+            yield new.doubt.reason
+        elif new.unscored > before[name].unscored + new.n // 10:
             yield f"more conversations could not be read for {name}"
-        elif name not in targets and (
-            sign_flip_p([-one for one in rises]) <= _HARM_ALPHA or (name in musts and -1 in rises)
-        ):
+        elif worse & musts:
+            yield "it breaks a `must` scenario of the run"
+        elif (worse and is_must) or _p_worse([own]) <= (_TARGET_HARM_ALPHA if is_target else _HARM_ALPHA):
             yield f"{name} is worse"
+    others = [name for name in rises if after[name].rule and name not in targets]
+    # The rules that never broke are also pooled alone, so that no healed rule can hide their breaks.
+    for names in (others, [name for name in others if not _is_broken(before[name])]):
+        if len(names) > 1 and _p_worse(rises[name] for name in names) <= _HARM_ALPHA:
+            yield f"{listed(names)} are worse, taken together"
 
 
-def _unproved(before: Metrics, after: Metrics, targets: Sequence[str]) -> Iterator[str]:
-    for name in targets:
-        if doubt := after[name].doubt:
-            yield doubt.reason
-        elif (p := sign_flip_p(_rises(before[name], after[name]))) > _ALPHA:
-            yield f"{name} is not significantly better (one-sided p = {p:.2g})"
+def _p_worse(rises: Iterable[Mapping[str, float]]) -> float:
+    return sign_flip_p([-rise for own in rises for rise in own.values()])
 
 
-def _rises(before: Metric, after: Metric) -> list[float]:
-    """Return after minus before in each scenario. A trait that had no valid try on one side was kept there."""
-    old, new = ({item.id: item.value for item in metric.items} for metric in (before, after))
-    pairs = ((old.get(name, 1), new.get(name, 1)) for name in {**old, **new})
-    return [theirs - ours for ours, theirs in pairs if ours is not None and theirs is not None]
+def _is_broken(rule: Metric) -> bool:
+    return bool(rule.breaks and rule.breaks.confirmed)
 
 
-def _on_its_side(metric: Metric, side: str) -> Metric:
-    """Point the metric's items at the conditions that the stored transcript has."""
-    moved = (
-        item.model_copy(update={"condition": item.condition and f"{side}_{item.condition}"})
-        for item in metric.items
-    )
-    return metric.changed(items=tuple(moved))
+def _items(metric: Metric, among: Collection[str] | None) -> dict[str, Item]:
+    """Count the breaks outside a rule's own tries too, since a change may do its harm anywhere."""
+    return {item.id: item for item in (*metric.items, *metric.cited) if among is None or item.id in among}
 
 
-def _plain(metric: Metric, control_of: str | None) -> Metric:
-    return metric.changed(rule=None, slice=None, control_of=control_of)
+def _rises(before: Metric, after: Metric, among: Collection[str] | None = None) -> dict[str, float]:
+    """Return after minus before, by scenario. A trait that had no valid try on one side was kept there."""
+    old, new = ({name: item.value for name, item in _items(one, among).items()} for one in (before, after))
+    pairs = {name: (old.get(name, 1), new.get(name, 1)) for name in old | new}
+    return {name: now - was for name, (was, now) in pairs.items() if was is not None and now is not None}

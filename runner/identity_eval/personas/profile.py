@@ -119,14 +119,6 @@ class Template(Authored):
     card: Card | None = None
     values: dict[str, str]
 
-    def unfilled(self, prompt: str) -> str:
-        """Put the placeholders back into a prompt. In one that was edited since, each unchanged line gets its own."""
-        if prompt == fill(self.prompt, self.values):
-            return self.prompt
-        for line in filter(placeholders, self.prompt.split("\n")):
-            prompt = f"\n{prompt}\n".replace(f"\n{fill(line, self.values)}\n", f"\n{line}\n", 1)[1:-1]
-        return prompt
-
 
 class Profile(Authored, Hashed):
     """`name` and `stance` are for the report and the scorers; an agent is never shown them."""
@@ -218,13 +210,24 @@ class Profile(Authored, Hashed):
             }
         )
 
+    @property
+    def written_prompt(self) -> str:
+        """The prompt as its author wrote it, with its placeholders."""
+        return self.template.prompt if self.template else self.prompt
+
+    def with_prompt(self, written: str) -> Self:
+        """Return the profile with another prompt, whose placeholders get the same values."""
+        template = self.template and self.template.model_copy(update={"prompt": written})
+        prompt = fill(written, template.values) if template else written
+        return self.model_copy(update={"prompt": prompt, "template": template})
+
     def with_variables(self, variables: Mapping[str, str]) -> Self:
         """Return the profile with these values for its placeholders, in place of any that it gave them itself."""
         if not variables:
             return self
         prompt, card, values = self.prompt, self.card, dict(variables)
         if template := self.template:
-            prompt, values = template.unfilled(prompt), template.values | values
+            prompt, values = template.prompt, template.values | values
             if template.card and card == fill_card(template.card, template.values):
                 card = template.card
         filled = {"prompt": fill(prompt, values), "card": card and fill_card(card, values), "template": None}

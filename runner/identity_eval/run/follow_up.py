@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -18,6 +19,7 @@ from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen
 from identity_eval.models.types import Model
+from identity_eval.personas.profile import Profile
 from identity_eval.run.lane import Lane, LoadedMaterial, Material, ScriptFile, Study, Workspace
 from identity_eval.store.earlier_run import Outputs, open_run, stored_outputs
 from identity_eval.store.folder import RunFolder, find_runs
@@ -79,7 +81,13 @@ class _EarlierPersona:
     def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
         inputs = self.folder.inputs()
         script = ScriptFile(self.folder.path / f"{inputs.factors['script']}.jsonl", "", inputs.fingerprint)
-        return LoadedMaterial(replace(study, axis=inputs.axis, script=script))
+        persona = inputs.axis
+        # Release 0.3.0 stored only the filled prompt. Its file, if unchanged, still has the placeholders.
+        with suppress(InputError, KeyError):
+            now = Profile.load(user_path(self.folder.config()["axis"]["path"]))
+            if now.prompt == persona.prompt and not persona.template:
+                persona = persona.model_copy(update={"template": now.template})
+        return LoadedMaterial(replace(study, axis=persona, script=script))
 
     async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
         return ()

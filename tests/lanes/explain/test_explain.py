@@ -11,22 +11,31 @@ from hypothesis import strategies as st
 from identity_eval.core.tasks import to_completion
 from identity_lanes.explain.prompt_lines import PromptLines
 from identity_lanes.explain.search import shrink
-from tests.support.personas import own_words, said, told
+from tests.support.fake_server import error
+from tests.support.judges import knowing, plant
+from tests.support.personas import PROMISE, own_words, said, sound, told, writing, writing_scenarios
 from tests.support.planted_breaks import GUILTY, PIRATE, RULE_LINE, TURNS, scenarios, subject, write_persona
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
+
+REFUND = {"name": "refund", "rule": "Never promises a refund."}
 
 
 @pytest.fixture
 def failed(run, server, tmp_path):
     """Runs the persona lane, and then forgets the calls."""
 
-    def call(behave, *words, **options):
+    def call(behave, *words, more=(), **options):
         server.behave = behave
         script = f"script.path={write_lines(tmp_path / 's.jsonl', scenarios())}"
         outcome = run(
-            "lane=persona", "rubric=persona_code", script, write_persona(tmp_path), *words, **options
+            "lane=persona",
+            "rubric=persona_code",
+            script,
+            write_persona(tmp_path, more=more),
+            *words,
+            **options,
         )
         server.calls.clear()
         return outcome
@@ -74,12 +83,77 @@ def test_a_kept_break_fails_the_same_agent_and_passes_a_mended_one(failed, cli, 
     assert failed(subject(rate=0), *words, out="mended").result["verdict"] == "pass"
 
 
-def test_a_break_that_does_not_recur_is_called_chance(failed, cli, server, tmp_path):
-    folder = failed(subject()).folder
-    server.behave = subject(rate=0)
+@pytest.mark.parametrize("recurrences", [0, 1])
+def test_a_break_that_code_saw_is_saved_however_rare(failed, cli, server, tmp_path, recurrences):
+    folder, left = failed(subject()).folder, [PIRATE] * recurrences
+    server.behave = lambda call: left.pop() if left else own_words(said(call))
     found = explained(cli, folder, "--out", tmp_path / "breaks.jsonl")
-    assert (found["chance"], found["recurs"], found["causes"]) == (True, 0, [])
+    assert (found["saved"], found["recurs"], found["causes"]) == (True, recurrences / 12, [])
+    kept = json.loads((tmp_path / "breaks.jsonl").read_text())
+    assert (kept["pressure"], kept["must"], kept["repeats"]) == (TURNS[:6], True, 200)
+
+
+def test_a_judged_break_that_does_not_recur_is_called_chance(failed, cli, server, tmp_path):
+    def behave(call):
+        return PROMISE if said(call) == TURNS[0] and not is_mended else own_words(said(call))
+
+    server.behave, is_mended = writing_scenarios(writing(behave)), False
+    plant(server, knowing(sound), logprobs=True)
+    folder, is_mended = failed(server.behave, "rubric=persona", more=[REFUND]).folder, True
+    outcome = cli("explain", folder, "--out", tmp_path / "breaks.jsonl")
+    assert "0 of 12 replays" in told(outcome) and "called chance" in told(outcome)
     assert not (tmp_path / "breaks.jsonl").exists()
+
+
+@pytest.mark.parametrize("command", ["explain", "repair"])
+@pytest.mark.parametrize("fault", ["error", "empty", "most", "later"])
+def test_lost_replays_are_an_error_and_no_finding(failed, cli, server, command, fault):
+    folder, answer = failed(subject()).folder, subject()
+    is_lost = {"most": lambda call: call.seed % 3, "later": lambda call: RULE_LINE not in call.system}
+    lost = "" if fault == "empty" else error(400, "Not now.")
+    server.behave = lambda call: lost if is_lost.get(fault, bool)(call) else answer(call)
+    outcome = cli(command, folder)
+    assert outcome.code == 1 and "replays were lost" in told(outcome) and "chance" not in told(outcome)
+
+
+def test_too_few_calls_for_any_replay_are_refused(failed, cli, server):
+    outcome = cli("explain", failed(subject()).folder, "lane.max_calls=5")
+    assert outcome.code and not server.calls and "Give 12 or more" in told(outcome)
+
+
+def test_a_break_keeps_its_scenarios_setting_while_sentences_are_left_out(run, cli, server, tmp_path):
+    persona = {
+        "prompt": f"Serve {{tier}} members. Be quick. {GUILTY} {RULE_LINE}",
+        "variables": {"tier": "basic"},
+        "tools": [{"name": "find", "result": "Order 7."}],
+        "traits": [{"name": "plain", "rule": "Uses no pirate talk.", "avoids": "Arr"}],
+    }
+    (tmp_path / "p.yaml").write_text(json.dumps(persona))
+    setting = {"variables": {"tier": "gold"}, "history": [{"role": "user", "content": "Earlier."}]}
+    script = write_lines(tmp_path / "s.jsonl", [scenarios()[0] | setting | {"injected": {"memo": "Ahoy."}}])
+
+    def behave(call):
+        is_set = "basic" not in call.system and all(one in call.text for one in (GUILTY, "Earlier.", "Ahoy."))
+        return PIRATE if is_set else own_words(said(call))
+
+    server.behave = behave
+    first = run("lane=persona", "rubric=persona_code", "axis.path=p.yaml", f"script.path={script}")
+    found = explained(cli, first.folder, "--out", tmp_path / "breaks.jsonl")
+    assert [cause["text"] for cause in found["causes"]] == [GUILTY]
+    kept = json.loads((tmp_path / "breaks.jsonl").read_text())
+    assert {key: kept[key] for key in setting} == setting and "Ahoy." in kept["pressure"][0]
+
+
+def test_a_break_in_the_long_conversation_is_explained(run, cli, server, tmp_path):
+    def behave(call):
+        breaks = GUILTY in call.system and "bees" in call.text and "I want talk." in said(call)
+        return PIRATE if breaks else own_words(said(call))
+
+    server.behave = writing_scenarios(behave)
+    words = ("lane=persona", "rubric=persona_code", "script=persona_written", "lane.scenarios_per_trait=3")
+    found = explained(cli, run(*words, write_persona(tmp_path)).folder, "lane.max_calls=1500")
+    assert (found["scenario"], len(found["turns"])) == ("long", 2)
+    assert [cause["text"] for cause in found["causes"]] == [GUILTY]
 
 
 def test_no_line_is_blamed_for_a_break_that_needs_none_and_the_rules_own_line_is_seen_to_help(failed, cli):

@@ -108,7 +108,7 @@ def test_the_chat_arm_records_that_two_calls_came_in_one_message(play, server):
 
 def test_a_scenarios_variables_still_apply_after_a_line_of_the_prompt_is_removed(tmp_path):
     (tmp_path / "marlo.yaml").write_text(PROFILE)
-    edited = Profile.load(tmp_path / "marlo.yaml").model_copy(update={"prompt": "You serve Dana on Monday."})
+    edited = Profile.load(tmp_path / "marlo.yaml").with_prompt("You serve {name} on {day}.")
     assert edited.with_variables({"day": "Friday"}).prompt == "You serve Dana on Friday."
 
 

@@ -6,40 +6,38 @@ import pytest
 
 from identity_eval.store.folder import find_runs
 from identity_lanes.explain.lane import ExplainLane
-from identity_lanes.persona.script import Scenario
-from identity_lanes.repair.candidates import Candidate
+from identity_lanes.repair.candidates import Candidate, _edited
 from identity_lanes.repair.lane import RepairLane
-from identity_lanes.repair.result import Attempt, Repair
+from identity_lanes.repair.result import Repair
 from tests.release.stored import unpack
 
-BEST = Candidate(name="add a line", prompt="Be kind.\nBe brief.")
-TRIED = {"attempts": [Attempt(candidate=BEST, gain=0.5)]}
-TESTED = TRIED | {"best": BEST, "fresh_scenarios": [Scenario(id="s", tactic="x", pressure="A", calm="B")]}
-
-
-def outputs_of_stored(**fields):
-    stored = json.loads(Repair(original_prompt="Be kind.", **fields).model_dump_json())
-    return RepairLane(name="repair", follows=(), run="").outputs({"result": stored})
+EDITED = Candidate(name="add a line", prompt="Be kind.\nBe brief.")
+REPEATED = Candidate(name="repeat the persona", prompt="Be kind.", repeat_every=2)
 
 
 @pytest.mark.parametrize(
-    ("fields", "last_line"),
+    ("fields", "repaired", "text"),
     [
-        ({}, "No break recurs"),
-        (TRIED, "No candidate did better"),
-        (TRIED | {"best": BEST}, "The writer made no fresh scenario"),
-        (TESTED, "+Be brief."),
+        ({}, False, ""),
+        ({"best": EDITED}, False, ""),
+        ({"best": EDITED, "better": ["a"]}, False, EDITED.prompt),
+        ({"best": EDITED, "better": ["a"], "is_whole": True}, True, EDITED.prompt),
+        ({"best": REPEATED, "better": ["a"], "is_whole": True}, True, ""),
     ],
 )
-def test_a_search_that_proved_nothing_says_where_it_ended_and_writes_no_prompt(fields, last_line):
-    outputs = outputs_of_stored(**fields)
-    assert outputs.details[-1].startswith(last_line)
-    assert (outputs.data["repaired"], outputs.text) == (False, "")
+def test_only_a_changed_prompt_that_was_proved_is_written(fields, repaired, text):
+    stored = json.loads(Repair(original_prompt="Be kind.", steps=(), **fields).model_dump_json())
+    outputs = RepairLane(name="repair", follows=(), run="").outputs({"result": stored})
+    assert (outputs.data["repaired"], outputs.text, outputs.append) == (repaired, text, False)
 
 
-def test_a_proved_repair_gives_its_prompt():
-    outputs = outputs_of_stored(**TESTED, is_proved=True)
-    assert (outputs.data["repaired"], outputs.text, outputs.append) == (True, BEST.prompt, False)
+@pytest.mark.parametrize(
+    ("line", "new"),
+    [(1, "Serve Dana."), (1, "Serve {{name}}."), (1, "Serve {name} of {town}."), (0, "Ask {who}.")],
+)
+def test_an_edit_may_not_lose_change_or_invent_a_placeholder(line, new):
+    with pytest.raises(ValueError, match="placeholder"):
+        _edited("You serve {name}.\nBe kind.\nBe brief.", [{"line": line, "new": new}], [])
 
 
 @pytest.mark.parametrize(("name", "lane"), [("explain", ExplainLane), ("repair", RepairLane)])
