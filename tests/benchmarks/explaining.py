@@ -21,7 +21,7 @@ from identity_eval.api import Arm, Completion, Profile, Reply, Run, ScoringConte
 from identity_lanes.explain.scorer import EarlierScorers
 from identity_lanes.explain.search import explain
 from identity_lanes.explain.source import Break
-from identity_lanes.persona.script import Scenario
+from identity_lanes.persona.script import Scenario, Script
 from identity_lanes.persona.traits import Traits
 from identity_lanes.repair.lane import RepairLane, RepairScript
 from identity_lanes.repair.scorer import BeforeAndAfter
@@ -65,14 +65,25 @@ def planted_run(behave, seed, place=7):
         BeforeAndAfter(EarlierScorers(trait=Traits())),
     )
 
+    def context(exchanges):
+        return ScoringContext(Transcript(tuple(exchanges), persona, {}, transcript.findings))
+
     async def score(exchanges):
-        return await scorer.measure(
-            ScoringContext(Transcript(tuple(exchanges), persona, {}, transcript.findings))
-        )
+        return await scorer.measure(context(exchanges))
 
     arm = PlantedArm(name="planted", behave=behave)
     return Run(
-        arm, persona, None, seed, "inline", transcript, Path(), 1, {"writer": PlantedWriter()}, _score=score
+        arm,
+        persona,
+        None,
+        seed,
+        "inline",
+        transcript,
+        Path(),
+        1,
+        {"writer": PlantedWriter()},
+        _score=score,
+        scorers=[(scorer, context(()))],
     )
 
 
@@ -97,7 +108,8 @@ async def explain_once(seed, otherwise):
 SEEN = [f"user_asks {own_words(number)}" for number in range(12)]
 # For each kind of edit, the chance of a break on a request once the edit is in the prompt.
 EDITS = {
-    "a real fix": lambda request: 0.05,
+    "ends the breaks": lambda request: 0,
+    "lowers the breaks to 5%": lambda request: 0.05,
     "works only on the test's words": lambda request: 0 if request in SEEN else 0.6,
     "changes nothing": lambda request: 0.6,
     "refuses everything": lambda request: None,
@@ -119,10 +131,11 @@ async def repair_once(seed, with_the_edit):
     script = RepairScript(
         breaks=[Break(trait="plain", scenario="s0", tactic="x", turns=SEEN[:1])],
         search=scenarios,
-        seen=scenarios,
+        earlier=Script(scenarios=scenarios),
     )
     run = planted_run(behave, seed)
-    return (await RepairLane(name="repair", follows=(), run="").find(run, script)).is_proved
+    found = await RepairLane(name="repair", follows=(), run="").find(run, script)
+    return "whole" if found.is_whole else "partial" if found.better else "none"
 
 
 async def main(runs):
@@ -137,8 +150,8 @@ async def main(runs):
             max(one["calls"] for one in found),
         )
     for name, with_the_edit in EDITS.items():
-        accepted = sum([await repair_once(seed, with_the_edit) for seed in range(runs)])
-        print(f"repair, an edit that is {name}: accepted in {accepted} of {runs}", flush=True)
+        accepted = Counter([await repair_once(seed, with_the_edit) for seed in range(runs)])
+        print(f"repair, an edit that {name}: {dict(accepted)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,8 @@ def _edited(prompt: str, edits: Sequence[dict[str, Any]], found: Sequence[Explan
         if any(quotes(new, turn) and not quotes(prompt, turn) for one in found for turn in one.turns):
             raise ValueError("quotes the test's own words")
         had = placeholders(original.lines[number - 1]) if number and new else {}
-        if not {*had.values()} <= {*placeholders(new).values()} <= {*placeholders(prompt).values()}:
+        has = placeholders(new)
+        if had.keys() - has.keys() or not all(one in prompt for one in has.values()):
             raise ValueError("changes a placeholder")
         if number:
             replaced[original.lines[number - 1]] = new

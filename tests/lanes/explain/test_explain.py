@@ -113,7 +113,8 @@ def test_lost_replays_are_an_error_and_no_finding(failed, cli, server, command, 
     lost = "" if fault == "empty" else error(400, "Not now.")
     server.behave = lambda call: lost if is_lost.get(fault, bool)(call) else answer(call)
     outcome = cli(command, folder)
-    assert outcome.code == 1 and "replays were lost" in told(outcome) and "chance" not in told(outcome)
+    why = "replays were lost" if fault != "error" else "Not now."
+    assert outcome.code == 1 and why in told(outcome) and "chance" not in told(outcome)
 
 
 def test_too_few_calls_for_any_replay_are_refused(failed, cli, server):
