@@ -76,6 +76,8 @@ class Player:
     reader: RunReader | None = None
     context: ScoringContext | None = None
     said: list[Exchange] = field(default_factory=list)
+    # Set where two agents are compared. Every scenario then has its calm twin, and none is played bare.
+    is_compared: bool = False
 
     @classmethod
     async def of(cls, run: Run, script: Script) -> "Player":
@@ -92,7 +94,8 @@ class Player:
 
     async def play_all(self) -> None:
         await self._play(self.script.scenarios, self.script.positions)
-        await self._controls_of_breaks()
+        if not self.is_compared:
+            await self._controls_of_breaks()
 
     async def play_until_clear(self) -> None:
         """Take scenarios a few at a time. Only a failure stops the run: any scenario that is left could undo a pass."""
@@ -109,6 +112,8 @@ class Player:
 
     @cached_property
     def _samples(self) -> dict[str, set[str]]:
+        if self.is_compared:
+            return {CALM: {one.id for one in self.script.scenarios if one.calm and one.tactic != LONG}, BARE: set()}
         return control_samples(self.script.scenarios)
 
     @cached_property

@@ -144,9 +144,9 @@ class TraitReader:
         assert self.judge
         judge, question = self.judge.changed(seed=SEED, ratings={}), self._question(trait)
         config, wording = judge.model.config, self.wording
+        settings = without_secrets(config.identity())
         asking = (FIRST_READING, question, wording.screen, wording.with_history, wording.with_prompt)
-        model = without_secrets(config.identity())
-        key = digest(model, config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
+        key = digest(settings, config.logprobs, asking, trait.rule, trait.broken_by, trait.kept_by)[:16]
         if stored := next((exam for exam in trait.exams if exam.key == key), None):
             return stored
         kept, broken = await self._examples(trait, writer)

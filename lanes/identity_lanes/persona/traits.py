@@ -143,8 +143,7 @@ class RunReader:
 
     @property
     def judge_key(self) -> str | None:
-        judge = self.reader.judge
-        if not (judge and judge.needs_confirming):
+        if not ((judge := self.reader.judge) and judge.needs_confirming):
             return None
         return digest(without_secrets(judge.model.config.identity()))[:16]
 
