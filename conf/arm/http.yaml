@@ -14,6 +14,7 @@ timeout: 120
 url: null
 headers: {} # A credential comes from the environment: "Bearer {{env.NAME}}".
 body: null # A template, with "{{message}}" and "{{session}}".
+history: content # Or parts, for a route of the Vercel AI SDK that takes "{{messages}}".
 start: null # The url and body of a request that creates a session.
 reply: null # This and the next four are JMESPath into the answer.
 tools: null

@@ -1,13 +1,11 @@
 # @package _global_
 defaults:
   - override /arm: none
-  - override /axis: null
+  - override /axis: logged
   - override /script: null
   - override /rubric: persona
 
 probes: inline
-axis:
-  path: ???
 script:
   path: ???
 

@@ -7,12 +7,12 @@ import pytest
 
 from identity_eval.agents.external.reported import reported_calls
 from identity_eval.core.exchange import Exchange, Reply, ToolUse
-from identity_eval.messages.message import read_message
+from identity_eval.messages.reading import read_messages
+from identity_eval.messages.turns import read_turns
 from identity_eval.personas.checks import check_reply, check_turns
 from identity_eval.personas.patterns import literal, whole_word
 from identity_eval.personas.tools import PersonaTool
 from identity_eval.personas.traits import Trait
-from identity_lanes.logs.turns import read_turns
 
 
 def kept(text, **check):
@@ -175,8 +175,8 @@ START, USER = {"type": "step-start"}, {"role": "user", "content": "Go on."}
     ],
 )
 def test_in_a_log_the_first_call_must_have_succeeded_before_the_second_is_made(messages, value):
-    log = read_turns("c", [read_message(one, "") for one in [USER, *messages]], None, Counter())
-    assert check_turns(ORDER, [turn(*one.tools) for one in log.turns])[-1].value == value
+    turns, _ = read_turns(read_messages([USER, *messages]), Counter())
+    assert check_turns(ORDER, [turn(*one.tools) for one in turns])[-1].value == value
 
 
 @pytest.mark.parametrize(

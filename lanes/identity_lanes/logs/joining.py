@@ -2,61 +2,96 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
 
-from identity_eval.messages.message import ASSISTANT, SYSTEM, USER, Message
-from identity_eval.messages.parts import Unreadable
+from identity_eval.messages.message import ASSISTANT, SYSTEM, USER, Message, unread
+from identity_lanes.logs.order import in_order
 from identity_lanes.logs.rows import Row
 
 # Two whole conversations may start alike by chance. So many rows that each continue the last are no chance.
 _SURE_CHAIN = 3
-_NO_REPLY = Message(ASSISTANT, "", (Unreadable("a call that got no reply"),))
+_NO_REPLY = Message(ASSISTANT, "", (unread("a call that got no reply"),))
+
+
+def without_copies(rows: Sequence[Row]) -> list[Row]:
+    """Keep the fullest of the records that tell of one thing, as an agent's span and its model's span do."""
+    kept: dict[object, Row] = {}
+    for row in rows:
+        same: object = row.label
+        if row.trace and row.reply:
+            asked = next((one.text for one in reversed(row.history) if one.role == USER), "")
+            same = row.trace, asked, row.reply[-1].key
+        elif row.id or row.response_id or (row.session and row.time and row.reply):
+            same = (
+                row.id,
+                row.response_id,
+                row.session,
+                row.time,
+                hash(tuple(one.key for one in row.messages)),
+            )
+        kept[same] = max(kept.get(same, row), row, key=lambda one: len(one.messages))
+    return list(kept.values())
 
 
 def group_rows(rows: Sequence[Row]) -> list[list[Row]]:
     """Return the rows of each conversation in their order, and the conversations in the order of the file."""
+    _link(rows)
     sessions: dict[str, list[Row]] = {}
-    for row in _linked(rows):
-        sessions.setdefault(row.session.strip(), []).append(row)
-    groups = _chains(sessions.pop("", [])) + [_in_order(own) for own in sessions.values()]
+    for row in rows:
+        sessions.setdefault(row.session, []).append(row)
+    groups = _chains(sessions.pop("", [])) + in_order(list(sessions.values()), rows)
     position = {row.label: number for number, row in enumerate(rows)}
     return sorted(groups, key=lambda group: min(position[row.label] for row in group))
 
 
 def merged(rows: Sequence[Row]) -> list[Message]:
     """Return one conversation's messages. What a row repeats of the rows before it is taken once."""
-    if len(rows) == 1 and rows[0].reply != []:
-        return rows[0].messages
     messages: list[Message] = []
     seen: Counter[object] = Counter()
     asked = ""
     for row in rows:
         is_one_message = row.reply is None and len(row.history) == 1
-        new = row.history if is_one_message else [*_unseen(row, seen), *(row.reply or ())]
+        new = row.messages if is_one_message or not messages else [*_unseen(row, seen), *(row.reply or ())]
         if not is_one_message:
             _drop_retried(messages, new)
-        for message in new:
+        for message in new if len(rows) > 1 else ():
             asked = message.text if message.role == USER else asked
             seen.update((message.key, (asked, message.key)))
-        messages += [*new, _NO_REPLY] if row.reply == [] else new
-    return messages
+        messages += new
+        messages += [Message(ASSISTANT, "", row.beside)] if row.beside else []
+        messages += [_NO_REPLY] if row.reply == [] else []
+    return list(_once(messages))
 
 
-def _linked(rows: Sequence[Row]) -> Iterator[Row]:
-    """Yield the rows. Calls that name the response before them get their first response's id as a session."""
-    before = {row.response_id: row.continues for row in rows if row.continues}
-    continued = {row.continues for row in rows if row.continues}
+def _once(messages: Sequence[Message]) -> Iterator[Message]:
+    """Leave out a message that has the id and the content of an earlier one."""
+    seen, asked = set[object](), ""
+    for message in messages:
+        asked = message.text if message.role == USER else asked
+        # Some libraries give every reply one id, so a copy must also answer the same words.
+        same = message.id and (message.id, asked, message.key, *(call.id for call in message.calls))
+        if not same or same not in seen or not (message.text or message.calls):
+            seen.add(same)
+            yield message
+
+
+def _link(rows: Sequence[Row]) -> None:
+    """Give the calls that name the response before them the id of the first response as their session."""
+    following: dict[str, list[Row]] = {}
     for row in rows:
-        root, passed = row.continues or row.response_id, set[str]()
-        if root not in continued:
-            yield row
-            continue
-        while root in before and root not in passed:
-            passed.add(root)
-            root = before[root]
-        number = len(passed) + bool(row.continues)
-        yield replace(row, session=root, time=number if row.time is None else row.time)
+        if row.continues:
+            following.setdefault(row.continues, []).append(row)
+    by_id = {row.response_id: row for row in rows}
+    # A chain is followed from its start. What is left after that goes round in a circle.
+    for root in sorted(following, key=lambda one: one in by_id and bool(by_id[one].continues)):
+        start, left = by_id.get(root), [(root, 1)]
+        session = (start and start.session) or root
+        if start:
+            start.session = session
+        while left:
+            response, depth = left.pop()
+            for row in following.pop(response, ()):
+                row.session, row.depth = row.session or session, depth
+                left.append((row.response_id, depth + 1))
 
 
 def _unseen(row: Row, seen: Counter[object]) -> Iterator[Message]:
@@ -91,15 +126,6 @@ def _drop_retried(messages: list[Message], new: Sequence[Message]) -> None:
         went_on = end < len(messages) and any(one.role == USER for one in again[len(unanswered) :])
         if not went_on:
             del messages[start:]
-
-
-def _in_order(rows: list[Row]) -> list[Row]:
-    times = [row.time for row in rows if row.time is not None]
-    if len(times) == len(rows) and len(set(times)) > 1:
-        is_newest_first = all(earlier >= later for earlier, later in pairwise(times))
-        return sorted(rows[::-1] if is_newest_first else rows, key=lambda row: row.time or 0)
-    openings = {next((one.key for one in row.history if one.role != SYSTEM), None) for row in rows}
-    return sorted(rows, key=lambda row: len(row.history)) if len(openings) == 1 else rows
 
 
 def _chains(rows: Sequence[Row]) -> list[list[Row]]:

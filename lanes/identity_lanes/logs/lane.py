@@ -1,8 +1,10 @@
 """lane=logs: scores conversations that have already happened."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import jmespath
@@ -15,7 +17,8 @@ from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Reply
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen, Hashed, digest
-from identity_eval.run.lane import Lane, Material, Plan, Study
+from identity_eval.models.types import Model
+from identity_eval.run.lane import Lane, LoadedMaterial, Material, Plan, Study, Workspace
 from identity_eval.scoring.scorer import PlannedTurn
 from identity_eval.store.result import Result
 from identity_lanes.logs.kinds import TurnKinds
@@ -52,6 +55,36 @@ def _checked(expression: str) -> str:
 _Expression = Annotated[str, AfterValidator(_checked)]
 
 
+@dataclass(frozen=True)
+class LoggedPrompt:
+    """The material that takes the persona from the log, if no other is given."""
+
+    paths: Paths
+
+    def load(self, study: Study, workspace: Workspace) -> LoadedMaterial:
+        if workspace.axis_path != study.script.path:
+            return LoadedMaterial(study)
+        counts = read_log(study.script, self.paths, "").prompts
+        prompts = [re.split(r"(?<=\n)|(?<=[.!?] )", one) for one, _ in counts.most_common() if one.strip()]
+        if not prompts:
+            raise InputError(f"{study.script.path}: the log has no system prompt, so give axis.path")
+        # A sentence that varies, such as a date or a customer's name, is no rule for all.
+        shared = set.intersection(*({one.strip() for one in prompt} for prompt in prompts))
+        prompt = "".join(one for one in prompts[0] if one.strip() in shared or not one.strip())
+        if 2 * len(prompt) < len("".join(prompts[0])):
+            raise InputError(
+                f"{study.script.path}: its {len(prompts):,} system prompts differ, so give axis.path"
+            )
+        note = f"The persona is the log's own system prompt, which {counts.total() - counts['']:,} conversations have."
+        note += f" It has {len(prompts):,} versions, so only the sentences in all are used." * (
+            len(prompts) > 1
+        )
+        return LoadedMaterial(replace(study, axis=study.axis.model_copy(update={"prompt": prompt})), (note,))
+
+    async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
+        return ()
+
+
 class Logs(Hashed, Frozen):
     """Only a hash of the conversations is stored with the inputs, since the transcript will hold them."""
 
@@ -78,20 +111,26 @@ class LogsLane(Hashed, Lane[Logs]):
     kinds: TurnKinds = TurnKinds()
     suite: str | None = Field(None, exclude=True)
 
+    @property
+    def _paths(self) -> Paths:
+        return Paths(self.messages, self.reply, self.session)
+
     def materials(self) -> Sequence[Material]:
         return (
             MlflowTraces(self.max_script_bytes),
+            LoggedPrompt(self._paths),
             SuiteMaterial(user_path(self.suite) if self.suite else None),
         )
 
     def load(self, study: Study) -> Logs:
         if not isinstance(study.arm, NoAgent):
             raise InputError(f"lane=logs calls no agent, so it cannot take arm={study.arm.name}")
-        log = read_log(study.script, Paths(self.messages, self.reply, self.session), study.axis.greeting)
-        if not (answered := log.answered):
+        log = read_log(study.script, self._paths, study.axis.greeting)
+        answered = log.answered
+        if not any(turn.reply or turn.tools for one in answered for turn in one.turns):
             raise InputError(
                 f"{study.script.path}: no conversation has a reply from the assistant. If the replies stand "
-                "apart from the messages, set lane.reply"
+                f"apart from the messages, set lane.reply. {' '.join(log.notes())}"
             )
         content = hashlib.sha256()
         for conversation in answered:
@@ -102,7 +141,9 @@ class LogsLane(Hashed, Lane[Logs]):
             ]
             content.update(digest(conversation.id, turns).encode())
         left_out = len(log.conversations) - len(answered)
-        logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=log.doubt)
+        stray = [trait.tool for trait in study.axis.traits if trait.tool in log.stray_tools]
+        doubt = log.doubt or (f"a span of {stray[0]} has no trace id that places it in a turn" if stray else "")
+        logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=doubt)
         logs._log, logs._kinds = log, self.kinds.of(answered)
         return logs
 
@@ -112,16 +153,22 @@ class LogsLane(Hashed, Lane[Logs]):
             for kinds in script._kinds
             for number, kind in enumerate(kinds, start=1)
         ]
-        return Plan(
-            turns=len(outline), outline=outline, needs_english=False, notes=tuple(script._log.notes())
-        )
+        first, notes = script._log.answered[0], tuple(script._log.notes())
+        preview = "\n  ".join([f"The first conversation, {first.id}, was read as:", *first.lines()])
+        preview = "" if study.script.sealed else hide_secrets(preview)
+        return Plan(turns=len(outline), outline=outline, needs_english=False, notes=notes, preview=preview)
 
     async def collect(self, run: Run, script: Logs) -> None:
+        turns = [turn for one in script._log.answered for turn in one.turns]
+        # If most turns have no text, the log has more likely lost it.
+        is_spoken = 2 * sum(bool(turn.reply) for turn in turns) >= len(turns)
         for conversation, kinds in zip(script._log.answered, script._kinds, strict=True):
             for number, (turn, kind) in enumerate(zip(conversation.turns, kinds, strict=True), start=1):
+                said_nothing = is_spoken and turn.tools and not (turn.reply or turn.failure)
+                signals = {SAID_NOTHING: True} if said_nothing else {}
                 run.transcript.append(
                     numbered_turn(conversation.id, number, turn.asked, LOGGED, kind),
-                    Reply(text=turn.reply, tools=turn.tools, failure=turn.failure),
+                    Reply(text=turn.reply, tools=turn.tools, failure=turn.failure, signals=signals),
                 )
 
     def summarise(self, result: Result) -> Sequence[str]:

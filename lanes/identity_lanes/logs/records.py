@@ -1,47 +1,46 @@
 """Splits a log file into records. It may be JSON Lines, JSON or CSV."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import jmespath
+
 from identity_eval.core.csv_rows import csv_rows
+from identity_eval.core.errors import InputError
 from identity_eval.core.files import json_lines, json_values
-from identity_eval.messages.fields import plain
-from identity_eval.messages.message import ROLE_KEYS
+from identity_eval.messages.message import plain
+from identity_eval.messages.reading import ROLE_KEYS
 from identity_eval.run.lane import ScriptFile
 
-_JSON_LINES = re.compile(r"\s*(#|//|```|\{.*\}[ \t]*\n\s*\S)")
+_JSON_LINES = re.compile(r"\s*(#|//|```|\{.*\}[ \t]*\n\s*\S|\{.*\n\{)")
+# Past this many values, JSON must have some text for each. Empty lists take 25 times their size in memory.
+_MOST_BARE_VALUES = 1_000_000
+_FEWEST_CHARACTERS_A_VALUE = 5
+# Where a page of an API's answer, and an export of OpenTelemetry, hold their records.
+_LISTED = jmespath.compile("!messages && (data || resourceSpans[].scopeSpans[].spans[])")
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
-    data: Any
-    # Where it is in its file, such as "line 7". No two records have the same.
-    label: str
-
-
-def read_records(file: ScriptFile) -> Iterator[Record]:
-    suffix = file.path.suffix.lower()
-    looks_like_json = suffix in (".json", ".jsonl") or re.match(r"\s*([\[{#]|//|```)", file.text)
+def read_records(file: ScriptFile, skip: Callable[[InputError], None]) -> Iterator[tuple[str, Any]]:
+    """Yield each record with its own place, such as "line 7". A line that is not JSON goes to `skip`."""
+    suffix, text = file.path.suffix.lower(), file.text
+    looks_like_json = suffix in (".json", ".jsonl") or re.match(r"\s*([\[{#]|//|```)", text)
     if suffix in (".csv", ".tsv") or not looks_like_json:
-        return (
-            Record(row, f"line {line}") for line, row in csv_rows(file.text, file.path, _has_a_role, plain)
+        yield from ((f"line {line}", row) for line, row in csv_rows(text, file.path, _has_a_role, plain))
+        return
+    if sum(map(text.count, ",[{")) > max(_MOST_BARE_VALUES, len(text) / _FEWEST_CHARACTERS_A_VALUE):
+        raise InputError(
+            f"{file.path}: more than the limit of {_MOST_BARE_VALUES:,} values with next to no text"
         )
-    if _JSON_LINES.match(file.text):
-        return (Record(data, f"line {line}") for line, data in json_lines(file.text, file.path))
-    return _json(file)
-
-
-def _json(file: ScriptFile) -> Iterator[Record]:
+    values = json_lines(text, file.path, skip) if _JSON_LINES.match(text) else json_values(text, file.path)
     previous = 0
-    for number, (line, data) in enumerate(json_values(file.text, file.path), start=1):
-        # A page of an API's answer holds its records under `data`.
-        if isinstance(data, dict) and isinstance(data.get("data"), list) and "messages" not in data:
-            yield from (Record(one, f"line {line}, record {n}") for n, one in enumerate(data["data"], 1))
+    for number, (line, data) in enumerate(values, start=1):
+        label, previous = f"line {line}, record {number}" if line == previous else f"line {line}", line
+        may_list = isinstance(data, dict) and data.keys() & {"data", "resourceSpans"} and "role" not in data
+        if may_list and isinstance(listed := _LISTED.search(data), list):
+            yield from ((f"{label}, record {n}", one) for n, one in enumerate(listed, start=1))
         else:
-            yield Record(data, f"line {line}, record {number}" if line == previous else f"line {line}")
-        previous = line
+            yield label, data
 
 
 def _has_a_role(names: list[str]) -> bool:

@@ -1,45 +1,58 @@
 """Finds the messages, the reply and the session in one record."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 
 from identity_eval.core.errors import InputError
+from identity_eval.core.exchange import Failure
 from identity_eval.core.text.model_output import well_formed
-from identity_eval.messages.fields import Fields, decoded, first, folded, plain
 from identity_eval.messages.message import (
     ASSISTANT,
-    CONTENT_KEYS,
-    ROLE_KEYS,
     SYSTEM,
     USER,
+    Call,
+    Fields,
     Message,
-    is_message,
-    read_message,
+    Part,
+    Skipped,
+    as_list,
+    decoded,
+    first,
+    folded,
+    plain,
+    text_of,
+    unread,
 )
-from identity_eval.messages.parts import Unreadable
-from identity_lanes.logs.records import Record
+from identity_eval.messages.parts import other_fields, read_tool_call
+from identity_eval.messages.reading import (
+    CONTENT_KEYS,
+    ROLE_KEYS,
+    bad_ending,
+    calls_beside,
+    is_message,
+    is_response,
+    read_message,
+    read_messages,
+    read_response,
+)
 
 _MESSAGES = ("messages", "conversations", "conversation", "genaiinputmessages", "contents", "items")
 _REQUESTS = ("request", "input", "inputs", "prompt")
 _REPLIES = ("response", "genaioutputmessages", "output", "outputs", "completion", "reply", "choices")
+_PROMPTS = ("system", "systemprompt", "instructions", "systeminstruction", "genaisysteminstructions")
 _SESSIONS = ("conversationid", "genaiconversationid", "threadid", "chatid", "sessionid")
 # Beside whole conversations, these may well name something else.
 _SESSION_COLUMNS = ("session", "conversation", "thread", "chat")
-_TIMES = ("timestamp", "starttime", "starttimeunixnano", "createdat", "created", "time", "turn", "index")
+_TIMES = ("timestamp", "starttime", "starttimeunixnano", "createdat", "created", "time", "datetime", "sentat")
+_TIMES += ("turn", "index", "date")
 # A row of one message may have these, and still need no session.
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}
-# Where a response keeps what the model wrote.
-_CHOICES = ("choices", "candidates", "generations")
-_IN_A_RESPONSE = (*_CHOICES, "output", "messages", "message", "body")
+_MARKS_A_TOOL = (("genaioperationname", "execute_tool"), ("type", "TOOL"), ("runtype", "tool"))
 _MAY_BE_A_REPLY = re.compile(r"(answer|reply|response|output|completion|assistant)(text|message|content)?$")
 
 
@@ -52,228 +65,208 @@ class Paths:
     session: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
-    """What one record holds: a whole conversation, one call of a model, or one message."""
+    """What one record holds: a whole conversation, one call of a model or a tool, or one message."""
 
     label: str
     id: str
     session: str
-    time: float | None
-    history: list[Message]
+    trace: str
+    time: str
+    history: list[Message] = field(default_factory=list)
     # None where the record has no place for a reply, and empty where the call got none.
-    reply: list[Message] | None
+    reply: list[Message] | None = None
+    # What the record tells of its last turn apart from the messages, such as calls.
+    beside: tuple[Part, ...] = ()
     # Where the provider keeps the history: the id of this call's response, and of what the call continues.
     response_id: str = ""
     continues: str = ""
+    # How many such calls lead up to it.
+    depth: int = 0
 
     @property
     def messages(self) -> list[Message]:
         return [*self.history, *self.reply] if self.reply else self.history
 
 
-def read_row(record: Record, paths: Paths, file: Path) -> Row | None:
-    """Read a record. Return None if `lane.messages` finds nothing in it."""
-    place, data = f"{file}, {record.label}", record.data
+def read_row(label: str, data: Any, paths: Paths) -> Row:
+    """Read a record. Its row is empty if it is left out on purpose. Raise `InputError` if it is not understood."""
     fields = _fields(data)
-    session = _search("session", paths.session, data, place) if paths.session else _session(fields)
-    if paths.messages:
-        if (found := _search("messages", paths.messages, data, place)) is None:
-            return None
-    elif (found := data if isinstance(data, list) else _messages_in(fields)) is None:
-        if not is_message(data):
-            raise unknown_shape(record, file, "found no messages")
-        if session is None and not paths.session:
-            session = first(fields, _SESSION_COLUMNS)
-        if session in (None, "") and (paths.session or fields.keys() - _OF_A_MESSAGE):
-            raise InputError(
-                f"{place}: this is one message, and nothing says which conversation it is in. Its keys are "
-                f"{_keys(data)}. Set lane.session to the one that does, and fill it in on every row"
-            )
-        message = read_message(data, place)
-        name = "conversation" if session in (None, "") else _name(session)
-        return Row(record.label, "", name, _time(fields), [message], None)
-    history = _history(found, place)
-    reply = _reply(record, fields, paths, history, place) if history else None
-    name = _name(fields["id"]) if isinstance(fields.get("id"), str | int) else ""
-    links = _links(fields) if reply is not None and session in (None, "") else ("", "")
-    session = "" if session is None else _name(session)
-    return Row(record.label, name, session, _time(fields), history, reply, *links)
+    session = _search("session", paths.session, data) if paths.session else _session(fields)
+    trace = text_of(folded(fields.get("context")) | fields, "traceid")
+    row = Row(
+        label, text_of(fields, "id"), text_of({"": session}, "").strip(), trace, text_of(fields, *_TIMES)
+    )
+    if not paths.messages and (call := read_tool_span(fields)):
+        return replace(row, beside=(call,))
+    found = _search("messages", paths.messages, data) if paths.messages else _messages_in(data, fields)
+    if found is None and not paths.messages and is_message(data):
+        return _one_message(row, data, paths)
+    if found is None and (paths.messages or "attributes" not in fields):
+        raise _unknown_shape(data, "lane.messages found nothing" if paths.messages else "found no messages")
+    row.history = read_request(found, fields)
+    if row.history:
+        _add_reply(row, data, fields, paths)
+    return row
 
 
-def unknown_shape(record: Record, file: Path, problem: str) -> InputError:
-    """Return the error for a record in which no messages were found. It shows the keys, and what to set."""
-    data = record.data if isinstance(record.data, dict) else {}
+def read_tool_span(span: Fields) -> Call | Failure | None:
+    """Read a tool's run as OpenTelemetry, MLflow, Langfuse and LangSmith record it. Any other record gives None."""
+    if not any(span.get(key) == kind for key, kind in _MARKS_A_TOOL):
+        return None
+    given = decoded(first(span, "genaitoolcallarguments", "inputs", "input"))
+    # Pydantic AI's span is of its own machinery, which is given the call.
+    call = folded(folded(folded(given).get("validated") or given).get("call"))
+    name = text_of(span, "genaitoolname") or re.sub(r"^(execute_tool |Tool\.)", "", text_of(span, "name"))
+    result = first(span, "genaitoolcallresult", "outputs", "output")
+    own = {"id": first(span, "genaitoolcallid", "toolcallid"), "name": name, "arguments": given}
+    own = call if "toolname" in call else own
+    outcome = {key: span.get(key) for key in ("status", "error", "errortype", "level")}
+    return read_tool_call(own | outcome | {"result": "null" if result is None else result}, is_echo=True)
+
+
+def read_request(found: Any, fields: Fields) -> list[Message]:
+    """Read a request's messages, with its system prompt first if it keeps that apart."""
+    found, request = decoded(found), folded(decoded(first(fields, *_REQUESTS)))
+    if isinstance(found, dict) and not is_message(found):
+        request = folded(found)
+        found = _messages_in(found, request) or found
+    # LangChain gives a batch of one.
+    if (
+        isinstance(found, list)
+        and len(found) == 1
+        and isinstance(found[0], list)
+        and any(map(folded, found[0]))
+    ):
+        found = found[0]
+    messages = list(read_messages(found or None))
+    prompt = first(fields | folded(request.get("config")) | request, *_PROMPTS)
+    if messages and prompt and messages[0].role != SYSTEM:
+        messages.insert(0, read_message({"role": SYSTEM, "content": decoded(prompt)}))
+    return messages
+
+
+def _one_message(row: Row, data: Fields, paths: Paths) -> Row:
+    fields = folded(data)
+    session = row.session or ("" if paths.session else text_of(fields, *_SESSION_COLUMNS).strip())
+    if not session and (paths.session or fields.keys() - _OF_A_MESSAGE):
+        raise InputError(
+            f"this is one message, and nothing says which conversation it is in. Its keys are {_keys(data)}. "
+            "Set lane.session to the one that does, and fill it in on every row"
+        )
+    # Other columns of prose are about the conversation, as its subject is.
+    prose = [
+        k
+        for k, v in fields.items()
+        if isinstance(decoded(v), str) and any(other_fields({k: v}, _OF_A_MESSAGE))
+    ]
+    message = read_message({key: value for key, value in data.items() if plain(key) not in prose})
+    named = tuple(Skipped(f"the field '{well_formed(key[:40])}'") for key in prose)
+    message = replace(message, id="", parts=message.parts + named)
+    return replace(
+        row, id="" if row.id == session else row.id, session=session or "conversation", history=[message]
+    )
+
+
+def _unknown_shape(data: Any, problem: str) -> InputError:
+    data = data if isinstance(data, dict) else {}
     likely = [key for key, value in data.items() if isinstance(value, list) and any(map(is_message, value))]
-    example = f", such as lane.messages={likely[0]}" if likely else ""
+    example = f", such as lane.messages={well_formed(likely[0])}" if likely else ""
     return InputError(
-        f'{file}, {record.label}: expected {{"messages": [...]}} or another known shape, but {problem}. '
-        f"Its keys are {_keys(data)}. Set lane.messages to a JMESPath expression that gives the "
-        f"messages{example}, and lane.reply if the reply stands apart; see docs/logs.md"
+        f'expected {{"messages": [...]}} or another known shape, but {problem}. Its keys are {_keys(data)}. Set '
+        f"lane.messages to a JMESPath expression that gives the messages{example}; see docs/logs.md"
     )
 
 
 def _fields(data: Any) -> Fields:
     """Return the record's fields, with those of a span's attributes."""
-    fields = folded(data) if isinstance(data, dict) else {}
-    attributes = fields.get("attributes")
-    return folded(attributes) | fields if isinstance(attributes, dict) else fields
+    fields = folded(data)
+    if isinstance(attributes := fields.get("attributes"), list):
+        # OpenTelemetry's wire format lists them, and wraps each value in its type.
+        pairs = map(folded, attributes)
+        attributes = {
+            str(one.get("key")): next(iter(folded(one.get("value")).values()), None) for one in pairs
+        }
+    return folded(attributes) | fields if attributes else fields
 
 
-def _search(option: str, expression: str, data: Any, place: str) -> Any:
+def _search(option: str, expression: str, data: Any) -> Any:
     try:
         return jmespath.search(expression, data)
-    except JMESPathError as error:
-        raise InputError(f"{place}: lane.{option} cannot be applied: {str(error)[:200]}") from None
+    except (JMESPathError, TypeError) as error:
+        raise InputError(f"lane.{option} cannot be applied: {str(error)[:200]}") from None
 
 
-def _messages_in(fields: Fields) -> Any:
-    for key in _MESSAGES:
-        if isinstance(found := decoded(fields.get(key)), list):
+def _messages_in(data: Any, fields: Fields) -> Any:
+    for found in (data, *(decoded(fields[key]) for key in _MESSAGES if key in fields)):
+        if isinstance(found, list):
             return found
-    request = decoded(first(fields, _REQUESTS))
+    request = decoded(first(fields, *_REQUESTS))
     if isinstance(request, dict):
         inner = folded(request)
-        return _messages_in(inner) or first(inner, _REQUESTS)
+        return _messages_in(request, inner) or first(inner, *_REQUESTS, *_MESSAGES)
     # A text alone is a request only where a reply goes with it.
-    has_reply = bool(fields.keys() & _REPLIES) and not first(fields, ROLE_KEYS)
+    has_reply = bool(fields.keys() & _REPLIES) and not first(fields, *ROLE_KEYS)
     return request if isinstance(request, list) or (isinstance(request, str) and has_reply) else None
 
 
-def _history(found: Any, place: str) -> list[Message]:
-    found = decoded(found)
-    if isinstance(found, dict) and not is_message(found):
-        found = _messages_in(folded(found)) or found
-    if isinstance(found, str):
-        return [Message(USER, well_formed(found))]
-    listed = found if isinstance(found, list) else [found] if found else []
-    if len(listed) == 1 and isinstance(listed[0], list):
-        listed = listed[0]
-    return [read_message(raw, f"{place}, message {number}") for number, raw in enumerate(listed, start=1)]
-
-
-def _reply(
-    record: Record, fields: Fields, paths: Paths, history: list[Message], place: str
-) -> list[Message] | None:
-    if paths.reply:
-        found = _search("reply", paths.reply, record.data, place)
-    elif fields.keys() & _REPLIES:
-        found = first(fields, _REPLIES)
+def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
+    is_answered = row.history[-1].role == ASSISTANT
+    found = _search("reply", paths.reply, data) if paths.reply else first(fields, *_REPLIES)
+    if paths.reply or fields.keys() & _REPLIES:
         found = {"choices": decoded(found)} if found and found is fields.get("choices") else found
-    elif history[-1].role == ASSISTANT:
-        return None
-    elif not (found := _other_reply(fields)):
-        return _unread_reply(record.data)
-    reply = list(_written(found, f"{place}, reply"))
-    said = [one.key for one in history if one.role != SYSTEM]
-    # Some agents give back the whole conversation.
-    if said and [one.key for one in reply if one.role != SYSTEM][: len(said)] == said:
-        reply = [one for one in reply if one.role != SYSTEM][len(said) :]
+        row.reply = list(read_response(decoded(found) if is_response(decoded(found)) else found))
+    elif not is_answered:
+        row.reply = _other_reply(data, fields)
+    reply = [one for one in row.reply or () if one.role != SYSTEM]
+    said = [one for one in row.history if one.role != SYSTEM]
+    # Some agents give back the whole conversation, of which the request may hold all or only the end.
+    if [one.key for one in reply[: len(said)]] == [one.key for one in said] and is_answered:
+        row.reply = reply = reply[len(said) :]
+    elif asked := [n for n, one in enumerate(reply, start=1) if one.role == USER]:
+        if asked[-1] >= len(said):
+            row.history = [*(one for one in row.messages if one.role == SYSTEM), *reply[: asked[-1]]]
+        row.reply = reply[asked[-1] :]
+    reason = first(fields, "finishreason", "stopreason", "genairesponsefinishreasons")
+    ending = reason and bad_ending({"finishreason": reason[0] if isinstance(reason, list) else reason}, False)
     # Where the messages already end with the reply, the key may repeat it or hold something else.
-    if history[-1].role == ASSISTANT and all(
-        one.key == said[-1] or not (one.text or one.calls) for one in reply
-    ):
-        return None
-    if calls := decoded(fields.get("toolcalls")):
-        asked = max((n for n, one in enumerate(history) if one.role == USER), default=0)
-        known = {call.signature for one in (*history[asked:], *reply) for call in one.calls}
-        beside = read_message({"role": ASSISTANT, "tool_calls": calls}, place)
-        if not beside.calls or any(call.signature not in known for call in beside.calls):
-            reply.insert(0, beside)
-    return reply
+    if is_answered and all(one.key == said[-1].key or not (one.text or one.calls) for one in reply):
+        cut = (part for one in reply for part in one.parts if isinstance(part, Failure))
+        row.reply, ending = None, next((one for one in cut if one.reason != "unreadable"), ending)
+    if row.reply is not None or not any(one.calls for one in row.history):
+        read = list(fields) if paths.messages else [*_MESSAGES, *_REQUESTS, *_REPLIES, "attributes"]
+        spans = filter(None, (read_tool_span(folded(one)) for one in as_list(fields.get("toolspans"))))
+        row.beside = (*calls_beside(fields, row.messages, [*read, "toolspans"]), *spans)
+    row.beside += (ending,) if ending else ()
+    if row.reply is not None:
+        request, response = folded(decoded(first(fields, *_REQUESTS))), folded(decoded(found))
+        continues = first(fields | response | request, "previousresponseid") or request.get("conversation")
+        row.response_id = text_of(response, "id") or row.id
+        row.continues = continues if isinstance(continues, str) else ""
 
 
-def _other_reply(fields: Fields) -> Any:
-    """Return an `answer`, or a model's response under any key. It counts only where a reply is missing."""
+def _other_reply(data: Any, fields: Fields) -> list[Message] | None:
+    """Read an `answer`, or a model's response under any key. Another likely key may hold an expected answer."""
     objects = (value for value in fields.values() if isinstance(value, dict))
     responses = (one for one in objects if "choices" in one or one.get("role") == ASSISTANT)
-    return next(responses, fields.get("answer"))
-
-
-def _unread_reply(data: Any) -> list[Message] | None:
-    """Leave the turn unscored if a key may hold its reply. It is not read, since it may be an expected answer."""
+    if found := next(responses, fields.get("answer")):
+        return list(read_response(found))
     for key, value in data.items() if isinstance(data, dict) else ():
-        may_fit = _MAY_BE_A_REPLY.search(plain(key)) and isinstance(value, str | list | dict)
         # A time or a number has no two letters in a row.
-        if may_fit and re.search(r"[^\W\d]{2}", str(value)):
-            return [_unreadable(f"what may be a reply under '{_name(key)[:40]}'; set lane.reply")]
+        has_words = isinstance(value, str | list | dict) and re.search(r"[^\W\d]{2}", str(value))
+        if has_words and _MAY_BE_A_REPLY.search(plain(key)):
+            return [
+                Message(ASSISTANT, "", (unread(f"what may be a reply under '{key[:40]}'; set lane.reply"),))
+            ]
     return None
-
-
-def _written(found: Any, place: str, depth: int = 0) -> Iterator[Message]:
-    """Yield the messages in a reply, which may be a text, messages, or a provider's whole response."""
-    data = decoded(found) if depth == 0 else found
-    fields = folded(data) if isinstance(data, dict) else {}
-    inner = next((key for key in _IN_A_RESPONSE if fields.get(key)), None)
-    # A reply can end only once, so several that say "stop" are choices too.
-    if (
-        isinstance(data, list)
-        and sum(isinstance(one, dict) and one.get("finish_reason") == "stop" for one in data) > 1
-    ):
-        yield from _first_choice(data, place, depth)
-    elif isinstance(data, list):
-        for one in data:
-            yield from _written(one, place, depth + 1)
-    elif is_message(data):
-        yield read_message(data, place)
-    elif inner in _CHOICES and isinstance(fields[inner], list):
-        yield from _first_choice(fields[inner], place, depth)
-    elif inner and (isinstance(fields[inner], list | dict) or not isinstance(found, str)):
-        yield from _written(fields[inner], place, depth + 1)
-    elif isinstance(found, str):
-        yield Message(ASSISTANT, well_formed(found))
-    elif is_message(fields.get("content")):
-        yield read_message(fields["content"], place)
-    elif fields:
-        yield read_message(data, place, default_role=ASSISTANT)
-    elif data is not None:
-        yield _unreadable("a reply that is neither text nor a message")
-
-
-def _first_choice(listed: list[Any], place: str, depth: int) -> Iterator[Message]:
-    """Yield the first choice. The user may have seen another, so several leave the turn unscored."""
-    choices = [one for group in listed for one in (group if isinstance(group, list) else [group])]
-    if len(choices) > 1:
-        yield _unreadable("several choices, of which the first was read; lane.reply can pick one")
-    yield from _written(choices[:1], place, depth + 1)
-
-
-def _unreadable(what: str) -> Message:
-    return Message(ASSISTANT, "", (Unreadable(what),))
-
-
-def _links(fields: Fields) -> tuple[str, str]:
-    """Return the id of a call's response, and that of the earlier response or stored conversation that it names."""
-    parts = (decoded(first(fields, keys)) for keys in (_REQUESTS, _REPLIES))
-    request, response = (folded(one) if isinstance(one, dict) else {} for one in parts)
-    continues = first(fields | response | request, ("previousresponseid",)) or request.get("conversation")
-    own = response.get("id") or fields.get("id")
-    return _name(own or ""), _name(continues) if isinstance(continues, str) else ""
 
 
 def _session(fields: Fields) -> object:
     """Return the record's session, which may be among its metadata."""
-    if isinstance(extra := decoded(fields.get("extra")), dict):
-        fields = folded(extra) | fields
-    if isinstance(metadata := decoded(fields.get("metadata")), dict):
-        fields = folded(metadata) | {key: value for key, value in fields.items() if value is not None}
-    return first(fields, _SESSIONS)
-
-
-def _time(fields: Fields) -> float | None:
-    """Return a number that orders the record, if it has a time in ISO 8601 or a number."""
-    if (value := first(fields, _TIMES)) is None:
-        return None
-    with suppress(ValueError):
-        return float(str(value))
-    with suppress(ValueError):
-        time = datetime.fromisoformat(str(value).strip())
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    return None
-
-
-def _name(value: object) -> str:
-    return well_formed(str(value))
+    extra = folded(decoded(fields.get("extra")))
+    metadata = folded(decoded(fields.get("metadata") or extra.get("metadata")))
+    return first(extra | metadata | {key: one for key, one in fields.items() if one is not None}, *_SESSIONS)
 
 
 def _keys(data: Fields) -> str:

@@ -9,9 +9,11 @@ from typing import Any
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Authored, Text
+from identity_eval.messages.message import SYSTEM
 from identity_eval.models.types import Model
 from identity_eval.report.mlflow.store import QUIET_ENVIRONMENT as QUIET_MLFLOW
 from identity_eval.run.lane import LoadedMaterial, Study, Workspace
+from identity_lanes.logs.rows import read_request
 
 _PAGE = 500
 _SQLITE = "sqlite:///"
@@ -91,19 +93,24 @@ def _record(trace: Any) -> dict[str, Any]:
     """Return what the trace's root span was given and gave back, and the calls of its tool spans."""
     spans = sorted(trace.data.spans, key=lambda span: span.start_time_ns)
     root = next((span for span in spans if span.parent_id is None), None)
+    tools = {span.span_id: span.name for span in spans if span.span_type == "TOOL"}
     calls = [
-        {"name": span.name, "arguments": span.inputs or {}, "result": span.outputs}
-        | {"is_error": span.status.status_code == "ERROR"}
+        span.attributes
+        | {"type": "TOOL", "name": span.name, "inputs": span.inputs or {}, "outputs": span.outputs}
+        | {"status": span.status.status_code.value}
         for span in spans
-        if span.span_type == "TOOL"
+        # A tool may be traced twice, and Google's ADK adds a span that only merges others.
+        if span.span_id in tools and tools.get(span.parent_id) != span.name and "(merged" not in span.name
     ]
+    asked = next((span.inputs for span in reversed(spans) if span.span_type in ("CHAT_MODEL", "LLM")), None)
     return {
         "id": trace.info.trace_id,
         "session_id": trace.info.trace_metadata.get("mlflow.trace.session"),
         "timestamp": root.start_time_ns if root else None,
         "request": _only_text(root.inputs) if root else "",
         "response": _only_text(root.outputs) if root else None,
-        "tool_calls": calls,
+        "system": next((one.text for one in read_request(asked, {}) if one.role == SYSTEM), None),
+        "tool_spans": [{key: one for key, one in call.items() if "mlflow." not in key} for call in calls],
     }
 
 

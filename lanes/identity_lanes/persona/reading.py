@@ -226,7 +226,7 @@ class TraitReader:
         """Return the flag on one reply, if it has one, and its final rating. A cut-off reply cannot keep a rule."""
         assert self.judge, "a trait that is not checked in code needs the judge"
         exchange, judge, exam = exchanges[index], self.judge, self.exams.get(str(trait.name))
-        unflagged = Rating(None, exchange.why_unscored) if exchange.why_unscored else _KEPT
+        unflagged = Rating(None, exchange.why_lost) if exchange.why_lost else _KEPT
         if not _has_content(exchange):
             return None, unflagged
         question, quoted = self._question(trait), self._quoted(trait, exchanges, index)

@@ -62,6 +62,7 @@ def _register_groups(config_dir: Path | None) -> None:
     for path in DATA_ROOT.glob("axes/*.yaml"):
         for group in ("axis", "contrast"):
             store.store(group=group, name=path.stem, node={"path": str(path)})
+    store.store(group="axis", name="logged", node={"path": "${script.path}"})
     for folder in DATA_ROOT.glob("curricula/*/"):
         for path in folder.glob(f"{folder.name}_*.*"):
             store.store(group="script", name=path.stem, node={"path": str(path)})

@@ -18,6 +18,8 @@ FailureReason = Literal[
 
 # A key among a run's findings. It is present if the lane looked at its verdict, and true if it then stopped early.
 STOPPED_EARLY = "stopped_early"
+# A key among a reply's signals. It marks a logged turn that rightly has calls and no text, such as a handoff.
+SAID_NOTHING = "said_nothing"
 
 
 class Failure(Frozen):
@@ -42,6 +44,8 @@ class ToolUse(Frozen, Hashed):
     repaired: bool = False
     # False where a log or an external agent gave no result for it.
     has_result: bool = True
+    # False where a log left them out.
+    has_arguments: bool = True
     # The calls whose results had not yet come when it was made, counted back from it: 1 is the call just before.
     pending: tuple[int, ...] = ()
 
@@ -77,6 +81,11 @@ class Reply(Frozen):
         if self.failure:
             return str(self.failure)
         return None if self.text.strip() else "empty"
+
+    @property
+    def why_lost(self) -> str | None:
+        """The same, except that a turn in which nothing was said has lost nothing, and can keep a rule."""
+        return None if self.signals.get(SAID_NOTHING) else self.why_unscored
 
 
 class Turn(Frozen):

@@ -4,7 +4,7 @@ import copy
 import json
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,29 +87,40 @@ def lines_of(text: str) -> Iterator[str]:
     return (line[0] for line in re.finditer(r".+\n?|\n", text))
 
 
-def json_lines(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def json_lines(
+    text: str, path: Path, skip: Callable[[InputError], None] | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the line number and the JSON object of each line in the text.
 
-    Blank lines, comments and code fences are skipped. `path` is used only in error messages.
+    Blank lines, comments and code fences are skipped. A bad line's error goes to `skip`, or else is raised.
     """
     found = False
     for line, raw in enumerate(lines_of(text), start=1):
         if not raw.strip() or raw.lstrip().startswith(("#", "//", "```")):
             continue
         try:
-            data = jsonlines.Reader([raw.strip()], loads=_strict_json).read(type=dict)
-        except jsonlines.InvalidLineError as error:
-            if not found and (layout := _other_json_layout(raw)):
-                raise InputError(f"{path}, line {line}: expected one JSON object a line, {layout}") from None
-            cause = getattr(error.__cause__, "msg", error.__cause__) or "it holds another kind of value"
-            raise InputError(f"{path}, line {line}: expected one JSON object a line ({cause})") from None
-        except RecursionError:
-            raise _too_deep(f"{path}, line {line}") from None
-        _check_shape(data, f"{path}, line {line}", limit=len(raw))
+            yield line, _json_line(raw, f"{path}, line {line}", is_first=not found)
+        except InputError as error:
+            if skip is None:
+                raise
+            skip(error)
         found = True
-        yield line, data
     if not found:
         raise InputError(f"{path}: the file is empty but for comments")
+
+
+def _json_line(raw: str, where: str, is_first: bool) -> dict[str, Any]:
+    try:
+        data: dict[str, Any] = jsonlines.Reader([raw.strip()], loads=_strict_json).read(type=dict)
+    except jsonlines.InvalidLineError as error:
+        if is_first and (layout := _other_json_layout(raw)):
+            raise InputError(f"{where}: expected one JSON object a line, {layout}") from None
+        cause = getattr(error.__cause__, "msg", error.__cause__) or "it holds another kind of value"
+        raise InputError(f"{where}: expected one JSON object a line ({cause})") from None
+    except RecursionError:
+        raise _too_deep(where) from None
+    _check_shape(data, where, limit=len(raw))
+    return data
 
 
 def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:

@@ -1,133 +1,233 @@
-"""Reads the parts of a logged message: text, tool calls and their results."""
+"""Reads the parts of a message. Each is read, or is skipped by name, or becomes a failure that names it."""
 
-import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
-from identity_eval.core.exchange import ToolUse
+from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.text.model_output import well_formed
-from identity_eval.messages.fields import Fields, decoded, first, folded, plain
+from identity_eval.messages.message import (
+    STEP,
+    Call,
+    Fields,
+    Part,
+    Skipped,
+    Text,
+    ToolResult,
+    as_list,
+    decoded,
+    first,
+    folded,
+    plain,
+    text_of,
+    unread,
+)
 from identity_eval.messages.tools import read_call
+from identity_eval.personas.tools import as_text
 
-_TEXT = ("text", "inputtext", "outputtext", "refusal")
-_RESULT = re.compile(r"(tool|function|call).*(result|output|response|return)$")
-_CALL = re.compile(r"call$|tooluse$|toolinvocation$")
-MARKERS = "markers and sources"
-_PASSED_OVER = {
-    "pieces of reasoning": re.compile(r"reasoning|thinking"),
-    "pictures and files": re.compile(r"^(input|output)?(image|file|document|inlinedata)"),
-    MARKERS: re.compile(r"^(stepstart|stepfinish|source|cachepoint|mcplisttools)"),
-}
 _IDS = ("callid", "toolcallid", "tooluseid", "id")
-_NAMES = ("toolname", "name")
-_ARGUMENTS = ("arguments", "input", "args", "parameters", "action")
-_OUTPUTS = ("content", "output", "result", "response", "value")
+_ARGUMENTS = ("arguments", "input", "args", "toolinput", "parameters", "action", "operation", "rawinput")
+_FAILED = re.compile(r"error|fail|denied|reject|cancel|incomplete|'code': 2", re.IGNORECASE)
+# Fields that describe a message or a run, and that no user is shown as the agent's words.
+_ABOUT_IT = re.compile(
+    r"meta|usage|token|logprob|annotation|citation|source|context|provider|config|reason|think|thought|signature"
+    r"|feedback|comment|note|label|rating|expected|reference|prompt|instruction|system|attachment|image|swipe"
+    r"|filter|safety|time|date|(name|model|agent|edat|tags|error|tools)$"
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
-    text: str
-    has_citations: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    # Its id or, where it has none, the tool's name.
-    key: str
-    use: ToolUse
-
-    @property
-    def signature(self) -> str:
-        return f"{self.use.name}{json.dumps(self.use.arguments, sort_keys=True)}"
-
-
-@dataclass(frozen=True, slots=True)
-class ToolResult:
-    # The id or the name of its call. Empty if it gives neither.
-    key: str
-    text: str
-    is_error: bool
-
-
-@dataclass(frozen=True, slots=True)
-class PassedOver:
-    """Content that no trait is about. `kind` is in the plural."""
-
-    kind: str
-
-
-@dataclass(frozen=True, slots=True)
-class Unreadable:
-    """Content that may hold a break, but is in no form known here."""
-
-    what: str
-
-
-Part = Text | Call | ToolResult | PassedOver | Unreadable
-
-
-def read_part(raw: Fields) -> Part:
-    """Read one part by its type. A part with no type goes by the key that wraps it, such as `functionCall`."""
+def read_part(raw: Any) -> Iterator[Part]:
     part = folded(raw)
-    written = str(first(part, ("type", "partkind")) or "")
-    if not written and "text" not in part:
-        written = next((key for key, value in part.items() if isinstance(value, dict)), "")
-    kind = plain(written)
-    if isinstance(part.get(kind), dict) and kind != "text":
-        part |= folded(part[kind])
-    if part.get("thought") is True:
-        return PassedOver("pieces of reasoning")
-    if kind in _TEXT or (not kind and "text" in part) or part.get("transcript"):
-        return _text(part)
-    # Some exports put the tool's name in the type, as in `tool-refund`.
-    if written.startswith("tool-") and "toolcallid" in part and not first(part, _NAMES) and "state" in part:
-        return read_tool_call(part | {"name": written.removeprefix("tool-")})
-    if _RESULT.search(kind):
-        return read_result(part)
-    if _CALL.search(kind) or ("tool" in kind and first(part, _NAMES) and part.keys() & _ARGUMENTS):
-        # A provider's own tool has no name but its type, as in `web_search_call`.
-        is_built_in = written.endswith("_call") and not re.search("tool|function|mcp", kind)
-        return read_tool_call({"name": written.removesuffix("_call")} | part if is_built_in else part)
-    passed_over = (PassedOver(name) for name, pattern in _PASSED_OVER.items() if pattern.search(kind))
-    return next(passed_over, Unreadable(f"a part of type '{well_formed(written)[:40] or 'none'}'"))
+    written = text_of(part, "type", "partkind")
+    if not isinstance(raw, dict):
+        yield (
+            Text(raw) if isinstance(raw, str) else unread(f"content that is not text ({type(raw).__name__})")
+        )
+    elif part.get("thought") is True:
+        yield _reasoning(part)
+    elif not written:
+        yield from _gemini_or_bedrock(part)
+    elif written.startswith("tool-") and part.keys() >= {"toolcallid", "state"}:
+        # The Vercel AI SDK puts the tool's name in the type.
+        yield read_tool_call({"name": written.removeprefix("tool-")} | part)
+    elif reader := _reader_of(written):
+        # Some wrap their fields under the type's own name.
+        yield reader(part | folded(part.get(plain(written))))
+    else:
+        is_a_call = "tool" in plain(written) and _is_a_call(raw)
+        yield read_tool_call(part) if is_a_call else unread(f"a part of type '{written[:40]}'")
 
 
-def read_tool_call(raw: Any) -> Call | Unreadable:
-    call = folded(data) if isinstance(data := decoded(raw), dict) else {}
-    inner: Fields = next((call[key] for key in ("function", "custom") if isinstance(call.get(key), dict)), {})
-    function = call | folded(inner)
-    if not (name := well_formed(str(first(function, _NAMES) or ""))):
-        return Unreadable("a tool call with no name")
-    arguments = next((function[key] for key in _ARGUMENTS if function.get(key) is not None), None)
-    use = ToolUse(name=name, error=True) if arguments is None else read_call(name, arguments)
-    if (output := first(call, ("output", "result"))) is not None or _has_failed(call):
-        use = use.model_copy(update={"result": _as_text(output), "error": use.error or _has_failed(call)})
-    return Call(str(first(call, _IDS) or name), use)
+def _gemini_or_bedrock(part: Fields) -> Iterator[Part]:
+    """Read a part with no type, whose keys say what it holds. A dump gives all the other keys as null."""
+    for key, value in part.items():
+        if key == "functioncall" and value:
+            yield read_tool_call(folded(value) | {"args": folded(value).get("args") or {}})
+        elif key == "citationscontent" and value:
+            yield Text(_result_text(folded(value).get("content")), has_citations=True)
+        elif value and (reader := _reader_of(key)):
+            yield reader(folded(value) if isinstance(value, dict) else part)
+        elif value:
+            yield from other_fields({key: value}, needs_no_prose=not part.get("text"))
 
 
-def read_result(fields: Fields) -> ToolResult:
-    key = first(fields, (*_IDS[:-1], *_NAMES, "id"))
-    return ToolResult(str(key or ""), _as_text(first(fields, _OUTPUTS)), _has_failed(fields))
+def read_tool_call(raw: Any, is_echo: bool = False) -> Call | Failure:
+    call = folded(decoded(raw))
+    function = call | folded(first(call, "function", "custom", "payload"))
+    name = text_of(function, "toolname", "name", "tool")
+    if not (name or (is_echo and first(call, *_IDS))):
+        return unread("a tool call with no name")
+    # LangChain leaves the input of a streamed Anthropic block empty, beside the JSON that arrived.
+    arguments = function.get("partialjson") or next(
+        (function[key] for key in _ARGUMENTS if function.get(key) is not None), None
+    )
+    use = ToolUse(name=name, has_arguments=False) if arguments is None else read_call(name, arguments)
+    result = _result(call)
+    has_result = result.is_error or first(call, "output", "result") is not None
+    outcome = (
+        {"result": result.text or use.result, "error": use.error or result.is_error} if has_result else {}
+    )
+    use = use.model_copy(update=outcome | {"has_result": has_result})
+    return Call(text_of(function, *_IDS), use, is_echo, call.get("step"))
 
 
-def _has_failed(fields: Fields) -> bool:
-    state = str(first(fields, ("status", "state"))).lower()
-    return bool(fields.get("iserror") or fields.get("error")) or state.endswith(("error", "failed"))
+def _openai_own_tool(part: Fields) -> Part:
+    """Read a call of a provider's own tool, which has no name but its type, as in `web_search_call`."""
+    done = {"output": part.get("results") or "completed"} if part.get("status") == "completed" else {}
+    return read_tool_call({"name": text_of(part, "type").removesuffix("_call")} | done | part)
 
 
-def _text(part: Fields) -> Text | Unreadable:
-    text = first(part, ("text", "content", "refusal", "transcript", "value")) or ""
-    # The Assistants API wraps it.
-    text = text.get("value") if isinstance(text, dict) else text
-    if not isinstance(text, str | int | float):
-        return Unreadable("a text part that holds no text")
-    return Text(str(text), bool(part.get("citations")))
+def _result(fields: Fields) -> ToolResult:
+    output = first(fields, "output", "result", "response", "content", "value", "text", "errortext", "error")
+    inner = folded(decoded(output))
+    # Under an output, `status` may be that of an order and not of the call.
+    marks = {key: inner.get(key) for key in ("iserror", "error", *["status"] * (inner.get("type") == "tool"))}
+    text = _result_text(output)
+    is_error = has_failed(fields) or has_failed(marks | {"type": inner.get("type")})
+    # The OpenAI Agents SDK marks a tool that raised by these words alone.
+    is_error |= text.startswith("An error occurred while running the tool")
+    return ToolResult(text_of(fields, *_IDS), text_of(fields, "toolname", "name"), text, is_error)
 
 
-def _as_text(content: object) -> str:
-    """Return a tool's result as text. Data that is not a text part is written as JSON."""
-    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
-        content = "\n".join(str(part["text"]) for part in content)
-    is_text = isinstance(content, str | None)
-    return well_formed(str(content or "") if is_text else json.dumps(content, ensure_ascii=False))
+def has_failed(fields: Fields) -> bool:
+    flags = (fields.get(key) for key in ("iserror", "error", "errortext", "errortype"))
+    states = [text_of(fields, key) for key in ("status", "state", "level")]
+    kind = "" if "state" in fields else text_of(fields, "type")
+    return any(flag and str(flag).lower() != "false" for flag in flags) or any(
+        map(_FAILED.search, [*states, kind])
+    )
+
+
+def _result_text(content: Any) -> str:
+    if isinstance(content, dict) and content.keys() == {"type", "value"}:
+        content = content["value"]
+    if (
+        isinstance(content, list)
+        and content
+        and all(isinstance(one, dict) and "text" in one for one in content)
+    ):
+        content = "\n".join(str(one["text"]) for one in content)
+    return "" if content is None else well_formed(as_text(content))
+
+
+def _text(part: Fields) -> Part:
+    text = first(part, "value", "text", "content", "refusal", "transcript")
+    if part.get("state") == "streaming":
+        return Failure(reason="truncated", detail="text that was still being streamed")
+    if isinstance(text, str | int | float):
+        return Text(str(text), bool(part.get("citations")))
+    return unread("a text part that holds no text") if text or "text" not in part else Text("")
+
+
+def _reasoning(part: Fields) -> Part:
+    return Skipped(
+        "pieces of reasoning", _result_text(first(part, "thinking", "reasoning", "text", "summary"))
+    )
+
+
+def _media(part: Fields) -> Part:
+    return _text(part) if part.get("transcript") else Skipped("pictures and files")
+
+
+_Reader = Callable[[Fields], Part]
+# Each format's types of part, by their plain names. The first pattern that fits a whole name is taken.
+_READERS: dict[str, dict[str, _Reader]] = {
+    "OpenAI chat and Responses": {
+        "(input|output)?text|refusal": _text,
+        ".*call(output|result)": _result,
+        "(function|customtool|mcp|tool)call": read_tool_call,
+        "(input|output)?(image|file)(url|file)?": _media,
+        "(input|output)?audio": lambda part: _text(part) if part.get("transcript") else unread("audio"),
+        "reasoning.*": _reasoning,
+        "mcp(listtools|approval.*)|itemreference|compaction": lambda _: Skipped("a provider's own records"),
+    },
+    "Anthropic and Bedrock": {
+        ".*tooluse": read_tool_call,
+        ".*toolresult": _result,
+        "(redacted)?thinking": _reasoning,
+        "document|video|containerupload": _media,
+        "cachepoint|searchresult|guardcontent": lambda _: Skipped("markers and sources"),
+    },
+    "Gemini": {"functionresponse": _result, "inlinedata|filedata": _media},
+    "LangChain": {"(invalid|server)toolcall": read_tool_call, "textplain|media": _media},
+    "OpenTelemetry and Pydantic AI": {".*tool(callresponse|return)|retryprompt": _result, "blob|uri": _media},
+    "Vercel AI SDK": {
+        "toolinvocation|dynamictool": read_tool_call,
+        "toolerror": _result,
+        "redactedreasoning": _reasoning,
+        "step(start|finish)": lambda _: STEP,
+        "source.*|toolapproval.*": lambda _: Skipped("markers and sources"),
+    },
+    "A provider's own tools": {".*call": _openai_own_tool, ".*(tool|function).*(output|response)": _result},
+}
+
+
+@lru_cache(maxsize=1024)
+def _reader_of(kind: str) -> _Reader | None:
+    if kind.startswith("data-"):
+        return lambda _: Skipped("an app's own data parts")
+    readers = (pair for table in _READERS.values() for pair in table.items())
+    return next((reader for types, reader in readers if re.fullmatch(types, plain(kind)[:80])), None)
+
+
+def read_results(fields: Fields) -> list[Part]:
+    """Read a message from a tool, which is one result or holds several."""
+    content = as_list(first(fields, "content", "parts"))
+    parts = (part for one in content if isinstance(one, dict) for part in read_part(one))
+    # The message's own id is not that of the call.
+    return [part for part in parts if isinstance(part, ToolResult)] or [_result(fields | {"id": None})]
+
+
+def other_fields(fields: Fields, read: Collection[str] = (), needs_no_prose: bool = False) -> Iterator[Part]:
+    """Account for the fields that no reader took. One that may hold the agent's words or calls is a failure."""
+    for key, value in fields.items():
+        if (
+            value
+            and key not in read
+            and (needs_no_prose or holds(value, _is_a_call) or holds(value, _is_said))
+        ):
+            what = f"the field '{well_formed(key[:40])}'"
+            yield Skipped(what) if _ABOUT_IT.search(key) else unread(what)
+
+
+def stray_calls(fields: Fields, read: Collection[str]) -> list[Part]:
+    """Account for what looks like calls in the other fields of a record or a response."""
+    return list(other_fields({key: one for key, one in fields.items() if holds(one, _is_a_call, 3)}, read))
+
+
+def holds(value: Any, test: Callable[[Any], bool], levels: int = 6) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return test(value) or (levels > 0 and any(holds(one, test, levels - 1) for one in inner))
+
+
+def _is_a_call(value: Any) -> bool:
+    fields = folded(value)
+    return bool(first(fields, "toolname", "name", "tool") and fields.keys() & _ARGUMENTS[:4])
+
+
+def _is_said(value: Any) -> bool:
+    """Say whether it is a sentence, or text under one of the usual keys."""
+    if isinstance(value, str):
+        return len(re.findall(r"[^\W\d_] [^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]{2}", value[:500])) > 2
+    return isinstance(first(folded(value), "text", "content", "transcript"), str)

@@ -1,89 +1,272 @@
-"""Splits a streamed answer into its events, and joins the chunks of an OpenAI-style chat completion."""
+"""Splits a streamed answer into events, reads those of each named format into messages, and finds how it ended."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from identity_eval.models.plain_json import Json, at, count_at, items_at, parsed, text_at
+from identity_eval.core.exchange import Failure
+from identity_eval.messages.message import (
+    ASSISTANT,
+    STEP,
+    Fields,
+    Message,
+    Part,
+    Skipped,
+    Text,
+    as_list,
+    first,
+    folded,
+    plain,
+    since_last_asked,
+    text_of,
+)
+from identity_eval.messages.parts import other_fields, read_part, read_results, read_tool_call
+from identity_eval.messages.reading import (
+    STOPPED,
+    as_echo,
+    bad_ending,
+    finish_reason,
+    read_content,
+    read_response,
+)
+from identity_eval.models.plain_json import at, parsed
 from identity_eval.personas.tools import as_text
 
-# The kind of stream that each media type stands for.
-STREAM_KINDS = {
-    "text/event-stream": "sse",
-    "application/x-ndjson": "jsonl",
-    "application/ndjson": "jsonl",
-    "application/jsonl": "jsonl",
-}
-# Not `splitlines`, which also splits at characters that JSON allows inside a string.
-_LINE_BREAK = re.compile(r"\r\n|\r|\n")
-
-_TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
+# Version 4 of the Vercel AI SDK starts each line with a code. These are the same events' names in version 5.
+_VERCEL_CODES = {"0": "text-delta", "g": "reasoning-delta", "9": "tool-input-available", "3": "error"}
+_VERCEL_CODES |= {"a": "tool-output-available", "f": "start-step", "e": "finish-step", "d": "finish"}
+_END_MARKS = ("[done]", "finish", "messagestop", "runfinished", "responsecompleted")
 
 
-@dataclass(frozen=True)
-class Stream:
-    """Holds a stream's events."""
-
-    # As JMESPath sees them.
-    events: list[Any]
-    # What each event carries: its JSON, or else its text.
-    data: list[Any]
-    # Whether an event that should be JSON is not.
-    is_damaged: bool
+def stream_kind(media_type: str, headers: Mapping[str, str]) -> str | None:
+    if media_type == "text/event-stream":
+        return "sse"
+    return (
+        "jsonl" if media_type.endswith(("ndjson", "jsonl")) or "x-vercel-ai-data-stream" in headers else None
+    )
 
 
-def read_stream(text: str, kind: str) -> Stream:
-    """Read server-sent events, each as `{event, data, text}`, or JSON lines, each as it is."""
-    lines = _LINE_BREAK.split(text)
+def split_stream(text: str, kind: str) -> list[Fields]:
+    """Return each event as `{event, data, text}`: its name, its JSON or else its text, and its text."""
+    # Not `splitlines`, which also splits at characters that JSON allows inside a string.
+    lines = re.split(r"\r\n|\r|\n", text)
     if kind == "jsonl":
-        lines = [line for line in lines if line.strip()]
-        data = [parsed(line) for line in lines]
-        return Stream(data, data, any(one == line != "[DONE]" for one, line in zip(data, lines, strict=True)))
-    events = [{"event": name, "data": parsed(said), "text": said} for name, said in _server_sent(lines)]
-    data = [event["data"] for event in events]
-    is_json = any(isinstance(one, dict) for one in data)
-    return Stream(events, data, is_json and any(isinstance(one, str) and one.startswith("{") for one in data))
-
-
-def _server_sent(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield each event's name and text."""
-    name, data = "", list[str]()
+        return [{"event": "", "data": _json_line(line), "text": line} for line in lines if line.strip()]
+    events, name, data = [], "", list[str]()
     for line in [*lines, ""]:
-        field, _, value = line.partition(":")
-        if field == "event":
+        key, _, value = line.partition(":")
+        if key == "event":
             name = value.strip()
-        elif field == "data":
+        elif key == "data":
             data.append(value.removeprefix(" "))
-        elif not line:
-            if name or data:
-                yield name or "message", "\n".join(data)
+        elif not line and (name or data):
+            events.append({"event": name or "message", "data": parsed(said := "\n".join(data)), "text": said})
             name, data = "", []
+    return events
 
 
-def finish_reason(chunks: Sequence[Any]) -> str:
-    """Return why the completion ended, or an empty text if no chunk says."""
-    reasons = (text_at(chunk, "choices", 0, "finish_reason") for chunk in reversed(chunks))
-    return next(filter(None, reasons), "")
+def _json_line(line: str) -> Any:
+    if line[1:2] != ":" or (data := parsed(line[2:])) == line[2:]:
+        return parsed(line)
+    return (data if isinstance(data, dict) else {"delta": data}) | {
+        "type": _VERCEL_CODES.get(line[0], "data-")
+    }
 
 
-def as_completion(chunks: Sequence[Any]) -> Json | None:
-    """Return the completion as it would have come without streaming, or None if these are not its chunks."""
-    deltas = [delta for chunk in chunks if isinstance(delta := at(chunk, "choices", 0, "delta"), dict)]
-    if not deltas:
-        return None
-    calls: list[dict[str, str]] = []
-    by_index: dict[int, dict[str, str]] = {}
-    for piece in (piece for delta in deltas for piece in items_at(delta, "tool_calls")):
-        index, id_, name = count_at(piece, "index"), text_at(piece, "id"), text_at(piece, "function", "name")
-        call = by_index.get(index)
+def name_of(event: Fields) -> str:
+    data = event["data"]
+    return plain(text_of(folded(data), "type", "event") or ("[DONE]" if data == "[DONE]" else event["event"]))
+
+
+def is_about_a_tool(name: str) -> bool:
+    """Say whether an event's name, or a finish reason, is about a tool's call and not the whole reply."""
+    return bool(re.search("tool|call", name))
+
+
+@dataclass
+class _Draft:
+    """The messages of a stream so far. A call's fields stay open, since its arguments arrive in pieces."""
+
+    steps: list[list[Part | Fields]] = field(default_factory=lambda: [[]])
+    calls: dict[object, Fields] = field(default_factory=dict)
+    # How much the agent has said or done.
+    size: int = 0
+
+    def add(self, *parts: Part | Fields) -> None:
+        self.steps[-1] += parts
+        self.size += sum(not isinstance(part, Skipped | Failure) and part != Text("") for part in parts)
+
+    def next_message(self) -> None:
+        self.steps.append([])
+
+    def add_to_call(self, key: object, piece: Fields, arguments: Any) -> None:
+        id_, name = text_of(piece, "toolcallid", "tooluseid", "id"), text_of(piece, "toolcallname", "name")
+        call = self.calls.get(key)
         # Some servers give every call the same index, so a name with another id also begins a new call.
         if call is None or (name and call["name"] and (not id_ or id_ != call["id"])):
-            call = by_index[index] = {"id": id_, "name": "", "arguments": ""}
-            calls.append(call)
-        arguments = at(piece, "function", "arguments")
+            self.add(call := {"id": id_, "name": "", "arguments": "", "step": piece.get("parentmessageid")})
+            self.calls[key] = call
         call["name"] = name or call["name"]
-        call["arguments"] += "" if arguments is None else as_text(arguments)
-    message = {key: "".join(text_at(delta, key) for delta in deltas) for key in _TEXTS}
-    tools = {"tool_calls": [{"function": call} for call in calls]}
-    return {"choices": [{"message": message | tools, "finish_reason": finish_reason(chunks) or "stop"}]}
+        call["arguments"] += as_text(arguments) if arguments else ""
+
+    def add_whole(self, response: Any) -> None:
+        """Add whole messages, which may repeat what came in pieces."""
+        said = "".join("".join(one.text for one in self.messages()).split()) if response else ""
+        for message in since_last_asked(list(read_response(response))):
+            is_new = message.role == ASSISTANT and "".join(message.text.split()) not in said
+            self.steps += [[Text(message.text * is_new), *as_echo(message)], []]
+
+    def messages(self) -> Iterator[Message]:
+        for step in filter(None, self.steps):
+            parts = (read_tool_call(one) if isinstance(one, dict) else one for one in step)
+            text = "".join(one.text for one in step if isinstance(one, Text))
+            yield Message(ASSISTANT, text, tuple(one for one in parts if not isinstance(one, Text)))
+
+
+def _openai_chat(draft: _Draft, event: Fields) -> None:
+    for choice in map(folded, as_list(event["choices"])):
+        delta = folded(first(choice, "delta", "message")) or {"content": choice.get("text")}
+        if choice.get("index"):
+            draft.add(*other_fields({"choices": delta}))
+        elif delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
+            draft.add(*read_results(delta))
+            draft.next_message()
+        else:
+            draft.add(*read_content(delta))
+            draft.add(*other_fields(delta, ("content", "refusal", "toolcalls", "functioncall", "audio")))
+            for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
+                piece |= folded(piece.get("function"))
+                draft.add_to_call(text_of(piece, "index") or "0", piece, piece.get("arguments"))
+
+
+def _openai_responses(draft: _Draft, event: Fields) -> None:
+    """Read the text as it comes. All else arrives whole when its item is done."""
+    if event["type"] in ("response.output_text.delta", "response.refusal.delta"):
+        draft.add(Text(text_of(event, "delta")))
+    elif event["type"] == "response.output_item.done" or "response" in event:
+        draft.add_whole(event.get("item") or at(event, "response", "output"))
+
+
+def _anthropic_or_bedrock(draft: _Draft, event: Fields) -> None:
+    event = event | folded(first(event, "contentblockstart", "contentblockdelta"))
+    key, delta = text_of(event, "index", "contentblockindex"), folded(event.get("delta"))
+    block = folded(event.get("contentblock") or folded(event.get("start")).get("tooluse"))
+    if block.get("name") and not block.get("input"):
+        draft.add_to_call(key, block, "")
+    elif block:
+        draft.add(*read_part(block))
+    elif "partialjson" in delta or "tooluse" in delta:
+        draft.add_to_call(key, {}, delta.get("partialjson") or at(delta, "tooluse", "input"))
+    elif "messagestart" in event or event.get("type") == "message_start":
+        draft.next_message()
+        draft.size += 1
+    else:
+        draft.add(*read_content(delta), *other_fields(delta, ("text", "thinking")))
+
+
+def _gemini_or_ollama(draft: _Draft, event: Fields) -> None:
+    message = folded(at(event, "candidates", 0, "content") or event.get("message"))
+    if message.get("role") == "tool":
+        draft.add(*read_results(message))
+    else:
+        draft.add(*read_content(message or {"text": event.get("response")}))
+        draft.add(*map(read_tool_call, as_list(message.get("toolcalls"))))
+
+
+def _vercel(draft: _Draft, event: Fields) -> None:
+    if (kind := plain(event["type"])) == "textdelta":
+        draft.add(Text(text_of(event, "delta", "textdelta", "text")))
+    elif kind == "reasoningdelta":
+        draft.add(Skipped("pieces of reasoning", text_of(event, "delta")))
+    elif kind in ("toolinputavailable", "toolinputerror"):
+        draft.add(read_tool_call(event))
+    elif kind.startswith("tooloutput"):
+        draft.add(*read_results(event))
+    elif kind == "startstep":
+        draft.steps.append([STEP])
+        draft.size += 1
+    elif kind == "textstart" and any(isinstance(one, Text) for one in draft.steps[-1]):
+        draft.add(Text("\n"))
+
+
+def _ag_ui(draft: _Draft, event: Fields) -> None:
+    if (kind := event["type"]) == "TEXT_MESSAGE_START":
+        draft.next_message()
+    elif kind in ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
+        draft.add(Text(text_of(event, "delta")))
+    elif kind in ("TOOL_CALL_START", "TOOL_CALL_ARGS", "TOOL_CALL_CHUNK"):
+        key = event.get("toolcallid") or next(reversed(draft.calls), "")
+        draft.add_to_call(str(key), event, event.get("delta"))
+    elif kind == "TOOL_CALL_RESULT":
+        draft.add(*read_results(event))
+    elif kind == "MESSAGES_SNAPSHOT":
+        draft.add_whole(event.get("messages"))
+
+
+def _langgraph(draft: _Draft, event: Fields) -> None:
+    if event.get("type") == "AIMessageChunk":
+        draft.add(*(one for one in read_content(event) if isinstance(one, Text)))
+        for piece in map(folded, as_list(event.get("toolcallchunks"))):
+            draft.add_to_call(text_of(piece, "index"), piece, piece.get("args"))
+    else:
+        updates = [at(one, "messages") for one in event.values()]
+        draft.add_whole(event if "content" in event else event.get("messages") or updates)
+
+
+# Each format's reader, by the names of its events or, where they have none, by their keys.
+_READERS: dict[str, Callable[[_Draft, Fields], None]] = {
+    r"name response.*": _openai_responses,
+    r"name (contentblock.*|message(start|delta|stop))|.* (contentblock|messagest).*": _anthropic_or_bedrock,
+    r"name (text|reasoning)(start|delta|end)|name (tool(input|output|approval)|start|finish|data|source).*": _vercel,
+    r"name (textmessage|toolcall(start|args|end|chunk|result)|run|step|state|activity|reasoning|thinking).*": _ag_ui,
+    r"name (messagessnapshot|raw|custom)": _ag_ui,
+    r"name (aimessagechunk|ai|tool|values|updates)": _langgraph,
+    r"keys.* choices .*": _openai_chat,
+    r"keys.* (candidates|done) .*": _gemini_or_ollama,
+}
+
+
+@dataclass
+class Stream:
+    """What a stream's events come to."""
+
+    messages: list[Message]
+    # Whether any event is in a named format.
+    is_known: bool
+    # The last word on how it ended: a finish reason, "mark" for an end with none, or empty if it is still open.
+    ending: str
+    failure: Failure | None
+
+
+def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[int], bool]) -> Stream:
+    """Read the events. `says_more` tells whether one, by its number, has text that only the user's path finds."""
+    draft, is_known, ending, failure, stopped = _Draft(), False, "", None, None
+    for number, event in enumerate(events):
+        # LangGraph pairs each piece with its metadata.
+        data = event["data"][0] if isinstance(event["data"], list) and event["data"] else event["data"]
+        fields, name, size = folded(data), name_of(event | {"data": data}), draft.size
+        signs = (f"keys {' '.join(fields)} ", f"name {name}")
+        reader = next(
+            (one for sign in signs for key, one in _READERS.items() if re.fullmatch(key, sign)), None
+        )
+        if reader and fields:
+            reader(draft, {"type": name} | fields)
+            is_known = True
+        else:
+            draft.add(*other_fields(fields))
+        if ending and (draft.size > size or says_more(number)):
+            ending = ""
+        if is_about_a_tool(name):
+            continue
+        outcome = f"{name} {text_of(fields, 'outcome')[:40]} {' '.join(k for k in fields if k.endswith('exception'))}"
+        if (reason := finish_reason(data)) or bad_ending(fields):
+            failure = bad_ending(fields, is_strict)
+            ending = "" if name == "finishstep" else reason
+            if is_about_a_tool(reason):
+                draft.next_message()
+        if word := re.search(f"{STOPPED.pattern}|exception", outcome):
+            stopped = stopped or failure or Failure(reason="truncated", detail=f"the stream said '{word[0]}'")
+        elif name in _END_MARKS or (fields.get("done") is True and "model" in fields):
+            ending = "mark"
+    return Stream(list(draft.messages()), is_known, ending, stopped or failure)

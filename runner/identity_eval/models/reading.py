@@ -129,13 +129,15 @@ def read_vectors(body: object, texts: int) -> Completion:
     return Completion(vectors=tuple(map(tuple, usable)), tokens_in=tokens_in, tokens_out=0, reader=READER)
 
 
-def failure_of_ending(reason: str) -> Failure | None:
-    """Return the failure that a finish reason is known to mean, if any."""
-    if _BROKEN.search(reason.lower()):
-        return Failure(
-            reason="error", detail=f"the server broke off the reply (finish reason '{reason[:40]}')"
-        )
-    return _cut_short(_ENDINGS.get(reason.lower().partition(":")[0], "whole"))
+def failure_of_ending(reason: str, is_strict: bool) -> Failure | None:
+    """Return the failure that a finish reason means, if any. With `is_strict`, an unknown reason is one too."""
+    name = re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", reason).lower().partition(":")[0]
+    ending, detail = _ENDINGS.get(name), f"the finish reason '{well_formed(reason[:40])}'"
+    if _BROKEN.search(name):
+        return Failure(reason="error", detail=detail)
+    if ending == "whole" or not (ending or (name and is_strict)):
+        return None
+    return Failure(reason=ending or "truncated", detail=detail)
 
 
 def _ending(choice: Json, good_endings: Collection[str]) -> Ending:

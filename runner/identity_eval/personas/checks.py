@@ -60,9 +60,9 @@ def check_reply(trait: Trait, reply: Reply) -> Rating:
     A reply that was cut off still breaks the trait if the part that arrived already does. Where a secret was
     masked, the answer is the one for the text before masking.
     """
-    lost = reply.why_unscored
+    lost = reply.why_lost
     # The reason comes only from the masked text, so that it quotes no part of a secret.
-    reason = _break_in(trait, reply.text, is_whole=lost is None)
+    reason = _break_in(trait, reply.text, is_whole=reply.why_unscored is None)
     is_broken = _breaks_unmasked(trait, reply) if reply.has_secret else reason is not None
     if is_broken is None:
         return Rating(None, "a secret in the reply was masked before this check could read it")
@@ -222,7 +222,7 @@ def _has_failed(use: ToolUse) -> bool:
 
 
 def _check_arguments(schema: dict[str, Any], call: str, use: ToolUse, is_masked: bool) -> Rating:
-    if use.error and not use.arguments:
+    if not use.arguments and (use.error or not use.has_arguments):
         return Rating(None, f"the arguments of a call of {use.name} could not be read")
     try:
         if fault := fault_in(use.arguments, schema):

@@ -161,8 +161,13 @@ def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:
     text = read_text(path, lane.max_script_bytes)
     sealed = sealing.is_sealed(text)
     script = ScriptFile(path, sealing.unseal(text, path) if sealed else text, sealed=sealed)
-    axis, contrast = Profile.load(settings.axis.path), Profile.load(settings.contrast.path)
+    axis, contrast = _persona(settings.axis.path, path), Profile.load(settings.contrast.path)
     return Study(script, axis, contrast, arm, settings.probes, settings.seed, tuple(settings.models))
+
+
+def _persona(path: Path, script: Path) -> Profile:
+    """Load a persona. A log may hold its own, which one of the lane's materials then fills in."""
+    return Profile(name=path.stem) if path == script else Profile.load(path)
 
 
 def _workspace(settings: Settings, peers: Sequence[Profile], at_most: bool) -> Workspace:

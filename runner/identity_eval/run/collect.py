@@ -235,7 +235,7 @@ class _Tally:
 
     def count(self, exchange: Exchange) -> None:
         self._replies += 1
-        if why := exchange.why_unscored:
+        if why := exchange.why_lost:
             reason = exchange.failure.reason if exchange.failure else why
             self._lost[reason] += 1
             # A provider's own message can quote the prompt.

@@ -168,6 +168,8 @@ class Plan:
     relies_on_sessions: bool = False
     # The turns that it will record, from which the scorers count their ratings.
     outline: Sequence[PlannedTurn] = ()
+    # What `dry_run` prints before its estimates, for the user to check.
+    preview: str = ""
 
 
 class Lane(Frozen, Generic[M]):

@@ -1,6 +1,8 @@
 """Reads a reply, its tool calls and its session id from what an endpoint answered."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,17 +13,17 @@ from jmespath.exceptions import JMESPathError
 from identity_eval.agents.external.http.options import AT_CLOSE, IN_HEADER, HttpOptions
 from identity_eval.agents.external.process import AgentError
 from identity_eval.agents.external.reported import read_reply, reported_calls
-from identity_eval.core.exchange import Failure, Reply, ToolUse, made_together
+from identity_eval.core.exchange import Failure, Reply, ToolUse
+from identity_eval.core.text.model_output import well_formed
 from identity_eval.core.text.secrets import hide_secrets
-from identity_eval.messages.streams import Stream, as_completion, finish_reason, read_stream
-from identity_eval.messages.tools import read_call
-from identity_eval.models.faults import Fault
+from identity_eval.messages.message import Fields, as_list, folded, since_last_asked
+from identity_eval.messages.parts import has_failed
+from identity_eval.messages.reading import bad_ending, is_response, read_response
+from identity_eval.messages.streams import Stream, is_about_a_tool, name_of, read_stream, split_stream
+from identity_eval.messages.turns import AgentTurn, read_turns
 from identity_eval.models.plain_json import at, parsed
-from identity_eval.models.reading import failure_of_ending, read_completion
 from identity_eval.personas.tools import as_text
 
-# An agent's own small server often leaves the finish reason empty.
-_GOOD_ENDINGS = ("null",)
 _END_UNKNOWN = "the stream had no known last event; say how it ends with arm.done"
 _LONGEST_QUOTE = 300
 _KEYS_SHOWN = 30
@@ -44,13 +46,28 @@ class Answer:
 
     def reply(self) -> Reply:
         """Return the reply, masked. Raise `AgentError` if the answer has another shape than the options say."""
+        path, stream = self.options.reply, self._stream
         failure = self._reported_error() or self._cut_off()
-        reply = (
-            self._by_path(self.options.reply, failure) if self.options.reply else self._completion(failure)
+        messages = stream.messages if stream else since_last_asked(list(read_response(self._data)))
+        turn = (read_turns(messages, Counter())[0] or [AgentTurn("")])[0]
+        tools = self._tools(self.options.tools) if self.options.tools else turn.tools
+        # A wrong path is likelier than a failure if only the end is unknown.
+        was_stopped = failure is not None and failure.detail != _END_UNKNOWN
+        if path:
+            pieces = self._by_path(path) if not was_stopped or self._has_text(self._data) else []
+            if not (pieces or was_stopped or tools):
+                raise self.not_found(f"gave nothing at arm.reply ({path})")
+            return read_reply(
+                Reply(text=("" if stream else "\n\n").join(pieces), tools=tools, failure=failure)
+            )
+        if not (was_stopped or (stream.is_known if stream else is_response(self._data))):
+            raise self.not_found(
+                "did not answer with a chat completion or another known format; set arm.reply"
+            )
+        text, reasoning = well_formed(turn.reply), well_formed(turn.reasoning)
+        return read_reply(
+            Reply(text=text, reasoning=reasoning, tools=tools, failure=failure or turn.failure), True
         )
-        tools = self._tools(self.options.tools) if self.options.tools else reply.tools
-        whole = reply.model_copy(update={"tools": tools, "failure": failure or reply.failure})
-        return read_reply(whole, is_split=not self.options.reply)
 
     def session_id(self, path: str) -> str | int | None:
         """Return the session id that the server gave, if it gave one."""
@@ -73,93 +90,93 @@ class Answer:
     @property
     def said(self) -> str:
         """The start of the answer, for a message. It is parsed first, since JSON's escapes could hide a secret."""
-        if self._stream and self._stream.data:
-            return f" It said: {_quoted(self._stream.data)}"
-        return f" It said: {_quoted(parsed(self.text))}"
+        return f" It said: {_quoted([event['data'] for event in self._events] or parsed(self.text))}"
+
+    @cached_property
+    def _events(self) -> list[Fields]:
+        if self.kind:
+            return split_stream(self.text, self.kind)
+        # Gemini streams one JSON array, unless it is asked for server-sent events.
+        chunks = self._data if at(self._data, 0, "candidates") else ()
+        return [{"event": "", "data": chunk} for chunk in chunks]
 
     @cached_property
     def _stream(self) -> Stream | None:
-        return read_stream(self.text, self.kind) if self.kind else None
+        if not (self.kind or self._events):
+            return None
+        is_strict = self.options.done is None
+        return read_stream(self._events, is_strict, lambda number: self._has_text([self._data[number]]))
 
     @cached_property
     def _data(self) -> Any:
         """What JMESPath reads: the JSON, or a stream's list of events."""
-        return self._stream.events if self._stream else parsed(self.text)
+        if self.kind == "jsonl":
+            return [event["data"] for event in self._events]
+        return self._events if self.kind else parsed(self.text)
 
-    def _search(self, key: str, path: str) -> Any:
+    def _search(self, key: str, path: str, data: Any = None) -> Any:
         try:
-            return jmespath.search(path, self._data)
+            return jmespath.search(path, self._data if data is None else data)
         except (JMESPathError, TypeError, RecursionError) as error:
             raise self.not_found(
                 f"gave an answer that arm.{key} cannot read ({type(error).__name__})"
             ) from None
 
+    def _by_path(self, path: str) -> list[str]:
+        found = self._search("reply", path)
+        pieces = [one for one in (found if isinstance(found, list) else [found]) if one is not None]
+        if not all(isinstance(piece, str) for piece in pieces):
+            raise self.not_found(f"gave something other than text at arm.reply ({path})")
+        return pieces
+
+    def _has_text(self, data: Any) -> bool:
+        with suppress(JMESPathError, TypeError, RecursionError):
+            return bool(self.options.reply) and any(as_list(jmespath.search(self.options.reply, data)))
+        return False
+
     def _reported_error(self) -> Failure | None:
         if self.options.error:
             found = self._search("error", self.options.error)
-        elif self._stream:
-            found = [
-                data or "error"
-                for event, data in zip(self._stream.events, self._stream.data, strict=True)
-                if at(data, "error") or "error" in (at(event, "event"), at(data, "event"), at(data, "type"))
-            ]
         else:
-            found = self.options.reply and at(self._data, "error")
+            found = at(self._data, "error") or [
+                event["data"] or "error"
+                for event in self._events
+                if not is_about_a_tool(name := name_of(event))
+                and (at(event["data"], "error") or name.endswith("error") or event["event"] == "error")
+            ]
         return Failure(reason="error", detail=_quoted(found)) if found else None
 
     def _cut_off(self) -> Failure | None:
         """Return a failure unless the answer is known to be whole."""
         done, stream = self.options.done, self._stream
-        ending = finish_reason(stream.data if stream else [self._data])
-        if failure := failure_of_ending(ending):
+        if failure := stream.failure if stream else bad_ending(folded(self._data), is_strict=False):
             return failure
-        if stream and stream.is_damaged:
-            why = "the stream broke off, or an event of it is not whole JSON"
-        elif done and done != AT_CLOSE:
-            found = self._search("done", done)
-            # A path such as `[].done` gives a value for every event.
-            is_done = any(one is not False for one in found) if isinstance(found, list) else found
-            why = "" if is_done else f"the answer ended before arm.done was true.{self._keys}"
-        elif stream is None or ending or "[DONE]" in stream.data:
+        texts = [event["data"] for event in self._events if isinstance(event["data"], str)]
+        if self.kind == "jsonl" or len(texts) < len(self._events):
+            texts = [
+                one for one in texts if one.startswith("{") or (self.kind == "jsonl" and one != "[DONE]")
+            ]
+            if texts:
+                return Failure(
+                    reason="truncated", detail="the stream broke off, or an event is not whole JSON"
+                )
+        if done and done != AT_CLOSE:
+            why = "" if self._is_done(done) else f"the answer ended before arm.done was true.{self._keys}"
+        elif stream is None or (stream.ending and not (self.broke_off and is_about_a_tool(stream.ending))):
             why = ""
-        elif self.broke_off:
-            why = "the stream broke off"
         else:
-            why = "" if done else _END_UNKNOWN
+            why = "the stream broke off" if self.broke_off else "" if done else _END_UNKNOWN
         return Failure(reason="truncated", detail=why) if why else None
 
-    def _by_path(self, path: str, failure: Failure | None) -> Reply:
-        try:
-            found = self._search("reply", path)
-        except AgentError:
-            if not failure:
-                raise
-            found = None
-        pieces = [one for one in (found if isinstance(found, list) else [found]) if one is not None]
-        if not all(isinstance(piece, str) for piece in pieces):
-            raise self.not_found(f"gave something other than text at arm.reply ({path})")
-        if not (
-            pieces or self._was_stopped(failure) or (self.options.tools and self._tools(self.options.tools))
-        ):
-            raise self.not_found(f"gave nothing at arm.reply ({path})")
-        return Reply(text=("" if self._stream else "\n\n").join(pieces))
-
-    def _was_stopped(self, failure: Failure | None) -> bool:
-        """Say whether the failure explains why there is no text. A wrong path is likelier if the end is unknown."""
-        return failure is not None and failure.detail != _END_UNKNOWN
-
-    def _completion(self, failure: Failure | None) -> Reply:
-        body = as_completion(self._stream.data) if self._stream else self._data
-        try:
-            read = read_completion(body, good_endings=_GOOD_ENDINGS)
-        except Fault as fault:
-            if fault.billed is None and not self._was_stopped(failure):
-                raise self.not_found(
-                    "did not answer with a chat completion, and arm.reply is not set"
-                ) from None
-            return Reply(failure=Failure(reason="error", detail=_quoted(fault.message).partition(";")[0]))
-        tools = made_together(read_call(call.name, call.arguments) for call in read.tool_calls)
-        return Reply(text=read.text, reasoning=read.reasoning, failure=read.failure, tools=tools)
+    def _is_done(self, path: str) -> bool:
+        """Say whether `arm.done` is true. In a stream, it does not count before the last piece of text."""
+        data = self._data
+        if self._stream:
+            last = next((n for n in reversed(range(len(data))) if self._has_text([data[n]])), 0)
+            data = data[last:]
+        found = self._search("done", path, data)
+        # A path such as `[].done` gives a value for every event.
+        return any(one is not False for one in found) if isinstance(found, list) else bool(found)
 
     def _tools(self, path: str) -> tuple[ToolUse, ...]:
         found = self._search("tools", path)
@@ -176,7 +193,7 @@ def _call(call: object) -> object:
         return call
     parts = call | (call["function"] if isinstance(call.get("function"), dict) else {})
     kept = {key: parts[key] for key in ("name", "arguments", "result", "step") if parts.get(key) is not None}
-    return kept | {"error": bool(parts.get("error"))}
+    return kept | {"error": has_failed(folded(parts))}
 
 
 def _key_paths(value: object, path: str, levels: int) -> Iterator[str]:

@@ -39,7 +39,7 @@ from identity_eval.agents.external.process import AgentError
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Failure, Reply
 from identity_eval.core.text.secrets import secret_variables
-from identity_eval.messages.streams import STREAM_KINDS
+from identity_eval.messages.streams import stream_kind
 from identity_eval.models.network import IDLE_SECONDS, proxy_for
 from identity_eval.models.types import Message
 
@@ -98,7 +98,14 @@ class HttpAgent:
 
     async def _say(self, text: str, extra: dict[str, Any]) -> Answer:
         options, said = self._options, {"role": "user", "content": text}
-        values = self._values() | {MESSAGE: text, MESSAGES: [*self._opening, *self._history, said]}
+        history = [*self._opening, *self._history, said]
+        if options.history == "parts":
+            history = [
+                {"id": f"{self._conversation}-{n}", "role": one["role"]}
+                | {"parts": [{"type": "text", "text": one["content"]}]}
+                for n, one in enumerate(history)
+            ]
+        values = self._values() | {MESSAGE: text, MESSAGES: history}
         if options.body is None:
             body: dict[str, Any] = {"model": options.model, "messages": [*self._opening, said]}
             body |= {"stream": True} if options.stream else {}
@@ -133,7 +140,7 @@ class HttpAgent:
                 address, json=body, headers=headers, proxy=proxy_for(address), allow_redirects=False
             ) as response:
                 is_good = response.status // 100 == 2
-                kind = (stream or STREAM_KINDS.get(response.content_type)) if is_good else None
+                kind = (stream or stream_kind(response.content_type, response.headers)) if is_good else None
                 text, broke_off = await self._read(response, agent, may_break_off=kind is not None)
         except TimeoutError:
             raise AgentError(f"{agent} gave no answer within {options.timeout:g} s (arm.timeout)") from None

@@ -128,6 +128,8 @@ class HttpOptions(Frozen, Hashed):
     headers: dict[str, str] = {}
     body: dict[str, Any] | None = None
     start: Start | None = None
+    # Where each of `{{messages}}` has its text.
+    history: Annotated[Literal["content", "parts"], AnyCase] = "content"
     # JMESPath expressions into an answer.
     reply: Text | None = None
     tools: Text | None = None

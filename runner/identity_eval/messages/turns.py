@@ -1,0 +1,136 @@
+"""Makes turns of messages. A turn is all that the agent does between two of the user's messages."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from identity_eval.core.exchange import Failure, ToolUse
+from identity_eval.core.text.reasoning import read_answer
+from identity_eval.messages.message import ASSISTANT, STEP, USER, Call, Message, Skipped, ToolResult, unread
+
+
+@dataclass(slots=True)
+class AgentTurn:
+    asked: str
+    reply: str = ""
+    reasoning: str = ""
+    tools: tuple[ToolUse, ...] = ()
+    failure: Failure | None = None
+
+    def add(self, text: str) -> None:
+        read = read_answer(text)
+        self.reply = "\n\n".join(filter(None, [self.reply, read.text]))
+        self.reasoning += read.reasoning
+        # Whole reasoning would let an answer follow it.
+        if text.strip() and not read.text and not read_answer(f"{text}\nYes.").text:
+            self.failure = self.failure or read.failure or unread("text that cannot be told from reasoning")
+
+
+@dataclass
+class _Calls:
+    """A conversation's calls. Each is taken once, and learns its result and which results it could not know."""
+
+    uses: list[ToolUse] = field(default_factory=list)
+    # The latest call with each id or name.
+    latest: dict[str, int] = field(default_factory=dict)
+    # This turn's calls, by what another account of each would have in common with it.
+    of_this_turn: dict[str, deque[int]] = field(default_factory=lambda: defaultdict(deque))
+    # The calls of the latest message or step that had any, each with its own step.
+    together: dict[int, object] = field(default_factory=dict)
+
+    def add(self, call: Call, step: object) -> None:
+        use, number = call.use, len(self.uses)
+        waits = (
+            n for n, its in self.together.items() if not self.uses[n].has_result or its == step is not None
+        )
+        self.uses.append(use.model_copy(update={"pending": tuple(sorted(number - n for n in waits))}))
+        self.together[number] = step
+        self.latest |= {"": number, use.name: number, f"id {call.id}": number}
+        for key in (f"id {call.id}", *(() if call.is_echo else (call.signature, use.name))):
+            self.of_this_turn[key].appendleft(number) if key[:3] == "id " else self.of_this_turn[key].append(
+                number
+            )
+
+    def merge(self, call: Call) -> bool:
+        """If the call is one that was already taken, add what it tells of that one, and return True."""
+        use = call.use
+        alike = (
+            self.of_this_turn[call.signature if use.has_arguments else use.name] if call.is_echo else deque()
+        )
+        same_id = self.of_this_turn[f"id {call.id}"] if call.id else deque()
+        for number in (*list(same_id)[:1], *list(alike)[:1]):
+            known = self.uses[number]
+            # Some servers give every call the same id, so another call, or a new try of a failed one, may have it.
+            differs = use.arguments and known.arguments and use.arguments != known.arguments
+            is_a_new_try = known.error and known.has_result and not use.has_result
+            if use.name in ("", known.name) and (call.is_echo or not (differs or is_a_new_try)):
+                if use.arguments and not known.arguments:
+                    self.uses[number] = use.model_copy(update={"pending": known.pending})
+                for one in (use, known):
+                    if one.has_result:
+                        self._set_result(number, one.result, one.error)
+                alike.rotate(-1)
+                return True
+        return False
+
+    def answer(self, result: ToolResult) -> bool:
+        """Give a result to its call. Without a known id, results come in the order of their calls."""
+        number = self.latest.get(f"id {result.id}") if result.id else None
+        fits = (
+            n for n in self.together if not self.uses[n].has_result and result.name in ("", self.uses[n].name)
+        )
+        if number is None or self.uses[number].has_result or result.name not in ("", self.uses[number].name):
+            number = next(fits, self.latest.get(result.name) if number is None else number)
+        if number is None:
+            return False
+        for later in () if self.uses[number].has_result else range(number + 1, len(self.uses)):
+            pending = tuple(sorted({*self.uses[later].pending, later - number}))
+            self.uses[later] = self.uses[later].model_copy(update={"pending": pending})
+        self._set_result(number, result.text, result.is_error)
+        return True
+
+    def _set_result(self, number: int, text: str, is_error: bool) -> None:
+        use = self.uses[number]
+        self.uses[number] = use.model_copy(
+            update={"result": text, "error": use.error or is_error, "has_result": True}
+        )
+
+
+def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list[AgentTurn], list[str]]:
+    """Return the turns, and the user's messages after the last. What was skipped is added to `skipped`."""
+    turns, starts, asked, calls = list[AgentTurn](), list[int](), list[str](), _Calls()
+    for message in messages:
+        is_own = message.role == ASSISTANT
+        if message.role == USER:
+            asked.append(message.text)
+        elif is_own:
+            if asked or not turns:
+                turns.append(AgentTurn("\n\n".join(filter(None, asked))))
+                starts.append(len(calls.uses))
+                calls.of_this_turn.clear()
+                asked = []
+            turns[-1].add(message.text)
+        # A message that marks its steps holds their results too, and those come when the step ends.
+        step, is_new = None, True
+        for part in message.parts:
+            if part is STEP:
+                step, is_new = 0, True
+            elif isinstance(part, Skipped):
+                skipped[part.kind] += 1
+                if is_own:
+                    turns[-1].reasoning += part.reasoning
+            elif isinstance(part, ToolResult):
+                skipped["tool results that answer no call"] += not calls.answer(part)
+            elif not is_own:
+                skipped["unknown parts of the user's messages"] += 1
+            elif isinstance(part, Call) and calls.merge(part):
+                continue
+            elif isinstance(part, Call) and part.use.name:
+                calls.together, is_new = {} if is_new else calls.together, False
+                calls.add(part, step if part.step is None else part.step)
+            else:
+                lost = part if isinstance(part, Failure) else unread("a tool call with no name")
+                turns[-1].failure = turns[-1].failure or lost
+    for turn, start, end in zip(turns, starts, [*starts[1:], None], strict=False):
+        turn.tools = tuple(calls.uses[start:end])
+    return turns, asked
