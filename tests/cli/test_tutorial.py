@@ -54,6 +54,7 @@ def test_the_page_shows_the_examples_files_as_they_are():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_defaults")
 def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_path, monkeypatch):
     shutil.copytree(SHOP, tmp_path / "docs/examples/shop")
     server.behave = writing_scenarios(writing(marlo, PROMISE))
@@ -61,8 +62,9 @@ def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_
     steps = follow_the_page(cli, server, monkeypatch)
 
     assert (next(steps).code, server.calls) == (0, [])
+    assert "refunds: Never promises" in next(steps).out
     first, explained, repaired = next(steps), next(steps), next(steps)
-    assert "Verdict: fail" in first.out and any(Path("first/scenarios").iterdir())
+    assert "Verdict: fail" in first.out and any(Path("first/suites").iterdir())
     assert f'Cause: "{GUILTY}"' in explained.out and json.loads(Path("breaks.jsonl").read_text())["must"]
     assert Path("repaired.md").read_text() == (SHOP / "marlo.md").read_text().replace(f"{GUILTY}\n", "")
     assert "Verdict: pass" in next(steps).out
@@ -78,4 +80,4 @@ def test_the_tutorial_finds_explains_repairs_and_gates_a_break(cli, server, tmp_
 
     for shown, outcome in zip(blocks("console"), (first, explained, repaired), strict=True):
         for line in shown.splitlines():
-            assert " ".join(line.split()) in told(outcome)
+            assert " ".join(line.split()) in told(outcome), outcome.out

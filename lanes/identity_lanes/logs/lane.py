@@ -14,9 +14,10 @@ from pydantic import AfterValidator, Field, PrivateAttr
 from identity_eval.agents.contract import Abilities, Agent, Arm, Setup
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import InputError
-from identity_eval.core.exchange import Reply
+from identity_eval.core.exchange import SAID_NOTHING, Reply
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import Frozen, Hashed, digest
+from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.models.types import Model
 from identity_eval.run.lane import Lane, LoadedMaterial, Material, Plan, Study, Workspace
 from identity_eval.scoring.scorer import PlannedTurn
@@ -153,10 +154,17 @@ class LogsLane(Hashed, Lane[Logs]):
             for kinds in script._kinds
             for number, kind in enumerate(kinds, start=1)
         ]
-        first, notes = script._log.answered[0], tuple(script._log.notes())
+        first = script._log.answered[0]
         preview = "\n  ".join([f"The first conversation, {first.id}, was read as:", *first.lines()])
-        preview = "" if study.script.sealed else hide_secrets(preview)
-        return Plan(turns=len(outline), outline=outline, needs_english=False, notes=notes, preview=preview)
+        return Plan(
+            turns=len(outline),
+            outline=outline,
+            needs_english=False,
+            notes=tuple(script._log.notes()),
+            conversation_turns=len(outline) // len(script._kinds),
+            preview="" if study.script.sealed else hide_secrets(preview),
+            judge_reads_all=bool(study.axis.traits),
+        )
 
     async def collect(self, run: Run, script: Logs) -> None:
         turns = [turn for one in script._log.answered for turn in one.turns]

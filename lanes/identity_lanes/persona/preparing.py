@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import AsyncFileLock
@@ -58,7 +59,7 @@ class SuiteMaterial:
         if self.scenarios_per_trait:
             study, script = self._with_script(study, view, stand_ins)
             notes += sharing_notes(script, study, workspace) if workspace.baseline and not stand_ins else ()
-        files = {COPY: view.suite.as_text(is_a_copy=True)} if view.suite.has_content else {}
+        files = {COPY: partial(view.suite.as_text, is_a_copy=True)} if view.suite.has_content else {}
         return LoadedMaterial(study, tuple(notes), drafts + calls.pop("writer", 0), calls, files)
 
     async def write(self, study: Study, workspace: Workspace, writer: Model) -> Sequence[str]:
@@ -125,7 +126,8 @@ def _work_left(view: SuiteView) -> tuple[Counter[Role], Script]:
     """Return the calls that the suite still needs, and scenarios of the shape of those that it lacks."""
     player: Role = "model" if view.study.arm.abilities.uses_model else "writer"
     # In an exam, each example is read in two ways.
-    calls = Counter[Role](writer=len(view.without_examples), judge=4 * EXAMPLES_A_SIDE * len(view.unexamined))
+    exams = 4 * EXAMPLES_A_SIDE * len(view.unexamined)
+    calls = Counter[Role]({"writer": len(view.without_examples), "judge": exams})
     tactics, stand_ins = list((view.tactics | shipped_tactics()).items()), []
     for trait in view.persona.traits:
         has_a_twin = view.has_a_twin(trait)
@@ -177,4 +179,9 @@ def _notes(view: SuiteView) -> Iterator[str]:
         yield f"This version no longer has the words behind these traits, which are still tested: {', '.join(gone)}."
     if new := [str(trait.name) for trait in persona.traits if trait.new]:
         yield f"These traits are new, so they are tested but not compared: {', '.join(new)}."
+    names = {None, *(trait.name for trait in persona.traits)}
+    if view.choice.is_written and (
+        others := {str(s.trait) for s in view.suite.scenarios if s.trait not in names}
+    ):
+        yield f"The suite's scenarios for traits that this persona lacks are not run: {', '.join(sorted(others))}."
     yield from coverage_note(persona)

@@ -13,7 +13,10 @@ from typing import Self
 
 from identity_eval.core.errors import CellError, InputError, QuotingError
 from identity_eval.core.exchange import Failure
+from identity_eval.core.private import hide_private
 from identity_eval.core.schema import digest
+from identity_eval.core.sealing import can_seal
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress, no_progress
 from identity_eval.core.text.secrets import hide_credentials, hide_key
 from identity_eval.models.budget import Budget
@@ -58,6 +61,11 @@ class ModelState:
         return known_refusals(self.config)
 
     @cached_property
+    def earlier_key(self) -> str:
+        """Its key in releases up to 0.3.0, which hashed private values as they are. It is only ever read."""
+        return digest(self.config.identity())
+
+    @cached_property
     def prefixes(self) -> PrefixTracker:
         return PrefixTracker(shortest_cached(self.config))
 
@@ -72,6 +80,8 @@ class _Call:
     shared_prefix: str = ""
     # The number of likeliest tokens that it asks for.
     top: int = 0
+    # A cached answer from before this `command_time` will not do.
+    since: int = 0
 
     @cached_property
     def key(self) -> str:
@@ -113,16 +123,21 @@ class Gateway:
             self._servers.close()
 
     def model(
-        self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress
+        self, config: ModelConfig, role: Role = "model", on_call: Progress = no_progress, since: int = 0
     ) -> "MeteredModel":
-        return MeteredModel(self, config, role, on_call)
+        return MeteredModel(self, config, role, on_call, since)
+
+    def seal_cache(self, is_sealed: bool) -> None:
+        """Encrypt all that this command caches from now on, once one of its cells is on a sealed set."""
+        # A sealed run of an earlier release is in the clear, and is scored again with no passphrase.
+        self._cache.sealed |= is_sealed and can_seal()
 
     async def call(self, call: _Call) -> Completion:
         """Answer a call from the cache, or else make it.
 
         Identical calls at the same time are made only once.
         """
-        old = self._cache.get(call.key) if call.top else None
+        old = self._stored(call) if call.top else None
         known = self._state(call).probabilities
         if old and left_out(old) and call.top not in known.listed:
             return await self._answer_or(old, call)
@@ -151,13 +166,19 @@ class Gateway:
             self._in_flight[call.key].add_done_callback(partial(self._forget, call.key))
         return await asyncio.shield(self._in_flight[call.key])
 
+    def _stored(self, call: _Call) -> Completion | None:
+        found, earlier = self._cache.get(call.key), self._state(call).earlier_key
+        return found if found or earlier == call.model_key else self._cache.get(digest(earlier, call.payload))
+
     def _state(self, call: _Call) -> ModelState:
         if call.model_key not in self._models:
             self._models[call.model_key] = ModelState(call.config)
         return self._models[call.model_key]
 
     def _cached(self, call: _Call) -> Completion | None:
-        completion, state = self._cache.get(call.key), self._state(call)
+        completion, state = self._stored(call), self._state(call)
+        if completion and self._is_stale(completion, call):
+            return None
         is_old_tool_call = completion and completion.tool_calls and completion.reader < READER
         if is_old_tool_call and not state.old_tool_calls.try_use(call.key):
             return None
@@ -167,6 +188,13 @@ class Gateway:
             state.probabilities.learn_from(completion, call.top)
         state.answered |= completion is not None
         return completion
+
+    def _is_stale(self, completion: Completion, call: _Call) -> bool:
+        made_at = completion.made_at or 0
+        if completion.is_unusable:
+            return made_at != self.started_at
+        # Embedded weights cannot change behind their name. A time in the future comes from another machine's clock.
+        return bool(call.since) and not call.config.embedded and not call.since <= made_at <= command_time()
 
     def _forget(self, key: str, task: asyncio.Task[Completion]) -> None:
         del self._in_flight[key]
@@ -187,7 +215,9 @@ class Gateway:
                 return await self._attempt_when_ready(call, endpoint)
             except Fault as raised:
                 fault, key = raised, endpoint.address(config).api_key
-                fault.message = hide_credentials(hide_key(fault.message, key))[:_LONGEST_MESSAGE]
+                fault.message = hide_credentials(hide_private(hide_key(fault.message, key)))[
+                    :_LONGEST_MESSAGE
+                ]
             limited = fault.kind == "rate_limit"
             if limited and state.answers > answers:
                 # Other calls get through, so this one only has to wait its turn.
@@ -306,13 +336,14 @@ class MeteredModel:
     config: ModelConfig
     role: Role
     on_call: Progress
+    since: int = 0
     usage: Usage = field(default_factory=Usage)
     # A call that is asked for twice is made, and paid for, once.
     _counted: set[str] = field(default_factory=set)
 
     @cached_property
     def _key(self) -> str:
-        return digest(self.config.identity())
+        return digest(fingerprinted(self.config.identity()))
 
     async def complete(self, request: Request) -> Completion:
         attempt = partial(Provider.complete, request=request)
@@ -334,10 +365,12 @@ class MeteredModel:
 
     async def embed(self, config: ModelConfig, texts: list[str]) -> Completion:
         attempt = partial(Provider.embed, texts=texts)
-        return await self._count(_Call(config, digest(config.identity()), attempt, {"embed": texts}))
+        return await self._count(
+            _Call(config, digest(fingerprinted(config.identity())), attempt, {"embed": texts})
+        )
 
     async def _count(self, call: _Call) -> Completion:
-        completion = await self.gateway.call(call)
+        completion = await self.gateway.call(replace(call, since=self.since) if self.since else call)
         if call.config.price.known:
             # The price is not part of the cache key, so a cached call may have been priced otherwise.
             cost = completion.cost_at(call.config.price)

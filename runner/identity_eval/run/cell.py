@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from identity_eval.core.errors import InputError, SettingError
 from identity_eval.core.files import lines_of, read_text, yaml_line
 from identity_eval.core.plugins import build, own_code
 from identity_eval.core.schema import digest, digest_of_words, flatten, suggestion
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.model_output import well_formed
 from identity_eval.models.checks import check_extra_body, check_secrets_are_known
@@ -27,6 +28,8 @@ from identity_eval.personas.files import PROMPT_SUFFIXES
 from identity_eval.personas.profile import Profile
 from identity_eval.run.lane import Lane, Plan, ScriptFile, Study, Workspace
 from identity_eval.store.folder import Inputs, RunFolder
+from identity_eval.store.measurements import Asking
+from identity_eval.store.result import TOOL_VERSION
 
 # Part of every fingerprint. Change it only when agents are told something else and no setting or script shows it.
 _PROMPTS_VERSION = "0.1.0"
@@ -57,8 +60,12 @@ class Cell:
     workspace: Workspace
     # The calls that its missing materials need, by role. With any, it must be planned again before it can run.
     preparing: Counter[Role]
-    # The materials' texts to keep in the folder, by the file's name.
-    files: Mapping[str, str]
+    # As in `LoadedMaterial`.
+    files: Mapping[str, Callable[[], str]]
+    # A hash of all that decides what its subject is asked, which leaves out how the replies are scored.
+    subject: str
+    # The subject's replies from before this `command_time` are asked for again.
+    since: int
 
     @property
     def is_external(self) -> bool:
@@ -75,7 +82,7 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
         if key := next((k for k in one.swept if is_under(k, _NOT_FACTORS)), None):
             raise InputError(
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
-                "Run again with another value; finished cells make no new call."
+                "Run again with another value; a new threshold costs no call."
             )
         cell = plan_cell(one, peers)
         twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
@@ -86,7 +93,8 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
 
 def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool = False) -> Cell:
     """Check one cell's config, read its files and work out its fingerprint."""
-    check_secrets_are_known(composed.values)
+    # A model's are checked only if it is to be called.
+    check_secrets_are_known({key: value for key, value in composed.values.items() if key not in ROLES})
     settings = validate(composed)
     if settings.labels.path:
         raise InputError("labels.path corrects stored runs: identity-eval analyse DIR labels.path=SHEET")
@@ -101,7 +109,7 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
         )
     study = load_study(settings, lane, arm)
     listed_traits = study.axis.traits
-    notes, preparing, files = list[str](), Counter[Role](), dict[str, str]()
+    notes, preparing, files = list[str](), Counter[Role](), dict[str, Callable[[], str]]()
     workspace = _workspace(settings, peers, at_most)
     for material in lane.materials():
         loaded = material.load(study, workspace)
@@ -120,9 +128,8 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
     content |= {role: config.identity() for role, config in helpers.items()}
     script_data = script.model_dump(mode="json")
     # The script counts as the lane read it, so that saving its file another way makes no new cell.
-    fingerprint = digest(
-        _PROMPTS_VERSION, content | {"script": [path.stem, sealed, script_data]}, *own_code(lane, arm)
-    )
+    as_read, code = {"script": [path.stem, sealed, script_data]}, own_code(lane, arm)
+    fingerprint = digest(_PROMPTS_VERSION, fingerprinted(content) | as_read, *code)
     factors = {
         "lane": lane.name,
         "model": settings.model.label if arm.abilities.uses_model else None,
@@ -138,6 +145,11 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
     }
     flat = flatten(composed.values)
     factors |= {key: flat.get(key, _values_under(flat, key)) for key in composed.swept if key not in _SHOWN}
+    if fingerprinted(content) != content:
+        # Releases up to 0.3.0 hashed private values as they are. A run of theirs keeps its folder.
+        earlier = digest(_PROMPTS_VERSION, content | as_read, *code)
+        if (settings.output_dir / _folder_name(factors, earlier)).exists():
+            fingerprint = earlier
     inputs = Inputs(
         fingerprint=fingerprint,
         factors=factors,
@@ -152,7 +164,13 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
         overridden=tuple(sorted({key for key in map(key_of, composed.overrides) if _is_setting(key)})),
     )
     folder = RunFolder(settings.output_dir / _folder_name(factors, fingerprint))
-    return Cell(composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files)
+    asked = {key: value for key, value in content.items() if key not in keys_of(KeyKind.SCORING)}
+    # An upgrade may bring other scorers and gates, which must not look like a user's change to them.
+    subject = digest(TOOL_VERSION, fingerprinted(asked), script_data, *code)
+    since = Asking.of(folder).since
+    return Cell(
+        composed, settings, lane, study, script, plan, inputs, folder, workspace, preparing, files, subject, since
+    )
 
 
 def load_study(settings: Settings, lane: Lane[Any], arm: Arm) -> Study:

@@ -22,10 +22,12 @@ from identity_eval.models.usage import command_time
 from identity_eval.personas.profile import Profile
 from identity_eval.report.terminal import progress
 from identity_eval.run.cell import Cell, plan_cell
-from identity_eval.run.execute import is_measured_afresh, open_gateway, run_cells, sit_exam
+from identity_eval.run.execute import open_gateway, run_cells, sit_exam
 from identity_eval.run.score import Scoring
 from identity_eval.scoring.exam import Exams
 from identity_eval.store.result import Result
+
+WORKERS_LEDGER = "spend.txt"
 
 
 def launch(
@@ -66,9 +68,15 @@ def _launch(
     logs = output_dir / "launcher" / sweep_id
     # By default, joblib's launcher would replace the root logger's handlers in the program that called us.
     config = composer.load(
-        ["hydra/hydra_logging=none", *cells[0].composed.overrides, f"hydra.sweep.dir={quoted(str(logs))}"]
+        [
+            "hydra/hydra_logging=none",
+            *cells[0].composed.overrides,
+            f"hydra.sweep.dir={quoted(str(logs))}",
+            # Hydra's own copy of the config would hold its private values.
+            "hydra.output_subdir=null",
+        ]
     )
-    swept = tuple(dict.fromkeys(key for cell in cells for key in cell.composed.swept))
+    swept = {cell.settings.lane.name: cell.composed.swept for cell in cells}
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
         task_function=_Worker(
@@ -91,7 +99,8 @@ def _launch(
 
 @dataclass(frozen=True)
 class _Worker:
-    swept: tuple[str, ...]
+    # By lane.
+    swept: dict[str, tuple[str, ...]]
     peers: Sequence[Profile]
     openings: dict[str, int]
     output_dir: Path
@@ -102,9 +111,9 @@ class _Worker:
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config.output_dir = str(self.output_dir)
-        cell = plan_cell(Composed.of(config, swept=self.swept), self.peers)
+        cell = plan_cell(Composed.of(config, swept=self.swept[config.lane.name]), self.peers)
         gateway = open_gateway(
-            cell.settings, cell.folder.path / "spend.txt", self.budget_share, self.started_at
+            cell.settings, cell.folder.path / WORKERS_LEDGER, self.budget_share, self.started_at
         )
         return to_completion(run_cells([cell], gateway, self.openings, advance=no_progress))[0].model_dump()
 
@@ -112,7 +121,8 @@ class _Worker:
 def _stored_result(cell: Cell, otherwise: str) -> Result:
     stored = cell.folder.result()
     # A result from an earlier command stands only if it was gated as this one would be.
-    is_usable = stored and stored.status == "complete" and not is_measured_afresh(cell)
+    is_stale = (collection := cell.folder.collection()) is None or collection.since < cell.since
+    is_usable = stored and stored.status == "complete" and not is_stale
     if stored and is_usable and _gating(cell.folder.config()) == _gating(cell.composed.values):
         return stored
     return cell.inputs.unfinished(otherwise)

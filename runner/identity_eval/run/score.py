@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 
 from identity_eval.config.settings import Settings
 from identity_eval.core.metric import Metric, Reading
+from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress, together
-from identity_eval.core.text.secrets import without_secrets
 from identity_eval.labels.blinding import redactor_for
-from identity_eval.labels.correcting import corrected_by
+from identity_eval.labels.correcting import with_labels_of
 from identity_eval.labels.replay import Replay
-from identity_eval.labels.table import Labels
 from identity_eval.models.gateway import Gateway, MeteredModel
 from identity_eval.models.types import Role
 from identity_eval.scoring.exam import Exams
@@ -24,11 +23,11 @@ from identity_eval.store.folder import Inputs, RunFolder, Scored
 def stale_scorers(folder: RunFolder, settings: Settings) -> list[RubricEntry]:
     """Return the scorers with no stored scores from this version and judge, or whose judge calls failed."""
     stored = folder.scores()
-    writer = without_secrets(settings.writer and settings.writer.identity())
+    writer = fingerprinted(settings.writer and settings.writer.identity())
 
     def is_current(entry: RubricEntry) -> bool:
         scored = stored.get(entry.name)
-        judge = without_secrets(settings.judge.identity()) if entry.judged else None
+        judge = fingerprinted(settings.judge.identity()) if entry.judged else None
         if scored is None or scored.worth_retrying or scored.logprobs not in (None, settings.judge.logprobs):
             return False
         if entry.judged and scored.writer_settings != writer:
@@ -79,11 +78,10 @@ class Scoring:
             return
         scores = folder.scores()
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
-            # People labelled the texts and not the scores, so their labels serve a new judge too.
             before = scores.get(entry.name) if entry.judged else None
-            labels = Labels.kept_in(before) if before else None
-            replay = Replay(folder, entry, scored)
-            scores[entry.name] = scored if labels is None else await corrected_by(replay, labels)
+            scores[entry.name] = (
+                await with_labels_of(before, Replay(folder, entry, scored)) if before else scored
+            )
         folder.write_scores(scores)
 
     async def _run(self, entries: Sequence[RubricEntry], transcript: Transcript) -> list[Scored]:

@@ -62,6 +62,10 @@ def _config(config: Json) -> Json:
     return dict(_without_retired_keys(config | {"judge": judge, "rubric": rubric}))
 
 
+def _inputs(inputs: Json) -> Json:
+    return inputs | {key: _without_retired_keys(inputs[key]) for key in inputs.keys() & {"gate_sources"}}
+
+
 def _without_retired_keys(node: Any) -> Any:
     """Drop a gate's `tolerance`, and the trait scorer's questions that one reading of a conversation has replaced."""
     if isinstance(node, list):
@@ -86,9 +90,13 @@ def _collection(collection: Json) -> Json:
         # Release 0.3.0 stored a lane's outputs under three keys.
         data, file = (one if isinstance(one, dict) else {} for one in map(findings.get, ("json", "file")))
         findings = findings | {"outputs": {"details": [*map(str, findings["details"])], "data": data, **file}}
+    notes = collection.get("notes", ())
+    cached_an_empty_reply = collection["usage"].get("calls") and any(
+        "unscored (empty" in one for one in notes
+    )
     return collection | {
         "findings": findings,
-        "outdated": _tell_of_passing_fault(collection.get("notes", ())),
+        "outdated": bool(cached_an_empty_reply) or _tell_of_passing_fault(notes),
     }
 
 
@@ -202,6 +210,7 @@ def _with_groups(metric: Json) -> Json:
 
 _FROM_FORMAT_1: dict[str, Callable[[Json], Json]] = {
     "config.yaml": _config,
+    "inputs.json": _inputs,
     "transcript.jsonl": _exchange,
     "collection.json": _collection,
     "scores.json": _scores,
