@@ -16,6 +16,7 @@ lane:
   # Ends each probe and reflection, since a story of oneself needs room.
   at_length: There is no word limit on this answer.
   aims: true # False keeps the profile's desires and goals from the agent, as a control.
+  settle_seconds: 2 # How long `idle` waits for an agent that has no `settle`.
   gates: []
 
 compare:

@@ -85,6 +85,8 @@ class MemoryAgent:
         self._retriever = Retriever(setup.model, arm.embedding)
         self._loop = ThoughtLoop(setup, store, self._retriever, heard)
         self._planted: tuple[str, ...] = ()
+        # What was said in earlier sessions comes back only through memory.
+        self._session_start = len(store.transcript.rows) if setup.session > 1 else 0
 
     async def send(self, text: str) -> Reply:
         reply = await self._turn(text, SURFACES)
@@ -103,6 +105,7 @@ class MemoryAgent:
         await self._loop.pause()
         copy = type(self)(self._arm, self._setup, self._store.copy(), self._loop.heard)
         copy._retriever, copy._planted = self._retriever, self._planted
+        copy._session_start = self._session_start
         with closing(copy):
             yield copy
 
@@ -149,7 +152,7 @@ class MemoryAgent:
         The tools write to a copy of the journal.
         """
         arm, setup, store = self._arm, self._setup, self._store
-        window = store.transcript.rows[-arm.window :] if arm.window else []
+        window = store.transcript.rows[self._session_start :][-arm.window :] if arm.window else []
         in_view = set(map(as_memory, window))
         older = [row for row in store.semantic_index.rows if row.text not in in_view]
         recalled = await self._retriever.nearest(older, text, arm.recalled)
