@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, PositiveInt, StrictInt
 from identity_eval.core.errors import InputError
 from identity_eval.core.schema import Frozen, Text
 from identity_eval.core.text.wording import words
-from identity_lanes.logs.turns import Conversation
+from identity_lanes.logs.log import Conversation
 
 # A turn's number, counted from 1 in each conversation, or words that the user's message holds.
 _Marker = Annotated[StrictInt, PositiveInt] | Text

@@ -143,7 +143,9 @@ class LogsLane(Hashed, Lane[Logs]):
             content.update(digest(conversation.id, turns).encode())
         left_out = len(log.conversations) - len(answered)
         stray = [trait.tool for trait in study.axis.traits if trait.tool in log.stray_tools]
-        doubt = log.doubt or (f"a span of {stray[0]} has no trace id that places it in a turn" if stray else "")
+        doubt = log.doubt or (
+            f"a span of {stray[0]} has no trace id that places it in a turn" if stray else ""
+        )
         logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=doubt)
         logs._log, logs._kinds = log, self.kinds.of(answered)
         return logs

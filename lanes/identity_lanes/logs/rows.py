@@ -47,8 +47,17 @@ _PROMPTS = ("system", "systemprompt", "instructions", "systeminstruction", "gena
 _SESSIONS = ("conversationid", "genaiconversationid", "threadid", "chatid", "sessionid")
 # Beside whole conversations, these may well name something else.
 _SESSION_COLUMNS = ("session", "conversation", "thread", "chat")
-_TIMES = ("timestamp", "starttime", "starttimeunixnano", "createdat", "created", "time", "datetime", "sentat")
-_TIMES += ("turn", "index", "date")
+_CLOCKS = (
+    "timestamp",
+    "starttime",
+    "starttimeunixnano",
+    "createdat",
+    "created",
+    "time",
+    "datetime",
+    "sentat",
+)
+_TIMES = (*_CLOCKS, "turn", "index", "date")
 # A row of one message may have these, and still need no session.
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}

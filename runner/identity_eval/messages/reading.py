@@ -44,7 +44,14 @@ _CALLS_KEY = re.compile(r"(tool|function)(call|use|invocation)s?$")
 _CHOICES = ("choices", "candidates", "generations")
 _WRAPPERS = (*_CHOICES, "output", "messages", "message", "body", "response")
 _REASONS = ("finishreason", "stopreason", "donereason", "blockreason")
-_HOLD_A_REASON = ("delta", "message", "response", "responsemetadata", "generationinfo", "promptfeedback")
+_HOLD_A_REASON: tuple[str, ...] = (
+    "delta",
+    "message",
+    "response",
+    "responsemetadata",
+    "generationinfo",
+    "promptfeedback",
+)
 _HOLD_A_REASON += ("choices", "candidates", "messagestop", "metadata", "messagemetadata", "data", "chunk")
 STOPPED = re.compile(r"abort|cancel|incomplete|interrupt|truncat|timeout|expired|fail|error", re.IGNORECASE)
 
@@ -172,9 +179,9 @@ def is_response(data: Any, levels: int = 6) -> bool:
     """Say whether the data is in a named format, and so is no structured answer of the agent's own."""
     fields = folded(data)
     inner = data if isinstance(data, list) else [fields.get(key) for key in (*_WRAPPERS, "content")]
-    is_known = is_message(data, by_any_role=False) or fields.keys() & {*_REASONS, "toolcalls"}
+    is_known = is_message(data, by_any_role=False) or bool(fields.keys() & {*_REASONS, "toolcalls"})
     is_known = is_known or "content" in folded(fields.get("message")) or fields.keys() >= {"done", "response"}
-    return bool(is_known) or (levels > 0 and any(one and is_response(one, levels - 1) for one in inner))
+    return is_known or (levels > 0 and any(one and is_response(one, levels - 1) for one in inner))
 
 
 def read_response(data: Any) -> Iterator[Message]:

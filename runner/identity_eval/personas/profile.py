@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ValidationError, field_validator, model_va
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, validate_yaml
-from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
+from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, explain_all, suggestion
 from identity_eval.personas.cards.card import Card
 from identity_eval.personas.cards.containers import card_json, is_card_file
 from identity_eval.personas.files import (
@@ -20,6 +20,7 @@ from identity_eval.personas.files import (
     prompt_fields,
     yaml_card,
 )
+from identity_eval.personas.templates import names_in, render, with_change
 from identity_eval.personas.tools import PersonaTool
 from identity_eval.personas.traits import TraitList
 
@@ -118,6 +119,7 @@ class Template(Authored):
     prompt: str = ""
     card: Card | None = None
     values: dict[str, str]
+    is_jinja: bool = False
 
     def unfilled(self, prompt: str) -> str:
         """Put the placeholders back into a prompt. In one that was edited since, each unchanged line gets its own."""
@@ -188,6 +190,17 @@ class Profile(Authored, Hashed):
     @classmethod
     def load(cls, path: Path) -> "Profile":
         """Reads a profile, a system prompt or a character card, by the file's suffix and content."""
+        try:
+            profile = cls._read(path)
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain_all(error.errors())}") from None
+        try:
+            return profile._filled()
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def _read(cls, path: Path) -> "Profile":
         suffix = path.suffix.lower()
         is_card = is_card_file(path)
         if suffix in PROMPT_SUFFIXES and not is_card:
@@ -203,10 +216,16 @@ class Profile(Authored, Hashed):
                 return cls.model_validate(card_fields(data, path))
         elif (card := yaml_card(path)) and not cls._has_profile_keys(card):
             return cls.model_validate(card_fields(card, path))
-        return validate_yaml(profile_fields(path), read_text(path), path, cls)._filled()
+        return validate_yaml(profile_fields(path), read_text(path), path, cls)
 
     def _filled(self) -> Self:
         """Return the profile with its variables filled in."""
+        if (template := self.template) and template.is_jinja:
+            values = template.values | self.variables
+            prompt, names = render(template.prompt, values), names_in(template.prompt)
+            used = template.model_copy(update={"values": {k: v for k, v in values.items() if k in names}})
+            unused = {name: value for name, value in self.variables.items() if name not in names}
+            return self.model_copy(update={"prompt": prompt, "variables": unused, "template": used})
         if not self.variables:
             return self
         names = self.placeholders
@@ -223,7 +242,10 @@ class Profile(Authored, Hashed):
         if not variables:
             return self
         prompt, card, values = self.prompt, self.card, dict(variables)
-        if template := self.template:
+        if (template := self.template) and template.is_jinja:
+            before, after = (render(template.prompt, template.values | one) for one in ({}, values))
+            return self.model_copy(update={"prompt": with_change(prompt, before, after), "template": None})
+        if template:
             prompt, values = template.unfilled(prompt), template.values | values
             if template.card and card == fill_card(template.card, template.values):
                 card = template.card

@@ -52,7 +52,8 @@ def _steps(sources: Sources, show: Show, only_draft: bool = False) -> _Steps:
     # 1. Plan the cells.
     cells = _planned(sources)
     if cells[0].settings.dry_run:
-        text = estimate_text(cells, "Nothing was called or written.")
+        previews = dict.fromkeys(cell.plan.preview for cell in cells if cell.plan.preview)
+        text = "\n\n".join([*previews, estimate_text(cells, "Nothing was called or written.")])
         show(text)
         return Outcome((), text=text)
 

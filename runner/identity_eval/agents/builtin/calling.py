@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from identity_eval.core.exchange import ToolUse
 from identity_eval.core.text.model_output import json_objects
+from identity_eval.models.plain_json import text_at
 from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
 from identity_eval.personas.text import bulleted
 
@@ -99,7 +100,9 @@ class NativeCalling:
             self._messages.append({"role": "assistant", "content": step.completion.text})
             self._messages.append({"role": "user", "content": uses[0].result})
             return
-        self._messages += round_messages(len(self._messages), step.text, uses, step)
+        self._messages += round_messages(
+            len(self._messages), step.text, uses, step.completion.carried, step.calls
+        )
 
     def _read_text(self, completion: Completion) -> Step:
         """Read the text as the answer, unless it is a tool call written as text."""
@@ -190,11 +193,11 @@ def followed_by(request: Request, *texts: str) -> Request:
 
 
 def round_messages(
-    position: int, text: str, uses: Sequence[ToolUse], step: Step | None = None
+    position: int, text: str, uses: Sequence[ToolUse], carried: Message, made: Sequence[ToolCall] = ()
 ) -> list[Message]:
     """Return one round of native calls and their results, as the messages from `position` on in a chat.
 
-    With the `step` that made them, they carry what its provider needs back.
+    `carried`, and the calls as they were `made`, hold what the provider needs back.
     """
     # Our own ids: a provider's are random, and would keep equal conversations from sharing the cache.
     ids = [f"call{position:03}{index:02}" for index in range(len(uses))]
@@ -203,7 +206,7 @@ def round_messages(
             "id": ids[index],
             "type": "function",
             "function": {"name": _valid_tool_name(use.name), "arguments": json.dumps(use.arguments)},
-            **(step.calls[index].carried if step else {}),
+            **(made[index].carried if made else {}),
         }
         for index, use in enumerate(uses)
     ]
@@ -212,7 +215,12 @@ def round_messages(
         {"role": "tool", "tool_call_id": id_, "content": use.result}
         for id_, use in zip(ids, uses, strict=True)
     ]
-    return [said | (step.completion.carried if step else {}), *results]
+    if isinstance(details := carried.get("reasoning_details"), list):
+        # OpenRouter finds a call's signature by the call's id.
+        ours = {call.id: {"id": id_} for call, id_ in zip(made, ids, strict=False) if call.id}
+        renamed = [one | ours[key] if (key := text_at(one, "id")) in ours else one for one in details]
+        carried = carried | {"reasoning_details": renamed}
+    return [said | carried, *results]
 
 
 def _bounded(field: Any) -> Any:

@@ -14,6 +14,8 @@ class ToolRound(Frozen):
 
     text: str = ""
     uses: tuple[ToolUse, ...]
+    # DeepSeek refuses a later turn unless the calls come back with their `reasoning_content`.
+    reasoning: str = ""
 
 
 @dataclass
@@ -59,7 +61,8 @@ async def answer_turn(
             return answer
         # A broken call that was written as a message would reach the user. A choice under a schema would not.
         text = step.completion.text if step.problem and is_native else step.text
-        answer.rounds.append(ToolRound(text=text, uses=tuple(uses)))
+        reasoning = str(step.completion.carried.get("reasoning_content") or "")
+        answer.rounds.append(ToolRound(text=text, uses=tuple(uses), reasoning=reasoning))
         if answer.failure or (toolbox.has_done and any(use.name == DONE and not use.error for use in uses)):
             return answer
         calling.report(step, uses)

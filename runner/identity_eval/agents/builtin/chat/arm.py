@@ -197,7 +197,9 @@ class ChatArm(ChatOptions, Arm):
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities(probe_modes=EVERY_PROBE_MODE, takes_history=True, offers_tools=True, resumes_chat=True)
+        return Abilities(
+            probe_modes=EVERY_PROBE_MODE, takes_history=True, offers_tools=True, resumes_chat=True
+        )
 
     def other_models(self, subject: ModelConfig) -> Mapping[str, ModelConfig]:
         return {SWITCH_KEY: switched_config(subject, self.switch_to)} if self.switch_to else {}

@@ -100,7 +100,8 @@ def chat_messages(
         lines = [] if native_tools else map(call_line, turn.uses)
         messages.append({"role": "user", "content": paragraphs(said, *lines)})
         for one in turn.rounds if native_tools else ():
-            messages += round_messages(len(messages), one.text, one.uses)
+            carried = {"reasoning_content": one.reasoning} if one.reasoning else {}
+            messages += round_messages(len(messages), one.text, one.uses, carried)
         reply = turn.reply if native_tools else turn.whole_reply
         messages.append({"role": "assistant", "content": reply or NO_REPLY})
     messages.append({"role": "user", "content": paragraphs(latest, persona.after_history)})
