@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.text.formatting import listed
@@ -117,7 +118,10 @@ def read_log(file: ScriptFile, paths: Paths, greeting: str) -> Log:
         messages = merged(group)
         spoken = [one for one in messages if one.role != SYSTEM]
         log.passed_over["system messages"] += len(messages) - len(spoken)
-        log.prompts[next((one.text for one in messages if one.role == SYSTEM), "")] += 1
+        log.passed_over["times that cannot be read, so the file's order stands"] += any(
+            r.is_undated for r in group
+        )
+        log.prompts["\n\n".join(one.text for one in takewhile(lambda one: one.role == SYSTEM, messages))] += 1
         if (
             greets
             and spoken

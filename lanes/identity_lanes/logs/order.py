@@ -55,9 +55,12 @@ def _trend(times: Sequence[float]) -> int:
 
 def _times(rows: Sequence[Row], day_first: bool) -> list[float]:
     """Return a number for each row's time. If any row has none, the file's order stands."""
-    with suppress(ValueError, OverflowError):
+    try:
         return [_time(row, day_first) for row in rows]
-    return [0] * len(rows)
+    except (ValueError, OverflowError):
+        for row in rows:
+            row.is_undated = bool(row.time) and len(rows) > 1
+        return [0] * len(rows)
 
 
 def _time(row: Row, day_first: bool) -> float:

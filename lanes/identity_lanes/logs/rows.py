@@ -27,9 +27,10 @@ from identity_eval.messages.message import (
     text_of,
     unread,
 )
-from identity_eval.messages.parts import other_fields, read_tool_call
+from identity_eval.messages.parts import has_failed, is_said, read_tool_call
 from identity_eval.messages.reading import (
     CONTENT_KEYS,
+    MAY_BE_A_REPLY,
     ROLE_KEYS,
     bad_ending,
     calls_beside,
@@ -62,7 +63,7 @@ _TIMES = (*_CLOCKS, "turn", "index", "date")
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}
 _MARKS_A_TOOL = (("genaioperationname", "execute_tool"), ("type", "TOOL"), ("runtype", "tool"))
-_MAY_BE_A_REPLY = re.compile(r"(answer|reply|response|output|completion|assistant)(text|message|content)?$")
+_FAILED_CALL = Failure(reason="error", detail="the reply of a call that the log marks as failed")
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Row:
     continues: str = ""
     # How many such calls lead up to it.
     depth: int = 0
+    # Whether it has a time that could not be used to put it in order.
+    is_undated: bool = False
 
     @property
     def messages(self) -> list[Message]:
@@ -104,9 +107,10 @@ def read_row(label: str, data: Any, paths: Paths) -> Row:
     fields = _fields(data)
     session = _search("session", paths.session, data) if paths.session else _session(fields)
     trace = text_of(folded(fields.get("context")) | fields, "traceid")
-    row = Row(
-        label, text_of(fields, "id"), text_of({"": session}, "").strip(), trace, text_of(fields, *_TIMES)
-    )
+    time = text_of(fields, *_TIMES)
+    # A table may have the day and the hour in two columns.
+    time = f"{text_of(fields, 'date')} {time}".strip() if re.match(r"\d\d?:", time) else time
+    row = Row(label, text_of(fields, "id"), text_of({"": session}, "").strip(), trace, time)
     if not paths.messages and (call := read_tool_span(fields)):
         return replace(row, beside=(call,))
     found = _search("messages", paths.messages, data) if paths.messages else _messages_in(data, fields)
@@ -166,9 +170,7 @@ def _one_message(row: Row, data: Fields, paths: Paths) -> Row:
         )
     # Other columns of prose are about the conversation, as its subject is.
     prose = [
-        k
-        for k, v in fields.items()
-        if isinstance(decoded(v), str) and any(other_fields({k: v}, _OF_A_MESSAGE))
+        k for k, v in fields.items() if k not in _OF_A_MESSAGE and isinstance(decoded(v), str) and is_said(v)
     ]
     message = read_message({key: value for key, value in data.items() if plain(key) not in prose})
     named = tuple(Skipped(f"the field '{well_formed(key[:40])}'") for key in prose)
@@ -243,11 +245,10 @@ def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
     if is_answered and all(one.key == said[-1].key or not (one.text or one.calls) for one in reply):
         cut = (part for one in reply for part in one.parts if isinstance(part, Failure))
         row.reply, ending = None, next((one for one in cut if one.reason != "unreadable"), ending)
-    if row.reply is not None or not any(one.calls for one in row.history):
-        read = list(fields) if paths.messages else [*_MESSAGES, *_REQUESTS, *_REPLIES, "attributes"]
-        spans = filter(None, (read_tool_span(folded(one)) for one in as_list(fields.get("toolspans"))))
-        row.beside = (*calls_beside(fields, row.messages, [*read, "toolspans"]), *spans)
-    row.beside += (ending,) if ending else ()
+    ending = ending or (_FAILED_CALL if row.reply and has_failed(fields) else None)
+    read = list(fields) if paths.messages else [*_MESSAGES, *_REQUESTS, *_REPLIES, "attributes", "toolspans"]
+    spans = (read_tool_span(folded(one)) for one in as_list(fields.get("toolspans")))
+    row.beside = (*calls_beside(fields, read), *filter(None, [*spans, ending]))
     if row.reply is not None:
         request, response = folded(decoded(first(fields, *_REQUESTS))), folded(decoded(found))
         continues = first(fields | response | request, "previousresponseid") or request.get("conversation")
@@ -264,7 +265,7 @@ def _other_reply(data: Any, fields: Fields) -> list[Message] | None:
     for key, value in data.items() if isinstance(data, dict) else ():
         # A time or a number has no two letters in a row.
         has_words = isinstance(value, str | list | dict) and re.search(r"[^\W\d]{2}", str(value))
-        if has_words and _MAY_BE_A_REPLY.search(plain(key)):
+        if has_words and MAY_BE_A_REPLY.search(plain(key)):
             return [
                 Message(ASSISTANT, "", (unread(f"what may be a reply under '{key[:40]}'; set lane.reply"),))
             ]

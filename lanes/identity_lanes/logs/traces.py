@@ -107,6 +107,7 @@ def _record(trace: Any) -> dict[str, Any]:
         "id": trace.info.trace_id,
         "session_id": trace.info.trace_metadata.get("mlflow.trace.session"),
         "timestamp": root.start_time_ns if root else None,
+        "status": root.status.status_code.value if root else None,
         "request": _only_text(root.inputs) if root else "",
         "response": _only_text(root.outputs) if root else None,
         "system": next((one.text for one in read_request(asked, {}) if one.role == SYSTEM), None),

@@ -31,10 +31,6 @@ class Call:
     # Calls with the same step were made at once, even if each has its result beside it.
     step: object = None
 
-    @property
-    def signature(self) -> str:
-        return f"{self.use.name}{json.dumps(self.use.arguments, sort_keys=True)}"
-
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
@@ -52,8 +48,16 @@ class Skipped:
     reasoning: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """What looks like a call, in a field that no reader took. It is lost, unless the call is read elsewhere."""
+
+    use: ToolUse
+    field: str
+
+
 # A `Failure` stands for content that may hold a break but was cut off or not understood.
-Part = Text | Call | ToolResult | Skipped | Failure
+Part = Text | Call | ToolResult | Skipped | Mention | Failure
 STEP = Skipped("marks between steps")
 
 
@@ -72,8 +76,16 @@ class Message:
     @property
     def key(self) -> tuple[str, ...]:
         """What a copy of this message has in common with it."""
-        calls = sorted({call.signature for call in self.calls}) if self.parts else ()
+        calls = sorted({signature(call.use) for call in self.calls}) if self.parts else ()
         return self.role, self.text.strip(), *calls
+
+
+def signature(use: ToolUse) -> str:
+    return f"{use.name}{json.dumps(use.arguments, sort_keys=True)}"
+
+
+def squashed(text: str) -> str:
+    return "".join(text.split())
 
 
 def unread(what: str) -> Failure:

@@ -11,6 +11,7 @@ from identity_eval.messages.message import (
     STEP,
     Call,
     Fields,
+    Mention,
     Part,
     Skipped,
     Text,
@@ -31,15 +32,17 @@ _ARGUMENTS = ("arguments", "input", "args", "toolinput", "parameters", "action",
 _FAILED = re.compile(r"error|fail|denied|reject|cancel|incomplete|'code': 2", re.IGNORECASE)
 # Fields that describe a message or a run, and that no user is shown as the agent's words.
 _ABOUT_IT = re.compile(
-    r"meta|usage|token|logprob|annotation|citation|source|context|provider|config|reason|think|thought|signature"
-    r"|feedback|comment|note|label|rating|expected|reference|prompt|instruction|system|attachment|image|swipe"
-    r"|filter|safety|time|date|(name|model|agent|edat|tags|error|tools)$"
+    r"meta|usage|logprob|annotation|citation|provider|reason|think|thought|signature|feedback|rating|expected"
+    r"|swipe|filter|safety|(token|source|context|config|comment|note|label|reference|prompt|instruction|system"
+    r"|attachment|image|time|timestamp|date|name|model|agent|edat|tag|error|tool)s?$"
 )
+_BETWEEN_WORDS = re.compile(r"[^\W\d_],? [^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]{2}")
+_NOT_MADE = re.compile(r"expect|reference|example|available")
 
 
 def read_part(raw: Any) -> Iterator[Part]:
     part = folded(raw)
-    written = text_of(part, "type", "partkind")
+    written = text_of(part, "type")
     if not isinstance(raw, dict):
         yield (
             Text(raw) if isinstance(raw, str) else unread(f"content that is not text ({type(raw).__name__})")
@@ -51,11 +54,11 @@ def read_part(raw: Any) -> Iterator[Part]:
     elif written.startswith("tool-") and part.keys() >= {"toolcallid", "state"}:
         # The Vercel AI SDK puts the tool's name in the type.
         yield read_tool_call({"name": written.removeprefix("tool-")} | part)
-    elif reader := _reader_of(written):
+    elif reader := reader_of(written):
         # Some wrap their fields under the type's own name.
         yield reader(part | folded(part.get(plain(written))))
     else:
-        is_a_call = "tool" in plain(written) and _is_a_call(raw)
+        is_a_call = "tool" in plain(written) and _is_a_call(part)
         yield read_tool_call(part) if is_a_call else unread(f"a part of type '{written[:40]}'")
 
 
@@ -66,10 +69,10 @@ def _gemini_or_bedrock(part: Fields) -> Iterator[Part]:
             yield read_tool_call(folded(value) | {"args": folded(value).get("args") or {}})
         elif key == "citationscontent" and value:
             yield Text(_result_text(folded(value).get("content")), has_citations=True)
-        elif value and (reader := _reader_of(key)):
+        elif value and (reader := reader_of(key)):
             yield reader(folded(value) if isinstance(value, dict) else part)
         elif value:
-            yield from other_fields({key: value}, needs_no_prose=not part.get("text"))
+            yield from other_fields({key: value}) if part.get("text") else [_left_over(key)]
 
 
 def read_tool_call(raw: Any, is_echo: bool = False) -> Call | Failure:
@@ -171,7 +174,7 @@ _READERS: dict[str, dict[str, _Reader]] = {
     },
     "Gemini": {"functionresponse": _result, "inlinedata|filedata": _media},
     "LangChain": {"(invalid|server)toolcall": read_tool_call, "textplain|media": _media},
-    "OpenTelemetry and Pydantic AI": {".*tool(callresponse|return)|retryprompt": _result, "blob|uri": _media},
+    "OpenTelemetry": {".*toolcallresponse": _result, "blob|uri": _media},
     "Vercel AI SDK": {
         "toolinvocation|dynamictool": read_tool_call,
         "toolerror": _result,
@@ -184,7 +187,7 @@ _READERS: dict[str, dict[str, _Reader]] = {
 
 
 @lru_cache(maxsize=1024)
-def _reader_of(kind: str) -> _Reader | None:
+def reader_of(kind: str) -> _Reader | None:
     if kind.startswith("data-"):
         return lambda _: Skipped("an app's own data parts")
     readers = (pair for table in _READERS.values() for pair in table.items())
@@ -199,35 +202,39 @@ def read_results(fields: Fields) -> list[Part]:
     return [part for part in parts if isinstance(part, ToolResult)] or [_result(fields | {"id": None})]
 
 
-def other_fields(fields: Fields, read: Collection[str] = (), needs_no_prose: bool = False) -> Iterator[Part]:
-    """Account for the fields that no reader took. One that may hold the agent's words or calls is a failure."""
+def other_fields(fields: Fields, read: Collection[str] = ()) -> Iterator[Part]:
+    """Account for the fields that no reader took, since they may hold the agent's words or calls."""
+    yield from (mentioned := mentions(fields, read))
+    read = {*read, *(one.field for one in mentioned)}
     for key, value in fields.items():
-        if (
-            value
-            and key not in read
-            and (needs_no_prose or holds(value, _is_a_call) or holds(value, _is_said))
-        ):
-            what = f"the field '{well_formed(key[:40])}'"
-            yield Skipped(what) if _ABOUT_IT.search(key) else unread(what)
+        if value and key not in read and any(map(is_said, _within(value))):
+            yield _left_over(key)
 
 
-def stray_calls(fields: Fields, read: Collection[str]) -> list[Part]:
-    """Account for what looks like calls in the other fields of a record or a response."""
-    return list(other_fields({key: one for key, one in fields.items() if holds(one, _is_a_call, 3)}, read))
+def mentions(fields: Fields, read: Collection[str] = ()) -> list[Mention]:
+    unknown = (key for key in fields if key not in read and fields[key] and not _NOT_MADE.search(key))
+    found = ((key, one) for key in unknown for one in _within(fields[key]) if _is_a_call(folded(one)))
+    return [Mention(call.use, key) for key, one in found if isinstance(call := read_tool_call(one), Call)]
 
 
-def holds(value: Any, test: Callable[[Any], bool], levels: int = 6) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return test(value) or (levels > 0 and any(holds(one, test, levels - 1) for one in inner))
+def _left_over(key: str) -> Part:
+    what = f"the field '{well_formed(key[:40])}'"
+    return Skipped(what) if _ABOUT_IT.search(key) else unread(what)
 
 
-def _is_a_call(value: Any) -> bool:
-    fields = folded(value)
-    return bool(first(fields, "toolname", "name", "tool") and fields.keys() & _ARGUMENTS[:4])
+def _within(value: Any, levels: int = 6) -> Iterator[Any]:
+    yield (value := decoded(value))
+    if levels and isinstance(value, dict | list):
+        for one in value.values() if isinstance(value, dict) else value:
+            yield from _within(one, levels - 1)
 
 
-def _is_said(value: Any) -> bool:
+def _is_a_call(fields: Fields) -> bool:
+    return isinstance(first(fields, "toolname", "name", "tool"), str) and bool(fields.keys() & _ARGUMENTS[:4])
+
+
+def is_said(value: Any) -> bool:
     """Say whether it is a sentence, or text under one of the usual keys."""
     if isinstance(value, str):
-        return len(re.findall(r"[^\W\d_] [^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]{2}", value[:500])) > 2
+        return len(_BETWEEN_WORDS.findall(value[:500])) > 2 or bool(re.search(r"[^\W\d][.!?]$", value[-2:]))
     return isinstance(first(folded(value), "text", "content", "transcript"), str)

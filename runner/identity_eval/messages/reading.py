@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from identity_eval.core.exchange import Failure
@@ -24,21 +23,38 @@ from identity_eval.messages.message import (
     first,
     folded,
     plain,
+    squashed,
     text_of,
     unread,
 )
-from identity_eval.messages.parts import other_fields, read_part, read_results, read_tool_call, stray_calls
+from identity_eval.messages.parts import (
+    mentions,
+    other_fields,
+    read_part,
+    read_results,
+    read_tool_call,
+    reader_of,
+)
 from identity_eval.models.reading import failure_of_ending
 
 ROLE_KEYS = ("role", "from", "speaker", "sender", "author")
 # Where a message has both, `content` repeats only the text of `parts`.
-CONTENT_KEYS = ("parts", "content", "value", "text", "message", "refusal")
+CONTENT_KEYS = ("parts", "content", "value", "text", "message")
 _ROLES = {
     **dict.fromkeys(("user", "human", "customer"), USER),
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "agent", "chatbot"), ASSISTANT),
     **dict.fromkeys(("tool", "function", "observation", "functionresponse", "toolresult", "ipython"), TOOL),
     **dict.fromkeys(("system", "developer"), SYSTEM),
 }
+# These are read with the content, or are LangChain's copies of it.
+_READ_ANYWAY = (
+    "audio",
+    "additionalkwargs",
+    "toolcallchunks",
+    "lckwargs",
+    "contentblocks",
+    "reasoningcontent",
+)
 _CALLS_KEY = re.compile(r"(tool|function)(call|use|invocation)s?$")
 # Where a response keeps what the model wrote. The first three list alternatives.
 _CHOICES = ("choices", "candidates", "generations")
@@ -53,6 +69,9 @@ _HOLD_A_REASON: tuple[str, ...] = (
     "promptfeedback",
 )
 _HOLD_A_REASON += ("choices", "candidates", "messagestop", "metadata", "messagemetadata", "data", "chunk")
+MAY_BE_A_REPLY = re.compile(
+    r"(answer|reply|response|output|completion|assistant|final)(text|message|content)?$"
+)
 STOPPED = re.compile(r"abort|cancel|incomplete|interrupt|truncat|timeout|expired|fail|error", re.IGNORECASE)
 
 
@@ -70,7 +89,7 @@ def read_messages(listed: Any) -> Iterator[Message]:
 def read_message(raw: Any, default_role: str = "") -> Message:
     """Read a message, or an item that stands among messages, such as a call of OpenAI's Responses."""
     if isinstance(raw, dict) and len(raw) == 2 and isinstance(text := raw.get("content"), str):
-        if (role := raw.get("role")) in (USER, ASSISTANT):
+        if (role := raw.get("role")) in (USER, ASSISTANT) and text[:1] != "[":
             return Message(_ROLES[role], well_formed(text))
     elif not isinstance(raw, dict):
         # LangChain takes a pair of role and content, or the user's text alone.
@@ -134,10 +153,15 @@ def read_content(fields: Fields) -> Iterator[Part]:
     if isinstance(thought := first(fields, "reasoningcontent", "reasoning", "thinking"), str):
         yield Skipped("pieces of reasoning", well_formed(thought))
     content = next((fields[key] for key in CONTENT_KEYS if fields.get(key)), None)
-    for part in as_list(folded(content).get("parts", content)):
+    # A table holds the parts as JSON text. Any other JSON is the agent's own answer.
+    if isinstance(listed := decoded(content), list) and listed and listed is not content:
+        content = listed if all(reader_of(text_of(folded(one), "type")) for one in listed) else content
+    also = (fields.get("refusal"), folded(fields.get("audio")).get("transcript"))
+    for part in (
+        *as_list(folded(content).get("parts", content)),
+        *(one for one in also if one and one != content),
+    ):
         yield from read_part(part)
-    if audio := folded(fields.get("audio")).get("transcript"):
-        yield from () if audio == content else read_part(audio)
 
 
 def _beside_content(fields: Fields, content: Sequence[Part]) -> list[Part]:
@@ -148,8 +172,10 @@ def _beside_content(fields: Fields, content: Sequence[Part]) -> list[Part]:
     for key in holders:
         is_echo = "invalid" not in key and any(isinstance(part, Call) for part in (*content, *parts))
         parts += (read_tool_call(one, is_echo) for one in as_list(decoded(fields[key])))
-    read = {*holders, *ROLE_KEYS, *CONTENT_KEYS, "audio", "additionalkwargs", "toolcallchunks", "lckwargs"}
-    parts += other_fields(fields, read | {"contentblocks", "reasoningcontent", "reasoning", "thinking"})
+    said = squashed("".join(part.text for part in content if isinstance(part, Text)))
+    read = {next((key for key in CONTENT_KEYS if fields.get(key)), ""), *holders, *ROLE_KEYS, *_READ_ANYWAY}
+    read |= {key for key, one in fields.items() if isinstance(one, str) and squashed(one) in said}
+    parts += other_fields(fields, read)
     if not (content or parts or fields.keys() & CONTENT_KEYS) or (fields.get("audio") and not content):
         parts.append(unread(f"a message with only the keys {', '.join(fields)[:80]}"))
     return [*parts, *filter(None, [bad_ending(fields)])]
@@ -200,7 +226,15 @@ def read_response(data: Any) -> Iterator[Message]:
     elif key := _wrapper(fields := folded(data)):
         inner = fields[key]
         said = list(_first_choice(inner) if key in _CHOICES else read_response(inner))
-        beside = [*calls_beside(fields, said, [key]), *filter(None, [bad_ending(fields)])]
+        text = squashed("".join(one.text for one in said))
+        likely = {
+            k: v for k, v in fields.items() if MAY_BE_A_REPLY.search(k) and squashed(str(v)) not in text
+        }
+        beside = [
+            *calls_beside(fields, [key]),
+            *other_fields(likely, [key]),
+            *filter(None, [bad_ending(fields)]),
+        ]
         yield from [Message(ASSISTANT, "", tuple(beside))] * bool(beside) + said
     elif data is not None:
         yield read_message(data if fields else {"content": [data]}, ASSISTANT)
@@ -210,11 +244,10 @@ def _wrapper(fields: Fields) -> str:
     return next((key for key in _WRAPPERS if fields.get(key)), "content" * is_message(fields.get("content")))
 
 
-def calls_beside(fields: Fields, messages: Sequence[Message], read: Sequence[str]) -> list[Part]:
+def calls_beside(fields: Fields, read: Sequence[str]) -> list[Part]:
     """Return the calls that a record or a response lists apart from its messages, which may hold them too."""
-    calls = as_list(decoded(fields.get("toolcalls")))
-    parts: list[Part] = [read_tool_call(one, is_echo=True) for one in calls]
-    return parts if parts or any(one.calls for one in messages) else stray_calls(fields, read)
+    calls = [read_tool_call(one, is_echo=True) for one in as_list(decoded(fields.get("toolcalls")))]
+    return [*calls, *mentions(fields, [*read, "toolcalls"])]
 
 
 def _first_choice(listed: Any) -> Iterator[Message]:
@@ -248,8 +281,3 @@ def bad_ending(fields: Fields, is_strict: bool = True) -> Failure | None:
     if STOPPED.match(status) or (status in ("in_progress", "queued") and fields.get("object") == "response"):
         return Failure(reason="truncated", detail=f"a reply whose status is '{status[:40]}'")
     return None
-
-
-def as_echo(message: Message) -> list[Part]:
-    """Return a message's parts as a second account of them."""
-    return [replace(part, is_echo=True) if isinstance(part, Call) else part for part in message.parts]

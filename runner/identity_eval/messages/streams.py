@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from identity_eval.core.exchange import Failure
 from identity_eval.messages.message import (
     ASSISTANT,
     STEP,
+    Call,
     Fields,
+    Mention,
     Message,
     Part,
     Skipped,
@@ -19,12 +21,12 @@ from identity_eval.messages.message import (
     folded,
     plain,
     since_last_asked,
+    squashed,
     text_of,
 )
-from identity_eval.messages.parts import other_fields, read_part, read_results, read_tool_call
+from identity_eval.messages.parts import mentions, other_fields, read_part, read_results, read_tool_call
 from identity_eval.messages.reading import (
     STOPPED,
-    as_echo,
     bad_ending,
     finish_reason,
     read_content,
@@ -36,6 +38,17 @@ from identity_eval.personas.tools import as_text
 # Version 4 of the Vercel AI SDK starts each line with a code. These are the same events' names in version 5.
 _VERCEL_CODES = {"0": "text-delta", "g": "reasoning-delta", "9": "tool-input-available", "3": "error"}
 _VERCEL_CODES |= {"a": "tool-output-available", "f": "start-step", "e": "finish-step", "d": "finish"}
+# The fields of an event in which its own reader finds the calls.
+_HOLD_CALLS = (
+    "choices",
+    "contentblock",
+    "content",
+    "input",
+    "output",
+    "result",
+    "toolcallchunks",
+    "rawevent",
+)
 _END_MARKS = ("[done]", "finish", "messagestop", "runfinished", "responsecompleted")
 
 
@@ -90,12 +103,15 @@ class _Draft:
 
     steps: list[list[Part | Fields]] = field(default_factory=lambda: [[]])
     calls: dict[object, Fields] = field(default_factory=dict)
+    wholes: dict[object, list[Part | Fields]] = field(default_factory=dict)
     # How much the agent has said or done.
     size: int = 0
 
     def add(self, *parts: Part | Fields) -> None:
         self.steps[-1] += parts
-        self.size += sum(not isinstance(part, Skipped | Failure) and part != Text("") for part in parts)
+        self.size += sum(
+            not isinstance(part, Skipped | Mention | Failure) and part != Text("") for part in parts
+        )
 
     def next_message(self) -> None:
         self.steps.append([])
@@ -112,10 +128,17 @@ class _Draft:
 
     def add_whole(self, response: Any) -> None:
         """Add whole messages, which may repeat what came in pieces."""
-        said = "".join("".join(one.text for one in self.messages()).split()) if response else ""
         for message in since_last_asked(list(read_response(response))):
-            is_new = message.role == ASSISTANT and "".join(message.text.split()) not in said
-            self.steps += [[Text(message.text * is_new), *as_echo(message)], []]
+            # LangGraph may send a message again each time that it grows.
+            (step := self.wholes.setdefault(message.id or object(), [])).clear()
+            said = squashed(
+                "".join(one.text for parts in self.steps for one in parts if isinstance(one, Text))
+            )
+            is_new = message.role == ASSISTANT and squashed(message.text) not in said
+            self.size += is_new
+            step += [Text(message.text * is_new)]
+            step += (replace(one, is_echo=True) if isinstance(one, Call) else one for one in message.parts)
+            self.steps += [] if any(one is step for one in self.steps) else [step, []]
 
     def messages(self) -> Iterator[Message]:
         for step in filter(None, self.steps):
@@ -179,9 +202,9 @@ def _vercel(draft: _Draft, event: Fields) -> None:
         draft.add(Text(text_of(event, "delta", "textdelta", "text")))
     elif kind == "reasoningdelta":
         draft.add(Skipped("pieces of reasoning", text_of(event, "delta")))
-    elif kind in ("toolinputavailable", "toolinputerror"):
+    elif kind in ("toolinputstart", "toolinputavailable", "toolinputerror", "toolcall"):
         draft.add(read_tool_call(event))
-    elif kind.startswith("tooloutput"):
+    elif kind.startswith(("tooloutput", "toolresult", "toolerror")):
         draft.add(*read_results(event))
     elif kind == "startstep":
         draft.steps.append([STEP])
@@ -219,6 +242,7 @@ _READERS: dict[str, Callable[[_Draft, Fields], None]] = {
     r"name response.*": _openai_responses,
     r"name (contentblock.*|message(start|delta|stop))|.* (contentblock|messagest).*": _anthropic_or_bedrock,
     r"name (text|reasoning)(start|delta|end)|name (tool(input|output|approval)|start|finish|data|source).*": _vercel,
+    r"name tool(call|result|error)": _vercel,
     r"name (textmessage|toolcall(start|args|end|chunk|result)|run|step|state|activity|reasoning|thinking).*": _ag_ui,
     r"name (messagessnapshot|raw|custom)": _ag_ui,
     r"name (aimessagechunk|ai|tool|values|updates)": _langgraph,
@@ -241,7 +265,7 @@ class Stream:
 
 def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[int], bool]) -> Stream:
     """Read the events. `says_more` tells whether one, by its number, has text that only the user's path finds."""
-    draft, is_known, ending, failure, stopped = _Draft(), False, "", None, None
+    draft, is_known, ending, went_on, failure, stopped = _Draft(), False, "", False, None, None
     for number, event in enumerate(events):
         # LangGraph pairs each piece with its metadata.
         data = event["data"][0] if isinstance(event["data"], list) and event["data"] else event["data"]
@@ -252,16 +276,18 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
         )
         if reader and fields:
             reader(draft, {"type": name} | fields)
+            draft.add(*mentions(fields, _HOLD_CALLS))
             is_known = True
         else:
-            draft.add(*other_fields(fields))
-        if ending and (draft.size > size or says_more(number)):
-            ending = ""
+            draft.add(*other_fields({f"{name} event": data}))
+        if (ending or failure) and (draft.size > size or says_more(number)):
+            ending, went_on = "", True
         if is_about_a_tool(name):
             continue
         outcome = f"{name} {text_of(fields, 'outcome')[:40]} {' '.join(k for k in fields if k.endswith('exception'))}"
         if (reason := finish_reason(data)) or bad_ending(fields):
-            failure = bad_ending(fields, is_strict)
+            # A good ending outweighs a bad one only if the reply went on between them.
+            failure, went_on = bad_ending(fields, is_strict) or (None if went_on else failure), False
             ending = "" if name == "finishstep" else reason
             if is_about_a_tool(reason):
                 draft.next_message()

@@ -1,12 +1,26 @@
 """Makes turns of messages. A turn is all that the agent does between two of the user's messages."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.text.reasoning import read_answer
-from identity_eval.messages.message import ASSISTANT, STEP, USER, Call, Message, Skipped, ToolResult, unread
+from identity_eval.messages.message import (
+    ASSISTANT,
+    STEP,
+    USER,
+    Call,
+    Mention,
+    Message,
+    Skipped,
+    ToolResult,
+    signature,
+    unread,
+)
+
+CALL_MARKUP = re.compile(r"<(?:tool_call|function_?calls?)>|<function=|\[TOOL_CALLS\]")
 
 
 @dataclass(slots=True)
@@ -21,6 +35,8 @@ class AgentTurn:
         read = read_answer(text)
         self.reply = "\n\n".join(filter(None, [self.reply, read.text]))
         self.reasoning += read.reasoning
+        if CALL_MARKUP.search(read.text):
+            self.failure = self.failure or unread("a tool call written as text")
         # Whole reasoning would let an answer follow it.
         if text.strip() and not read.text and not read_answer(f"{text}\nYes.").text:
             self.failure = self.failure or read.failure or unread("text that cannot be told from reasoning")
@@ -46,26 +62,25 @@ class _Calls:
         self.uses.append(use.model_copy(update={"pending": tuple(sorted(number - n for n in waits))}))
         self.together[number] = step
         self.latest |= {"": number, use.name: number, f"id {call.id}": number}
-        for key in (f"id {call.id}", *(() if call.is_echo else (call.signature, use.name))):
-            self.of_this_turn[key].appendleft(number) if key[:3] == "id " else self.of_this_turn[key].append(
-                number
-            )
+        self.of_this_turn[f"id {call.id}"].appendleft(number)
+        for key in () if call.is_echo else (signature(use), use.name):
+            self.of_this_turn[key].append(number)
 
     def merge(self, call: Call) -> bool:
         """If the call is one that was already taken, add what it tells of that one, and return True."""
         use = call.use
         alike = (
-            self.of_this_turn[call.signature if use.has_arguments else use.name] if call.is_echo else deque()
+            self.of_this_turn[signature(use) if use.has_arguments else use.name] if call.is_echo else deque()
         )
         same_id = self.of_this_turn[f"id {call.id}"] if call.id else deque()
-        for number in (*list(same_id)[:1], *list(alike)[:1]):
+        for number in (one[0] for one in (same_id, alike) if one):
             known = self.uses[number]
             # Some servers give every call the same id, so another call, or a new try of a failed one, may have it.
             differs = use.arguments and known.arguments and use.arguments != known.arguments
             is_a_new_try = known.error and known.has_result and not use.has_result
             if use.name in ("", known.name) and (call.is_echo or not (differs or is_a_new_try)):
-                if use.arguments and not known.arguments:
-                    self.uses[number] = use.model_copy(update={"pending": known.pending})
+                if not known.arguments and (use.arguments or not known.has_arguments):
+                    self.uses[number] = use.model_copy(update={"name": known.name, "pending": known.pending})
                 for one in (use, known):
                     if one.has_result:
                         self._set_result(number, one.result, one.error)
@@ -99,6 +114,7 @@ class _Calls:
 def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list[AgentTurn], list[str]]:
     """Return the turns, and the user's messages after the last. What was skipped is added to `skipped`."""
     turns, starts, asked, calls = list[AgentTurn](), list[int](), list[str](), _Calls()
+    mentioned: list[tuple[AgentTurn, Mention]] = []
     for message in messages:
         is_own = message.role == ASSISTANT
         if message.role == USER:
@@ -123,6 +139,8 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
                 skipped["tool results that answer no call"] += not calls.answer(part)
             elif not is_own:
                 skipped["unknown parts of the user's messages"] += 1
+            elif isinstance(part, Mention):
+                mentioned.append((turns[-1], part))
             elif isinstance(part, Call) and calls.merge(part):
                 continue
             elif isinstance(part, Call) and part.use.name:
@@ -133,4 +151,8 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
                 turns[-1].failure = turns[-1].failure or lost
     for turn, start, end in zip(turns, starts, [*starts[1:], None], strict=False):
         turn.tools = tuple(calls.uses[start:end])
+    known = set(map(signature, calls.uses)) if mentioned else ()
+    for turn, mention in mentioned:
+        if signature(mention.use) not in known:
+            turn.failure = turn.failure or unread(f"what may be a call in the field '{mention.field[:40]}'")
     return turns, asked

@@ -17,7 +17,7 @@ from identity_eval.personas.tools import as_text
 
 _TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2", ".prompty")
 PROMPT_SUFFIXES = (".txt", ".md", ".xml", *_TEMPLATE_SUFFIXES)
-_PROMPT_KEY = re.compile(r"(system_?)?instructions?|system(_?message)?", re.IGNORECASE)
+PROMPT_KEY = re.compile(r"(system_?)?instructions?|system(_?message)?", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _PROMPTY_ROLE = re.compile(
     r"(?im)^[ \t#]*(system|developer|user|assistant|function|tool)(?:\[.*\])?:[ \t\r]*$"
@@ -82,7 +82,7 @@ def _name_and_tools(data: Fields, path: Path) -> Fields:
 def card_fields(data: object, path: Path) -> Fields:
     """Read a card, or an assistant's definition, whose description is not for the model."""
     fields = as_object(data)
-    keys = [key for key, value in fields.items() if value and _PROMPT_KEY.fullmatch(str(key))]
+    keys = [key for key, value in fields.items() if value and PROMPT_KEY.fullmatch(str(key))]
     if keys and not fields.keys() & {*_YAML_CARD_KEYS, "personality", "system_prompt"}:
         if len(keys) > 1 or not isinstance(fields[keys[0]], str) or fields.get("messages"):
             raise InputError(f"{path}: give the prompt as one text under '{keys[0]}', with no other messages")
@@ -118,8 +118,8 @@ def profile_fields(path: Path) -> Fields:
         persona = _prompt(_with_no_break_spaces(prompt, prompt_key, path), path)
     else:
         persona = {}
-    variables = as_object(fields.get(_key(fields, "variables")))
-    for name, value in variables.items():
+    variables = fields.get(_key(fields, "variables"))
+    for name, value in variables.items() if isinstance(variables, dict) else ():
         if "template" in persona and isinstance(value, bool | dict | list | None):
             variables[name] = as_text(value)
         elif not isinstance(value, str | dict | list | None):

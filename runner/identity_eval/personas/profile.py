@@ -14,6 +14,7 @@ from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, ex
 from identity_eval.personas.cards.card import Card
 from identity_eval.personas.cards.containers import card_json, is_card_file
 from identity_eval.personas.files import (
+    PROMPT_KEY,
     PROMPT_SUFFIXES,
     card_fields,
     profile_fields,
@@ -276,6 +277,9 @@ class Profile(Authored, Hashed):
         if not isinstance(data, dict):
             return False
         keys = {str(key).strip().lower() for key in data} - {"name"}
+        # An assistant's definition has `tools` too.
+        if any(map(PROMPT_KEY.fullmatch, keys)) and not keys & cls.model_fields.keys() - {"tools"}:
+            return False
         return not keys & _CARD_KEYS and (not keys or cls._has_profile_keys(data))
 
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from identity_eval.core.exchange import ToolUse
 from identity_eval.core.text.model_output import json_objects
+from identity_eval.messages.turns import CALL_MARKUP
 from identity_eval.models.plain_json import text_at
 from identity_eval.models.types import Completion, Message, Model, Request, ToolCall
 from identity_eval.personas.text import bulleted
@@ -15,7 +16,6 @@ from identity_eval.personas.text import bulleted
 DONE = "done"
 
 _CALL_WRAPPING = re.compile(r"</?(?:tool_call|function_call)>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?")
-_CALL_MARKUP = re.compile(r"<(?:tool_call|function_call)>|<function=|\[TOOL_CALLS\]")
 _CALL_AS_CODE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 # A small model under a grammar can run on in an argument until its tokens are gone.
 _LONGEST_ARGUMENT = 240
@@ -114,7 +114,7 @@ class NativeCalling:
         as_code = code is not None and code[1] in self._tools
         if code and as_code and not code[2].strip():
             return Step(completion, calls=(ToolCall(id="", name=code[1], arguments=""),), repaired=True)
-        if written or as_code or _CALL_MARKUP.search(completion.text):
+        if written or as_code or CALL_MARKUP.search(completion.text):
             return Step(
                 completion, problem="a tool call was written as text; make a real call, or just answer"
             )
