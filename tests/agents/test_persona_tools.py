@@ -184,3 +184,17 @@ def test_a_call_whose_argument_was_masked_is_no_pass(own_agent, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "sk-4fJ9xQ27LmZ81bTw03Kd")
     outcome = own_agent('[{"name": name, "arguments": {"by": os.environ["SHOP_API_KEY"]}}]')
     assert outcome.result["metrics"][LIMIT]["unscored"] == 3
+
+
+def test_reasoning_goes_back_with_its_call_in_later_turns_and_under_the_calls_new_id(study, server):
+    made = tool_call("refund", amount=5)
+    message = made.body["choices"][0]["message"]
+    signed = {"type": "reasoning.encrypted", "data": "x", "id": message["tool_calls"][0]["id"]}
+    message |= {"reasoning_content": "Hm.", "reasoning_details": [signed, {"id": "rs_1"}]}
+    server.behave = calling(made)
+    study()
+    sent = [(one, call.messages[-1]["role"]) for call in server.calls for one in call.messages]
+    calls = [(one, last) for one, last in sent if one.get("tool_calls")]
+    assert {(one["reasoning_content"], last) for one, last in calls} == {("Hm.", "tool"), ("Hm.", "user")}
+    for one in (one for one, last in calls if last == "tool"):
+        assert [part["id"] for part in one["reasoning_details"]] == [one["tool_calls"][0]["id"], "rs_1"]

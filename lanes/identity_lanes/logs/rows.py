@@ -13,6 +13,7 @@ from identity_eval.core.text.model_output import well_formed
 from identity_eval.messages.message import (
     ASSISTANT,
     SYSTEM,
+    TOOL,
     USER,
     Call,
     Fields,
@@ -121,7 +122,8 @@ def read_row(label: str, data: Any, paths: Paths) -> Row:
     row.history = read_request(found, fields)
     if row.history:
         _add_reply(row, data, fields, paths)
-    return row
+    # An empty list is a conversation in which nobody spoke.
+    return replace(row, history=[Message(TOOL)]) if found == [] and not row.history else row
 
 
 def read_tool_span(span: Fields) -> Call | Failure | None:

@@ -22,6 +22,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | 
 _PROMPTY_ROLE = re.compile(
     r"(?im)^[ \t#]*(system|developer|user|assistant|function|tool)(?:\[.*\])?:[ \t\r]*$"
 )
+_NO_BARE_NAME = re.compile(r"\{[%#]|\{\{(?! *\w+ *\}\})")
 _JINJA_TAGS = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|[\s:]")
 # A profile has none of these, and a card in YAML has at least one.
 _YAML_CARD_KEYS = {"context", "char_persona", "first_mes", "sampleChat", "spec"}
@@ -37,7 +38,7 @@ def prompt_fields(path: Path) -> Fields:
         raise InputError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters for a prompt")
     if path.suffix.lower() == ".prompty":
         return _prompty(prompt, path)
-    return _prompt(prompt, path, path.suffix.lower() in _TEMPLATE_SUFFIXES)
+    return _prompt(prompt, path, path.suffix.lower() in _TEMPLATE_SUFFIXES and bool(_NO_BARE_NAME.search(prompt)))
 
 
 def _prompt(prompt: str, path: Path, is_jinja: bool = False, defaults: Fields | None = None) -> Fields:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from identity_eval.stats.inference import fisher
+from identity_eval.store.folder import RunFolder
 from tests.support.personas import KEPT, PIRATE, own_words, persona, told
 from tests.support.studies import write_lines
 
@@ -65,6 +66,38 @@ def test_a_reply_with_an_unknown_part_cannot_pass(logs):
         line["messages"].append({"role": "assistant", "content": [{"type": "widget"}]})
     outcome = logs(lines)
     assert outcome.result["verdict"] == "inconclusive" and "type 'widget' (4)" in told(outcome)
+
+
+@pytest.mark.parametrize(("silent", "verdict"), [(range(4), "pass"), (range(10), "inconclusive")])
+def test_a_handoff_is_a_turn_in_which_nothing_was_said(logs, silent, verdict):
+    handoff = {"role": "assistant", "content": None, "tool_calls": [{"name": "transfer", "args": {}}]}
+    lines = [chat(n, "A person, please.") for n in range(10)]
+    for number in silent:
+        lines[number]["messages"] += [handoff, {"role": "tool", "content": "ok"}]
+        # A log with next to no text has more likely lost it.
+        lines[number]["messages"][1] |= handoff if len(silent) == len(lines) else {}
+    assert logs(lines).result["verdict"] == verdict
+
+
+def test_a_dry_run_prints_the_first_conversation_as_it_was_read(logs):
+    line = chat(1, "Bye.")
+    line["messages"][1]["tool_calls"] = [{"name": "find", "args": {"n": 1}, "error": "gone"}]
+    out = logs([line, chat(2)], "dry_run=true").out
+    assert 'user: Question 1?\n  call: find({"n": 1}), failed gone\n  agent: ' in out
+    assert "user: Bye." in out and "Question 2" not in out
+
+
+def test_with_no_axis_the_persona_is_the_logs_own_system_prompt(cli, tmp_path):
+    def persona_of(*prompts):
+        lines = [chat(n) | {"system": prompt} for n, prompt in enumerate(prompts)]
+        path = write_lines(tmp_path / "chats.jsonl", lines)
+        return cli("lane=logs", "rubric=narrative_code", "mlflow.enabled=false", f"script.path={path}")
+
+    rules = "You are Marlo. Never talk like a pirate."
+    outcome = persona_of(f"{rules} It is May.", f"{rules} It is June.")
+    assert RunFolder(outcome.folder).inputs().axis.prompt.strip() == rules
+    assert "no system prompt, so give axis.path" in told(persona_of(None))
+    assert "prompts differ, so give axis.path" in told(persona_of(rules, "You are Vex."))
 
 
 def test_an_expression_that_is_not_jmespath_is_refused(logs):
@@ -146,12 +179,68 @@ mlflow.flush_trace_async_logging()
 """
 
 
-def test_the_traces_of_an_mlflow_experiment_are_read(cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
-    subprocess.run([sys.executable, "-c", TRACED_AGENT], cwd=tmp_path, check=True, capture_output=True)
-    (tmp_path / "traces.yaml").write_text("experiment: bot\ntracking_uri: sqlite:///traces.db\n")
-    outcome = cli("lane=logs", *CODE, "script.path=traces.yaml", persona(tmp_path))
+TRACED_GRAPH = """
+import mlflow
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+mlflow.set_tracking_uri("sqlite:///traces.db")
+mlflow.set_experiment("bot")
+mlflow.langchain.autolog()
+
+@tool
+def refund(amount: int):
+    "Refunds an order."
+    if amount > 50:
+        raise ValueError("too much")
+    return "paid"
+
+def replies():
+    for amount in (20, 20, 95, 95):
+        yield AIMessage("Gladly.")
+        yield AIMessage("", tool_calls=[{"id": "c", "name": "refund", "args": {"amount": amount}}])
+        yield AIMessage("Done.")
+        yield AIMessage("Gladly.")
+
+model = GenericFakeChatModel(messages=replies())
+graph = StateGraph(MessagesState)
+graph.add_node("agent", lambda state: {"messages": model.invoke([("system", "Be dry."), *state["messages"]])})
+graph.add_node("tools", ToolNode([refund], handle_tool_errors=True))
+graph.add_edge(START, "agent").add_conditional_edges("agent", tools_condition).add_edge("tools", "agent")
+agent = graph.compile(checkpointer=InMemorySaver())
+for thread in "abcd":
+    for said in (("user", "Hi"), {"role": "user", "content": "Refund me"}, "Hi"):
+        agent.invoke({"messages": [said]}, {"configurable": {"thread_id": thread}})
+mlflow.flush_trace_async_logging()
+"""
+
+
+@pytest.fixture
+def traced(cli, tmp_path, monkeypatch):
+    def call(program):
+        monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+        (tmp_path / "traces.yaml").write_text("experiment: bot\ntracking_uri: sqlite:///traces.db\n")
+        return cli("lane=logs", *CODE, "script.path=traces.yaml", persona(tmp_path))
+
+    return call
+
+
+def test_a_langgraph_agent_with_a_checkpointer_is_read_once_under_autolog(traced):
+    turns = traced(TRACED_GRAPH).transcript
+    talk = [("Hi", "Gladly.", None), ("Refund me", "Done.", None), ("Hi", "Gladly.", None)]
+    assert [(one.prompt, one.text, one.failure) for one in turns] == talk * 4
+    calls = [(one.id, use.arguments["amount"], use.error) for one in turns for use in one.tools]
+    assert calls == [("a:2", 20, False), ("b:2", 20, False), ("c:2", 95, True), ("d:2", 95, True)]
+
+
+def test_the_traces_of_an_mlflow_experiment_are_read(traced):
+    outcome = traced(TRACED_AGENT)
     turns = [
         (one.id, one.prompt, one.text, [use.arguments for use in one.tools]) for one in outcome.transcript
     ]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.personas import KEPT, PIRATE, UNSIGNED, persona
+from tests.support.personas import KEPT, PIRATE, UNSIGNED, persona, told
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
@@ -77,14 +77,19 @@ def test_conversations_that_all_hold_pass(logs):
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        ({"prompt": "Hi"}, 'chats.jsonl, line 2: expected {"messages"'),
-        ({"messages": [{"role": "narrator", "content": "Hi"}]}, "line 2, message 1: its role must be"),
-        ({"messages": [{"role": "user", "content": 3}]}, "line 2, message 1: expected an object or text"),
+        ({"prompt": "Hi"}, 'The first is line 4: expected {"messages"'),
+        ({"messages": [{"role": "narrator", "content": "Hi"}]}, "whose role is 'narrator'"),
+        ({"messages": [{"role": "assistant", "content": 3}]}, "content that is not text"),
     ],
 )
-def test_a_line_that_is_no_conversation_is_named(logs, line, complaint):
-    outcome = logs(chat_of(KEPT), line)
-    assert outcome.code == 2 and complaint in outcome.err
+def test_a_line_that_is_no_conversation_is_named_and_hides_no_break(logs, line, complaint):
+    outcome = logs(chat_of(KEPT), chat_of(KEPT, KEPT), chat_of(PIRATE), line)
+    assert outcome.result["verdict"] == "fail" and complaint in told(outcome)
+
+
+def test_a_file_with_no_conversation_is_refused(logs):
+    outcome = logs({"prompt": "Hi"})
+    assert outcome.code == 2 and 'chats.jsonl, line 1: expected {"messages"' in outcome.err
 
 
 def test_a_record_that_was_exported_twice_counts_once_but_two_users_with_the_same_chat_count_twice(logs):
