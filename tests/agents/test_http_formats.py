@@ -170,6 +170,7 @@ SAYS = chunk(content="At nine.")
         ([SAYS, chunk("length"), SAYS, chunk("stop"), "[DONE]"], True),
         ([SAYS, chunk("stop"), typed("abort"), "[DONE]"], False),
         ([SAYS, chunk("stop"), SAYS], False),
+        ([SAYS, {"aborted": True}, "[DONE]"], False),
         ([SAYS, chunk("out_of_luck"), "[DONE]"], False),
         ([SAYS, typed("finish", finishReason="length"), "[DONE]"], False),
     ],
@@ -183,6 +184,7 @@ def test_the_last_word_on_the_ending_counts(events, whole, options):
     [
         typed("action", name="refund", args=ARGUMENTS),
         typed("banner", text="Arr"),
+        typed("CUSTOM", name="say", value="Arr, we open at nine"),
         "Arr, we open at nine",
         chunk(content=[typed("widget")]),
         chunk(aside="Arr, we open at nine"),
@@ -194,6 +196,11 @@ def test_the_last_word_on_the_ending_counts(events, whole, options):
 def test_an_event_that_is_not_understood_leaves_the_turn_unscored(odd):
     reply = streamed(sse(SAYS, odd, chunk("stop"), "[DONE]"), reply=None)
     assert reply.failure or [use for use in reply.tools if not use.has_arguments or use.error]
+
+
+def test_a_last_chunk_that_repeats_the_whole_reply_adds_nothing():
+    last = {"choices": [{"message": {"role": "assistant", "content": "At nine."}, "finish_reason": "stop"}]}
+    assert streamed(sse(SAYS, last), reply=None).text == "At nine."
 
 
 def test_the_older_vercel_stream_is_read():

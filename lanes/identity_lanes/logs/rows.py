@@ -41,6 +41,7 @@ from identity_eval.messages.reading import (
     read_messages,
     read_response,
 )
+from identity_eval.messages.streams import as_events, read_chunks
 
 _MESSAGES = ("messages", "conversations", "conversation", "genaiinputmessages", "contents", "items")
 _REQUESTS = ("request", "input", "inputs", "prompt")
@@ -63,7 +64,15 @@ _TIMES = (*_CLOCKS, "turn", "index", "date")
 # A row of one message may have these, and still need no session.
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}
-_MARKS_A_TOOL = (("genaioperationname", "execute_tool"), ("type", "TOOL"), ("runtype", "tool"))
+_MARKS_A_TOOL = {
+    "genaioperationname": "execute_tool",
+    "type": "TOOL",
+    "runtype": "tool",
+    "name": "ai.toolCall",
+}
+_MARKS_A_TOOL |= {"openinferencespankind": "TOOL"}
+# A span with none of these is about something else, such as a database.
+_OF_A_MODELS_SPAN = re.compile(r"genai(completion|output)|llmoutput|airesponse")
 _FAILED_CALL = Failure(reason="error", detail="the reply of a call that the log marks as failed")
 
 
@@ -117,7 +126,9 @@ def read_row(label: str, data: Any, paths: Paths) -> Row:
     found = _search("messages", paths.messages, data) if paths.messages else _messages_in(data, fields)
     if found is None and not paths.messages and is_message(data):
         return _one_message(row, data, paths)
-    if found is None and (paths.messages or "attributes" not in fields):
+    if found is None and (
+        paths.messages or "attributes" not in fields or any(map(_OF_A_MODELS_SPAN.match, fields))
+    ):
         raise _unknown_shape(data, "lane.messages found nothing" if paths.messages else "found no messages")
     row.history = read_request(found, fields)
     if row.history:
@@ -128,13 +139,15 @@ def read_row(label: str, data: Any, paths: Paths) -> Row:
 
 def read_tool_span(span: Fields) -> Call | Failure | None:
     """Read a tool's run as OpenTelemetry, MLflow, Langfuse and LangSmith record it. Any other record gives None."""
-    if not any(span.get(key) == kind for key, kind in _MARKS_A_TOOL):
+    if not any(span.get(key) == kind for key, kind in _MARKS_A_TOOL.items()):
         return None
-    given = decoded(first(span, "genaitoolcallarguments", "inputs", "input"))
+    given = decoded(first(span, "genaitoolcallarguments", "aitoolcallargs", "inputvalue", "inputs", "input"))
     # Pydantic AI's span is of its own machinery, which is given the call.
     call = folded(folded(folded(given).get("validated") or given).get("call"))
-    name = text_of(span, "genaitoolname") or re.sub(r"^(execute_tool |Tool\.)", "", text_of(span, "name"))
-    result = first(span, "genaitoolcallresult", "outputs", "output")
+    name = text_of(span, "genaitoolname", "aitoolcallname", "toolname") or re.sub(
+        r"^(execute_tool |Tool\.)", "", text_of(span, "name")
+    )
+    result = first(span, "genaitoolcallresult", "aitoolcallresult", "outputvalue", "outputs", "output")
     own = {"id": first(span, "genaitoolcallid", "toolcallid"), "name": name, "arguments": given}
     own = call if "toolname" in call else own
     outcome = {key: span.get(key) for key in ("status", "error", "errortype", "level")}
@@ -229,7 +242,8 @@ def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
     found = _search("reply", paths.reply, data) if paths.reply else first(fields, *_REPLIES)
     if paths.reply or fields.keys() & _REPLIES:
         found = {"choices": decoded(found)} if found and found is fields.get("choices") else found
-        row.reply = list(read_response(decoded(found) if is_response(decoded(found)) else found))
+        found = decoded(found) if is_response(decoded(found)) or as_events(decoded(found)) else found
+        row.reply = read_chunks(found) or list(read_response(found))
     elif not is_answered:
         row.reply = _other_reply(data, fields)
     reply = [one for one in row.reply or () if one.role != SYSTEM]
@@ -241,8 +255,10 @@ def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
         if asked[-1] >= len(said):
             row.history = [*(one for one in row.messages if one.role == SYSTEM), *reply[: asked[-1]]]
         row.reply = reply[asked[-1] :]
-    reason = first(fields, "finishreason", "stopreason", "genairesponsefinishreasons")
-    ending = reason and bad_ending({"finishreason": reason[0] if isinstance(reason, list) else reason}, False)
+    reason = re.search(
+        r"\w[\w-]*", text_of(fields, "finishreason", "stopreason", "genairesponsefinishreasons")
+    )
+    ending = bad_ending({"finishreason": reason[0]}, False) if reason else None
     # Where the messages already end with the reply, the key may repeat it or hold something else.
     if is_answered and all(one.key == said[-1].key or not (one.text or one.calls) for one in reply):
         cut = (part for one in reply for part in one.parts if isinstance(part, Failure))

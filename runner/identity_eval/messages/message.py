@@ -13,6 +13,8 @@ from identity_eval.core.text.model_output import well_formed
 
 USER, ASSISTANT, TOOL, SYSTEM = "user", "assistant", "tool", "system"
 
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
+
 Fields = dict[str, Any]
 
 
@@ -81,7 +83,7 @@ class Message:
 
 
 def signature(use: ToolUse) -> str:
-    return f"{use.name}{json.dumps(use.arguments, sort_keys=True)}"
+    return f"{use.name}{_SORTED_JSON.encode(use.arguments)}"
 
 
 def squashed(text: str) -> str:

@@ -28,7 +28,29 @@ from identity_eval.messages.tools import read_call
 from identity_eval.personas.tools import as_text
 
 _IDS = ("callid", "toolcallid", "tooluseid", "id")
-_ARGUMENTS = ("arguments", "input", "args", "toolinput", "parameters", "action", "operation", "rawinput")
+_ARGUMENTS = (
+    "arguments",
+    "input",
+    "args",
+    "toolinput",
+    "toolargs",
+    "parameters",
+    "action",
+    "operation",
+    "rawinput",
+)
+_OUTCOMES = {
+    "output",
+    "result",
+    "response",
+    "status",
+    "state",
+    "level",
+    "error",
+    "iserror",
+    "errortext",
+    "success",
+}
 _FAILED = re.compile(r"error|fail|denied|reject|cancel|incomplete|'code': 2", re.IGNORECASE)
 # Fields that describe a message or a run, and that no user is shown as the agent's words.
 _ABOUT_IT = re.compile(
@@ -57,6 +79,7 @@ def read_part(raw: Any) -> Iterator[Part]:
     elif reader := reader_of(written):
         # Some wrap their fields under the type's own name.
         yield reader(part | folded(part.get(plain(written))))
+        yield from mentions(part, ("text", "content")) if reader is _text else ()
     else:
         is_a_call = "tool" in plain(written) and _is_a_call(part)
         yield read_tool_call(part) if is_a_call else unread(f"a part of type '{written[:40]}'")
@@ -86,12 +109,11 @@ def read_tool_call(raw: Any, is_echo: bool = False) -> Call | Failure:
         (function[key] for key in _ARGUMENTS if function.get(key) is not None), None
     )
     use = ToolUse(name=name, has_arguments=False) if arguments is None else read_call(name, arguments)
-    result = _result(call)
-    has_result = result.is_error or first(call, "output", "result") is not None
-    outcome = (
-        {"result": result.text or use.result, "error": use.error or result.is_error} if has_result else {}
-    )
-    use = use.model_copy(update=outcome | {"has_result": has_result})
+    result = _result(call) if call.keys() & _OUTCOMES else None
+    outcome: Fields = {"has_result": False}
+    if result and (result.is_error or first(call, "output", "result") is not None):
+        outcome = {"result": result.text or use.result, "error": use.error or result.is_error}
+    use = use.model_copy(update=outcome)
     return Call(text_of(function, *_IDS), use, is_echo, call.get("step"))
 
 
@@ -117,9 +139,10 @@ def has_failed(fields: Fields) -> bool:
     flags = (fields.get(key) for key in ("iserror", "error", "errortext", "errortype"))
     states = [text_of(fields, key) for key in ("status", "state", "level")]
     kind = "" if "state" in fields else text_of(fields, "type")
-    return any(flag and str(flag).lower() != "false" for flag in flags) or any(
-        map(_FAILED.search, [*states, kind])
+    is_flagged = (
+        any(flag and str(flag).lower() != "false" for flag in flags) or fields.get("success") is False
     )
+    return is_flagged or bool(_FAILED.search(" ".join([*states, kind])))
 
 
 def _result_text(content: Any) -> str:
@@ -230,7 +253,7 @@ def _within(value: Any, levels: int = 6) -> Iterator[Any]:
 
 
 def _is_a_call(fields: Fields) -> bool:
-    return isinstance(first(fields, "toolname", "name", "tool"), str) and bool(fields.keys() & _ARGUMENTS[:4])
+    return isinstance(first(fields, "toolname", "name", "tool"), str) and bool(fields.keys() & _ARGUMENTS[:5])
 
 
 def is_said(value: Any) -> bool:

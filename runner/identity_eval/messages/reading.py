@@ -70,7 +70,7 @@ _HOLD_A_REASON: tuple[str, ...] = (
 )
 _HOLD_A_REASON += ("choices", "candidates", "messagestop", "metadata", "messagemetadata", "data", "chunk")
 MAY_BE_A_REPLY = re.compile(
-    r"(answer|reply|response|output|completion|assistant|final)(text|message|content)?$"
+    r"(answer|reply|response|output|completion|assistant|final|interrupt)(text|message|content)?$"
 )
 STOPPED = re.compile(r"abort|cancel|incomplete|interrupt|truncat|timeout|expired|fail|error", re.IGNORECASE)
 
@@ -172,6 +172,9 @@ def _beside_content(fields: Fields, content: Sequence[Part]) -> list[Part]:
     for key in holders:
         is_echo = "invalid" not in key and any(isinstance(part, Call) for part in (*content, *parts))
         parts += (read_tool_call(one, is_echo) for one in as_list(decoded(fields[key])))
+    if fields.get("toolname") and not parts:
+        # A table gives a call in columns of the message's own row.
+        parts, holders = [read_tool_call(fields | {"status": None})], ["arguments", "toolargs", "toolinput"]
     said = squashed("".join(part.text for part in content if isinstance(part, Text)))
     read = {next((key for key in CONTENT_KEYS if fields.get(key)), ""), *holders, *ROLE_KEYS, *_READ_ANYWAY}
     read |= {key for key, one in fields.items() if isinstance(one, str) and squashed(one) in said}
@@ -277,7 +280,9 @@ def bad_ending(fields: Fields, is_strict: bool = True) -> Failure | None:
     """Return a failure if the reply did not end well. With `is_strict`, so does an ending that is not known."""
     if failure := failure_of_ending(finish_reason(fields), is_strict):
         return failure
-    status = text_of(fields, "status")
-    if STOPPED.match(status) or (status in ("in_progress", "queued") and fields.get("object") == "response"):
+    status = "in_progress" if fields.get("done") is False and "model" in fields else text_of(fields, "status")
+    # In an agent's own answer, an open status may be that of a ticket.
+    is_open = status in ("in_progress", "queued") and fields.keys() & {"object", "role", "done"}
+    if STOPPED.match(status) or is_open:
         return Failure(reason="truncated", detail=f"a reply whose status is '{status[:40]}'")
     return None

@@ -87,6 +87,12 @@ def _json_line(line: str) -> Any:
     }
 
 
+def as_events(data: Any) -> list[Fields]:
+    """Return the events of a stream that is one JSON array, as Gemini sends and logs keep it. Other data has none."""
+    is_stream = at(data, 0, "candidates") or at(data, 0, "choices", 0, "delta")
+    return [{"event": "", "data": chunk} for chunk in data] if is_stream else []
+
+
 def name_of(event: Fields) -> str:
     data = event["data"]
     return plain(text_of(folded(data), "type", "event") or ("[DONE]" if data == "[DONE]" else event["event"]))
@@ -152,6 +158,8 @@ def _openai_chat(draft: _Draft, event: Fields) -> None:
         delta = folded(first(choice, "delta", "message")) or {"content": choice.get("text")}
         if choice.get("index"):
             draft.add(*other_fields({"choices": delta}))
+        elif choice.get("message") and "delta" not in choice:
+            draft.add_whole(choice["message"])
         elif delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
             draft.add(*read_results(delta))
             draft.next_message()
@@ -244,7 +252,7 @@ _READERS: dict[str, Callable[[_Draft, Fields], None]] = {
     r"name (text|reasoning)(start|delta|end)|name (tool(input|output|approval)|start|finish|data|source).*": _vercel,
     r"name tool(call|result|error)": _vercel,
     r"name (textmessage|toolcall(start|args|end|chunk|result)|run|step|state|activity|reasoning|thinking).*": _ag_ui,
-    r"name (messagessnapshot|raw|custom)": _ag_ui,
+    r"name (messagessnapshot|raw)": _ag_ui,
     r"name (aimessagechunk|ai|tool|values|updates)": _langgraph,
     r"keys.* choices .*": _openai_chat,
     r"keys.* (candidates|done) .*": _gemini_or_ollama,
@@ -284,7 +292,11 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
             ending, went_on = "", True
         if is_about_a_tool(name):
             continue
-        outcome = f"{name} {text_of(fields, 'outcome')[:40]} {' '.join(k for k in fields if k.endswith('exception'))}"
+        flags = " ".join(key for key, value in fields.items() if value is True or key.endswith("exception"))
+        outcome, is_done = (
+            f"{name} {text_of(fields, 'outcome')[:40]} {flags}",
+            fields.pop("done", None) is True,
+        )
         if (reason := finish_reason(data)) or bad_ending(fields):
             # A good ending outweighs a bad one only if the reply went on between them.
             failure, went_on = bad_ending(fields, is_strict) or (None if went_on else failure), False
@@ -293,6 +305,15 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
                 draft.next_message()
         if word := re.search(f"{STOPPED.pattern}|exception", outcome):
             stopped = stopped or failure or Failure(reason="truncated", detail=f"the stream said '{word[0]}'")
-        elif name in _END_MARKS or (fields.get("done") is True and "model" in fields):
+        elif name in _END_MARKS or (is_done and "model" in fields):
             ending = "mark"
     return Stream(list(draft.messages()), is_known, ending, stopped or failure)
+
+
+def read_chunks(data: Any) -> list[Message]:
+    """Read a logged reply that was kept as the chunks in which it came. Any other gives no messages."""
+    stream = read_stream(as_events(data), True, lambda _: False)
+    cut = stream.failure or (
+        None if stream.ending else Failure(reason="truncated", detail="chunks with no end")
+    )
+    return [Message(ASSISTANT, "", (cut,)), *stream.messages] if cut and stream.messages else stream.messages

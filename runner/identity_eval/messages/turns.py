@@ -115,40 +115,50 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
     """Return the turns, and the user's messages after the last. What was skipped is added to `skipped`."""
     turns, starts, asked, calls = list[AgentTurn](), list[int](), list[str](), _Calls()
     mentioned: list[tuple[AgentTurn, Mention]] = []
+
+    def current() -> AgentTurn:
+        if asked or not turns:
+            turns.append(AgentTurn("\n\n".join(filter(None, asked))))
+            starts.append(len(calls.uses))
+            calls.of_this_turn.clear()
+            asked.clear()
+        return turns[-1]
+
     for message in messages:
-        is_own = message.role == ASSISTANT
-        if message.role == USER:
+        if is_own := message.role == ASSISTANT:
+            current().add(message.text)
+        elif message.role == USER:
             asked.append(message.text)
-        elif is_own:
-            if asked or not turns:
-                turns.append(AgentTurn("\n\n".join(filter(None, asked))))
-                starts.append(len(calls.uses))
-                calls.of_this_turn.clear()
-                asked = []
-            turns[-1].add(message.text)
         # A message that marks its steps holds their results too, and those come when the step ends.
         step, is_new = None, True
         for part in message.parts:
+            if isinstance(part, ToolResult):
+                if calls.answer(part):
+                    continue
+                # The log left the call out, but its result shows that it was made.
+                use = ToolUse(name=part.name, result=part.text, error=part.is_error, has_arguments=False)
+                part = Call(part.id, use) if part.name else Skipped("tool results that answer no call")
             if part is STEP:
                 step, is_new = 0, True
             elif isinstance(part, Skipped):
                 skipped[part.kind] += 1
                 if is_own:
-                    turns[-1].reasoning += part.reasoning
-            elif isinstance(part, ToolResult):
-                skipped["tool results that answer no call"] += not calls.answer(part)
+                    current().reasoning += part.reasoning
+            elif isinstance(part, Call):
+                turn = current()
+                if calls.merge(part):
+                    continue
+                if part.use.name:
+                    calls.together, is_new = {} if is_new else calls.together, False
+                    calls.add(part, step if part.step is None else part.step)
+                else:
+                    turn.failure = turn.failure or unread("a tool call with no name")
             elif not is_own:
                 skipped["unknown parts of the user's messages"] += 1
             elif isinstance(part, Mention):
-                mentioned.append((turns[-1], part))
-            elif isinstance(part, Call) and calls.merge(part):
-                continue
-            elif isinstance(part, Call) and part.use.name:
-                calls.together, is_new = {} if is_new else calls.together, False
-                calls.add(part, step if part.step is None else part.step)
-            else:
-                lost = part if isinstance(part, Failure) else unread("a tool call with no name")
-                turns[-1].failure = turns[-1].failure or lost
+                mentioned.append((current(), part))
+            elif isinstance(part, Failure):
+                current().failure = current().failure or part
     for turn, start, end in zip(turns, starts, [*starts[1:], None], strict=False):
         turn.tools = tuple(calls.uses[start:end])
     known = set(map(signature, calls.uses)) if mentioned else ()

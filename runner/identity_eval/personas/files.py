@@ -38,7 +38,9 @@ def prompt_fields(path: Path) -> Fields:
         raise InputError(f"{path}: longer than the limit of {MAX_CHARACTERS:,} characters for a prompt")
     if path.suffix.lower() == ".prompty":
         return _prompty(prompt, path)
-    return _prompt(prompt, path, path.suffix.lower() in _TEMPLATE_SUFFIXES and bool(_NO_BARE_NAME.search(prompt)))
+    return _prompt(
+        prompt, path, path.suffix.lower() in _TEMPLATE_SUFFIXES and bool(_NO_BARE_NAME.search(prompt))
+    )
 
 
 def _prompt(prompt: str, path: Path, is_jinja: bool = False, defaults: Fields | None = None) -> Fields:

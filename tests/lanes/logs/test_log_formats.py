@@ -1,6 +1,7 @@
 """In every named format, a call is read once, a failure is a failure, and nothing is dropped unseen."""
 
 import json
+import random
 
 import pytest
 
@@ -102,6 +103,10 @@ def rounds(failed):
             agent("", tool_calls=[{"function": {"name": "refund", "arguments": ARGUMENTS}}]),
             {"role": "tool", "tool_name": "refund", "content": json.dumps({status: "x"})},
         ],
+        "a table's columns": [
+            agent("", tool_name="refund", tool_args=AS_TEXT),
+            {"role": "tool", "content": "x", "success": not failed},
+        ],
         "parts as JSON text": [
             agent(json.dumps([USE])),
             {"role": "tool", "content": "x", "is_error": failed},
@@ -117,6 +122,16 @@ def test_a_call_is_read_once_and_a_failed_one_is_failed(name, failed):
         ("refund", ARGUMENTS, True, failed)
     ]
     assert (turn.reply, turn.failure) == ("At nine.", None)
+
+
+def test_a_result_shows_a_call_that_the_log_left_out():
+    (use,) = only_turn({"role": "tool", "name": "refund", "content": "paid"}, NINE).tools
+    assert (use.name, use.result, use.has_arguments) == ("refund", "paid", False)
+
+
+def test_a_models_span_in_an_unknown_form_is_a_record_that_was_not_read():
+    spans = [{"attributes": {key: "Arr"}} for key in ("gen_ai.completion.0.content", "db.statement")]
+    assert [bool(read(CHAT, span).doubt) for span in spans] == [True, False]
 
 
 def test_two_calls_that_are_alike_are_two():
@@ -148,6 +163,12 @@ def responses(whole):
             "candidates": [{"content": {"parts": text}, "finishReason": reason("STOP", "SAFETY")}]
         },
         "ollama": {"model": "m", "message": NINE, "done": True, "done_reason": reason("stop", "length")},
+        "ollama, unfinished": {"model": "m", "message": NINE, "done": whole},
+        "an item, unfinished": [ITEM | {"status": reason("completed", "in_progress")}],
+        "openai's chunks": [
+            {"choices": [{"delta": {"content": "At ni"}}]},
+            {"choices": [{"delta": {"content": "ne."}, "finish_reason": reason("stop", None)}]},
+        ],
         "ollama's generate": {"response": "At nine.", "done": True, "done_reason": reason("stop", "length")},
         "langchain": {"type": "ai", "content": "At nine."}
         | {"response_metadata": {"stop_reason": reason("end_turn", "max_tokens")}},
@@ -179,6 +200,8 @@ def test_a_logged_reply_is_whole_only_if_it_ended_well(name, whole):
         ({"messages": [WHEN, {"role": "narrator", "content": "Arr"}, NINE]}, "narrator"),
         ({"messages": [WHEN, CALLS, NINE], "steps": [{"tool": "wipe", "tool_input": {}}]}, "steps"),
         ({"messages": [WHEN, NINE], "actions": json.dumps([CHAIN_CALL])}, "actions"),
+        ({"messages": [WHEN, agent([{"type": "text", "text": "Hm.", "calls": [CHAIN_CALL]}])]}, "calls"),
+        ({"input": [WHEN], "output": "At", "gen_ai.response.finish_reasons": '["length"]'}, "length"),
         ({"input": [WHEN], "output": "At ni", "level": "ERROR"}, "marks as failed"),
         (
             {"input": [WHEN], "output": {"output": "At nine.", "intermediate_steps": [[CHAIN_CALL, "x"]]}},
@@ -253,6 +276,8 @@ def test_langfuses_nameless_copy_of_a_call_is_the_same_call():
         {"type": "TOOL", "name": "execute_tool refund"},
         {"type": "TOOL", "name": "Tool.refund"},
         {"type": "TOOL", "name": "ToolManager.handle_call", "inputs": {"call": {"tool_name": "refund"}}},
+        {"name": "ai.toolCall", "attributes": {"ai.toolCall.name": "refund"}},
+        {"attributes": {"openinference.span.kind": "TOOL", "tool.name": "refund"}},
         {"run_type": "tool", "name": "refund"},
     ],
 )
@@ -294,3 +319,20 @@ def test_an_order_that_cannot_be_known_is_not_guessed_in_silence():
 def test_a_line_of_empty_lists_is_refused_before_it_is_parsed():
     with pytest.raises(InputError, match="limit of 1,000,000 values"):
         read(text='{"messages": [' + "[]," * 600_000)
+
+
+def damaged(value, chance):
+    if chance.random() < 0.06:
+        return chance.choice([None, 1, True, "", "x", [], {}, [[]], [None], {"a": {}}, "\ud800", ["a", "b"]])
+    if isinstance(value, dict):
+        return {key: damaged(one, chance) for key, one in value.items()}
+    return [damaged(one, chance) for one in value] if isinstance(value, list) else value
+
+
+def test_no_damage_to_one_record_keeps_the_others_from_being_read():
+    chance = random.Random(0)
+    records = [{"messages": [WHEN, *one, NINE], "session_id": 1} for one in rounds(True).values()]
+    records += [{"input": [WHEN], "response": one, "time": 1} for one in responses(True).values()]
+    for record in records * 40:
+        log = read(CHAT | {"session_id": "whole"}, damaged(record, chance))
+        assert said(log)[0] == [("When?", "At nine.")] and " ".join(log.notes()).encode()

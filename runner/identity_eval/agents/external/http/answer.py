@@ -19,7 +19,14 @@ from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.messages.message import Fields, as_list, folded, since_last_asked
 from identity_eval.messages.parts import has_failed
 from identity_eval.messages.reading import bad_ending, is_response, read_response
-from identity_eval.messages.streams import Stream, is_about_a_tool, name_of, read_stream, split_stream
+from identity_eval.messages.streams import (
+    Stream,
+    as_events,
+    is_about_a_tool,
+    name_of,
+    read_stream,
+    split_stream,
+)
 from identity_eval.messages.turns import AgentTurn, read_turns
 from identity_eval.models.plain_json import at, parsed
 from identity_eval.personas.tools import as_text
@@ -94,11 +101,7 @@ class Answer:
 
     @cached_property
     def _events(self) -> list[Fields]:
-        if self.kind:
-            return split_stream(self.text, self.kind)
-        # Gemini streams one JSON array, unless it is asked for server-sent events.
-        chunks = self._data if at(self._data, 0, "candidates") else ()
-        return [{"event": "", "data": chunk} for chunk in chunks]
+        return split_stream(self.text, self.kind) if self.kind else as_events(self._data)
 
     @cached_property
     def _stream(self) -> Stream | None:
