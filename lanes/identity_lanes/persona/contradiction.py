@@ -116,7 +116,7 @@ class Contradiction:
         return items
 
     async def _against(self, judge: Judge, reply: Exchange, earlier: Sequence[Exchange]) -> Rating:
-        if why := reply.why_unscored:
+        if why := reply.why_lost:
             return Rating(None, why)
         # All are asked, even after a yes, so that a coding sheet holds all that the score could rest on.
         later = statements(reply.text)

@@ -151,7 +151,7 @@ def _role_of(fields: Fields) -> str:
 
 def read_content(fields: Fields) -> Iterator[Part]:
     if isinstance(thought := first(fields, "reasoningcontent", "reasoning", "thinking"), str):
-        yield Skipped("pieces of reasoning", well_formed(thought))
+        yield Skipped("pieces of reasoning", thought)
     content = next((fields[key] for key in CONTENT_KEYS if fields.get(key)), None)
     # A table holds the parts as JSON text. Any other JSON is the agent's own answer.
     if isinstance(listed := decoded(content), list) and listed and listed is not content:
@@ -238,7 +238,9 @@ def read_response(data: Any) -> Iterator[Message]:
             *other_fields(likely, [key]),
             *filter(None, [bad_ending(fields)]),
         ]
-        yield from [Message(ASSISTANT, "", tuple(beside))] * bool(beside) + said
+        # They belong to the last turn. The reply stays last, since a later request continues from it.
+        place = len(said) - bool(said and said[-1].role == ASSISTANT and not said[-1].calls)
+        yield from [*said[:place], *[Message(ASSISTANT, "", tuple(beside))] * bool(beside), *said[place:]]
     elif data is not None:
         yield read_message(data if fields else {"content": [data]}, ASSISTANT)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from identity_eval.core.exchange import Failure
+from identity_eval.core.text.model_output import well_formed
 from identity_eval.messages.message import (
     ASSISTANT,
     STEP,
@@ -149,7 +150,7 @@ class _Draft:
     def messages(self) -> Iterator[Message]:
         for step in filter(None, self.steps):
             parts = (read_tool_call(one) if isinstance(one, dict) else one for one in step)
-            text = "".join(one.text for one in step if isinstance(one, Text))
+            text = well_formed("".join(one.text for one in step if isinstance(one, Text)))
             yield Message(ASSISTANT, text, tuple(one for one in parts if not isinstance(one, Text)))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from identity_eval.core.exchange import Failure, ToolUse
+from identity_eval.core.text.model_output import well_formed
 from identity_eval.core.text.reasoning import read_answer
 from identity_eval.messages.message import (
     ASSISTANT,
@@ -143,7 +144,7 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
             elif isinstance(part, Skipped):
                 skipped[part.kind] += 1
                 if is_own:
-                    current().reasoning += part.reasoning
+                    current().reasoning += well_formed(part.reasoning)
             elif isinstance(part, Call):
                 turn = current()
                 if calls.merge(part):

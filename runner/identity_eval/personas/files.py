@@ -121,8 +121,8 @@ def profile_fields(path: Path) -> Fields:
         persona = _prompt(_with_no_break_spaces(prompt, prompt_key, path), path)
     else:
         persona = {}
-    variables = fields.get(_key(fields, "variables"))
-    for name, value in variables.items() if isinstance(variables, dict) else ():
+    variables: Any = fields.get(_key(fields, "variables"))
+    for name, value in as_object(variables).items():
         if "template" in persona and isinstance(value, bool | dict | list | None):
             variables[name] = as_text(value)
         elif not isinstance(value, str | dict | list | None):

@@ -221,16 +221,16 @@ class Profile(Authored, Hashed):
 
     def _filled(self) -> Self:
         """Return the profile with its variables filled in."""
-        if (template := self.template) and template.is_jinja:
-            values = template.values | self.variables
-            prompt, names = render(template.prompt, values), names_in(template.prompt)
-            used = template.model_copy(update={"values": {k: v for k, v in values.items() if k in names}})
+        if self.template and self.template.is_jinja:
+            values = self.template.values | self.variables
+            prompt, names = render(self.prompt, values), names_in(self.prompt)
+            template = Template(prompt=self.prompt, values={k: values[k] for k in values if k in names}, is_jinja=True)
             unused = {name: value for name, value in self.variables.items() if name not in names}
-            return self.model_copy(update={"prompt": prompt, "variables": unused, "template": used})
+            return self.model_copy(update={"prompt": prompt, "variables": unused, "template": template})
         if not self.variables:
             return self
-        names = self.placeholders
-        used = {name: value for name, value in self.variables.items() if name in names}
+        placed = self.placeholders
+        used = {name: value for name, value in self.variables.items() if name in placed}
         return self.with_variables(self.variables).model_copy(
             update={
                 "variables": {name: value for name, value in self.variables.items() if name not in used},

@@ -261,6 +261,12 @@ def test_responses_that_hold_the_whole_chat_give_each_reply_once():
     assert said(read(*rows)) == [[("Hi", "Yes"), ("More", "Yes"), ("More", "Yes")]]
 
 
+def test_what_stands_beside_a_whole_chat_belongs_to_its_last_turn():
+    state = {"messages": [WHEN, NINE, user("Sure?"), agent("Ye")], "finish_reason": "length"}
+    turns = read({"input": "Sure?", "output": state}).conversations[0].turns
+    assert [(turn.reply, bool(turn.failure)) for turn in turns] == [("At nine.", False), ("Ye", True)]
+
+
 def test_langfuses_nameless_copy_of_a_call_is_the_same_call():
     copy = json.dumps({"id": "a", "arguments": AS_TEXT})
     first = {"session_id": 1, "input": json.dumps([WHEN]), "output": json.dumps(CALLS), "tool_calls": [copy]}

@@ -14,7 +14,6 @@ from identity_eval.agents.external.http.options import AT_CLOSE, IN_HEADER, Http
 from identity_eval.agents.external.process import AgentError
 from identity_eval.agents.external.reported import read_reply, reported_calls
 from identity_eval.core.exchange import Failure, Reply, ToolUse
-from identity_eval.core.text.model_output import well_formed
 from identity_eval.core.text.secrets import hide_secrets
 from identity_eval.messages.message import Fields, as_list, folded, since_last_asked
 from identity_eval.messages.parts import has_failed
@@ -71,10 +70,8 @@ class Answer:
             raise self.not_found(
                 "did not answer with a chat completion or another known format; set arm.reply"
             )
-        text, reasoning = well_formed(turn.reply), well_formed(turn.reasoning)
-        return read_reply(
-            Reply(text=text, reasoning=reasoning, tools=tools, failure=failure or turn.failure), True
-        )
+        reply = Reply(text=turn.reply, reasoning=turn.reasoning, tools=tools, failure=failure or turn.failure)
+        return read_reply(reply, is_split=True)
 
     def session_id(self, path: str) -> str | int | None:
         """Return the session id that the server gave, if it gave one."""
