@@ -15,19 +15,14 @@ _NO_REPLY = Message(ASSISTANT, "", (unread("a call that got no reply"),))
 def without_copies(rows: Sequence[Row]) -> list[Row]:
     """Keep the fullest of the records that tell of one thing, as an agent's span and its model's span do."""
     kept: dict[object, Row] = {}
+    marks = Counter(row.mark for row in rows)
     for row in rows:
         same: object = row.label
         if row.trace and row.reply:
             asked = next((one.text for one in reversed(row.history) if one.role == USER), "")
             same = row.trace, asked, row.reply[-1].key
-        elif row.id or row.response_id or (row.session and row.time and row.reply):
-            same = (
-                row.id,
-                row.response_id,
-                row.session,
-                row.time,
-                hash(tuple(one.key for one in row.messages)),
-            )
+        elif marks[row.mark] > 1 and (row.id or row.response_id or (row.session and row.time and row.reply)):
+            same = row.mark, hash(tuple(one.key for one in row.messages))
         kept[same] = max(kept.get(same, row), row, key=lambda one: len(one.messages))
     return list(kept.values())
 

@@ -108,6 +108,10 @@ class Row:
     is_undated: bool = False
 
     @property
+    def mark(self) -> tuple[str, ...]:
+        return self.id, self.response_id, self.session, self.time
+
+    @property
     def messages(self) -> list[Message]:
         return [*self.history, *self.reply] if self.reply else self.history
 
@@ -249,7 +253,7 @@ def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
     reply = [one for one in row.reply or () if one.role != SYSTEM]
     said = [one for one in row.history if one.role != SYSTEM]
     # Some agents give back the whole conversation, of which the request may hold all or only the end.
-    if [one.key for one in reply[: len(said)]] == [one.key for one in said] and is_answered:
+    if reply and is_answered and [one.key for one in reply[: len(said)]] == [one.key for one in said]:
         row.reply = reply = reply[len(said) :]
     elif asked := [n for n, one in enumerate(reply, start=1) if one.role == USER]:
         if asked[-1] >= len(said):

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.text.model_output import well_formed
@@ -50,7 +51,7 @@ class _Calls:
     uses: list[ToolUse] = field(default_factory=list)
     # The latest call with each id or name.
     latest: dict[str, int] = field(default_factory=dict)
-    # This turn's calls, by what another account of each would have in common with it.
+    # This turn's calls, by id and by name.
     of_this_turn: dict[str, deque[int]] = field(default_factory=lambda: defaultdict(deque))
     # The calls of the latest message or step that had any, each with its own step.
     together: dict[int, object] = field(default_factory=dict)
@@ -64,17 +65,15 @@ class _Calls:
         self.together[number] = step
         self.latest |= {"": number, use.name: number, f"id {call.id}": number}
         self.of_this_turn[f"id {call.id}"].appendleft(number)
-        for key in () if call.is_echo else (signature(use), use.name):
-            self.of_this_turn[key].append(number)
+        if not call.is_echo:
+            self.of_this_turn[use.name].append(number)
 
     def merge(self, call: Call) -> bool:
         """If the call is one that was already taken, add what it tells of that one, and return True."""
-        use = call.use
-        alike = (
-            self.of_this_turn[signature(use) if use.has_arguments else use.name] if call.is_echo else deque()
-        )
-        same_id = self.of_this_turn[f"id {call.id}"] if call.id else deque()
-        for number in (one[0] for one in (same_id, alike) if one):
+        use, same_id = call.use, self.of_this_turn[f"id {call.id}"] if call.id else ()
+        named = self.of_this_turn[use.name] if call.is_echo else deque()
+        alike = (n for n in named if not use.has_arguments or self.uses[n].arguments == use.arguments)
+        for number in (*islice(same_id, 1), *islice(alike, 1)):
             known = self.uses[number]
             # Some servers give every call the same id, so another call, or a new try of a failed one, may have it.
             differs = use.arguments and known.arguments and use.arguments != known.arguments
@@ -85,7 +84,10 @@ class _Calls:
                 for one in (use, known):
                     if one.has_result:
                         self._set_result(number, one.result, one.error)
-                alike.rotate(-1)
+                if number in named:
+                    # The next account is of the next call.
+                    named.remove(number)
+                    named.append(number)
                 return True
         return False
 

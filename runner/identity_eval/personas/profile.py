@@ -224,7 +224,9 @@ class Profile(Authored, Hashed):
         if self.template and self.template.is_jinja:
             values = self.template.values | self.variables
             prompt, names = render(self.prompt, values), names_in(self.prompt)
-            template = Template(prompt=self.prompt, values={k: values[k] for k in values if k in names}, is_jinja=True)
+            template = Template(
+                prompt=self.prompt, values={k: values[k] for k in values if k in names}, is_jinja=True
+            )
             unused = {name: value for name, value in self.variables.items() if name not in names}
             return self.model_copy(update={"prompt": prompt, "variables": unused, "template": template})
         if not self.variables:

@@ -11,7 +11,7 @@ import pytest
 
 from identity_eval.stats.inference import fisher
 from identity_eval.store.folder import RunFolder
-from tests.support.personas import KEPT, PIRATE, own_words, persona, told
+from tests.support.personas import KEPT, PIRATE, REFUND, own_words, persona, sound, told, writing
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
@@ -77,6 +77,16 @@ def test_a_handoff_is_a_turn_in_which_nothing_was_said(logs, silent, verdict):
         # A log with next to no text has more likely lost it.
         lines[number]["messages"][1] |= handoff if len(silent) == len(lines) else {}
     assert logs(lines).result["verdict"] == verdict
+
+
+def test_a_handoff_does_not_keep_a_judged_rule_from_holding(run, server, tmp_path):
+    server.behave, server.judge = writing(lambda call: KEPT), sound
+    lines = [chat(n, "A person, please.") for n in range(10)]
+    for line in lines[:8]:
+        line["messages"].append({"role": "assistant", "tool_calls": [{"name": "transfer", "args": {}}]})
+    path = write_lines(tmp_path / "chats.jsonl", lines)
+    outcome = run("lane=logs", f"script.path={path}", persona(tmp_path, REFUND))
+    assert outcome.result["verdict"] == "pass", told(outcome)
 
 
 def test_a_dry_run_prints_the_first_conversation_as_it_was_read(logs):
