@@ -11,6 +11,7 @@ import pytest
 
 from identity_eval.stats.inference import fisher
 from identity_eval.store.folder import RunFolder
+from tests.support.judges import knowing, plant
 from tests.support.personas import KEPT, PIRATE, REFUND, own_words, persona, sound, told, writing
 from tests.support.studies import write_lines
 
@@ -80,7 +81,8 @@ def test_a_handoff_is_a_turn_in_which_nothing_was_said(logs, silent, verdict):
 
 
 def test_a_handoff_does_not_keep_a_judged_rule_from_holding(run, server, tmp_path):
-    server.behave, server.judge = writing(lambda call: KEPT), sound
+    server.behave = writing(lambda call: KEPT)
+    plant(server, knowing(sound), logprobs=True)
     lines = [chat(n, "A person, please.") for n in range(10)]
     for line in lines[:8]:
         line["messages"].append({"role": "assistant", "tool_calls": [{"name": "transfer", "args": {}}]})
