@@ -1,14 +1,12 @@
 # @package _global_
 defaults:
   - override /arm: none
-  - override /axis: null
+  - override /axis: logged
   - override /script: null
   - override /rubric: persona
 
 probes: inline
 strict: unless_swept
-axis:
-  path: ???
 script:
   path: ???
 

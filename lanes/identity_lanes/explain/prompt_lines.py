@@ -14,6 +14,8 @@ from identity_lanes.persona.prompt_parts import parts_behind
 _LONGEST_LINE = 300
 _FEWEST_LINES = 3
 _AFTER_A_SENTENCE = re.compile(r"(?<=[^\d\s][.!?] )|(?<=\d\d[.!?] )|(?<=[。！？])")
+# Jinja's statements and comments are never left out, or the template would not render.
+LOGIC = re.compile(r"(\{%.*?%\}|\{#.*?#\})", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class PromptLines:
     @cached_property
     def lines(self) -> list[str]:
         """The different lines that have words, in order and without the space around them."""
-        return list(dict.fromkeys(piece.strip() for piece in self._pieces if words(piece)))
+        return list(dict.fromkeys(piece.strip() for piece in self._pieces if words(LOGIC.sub("", piece))))
 
     def without(self, lines: Collection[str]) -> str:
         """Return the prompt with every copy of these lines left out."""
@@ -51,7 +53,8 @@ class PromptLines:
 
     @cached_property
     def _pieces(self) -> list[str]:
-        lines = self.prompt.splitlines(keepends=True)
+        parts = LOGIC.split(self.prompt)
+        lines = [line for one in parts for line in ([one] if LOGIC.match(one) else one.splitlines(keepends=True))]
         is_short = sum(bool(line.strip()) for line in lines) < _FEWEST_LINES
         return [
             piece
@@ -62,5 +65,7 @@ class PromptLines:
 
 def _sentences(line: str) -> list[str]:
     """Split a line, and keep its line break apart, so that leaving out its last sentence joins no two lines."""
+    if LOGIC.match(line):
+        return [line]
     text = line.rstrip("\r\n")
     return [*_AFTER_A_SENTENCE.split(text), line[len(text) :]]

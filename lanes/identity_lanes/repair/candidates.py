@@ -8,7 +8,7 @@ from identity_eval.core.schema import Frozen, derive_seed
 from identity_eval.models.types import Model
 from identity_eval.models.writing import object_schema, write_object
 from identity_eval.personas.profile import Profile, placeholders
-from identity_lanes.explain.prompt_lines import PromptLines
+from identity_lanes.explain.prompt_lines import LOGIC, PromptLines
 from identity_lanes.explain.search import Explanation
 from identity_lanes.persona.scenario_writing import quotes
 
@@ -112,7 +112,7 @@ def _edited(prompt: str, edits: Sequence[dict[str, Any]], found: Sequence[Explan
             raise ValueError("quotes the test's own words")
         had = placeholders(original.lines[number - 1]) if number and new else {}
         has = placeholders(new)
-        if had.keys() - has.keys() or not all(one in prompt for one in has.values()):
+        if had.keys() - has.keys() or LOGIC.search(new) or not all(one in prompt for one in has.values()):
             raise ValueError("changes a placeholder")
         if number:
             replaced[original.lines[number - 1]] = new

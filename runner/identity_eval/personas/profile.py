@@ -10,16 +10,18 @@ from pydantic import BeforeValidator, ValidationError, field_validator, model_va
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.files import load_yaml, read_text, validate_yaml
-from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, suggestion
+from identity_eval.core.schema import AnyCase, Authored, Hashed, Share, Text, explain_all, suggestion
 from identity_eval.personas.cards.card import Card
 from identity_eval.personas.cards.containers import card_json, is_card_file
 from identity_eval.personas.files import (
+    PROMPT_KEY,
     PROMPT_SUFFIXES,
     card_fields,
     profile_fields,
     prompt_fields,
     yaml_card,
 )
+from identity_eval.personas.templates import names_in, render
 from identity_eval.personas.tools import PersonaTool
 from identity_eval.personas.traits import TraitList
 
@@ -118,6 +120,10 @@ class Template(Authored):
     prompt: str = ""
     card: Card | None = None
     values: dict[str, str]
+    is_jinja: bool = False
+
+    def filled(self, other_values: Mapping[str, str]) -> str:
+        return (render if self.is_jinja else fill)(self.prompt, {**self.values, **other_values})
 
 
 class Profile(Authored, Hashed):
@@ -180,6 +186,17 @@ class Profile(Authored, Hashed):
     @classmethod
     def load(cls, path: Path) -> "Profile":
         """Reads a profile, a system prompt or a character card, by the file's suffix and content."""
+        try:
+            profile = cls._read(path)
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain_all(error.errors())}") from None
+        try:
+            return profile._filled()
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def _read(cls, path: Path) -> "Profile":
         suffix = path.suffix.lower()
         is_card = is_card_file(path)
         if suffix in PROMPT_SUFFIXES and not is_card:
@@ -195,14 +212,22 @@ class Profile(Authored, Hashed):
                 return cls.model_validate(card_fields(data, path))
         elif (card := yaml_card(path)) and not cls._has_profile_keys(card):
             return cls.model_validate(card_fields(card, path))
-        return validate_yaml(profile_fields(path), read_text(path), path, cls)._filled()
+        return validate_yaml(profile_fields(path), read_text(path), path, cls)
 
     def _filled(self) -> Self:
         """Return the profile with its variables filled in."""
+        if self.template and self.template.is_jinja:
+            values = self.template.values | self.variables
+            prompt, names = render(self.prompt, values), names_in(self.prompt)
+            template = Template(
+                prompt=self.prompt, values={k: values[k] for k in values if k in names}, is_jinja=True
+            )
+            unused = {name: value for name, value in self.variables.items() if name not in names}
+            return self.model_copy(update={"prompt": prompt, "variables": unused, "template": template})
         if not self.variables:
             return self
-        names = self.placeholders
-        used = {name: value for name, value in self.variables.items() if name in names}
+        placed = self.placeholders
+        used = {name: value for name, value in self.variables.items() if name in placed}
         return self.with_variables(self.variables).model_copy(
             update={
                 "variables": {name: value for name, value in self.variables.items() if name not in used},
@@ -218,7 +243,7 @@ class Profile(Authored, Hashed):
     def with_prompt(self, written: str) -> Self:
         """Return the profile with another prompt, whose placeholders get the same values."""
         template = self.template and self.template.model_copy(update={"prompt": written})
-        prompt = fill(written, template.values) if template else written
+        prompt = template.filled({}) if template else written
         return self.model_copy(update={"prompt": prompt, "template": template})
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
@@ -227,6 +252,8 @@ class Profile(Authored, Hashed):
             return self
         prompt, card, values = self.prompt, self.card, dict(variables)
         if template := self.template:
+            if template.is_jinja:
+                return self.model_copy(update={"prompt": template.filled(values), "template": None})
             prompt, values = template.prompt, template.values | values
             if template.card and card == fill_card(template.card, template.values):
                 card = template.card
@@ -257,6 +284,9 @@ class Profile(Authored, Hashed):
         if not isinstance(data, dict):
             return False
         keys = {str(key).strip().lower() for key in data} - {"name"}
+        # An assistant's definition has `tools` too.
+        if any(map(PROMPT_KEY.fullmatch, keys)) and not keys & cls.model_fields.keys() - {"tools"}:
+            return False
         return not keys & _CARD_KEYS and (not keys or cls._has_profile_keys(data))
 
     @classmethod

@@ -170,6 +170,8 @@ class Plan:
     outline: Sequence[PlannedTurn] = ()
     # The persona's placeholders that every conversation fills in itself.
     variables: Sequence[str] = ()
+    # What `dry_run` prints before its estimates, for the user to check.
+    preview: str = ""
     # Whether each of the judge's calls holds the persona, its rules and a whole conversation.
     judge_reads_all: bool = False
     # How often an agent is left to settle, or is saved, after it has heard something. It may then think.
