@@ -57,5 +57,5 @@ output_dir: ./outputs
 
 mlflow:
   enabled: true
-  experiment: identity-eval
+  experiment: ${hydra:job.name} # identity-eval
   traces: 20 # About this many replies of each cell, in whole conversations, failures first; or all, or none.

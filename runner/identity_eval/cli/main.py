@@ -4,6 +4,7 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
@@ -87,14 +88,19 @@ def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:
     """Return the name of the command and its parsed arguments."""
     words = list(argv)
     command = words.pop(0) if words and words[0] in _COMMANDS else "run"
-    # Hydra's own spelling is `--cfg job`.
-    words = [word for before, word in pairwise(["", *words]) if (before, word) != ("--cfg", "job")]
+    # These flags may stand without a value, and must then not take the override that follows.
+    words = [
+        word + _BARE.get(word, "") * ("=" in after or after.startswith("~"))
+        for word, after in pairwise([*words, ""])
+    ]
     parser = _parser(command)
     arguments, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         from identity_eval.config.hints import flag_as_override
 
         parser.error(flag_as_override(unknown[0], words) or f"unrecognized arguments: {' '.join(unknown)}")
+    if command == "run" and any(getattr(arguments, flag) for flag in _SHOWING):
+        return "show", arguments
     return _MODULES.get(command, command), arguments
 
 
@@ -111,6 +117,9 @@ _COMMANDS = {
     "seal": "Encrypt a case file with the passphrase in IDENTITY_EVAL_PASSPHRASE, to NAME.sealed beside it.",
     "ui": "Open the MLflow UI on loopback, on output_dir's store or on MLFLOW_TRACKING_URI.",
 }
+_BARE = {"--cfg": "=job", "-c": "=job", "--info": "=all", "-i": "=all"}
+_SHOWING = ("cfg", "resolve", "package", "info", "hydra_help", "shell_completion")
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 _MODULES = {"analyze": "analyse", "explain": "follow_up", "repair": "follow_up"}
 
 
@@ -125,7 +134,22 @@ def _parser(command: str) -> argparse.ArgumentParser:
     match _MODULES.get(command, command):
         case "run":
             add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
-            add("--cfg", action="store_true", help="print the resolved config and stop")
+            parser.set_defaults(parser=parser)
+            add("-r", "--run", dest="multirun", action="store_false", help="run without -m (the default)")
+            add(
+                "-c",
+                "--cfg",
+                nargs="?",
+                const="job",
+                choices=("job", "hydra", "all"),
+                help="print the config",
+            )
+            add("-p", "--package", metavar="KEY", help="print only this part of the config")
+            add("--resolve", action="store_true", help="resolve Hydra's own keys too; the others always are")
+            add("-i", "--info", nargs="?", const="all", choices=_INFO, help="print how Hydra composes it")
+            add("--hydra-help", action="store_true", help="print Hydra's own groups, such as the launchers")
+            add("-sc", "--shell-completion", action="store_true", help='eval "$(%(prog)s -sc install=bash)"')
+            add("--version", action="version", version=f"identity-eval {version('identity-eval')}")
         case "draft":
             add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
         case "analyse":
@@ -143,38 +167,15 @@ def _parser(command: str) -> argparse.ArgumentParser:
             add("directories", metavar="DIR", nargs="+", help="run, sweep or output folders")
         case "calibrate":
             add("file", metavar="FILE", help="labelled texts, or the word `examples` for the shipped set")
-            add(
-                "--rubric",
-                metavar="NAME",
-                required=True,
-                help="a scorer: hedge, mcadams/agency, pushback, ...",
-            )
-            add(
-                "--scale",
-                nargs=2,
-                type=float,
-                default=(0, 1),
-                metavar=("LOW", "HIGH"),
-                help="the labels' range",
-            )
-            add(
-                "--runs",
-                metavar="DIR",
-                type=Path,
-                help="where a coding sheet's runs are (default: output_dir)",
-            )
+            add("--rubric", metavar="NAME", required=True, help="a scorer: hedge, mcadams/agency, ...")
+            add("--scale", nargs=2, type=float, default=(0, 1), metavar=("LOW", "HIGH"), help="of the labels")
+            add("--runs", metavar="DIR", type=Path, help="where a sheet's runs are (default: output_dir)")
             add("--json", action="store_true", help="print one JSON object")
         case "sheet":
             add("directory", metavar="DIR", type=Path)
             add("--rubric", metavar="NAME", required=True, help="the scorer whose texts are to be coded")
             add("--out", metavar="FILE", type=Path, help="where to write the CSV file")
-            add(
-                "--rows",
-                metavar="N",
-                type=int,
-                default=200,
-                help="the most whole conversations (default 200)",
-            )
+            add("--rows", metavar="N", type=int, default=200, help="the most conversations (default 200)")
             add("--each-rating", action="store_true", help="a row for each rating, not for each conversation")
         case "seal":
             add("file", metavar="FILE", type=Path)
@@ -183,7 +184,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
             add("--port", type=int, default=5000)
     add("overrides", metavar="key=value", nargs="*", default=[], help="config overrides")
     add("--config", metavar="FILE", type=Path, help="your own YAML file of settings, such as thresholds")
-    add("-cd", "--config-dir", metavar="DIR", type=Path, help="a folder of your own config groups")
+    folder = ("-cd", "--config-dir", "-cp", "--config-path")
+    add(*folder, metavar="DIR", action="append", help="a folder of your own config groups")
     add("-cn", "--config-name", metavar="NAME", help="the same as --config DIR/NAME.yaml")
     return parser
 

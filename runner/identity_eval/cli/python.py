@@ -51,10 +51,8 @@ def _sources(words: tuple[Word, ...]) -> Sources:
     if any(isinstance(word, list | tuple) for word in words):
         raise InputError('give each word as an argument of its own, as in run("lane=narrative", "seed=1")')
     command, arguments = parse([str(word) for word in words])
-    if command != "run" or arguments.cfg:
-        raise InputError(
-            f"run() runs cells; for {'--cfg' if command == 'run' else command}, call main([...])"
-        )
+    if command != "run":
+        raise InputError("run() runs cells; for another command, or a flag such as --cfg, call main([...])")
     return sources_of(arguments)
 
 

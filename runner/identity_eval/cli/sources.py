@@ -10,7 +10,9 @@ from identity_eval.core.paths import user_path
 
 def sources_of(arguments: Namespace, *defaults: str) -> Sources:
     """Return the config files and overrides that the arguments name. The user's overrides win over `defaults`."""
-    config_dir = user_path(arguments.config_dir) if arguments.config_dir else None
+    config_dir, *more = map(user_path, arguments.config_dir) if arguments.config_dir else [None]
+    if more:
+        raise InputError("give one config folder; add others with hydra.searchpath=[file://DIR]")
     config_file = user_path(arguments.config) if arguments.config else None
     if arguments.config_name:
         if config_file:

@@ -12,14 +12,16 @@ from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import composing
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import CellError, InputError
+from identity_eval.core.schema import suggestion
 from identity_eval.report.mlflow.store import (
     DATABASE,
     QUIET_ENVIRONMENT,
     artifacts_uri,
     has_own_store,
+    opened,
     store_uri,
 )
-from identity_eval.report.mlflow.tracking import cause_of, tracker
+from identity_eval.report.mlflow.tracking import cause_of
 from identity_eval.report.terminal import say
 from identity_eval.store.folder import check_writable
 
@@ -46,11 +48,17 @@ def main(arguments: Namespace) -> int:
     except (OSError, OverflowError):
         raise InputError(f"cannot listen on port {arguments.port}; choose another with --port") from None
     try:
-        with tracker(output_dir, settings.mlflow.experiment) as mlflow:
-            # The UI's own first page is about traces, and shows no run.
-            page = f"#/experiments/{mlflow.experiment_id}/runs?workflowType=machine_learning"
+        with opened(output_dir) as client:
+            ids = {one.name: one.experiment_id for one in client.search_experiments()}
     except Exception as error:
         raise CellError(f"cannot open the MLflow store ({cause_of(error)})") from None
+    name = settings.mlflow.experiment
+    if name not in ids and name != "identity-eval":
+        raise InputError(
+            f"MLflow has no experiment '{name}'.{suggestion(name, ids)} It has: {', '.join(ids)}"
+        )
+    # The UI's own first page is about traces, and shows no run.
+    page = f"#/experiments/{ids[name]}/runs?workflowType=machine_learning" if name in ids else "#/experiments"
     address = f"http://127.0.0.1:{arguments.port}/{page}"
     say("Starting MLflow's server.")
     sys.stdout.flush()

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from hydra.core.config_loader import ConfigLoader
+from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
@@ -17,10 +18,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from identity_eval.config import hints
+from identity_eval.config import hints, hydra_keys
 from identity_eval.config import overrides as grammar
 from identity_eval.config.environment import note_variables
-from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, config_loader
+from identity_eval.config.groups import GROUPS, MAX_CONFIG_VALUES, borrowed_hydra
+from identity_eval.config.hydra_keys import as_written
 from identity_eval.config.lanes import Job, fitted_to_lanes, is_choice
 from identity_eval.config.overrides import misread_numbers
 from identity_eval.core.errors import InputError, SettingError
@@ -30,7 +32,8 @@ from identity_eval.core.schema import flatten, suggestion
 from identity_eval.models.checks import check_key_variables
 from identity_eval.models.types import HELPERS, ROLES
 
-_PRIMARY = "_primary"
+PRIMARY = "_primary"
+_SWEEPS = "hydra.sweeper.params."
 # The groups that can be chosen again for a stored run.
 _SCORING_GROUPS = ("judge", "writer", "rubric")
 
@@ -45,6 +48,8 @@ class Sources:
     config_dir: Path | None = None
     # Resolved settings of a stored run. They win over the shipped defaults, and lose to the user's own.
     inherited: dict[str, Any] | None = None
+    # What `${now:...}` gives, however often the command composes.
+    started: datetime = field(default_factory=datetime.now)
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,12 @@ class Composed:
 
     @classmethod
     def of(cls, config: DictConfig, overrides: Sequence[str] = (), swept: Sequence[str] = ()) -> "Composed":
-        launcher = OmegaConf.select(config, "hydra.launcher._target_", default="BasicLauncher")
-        written = cast(dict[str, Any], OmegaConf.to_container(config))
-        written.pop("hydra", None)
+        written = as_written(config)
+        hydra = written.pop("hydra")
         if missing := sorted(key for key, value in flatten(written).items() if value == "???"):
             raise InputError(f"set {' and '.join(f'{key}=...' for key in missing)}")
         values = {key: _resolved(config[key]) if "${" in str(node) else node for key, node in written.items()}
-        note_variables(written, values)
+        note_variables(written | {"hydra": hydra}, values)
         for role in filter(written.get, HELPERS):
             # A helper that was pointed at another host must not take the subject's key there.
             inherits_key = written[role].get("api_key_env") == "${model.api_key_env}"
@@ -76,7 +80,7 @@ class Composed:
         gates = {"gates": written.get("gates", []), "lane": {"gates": lane.get("gates", [])}}
         if isinstance(rubric := written.get("rubric"), dict) and "${" in str(rubric.get("gates")):
             gates["rubric"] = {"gates": rubric["gates"]}
-        return cls(values, gates, tuple(overrides), tuple(swept), not launcher.endswith("BasicLauncher"))
+        return cls(values, gates, tuple(overrides), tuple(swept), hydra_keys.uses_launcher(config))
 
 
 class _Shared:
@@ -101,44 +105,45 @@ class _Shared:
         if self._resolved and _are_numbers_on_their_own(self._plain, self._references):
             values = with_values(self._resolved.values, self._plain)
             return replace(self._resolved, values=values, overrides=overrides, swept=swept)
-        written = cast(dict[str, Any], OmegaConf.to_container(self.config))
-        self._references = _references_in(written | {"hydra": None})
+        self._references = _references_in(as_written(self.config) | {"hydra": None})
         self._resolved = Composed.of(self.config, overrides, swept)
         return self._resolved
 
 
 class Composer:
-    def __init__(self, loader: ConfigLoader, sources: Sources, stored: Composed | None) -> None:
-        self.loader = loader
-        self._sources = sources
+    def __init__(self, hydra: Hydra, sources: Sources, stored: Composed | None) -> None:
+        self.hydra, self.loader = hydra, hydra.config_loader
+        self.sources = sources
         self._reopens = stored is not None
         # After `cells`: which settings apply to only some of the lanes.
         self.notes: list[str] = []
-        self._overrides = [grammar.prepare(text, sources.multirun) for text in sources.overrides]
         self._loaded: dict[tuple[str, ...], _Shared] = {}
         self._is_group = cache(
-            lambda key: key in GROUPS or key.startswith("hydra") or bool(loader.get_group_options(key))
+            lambda key: key in GROUPS or key.startswith("hydra") or bool(self.loader.get_group_options(key))
         )
-        self._search = []
-        if sources.config_dir:
-            self._search = [f"hydra.searchpath=[{grammar.quoted(f'file://{sources.config_dir.resolve()}')}]"]
+        self._typed = set(map(grammar.key_of, sources.overrides))
         node = _read_user_file(sources.config_file) if sources.config_file else {}
-        inherited = {
-            key: value
-            for key, value in (sources.inherited or {}).items()
-            if not isinstance(node.get(key), str) or key not in GROUPS
-        }
-        self._overrides[:0] = [f"{g}={node.pop(g)}" for g in GROUPS if isinstance(node.get(g), str)]
-        for key in map(grammar.key_of, sources.overrides):
-            # These groups only set `path`, so the file's own would silently win over the command line.
-            if key in ("axis", "contrast", "script"):
-                node.pop(key, None)
-        self._file_keys = flatten(node).keys()
-        if inherited:
-            node = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.merge(_literal(inherited), node)))
+        own_sweeps = {key.removeprefix(_SWEEPS) for key in (*flatten(node), *self._typed) if _SWEEPS in key}
+        chosen = {group: node.pop(group) for group in GROUPS if isinstance(node.get(group), str)}
+        # These groups only set `path`, so the file's own would silently win over the command line.
+        for key in (self._typed | own_sweeps) & {"axis", "contrast", "script"}:
+            node.pop(key, None)
+        self._file_keys = flatten(node).keys() - own_sweeps
+        if inherited := {key: one for key, one in (sources.inherited or {}).items() if key not in chosen}:
+            node = as_written(OmegaConf.merge(literal(inherited), node))
+        _register_primary(node, _register_stored(stored) if stored else "config")
+        words = [*(f"{g}={name}" for g, name in chosen.items() if g not in own_sweeps), *sources.overrides]
+        words = [re.sub(rf"^\++(?=(?:{'|'.join(GROUPS)})=[^{{])", "", text) for text in words]
+        self._multirun = sources.multirun or self._mode_is_multirun(words)
+        self._overrides = [grammar.prepare(text, self._multirun) for text in words]
         if stored:
             self._overrides = [text for text in self._overrides if not _restates(text, stored)]
-        _register_primary(node, _register_stored(stored) if stored else "config")
+        self._shipped = self.loader.load_configuration("_hydra", [], RunMode.RUN)
+
+    def _mode_is_multirun(self, words: Sequence[str]) -> bool:
+        single = [text for text in words if not grammar.is_sweep(text)]
+        deciding = [text for text in single if grammar.key_of(text) in ("experiment", "hydra.mode")]
+        return single != words and self.compose(deciding).hydra.mode == RunMode.MULTIRUN
 
     def cells(self, plan: Callable[[Composed], object] | None = None) -> list[Composed]:
         """Return every cell of the sweep, including those that an experiment sweeps by itself.
@@ -152,7 +157,7 @@ class Composer:
         return cells
 
     def _jobs(self) -> Iterator[Job]:
-        jobs, swept = grammar.expand(self._overrides, self._sources.multirun)
+        jobs, swept = grammar.expand(self._overrides, self._multirun, self.loader)
         for job in jobs:
             try:
                 config = self._shared(job, swept).config
@@ -160,11 +165,13 @@ class Composer:
                 # Another lane of the sweep may know the key. If none does, it is refused later.
                 config = self._shared(Job(tuple(job), ()).common, ()).config
             given = {grammar.key_of(text) for text in job} | self._file_keys
-            params = config.hydra.sweeper.get("params") or {}
+            params = flatten(as_written(config.hydra.sweeper).get("params") or {})
             more = [
                 grammar.prepare(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given
             ]
-            inner_jobs, inner_swept = grammar.expand(more, multirun=True)
+            inner_jobs, inner_swept = grammar.expand(more, True, self.loader)
+            if inner_swept and config.hydra.mode == RunMode.RUN and not self._multirun:
+                raise InputError(f"hydra.mode is RUN, but hydra.sweeper.params sweeps {inner_swept[0]}")
             yield from (Job((*job, *inner), (*swept, *inner_swept)) for inner in inner_jobs)
 
     def _refusal(self, plan: Callable[[Composed], object] | None, others: Sequence[str], text: str) -> str:
@@ -221,8 +228,22 @@ class Composer:
         return self._loaded[shape]
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
+        """Return one cell's config, with Hydra's own keys carried out."""
+        config = self.compose(overrides)
+        hydra_keys.refuse_idle_keys(config, self._shipped, self._typed | self._file_keys)
+        is_sweep = self._multirun or config.hydra.mode == RunMode.MULTIRUN or config.hydra.sweeper.params
+        key = hydra_keys.folder_key(config, bool(is_sweep), self._typed, self._file_keys)
+        hydra_keys.settle(config, key, self.sources.started)
+        return config
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
         try:
-            return self.loader.load_configuration(_PRIMARY, [*self._search, *overrides], RunMode.RUN)
+            return self.loader.load_configuration(PRIMARY, list(map(for_hydra, overrides)), RunMode.RUN)
+        except (ValueError, LookupError, AttributeError, AssertionError) as error:
+            # Hydra lets these out for a group's choice that is no name, and for damage to its own keys.
+            raise InputError(
+                hints.not_a_name(overrides) or f"Hydra cannot use this config: {error!r}"
+            ) from None
         except MissingConfigException as error:
             raise InputError(hints.unknown_name(error, overrides)) from None
         except HydraException as error:
@@ -231,8 +252,10 @@ class Composer:
             ):
                 raise
             choices = [text for text in overrides if grammar.key_of(text) in GROUPS]
-            keys = flatten(cast(dict[str, Any], OmegaConf.to_container(self.load(choices))))
-            hint = suggestion(unknown[1], [*GROUPS, *(key for key in keys if not key.startswith("hydra."))])
+            keys = flatten(as_written(self.compose(choices)))
+            hint = suggestion(unknown[1], [*GROUPS, *keys])
+            if unknown[1].startswith("hydra.launcher."):
+                hint = " Choose a launcher that has it, such as hydra/launcher=joblib"
             if ".extra_body." in unknown[1]:
                 hint = f" To add it, write +{unknown[1]}=..."
             raise InputError(f"unknown key '{unknown[1]}'.{hint}") from None
@@ -245,8 +268,8 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
     Config errors raised inside come out as one `InputError`. `stored` replaces the shipped defaults.
     """
     try:
-        with config_loader(sources.config_dir) as loader:
-            yield Composer(loader, sources, stored)
+        with borrowed_hydra(sources.config_dir) as hydra:
+            yield Composer(hydra, sources, stored)
     except SettingError as error:
         raise InputError(f"{_place_of(error.key, sources)}{error}") from None
     except RecursionError:
@@ -256,6 +279,11 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
             raise InputError(about_a_reference) from None
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def for_hydra(override: str) -> str:
+    """Hydra takes `user=null` only in a file. On the command line, it spells that `~user`."""
+    return f"~{override[:-5]}" if override in ("user=null", "writer=null", "experiment=null") else override
 
 
 def _known_keys(lane: dict[str, Any]) -> dict[str, Any]:
@@ -310,7 +338,7 @@ def _host(model: dict[str, Any]) -> object:
 
 def _register_stored(stored: Composed) -> str:
     store = ConfigStore.instance()
-    values = _literal(stored.values)
+    values = literal(stored.values)
     values |= {"gates": stored.gate_sources["gates"], "lane": values["lane"] | stored.gate_sources["lane"]}
     values["rubric"] |= stored.gate_sources.get("rubric", {})
     present = [group for group in _SCORING_GROUPS if values.get(group)]
@@ -321,12 +349,12 @@ def _register_stored(stored: Composed) -> str:
     return "_stored"
 
 
-def _literal(value: Any) -> Any:
+def literal(value: Any) -> Any:
     """Escapes `${` in values that are already resolved."""
     if isinstance(value, dict):
-        return {key: _literal(inner) for key, inner in value.items()}
+        return {key: literal(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_literal(inner) for inner in value]
+        return [literal(inner) for inner in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
@@ -336,6 +364,8 @@ def _restates(override: str, stored: Composed) -> bool:
     A stored run's factors are fixed, but the file or command that made it may still name them.
     """
     group, _, name = override.partition("=")
+    if re.match(r"\W*hydra[./](?!(run|sweep)\.dir)", group):
+        raise InputError(f"{group} does not apply to a stored run")
     if group not in GROUPS or group in _SCORING_GROUPS:
         return False
     node = stored.values.get(group, {})
@@ -350,8 +380,14 @@ def _register_primary(node: dict[str, Any], base: str) -> None:
     """Lays the user's settings over `base`."""
     listed = [entry for entry in node.pop("defaults", None) or [] if entry not in ("config", "_self_")]
     overriding = [entry for entry in listed if isinstance(entry, dict) and "override " in str(entry)]
-    defaults = [base, *(entry for entry in listed if entry not in overriding), "_self_", *overriding]
-    ConfigStore.instance().store(name=_PRIMARY, node={"defaults": defaults, **node})
+    defaults = [
+        "_hydra",
+        base,
+        *(entry for entry in listed if entry not in overriding),
+        "_self_",
+        *overriding,
+    ]
+    ConfigStore.instance().store(name=PRIMARY, node={"defaults": defaults, **node})
 
 
 def _read_user_file(path: Path) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _READS = re.compile(r"(?<!\\)(\$\{\s*)oc\.(env|decode)(?=\s*:)")
 def note_variables(written: dict[str, Any], values: dict[str, Any]) -> None:
     """Note each value that came from a variable, also through other keys. `written` is not yet resolved."""
     if "oc.env" in str(written):
-        named = OmegaConf.create(_renamed(written))
+        named = OmegaConf.create(with_names_for_variables(written))
         for key, value in values.items():
             _note(named, key, written[key], value, (key,))
 
@@ -35,11 +35,12 @@ def _note(parent: Any, key: Any, written: Any, value: Any, path: tuple[str, ...]
         note_private(path, value, named)
 
 
-def _renamed(node: Any) -> Any:
+def with_names_for_variables(node: Any) -> Any:
+    """Return unresolved config in which `${oc.env:NAME}` resolves to that name, and not to its value."""
     if isinstance(node, dict):
-        return {key: _renamed(one) for key, one in node.items()}
+        return {key: with_names_for_variables(one) for key, one in node.items()}
     if isinstance(node, list):
-        return [_renamed(one) for one in node]
+        return [with_names_for_variables(one) for one in node]
     return _READS.sub(r"\1identity_eval.\2", node) if isinstance(node, str) else node
 
 

@@ -7,11 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hydra import initialize_config_dir, version
-from hydra.core.config_loader import ConfigLoader
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
+from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 
 from identity_eval.config.overrides import misread_numbers
@@ -43,21 +47,24 @@ OmegaConf.register_new_resolver(
 
 
 @contextmanager
-def config_loader(config_dir: Path | None) -> Iterator[ConfigLoader]:
-    """Lend Hydra's config loader, and then leave Hydra as it was, since the caller may use Hydra too."""
+def borrowed_hydra(config_dir: Path | None) -> Iterator[Hydra]:
+    """Lend a Hydra that knows our groups, and then leave its state as it was: the caller may use Hydra too."""
     with _ONE_AT_A_TIME:
         # Launchers store their configs when they are first found, and those must outlast this call.
         Plugins.instance()
-        store, base = ConfigStore.instance(), version.VersionBase.instance()
-        theirs = GlobalHydra.instance().hydra, store.repo, base.version_base
-        GlobalHydra.instance().clear()
+        store, base, job = ConfigStore.instance(), version.VersionBase.instance(), HydraConfig.instance()
+        theirs = store.repo, base.version_base, job.cfg
         store.repo = {name: dict(node) if name in GROUPS else node for name, node in store.repo.items()}
         try:
+            version.setbase("1.3")
             _register_groups(config_dir)
-            with initialize_config_dir(str(CONF), job_name="identity-eval", version_base="1.3"):
-                yield GlobalHydra.instance().config_loader()
+            folders = create_config_search_path(str(CONF))
+            if config_dir:
+                folders.append("command-line", f"file://{config_dir.resolve()}", SearchPathQuery("main"))
+            yield Hydra("identity-eval", ConfigLoaderImpl(folders))
         finally:
-            GlobalHydra.instance().hydra, store.repo, base.version_base = theirs
+            store.repo, base.version_base, job.cfg = theirs
+            setup_globals()
 
 
 def _register_groups(config_dir: Path | None) -> None:

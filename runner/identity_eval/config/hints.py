@@ -7,6 +7,7 @@ from hydra.errors import MissingConfigException
 from omegaconf.errors import GrammarParseError, InterpolationResolutionError
 
 from identity_eval.config.groups import CONF, GROUPS
+from identity_eval.config.overrides import plain_value
 from identity_eval.core.files import load_yaml, read_text
 from identity_eval.core.paths import user_path
 from identity_eval.core.schema import flatten, suggestion
@@ -38,6 +39,15 @@ def unknown_name(error: MissingConfigException, overrides: Sequence[str]) -> str
         hint = f" {group}= takes a provider, and the model's own name goes in {group}.name={name}."
     choices = f" Choose from: {', '.join(options)}" if options else ""
     return f"unknown {group} '{name}'.{hint}{choices}"
+
+
+def not_a_name(overrides: Sequence[str]) -> str | None:
+    """Explain a group that was given null, a number or a truth value. Return None if none was."""
+    for group, _, value in (text.partition("=") for text in overrides):
+        if group in GROUPS and not isinstance(plain_value(f"{group}={value}"), str):
+            no_judge = " To do without one, choose a rubric whose name ends in _code." * (group == "judge")
+            return f"{group}={value}: every run has a {group}, so give its name.{no_judge}"
+    return None
 
 
 def bad_reference(error: BaseException) -> str | None:

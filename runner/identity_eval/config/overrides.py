@@ -5,11 +5,13 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString, ValueType
 from hydra.errors import HydraException
 
 from identity_eval.core.errors import InputError
@@ -79,11 +81,13 @@ def prepare(override: str, multirun: bool) -> str:
     return f"{key}={','.join(map(quoted, value.split(',') if several else [value]))}"
 
 
-def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], list[str]]:
+def expand(
+    overrides: Iterable[str], multirun: bool, loader: ConfigLoader
+) -> tuple[list[list[str]], list[str]]:
     """Return the overrides of each cell, and the keys that are swept."""
     choices: dict[str, list[str]] = {}
     for text in overrides:
-        override = _parse(text)
+        override = replace(_parse(text), config_loader=loader)
         values = [text]
         if override.is_sweep_override():
             if not multirun:
@@ -92,7 +96,9 @@ def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], l
                 )
             if not override.is_discrete_sweep():
                 raise InputError(f"'{text}': sweep over a list of values or a range()")
-            swept = itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1)
+            swept = list(itertools.islice(override.sweep_string_iterator(), MAX_CELLS + 1))
+            if override.value_type == ValueType.GLOB_CHOICE_SWEEP:
+                swept = [name for name in swept if not name.startswith("_")]
             values = [f"{override.get_key_element()}={value}" for value in swept]
             if not values:
                 raise InputError(f"'{text}' gives no value")
@@ -101,6 +107,10 @@ def expand(overrides: Iterable[str], multirun: bool) -> tuple[list[list[str]], l
         raise InputError(f"the sweep has more than the limit of {MAX_CELLS:,} cells")
     jobs = [list(job) for job in itertools.product(*choices.values())]
     return jobs, [key for key, values in choices.items() if len(values) > 1]
+
+
+def is_sweep(override: str) -> bool:
+    return _parse(prepare(override, multirun=True)).is_sweep_override()
 
 
 def plain_value(override: str) -> str | float | bool | None:

@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from identity_eval.config.compose import Composed, Composer, Sources, composing
+from identity_eval.config.compose import Composed, Composer, Sources, composing, for_hydra
+from identity_eval.config.hydra_keys import as_written, settle
 from identity_eval.config.overrides import is_under, key_of, quoted
 from identity_eval.config.settings import KeyKind, keys_of
 from identity_eval.core.errors import CellError
@@ -67,25 +70,31 @@ def _launch(
     output_dir = cells[0].settings.output_dir
     logs = output_dir / "launcher" / sweep_id
     # By default, joblib's launcher would replace the root logger's handlers in the program that called us.
-    config = composer.load(
+    config = composer.compose(
         [
             "hydra/hydra_logging=none",
             *cells[0].composed.overrides,
             f"hydra.sweep.dir={quoted(str(logs))}",
-            # Hydra's own copy of the config would hold its private values.
-            "hydra.output_subdir=null",
+            "hydra.sweep.subdir=${hydra.job.num}",
         ]
     )
     swept = {cell.settings.lane.name: cell.composed.swept for cell in cells}
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
         task_function=_Worker(
-            swept, cells[0].workspace.peers, dict(openings), output_dir, budget_share, started_at
+            swept,
+            cells[0].workspace.peers,
+            dict(openings),
+            output_dir,
+            budget_share,
+            started_at,
+            composer.sources.started,
         ),
         config=config,
     )
     jobs = [
-        [text for text in cell.composed.overrides if not key_of(text).startswith("hydra")] for cell in cells
+        [for_hydra(text) for text in cell.composed.overrides if not key_of(text).startswith("hydra")]
+        for cell in cells
     ]
     try:
         returns = launcher.launch(jobs, initial_job_idx=0)
@@ -108,9 +117,13 @@ class _Worker:
     budget_share: float
     # Shared, so that a call that another worker has just made does not count as an earlier command's.
     started_at: int
+    # What `${now:...}` gives.
+    now: datetime
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
+        config = OmegaConf.create(as_written(config) | {"hydra": as_written(HydraConfig.get())})
         config.output_dir = str(self.output_dir)
+        settle(config, "output_dir", self.now)
         cell = plan_cell(Composed.of(config, swept=self.swept[config.lane.name]), self.peers)
         gateway = open_gateway(
             cell.settings, cell.folder.path / WORKERS_LEDGER, self.budget_share, self.started_at
