@@ -1,10 +1,13 @@
 import os
+import shlex
 import socket
 from types import SimpleNamespace
 
 import pytest
 
 from identity_eval.cli import ui
+from identity_eval.report.mlflow.store import opened
+from tests.support.studies import TALK
 
 
 @pytest.fixture
@@ -35,3 +38,24 @@ def test_a_port_in_use_is_refused(cli, store):
 def test_a_folder_with_no_store_is_refused(cli):
     outcome = cli("ui")
     assert outcome.code == 2 and "no MLflow store" in outcome.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words", [["hydra.run.dir=a b/c,d"], ["-m", "seed=0,1", "hydra.sweep.dir=a/${now:%f}"]]
+)
+def test_the_printed_command_opens_the_runs_and_a_mistyped_experiment_is_not_made(
+    cli, server, tmp_path, monkeypatch, words
+):
+    pages = []
+    monkeypatch.setattr(os, "execve", lambda *_: 0)
+    monkeypatch.setattr(ui, "subprocess", SimpleNamespace(Popen=lambda command: pages.append(command[-1])))
+    printed = cli(*server.overrides(), *TALK, *words, "hydra.job.name=paper").out
+    _, *command, experiment = shlex.split(printed.split("browse with `")[1].split("`")[0])
+    assert cli(*command, experiment, "--port", 0).code == 0 and "/experiments/1/runs" in pages[0]
+    [database] = tmp_path.rglob("mlflow.db")
+    mistyped = cli("ui", f"hydra.sweep.dir={database.parent}", "mlflow.experiment=papr", "--port", 0)
+    assert mistyped.code == 2 and "Did you mean 'paper'" in mistyped.err
+    assert cli(*command, "--port", 0).code == 0
+    with opened(database.parent) as client:
+        assert {one.name for one in client.search_experiments()} == {"Default", "paper"}

@@ -52,12 +52,12 @@ def composed(*words):
 
 
 def flags_of(command):
-    """Each flag in the command's help, with the number of values that it takes."""
+    """Each flag in the command's help, with the number of values that it needs."""
     options = printed(*command.split(), "--help").partition("\noptions:")[2]
     flags = {}
     for spellings in re.findall(r"^  (-\S+(?: \S+)*)", options, re.MULTILINE):
         # Some versions of Python show the values only after the last spelling.
-        values = len(spellings.split(", ")[-1].split()) - 1
+        values = len(re.sub(r"\[.*\]", "", spellings.split(", ")[-1]).split()) - 1
         flags |= {spelling.split()[0]: values for spelling in spellings.split(", ")}
     return flags
 

@@ -24,7 +24,7 @@ def main(arguments: Namespace) -> int:
     out = user_path(arguments.out) if arguments.out else None
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise InputError(f"--out {out}: name a file in a folder that exists")
-    sources = following_up(user_path(arguments.run), arguments.lane, sources_of(arguments))
+    sources = following_up(user_path(arguments.run), arguments.command, sources_of(arguments))
     tell = partial(say, error=arguments.json)
     outcome = run_command(sources, tell)
     if outcome.results and outcome.results[0].status == "complete":

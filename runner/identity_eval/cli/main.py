@@ -119,8 +119,9 @@ _COMMANDS = {
 }
 _BARE = {"--cfg": "=job", "-c": "=job", "--info": "=all", "-i": "=all"}
 _SHOWING = ("cfg", "resolve", "package", "info", "hydra_help", "shell_completion")
+_CFG = ("job", "hydra", "all")
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
-_MODULES = {"analyze": "analyse", "explain": "follow_up", "repair": "follow_up"}
+_MODULES = {"draft": "run", "analyze": "analyse", "explain": "follow_up", "repair": "follow_up"}
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -131,32 +132,23 @@ def _parser(command: str) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
+    parser.set_defaults(command=command, parser=parser)
+    if command in ("run", "draft"):
+        add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
     match _MODULES.get(command, command):
-        case "run":
-            add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
-            parser.set_defaults(parser=parser)
+        case "run" if command != "draft":
             add("-r", "--run", dest="multirun", action="store_false", help="run without -m (the default)")
-            add(
-                "-c",
-                "--cfg",
-                nargs="?",
-                const="job",
-                choices=("job", "hydra", "all"),
-                help="print the config",
-            )
+            add("-c", "--cfg", nargs="?", const="job", choices=_CFG, help="print the config and stop")
             add("-p", "--package", metavar="KEY", help="print only this part of the config")
             add("--resolve", action="store_true", help="resolve Hydra's own keys too; the others always are")
             add("-i", "--info", nargs="?", const="all", choices=_INFO, help="print how Hydra composes it")
             add("--hydra-help", action="store_true", help="print Hydra's own groups, such as the launchers")
             add("-sc", "--shell-completion", action="store_true", help='eval "$(%(prog)s -sc install=bash)"')
             add("--version", action="version", version=f"identity-eval {version('identity-eval')}")
-        case "draft":
-            add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
         case "analyse":
             add("directory", metavar="DIR", type=Path)
             add("--rubrics-only", metavar="A,B", help="run only these scorers and keep the other scores")
         case "follow_up":
-            parser.set_defaults(lane=command)
             add("run", metavar="RUN", help="the run's folder")
             add("--json", action="store_true", help="print one JSON object")
             written = (

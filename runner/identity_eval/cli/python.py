@@ -51,7 +51,7 @@ def _sources(words: tuple[Word, ...]) -> Sources:
     if any(isinstance(word, list | tuple) for word in words):
         raise InputError('give each word as an argument of its own, as in run("lane=narrative", "seed=1")')
     command, arguments = parse([str(word) for word in words])
-    if command != "run":
+    if command != "run" or arguments.command != "run":
         raise InputError("run() runs cells; for another command, or a flag such as --cfg, call main([...])")
     return sources_of(arguments)
 

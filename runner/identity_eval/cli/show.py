@@ -59,8 +59,9 @@ def _config(composer: Composer, cell: Composed, arguments: Namespace) -> str:
         if not isinstance(shown, dict) or key not in shown:
             raise InputError(f"--package {arguments.package}: the config has no such key")
         shown = shown[key]
-    is_node = isinstance(shown, dict | list)
-    return f"# @package {arguments.package}\n{OmegaConf.to_yaml(shown)}" if is_node else f"{shown}\n"
+    if isinstance(shown, dict | list):
+        return f"# @package {arguments.package}\n{OmegaConf.to_yaml(shown)}"
+    return f"{'null' if shown is None else shown}\n"
 
 
 def _info(composer: Composer, part: str, cell: Composed) -> str:
@@ -82,7 +83,6 @@ def _complete(composer: Composer, words: list[str]) -> None:
     # Hydra cannot read our commands and flags, and would offer the value of a secret that the line refers to.
     *before, last = os.environ.get("COMP_LINE", "").split(" ")
     choices = [word for word in before if key_of(word) in GROUPS and re.fullmatch(r"\w+=\w+", word)]
-    os.environ["COMP_LINE"] = " ".join(["identity-eval", *choices, last])
+    os.environ["COMP_LINE"] = " ".join(["identity-eval", *choices, re.sub("^-", "_", last)])
     with suppress(HydraException):
-        if not last.startswith("-"):
-            composer.hydra.shell_completion(PRIMARY, words)
+        composer.hydra.shell_completion(PRIMARY, words)

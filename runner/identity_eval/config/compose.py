@@ -123,7 +123,9 @@ class Composer:
         )
         self._typed = set(map(grammar.key_of, sources.overrides))
         node = _read_user_file(sources.config_file) if sources.config_file else {}
-        own_sweeps = {key.removeprefix(_SWEEPS) for key in (*flatten(node), *self._typed) if _SWEEPS in key}
+        # What the user sweeps with `hydra.sweeper.params` wins over the plain value in their file.
+        given = flatten(node | {grammar.key_of(text): grammar.mapping_in(text) for text in sources.overrides})
+        own_sweeps = {grammar.key_of(key.removeprefix(_SWEEPS)) for key in given if key.startswith(_SWEEPS)}
         chosen = {group: node.pop(group) for group in GROUPS if isinstance(node.get(group), str)}
         # These groups only set `path`, so the file's own would silently win over the command line.
         for key in (self._typed | own_sweeps) & {"axis", "contrast", "script"}:
@@ -239,26 +241,18 @@ class Composer:
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         try:
             return self.loader.load_configuration(PRIMARY, list(map(for_hydra, overrides)), RunMode.RUN)
-        except (ValueError, LookupError, AttributeError, AssertionError) as error:
-            # Hydra lets these out for a group's choice that is no name, and for damage to its own keys.
-            raise InputError(
-                hints.not_a_name(overrides) or f"Hydra cannot use this config: {error!r}"
-            ) from None
+        except (ValueError, LookupError) as error:
+            # Hydra lets these out for a group's choice that is no name, and for a variable that it cannot copy.
+            raise InputError(hints.not_a_name(overrides) or f"Hydra refuses the config: {error!r}") from None
         except MissingConfigException as error:
             raise InputError(hints.unknown_name(error, overrides)) from None
         except HydraException as error:
-            if not (
-                unknown := re.match(r"Could not override '([^']+)'\.\s+To append to your config", str(error))
-            ):
+            unknown = re.match(r"Could not override '([^']+)'\.\s+To append to your config", str(error))
+            if not unknown:
                 raise
             choices = [text for text in overrides if grammar.key_of(text) in GROUPS]
             keys = flatten(as_written(self.compose(choices)))
-            hint = suggestion(unknown[1], [*GROUPS, *keys])
-            if unknown[1].startswith("hydra.launcher."):
-                hint = " Choose a launcher that has it, such as hydra/launcher=joblib"
-            if ".extra_body." in unknown[1]:
-                hint = f" To add it, write +{unknown[1]}=..."
-            raise InputError(f"unknown key '{unknown[1]}'.{hint}") from None
+            raise InputError(hints.unknown_key(unknown[1], keys)) from None
 
 
 @contextmanager

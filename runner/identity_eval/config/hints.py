@@ -1,6 +1,6 @@
 """What a user who mistyped a setting most likely meant."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hydra.errors import MissingConfigException
@@ -41,12 +41,19 @@ def unknown_name(error: MissingConfigException, overrides: Sequence[str]) -> str
     return f"unknown {group} '{name}'.{hint}{choices}"
 
 
+def unknown_key(key: str, known: Iterable[str]) -> str:
+    hint = suggestion(key, [*GROUPS, *known])
+    if key.startswith("hydra.launcher."):
+        hint = " Choose a launcher that has it, such as hydra/launcher=joblib"
+    return f"unknown key '{key}'.{f' To add it, write +{key}=...' if '.extra_body.' in key else hint}"
+
+
 def not_a_name(overrides: Sequence[str]) -> str | None:
     """Explain a group that was given null, a number or a truth value. Return None if none was."""
     for group, _, value in (text.partition("=") for text in overrides):
         if group in GROUPS and not isinstance(plain_value(f"{group}={value}"), str):
             no_judge = " To do without one, choose a rubric whose name ends in _code." * (group == "judge")
-            return f"{group}={value}: every run has a {group}, so give its name.{no_judge}"
+            return f"{group}={value}: every run has its {group}, so give a name.{no_judge}"
     return None
 
 

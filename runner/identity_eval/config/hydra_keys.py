@@ -36,7 +36,7 @@ def refuse_idle_keys(config: DictConfig, shipped: DictConfig, given: Collection[
     old, new = flatten(as_written(shipped.hydra)), flatten(as_written(config.hydra))
     # To switch off one of Hydra's logs is no mistake.
     off = [key for key in config.hydra if new.get(f"runtime.choices.hydra/{key}") in ("none", "disabled")]
-    for key in new | old:
+    for key in (*sorted(new), *old):
         is_set = f"hydra.{key}" in given if is_under(key, _FILLED_BY_HYDRA) else new.get(key) != old.get(key)
         if is_set and not is_under(key, [*_WORKING, *off, *["launcher"] * uses_launcher(config)]):
             advice = next((text for start, text in _ADVICE.items() if key.startswith(start)), "Remove it")

@@ -26,7 +26,7 @@ NUMBER = re.compile(r" *[-+]?\.?\d[\d._]*(?:[eE][-+]?\d+)? *")
 
 MAX_CELLS = 10_000
 
-_PATH_ENDINGS = (".path", "_dir", "compare.baseline", "lane.run")
+_PATH_ENDINGS = (".path", "_dir", ".dir", "compare.baseline", "lane.run")
 _STRING_LISTS = ("arm.command", "arm.watch", "arm.may_change", "lane.also")
 
 
@@ -111,6 +111,10 @@ def expand(
 
 def is_sweep(override: str) -> bool:
     return _parse(prepare(override, multirun=True)).is_sweep_override()
+
+
+def mapping_in(override: str) -> object:
+    return _parse(prepare(override, multirun=True)).value() if "={" in override else None
 
 
 def plain_value(override: str) -> str | float | bool | None:

@@ -1,5 +1,6 @@
 """The report of a cell and of a sweep. Content is chosen and worded here, and every view only renders it."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -133,10 +134,13 @@ class CellReport:
         """The usage, and then how much of it came from the cache, if any did."""
         return list(filter(None, [usage_line(self.result), reuse_sentence(self.result.reused)]))
 
-    def next_command(self, folder: Path | str) -> str:
-        """Return the command that follows up the run in this folder, or "" if there is none."""
+    def next_command(self, folder: Path) -> str:
+        """Return the command that follows up the run in this folder, or "" if there is none.
+
+        Reports get shared, so the path is not absolute. It starts from the working folder, as the run's own do.
+        """
         words = (self.result.next_command or "").split()
-        return shlex.join(["identity-eval", words[0], str(folder), *words[1:]]) if words else ""
+        return shlex.join(["identity-eval", words[0], os.path.relpath(folder), *words[1:]]) if words else ""
 
     def _notes(self, rows: Sequence[MetricRow]) -> Iterator[str]:
         result = self.result

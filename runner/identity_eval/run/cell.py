@@ -84,6 +84,10 @@ def plan_cells(composed: list[Composed]) -> list[Cell]:
                 f"cannot sweep {key}: it does not change what is measured, so the cells would share one folder. "
                 "Run again with another value; a new threshold costs no call."
             )
+        if one.values.get("output_dir") != composed[0].values.get("output_dir"):
+            raise InputError(
+                "the cells of a sweep share one output folder, so its name cannot use a swept key"
+            )
         cell = plan_cell(one, peers)
         twin = cells.setdefault(cell.inputs.fingerprint, cell).settings
         if (twin.thresholds, twin.all_gates) != (cell.settings.thresholds, cell.settings.all_gates):

@@ -13,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from identity_eval.config.compose import Composed, Composer, Sources, composing, for_hydra
+from identity_eval.config.compose import Composed, Composer, Sources, composing, for_hydra, literal
 from identity_eval.config.hydra_keys import as_written, settle
 from identity_eval.config.overrides import is_under, key_of, quoted
 from identity_eval.config.settings import KeyKind, keys_of
@@ -79,17 +79,13 @@ def _launch(
         ]
     )
     swept = {cell.settings.lane.name: cell.composed.swept for cell in cells}
+    shared = cells[0].composed.values["output_dir"], composer.sources.started
+    worker = _Worker(
+        swept, cells[0].workspace.peers, dict(openings), output_dir, budget_share, started_at, *shared
+    )
     launcher = Plugins.instance().instantiate_launcher(
         hydra_context=HydraContext(config_loader=composer.loader, callbacks=Callbacks(config)),
-        task_function=_Worker(
-            swept,
-            cells[0].workspace.peers,
-            dict(openings),
-            output_dir,
-            budget_share,
-            started_at,
-            composer.sources.started,
-        ),
+        task_function=worker,
         config=config,
     )
     jobs = [
@@ -117,14 +113,17 @@ class _Worker:
     budget_share: float
     # Shared, so that a call that another worker has just made does not count as an earlier command's.
     started_at: int
-    # What `${now:...}` gives.
+    # What `${output_dir}` and `${now:...}` gave when the cells were planned.
+    folder_as_given: str
     now: datetime
 
     def __call__(self, config: DictConfig) -> dict[str, object]:
         config = OmegaConf.create(as_written(config) | {"hydra": as_written(HydraConfig.get())})
-        config.output_dir = str(self.output_dir)
+        config.output_dir = literal(self.folder_as_given)
         settle(config, "output_dir", self.now)
-        cell = plan_cell(Composed.of(config, swept=self.swept[config.lane.name]), self.peers)
+        composed = Composed.of(config, swept=self.swept[config.lane.name])
+        composed.values["output_dir"] = str(self.output_dir)
+        cell = plan_cell(composed, self.peers)
         gateway = open_gateway(
             cell.settings, cell.folder.path / WORKERS_LEDGER, self.budget_share, self.started_at
         )
