@@ -52,6 +52,12 @@ BOTH_FOLDERS = "hydra: {run: {dir: one}, sweep: {dir: many}}"
         ("seed", "seed: 7", """ "+hydra.sweeper.params={seed:'1,2'}" """, [1, 2]),
         ("seed", "seed: 7", """ "+hydra.sweeper.params.seed='1,2'" """, [1, 2]),
         ("arm.name", "arm: memory\nhydra: {sweeper: {params: {arm: 'avf,chat'}}}", "", ["avf", "chat"]),
+        (
+            "arm.name",
+            "hydra: {sweeper: {params: {+experiment: 'quick,narrative'}}}",
+            "seed=0",
+            ["baseline", "baseline", "avf"],
+        ),
         ("user", "user: openai", "user=null", [None]),
         ("user", "user: openai", "~user", [None]),
         ("output_dir", BOTH_FOLDERS, "", ["one"]),
@@ -71,8 +77,8 @@ def test_a_habit_works(values, key, text, words, expected):
 
 def test_a_folder_of_ones_own_is_globbed_and_can_set_the_mode(cli, tmp_path):
     for name, text in {
-        "arm/mine_a": "name: a",
-        "arm/mine_b": "name: b",
+        "arm/mine_a": "defaults: [baseline, _self_]\nname: a",
+        "arm/mine_b": "defaults: [avf, _self_]\nname: b",
         "experiment/wide": "# @package _global_\nhydra: {mode: MULTIRUN}",
         "experiment/noisy": "# @package _global_\nhydra: {verbose: true}",
         "main": "experiment: wide",
@@ -130,12 +136,22 @@ def test_a_hydra_key_that_would_do_nothing_is_refused_wherever_it_is_set(run, se
         ("seed=${hydra:job.num}", "hydra.job.num has no value"),
         ("hydra.run.dir=${hydra.job.override_dirname}", "override_dirname"),
         ("--package nothing", "no such key"),
+        ("--resolve +token=${oc.env:PATH}", "unknown key 'token'"),
+        ("--info model=ollama model.api_base=http://me:secret@localhost/v1", "api_key_env"),
+        ("--cfg arm=http arm.url=http://localhost/v1?key=secret", "from the environment"),
         ("-sc", "install=SHELL"),
     ],
 )
 def test_a_habit_that_cannot_work_gets_one_line(cli, tmp_path, words, advice):
     outcome = cli(*words.split(), "dry_run=true")
     assert (outcome.code, outcome.err.count("\n")) == (2, 1) and advice in outcome.err
+
+
+@pytest.mark.parametrize("text", ["hydra: null", "hydra: {launcher: null}", "judge: null"])
+def test_a_file_that_empties_what_is_needed_gets_one_line(cli, tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(text)
+    outcome = cli("--config", "mine.yaml", "dry_run=true")
+    assert (outcome.code, outcome.err.count("\n")) == (2, 1)
 
 
 @pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]])

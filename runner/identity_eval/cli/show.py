@@ -11,13 +11,16 @@ from io import StringIO
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
+from identity_eval.agents.contract import Arm
 from identity_eval.cli.sources import sources_of
 from identity_eval.config.compose import PRIMARY, Composed, Composer, composing, for_hydra, literal
 from identity_eval.config.environment import with_names_for_variables
 from identity_eval.config.groups import GROUPS
 from identity_eval.config.hydra_keys import as_written
 from identity_eval.config.overrides import key_of
+from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
+from identity_eval.core.plugins import build
 from identity_eval.core.stored_settings import without_secrets
 from identity_eval.report.terminal import say
 
@@ -45,6 +48,9 @@ def main(arguments: Namespace) -> int:
 
 
 def _config(composer: Composer, cell: Composed, arguments: Namespace) -> str:
+    # A setting that is refused, such as a URL with a password, may be one that we would not know to hide.
+    validate(cell)
+    build(cell.values["arm"], "arm", Arm)
     shown = without_secrets(cell.values)
     if arguments.cfg in ("hydra", "all"):
         hydra = as_written(composer.load(cell.overrides).hydra)

@@ -135,16 +135,17 @@ class Composer:
             node = as_written(OmegaConf.merge(literal(inherited), node))
         _register_primary(node, _register_stored(stored) if stored else "config")
         words = [*(f"{g}={name}" for g, name in chosen.items() if g not in own_sweeps), *sources.overrides]
-        words = [re.sub(rf"^\++(?=(?:{'|'.join(GROUPS)})=[^{{])", "", text) for text in words]
         self._multirun = sources.multirun or self._mode_is_multirun(words)
-        self._overrides = [grammar.prepare(text, self._multirun) for text in words]
+        self._overrides = [_prepared(text, self._multirun) for text in words]
         if stored:
             self._overrides = [text for text in self._overrides if not _restates(text, stored)]
         self._shipped = self.loader.load_configuration("_hydra", [], RunMode.RUN)
 
     def _mode_is_multirun(self, words: Sequence[str]) -> bool:
         single = [text for text in words if not grammar.is_sweep(text)]
-        deciding = [text for text in single if grammar.key_of(text) in ("experiment", "hydra.mode")]
+        deciding = [
+            _prepared(one, False) for one in single if grammar.key_of(one) in ("experiment", "hydra.mode")
+        ]
         return single != words and self.compose(deciding).hydra.mode == RunMode.MULTIRUN
 
     def cells(self, plan: Callable[[Composed], object] | None = None) -> list[Composed]:
@@ -152,14 +153,17 @@ class Composer:
 
         `plan` raises an `InputError` for a cell that cannot run. It tells which lanes can take a script or rubric.
         """
-        jobs, self.notes = fitted_to_lanes(list(self._jobs()), partial(self._refusal, plan))
+        jobs, self.notes = fitted_to_lanes(
+            list(self._jobs(self._overrides, self._multirun)), partial(self._refusal, plan)
+        )
         cells = [self._shared(*job).cell(*job) for job in self._without_other_lanes_keys(jobs)]
         for cell in () if self._reopens else cells:
             check_key_variables(cell.values)
         return cells
 
-    def _jobs(self) -> Iterator[Job]:
-        jobs, swept = grammar.expand(self._overrides, self._multirun, self.loader)
+    def _jobs(self, overrides: Sequence[str], multirun: bool, outer: tuple[str, ...] = ()) -> Iterator[Job]:
+        jobs, own = grammar.expand(overrides, multirun, self.loader)
+        swept = (*outer, *own)
         for job in jobs:
             try:
                 config = self._shared(job, swept).config
@@ -168,13 +172,15 @@ class Composer:
                 config = self._shared(Job(tuple(job), ()).common, ()).config
             given = {grammar.key_of(text) for text in job} | self._file_keys
             params = flatten(as_written(config.hydra.sweeper).get("params") or {})
-            more = [
-                grammar.prepare(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given
-            ]
+            more = [_prepared(f"{k}={v}", True) for k, v in params.items() if grammar.key_of(k) not in given]
             inner_jobs, inner_swept = grammar.expand(more, True, self.loader)
             if inner_swept and config.hydra.mode == RunMode.RUN and not self._multirun:
                 raise InputError(f"hydra.mode is RUN, but hydra.sweeper.params sweeps {inner_swept[0]}")
-            yield from (Job((*job, *inner), (*swept, *inner_swept)) for inner in inner_jobs)
+            if "experiment" in map(grammar.key_of, more):
+                # An experiment may sweep in its turn.
+                yield from self._jobs([*job, *more], True, swept)
+            else:
+                yield from (Job((*job, *inner), (*swept, *inner_swept)) for inner in inner_jobs)
 
     def _refusal(self, plan: Callable[[Composed], object] | None, others: Sequence[str], text: str) -> str:
         """Return why the lane that `others` choose cannot take one more override, or "" if it can."""
@@ -241,8 +247,8 @@ class Composer:
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         try:
             return self.loader.load_configuration(PRIMARY, list(map(for_hydra, overrides)), RunMode.RUN)
-        except (ValueError, LookupError) as error:
-            # Hydra lets these out for a group's choice that is no name, and for a variable that it cannot copy.
+        except (ValueError, LookupError, AttributeError) as error:
+            # Hydra lets these out for a group's choice that is no name, and for damage to its own keys.
             raise InputError(hints.not_a_name(overrides) or f"Hydra refuses the config: {error!r}") from None
         except MissingConfigException as error:
             raise InputError(hints.unknown_name(error, overrides)) from None
@@ -273,6 +279,11 @@ def composing(sources: Sources, stored: Composed | None = None) -> Iterator[Comp
             raise InputError(about_a_reference) from None
         lines = [str(cause).split("\n    full_key")[0] for cause in (error, error.__cause__) if cause]
         raise InputError(" ".join(": ".join(filter(None, lines)).split())) from None
+
+
+def _prepared(override: str, multirun: bool) -> str:
+    """Drop the plus of `+experiment=quick`: each of our groups is in the defaults list already."""
+    return grammar.prepare(re.sub(rf"^\++(?=({'|'.join(GROUPS)})=[^{{])", "", override), multirun)
 
 
 def for_hydra(override: str) -> str:

@@ -28,7 +28,8 @@ def as_written(config: object) -> dict[str, Any]:
 
 
 def uses_launcher(config: DictConfig) -> bool:
-    return not config.hydra.launcher._target_.endswith("BasicLauncher")
+    launcher = OmegaConf.select(config, "hydra.launcher._target_", default="BasicLauncher")
+    return not launcher.endswith("BasicLauncher")
 
 
 def refuse_idle_keys(config: DictConfig, shipped: DictConfig, given: Collection[str]) -> None:
