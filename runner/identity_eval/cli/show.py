@@ -21,6 +21,7 @@ from identity_eval.config.overrides import key_of
 from identity_eval.config.settings import validate
 from identity_eval.core.errors import InputError
 from identity_eval.core.plugins import build
+from identity_eval.core.private import variable_of
 from identity_eval.core.stored_settings import without_secrets
 from identity_eval.report.terminal import say
 
@@ -48,9 +49,10 @@ def main(arguments: Namespace) -> int:
 
 
 def _config(composer: Composer, cell: Composed, arguments: Namespace) -> str:
-    # A setting that is refused, such as a URL with a password, may be one that we would not know to hide.
-    validate(cell)
-    build(cell.values["arm"], "arm", Arm)
+    if variable_of or re.search(r"://\S*[@?]", str(cell.values)):
+        # Secrets are hidden only where they belong. A run refuses one elsewhere, as in a URL or an unknown key.
+        validate(cell)
+        build(cell.values["arm"], "arm", Arm)
     shown = without_secrets(cell.values)
     if arguments.cfg in ("hydra", "all"):
         hydra = as_written(composer.load(cell.overrides).hydra)
