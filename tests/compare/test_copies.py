@@ -11,7 +11,7 @@ from identity_eval.report.comparison_text import summary
 from identity_eval.report.html import plots
 from identity_eval.report.html.page import render
 from identity_eval.report.markdown import summary_markdown
-from identity_eval.report.mlflow.sweep import sweep_view
+from identity_eval.report.mlflow.sweep import sweep_views
 from identity_eval.report.model import Report
 from identity_eval.stats.estimates import across_groups, proportion, within_conversation
 from identity_eval.store.folder import RunFolder
@@ -70,7 +70,7 @@ def test_one_transcript_five_times_shows_none_and_every_view_says_why(out, descr
         summary(Report(sweep)),
         render(Report(sweep)),
         summary_markdown(Report(sweep)),
-        sweep_view(Report(sweep), out).description,
+        sweep_views(Report(sweep), out)[0].description,
     ):
         assert "5 seeds gave the same transcript" in view and "Raise the temperature" in view
 
@@ -103,7 +103,7 @@ def test_two_transcripts_in_five_seeds_are_two_in_the_estimate_and_the_curve(out
     assert (estimate(runs).n, estimate(runs).value) == (2, 0.5)
     sweep = Sweep(runs, RULES)
     assert plots.curves(sweep)[0].lines[0].points[0].mean == 0.5
-    assert sweep_view(Report(sweep), out).metrics["score/by_turn"] == {1: 0.5, 2: 0.5}
+    assert sweep_views(Report(sweep), out)[0].metrics["score/by_turn"] == {1: 0.5, 2: 0.5}
 
 
 def test_a_judges_noise_is_no_replicate_but_a_finding_of_code_is_kept(out):
@@ -196,8 +196,8 @@ def test_metrics_of_unlike_bases_stand_side_by_side_and_are_not_ranked(out, name
     found = finding(sweep)
     assert (found.label, found.difference, found.p) == ("not compared", None, None)
     assert "(1 with axis=gentle, 0 with axis=blunt)" in " ".join(summary(Report(sweep)).split())
-    view = sweep_view(Report(sweep), out)
-    assert not any(key.startswith("difference/") for key in view.metrics)
+    view, *_ = sweep_views(Report(sweep), out)
+    assert view.tables()["differences.json"]["difference"] == [None]
     assert [view.tables()["differences.json"][side] for side in ("reference", "other")] == [[0], [1]]
     assert 'badge better"' not in render(Report(sweep))
 

@@ -14,6 +14,7 @@ from identity_eval.run.cell import plan_cells
 from tests.support.auditing import reads_its_context
 from tests.support.fake_server import verdict
 from tests.support.stored_runs import comparison_in, finding_in
+from tests.support.tracked import logged_rows
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +40,7 @@ def mlflow_runs(out):
 
     client = MlflowClient(store_uri(out))
     runs = client.search_runs([client.get_experiment_by_name("identity-eval").experiment_id])
-    (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
+    (parent,) = (run for run in runs if run.data.tags["kind"] == "sweep")
     return (
         client,
         parent,
@@ -123,8 +124,12 @@ def test_a_sweep_is_one_parent_run_however_often_it_is_repeated(run, cli, server
     client, parent, children = mlflow_runs(out)
     assert (len(children), len(server.calls)) == (2, calls)
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
-    assert files >= {"report.html", "comparison.json", "scores.csv"}
-    assert parent.data.metrics["difference/hedge_rate/arm:avf against arm:baseline"] == 1
+    assert files >= {"report.html", "comparison.json", "scores.csv", "table.csv", "methods.md"}
+    rows = logged_rows(out).values()
+    assert {row.data.params["arm"]: row.data.metrics["hedge_rate"] for row in rows} == {
+        "avf": 1,
+        "baseline": 0,
+    }
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,7 @@ def test_an_mlflow_store_keeps_its_runs_and_is_brought_up_to_date(release, store
     outcome = cli("analyse", sweep, "thresholds.divergence=1")
     assert outcome.code == 0, outcome.err
     after = runs()
-    assert after.keys() == before.keys()
+    assert {run_id for run_id, run in after.items() if run.data.tags.get("kind") != "row"} == before.keys()
     for run_id, old in before.items():
         assert after[run_id].data.params.items() >= old.data.params.items()
         assert after[run_id].data.tags.keys() >= old.data.tags.keys()
@@ -228,5 +228,6 @@ def test_an_mlflow_store_works_wherever_its_folder_is_put(release, stored, cli, 
     [sweep] = moved.glob("sweep_*")
     assert "Logged to MLflow" in cli("analyse", sweep).out
     client, runs = logged_runs(moved)
+    runs = [run for run in runs if run.data.tags.get("kind") != "row"]
     assert len(runs) == 3 and all(client.list_artifacts(run.info.run_id) for run in runs)
     assert logged_traces(moved) and not first_home.exists()

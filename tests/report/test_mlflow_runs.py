@@ -11,9 +11,9 @@ from identity_eval.report.model import CellReport
 from identity_eval.store.result import Result
 from tests.support.fake_server import error, verdict
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
-from tests.support.stored_runs import store
+from tests.support.stored_runs import store, store_seeds
 from tests.support.studies import TALK
-from tests.support.tracked import logged_runs
+from tests.support.tracked import logged_rows, logged_runs
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +22,12 @@ PARENT = "mlflow.parentRunId"
 
 
 def by_folder(output_dir):
-    return {run.data.tags["folder"]: run for run in logged_runs(output_dir)[1]}
+    return {run.data.tags["folder"]: run for run in logged_runs(output_dir)[1] if "folder" in run.data.tags}
+
+
+def row_of(output_dir, **params):
+    [row] = [run for run in logged_rows(output_dir).values() if run.data.params.items() >= params.items()]
+    return row
 
 
 def sweep_run(output_dir):
@@ -64,7 +69,7 @@ def test_a_note_anywhere_in_a_description_outlives_each_update(has_record):
 
 def test_a_setting_that_is_swept_over_null_is_in_each_name(run, tmp_path, tracked_folder):
     run("-m", *scenarios(tmp_path, "a"), persona(tmp_path), "arm.repeat_every=null,1", *LOGGED)
-    one, none, sweep = sorted(found.info.run_name for found in logged_runs(tracked_folder)[1])
+    one, none, sweep = sorted(found.info.run_name for found in by_folder(tracked_folder).values())
     assert one.startswith("arm.repeat_every=1 ") and none.startswith("arm.repeat_every=None ")
     assert sweep.startswith("persona by arm.repeat_every ")
 
@@ -93,9 +98,11 @@ def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
     words = (*scenarios(tmp_path, *"abcd"), persona(tmp_path), "model.name=weak,strong")
     outcome = run("-m", *words, *LOGGED)
     client, before = logged_runs(tracked_folder)[0], sweep_run(tracked_folder)
-    assert before.data.metrics["0 main/model:weak persona:held"] == 0.75
+    assert row_of(tracked_folder, model="weak").data.metrics["0 main/persona:held"] == 0.75
     for model, kept in (("weak", [1, 1, 0.75, 0.75, 0.75, 0.75]), ("strong", [1] * 6)):
-        curve = client.get_metric_history(before.info.run_id, f"persona/held/by_turn/model:{model}")
+        curve = client.get_metric_history(
+            row_of(tracked_folder, model=model).info.run_id, "persona/held/by_turn"
+        )
         assert [point.value for point in sorted(curve, key=lambda point: point.step)] == kept
     assert before.data.tags["verdict"] == "fail"
 
@@ -104,7 +111,12 @@ def test_a_sweep_has_its_curves_and_follows_a_cell_that_is_gated_again(
     [weak] = [folder for folder in outcome.folders if "weak" in folder.name]
     cli("analyse", weak, "thresholds.held=0.1")
     after = sweep_run(tracked_folder).data
-    assert (after.tags["verdict"], after.metrics) == ("pass", before.data.metrics)
+    row = row_of(tracked_folder, model="weak").data
+    assert (after.tags["verdict"], row.tags["verdict"], row.metrics["persona/held"]) == (
+        "pass",
+        "out of date",
+        0.75,
+    )
     assert "fail" not in after.tags[DESCRIPTION_TAG]
     assert after.tags[DESCRIPTION_TAG].endswith("Do not ship.\n\nAsk Dana.")
     [report] = tracked_folder.glob(f"mlflow-artifacts/{before.info.run_id}/*/report.html")
@@ -128,12 +140,17 @@ def test_a_sweep_withdraws_its_numbers_when_a_cell_is_scored_again(cli, tracked_
     cells = [store(tracked_folder, {"score": 0.25}, arm=arm) for arm in ("avf", "baseline")]
     cli("compare", *cells, *LOGGED)
     first = sweep_run(tracked_folder).data.tags["folder"]
+    run_id = row_of(tracked_folder, arm="avf").info.run_id
+
+    def row():
+        return logged_runs(tracked_folder)[0].get_run(run_id).data
+
     for file in (cells[0] / "result.json", cells[0] / "scores.json"):
         file.write_text(file.read_text().replace("0.25", "0.5"))
     cli("compare", cells[0], store(tracked_folder, {"score": 1}, arm="chat"), *LOGGED)
-    assert math.isnan(by_folder(tracked_folder)[first].data.metrics["score/arm:avf"])
+    assert math.isnan(row().metrics["score"])
     cli("compare", tracked_folder / first, *LOGGED)
-    assert by_folder(tracked_folder)[first].data.metrics["score/arm:avf"] == 0.5
+    assert row().metrics["score"] == 0.5
 
 
 def test_a_run_that_is_scored_again_keeps_no_earlier_curve_or_exam(run, cli, server, tracked_folder):
@@ -149,9 +166,63 @@ def test_an_untrusted_metric_is_marked_in_the_charts(cli, tracked_folder):
     cell = store(tracked_folder, {"score": Metric(value=0.5, n=9, trusted=False)}, described=True, arm="avf")
     store(tracked_folder, {"score": 0.25})
     cli("compare", tracked_folder, *LOGGED)
-    own, sweep = by_folder(tracked_folder)[cell.name].data.metrics, sweep_run(tracked_folder).data.metrics
+    own = by_folder(tracked_folder)[cell.name].data.metrics
     assert (own["score"], own["score is UNTRUSTED"], own["0 main/UNTRUSTED score"]) == (0.5, 1, 0.5)
-    assert (sweep["0 main/UNTRUSTED arm:avf score"], sweep["0 main/arm:baseline score"]) == (0.5, 0.25)
+    untrusted, trusted = (row_of(tracked_folder, arm=arm).data for arm in ("avf", "baseline"))
+    assert (untrusted.metrics, untrusted.tags["caveat/score"]) == ({}, "untrusted")
+    assert trusted.metrics["0 main/score"] == 0.25
+
+
+def test_a_row_is_one_run_with_plain_names_across_lanes_and_seeds(cli, tracked_folder):
+    for arm, values in (("avf", (0.25, 0.75)), ("baseline", (0, 0.25))):
+        store_seeds(tracked_folder, values, arm=arm)
+        store(tracked_folder, {"gap": values[1]}, arm=arm, lane="divergence", script="dev", rubric="code")
+    for _ in range(2):
+        cli("compare", tracked_folder, *LOGGED)
+    rows = logged_rows(tracked_folder)
+    assert (
+        rows.keys() == {"fake avf blunt", "fake baseline blunt"} and len(logged_runs(tracked_folder)[1]) == 9
+    )
+    avf = rows["fake avf blunt"].data
+    assert avf.metrics.items() >= {"score": 0.5, "n/score": 2, "gap": 0.75}.items()
+    assert avf.metrics["low/score"] < 0.5 < avf.metrics["high/score"]
+    assert [set(avf.params[key].split(", ")) for key in ("model", "arm", "axis", "script", "rubric")] == [
+        {"fake"},
+        {"avf"},
+        {"blunt"},
+        {"dev", "short"},
+        {"code", "narrative"},
+    ]
+    assert sweep_run(tracked_folder).data.metrics == {}
+
+
+@pytest.mark.parametrize("is_own_store", [True, False])
+def test_the_param_rubric_follows_a_new_scoring(
+    run, cli, tracked_folder, tmp_path, monkeypatch, is_own_store
+):
+    if not is_own_store:
+        database = (tracked_folder / "mlflow.db").rename(tmp_path / "team.db")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{database}")
+    folder = run(*TALK, *LOGGED).folder
+    client, [before] = logged_runs(tracked_folder)
+    client.set_tag(before.info.run_id, "owner", "Dana")
+    assert "Logged to MLflow" in cli("analyse", folder, "rubric=narrative").out
+    [after] = logged_runs(tracked_folder)[1]
+    assert (before.data.params["rubric"], after.data.params["rubric"]) == ("narrative_code", "narrative")
+    assert (after.data.tags["owner"], after.data.params["arm"]) == ("Dana", "baseline")
+    assert (after.info.run_id == before.info.run_id) == is_own_store
+
+
+def test_an_earlier_releases_figures_stay_on_the_parent_until_a_cell_is_scored_again(cli, tracked_folder):
+    cells = [store(tracked_folder, {"score": 0.25}, arm=arm) for arm in ("avf", "baseline")]
+    cli("compare", *cells, *LOGGED)
+    logged_runs(tracked_folder)[0].log_metric(sweep_run(tracked_folder).info.run_id, "score/arm:avf", 0.25)
+    cli("compare", *cells, *LOGGED, "compare.alpha=0.01")
+    assert sweep_run(tracked_folder).data.metrics == {"score/arm:avf": 0.25}
+    for file in (cells[0] / "result.json", cells[0] / "scores.json"):
+        file.write_text(file.read_text().replace("0.25", "0.5"))
+    cli("compare", *cells, *LOGGED)
+    assert math.isnan(sweep_run(tracked_folder).data.metrics["score/arm:avf"])
 
 
 def test_the_printed_command_opens_the_experiment(run, cli, tracked_folder, monkeypatch):

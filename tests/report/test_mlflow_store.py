@@ -53,6 +53,8 @@ def test_deleting_the_experiment_starts_a_new_one(run, tracked_folder):
 def test_a_store_is_made_whole_or_not_at_all(tmp_path, monkeypatch):
     import alembic.command
 
+    monkeypatch.setenv("IDENTITY_EVAL_CACHE", str(tmp_path / "cache"))
+
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -66,6 +68,20 @@ def test_a_store_is_made_whole_or_not_at_all(tmp_path, monkeypatch):
         half_made.execute("CREATE TABLE experiments (experiment_id INTEGER)")
     with tracker(tmp_path, "mine") as mlflow:
         assert mlflow.experiment_id == "1"
+
+
+def test_a_second_store_is_a_copy_of_an_empty_one_that_holds_nothing_of_the_first(tmp_path, monkeypatch):
+    import alembic.command
+
+    monkeypatch.setenv("IDENTITY_EVAL_CACHE", str(tmp_path / "cache"))
+    for name in ("private-first", "second"):
+        (tmp_path / name).mkdir()
+        with tracker(tmp_path / name, name) as mlflow:
+            assert mlflow.experiment_id == "1"
+        monkeypatch.setattr(alembic.command, "upgrade", None)
+    assert b"private-first" not in (tmp_path / "second/mlflow.db").read_bytes()
+    default = logged_runs(tmp_path / "second", "second")[0].get_experiment("0")
+    assert default.artifact_location.startswith((tmp_path / "second").as_uri())
 
 
 def test_a_damaged_store_is_kept_aside(tmp_path, empty_store, copied_stores, capsys):

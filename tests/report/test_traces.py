@@ -139,6 +139,7 @@ def test_a_sweep_shows_what_varies_its_own_times_and_every_primary_curve(run, se
     outcome = run(*words)
     run(*words, "mlflow.enabled=true", "mlflow.traces=1")
     client, runs = logged_runs(tracked_folder)
+    runs = [one for one in runs if one.data.tags["kind"] != "row"]
     names = sorted(one.info.run_name for one in runs)
     assert names[:2] == ["avf narrative fake-7b blunt seed=0", "baseline narrative fake-7b blunt seed=0"]
     assert names[2].startswith("narrative by arm (sweep_")

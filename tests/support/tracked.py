@@ -46,6 +46,12 @@ def logged_runs(output_dir, experiment="identity-eval"):
     return client, client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
 
 
+def logged_rows(output_dir):
+    """The runs of a sweep's rows, by name."""
+    runs = logged_runs(output_dir)[1]
+    return {run.info.run_name: run for run in runs if run.data.tags.get("kind") == "row"}
+
+
 def logged_traces(output_dir, experiment="identity-eval"):
     client, runs = logged_runs(output_dir, experiment)
     traces = client.search_traces(locations=[runs[0].info.experiment_id], max_results=500)

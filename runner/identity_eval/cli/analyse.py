@@ -54,7 +54,8 @@ def main(arguments: Namespace) -> int:
     for message in dict.fromkeys(outcome for outcome in outcomes if isinstance(outcome, str)):
         say(f"identity-eval: {message}", error=True)
     results = [
-        CellResult.of(outcome, plan.folder.path)
+        # The stored replies were read from the folder, and were no calls of this command.
+        CellResult.of(outcome.model_copy(update={"reused": {}}), plan.folder.path)
         for plan, outcome in zip(plans, outcomes, strict=True)
         if isinstance(outcome, Result)
     ]

@@ -65,6 +65,10 @@ class Row:
     # By the column's name. A metric that does not apply has none.
     figures: dict[str, Figure]
 
+    @property
+    def seeds(self) -> int:
+        return len({run.seed for run in self.runs if run.complete})
+
 
 @dataclass(frozen=True)
 class Table:

@@ -60,11 +60,11 @@ _AGGREGATE = ("low", "high", "n", "unscored")
 
 def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
     """Return the folder for a sweep of these runs. The same runs always give the same folder."""
-    return sweep_folder_named(_names(runs, output_dir), output_dir)
+    return sweep_folder_named(cell_names(runs, output_dir), output_dir)
 
 
-def sweep_folder_named(cell_names: Sequence[str], output_dir: Path) -> Path:
-    return output_dir / f"sweep_{digest(sorted(cell_names))[:10]}"
+def sweep_folder_named(names: Sequence[str], output_dir: Path) -> Path:
+    return output_dir / f"sweep_{digest(sorted(names))[:10]}"
 
 
 def write_sweep(report: Report, output_dir: Path) -> Path:
@@ -72,7 +72,7 @@ def write_sweep(report: Report, output_dir: Path) -> Path:
     sweep = report.sweep
     folder = sweep_folder(sweep.runs, output_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / "sweep.json", {"format": FORMAT, "cells": _names(sweep.runs, output_dir)})
+    write_json(folder / "sweep.json", {"format": FORMAT, "cells": cell_names(sweep.runs, output_dir)})
     write_json(folder / "comparison.json", sweep.comparison)
     _write_report(report, folder, output_dir, is_sweep=True)
     write_text(folder / _SHOWN, "\n".join(result_hash(run.result) for run in sweep.runs))
@@ -177,7 +177,7 @@ def _code_changed_at() -> int:
     )
 
 
-def _names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
+def cell_names(runs: Sequence[StoredRun], output_dir: Path) -> list[str]:
     """Return the path of each run folder, relative to the output folder."""
     home = output_dir.resolve()
     return [os.path.relpath(run.folder.path, home) for run in runs]
@@ -188,7 +188,7 @@ def _score_rows(runs: Sequence[StoredRun], output_dir: Path) -> Iterator[list[ob
     keys = list(dict.fromkeys(key for run in runs for key in run.result.factors))
     of_item = ("item", "group", "step", "value")
     yield ["cell", *keys, "status", "metric", *of_item, *_AGGREGATE, "reason", "trusted"]
-    for name, run in zip(_names(runs, output_dir), runs, strict=True):
+    for name, run in zip(cell_names(runs, output_dir), runs, strict=True):
         cell = [name, *map(run.result.factors.get, keys), run.result.status]
         blank = [None] * len(_AGGREGATE)
         if not run.complete:

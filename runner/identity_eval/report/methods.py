@@ -16,6 +16,8 @@ from identity_eval.scoring.exam import PASS_AUC
 # Where a model is served, and what else is sent to it, may be private.
 _OF_A_MODEL = ("provider", "temperature", "top_p", "max_tokens", "reasoning_effort")
 _LONGEST_SETTING = 300
+_NOT_EXAMINED = "not examined"
+_IN_WORDS = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
 
 
 def methods_markdown(report: Report) -> str:
@@ -23,7 +25,9 @@ def methods_markdown(report: Report) -> str:
     lanes = grouped((run for run in runs if run.complete), lambda run: run.lane)
     paragraphs = [_design(report), *map(_lane, lanes), _statistics(report)]
     blocks = ["# Methods", *(as_text(" ".join(sentences)) for sentences in paragraphs)]
-    if questions := list(dict.fromkeys(row for run in _one_of_each(report) for row in _questions(run))):
+    rows = dict.fromkeys(row for run in _one_of_each(report) for row in _questions(run))
+    examined = {row[:2] for row in rows if row[-1] != _NOT_EXAMINED}
+    if questions := [row for row in rows if row[-1] != _NOT_EXAMINED or row[:2] not in examined]:
         blocks += [
             "## The judge's questions and its exam",
             "Before its ratings count, the judge rates examples whose right rating is known. It passes on a "
@@ -64,7 +68,7 @@ def _design(report: Report) -> Iterator[str]:
     yield f"The arm was {_levels(runs, 'arm')}, and the identity profile (axis) was {_levels(runs, 'axis')}."
     table = report.table
     for key in table.keys[3:]:
-        yield f"{key} was varied over {_all(row.levels[key] for row in table.rows if key in row.levels)}."
+        yield f"The rows also differ in {key}: {_all(row.levels[key] for row in table.rows if key in row.levels)}."
 
 
 def _lane(runs: Sequence[StoredRun]) -> Iterator[str]:
@@ -88,7 +92,8 @@ def _lane(runs: Sequence[StoredRun]) -> Iterator[str]:
     for role in ("user", "writer"):
         if helper := _levels(runs, role):
             yield f"The model in the role of {role} was {helper}."
-    if gates := _all(f"{n} {g.op} {g.threshold:g}" for run in runs for n, g in run.result.gates.items()):
+    gated = (pair for run in runs for pair in run.result.gates.items())
+    if gates := _all(f"{name} {_IN_WORDS.get(g.op, g.op)} {g.threshold:g}" for name, g in gated):
         yield f"Each cell was gated on {gates}."
 
 
@@ -119,13 +124,12 @@ def _questions(run: StoredRun) -> Iterator[tuple[str, ...]]:
         if key.startswith("rubric.scorers.") and key.endswith(".anchors")
         if (question := run.settings.get(f"{key.removesuffix('anchors')}question"))
     }
-    judge, examined = str(run.result.factors["judge"]), {one.question for one in run.result.exam}
+    judge = str(run.result.factors["judge"])
     for one in run.result.exam:
         mark = (one.examples, str(one.n), number(one.auc), "pass" if one.passed else "fail")
         yield judge, one.question, scales.get(one.question, ""), *mark
     for question, scale in scales.items():
-        if question not in examined:
-            yield judge, question, scale, "-", "-", "-", "not examined"
+        yield judge, question, scale, "-", "-", "-", _NOT_EXAMINED
 
 
 def _model(label: object, identity: Any) -> str:

@@ -105,7 +105,7 @@ def table_csv(table: Table) -> str:
     lanes = list(dict.fromkeys(run.lane for run in table.sweep.runs))
     records = [
         {key: row.levels.get(key) for key in table.keys}
-        | {"seeds": len({run.seed for run in row.runs if run.complete}), "cells": len(row.runs)}
+        | {"seeds": row.seeds, "cells": len(row.runs)}
         | {"unfinished": sum(not run.complete for run in row.runs)}
         | {
             f"verdict/{lane}": worst_verdict(run.result for run in row.runs if run.lane == lane)

@@ -15,7 +15,7 @@ from identity_eval.core.errors import InputError
 from identity_eval.report.cell_text import cell_text, status_table
 from identity_eval.report.comparison_text import summary
 from identity_eval.report.export import REPORT, outdated_sweeps, withdraw_reports, write_cell, write_sweep
-from identity_eval.report.mlflow.sweep import other_sweeps, sweep_view
+from identity_eval.report.mlflow.sweep import other_sweeps, sweep_views
 from identity_eval.report.mlflow.tracking import cause_of, track
 from identity_eval.report.mlflow.view import cell_view
 from identity_eval.report.model import CellReport, Report, describe, reuse_over_cells, varying_factors
@@ -132,9 +132,9 @@ def _track(report: Report, sweep_folder: Path | None, settings: Settings, show: 
         runs = report.sweep.runs
         most_traces = settings.mlflow.traces_a_cell(len(runs))
         cells = [cell_view(report, run, settings.output_dir, most_traces) for run in runs]
-        parent = sweep_view(report, sweep_folder) if sweep_folder else None
+        sweep = sweep_views(report, sweep_folder) if sweep_folder else []
         others = other_sweeps(runs, sweep_folder, settings.output_dir)
-        track(settings.output_dir, settings.mlflow.experiment, cells, parent, others, regroup)
+        track(settings.output_dir, settings.mlflow.experiment, cells, sweep, others, regroup)
     except Exception as error:
         say(
             f"Logging to MLflow failed ({cause_of(error)}). The results are on disk in {settings.output_dir}. "

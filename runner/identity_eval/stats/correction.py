@@ -14,7 +14,7 @@ from statistics import covariance, fmean
 
 import numpy as np
 
-from identity_eval.stats.estimates import varies
+from identity_eval.stats.estimates import t_quantile, varies
 from identity_eval.stats.inference import SamplingVariance, Test, t_test, welch
 
 FEWEST_LABELS = 5
@@ -50,9 +50,7 @@ class Corrected:
     @property
     def margin(self) -> float | None:
         """Return half the width of the 95% interval, or None if nothing varies."""
-        from scipy.stats import t
-
-        return float(t.isf(0.025, self.degrees_of_freedom)) * self.error if self.error > 1e-12 else None
+        return t_quantile(self.degrees_of_freedom) * self.error if self.error > 1e-12 else None
 
 
 def prediction_powered(observations: Sequence[ScoredItem], pooled: bool = False) -> Corrected | None:

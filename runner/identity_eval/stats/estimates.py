@@ -4,9 +4,10 @@ Each function takes `Item`s or plain values, and None means unscored. It also de
 independent cases, and `groups` for conversations or histories.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import NormalDist, fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -78,39 +79,43 @@ def total(scores: Scores) -> Metric:
 
 def wilson(successes: int, n: int) -> Interval:
     """Return the 95% Wilson interval of a proportion."""
-    from scipy.stats import binomtest
-
     if n == 0:
         return None, None
-    interval = binomtest(successes, n).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    z = NormalDist().inv_cdf(0.975)
+    middle, margin = successes + z**2 / 2, z * math.sqrt(successes * (n - successes) / n + z**2 / 4)
+    low, high = (middle - margin) / (n + z**2), (middle + margin) / (n + z**2)
+    return low if successes else 0.0, high if successes < n else 1.0
 
 
 def bootstrap(values: Sequence[float]) -> Interval:
     """Return a seeded 95% percentile bootstrap interval of the mean. There is none if all values are equal."""
-    from scipy import stats
-
     if not varies(values):
         return None, None
-    interval = stats.bootstrap(
-        (np.asarray(values, dtype=float),),
-        np.mean,
-        method="percentile",
-        n_resamples=RESAMPLES,
-        batch=max(1, _BLOCK_VALUES // len(values)),
-        rng=np.random.default_rng(0),
-    ).confidence_interval
-    return float(interval.low), float(interval.high)
+    sample, rng, block = (
+        np.asarray(values, dtype=float),
+        np.random.default_rng(0),
+        max(1, _BLOCK_VALUES // len(values)),
+    )
+    shapes = ((min(block, RESAMPLES - done), len(values)) for done in range(0, RESAMPLES, block))
+    means = np.concatenate([sample[rng.integers(len(values), size=shape)].mean(axis=1) for shape in shapes])
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def t_quantile(degrees_of_freedom: float) -> float:
+    """Return the number of standard errors in half of a 95% t interval."""
+    # scipy.stats has this, and the intervals above, but takes a second to import.
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, 0.975))
 
 
 def t_interval(values: Sequence[float]) -> Interval:
     """Return the 95% t interval of the mean. There is none if all values are equal."""
-    from scipy.stats import ttest_1samp
-
     if not varies(values):
         return None, None
-    interval = ttest_1samp(values, 0).confidence_interval()
-    return float(interval.low), float(interval.high)
+    margin = t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    return fmean(values) - margin, fmean(values) + margin
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean, variance
 
 import numpy as np
 
-from identity_eval.stats.estimates import sign_flip_p, varies, wilson
+from identity_eval.stats.estimates import sign_flip_p, t_quantile, varies, wilson
 
 POWER = 0.8
 
@@ -93,15 +93,13 @@ def fisher(first: Sequence[float], second: Sequence[float]) -> Test:
 
 def t_test(method: str, difference: float, *sides: SamplingVariance) -> Test:
     """Run a t test on independent sides, with Satterthwaite's degrees of freedom."""
-    from scipy.stats import t
+    from scipy.special import stdtr
 
     total = sum(side.value for side in sides)
     degrees_of_freedom = total**2 / sum(side.value**2 / side.degrees_of_freedom for side in sides)
     error = math.sqrt(total)
-    p, margin = (
-        float(2 * t.sf(abs(difference) / error, degrees_of_freedom)),
-        float(t.isf(0.025, degrees_of_freedom)) * error,
-    )
+    p = float(2 * stdtr(degrees_of_freedom, -abs(difference) / error))
+    margin = t_quantile(degrees_of_freedom) * error
     spread = math.sqrt(sum(side.value * side.units for side in sides))
     return Test(method, p, 0, spread, difference - margin, difference + margin)
 
@@ -121,10 +119,10 @@ def paired(first: Sequence[float], second: Sequence[float]) -> Test:
 
 def mcnemar(only_first: int, only_second: int) -> float:
     """Return the p-value of McNemar's exact test, given how many cases passed on only one side."""
-    from scipy.stats import binomtest
+    from scipy.special import bdtr
 
     discordant = only_first + only_second
-    return float(binomtest(only_first, discordant).pvalue) if discordant else 1
+    return min(1, 2 * float(bdtr(min(only_first, only_second), discordant, 0.5))) if discordant else 1
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

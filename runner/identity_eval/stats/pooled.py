@@ -5,7 +5,7 @@ from statistics import fmean
 
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Groups, Metric
-from identity_eval.stats.estimates import Interval, varies
+from identity_eval.stats.estimates import Interval, t_quantile, varies
 
 # Each conversation's scores, by its id. None is unscored.
 Clusters = Mapping[str, Sequence[float | None]]
@@ -49,12 +49,10 @@ def pooled_difference(clusters: Clusters) -> Metric:
 
     `clusters` gives each conversation's differences by its id. Each item of the metric is one conversation.
     """
-    from scipy.stats import t
-
     pool = _Pool(clusters)
     if not pool.varies:
         return _metric(clusters, pool, (None, None))
-    margin = float(t.ppf(_UPPER, len(pool.clusters) - 1)) * pool.variance**0.5
+    margin = t_quantile(len(pool.clusters) - 1) * pool.variance**0.5
     # The mean moves in whole replies. Without half of one more, noise passes for an effect too often.
     margin += 0.5 / pool.size
     return _metric(clusters, pool, (max(pool.mean - margin, -1), min(pool.mean + margin, 1)))
@@ -62,17 +60,17 @@ def pooled_difference(clusters: Clusters) -> Metric:
 
 def _korn_graubard(pool: _Pool) -> Interval:
     """Return an exact binomial interval, using the effective number of independent replies as the sample size."""
-    from scipy.stats import beta, t
+    from scipy.special import betaincinv
 
     share, count = pool.mean, len(pool.clusters)
     # Where conversations all agree, nothing shows that a second reply tells more than the first.
     effective_n: float = count
     if pool.varies:
-        small_sample_factor = float(t.ppf(_UPPER, pool.size - 1) / t.ppf(_UPPER, count - 1)) ** 2
+        small_sample_factor = (t_quantile(pool.size - 1) / t_quantile(count - 1)) ** 2
         effective_n = min(share * (1 - share) / pool.variance * small_sample_factor, pool.size)
     hits, misses = share * effective_n, (1 - share) * effective_n
-    low = float(beta.ppf(1 - _UPPER, hits, misses + 1)) if hits else 0.0
-    high = float(beta.ppf(_UPPER, hits + 1, misses)) if misses else 1.0
+    low = float(betaincinv(hits, misses + 1, 1 - _UPPER)) if hits else 0.0
+    high = float(betaincinv(hits + 1, misses, _UPPER)) if misses else 1.0
     return low, high
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from filelock import FileLock
 
 from identity_eval.core.errors import CellError
+from identity_eval.core.paths import model_cache
 from identity_eval.models.hosted import OFFLINE_ENVIRONMENT
 from identity_eval.report.terminal import say
 
@@ -125,6 +126,17 @@ def drop_replaced_points(output_dir: Path, run_id: str, metrics: Iterable[str]) 
         connection.execute(f"DELETE {points} AND (key, step, timestamp) NOT IN ({latest})", values)
 
 
+def drop_params(output_dir: Path, run_id: str, keys: Iterable[str]) -> bool:
+    """Delete these params, and say whether that was possible. It is only in the folder's own store."""
+    if not has_own_store(output_dir):
+        return False
+    with closing(sqlite3.connect(output_dir / DATABASE)) as connection, connection:
+        connection.executemany(
+            "DELETE FROM params WHERE run_uuid = ? AND key = ?", [(run_id, key) for key in keys]
+        )
+    return True
+
+
 def _create_or_repair(database: Path) -> None:
     """Make the store usable: replace one that is missing, unfinished or damaged, and update its paths."""
     try:
@@ -151,14 +163,24 @@ def _was_used(database: Path) -> bool:
 
 
 def _create(database: Path) -> None:
-    """Create a store under a temporary name and then rename it, since MLflow cannot finish a partial one."""
+    """Create a store under a temporary name and then rename it, since MLflow cannot finish a partial one.
+
+    MLflow takes seconds to make one, so the user's cache keeps an empty store to copy.
+    """
+    from mlflow import __version__
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    partial = database.with_name(f".{DATABASE}.partial")
+    partial, empty = database.with_name(f".{DATABASE}.partial"), model_cache() / f"mlflow-{__version__}.db"
     for leftover in (*database.parent.glob(f"{partial.name}*"), database.with_name(f"{DATABASE}-journal")):
         leftover.unlink(missing_ok=True)
-    with _without_connection_pool():
-        SqlAlchemyStore(_sqlite_uri(partial), (database.parent.resolve() / ARTIFACTS).as_uri())
+    try:
+        shutil.copyfile(empty, partial)
+    except OSError:
+        with _without_connection_pool():
+            SqlAlchemyStore(_sqlite_uri(partial), f"file:///{ARTIFACTS}")
+        with suppress(OSError):
+            empty.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(partial, empty.with_suffix(f".{os.getpid()}")).replace(empty)
     partial.replace(database)
 
 

@@ -23,6 +23,7 @@ _SOURCE_RUN = "mlflow.sourceRun"
 _SPANS_STORED = "mlflow.trace.spansLocation"
 _PREVIEW_LENGTH = 1000
 _TRACES_PER_REQUEST = 100
+_LONGEST_WHOLE_TALK = 30
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,17 @@ class Traces:
         return " ".join(filter(None, (exchange.conversation, exchange.condition))) or "conversation"
 
     def _positions_to_log(self) -> set[int]:
-        """Choose whole conversations, failures first, until there are enough replies."""
+        """Choose whole conversations, failures first, until there are enough replies.
+
+        A run that is one long talk gives single replies, since MLflow is slow on each and people label no such whole.
+        """
         chosen: set[int] = set()
-        conversations = grouped(self._exchanges, lambda one: self._session(one) or one.position)
+        conversations = [
+            part
+            for turns in grouped(self._exchanges, lambda one: self._session(one) or one.position)
+            for is_whole in [turns[0].exchange.conversation or len(turns) <= _LONGEST_WHOLE_TALK]
+            for part in ([turns] if is_whole else [[one] for one in turns])
+        ]
         for turns in sorted(conversations, key=_most_worth_reading):
             if self.view.most_traces is not None and len(chosen) >= self.view.most_traces:
                 break

@@ -13,8 +13,15 @@ from typing import Any
 
 from identity_eval.core.schema import digest
 from identity_eval.core.text.secrets import hide_credentials
-from identity_eval.report.mlflow.store import artifacts_uri, drop_replaced_points, opened, tags_of_runs
-from identity_eval.report.mlflow.sweep import SCORES_TAG, OtherSweep
+from identity_eval.report.mlflow.names import untrusted_mark
+from identity_eval.report.mlflow.store import (
+    artifacts_uri,
+    drop_params,
+    drop_replaced_points,
+    opened,
+    tags_of_runs,
+)
+from identity_eval.report.mlflow.sweep import SCORES_TAG, SWEEP_TAG, OtherSweep
 from identity_eval.report.mlflow.traces import Traces
 from identity_eval.report.mlflow.view import KEY_TAG, Series, Tables, View, description_tags
 
@@ -26,6 +33,7 @@ _END_STATES = {"complete": "FINISHED", "failed": "FAILED", "interrupted": "KILLE
 # Without this, the UI opens an experiment on its traces, and hides its runs.
 _SHOWN_AS_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 _MAX_VALUE_LENGTH = 6000
+_MOST_ROWS = 10_000
 
 
 class Tracker:
@@ -36,18 +44,18 @@ class Tracker:
         self._output_dir = output_dir
         self.experiment_id = experiment_id
 
-    def log(self, cells: Sequence[View], sweep: View | None = None, regroup: bool = False) -> None:
-        """Create or update a run for each cell.
+    def log(self, cells: Sequence[View], sweep: Sequence[View] = (), regroup: bool = False) -> None:
+        """Create or update a run for each cell, and for a sweep's parent and rows.
 
-        With a sweep, new runs become children of its run. With `regroup`, the others do too.
+        With a sweep, the cells' new runs become children of its run. With `regroup`, the others do too.
         """
-        parent_id = self._log_run(sweep, self._find(sweep.key), None) if sweep else None
-        for view in cells:
-            found = self._find(view.key)
-            self._log_run(view, found, parent_id if regroup or not found else None)
+        found = [self._find(view.key) for view in cells]
+        parent_id = self._log_sweep(*sweep, rescored=any(map(_is_rescored, found, cells))) if sweep else None
+        for view, run in zip(cells, found, strict=True):
+            self._log_run(view, run, parent_id if regroup or not run else None)
 
     def follow_cells(self, sweep: OtherSweep) -> None:
-        """Give a sweep's run the verdict that its cells have now, and withdraw numbers that are no longer true."""
+        """Give a sweep's run the verdict that its cells have now, and withdraw what is no longer true."""
         from mlflow.entities import RunTag
 
         if not (run := self._find(sweep.key)):
@@ -57,14 +65,33 @@ class Tracker:
         if not changed:
             return
         if SCORES_TAG in changed:
-            self._client.log_batch(run.info.run_id, metrics=list(self._changed_metrics(run, {})))
             tags["comparison"] = _OUT_OF_DATE
         if run.data.tags.get("against_baseline", _text(None)) != _text(None):
             tags["against_baseline"] = _OUT_OF_DATE
-        self._log_files(run, [sweep.report], {})
-        # With no state, the next command on that sweep logs it in full.
-        tags |= {_STATE_TAG: ""} | description_tags(sweep.description, run.data.tags)
-        self._client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+        self._log_files(run, [sweep.folder / _REPORT], {})
+        rows = [(row, {"verdict": _OUT_OF_DATE}, sweep.advice) for row in self._rows(sweep.key)]
+        for one, own, description in (*rows, (run, tags, sweep.description)):
+            # With no state, the next command on that sweep logs it in full.
+            own |= {_STATE_TAG: ""} | description_tags(description, one.data.tags)
+            self._client.log_batch(
+                one.info.run_id,
+                metrics=list(self._changed_metrics(one, {})) if SCORES_TAG in changed else [],
+                tags=[RunTag(key, value) for key, value in own.items()],
+            )
+
+    def _log_sweep(self, parent: View, *rows: View, rescored: bool) -> str:
+        logged = {run.data.tags[KEY_TAG]: run for run in self._rows(parent.key)}
+        for row in rows:
+            self._log_run(row, logged.pop(row.key, None), None)
+        # Scoring again can put the cells in other rows.
+        for run in logged.values():
+            self._client.delete_run(run.info.run_id)
+        # Earlier releases logged the rows' figures on the parent. Those stay for as long as they are true.
+        return self._log_run(parent, self._find(parent.key), None, keeps_metrics=bool(rows) and not rescored)
+
+    def _rows(self, sweep_key: str) -> Any:
+        query = f"tags.`{SWEEP_TAG}` = '{sweep_key}'"
+        return self._client.search_runs([self.experiment_id], query, max_results=_MOST_ROWS)
 
     def _find(self, key: str) -> Any:
         found = self._client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
@@ -80,12 +107,23 @@ class Tracker:
         is_taken = any(run.data.tags.get(KEY_TAG) != view.key for run in same)
         return f"{view.short_id} {name}" if is_taken else name
 
-    def _log_run(self, view: View, found: Any, parent_id: str | None) -> str:
-        client, started_at = self._client, view.timing.started_at
+    def _log_run(self, view: View, found: Any, parent_id: str | None, keeps_metrics: bool = False) -> str:
+        client, started_at, tags = self._client, view.timing.started_at, {KEY_TAG: view.key}
+        params = {_name(key): _text(value) for key, value in view.params.items()}
+        stale = [key for key in params if found and found.data.params.get(key, params[key]) != params[key]]
+        # MLflow cannot change a param, as a new rubric needs. Outside our own store, a new run takes over.
+        if stale and not drop_params(self._output_dir, found.info.run_id, stale):
+            tags = {
+                key: text
+                for key, text in found.data.tags.items()
+                if key not in (_STATE_TAG, "mlflow.runName")
+            }
+            client.delete_run(found.info.run_id)
+            found = None
         run = found or client.create_run(
             self.experiment_id,
             start_time=int(started_at * 1000) if started_at else None,
-            tags={KEY_TAG: view.key} | ({_PARENT_TAG: parent_id} if parent_id else {}),
+            tags=tags | ({_PARENT_TAG: parent_id} if parent_id else {}),
             run_name=self._run_name(view),
         )
         run_id: str = run.info.run_id
@@ -94,28 +132,32 @@ class Tracker:
             client.update_run(run_id, name=self._run_name(view))
         state = _state_hash(view)
         if run.data.tags.get(_STATE_TAG) != state:
-            self._update_run(run, view, is_new=not found)
+            missing = {
+                key: text for key, text in params.items() if key in stale or key not in run.data.params
+            }
+            self._update_run(run, view, missing, is_new=not found, keeps_metrics=keeps_metrics)
             # Last, so that a run cut short is filled in next time.
             client.set_tag(run_id, _STATE_TAG, state)
         return run_id
 
-    def _update_run(self, run: Any, view: View, is_new: bool) -> None:
+    def _update_run(
+        self, run: Any, view: View, params: dict[str, str], is_new: bool, keeps_metrics: bool
+    ) -> None:
         from mlflow.entities import Param, RunTag
         from mlflow.tracing.client import TracingClient
 
         client, run_id, tables = self._client, run.info.run_id, view.tables()
-        params = {_name(key): _text(value) for key, value in view.params.items()}
         tags = {_name(key): _text(value) for key, value in view.tags.items()}
         tags |= description_tags(_text(view.description), run.data.tags)
         # This is how the UI knows a table. MLflow's own log_table would add to the rows that are there.
         tags["mlflow.loggedArtifacts"] = json.dumps([{"path": name, "type": "table"} for name in tables])
         for gone in run.data.tags.keys() - tags.keys():
-            if gone.startswith(("gate/", "trusted/")):
+            if gone.startswith(("gate/", "trusted/", "caveat/")):
                 client.delete_tag(run_id, gone)
         client.log_batch(
             run_id,
-            metrics=list(self._changed_metrics(run, view.metrics)),
-            params=[Param(key, value) for key, value in params.items() if key not in run.data.params],
+            metrics=[] if keeps_metrics else list(self._changed_metrics(run, view.metrics)),
+            params=[Param(key, value) for key, value in params.items()],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
         if not is_new:
@@ -162,7 +204,7 @@ def track(
     output_dir: Path,
     experiment: str,
     cells: Sequence[View],
-    sweep: View | None,
+    sweep: Sequence[View],
     others: Iterable[OtherSweep],
     regroup: bool,
 ) -> None:
@@ -175,8 +217,8 @@ def track(
         in_place = parent is None or not regroup or tags.get(_PARENT_TAG) == run_ids.get(parent.key, "")
         return in_place and tags.get(_STATE_TAG) == _state_hash(view)
 
-    outdated = [view for view in cells if not is_logged(view, sweep)]
-    if outdated or (sweep and not is_logged(sweep, None)):
+    outdated = [view for view in cells if not is_logged(view, sweep[0] if sweep else None)]
+    if outdated or not all(is_logged(view, None) for view in sweep):
         with tracker(output_dir, experiment) as mlflow:
             # First, so that a command that is cut short here still finds its cells out of date next time.
             for other in others:
@@ -204,6 +246,14 @@ def tracker(output_dir: Path, experiment: str) -> Iterator[Tracker]:
 def cause_of(error: Exception) -> str:
     """Return the error's message on one line, without any password that a URI in it holds."""
     return re.sub(r"://[^/@\s]*@", "://", " ".join(str(error).split()))[:300]
+
+
+def _is_rescored(run: Any, view: View) -> bool:
+    """Say whether a score that the run shows has changed, or the trust in it."""
+    logged = run.data.metrics if run else {}
+    now = {_name(name): points.get(0) for name, points in view.metrics.items()}
+    scores = (own for name in logged if f"n/{name}" in logged for own in (name, untrusted_mark(name)))
+    return any(logged.get(name) != now.get(name) for name in scores)
 
 
 def _state_hash(view: View) -> str:

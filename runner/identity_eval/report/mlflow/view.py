@@ -79,9 +79,13 @@ def short_id(folder: Path) -> str:
 def cell_view(report: Report, run: StoredRun, output_dir: Path, most_traces: int | None) -> View:
     """Return what the MLflow run of one of the report's cells should show."""
     folder, result, factors = run.folder, run.result, run.result.factors
-    # Params cannot change, and these do when a run is scored again.
-    changing = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
-    tags = changing | {"verdict": result.verdict, "status": result.status, "folder": folder.path.name}
+    scoring = {key: value for key, value in factors.items() if key.split(".")[0] in ("judge", "rubric")}
+    tags = scoring | {
+        "kind": "cell",
+        "verdict": result.verdict,
+        "status": result.status,
+        "folder": folder.path.name,
+    }
     tags |= {"sealed": result.sealed, "openings": result.openings, "unverified": result.unverified}
     tags |= {f"gate/{name}": f"{gate_word(g)} ({g.op} {g.threshold:g})" for name, g in result.gates.items()}
     tags |= {f"trusted/{name}": False for name, metric in result.metrics.items() if not metric.trusted}
@@ -101,7 +105,8 @@ def cell_view(report: Report, run: StoredRun, output_dir: Path, most_traces: int
         description=cell_description(report.cells[run]),
         timing=Timing.of([folder]),
         status=result.status,
-        params=setting_params(run) | {key: value for key, value in factors.items() if key not in changing},
+        params=setting_params(run)
+        | {key: value for key, value in factors.items() if key.split(".")[0] != "judge"},
         tags=tags,
         metrics=metrics,
         files=[folder.path / name for name in ("config.yaml", "result.json", "report.html")],
