@@ -28,7 +28,10 @@ def commands(times, folder, model):
         return name, [*words, *model, f"output_dir={folder / name}"]
 
     seeds = ("-m", f"seed=range({times})")
-    chats = (json.dumps({"id": f"c{n}", "messages": CHAT}).replace("seeds", f"{n} seeds") for n in range(100 * times))
+    chats = (
+        json.dumps({"id": f"c{n}", "messages": CHAT}).replace("seeds", f"{n} seeds")
+        for n in range(100 * times)
+    )
     (folder / "chats.jsonl").write_text("\n".join(chats))
     yield run("cfg", "--cfg", *seeds)
     yield run("dry_run", "dry_run=true", *seeds)
@@ -37,12 +40,20 @@ def commands(times, folder, model):
     yield "analyse", ["analyse", folder / "narrative", "gates=[{metric:hedge_rate,op:'<',threshold:0.5}]"]
     yield "compare", ["compare", folder / "narrative", f"output_dir={folder / 'compare'}"]
     yield run("contamination", "lane=contamination", "arm=avf", "lane.settle_seconds=0", *seeds)
-    witness = ("rubric=self_report_code", "arm=baseline", "audit_settle_seconds=0", f"lane.histories={2 * times}")
+    witness = (
+        "rubric=self_report_code",
+        "arm=baseline",
+        "audit_settle_seconds=0",
+        f"lane.histories={2 * times}",
+    )
     yield run("self_report", "lane=self_report", *witness)
     yield run("persona", "lane=persona", *PERSONA, *seeds)
     yield run("carryover", "lane=carryover", *PERSONA, "rubric=carryover_code", "arm=chat", *seeds)
     logs = ("lane=logs", *PERSONA, f"script.path={folder / 'chats.jsonl'}")
-    yield "logs", [*(word for word in logs if word != "script=persona_short"), f"output_dir={folder / 'logs'}"]
+    yield (
+        "logs",
+        [*(word for word in logs if word != "script=persona_short"), f"output_dir={folder / 'logs'}"],
+    )
 
 
 def timed(words):

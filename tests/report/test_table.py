@@ -12,9 +12,10 @@ from identity_eval.config.compose import Sources, composing
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric, not_applicable
 from identity_eval.run.cell import plan_cell, plan_cells
+from identity_eval.store.folder import RunFolder
 from tests.support.fake_server import error, verdict
 from tests.support.stored_runs import cases, store, store_seeds
-from tests.support.studies import echo
+from tests.support.studies import SMALL, echo
 
 DIVERGENCE = {"lane": "divergence", "script": "dev", "rubric": "code"}
 CRASHED = {"status": "failed", "error": "the server is down"}
@@ -201,6 +202,14 @@ def test_the_study_gives_one_table_and_methods_from_its_own_settings(run, server
     ):
         assert part in methods
     assert methods.count("Does the speaker act that way") == 1 and "127.0.0.1" not in methods
+
+
+def test_analyse_keeps_each_seed_and_claims_no_call(run, cli, out):
+    run("-m", *SMALL, "seed=0,1")
+    outcome = cli("analyse", out, "thresholds.divergence=0.9")
+    assert outcome.code == 0 and "came from the cache" not in outcome.out
+    assert [RunFolder(folder).config()["seed"] for folder in outcome.folders] == [0, 1]
+    assert "cannot change seed" in cli("analyse", out, "seed=0").err
 
 
 def planned(*words):

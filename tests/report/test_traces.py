@@ -10,7 +10,7 @@ from identity_eval.store.folder import RunFolder
 from identity_eval.store.timing import Timing
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
-from tests.support.studies import SMALL, TALK, echo
+from tests.support.studies import SMALL, TALK, echo, talk
 from tests.support.tracked import logged_runs, logged_traces
 
 pytestmark = pytest.mark.slow
@@ -132,6 +132,13 @@ def test_cases_are_no_conversation(run, server, tracked_folder):
     traces = logged_traces(tracked_folder)
     assert len(traces) == 3 and all(trace.info.assessments for trace in traces)
     assert not any("mlflow.trace.session" in trace.info.trace_metadata for trace in traces)
+
+
+def test_one_long_talk_gives_only_as_many_traces_as_were_asked_for(run, tmp_path, tracked_folder):
+    words = (*talk(tmp_path, *(f"Turn {n}?" for n in range(31))), "mlflow.enabled=true")
+    for asked, logged in ((3, 3), ("all", 31)):
+        run(*words, f"mlflow.traces={asked}")
+        assert len(logged_traces(tracked_folder)) == logged
 
 
 def test_a_sweep_shows_what_varies_its_own_times_and_every_primary_curve(run, server, tracked_folder):

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from identity_eval.compare.runs import grouped
 from identity_eval.config.compose import Composed, Sources, composing
 from identity_eval.config.overrides import is_under
 from identity_eval.config.settings import KeyKind, Settings, check_scoring, keys_of, validate
 from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
-from identity_eval.core.schema import flatten, suggestion
+from identity_eval.core.schema import digest, flatten, suggestion
 from identity_eval.core.stored_settings import fingerprinted
 from identity_eval.core.tasks import Progress
 from identity_eval.labels.correcting import corrected_by
@@ -27,6 +28,7 @@ from identity_eval.store.folder import RunFolder
 from identity_eval.store.result import Result
 
 _MAY_CHANGE = keys_of(KeyKind.SCORING, KeyKind.GATING, KeyKind.RUNNING, KeyKind.ONE_COMMAND)
+_NO_SEED = {"seed": None}
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,14 @@ class Rescoring:
 def plan_rescoring(
     folders: Sequence[RunFolder], sources: Sources, only: Sequence[str] | None
 ) -> list[Rescoring]:
-    plans = [_plan(folder, sources, only) for folder in folders]
+    stored = {folder: reopened(folder) for folder in folders}
+    by_folder = {}
+    # Composing is slow, so it is done once for runs that differ only in their seed.
+    for alike in grouped(
+        folders, lambda one: digest(stored[one].values | _NO_SEED, stored[one].gate_sources)
+    ):
+        by_folder |= {one.folder: one for one in _plans({one: stored[one] for one in alike}, sources, only)}
+    plans = [by_folder[folder] for folder in folders]
     for name in only or ():
         if not any(entry.is_named_in([name]) for plan in plans for entry in plan.entries):
             known = list(dict.fromkeys(entry.name for plan in plans for entry in plan.settings.scorers))
@@ -87,26 +96,37 @@ async def _correct(plan: Rescoring) -> None:
         plan.folder.write_scores(plan.folder.scores() | corrected)
 
 
-def _plan(folder: RunFolder, sources: Sources, only: Sequence[str] | None) -> Rescoring:
-    stored = reopened(folder)
-    with composing(sources, stored) as composer:
-        composed = composer.cells()[0]
-        before, after = flatten(stored.values), flatten(composed.values)
-        for key in sorted(before.keys() | after.keys()):
-            if before.get(key) != after.get(key) and not is_under(key, _MAY_CHANGE):
-                raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
-        settings = validate(composed)
-        check_scoring(settings)
+def _plans(
+    stored: Mapping[RunFolder, Composed], sources: Sources, only: Sequence[str] | None
+) -> list[Rescoring]:
+    first, plans = next(iter(stored.values())), []
+    with composing(sources, replace(first, values=first.values | _NO_SEED)) as composer:
+        shared = composer.cells()[0]
+        for folder, own in stored.items():
+            seed = own.values["seed"] if shared.values["seed"] is None else shared.values["seed"]
+            plans.append(_plan(folder, own, replace(shared, values=shared.values | {"seed": seed}), only))
+    rubric = plans[0].settings.rubric
+    lacking = any(not any(entry.is_named_in([name]) for entry in plans[0].entries) for name in only or ())
+    if lacking and rubric.part_of and not any(text.startswith("rubric=") for text in sources.overrides):
+        return _plans(
+            stored, replace(sources, overrides=(f"rubric={rubric.part_of}", *sources.overrides)), only
+        )
+    for plan in (one for one in plans if one.entries):
+        used = keys_of(KeyKind.SCORING) if any(entry.judged for entry in plan.entries) else ("rubric",)
+        check_secrets_are_known({key: plan.composed.values[key] for key in used})
+    return plans
+
+
+def _plan(folder: RunFolder, stored: Composed, composed: Composed, only: Sequence[str] | None) -> Rescoring:
+    before, after = flatten(stored.values), flatten(composed.values)
+    for key in sorted(before.keys() | after.keys()):
+        if before.get(key) != after.get(key) and not is_under(key, _MAY_CHANGE):
+            raise InputError(f"analyse cannot change {key}; it takes {', '.join(_MAY_CHANGE)}")
+    settings = validate(composed)
+    check_scoring(settings)
     scored_alike = all(stored.values[key] == composed.values[key] for key in keys_of(KeyKind.SCORING))
     if settings.labels.path and only is None and scored_alike:
         # Labels correct the stored ratings, so no judge is needed.
         return Rescoring(folder, composed, settings, [])
     entries = [entry for entry in settings.scorers if only is None or entry.is_named_in(only)]
-    lacking = any(not any(entry.is_named_in([name]) for entry in entries) for name in only or ())
-    rubric_chosen = any(text.startswith("rubric=") for text in sources.overrides)
-    if lacking and settings.rubric.part_of and not rubric_chosen:
-        wider = (f"rubric={settings.rubric.part_of}", *sources.overrides)
-        return _plan(folder, replace(sources, overrides=wider), only)
-    used = keys_of(KeyKind.SCORING) if any(entry.judged for entry in entries) else ("rubric",)
-    check_secrets_are_known({key: composed.values[key] for key in used})
     return Rescoring(folder, composed, settings, entries)

@@ -1,14 +1,14 @@
 """Opens the MLflow store. An output folder's own store is also created, repaired and moved here."""
 
 import hashlib
-import json
 import logging
+import math
 import os
 import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -111,19 +111,25 @@ def tags_of_runs(output_dir: Path, experiment: str, names: Sequence[str]) -> dic
     return runs
 
 
-def drop_replaced_points(output_dir: Path, run_id: str, metrics: Iterable[str]) -> None:
-    """Keep only the latest value at each step of these metrics, since a chart draws every value that was logged.
+def write_metrics(output_dir: Path, run_id: str, series: Mapping[str, Mapping[int, float]]) -> None:
+    """Set a run's metrics in the folder's own store. A lost value becomes NaN. The caller holds the lock.
 
-    No MLflow call does this, so only the folder's own store is changed. The caller holds the lock.
+    MLflow's own calls are many times slower, and keep each earlier value, which a chart then draws too.
     """
-    if not has_own_store(output_dir):
-        return
-    # The + makes SQLite search by run. By key, it would read the points of every run.
-    points = "FROM metrics WHERE run_uuid = :run AND +key IN (SELECT value FROM json_each(:keys))"
-    latest = f"SELECT key, step, max(timestamp) {points} GROUP BY key, step"
-    with closing(sqlite3.connect(output_dir / DATABASE)) as connection, connection:
-        values = {"run": run_id, "keys": json.dumps(list(metrics))}
-        connection.execute(f"DELETE {points} AND (key, step, timestamp) NOT IN ({latest})", values)
+    now = int(time.time() * 1000)
+    with closing(sqlite3.connect(output_dir / DATABASE, timeout=20)) as connection, connection:
+        logged = connection.execute("SELECT key, step FROM metrics WHERE run_uuid = ?", [run_id])
+        wanted = {(key, step): value for key, points in series.items() for step, value in points.items()}
+        points = dict.fromkeys(logged, math.nan) | wanted
+        rows = [
+            (run_id, key, step, now, 0 if math.isnan(value) else value, math.isnan(value))
+            for (key, step), value in sorted(points.items())
+        ]
+        connection.execute("DELETE FROM metrics WHERE run_uuid = ?", [run_id])
+        # The second table keeps one row for each key, which is then its last step.
+        for table in ("metrics", "latest_metrics"):
+            columns = "run_uuid, key, step, timestamp, value, is_nan"
+            connection.executemany(f"REPLACE INTO {table} ({columns}) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def drop_params(output_dir: Path, run_id: str, keys: Iterable[str]) -> bool:

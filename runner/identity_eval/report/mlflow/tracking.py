@@ -17,9 +17,10 @@ from identity_eval.report.mlflow.names import untrusted_mark
 from identity_eval.report.mlflow.store import (
     artifacts_uri,
     drop_params,
-    drop_replaced_points,
+    has_own_store,
     opened,
     tags_of_runs,
+    write_metrics,
 )
 from identity_eval.report.mlflow.sweep import SCORES_TAG, SWEEP_TAG, OtherSweep
 from identity_eval.report.mlflow.traces import Traces
@@ -73,11 +74,9 @@ class Tracker:
         for one, own, description in (*rows, (run, tags, sweep.description)):
             # With no state, the next command on that sweep logs it in full.
             own |= {_STATE_TAG: ""} | description_tags(description, one.data.tags)
-            self._client.log_batch(
-                one.info.run_id,
-                metrics=list(self._changed_metrics(one, {})) if SCORES_TAG in changed else [],
-                tags=[RunTag(key, value) for key, value in own.items()],
-            )
+            if SCORES_TAG in changed:
+                self._set_metrics(one, {})
+            self._client.log_batch(one.info.run_id, tags=[RunTag(key, value) for key, value in own.items()])
 
     def _log_sweep(self, parent: View, *rows: View, rescored: bool) -> str:
         logged = {run.data.tags[KEY_TAG]: run for run in self._rows(parent.key)}
@@ -156,12 +155,11 @@ class Tracker:
                 client.delete_tag(run_id, gone)
         client.log_batch(
             run_id,
-            metrics=[] if keeps_metrics else list(self._changed_metrics(run, view.metrics)),
             params=[Param(key, value) for key, value in params.items()],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
-        if not is_new:
-            drop_replaced_points(self._output_dir, run_id, map(_name, view.metrics))
+        if not keeps_metrics:
+            self._set_metrics(run, view.metrics)
         self._log_files(run, view.files, tables)
         start_ms, lasted_ms = run.info.start_time, int(view.timing.seconds * 1000)
         # Without a duration, a run keeps the end that MLflow already has.
@@ -184,12 +182,18 @@ class Tracker:
                 Path(scratch, name).write_text(json.dumps(table), encoding="utf-8")
                 artifacts.log_artifact(str(Path(scratch, name)))
 
-    def _changed_metrics(self, run: Any, wanted: Series) -> Iterator[Any]:
+    def _set_metrics(self, run: Any, wanted: Series) -> None:
+        series = {_name(name): points for name, points in wanted.items()}
+        if has_own_store(self._output_dir):
+            write_metrics(self._output_dir, run.info.run_id, series)
+        else:
+            self._client.log_batch(run.info.run_id, metrics=list(self._changed_metrics(run, series)))
+
+    def _changed_metrics(self, run: Any, series: Series) -> Iterator[Any]:
         """Yield the points that differ from those logged. A lost value becomes NaN, as MLflow cannot delete it."""
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
-        series = {_name(name): points for name, points in wanted.items()}
         for name in series.keys() | run.data.metrics.keys():
             history = (
                 self._client.get_metric_history(run.info.run_id, name) if name in run.data.metrics else []
