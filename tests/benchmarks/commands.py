@@ -44,6 +44,7 @@ def commands(times, folder, model):
         "rubric=self_report_code",
         "arm=baseline",
         "audit_settle_seconds=0",
+        "require_clean=false",
         f"lane.histories={2 * times}",
     )
     yield run("self_report", "lane=self_report", *witness)

@@ -102,7 +102,7 @@ def test_two_transcripts_in_five_seeds_are_two_in_the_estimate_and_the_curve(out
     runs = seeds(out, scores, [*[talk("a")] * 4, talk("b")])
     assert (estimate(runs).n, estimate(runs).value) == (2, 0.5)
     sweep = Sweep(runs, RULES)
-    assert plots.curves(sweep)[0].lines[0].points[0].mean == 0.5
+    assert plots.curves(Report(sweep).table)[0].lines[0].points[0].mean == 0.5
     assert sweep_views(Report(sweep), out)[0].metrics["score/by_turn"] == {1: 0.5, 2: 0.5}
 
 

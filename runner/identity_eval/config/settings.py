@@ -20,7 +20,7 @@ from identity_eval.models.types import HELPERS, ROLES, Role
 from identity_eval.models.usage import USAGE_METRICS
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 
-_FULLY_TRACED_CELLS = 10
+_FULLY_TRACED_CELLS = 3
 # The values of `strict` besides true and false.
 _IMPLIED_STRICTNESS = ("with_baseline", "unless_swept")
 
