@@ -78,7 +78,7 @@ def test_a_sealed_set_gives_neither_file_a_case_or_a_reply(run, cli, server, tmp
     new = run(
         *script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}", out="new"
     )
-    shown = new.out + "".join(path.read_text() for path in new.output_dir.glob("sweep_*/*"))
+    shown = new.out + "".join(path.read_text() for path in new.output_dir.glob("sweep_*/**/*.*"))
     assert new.result["verdict"] == "fail" and "first broke at turn 1" in shown
     assert not any(secret in shown for secret in ("Arr", "push flattery", "s1:1"))
 

@@ -53,7 +53,7 @@ def plan_rescoring(
     folders: Sequence[RunFolder], sources: Sources, only: Sequence[str] | None
 ) -> list[Rescoring]:
     stored = {folder: reopened(folder) for folder in folders}
-    by_folder = {}
+    by_folder: dict[RunFolder, Rescoring] = {}
     # Composing is slow, so it is done once for runs that differ only in their seed.
     for alike in grouped(
         folders, lambda one: digest(stored[one].values | _NO_SEED, stored[one].gate_sources)
