@@ -3,7 +3,8 @@
     python -m tests.benchmarks.commands shell|python [NAME ...]
 
 From the shell, each figure is a whole process. From Python, it is a call of `main` after a first one has imported
-everything. Each run has a new output folder. The server answers at once, which gives MLflow its largest share.
+everything. Each run has a new output folder. All that follows the report counts as MLflow's, the end of the
+process too. The server answers at once, which gives MLflow its largest share.
 """
 
 import contextlib
@@ -57,8 +58,8 @@ def commands(times, folder, model):
     )
 
 
-def timed(words):
-    """Return the seconds of CPU that this process had used before the command and after it, and MLflow's part."""
+def timed(words, is_whole_process=False):
+    """Return the seconds of CPU that this process had used before the command, at its report, and after it."""
     from identity_eval.cli.main import main
 
     before, printed, reported = time.process_time(), io.StringIO(), []
@@ -70,11 +71,12 @@ def timed(words):
 
     printed.write = write
     with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        code = main([str(word) for word in words])
+        sys.argv[1:] = map(str, words)
+        code = main(None if is_whole_process else sys.argv[1:])
     assert code in (0, 3) and "MLflow failed" not in printed.getvalue(), printed.getvalue()
     after = time.process_time()
     # The report is announced before anything is logged.
-    return before, after, after - reported[-1] if reported else 0
+    return before, reported[-1] if reported else after, after
 
 
 def process():
@@ -84,16 +86,16 @@ def process():
 def from_the_shell(words):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with process() as fresh:
-        logging = fresh.submit(timed, words).result()[2]
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before - logging, logging
+        _, rest, _ = fresh.submit(timed, words, True).result()
+    return rest, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before - rest
 
 
 def measure(way, chosen, model):
     with tempfile.TemporaryDirectory() as scratch, process() as warm:
 
         def from_python(words):
-            before, after, logging = warm.submit(timed, words).result()
-            return after - before - logging, logging
+            before, reported, after = warm.submit(timed, words).result()
+            return reported - before, after - reported
 
         timer = {"shell": from_the_shell, "python": from_python}[way]
         timer(["-m", "experiment=quick", "seed=0,1", *model, f"output_dir={scratch}/first"])

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
-from identity_eval.cli.process import keep_exit_code, no_early_success, relaxed_gc
+from identity_eval.cli.process import keep_exit_code, no_early_success, relaxed_gc, skip_last_collection
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.signals import on_termination
 from identity_eval.report.terminal import reader_may_leave
@@ -64,6 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     code = _run(sys.argv[1:] if argv is None else argv)
     if argv is None:
         keep_exit_code(code)
+        skip_last_collection()
     return code
 
 

@@ -72,3 +72,8 @@ def relaxed_gc() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def skip_last_collection() -> None:
+    """Let the process end without scanning its libraries for garbage, which takes half a second with MLflow."""
+    gc.freeze()
