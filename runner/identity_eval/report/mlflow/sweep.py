@@ -1,5 +1,6 @@
 """Builds the MLflow runs of a sweep: a parent with its cells and report, and a run for each row of its table."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,7 +87,14 @@ def sweep_views(report: Report, folder: Path) -> list[View]:
     )
     first, *others = (_row_view(report, row, parent, folder) for row in report.table.rows)
     if others:
-        return [parent, first, *others]
+        # Lanes with unlike profiles are in rows of their own, and the parent then shows them together.
+        holders = Counter(name for row in report.table.rows for name in row.figures)
+        alone = (
+            replace(row, figures={n: f for n, f in row.figures.items() if holders[n] == 1})
+            for row in report.table.rows
+        )
+        metrics = {name: points for row in alone for name, points in _row_metrics(report, row).items()}
+        return [replace(parent, metrics=metrics), first, *others]
     tags = {**parent.tags, **first.tags}
     del tags[SWEEP_TAG]
     return [replace(parent, params=first.params, tags=tags, metrics=first.metrics)]

@@ -85,8 +85,13 @@ class Tracker:
         # Scoring again can put the cells in other rows.
         for run in logged.values():
             self._client.delete_run(run.info.run_id)
-        # Earlier releases logged the rows' figures on the parent. Those stay for as long as they are true.
-        return self._log_run(parent, self._find(parent.key), None, keeps_metrics=bool(rows) and not rescored)
+        found = self._find(parent.key)
+        # Earlier releases logged figures such as `hedge_rate/arm:avf` here. Those stay while they are true.
+        metrics = found.data.metrics.items() if found and rows and not rescored else ()
+        has_labels = any(
+            re.match(r"(?!0 main/).*/\S+:", name) and not math.isnan(value) for name, value in metrics
+        )
+        return self._log_run(parent, found, None, keeps_metrics=has_labels)
 
     def _rows(self, sweep_key: str) -> Any:
         query = f"tags.`{SWEEP_TAG}` = '{sweep_key}'"
