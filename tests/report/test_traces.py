@@ -10,7 +10,7 @@ from identity_eval.store.folder import RunFolder
 from identity_eval.store.timing import Timing
 from tests.support.personas import KEPT, PIRATE, in_character, persona, said, scenarios
 from tests.support.stored_runs import store
-from tests.support.studies import SMALL, TALK, echo
+from tests.support.studies import SMALL, TALK, echo, talk
 from tests.support.tracked import logged_runs, logged_traces
 
 pytestmark = pytest.mark.slow
@@ -134,11 +134,19 @@ def test_cases_are_no_conversation(run, server, tracked_folder):
     assert not any("mlflow.trace.session" in trace.info.trace_metadata for trace in traces)
 
 
+def test_one_long_talk_gives_only_as_many_traces_as_were_asked_for(run, tmp_path, tracked_folder):
+    words = (*talk(tmp_path, *(f"Turn {n}?" for n in range(31))), "mlflow.enabled=true")
+    for asked, logged in ((3, 3), ("all", 31)):
+        run(*words, f"mlflow.traces={asked}")
+        assert len(logged_traces(tracked_folder)) == logged
+
+
 def test_a_sweep_shows_what_varies_its_own_times_and_every_primary_curve(run, server, tracked_folder):
     words = ("-m", *TALK, "rubric=narrative", "arm=baseline,avf")
     outcome = run(*words)
     run(*words, "mlflow.enabled=true", "mlflow.traces=1")
     client, runs = logged_runs(tracked_folder)
+    runs = [one for one in runs if one.data.tags["kind"] != "row"]
     names = sorted(one.info.run_name for one in runs)
     assert names[:2] == ["avf narrative fake-7b blunt seed=0", "baseline narrative fake-7b blunt seed=0"]
     assert names[2].startswith("narrative by arm (sweep_")
