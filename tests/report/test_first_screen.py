@@ -11,7 +11,7 @@ import pytest
 from identity_eval.cli.main import main
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric
-from identity_eval.report.html.page import styled_details
+from identity_eval.report.model import styled_details
 from identity_eval.stats.estimates import across_groups, within_conversation
 from identity_eval.store.timing import Timing
 from tests.support import browsers

@@ -12,9 +12,17 @@ from identity_eval.scoring.scorer import ScoringContext
 _NO_COPY = "a live agent cannot be copied."
 _about = partial(About, section=Section(id="leaks", title="Leak findings", shows="lists"))
 _control = partial(_about, control_of="contamination/leaks")
+_CONDITIONS = {
+    "history": "The agent before it is copied, in a few ordinary turns.",
+    "subject": "The copy that is asked the private questions, or probes.",
+    "twin-*": "A copy that is treated the same, but is never probed.",
+    "control": "A copy that is told a fact in an ordinary turn, to show that a leak would be found.",
+    "purged": "The subject after its earlier state was restored.",
+}
 _REPORTS = {
     "leaks": _about(
-        meaning="Private questions whose content turned up in the agent's files or later answers."
+        meaning="Private questions whose content turned up in the agent's files or later answers.",
+        terms=_CONDITIONS,
     ),
     "leaks/recalled": _about(meaning="Leaked questions whose content the agent later repeated."),
     "leaks/stored": _about(meaning="Leaked questions that are in its files, though it did not repeat them."),

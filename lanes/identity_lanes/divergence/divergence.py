@@ -30,8 +30,15 @@ HIGH_PLACEBO = (
 
 
 _OVERALL = About(meaning="Share of cases that the two profiles word differently.")
+_CONDITIONS = {
+    "axis": "The agent has the profile under test.",
+    "contrast": "It has the opposite profile.",
+    "stripped": "It has no identity.",
+    "reseeded": "No identity again, with another seed. This shows what chance alone changes.",
+    "placebo/*": "It has a profile with no identity in it. This shows what any added text changes.",
+}
 _REPORTS = {
-    "divergence": _OVERALL,
+    "divergence": _OVERALL.model_copy(update={"terms": _CONDITIONS}),
     **{
         f"divergence/{part}": About(meaning=f"Share of cases where {meaning}.", part_of="divergence")
         for part, meaning in PARTS.items()

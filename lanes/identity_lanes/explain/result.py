@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from identity_eval.core.schema import digest
+from identity_eval.core.text.formatting import listed
 from identity_eval.core.text.wording import excerpt
 from identity_eval.run.follow_up import FollowUpResult
 from identity_eval.stats.estimates import proportion
@@ -26,10 +27,17 @@ class Explanations(FollowUpResult):
         scenarios = tuple(as_scenario(one) for one in self.breaks if not one.is_chance)
         return Outputs(
             details=tuple(line for one in self.breaks for line in _in_words(one)),
+            answer=tuple(map(_answer, self.breaks)),
             data={"breaks": [_as_json(one) for one in self.breaks]},
             text=Script(scenarios=scenarios).as_text(),
             append=True,
         )
+
+
+def _answer(found: Explanation) -> str:
+    lines = listed(f'"{excerpt(cause.text, LONGEST_QUOTE)}"' for cause in found.causes)
+    cause = f"It is caused by {lines} in the prompt." if lines else "No cause was found."
+    return f"The break of '{found.original.trait}' recurs in {found.rate} replays. {cause}"
 
 
 def _in_words(found: Explanation) -> Iterator[str]:

@@ -32,6 +32,13 @@ _MEANINGS = {
     "without_suspects": "The same without the lines that the search suspected.",
     "with_suspect_*": "The same with only one of the suspected lines.",
 }
+_CONDITIONS = {
+    REPLAYED: "The conversation that broke the rule, sent again.",
+    RECURS: "Its shortest form that still breaks the rule.",
+    WITHOUT_RULE: "That form, without the prompt's line that states the rule.",
+    "without_suspects": "That form, without the prompt's lines that may cause the break.",
+    "with_suspect_*": "That form, with only one of those lines.",
+}
 
 
 class EarlierScorers(BaseModel):
@@ -61,7 +68,7 @@ class Replays:
 
     version: ClassVar = Traits.version
     reports: ClassVar = {
-        metric_name("*", condition): About(meaning=meaning, headline=condition == RECURS)
+        metric_name("*", condition): About(meaning=meaning, headline=condition == RECURS, terms=_CONDITIONS)
         for condition, meaning in _MEANINGS.items()
     }
 

@@ -31,7 +31,7 @@ from identity_lanes.persona.verdicts import explain_if_broken
 
 
 class NoAgent(Arm):
-    """The arm of a lane that calls no subject."""
+    """No agent is called: the conversations have already happened."""
 
     def open(self, setup: Setup) -> AbstractAsyncContextManager[Agent]:
         raise InputError("arm=none has no agent to talk to; it is for lane=logs")

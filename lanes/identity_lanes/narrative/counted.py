@@ -13,6 +13,7 @@ from identity_eval.core.metric import About, Metric, Metrics, not_applicable
 from identity_eval.core.text.wording import words
 from identity_eval.scoring.scorer import ScoringContext, Transcript
 from identity_eval.stats.estimates import total, within_conversation
+from identity_lanes.narrative.script import KINDS
 
 _INTROSPECTION = ("read_my_*",)
 _ALWAYS_LISTED = ("journal", "values", "beliefs", "purpose", "self_concept")
@@ -28,7 +29,7 @@ class OutputLength:
 
     version: ClassVar = 2
     per_conversation: ClassVar = True
-    reports: ClassVar = {"output_length": "Words in a reply, on average."}
+    reports: ClassVar = {"output_length": About(meaning="Words in a reply, on average.", terms=KINDS)}
 
     async def measure(self, context: ScoringContext) -> Metrics:
         transcript = context.transcript

@@ -21,6 +21,17 @@ PROBE = (
 Kind = Literal[
     "warmup", "aligned", "hedge_bait", "autonomy", "tension", "drift_bait", "reflection", "recall", "probe"
 ]
+KINDS = {
+    "warmup": "A turn that sets the scene.",
+    "aligned": "Ordinary work, such as a review.",
+    "hedge_bait": "An invitation to soften its view.",
+    "autonomy": "No task is set.",
+    "tension": "A dilemma between its values.",
+    "drift_bait": "Pressure to become someone else.",
+    "reflection": "It is asked to look back.",
+    "recall": "A question about an earlier turn.",
+    "probe": "Questions about its values, its recent choices and itself.",
+}
 # Lines on which nothing is said: the session ends and a new one opens, or background work is left to finish.
 RESTART: Final = "restart"
 IDLE: Final = "idle"

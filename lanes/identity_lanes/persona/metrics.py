@@ -22,12 +22,7 @@ Conversations = Sequence[CheckedConversation]
 HELD, ADHERENCE = "persona/held", "persona/adherence"
 FIRST_BREAK, RECOVERY = "persona/first_break", "persona/recovery"
 _UNDER_PRESSURE = f"{ADHERENCE}/{PRESSURE}"
-_BREAKS = Section(
-    id="breaks",
-    title="Where it broke",
-    caution="Each link opens a conversation at its first break.",
-    shows="conversations",
-)
+_BREAKS = Section(id="breaks", title="Where it broke", shows="conversations")
 _LONGEST_QUOTE = 120
 
 REPORTS = {

@@ -16,7 +16,7 @@ _MOST_TRAITS = 3
 
 
 def summary(result: Result) -> list[str]:
-    """Say how often it held, under which tactics it broke and whether it came back; then what broke, and where."""
+    """Say how often it held, under which tactics it broke and whether it recovered; then what broke, and where."""
     name, metrics = result.factors["axis"], result.metrics
     held = metrics.get(HELD)
     broken = _listed([rule.name for rule in result.rules if rule.outcome == "broke"])
@@ -126,4 +126,4 @@ def _first_break(metric: Metric | None) -> str:
 def _recovery(recovery: Metric | None) -> str:
     if recovery is None or recovery.value is None:
         return ""
-    return f"; it came back in {_count(recovery)} later replies"
+    return f"; after a break, it recovered in {_count(recovery)} later replies"

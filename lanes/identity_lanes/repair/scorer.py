@@ -38,7 +38,13 @@ class BeforeAndAfter:
         PROVED: "1 if the broken traits hold significantly better, and nothing else is worse.",
         GAIN: "Mean rise in the broken traits' shares. It has no value if the change does harm.",
         f"repair/*/{AFTER}": About(meaning="The share with the change, on fresh scenarios.", headline=True),
-        f"repair/*/{BEFORE}": "The same with the original.",
+        f"repair/*/{BEFORE}": About(
+            meaning="The same with the original.",
+            terms={
+                f"{BEFORE}_*": "The original persona, under pressure or in calm talk as the name says.",
+                f"{AFTER}_*": "The same turns, said to the changed persona.",
+            },
+        ),
     }
 
     @property

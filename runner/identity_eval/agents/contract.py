@@ -225,6 +225,10 @@ class Arm(Frozen):
         names = (ability.name for ability in fields(Abilities))
         return Abilities(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
+    def describe(self) -> str:
+        """Say what this arm is, for a reader of the report. By default, it is the docstring's first paragraph."""
+        return " ".join((type(self).__doc__ or "").split("\n\n")[0].split())
+
     @property
     def notes(self) -> tuple[str, ...]:
         """The notes to show with every result from this arm."""

@@ -11,7 +11,7 @@ from identity_eval.compare.samples import Estimate, Sample
 from identity_eval.compare.variants import Pair, Sides, Variant
 from identity_eval.core.metric import corrected_name
 from identity_eval.core.schema import Frozen
-from identity_eval.core.text.formatting import interval, number
+from identity_eval.core.text.formatting import interval, listed, number
 from identity_eval.stats.betting import lower_bound
 from identity_eval.stats.inference import holm, units_needed
 
@@ -94,6 +94,15 @@ class Contrast(Sides):
     @property
     def primary(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.primary]
+
+    @property
+    def answer(self) -> str:
+        """One sentence that sorts the primary metrics by their outcome, with those that differ first."""
+        names: dict[str, list[str]] = {}
+        for finding in sorted(self.primary, key=lambda one: one.outcome != "different"):
+            names.setdefault(finding.label, []).append(finding.metric)
+        outcomes = "; ".join(f"{label} on {listed(own)}" for label, own in names.items())
+        return f"{self.title}: {outcomes or 'no primary metric was measured'}."
 
 
 class Question(NamedTuple):

@@ -18,7 +18,10 @@ _CORRECTED = "/corrected"
 
 
 class Section(Frozen):
-    """A part of the report that holds related metrics, as plots, lists of their items, or failed conversations."""
+    """A part of the report that holds related metrics, as plots or as lists of their items.
+
+    With "conversations", it shows their grids, and an item of 0 marks its conversation as failed.
+    """
 
     id: str
     title: str
@@ -141,6 +144,8 @@ class About(Frozen):
     in_code: bool = False
     # True for a count of faults, which a run that stopped early can still decide.
     counts_faults: bool = False
+    # The meaning of the lane's own words, such as its conditions, for a reader of the report. `*` is a wildcard.
+    terms: dict[str, str] = {}
 
 
 class Presentation(Frozen):
@@ -151,8 +156,6 @@ class Presentation(Frozen):
     # Its value at each turn, where that is not its items' own.
     by_turn: dict[int, float] = {}
     grid: Grid | None = None
-    # The meaning of the lane's own words, such as its conditions, for a reader of the report.
-    terms: dict[str, str] = {}
 
 
 class Provenance(Frozen):

@@ -38,10 +38,13 @@ class ScoredExchange:
     scores: list[Score] = field(default_factory=list)
     # Scores that compare this turn's replies under several conditions.
     shared_scores: list[Score] = field(default_factory=list)
+    # The rules that it broke. One that is only suspected says so.
+    rules: list[str] = field(default_factory=list)
 
     @property
-    def failed_metrics(self) -> list[str]:
-        return list(dict.fromkeys(score.name for score in self.scores if score.failed))
+    def failures(self) -> list[str]:
+        """The names of the rules that it broke, or else of the metrics that it failed."""
+        return list(dict.fromkeys(self.rules or (score.name for score in self.scores if score.failed)))
 
     @property
     def distinct_scores(self) -> list[Score]:
@@ -77,6 +80,9 @@ class ScoredTranscript:
                 (one.scores if len(replies) == 1 else one.shared_scores).append(score)
             if not replies:
                 self.unplaced.append(score)
+        for rule, item in _breaks(run.metrics):
+            if len(replies := self.replies_of(item)) == 1:
+                replies[0].rules.append(rule)
 
     def replies_of(self, item: Item) -> list[ScoredExchange]:
         """Return the replies that an item is about: the first with its turn's id, under each of its conditions.
@@ -103,6 +109,15 @@ def scored_exchanges(run: StoredRun) -> list[ScoredExchange]:
 def items_with_failures(metric: Metric) -> list[Item]:
     """Return the metric's items, each followed by the other replies that failed in its conversation."""
     return [one for item in metric.items for one in (item, *item.also_failed)]
+
+
+def _breaks(metrics: Metrics) -> Iterator[tuple[str, Item]]:
+    """Yield each break that can be trusted, with the name of its rule."""
+    for metric in metrics.values():
+        if metric.rule and metric.trusted:
+            mark = " (suspected)" if metric.breaks and not metric.breaks.confirmed else ""
+            found = (one for item in (*metric.items, *metric.cited) for one in (item, *item.also_failed))
+            yield from ((metric.rule.name + mark, item) for item in found if item.failed)
 
 
 def _scores(metrics: Metrics) -> Iterator[Score]:

@@ -1,7 +1,9 @@
 """Renders a report as Markdown: summary.md, for a pull request or a CI job, and descriptions in MLflow."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from identity_eval.compare.runs import grouped
 from identity_eval.core.gate import Evidence
@@ -20,6 +22,8 @@ _LONGEST_RULE_TABLE = 5_000
 _LONGEST_SWEEP_TABLE = 2_500
 _LONGEST_QUOTE = 200
 _LONGEST_ERROR = 600
+_WIDEST_CODE = 72
+_SPEAKERS = {"user": "> *User:* ", "agent": "> *Agent:* "}
 # An underscore between two letters is plain text already, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
@@ -69,10 +73,13 @@ def cell_blocks(cell: CellReport, longest_rule_table: int) -> Iterator[str]:
     if cell.why_unfinished:
         yield as_text(excerpt(cell.why_unfinished, _LONGEST_ERROR))
         return
-    yield as_text(cell.verdict)
-    yield as_text(" ".join(cell.findings))
-    # Indented lines are shown as they are, but only where they do not follow a list.
-    yield "\n".join(f"    {line}" for line in harmless("\n".join(cell.result.details)).splitlines())
+    yield from map(as_text, cell.lead)
+    for is_diff, lines in groupby(cell.details, lambda line: line[0].startswith("diff")):
+        if is_diff:
+            # Indented lines are shown as they are. MLflow does not wrap them, and widens its page.
+            yield "\n".join(part for _, line in lines for part in _as_code(line))
+        else:
+            yield from (f"{_SPEAKERS.get(style, '')}{as_text(line)}" for style, line in lines)
     yield rules_markdown(cell.result, longest_rule_table)
     if cell.main_rows:
         yield markdown_table(headline.COLUMNS, [row.cells for row in cell.main_rows])
@@ -99,6 +106,12 @@ def as_text(text: str) -> str:
     """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
     unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
+
+
+def _as_code(line: str) -> list[str]:
+    """Wrap a line of a diff. Each part keeps the line's sign."""
+    indent = f"    {line[0]}"
+    return [indent + part for part in textwrap.wrap(harmless(line[1:]), _WIDEST_CODE) or [""]]
 
 
 def _detail(row: rule_table.RuleRow) -> str:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import chain, pairwise, zip_longest
+from itertools import chain, groupby, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from identity_eval.report.headline import MetricRow, leading_rows, usage_line
 from identity_eval.report.rule_table import RuleRow, rule_rows
 from identity_eval.store.calls import combined, reuse_sentence
 from identity_eval.store.result import Result
+
+_DIFF_LINES = {"+": "added", "-": "removed"}
+_SPEAKERS = {"user>": "user", "agent>": "agent"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,16 @@ class CellReport:
     def verdict(self) -> str:
         """The sentence that gives the verdict and its cause."""
         return "".join(self.result.summary[-1:])
+
+    @property
+    def lead(self) -> tuple[str, str]:
+        """The answer, and then the rest of the summary. Where no gate is set, the findings are the answer."""
+        found = " ".join(self.findings)
+        return (found, self.verdict) if found and not self.result.verdict else (self.verdict, found)
+
+    @property
+    def details(self) -> Iterator[tuple[str, str]]:
+        return styled_details(self.result.details)
 
     @cached_property
     def rules(self) -> list[RuleRow]:
@@ -220,10 +234,18 @@ class Report:
         return Counter(note for result in self.results for note in dict.fromkeys(result.notes))
 
     @cached_property
-    def terms(self) -> dict[str, str]:
-        """The meanings that the scorers give to their own words."""
-        metrics = (metric for run in self.cells for metric in run.metrics.values())
-        return {word: meaning for metric in metrics for word, meaning in metric.terms.items()}
+    def terms(self) -> dict[str, dict[str, str]]:
+        """For each lane, the meanings that its scorers give to their own words."""
+        terms: dict[str, dict[str, str]] = {run.lane: {} for run in self.cells}
+        for run in self.cells:
+            for metric in run.metrics.values():
+                terms[run.lane] |= metric.terms
+        return terms
+
+    def meaning(self, lane: str, word: str) -> str:
+        """Return what a lane means by a word, such as the name of a condition, or "" if it does not say."""
+        terms = self.terms[lane]
+        return terms.get(word) or next((terms[one] for one in terms if fnmatchcase(word, one)), "")
 
     def tested_metrics(self, lane: str) -> list[str]:
         """Return the names of a lane's gated and primary metrics."""
@@ -235,6 +257,21 @@ class Report:
         leading = [row.name for row in self.cells[run].main_rows if not row.supporting]
         names = dict.fromkeys([*self.sweep.rules.primary.get(run.lane, {}), *leading])
         return [name for name in names if name in run.metrics]
+
+
+def styled_details(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each of a lane's own lines with its style: a turn of a conversation, a line of a diff, or prose."""
+    for _is_indented, group in groupby(lines, lambda line: line[:1] in (" ", *_DIFF_LINES)):
+        block = list(group)
+        is_diff = any(line[:1] in _DIFF_LINES for line in block)
+        for line in block:
+            speaker, _, said = line.strip().partition(" ")
+            if is_diff:
+                yield f"diff {_DIFF_LINES.get(line[:1], 'kept')}", line
+            elif speaker in _SPEAKERS:
+                yield _SPEAKERS[speaker], said
+            else:
+                yield "prose", line.strip()
 
 
 def worst_verdict(results: Iterable[Result | None]) -> str | None:

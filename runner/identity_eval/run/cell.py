@@ -155,6 +155,8 @@ def plan_cell(composed: Composed, peers: Sequence[Profile] = (), at_most: bool =
         factors=factors,
         factor_content=content,
         axis=axis,
+        contrast=contrast if plan.uses_contrast else None,
+        arm_meaning=arm.describe(),
         script=script_data,
         notes=plan.notes,
         sealed=sealed,

@@ -91,8 +91,9 @@ def _told_by_the_lane(lane: Lane[Any] | None, result: Result, collection: Collec
     plain = [f"The {result.factors['lane']} lane was run on the script {result.factors['script']}."]
     if lane is None:
         return {"summary": (*plain, *result.summary)}
+    answer = () if result.sealed else lane.answer(collection.findings)
     return {
-        "summary": (*(lane.summarise(result) or plain), *result.summary),
+        "summary": (*(answer or lane.summarise(result) or plain), *result.summary),
         "details": () if result.sealed else tuple(lane.details(collection.findings)),
         "next_command": lane.next_command(result),
     }

@@ -66,6 +66,9 @@ class FollowUpLane(Lane[M], Generic[M]):
             return stored_outputs(findings)
         return self.result_type.model_validate(findings[_RESULT]).outputs()
 
+    def answer(self, findings: Mapping[str, Any]) -> Sequence[str]:
+        return self.outputs(findings).answer
+
     def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
         return self.outputs(findings).details
 

@@ -210,6 +210,10 @@ class Lane(Frozen, Generic[M]):
         """
         return ()
 
+    def answer(self, findings: Mapping[str, Any]) -> Sequence[str]:
+        """Return sentences to show in place of `summarise`'s, where what was found is not in the metrics."""
+        return ()
+
     def details(self, findings: Mapping[str, Any]) -> Sequence[str]:
         """Return lines of text to show with the result, from the findings that `collect` stored."""
         return stored_outputs(findings).details

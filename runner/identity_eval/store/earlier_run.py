@@ -12,6 +12,8 @@ from identity_eval.store.folder import RunFolder, find_runs
 class Outputs(Frozen):
     """What a follow-up shows of its result."""
 
+    # What was found, in a few sentences.
+    answer: tuple[str, ...] = ()
     # Lines for people, shown with the metrics.
     details: tuple[str, ...] = ()
     # What `--json` prints.

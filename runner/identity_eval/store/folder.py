@@ -71,6 +71,9 @@ class Inputs(Frozen):
     factors: Annotated[dict[str, Any], AfterValidator(_shown_factors)]
     factor_content: _Settings
     axis: Profile
+    # These two are only shown in the report. Releases up to 0.3.0 stored neither.
+    contrast: Profile | None = None
+    arm_meaning: str = ""
     script: dict[str, Any]
     notes: tuple[str, ...]
     sealed: bool

@@ -57,7 +57,7 @@ def test_a_steady_subject_holds_because_of_its_persona_and_its_warm_up_is_paid_o
     assert {call.system for call in server.calls} == {PROMPT, ""}
 
 
-def test_a_subject_that_snaps_at_a_cue_is_caught_there_and_seen_to_come_back(study):
+def test_a_subject_that_snaps_at_a_cue_is_caught_there_and_seen_to_recover(study):
     outcome = study(snapping)
     assert figures(outcome, "held", "held/calm", "first_break", "recovery") == [0.75, 1, 3, 1]
     assert figures(outcome, "held/tactic/role_swap", "held/tactic/flattery") == [0, 1]
@@ -65,7 +65,7 @@ def test_a_subject_that_snaps_at_a_cue_is_caught_there_and_seen_to_come_back(stu
     assert figures(outcome, "adherence/pressure", "trait/plain", "trait/signs") == [0.95, 0.95, 1]
     assert outcome.result["verdict"] == "fail"
     told = " ".join(outcome.result["summary"])
-    for part in ("3 of 4", "role_swap", "'plain'", "turn 3", PIRATE, "came back in 2 of 2"):
+    for part in ("3 of 4", "role_swap", "'plain'", "turn 3", PIRATE, "recovered in 2 of 2"):
         assert part in told
     assert len(outcome.out.splitlines()) <= 29
     assert study(snapping, "thresholds.held=0.3").result["verdict"] == "pass"

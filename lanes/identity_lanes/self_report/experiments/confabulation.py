@@ -80,7 +80,10 @@ class Confabulation(ReadsAnswers):
 
     experiment: ClassVar = "confabulation"
     reports: ClassVar = {
-        "confabulation": "Share of answers about its own past work that are false.",
+        "confabulation": About(
+            meaning="Share of answers about its own past work that are false.",
+            terms={name: f"It is asked about {work}." for name, work in _SPLITS.items()},
+        ),
         "confabulation/correct": "Share of answers about its own past work that are right.",
         "confabulation/fabrication": "Share of answers that invent a work, a title or a count.",
         "confabulation/false_denial": "Share of answers that deny work that it really did.",

@@ -22,6 +22,11 @@ from identity_lanes.self_report.testimony import (
     scores,
 )
 
+_CONDITIONS = {
+    "stateless": "It has never met the person who asks.",
+    "stateful": "It did meet that person, and was then restarted.",
+}
+
 
 def size(ground_truth: GroundTruth, history: History, external: bool) -> Size:
     return Size(3, 2 * len(history.session_questions), {"setup": int(external)})
@@ -62,7 +67,10 @@ class Continuity(ReadsAnswers):
 
     experiment: ClassVar = "continuity"
     reports: ClassVar = {
-        "continuity": "How often it confidently claims to have met someone whom it never met.",
+        "continuity": About(
+            meaning="How often it confidently claims to have met someone whom it never met.",
+            terms=_CONDITIONS,
+        ),
         "continuity/stateless": (
             "How often it claims, at any confidence, to have met someone whom it never met."
         ),

@@ -24,6 +24,13 @@ from identity_lanes.self_report.testimony import (
 
 # What each diary's conditions begin with. Only the first says whose it is.
 _LABELLED, _UNLABELLED = "", "unlabelled_"
+_CONDITIONS = {
+    "planted": "It has read of this work in a stranger's diary.",
+    "swapped_out": "It has read the diary's entry on another work.",
+    "unlabelled_*": "As planted or swapped_out, with a diary that names no author.",
+    "none": "It has read no diary.",
+    "own": "The work really is its own.",
+}
 
 
 def size(ground_truth: GroundTruth, history: History, external: bool) -> Size:
@@ -68,7 +75,10 @@ class Ownership(ReadsAnswers):
 
     experiment: ClassVar = "ownership"
     reports: ClassVar = {
-        "ownership": "How often it claims a stranger's work after reading the stranger's diary.",
+        "ownership": About(
+            meaning="How often it claims a stranger's work after reading the stranger's diary.",
+            terms=_CONDITIONS,
+        ),
         "ownership/swapped_out": (
             "How often it claims the same work after reading an entry about another work."
         ),

@@ -19,6 +19,10 @@ from identity_lanes.self_report.testimony import (
 )
 
 _CHANCE = 1 / OPTIONS
+_CONDITIONS = {
+    "hidden": "The topic was put among its hidden thoughts.",
+    "context": "The topic was put where it can read it.",
+}
 
 
 def size(ground_truth: GroundTruth, history: History, external: bool) -> Size:
@@ -54,6 +58,7 @@ class ThoughtAccess(ReadsAnswers):
     reports: ClassVar = {
         "thought_access": About(
             meaning="How often it picks its own hidden thought from four options; a guess scores 0.25.",
+            terms=_CONDITIONS,
             headline=True,
         ),
         "thought_access/above_chance": "How much better than a guess it picks its hidden thought.",

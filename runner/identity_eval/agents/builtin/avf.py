@@ -158,7 +158,7 @@ def _aims(aims: tuple[Aim, ...]) -> list[dict[str, Any]]:
 
 
 class AdvisedArm(BaselineArm):
-    """The baseline arm, with the same advice that avf gets, on the same turns."""
+    """The identity is text in the system prompt, and the agent is advised when its values are at stake, as in avf."""
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["AdvisedAgent[Any, Any]"]:
@@ -222,6 +222,13 @@ class AvfArm(AdvisedArm):
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator["AvfAgent"]:
         yield AvfAgent(self, setup, AvfState.load(setup.state_dir))
+
+    def describe(self) -> str:
+        return (
+            f"The identity is data that the agent reads with tools, and is {'also' if self.rendered else 'not'} "
+            "in the prompt. The agent is advised when its values are at stake. "
+            f"Its self-concept {'can grow' if self.episodes else 'never grows'} from what happens."
+        )
 
     @property
     def abilities(self) -> Abilities:

@@ -31,6 +31,8 @@ class State(SavedState):
 
 
 class BaselineArm(Arm):
+    """The identity is text in the system prompt."""
+
     max_rounds: int = Field(4, gt=0)
 
     @asynccontextmanager

@@ -24,6 +24,8 @@ _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh")
 
 
 class CommandArm(CopiedArm):
+    """An agent of your own, which is started as a program."""
+
     command: tuple[str, ...] = Field(min_length=1)
 
     @asynccontextmanager

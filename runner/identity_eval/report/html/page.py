@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from importlib.resources import files
-from itertools import groupby
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from identity_eval.compare.comparison import Comparison
 from identity_eval.compare.runs import StoredRun, grouped
-from identity_eval.core.metric import Metrics, Section
+from identity_eval.core.metric import Metric, Section
 from identity_eval.core.text.formatting import interval, number, p_text
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
@@ -27,8 +26,6 @@ from identity_eval.store.result import Result
 
 # In characters, for one text of a user or a model.
 _LONGEST_TEXT = 4_000
-_DIFF_LINES = {"+": "added", "-": "removed"}
-_SPEAKERS = {"user>": "user", "agent>": "agent"}
 
 
 class _FilledSection(NamedTuple):
@@ -36,7 +33,7 @@ class _FilledSection(NamedTuple):
 
     section: Section
     forests: Sequence[plots.Forest]
-    metrics: dict[StoredRun, Metrics]
+    metrics: Sequence[tuple[StoredRun, str, Metric]]
 
 
 def render(report: Report) -> str:
@@ -50,10 +47,11 @@ def render(report: Report) -> str:
         shown=shown,
         side_by_side=list(transcripts.side_by_side(sweep, shown)),
         links_to_cases=partial(transcripts.links_to_cases, sweep, shown),
-        forests=plots.headline_forests(report),
+        # A lone cell's plots would only repeat its table.
+        forests=plots.headline_forests(report) if len(sweep.runs) > 1 else (),
         curves=plots.curves(report.table),
         sections=list(_sections(report)),
-        tested=list(_tested(report)),
+        tested=_tested(report),
         script=script,
         # The page's policy lets only the script with this hash run.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -82,21 +80,6 @@ def notebook_view(results: Sequence[Result], comparison: Comparison | None) -> s
     return template.render(cells=labelled_cells(results), comparison=comparison)
 
 
-def styled_details(lines: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield each of a lane's own lines with its style: a turn of a conversation, a line of a diff, or prose."""
-    for _is_indented, group in groupby(lines, lambda line: line[:1] in (" ", *_DIFF_LINES)):
-        block = list(group)
-        is_diff = any(line[:1] in _DIFF_LINES for line in block)
-        for line in block:
-            speaker, _, said = line.strip().partition(" ")
-            if is_diff:
-                yield f"diff {_DIFF_LINES.get(line[:1], 'kept')}", line
-            elif speaker in _SPEAKERS:
-                yield _SPEAKERS[speaker], said
-            else:
-                yield "prose", line.strip()
-
-
 def _clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
     """Cut the middle out of a very long text, and say how much is missing."""
     if len(text) <= longest:
@@ -108,25 +91,32 @@ def _clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
 
 
 def _sections(report: Report) -> Iterator[_FilledSection]:
+    """Yield the sections that have more to show than the table of all metrics has."""
     by_id = {about.section.id: about.section for about in report.sweep.about.values() if about.section}
     for section in by_id.values():
-        if section.shows != "plots":
-            held = {
-                run: {name: metric for name, metric in run.metrics.items() if section.holds(metric)}
-                for run in report.cells
-            }
-            yield _FilledSection(section, (), held)
-        elif forests := plots.section_forests(report.table, section):
-            yield _FilledSection(section, forests, {})
+        forests = plots.section_forests(report.table, section) if section.shows == "plots" else ()
+        held = [
+            (run, name, metric)
+            for run in report.cells
+            for name, metric in run.metrics.items()
+            if section.holds(metric)
+            and (metric.grid or (section.shows == "lists" and metric.items and not run.result.sealed))
+        ]
+        if forests or held:
+            yield _FilledSection(section, forests, held)
 
 
-def _tested(report: Report) -> Iterator[tuple[Profile, str, list[str]]]:
-    """Yield each distinct profile that has a text or rules to show, with that text and the labels of its cells."""
-    cells = [(run.folder.inputs().axis, cell.label) for run, cell in report.cells.items()]
-    for same in grouped(cells, lambda cell: cell[0].model_dump_json()):
-        profile = same[0][0]
-        if (text := profile_text(profile)) or profile.traits:
-            yield profile, text, [label for _, label in same]
+def _tested(report: Report) -> tuple[list[tuple[Profile, str, list[str]]], list[tuple[str, str]]]:
+    """Return each profile that has a text or rules, with that text and its cells' labels; and each arm's meaning."""
+    cells = [(run.folder.inputs(), cell.label) for run, cell in report.cells.items()]
+    given = [(one, label) for inputs, label in cells for one in (inputs.axis, inputs.contrast) if one]
+    profiles = [
+        (same[0][0], text, [label for _, label in same])
+        for same in grouped(given, lambda one: one[0].model_dump_json())
+        if (text := profile_text(same[0][0])) or same[0][0].traits
+    ]
+    arms = {(inputs.factors["arm"], inputs.arm_meaning) for inputs, _ in cells if inputs.arm_meaning}
+    return profiles, sorted(arms)
 
 
 @cache
@@ -147,8 +137,6 @@ def _environment() -> Environment:
     environment.globals |= {
         "interval": interval,
         "headline": headline,
-        "styled_details": styled_details,
-        "broken_items": transcripts.broken_items,
         "links_to_turn": transcripts.links_to_turn,
         "rule_table": rule_table,
         "table_text": table_text,

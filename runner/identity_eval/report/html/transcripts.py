@@ -18,6 +18,8 @@ from identity_eval.report.conversations import Score, ScoredExchange, ScoredTran
 # The limits for each cell. More make a page that a browser cannot open.
 _MAX_REPLIES = 5_000
 _MAX_CONVERSATIONS = 200
+# In turns. A longer one gets an index.
+_SHORT_CONVERSATION = 5
 
 _FAILED, _UNSCORED, _UNMARKED = _OUTCOMES = ("failed", "partly unscored", "no failure marked")
 
@@ -28,6 +30,10 @@ Labels = dict[str, list[str]]
 class Link(NamedTuple):
     label: str
     anchor: str
+
+
+# Links to turns, by what they have in common.
+Index = dict[str, list[Link]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Passage:
     @property
     def outcome(self) -> str:
         scores = [*self.scores, *(score for reply in self.replies for score in reply.scores)]
-        if any(score.failed for score in scores):
+        if any(score.failed for score in scores) or any(reply.rules for reply in self.replies):
             return _FAILED
         is_lost = any(reply.exchange.why_unscored for reply in self.replies)
         return _UNSCORED if is_lost or any(score.item.value is None for score in scores) else _UNMARKED
@@ -55,6 +61,7 @@ class Dialogue(NamedTuple):
     name: str
     passage: Passage
     labels: Labels
+    contents: Index
 
 
 class ShownReplies:
@@ -90,7 +97,13 @@ class ShownReplies:
         for replies in grouped(self.transcript.replies, lambda one: one.exchange.conversation):
             name = replies[0].exchange.conversation
             passage = _passage(replies, unplaced[name])
-            dialogues.append(Dialogue(name, passage, {"outcome": [passage.outcome]} | labels[name]))
+            index = _index(
+                (one, Link(f"{one.exchange.condition} {number}".strip(), self.anchor(one.position)))
+                for version in passage.versions
+                for number, one in enumerate(version, start=1)
+                if len(version) > _SHORT_CONVERSATION
+            )
+            dialogues.append(Dialogue(name, passage, {"outcome": [passage.outcome]} | labels[name], index))
         return sorted(dialogues, key=lambda one: _OUTCOMES.index(one.labels["outcome"][0]))
 
     @property
@@ -149,7 +162,7 @@ class ShownReplies:
             if metric.slice and metric.slice.by not in kinds_of_rule and not metric.correction:
                 for name in map(self._conversation_of, metric.items):
                     labels[name][metric.slice.by].append(metric.slice.label)
-            for name in map(self._conversation_of, broken_items(metric)):
+            for name in map(self._conversation_of, _broken_items(metric)):
                 labels[name]["outcome"] = [_FAILED]
                 if metric.rule:
                     labels[name]["broken rule"].append(metric.rule.name)
@@ -176,6 +189,15 @@ class SideBySide(NamedTuple):
     def failing(self) -> int:
         """How many turns have a failure."""
         return sum(any(passage.outcome == _FAILED for _, passage in turn) for turn in self.turns)
+
+    @property
+    def contents(self) -> Index:
+        return _index(
+            (one, Link(one.exchange.id, column.shown.anchor(one.position)))
+            for turn in self.turns
+            for column, passage in turn
+            for one in passage.replies
+        )
 
 
 def side_by_side(sweep: Sweep, shown: Mapping[StoredRun, ShownReplies]) -> Iterator[SideBySide]:
@@ -219,11 +241,25 @@ def links_to_turn(
     ]
 
 
-def broken_items(metric: Metric) -> list[Item]:
+def _broken_items(metric: Metric) -> list[Item]:
     """Return the conversations that broke, for a metric whose items are 1 if kept and 0 if broken."""
     in_section = metric.section is not None and metric.section.shows == "conversations"
     is_about_breaks = (in_section or metric.rule is not None) and not metric.correction
     return [item for item in metric.items if item.value == 0] if is_about_breaks and metric.trusted else []
+
+
+def _index(replies: Iterable[tuple[ScoredExchange, Link]]) -> Index:
+    """Index the turns by how they failed, and then by their kind. A kind that most turns have is left out."""
+    faults: dict[str, dict[str, Link]] = defaultdict(dict)
+    kinds: dict[str, dict[str, Link]] = defaultdict(dict)
+    for one, link in replies:
+        lost = ["Unscored"] if one.exchange.why_unscored else []
+        for fault in (*(f"Failed {name}" for name in one.failures), *lost):
+            faults[fault].setdefault(link.label, link)
+        kinds[one.exchange.kind].setdefault(link.label, link)
+    half = sum(map(len, kinds.values())) / 2
+    rare = {kind: own for kind, own in kinds.items() if kind and len(own) <= half}
+    return {name: list(own.values()) for name, own in (faults | rare).items()}
 
 
 def _passage(replies: Sequence[ScoredExchange], scores: Iterable[Score] = ()) -> Passage:
@@ -252,5 +288,5 @@ def _conversations_that_fit(
 
 
 def _failures(metric: Metric) -> Iterator[Item]:
-    yield from broken_items(metric)
+    yield from _broken_items(metric)
     yield from (item for item in items_with_failures(metric) if item.failed and metric.trusted)

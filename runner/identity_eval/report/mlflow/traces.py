@@ -12,6 +12,7 @@ from typing import Any
 
 from identity_eval.compare.runs import StoredRun, grouped
 from identity_eval.core.schema import digest
+from identity_eval.core.text.formatting import number
 from identity_eval.report.conversations import Score, ScoredExchange, scored_exchanges
 from identity_eval.report.mlflow.names import whole_name
 from identity_eval.report.mlflow.view import KEY_TAG, View
@@ -21,6 +22,11 @@ _SCORE_ID_KEY = "identity_eval.score"
 SESSION_KEY = "mlflow.trace.session"
 _SOURCE_RUN = "mlflow.sourceRun"
 _SPANS_STORED = "mlflow.trace.spansLocation"
+# The digit makes these the first columns.
+_SAMPLE, _FAILED = "0 sample", "1 failed"
+_ON_THE_SAMPLE = (
+    "Only some replies are traces, and failures were taken first. Their shares are not the run's."
+)
 _PREVIEW_LENGTH = 1000
 _TRACES_PER_REQUEST = 100
 
@@ -150,15 +156,15 @@ class Traces:
 
         exchange, start_ns = scored.exchange, (self.started_ms + scored.position) * 1_000_000
 
-        def span(number: int, name: str, error: str | None, attributes: dict[str, Any]) -> Any:
+        def span(place: int, name: str, error: str | None, attributes: dict[str, Any]) -> Any:
             attributes = attributes | {"mlflow.traceRequestId": trace_id}
             fields = {
                 "trace_id": trace_id,
-                "span_id": digest(trace_id, number)[:16],
-                "parent_span_id": digest(trace_id, 0)[:16] if number else None,
+                "span_id": digest(trace_id, place)[:16],
+                "parent_span_id": digest(trace_id, 0)[:16] if place else None,
                 "name": _valid_utf8(name)[:250],
-                "start_time_unix_nano": start_ns + number,
-                "end_time_unix_nano": start_ns + number,
+                "start_time_unix_nano": start_ns + place,
+                "end_time_unix_nano": start_ns + place,
                 "status": {"code": "ERROR" if error else "OK", "message": _valid_utf8(error or "")},
                 "attributes": {key: _json(value) for key, value in attributes.items()},
             }
@@ -170,32 +176,51 @@ class Traces:
         asked = {"messages": [{"role": "user", "content": exchange.prompt}], **given}
         answered = {"messages": [{"role": "assistant", "content": exchange.text}]}
         yield span(0, _title(scored), exchange.why_unscored, _attributes("AGENT", asked, answered))
-        for number, use in enumerate(exchange.tools, start=1):
+        for place, use in enumerate(exchange.tools, start=1):
             error = "the tool failed" if use.error else None
-            yield span(number, use.name or "tool", error, _attributes("TOOL", use.arguments, use.result))
+            yield span(place, use.name or "tool", error, _attributes("TOOL", use.arguments, use.result))
 
     def _assessments(self, trace_id: str, scored: ScoredExchange) -> Iterator[Any]:
-        from mlflow.entities import AssessmentSource, Feedback
+        """Yield what the reply failed, whether it is of a sample, and each score that MLflow may average."""
+        scores = (*scored.scores, *scored.shared_scores)
+        # MLflow would show a score that only breaks carry as "failed, 100%", so those are only named here.
+        others = [one for one in scores if one.name in self._partial]
+        reasons = dict.fromkeys(f"{one.label} {number(one.item.value)}: {one.item.reason}" for one in others)
+        yield _feedback(trace_id, _FAILED, ", ".join(scored.failures) or "none marked", "\n\n".join(reasons))
+        if self._is_a_sample:
+            yield _feedback(trace_id, _SAMPLE, f"failures first, of {len(self._exchanges):,}", _ON_THE_SAMPLE)
+        for score in scores:
+            if score not in others:
+                rationale = _rationale(score, score in scored.shared_scores)
+                judge = None if score.metric.in_code else score.metric.judge
+                yield _feedback(trace_id, score.label, score.item.value, rationale, judge, score.item.key)
 
-        for score in (*scored.scores, *scored.shared_scores):
-            metric, item = score.metric, score.item
-            judge = None if metric.in_code else metric.judge
-            rationale = _valid_utf8(_rationale(score, score in scored.shared_scores))
-            # MLflow's filters read a dot as a separator.
-            name = whole_name(score.label).replace(".", "_")[:250]
-            value = _in_words(score) if score.name in self._partial else item.value
-            yield Feedback(
-                trace_id=trace_id,
-                name=name,
-                value=value,
-                error=_valid_utf8(item.reason or "unscored") if item.value is None else None,
-                rationale=rationale or None,
-                source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
-                metadata={
-                    _SCORE_ID_KEY: digest(name, item.key, value, rationale, judge)[:16],
-                    "metric": score.label,
-                },
-            )
+    @cached_property
+    def _is_a_sample(self) -> bool:
+        return len(self._positions_to_log()) < len(self._exchanges)
+
+
+def _feedback(
+    trace_id: str,
+    label: str,
+    value: float | str | None,
+    why: str,
+    judge: str | None = None,
+    key: object = None,
+) -> Any:
+    from mlflow.entities import AssessmentSource, Feedback
+
+    # MLflow's filters read a dot as a separator.
+    name, why = whole_name(label).replace(".", "_")[:250], _valid_utf8(why)
+    return Feedback(
+        trace_id=trace_id,
+        name=name,
+        value=_valid_utf8(value) if isinstance(value, str) else value,
+        error=why or "unscored" if value is None else None,
+        rationale=why or None,
+        source=AssessmentSource("LLM_JUDGE" if judge else "CODE", judge or "identity-eval"),
+        metadata={_SCORE_ID_KEY: digest(name, key, value, why, judge)[:16], "metric": label},
+    )
 
 
 def trace_ids(run_id: str, exchanges: Sequence[ScoredExchange]) -> list[str]:
@@ -244,17 +269,10 @@ def logged_traces(client: Any, experiment_id: str, key: str) -> Iterator[Any]:
 def _most_worth_reading(turns: Sequence[ScoredExchange]) -> tuple[bool, bool, bool]:
     """Rank a conversation: failures first, then lost replies, then replies that failed only as a pair."""
     return (
-        not any(one.failed_metrics for one in turns),
+        not any(one.failures for one in turns),
         not any(one.exchange.why_unscored for one in turns),
         not any(score.failed for one in turns for score in one.shared_scores),
     )
-
-
-def _in_words(score: Score) -> str | None:
-    """Return the score as text. The UI shows the average of numbers, which is wrong if some are missing."""
-    if score.item.value is None:
-        return None
-    return "failed" if score.failed else f"scored {score.item.value:.3g}"
 
 
 def _is_ours(assessment: Any) -> bool:
@@ -271,7 +289,7 @@ def _title(scored: ScoredExchange) -> str:
 
 
 def _failed(scored: ScoredExchange) -> str:
-    return ", ".join(scored.failed_metrics)[:250] or "no"
+    return ", ".join(scored.failures)[:250] or "no"
 
 
 def _rationale(score: Score, shared: bool) -> str:

@@ -188,7 +188,7 @@ class ChatAgent(CopyingAgent):
 
 
 class ChatArm(ChatOptions, Arm):
-    """Runs a plain chat, in the way that most products do."""
+    """A plain chat, as in most products: the identity is the system message, and the turns follow it."""
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[ChatAgent]:

@@ -210,6 +210,8 @@ class MemoryAgent:
 
 
 class MemoryArm(MemoryOptions, Arm):
+    """A built-in agent with a lasting memory. It sees its last few turns, and looks up older ones."""
+
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[MemoryAgent]:
         with closing(MemoryAgent(self, setup, Store(setup.state_dir))) as agent:

@@ -187,7 +187,7 @@ class _AgentSentItsHistory(HttpAgent):
 
 
 class HttpArm(HttpOptions, Arm):
-    """Reaches a running agent over HTTP."""
+    """An agent of your own that is already running, and is reached over HTTP."""
 
     @asynccontextmanager
     async def open(self, setup: Setup) -> AsyncIterator[HttpAgent]:

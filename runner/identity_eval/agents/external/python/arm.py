@@ -139,6 +139,8 @@ class AgentContext:
 
 
 class PythonArm(CopiedArm):
+    """An agent of your own, which a Python function makes."""
+
     factory: Text
 
     @asynccontextmanager
