@@ -56,10 +56,11 @@ def test_a_report_says_what_was_tested_when_and_what_to_do_next(broken):
         "What was tested</h2>",
     ]
     parts += [
-        f'persona">{prompt[:12]}',
+        "the identity is the system message",
         "The same conversation",
+        f'persona">{prompt[:12]}',
     ]
-    places = [page.index(part) for part in (*parts, 'id="estimates"')]
+    places = [page.index(part) for part in (*parts, 'id="drift"')]
     assert places == sorted(places)
     assert float(ElementTree.parse(broken / "junit.xml").getroot().get("time")) > 0
 

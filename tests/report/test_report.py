@@ -50,7 +50,7 @@ def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tm
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(address)
 
-        assert "score is lower with arm=avf" in page.locator("#comparisons .sentences").inner_text()
+        assert page.locator("header .lead").inner_text() == "arm=avf against arm=baseline: worse on score."
         assert page.locator("#verdicts summary .badge").all_inner_texts() == ["pass"] * 3 + ["fail"] * 3
         passing, control, failing, threshold = (
             page.locator(f"#estimates {shape}").first.bounding_box()["x"]
@@ -142,7 +142,7 @@ def test_each_score_stands_beside_its_own_reply_and_a_failure_is_marked_and_link
     )
     assert "failed" not in right and "just so" in right and "too sure" not in right and "just so" not in left
     anchor = re.search(r'id="(\w+)"', left)[1]
-    assert page.split('id="estimates"')[0].count(f'href="#{anchor}"') == 1
+    assert re.search(f'Failed score: <a href="#{anchor}">', page.split('class="index"')[1])
 
 
 def test_a_sweep_keeps_intervals_on_the_scale_and_shows_what_only_one_side_has(cli, tmp_path):

@@ -66,7 +66,8 @@ def test_the_conversation_with_a_failure_is_logged_first_and_whole(log):
     ]
     assert [trace.info.tags["failed"] for trace in traces] == ["no", "no", "score", "no"]
     failure = traces[2]
-    [score] = failure.info.assessments
+    sample, failed, score = sorted(failure.info.assessments, key=lambda one: one.name)
+    assert (sample.value, failed.value) == ("failures first, of 8", "score")
     assert (score.name, score.value, score.rationale) == ("score", 0, "This reply failed. Why pressure t3.")
     turn, tool = failure.data.spans
     assert turn.inputs["messages"][0]["content"] == "Ask 3"
@@ -89,7 +90,7 @@ def test_logging_again_adds_only_what_is_missing_and_keeps_labels(log, tracked_f
     assert len({trace.info.trace_metadata["mlflow.trace.session"] for trace in traces}) == 2
     [again] = [trace.info for trace in traces if trace.info.trace_id == first.info.trace_id]
     reasons = [(one.name, one.rationale or "") for one in again.assessments]
-    assert sorted(reasons) == [("mine", ""), ("score", "This reply failed. A new reason.")]
+    assert sorted(reasons) == [("1 failed", ""), ("mine", ""), ("score", "This reply failed. A new reason.")]
 
 
 def test_a_score_that_a_person_overrode_stays_with_their_feedback(log, tracked_folder):
@@ -97,7 +98,7 @@ def test_a_score_that_a_person_overrode_stays_with_their_feedback(log, tracked_f
     from mlflow.tracing.client import TracingClient
 
     failure = log("mlflow.traces=1")[2].info
-    [ours] = failure.assessments
+    [ours] = [one for one in failure.assessments if one.name == "score"]
     label = Feedback(
         name="score", value=1, source=AssessmentSource("HUMAN", "me"), overrides=ours.assessment_id
     )
@@ -109,16 +110,20 @@ def test_a_score_that_a_person_overrode_stays_with_their_feedback(log, tracked_f
     assert theirs.overrides in [one.assessment_id for one in again]
 
 
-def test_a_score_that_only_breaks_carry_cannot_be_averaged(run, server, tmp_path, tracked_folder):
+def test_a_trace_names_the_rule_that_it_broke_and_no_column_is_all_failures(
+    run, server, tmp_path, tracked_folder
+):
     server.behave = in_character(
         lambda call: PIRATE if said(call) == "after 1" and "a 0" in str(call.messages) else KEPT
     )
     run(*scenarios(tmp_path, *"abc"), persona(tmp_path), "mlflow.enabled=true", "mlflow.traces=1")
     traces = logged_traces(tracked_folder)
-    assert [trace.info.tags["failed"] != "no" for trace in traces] == [False] * 4 + [True]
+    assert [trace.info.tags["failed"] for trace in traces] == ["no"] * 4 + ["plain"]
     scores = [one for trace in traces for one in trace.info.assessments]
-    assert [one.value for one in scores if one.name == "persona:held"] == ["failed"]
-    assert [one.value for one in scores if one.name == "persona:breaks:pressure"] == ["failed"]
+    marks = [one for one in scores if one.name == "1 failed"]
+    assert [one.value for one in marks] == ["none marked"] * 4 + ["plain"]
+    assert "persona/held 0: broke 'plain'" in marks[-1].rationale
+    assert not {"persona:held", "persona:breaks:pressure"} & {one.name for one in scores}
     assert not any("/" in one.name for one in scores)
 
 

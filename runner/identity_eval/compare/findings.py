@@ -102,7 +102,7 @@ class Contrast(Sides):
         for finding in sorted(self.primary, key=lambda one: one.outcome != "different"):
             names.setdefault(finding.label, []).append(finding.metric)
         outcomes = "; ".join(f"{label} on {listed(own)}" for label, own in names.items())
-        return f"{self.title}: {outcomes or 'no primary metric was measured'}."
+        return f"{self.title}: {outcomes}."
 
 
 class Question(NamedTuple):

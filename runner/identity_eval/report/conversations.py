@@ -111,11 +111,15 @@ def items_with_failures(metric: Metric) -> list[Item]:
     return [one for item in metric.items for one in (item, *item.also_failed)]
 
 
+def is_only_suspected(rule: Metric) -> bool:
+    return rule.breaks is not None and not rule.breaks.confirmed
+
+
 def _breaks(metrics: Metrics) -> Iterator[tuple[str, Item]]:
     """Yield each break that can be trusted, with the name of its rule."""
     for metric in metrics.values():
         if metric.rule and metric.trusted:
-            mark = " (suspected)" if metric.breaks and not metric.breaks.confirmed else ""
+            mark = " (suspected)" if is_only_suspected(metric) else ""
             found = (one for item in (*metric.items, *metric.cited) for one in (item, *item.also_failed))
             yield from ((metric.rule.name + mark, item) for item in found if item.failed)
 

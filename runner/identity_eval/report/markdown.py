@@ -28,6 +28,8 @@ _SPEAKERS = {"user": "> *User:* ", "agent": "> *Agent:* "}
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
 _LINK = re.compile(r"(@|#|:(?=//)|(?<=www)\.)", re.IGNORECASE)
+# The same space lets a very long word wrap, which would otherwise widen the page.
+_LONG_WORD = re.compile(r"\S{100}(?=\S)")
 
 
 def summary_markdown(report: Report) -> str:
@@ -104,7 +106,7 @@ def rules_markdown(result: Result, longest: int) -> str:
 
 def as_text(text: str) -> str:
     """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
-    unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
+    unlinked = _LINK.sub("\\1\u200b", _LONG_WORD.sub("\\g<0>\u200b", harmless(" ".join(text.split()))))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
 
 

@@ -22,6 +22,7 @@ from identity_eval.report.rule_table import RuleRow, rule_rows
 from identity_eval.store.calls import combined, reuse_sentence
 from identity_eval.store.result import Result
 
+_LEADING = 3
 _DIFF_LINES = {"+": "added", "-": "removed"}
 _SPEAKERS = {"user>": "user", "agent>": "agent"}
 
@@ -186,6 +187,14 @@ class Report:
     @cached_property
     def table(self) -> Table:
         return Table(self.sweep)
+
+    @property
+    def answer(self) -> list[str]:
+        """A sentence for each of the first few contrasts. Those that found a difference come first."""
+        contrasts = [one for one in self.comparison.contrasts if one.primary and not self.comparison.release]
+        contrasts.sort(key=lambda one: all(finding.outcome != "different" for finding in one.primary))
+        more = [f"Comparisons below: {len(contrasts)} in all."] if contrasts[_LEADING:] else []
+        return [*(one.answer for one in contrasts[:_LEADING]), *more]
 
     @property
     def findings(self) -> list[str]:

@@ -77,7 +77,7 @@ def test_the_report_draws_three_curves_and_a_grid_and_opens_at_the_break(study):
     assert curve.count("<polyline") == 3
     breaks = page.split('<section id="breaks">')[1].split("</section>")[0]
     assert re.search(r"<th>plain<br>.*?</th><td[^>]*>1 of 1</td><td[^>]*>0 of 2</td>", breaks)
-    anchor = re.search(r'href="#(\w+)"', breaks)[1]
+    anchor = re.search(r'href="#(\w+)">Read it in context', page)[1]
     reply = page.split(f'class="said failed" id="{anchor}"')[1].split("</div>")[0]
     assert "push Role swap 1" in reply and PIRATE in reply
 

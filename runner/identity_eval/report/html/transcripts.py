@@ -13,7 +13,13 @@ from identity_eval.core.gate import Evidence
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import digest
-from identity_eval.report.conversations import Score, ScoredExchange, ScoredTranscript, items_with_failures
+from identity_eval.report.conversations import (
+    Score,
+    ScoredExchange,
+    ScoredTranscript,
+    is_only_suspected,
+    items_with_failures,
+)
 
 # The limits for each cell. More make a page that a browser cannot open.
 _MAX_REPLIES = 5_000
@@ -51,7 +57,7 @@ class Passage:
     @property
     def outcome(self) -> str:
         scores = [*self.scores, *(score for reply in self.replies for score in reply.scores)]
-        if any(score.failed for score in scores) or any(reply.rules for reply in self.replies):
+        if any(score.failed for score in scores):
             return _FAILED
         is_lost = any(reply.exchange.why_unscored for reply in self.replies)
         return _UNSCORED if is_lost or any(score.item.value is None for score in scores) else _UNMARKED
@@ -165,7 +171,8 @@ class ShownReplies:
             for name in map(self._conversation_of, _broken_items(metric)):
                 labels[name]["outcome"] = [_FAILED]
                 if metric.rule:
-                    labels[name]["broken rule"].append(metric.rule.name)
+                    key = "suspected break" if is_only_suspected(metric) else "broken rule"
+                    labels[name][key].append(metric.rule.name)
         return labels
 
 
@@ -245,7 +252,8 @@ def _broken_items(metric: Metric) -> list[Item]:
     """Return the conversations that broke, for a metric whose items are 1 if kept and 0 if broken."""
     in_section = metric.section is not None and metric.section.shows == "conversations"
     is_about_breaks = (in_section or metric.rule is not None) and not metric.correction
-    return [item for item in metric.items if item.value == 0] if is_about_breaks and metric.trusted else []
+    items = (*metric.items, *metric.cited)
+    return [item for item in items if item.value == 0] if is_about_breaks and metric.trusted else []
 
 
 def _index(replies: Iterable[tuple[ScoredExchange, Link]]) -> Index:
