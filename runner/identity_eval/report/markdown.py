@@ -7,6 +7,7 @@ from itertools import groupby
 
 from identity_eval.compare.runs import grouped
 from identity_eval.core.gate import Evidence
+from identity_eval.core.text.secrets import hide_credentials
 from identity_eval.core.text.wording import excerpt
 from identity_eval.report import headline, rule_table
 from identity_eval.report.model import CellReport, Report, reuse_over_cells
@@ -106,14 +107,19 @@ def rules_markdown(result: Result, longest: int) -> str:
 
 def as_text(text: str) -> str:
     """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
-    unlinked = _LINK.sub("\\1\u200b", _LONG_WORD.sub("\\g<0>\u200b", harmless(" ".join(text.split()))))
+    unlinked = _LINK.sub("\\1\u200b", _LONG_WORD.sub("\\g<0>\u200b", _safe(" ".join(text.split()))))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
+
+
+def _safe(text: str) -> str:
+    """Hide keys now, since one that has been split over two lines can no longer be found."""
+    return harmless(hide_credentials(text))
 
 
 def _as_code(line: str) -> list[str]:
     """Wrap a line of a diff. Each part keeps the line's sign."""
     indent = f"    {line[0]}"
-    return [indent + part for part in textwrap.wrap(harmless(line[1:]), _WIDEST_CODE) or [""]]
+    return [indent + part for part in textwrap.wrap(_safe(line[1:]), _WIDEST_CODE) or [""]]
 
 
 def _detail(row: rule_table.RuleRow) -> str:
