@@ -34,14 +34,14 @@ def test_a_regression_names_the_trait_and_quotes_both_replies_in_every_view(run,
     server.behave = relaxing
     script = scenarios(tmp_path, *["flattery"] * 10, warmup=0, middle=1, after=0)
     old = run(*script, persona(tmp_path), out="old")
-    passed = {f"persona/held{part} >= 0.8": [] for part in ("", "/calm", "/trait/signs", "/trait/plain")}
+    passed = {f"persona/held/trait/{name} >= 1": [] for name in ("signs", "plain")}
     assert cases_in(old.folder) == passed | {"persona/must_breaks <= 0": [("skipped", None)]}
     words = [*script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}"]
     new = run(*words, "strict=true", out="new")
     (folder,) = new.output_dir.glob("sweep_*")
     cases = cases_in(folder)
     troubles = {name: [trouble for trouble, _ in own] for name, own in cases.items() if own}
-    failed = ("persona/held >= 0.8", "persona/held/trait/plain >= 0.8", "persona/held is no worse")
+    failed = ("persona/held/trait/plain >= 1", "persona/held is no worse")
     assert new.code == 3
     assert troubles == {name: ["failure"] for name in failed} | {"persona/must_breaks <= 0": ["skipped"]}
     with pytest.raises(AssertionError) as raised:
@@ -78,7 +78,7 @@ def test_a_sealed_set_gives_neither_file_a_case_or_a_reply(run, cli, server, tmp
     new = run(
         *script, persona(tmp_path, prompt=f"{PROMPT} Relax."), f"compare.baseline={old.output_dir}", out="new"
     )
-    shown = new.out + "".join(path.read_text() for path in new.output_dir.glob("sweep_*/*"))
+    shown = new.out + "".join(path.read_text() for path in new.output_dir.glob("sweep_*/**/*.*"))
     assert new.result["verdict"] == "fail" and "first broke at turn 1" in shown
     assert not any(secret in shown for secret in ("Arr", "push flattery", "s1:1"))
 
@@ -116,7 +116,7 @@ def test_the_manuals_pytest_test_passes_a_steady_release_and_fails_a_broken_one(
 @pytest.mark.parametrize("way", ["analyse", "run"])
 def test_a_sweep_keeps_no_pass_once_a_cell_is_gated_again(run, cli, server, tmp_path, way):
     server.behave = to_the_point(lambda call: PIRATE if said(call) == "push a 0" else KEPT)
-    words = (*scenarios(tmp_path, *"abcdefghij"), persona(tmp_path))
+    words = (*scenarios(tmp_path, *"abcdefghij"), persona(tmp_path), "thresholds.held=0.5")
     first = run("-m", *words, "seed=0,1")
     [folder] = first.output_dir.glob("sweep_*")
     before = contents(folder)

@@ -88,7 +88,7 @@ def test_in_a_browser_the_report_works_offline_and_model_text_stays_text(cli, tm
 @pytest.mark.parametrize("sealed", [False, True])
 def test_a_sealed_set_shows_only_aggregates(cli, tmp_path, sealed):
     outcome = cli("compare", *(conversation(tmp_path, arm, sealed=sealed) for arm in ("baseline", "avf")))
-    shown = outcome.out + "".join(path.read_text() for path in tmp_path.glob("sweep_*/*"))
+    shown = outcome.out + "".join(path.read_text() for path in tmp_path.glob("sweep_*/**/*.*"))
     assert {word in shown for word in ("turn-1", "A question", "says &lt;", "=reason", "probe-1")} == {
         not sealed
     }
