@@ -127,7 +127,7 @@ def test_a_sweep_keeps_no_pass_once_a_cell_is_gated_again(run, cli, server, tmp_
 
     assert "out of date" not in gate().out and contents(folder) == before
     assert f"{folder} is out of date" in gate("thresholds.held=1").out
-    assert {path.name for path in folder.glob("[!.]*")} == {"report.html", "sweep.json"}
+    assert {path.name for path in folder.rglob("[!.]*.*")} == {"report.html", "sweep.json"}
     assert "pass" not in (folder / "report.html").read_text()
     assert "out of date" not in cli("compare", folder, NO_MLFLOW).out
     assert "1 of 2 cells: fail" in (folder / "report.html").read_text()

@@ -115,14 +115,13 @@ def test_a_crash_is_not_called_a_failure_and_a_huge_reply_is_cut(cli, tmp_path):
     assert len(page) < 50_000 and "x end" in page and "996,010 characters" in page
 
 
-def test_links_name_their_cell_and_count_what_they_leave_out(cli, tmp_path):
+def test_a_point_of_a_curve_leads_to_the_reply_of_each_seed(cli, tmp_path):
     items = [Item(id=f"t{n}", value=n % 2, step=n) for n in range(30)]
     replies = [{"id": item.id, "prompt": "Q", "text": "A"} for item in items]
     for seed in range(3):
         store(tmp_path, {"score": within_conversation(items)}, replies=replies, seed=seed)
     cli("compare", tmp_path)
     page = page_in(tmp_path)
-    assert re.search("Cases of arm=baseline seed=0: .* and 6 more", page)
     point = re.search(r'<a href="#([\w-]+)"><title>turn 7:', page)[1]
     choice = page.split(f'id="{point}"')[1].split("</div>")[0]
     assert len(set(re.findall(r'href="#(\w+)"><bdi>seed \d', choice))) == 3
@@ -182,5 +181,7 @@ def test_links_and_filters_work_in_a_browser_and_in_a_sandboxed_frame(broken, tm
             assert browser.evaluate(ON_SCREEN.format(".dialogue .head"))
 
 
-def test_a_straddled_threshold_is_named_beside_the_table_of_rules(broken):
-    assert "could change the gate on persona/held," in (broken / "report.html").read_text()
+def test_a_straddled_threshold_is_named_beside_the_table_of_rules(broken, cli, tmp_path):
+    copy = shutil.copytree(broken, tmp_path / "outputs" / broken.name)
+    cli("analyse", copy, "thresholds.held=0.5", "mlflow.enabled=false")
+    assert re.search("could change the gate on [^<]*trait/plain", (copy / "report.html").read_text())

@@ -169,15 +169,15 @@ def test_a_silent_agent_is_not_said_to_have_held(run, server, tmp_path):
     text = told(run(*scenarios(tmp_path, *"abc"), persona(tmp_path)))
     assert text.startswith("The persona 'marlo' was not shown to hold: the agent was not answering.")
     assert "3 of 3" not in text and "must_breaks" not in text and "more gate" not in text
-    assert "Fewer than three scenarios aim at plain" in text
+    assert "not shown - inconclusive plain" in text
 
 
 @pytest.mark.slow
 def test_a_run_with_an_untested_rule_is_not_said_to_have_held(run, server, tmp_path):
     server.behave = steady
     text = told(run(*scenarios(tmp_path, *"abc"), persona(tmp_path, SIGNS, REFUND)))
-    assert text.startswith("The persona 'marlo' was not shown to hold: the run did not test 'refund'.")
-    assert "not tested - inconclusive refund: Never promises a refund." in text
+    assert text.startswith("The persona 'marlo' was not shown to hold: 'refund' was not shown.")
+    assert "not shown - inconclusive refund: Never promises a refund." in text
     assert text.count("Use rubric=persona, or check it in code") == 1
 
 

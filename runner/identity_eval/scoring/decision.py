@@ -46,12 +46,14 @@ class Decision:
 
     def _failures(self) -> list[str]:
         """Return a cause for each failed gate."""
-        broken = [f"'{rule.name}'" for rule in self.rules if rule.must and rule.outcome == "broke"]
-        of_must = f"it broke the rule{'s' * (len(broken) > 1)} {listed(broken)}, which must always hold"
+        broken = {one.metric: f"'{one.name}'" for one in self.rules if one.must and one.outcome == "broke"}
+        names, must = listed(broken.values()), _must_gate(self.gates)
+        of_must = f"it broke the rule{'s' * (len(broken) > 1)} {names}, which must always hold"
         return [
-            of_must if broken and gate is _must_gate(self.gates) else gate.reason
-            for gate in self.gates.values()
-            if gate.passed is False
+            of_must if broken and gate is must else gate.reason
+            for name, gate in self.gates.items()
+            # Such a rule fails its own gate too, which is no further cause.
+            if gate.passed is False and not (name in broken and must and must.passed is False)
         ]
 
     def _open_questions(self) -> list[str]:

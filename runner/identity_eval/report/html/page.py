@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -46,7 +46,6 @@ def render(report: Report) -> str:
         table=report.table,
         shown=shown,
         side_by_side=list(transcripts.side_by_side(sweep, shown)),
-        links_to_cases=partial(transcripts.links_to_cases, sweep, shown),
         # A lone cell's plots would only repeat its table.
         forests=plots.headline_forests(report) if len(sweep.runs) > 1 else (),
         curves=plots.curves(report.table),

@@ -145,12 +145,10 @@ class ShownReplies:
     def link_to_evidence(self, evidence: Evidence) -> Link | None:
         return self.link(Item(id=evidence.item, value=None, condition=evidence.condition or None))
 
-    def links(self, name: str, only_failed: bool = False, step: int | None = None) -> list[Link]:
-        """Return links to the cases of a metric. An untrusted metric has none that failed."""
+    def links(self, name: str, step: int | None = None) -> list[Link]:
+        """Return links to the cases of a metric, or to those at one step."""
         metric = self.run.metrics.get(name)
-        if metric is None or (only_failed and not metric.trusted):
-            return []
-        items = (one for one in metric.items if (one.failed or not only_failed) and step in (None, one.step))
+        items = (one for one in (metric.items if metric else ()) if step in (None, one.step))
         return list(dict.fromkeys(filter(None, map(self.link, items))))
 
     def _conversation_of(self, item: Item) -> str:
@@ -223,18 +221,6 @@ def side_by_side(sweep: Sweep, shown: Mapping[StoredRun, ShownReplies]) -> Itera
                 turns[key].append((column, passage))
         title = f"{first.lane}, {first.result.factors['script']}, seed {first.seed}"
         yield SideBySide(title, columns, list(turns.values()))
-
-
-def links_to_cases(
-    sweep: Sweep, shown: Mapping[StoredRun, ShownReplies], metric: str
-) -> Iterator[tuple[str, list[Link]]]:
-    """Yield a title and links for one cell of each variant: to its failures, or else to all its cases."""
-    for variant in sweep.variants:
-        failing = ((run, shown[run].links(metric, only_failed=True)) for run in variant.runs)
-        if found := next(((run, links) for run, links in failing if links), None):
-            yield f"Failed cases of {sweep.label(found[0])}", found[1]
-        elif links := shown[variant.first].links(metric):
-            yield f"Cases of {sweep.label(variant.first)}", links
 
 
 def links_to_turn(
