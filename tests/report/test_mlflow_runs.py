@@ -169,6 +169,6 @@ def test_a_description_holds_the_summary_and_details_or_the_crash():
     done = Result(
         status="complete", factors={}, summary=("It asked.", "No verdict."), details=("- old", "+ new")
     )
-    assert cell_description(CellReport(done)) == "No verdict.\n\nIt asked.\n\n    - old\n    + new"
+    assert cell_description(CellReport(done)) == "It asked.\n\nNo verdict.\n\n    - old\n    + new"
     crashed = cell_description(CellReport(Result(status="failed", factors={}, error="the server is down")))
     assert "crashed" in crashed and "the server is down" in crashed
