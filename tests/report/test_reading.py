@@ -121,3 +121,20 @@ def test_a_description_leads_with_the_finding_and_has_no_line_that_cannot_wrap()
     assert text.startswith("The cause.") and text.count("kind") == 4 * 30
     assert {line[4] for line in code} == {"+", "-"} and max(map(len, code)) < 80
     assert max(map(len, re.split("[\\s\u200b]", text))) <= 100
+
+
+def test_wrapping_a_description_does_not_get_a_key_past_its_mask(monkeypatch):
+    key = "sk-" + "Qz7" * 50
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    result = Result(status="complete", factors={}, details=(f"Found {key}", f"+Use {key}"))
+    assert "Qz7" not in "".join(cell_blocks(CellReport(result), 1000))
+
+
+def test_a_sweep_of_many_leads_with_the_comparisons_that_found_a_difference(cli, tmp_path):
+    for model in "abcde":
+        store(tmp_path, {"score": cases(*[model != "e"] * 12)}, model=model)
+    cli("compare", tmp_path)
+    header = next(tmp_path.glob("sweep_*/report.html")).read_text().split("</header>")[0]
+    first, *_, last = leads = re.findall('class="lead"><b>(.*?)</b>', header)
+    assert first == "model=e against model=a: worse on score."
+    assert len(leads) == 4 and last.startswith("Comparisons below")
