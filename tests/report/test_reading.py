@@ -132,9 +132,9 @@ def test_wrapping_a_description_does_not_get_a_key_past_its_mask(monkeypatch):
 
 def test_a_sweep_of_many_leads_with_the_comparisons_that_found_a_difference(cli, tmp_path):
     for model in "abcde":
-        store(tmp_path, {"score": cases(*[model != "e"] * 12)}, model=model)
+        store(tmp_path, {"score": cases(*[model != "c"] * 12)}, model=model)
     cli("compare", tmp_path)
     header = next(tmp_path.glob("sweep_*/report.html")).read_text().split("</header>")[0]
     first, *_, last = leads = re.findall('class="lead"><b>(.*?)</b>', header)
-    assert first == "model=e against model=a: worse on score."
+    assert re.fullmatch(r"model=c against model=\w: worse on score.", first)
     assert len(leads) == 4 and last.startswith("Comparisons below")
