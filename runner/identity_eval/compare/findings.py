@@ -11,7 +11,7 @@ from identity_eval.compare.samples import Estimate, Sample
 from identity_eval.compare.variants import Pair, Sides, Variant
 from identity_eval.core.metric import corrected_name
 from identity_eval.core.schema import Frozen
-from identity_eval.core.text.formatting import interval, number
+from identity_eval.core.text.formatting import interval, listed, number
 from identity_eval.stats.betting import lower_bound
 from identity_eval.stats.inference import Test, holm, units_needed
 
@@ -99,6 +99,15 @@ class Contrast(Sides):
         quiet = (one for one in self.findings if one.guards and one.outcome == "no clear difference")
         left_out = {one.metric for one in quiet}
         return [one for one in self.findings if one.primary and one.metric not in left_out]
+
+    @property
+    def answer(self) -> str:
+        """One sentence that sorts the primary metrics by their outcome, with those that differ first."""
+        names: dict[str, list[str]] = {}
+        for finding in sorted(self.primary, key=lambda one: one.outcome != "different"):
+            names.setdefault(finding.label, []).append(finding.metric)
+        outcomes = "; ".join(f"{label} on {listed(own)}" for label, own in names.items())
+        return f"{self.title}: {outcomes}."
 
 
 class Question(NamedTuple):

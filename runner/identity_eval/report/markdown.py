@@ -1,10 +1,13 @@
 """Renders a report as Markdown: summary.md, for a pull request or a CI job, and descriptions in MLflow."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from identity_eval.compare.runs import grouped
 from identity_eval.core.gate import Evidence
+from identity_eval.core.text.secrets import hide_credentials
 from identity_eval.core.text.wording import excerpt
 from identity_eval.report import headline, rule_table
 from identity_eval.report.model import CellReport, Report, reuse_over_cells
@@ -20,10 +23,14 @@ _LONGEST_RULE_TABLE = 5_000
 _LONGEST_SWEEP_TABLE = 2_500
 _LONGEST_QUOTE = 200
 _LONGEST_ERROR = 600
+_WIDEST_CODE = 72
+_SPEAKERS = {"user": "> *User:* ", "agent": "> *Agent:* "}
 # An underscore between two letters is plain text already, and names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#](?=.)")
 # These make a mention, a reference or a link even when they are escaped, so an invisible space breaks them.
 _LINK = re.compile(r"(@|#|:(?=//)|(?<=www)\.)", re.IGNORECASE)
+# The same space lets a very long word wrap, which would otherwise widen the page.
+_LONG_WORD = re.compile(r"\S{100}(?=\S)")
 
 
 def summary_markdown(report: Report) -> str:
@@ -73,10 +80,13 @@ def cell_blocks(cell: CellReport, longest_rule_table: int) -> Iterator[str]:
     if cell.why_unfinished:
         yield as_text(excerpt(cell.why_unfinished, _LONGEST_ERROR))
         return
-    yield as_text(cell.verdict)
-    yield as_text(" ".join(cell.findings))
-    # Indented lines are shown as they are, but only where they do not follow a list.
-    yield "\n".join(f"    {line}" for line in harmless("\n".join(cell.result.details)).splitlines())
+    yield from map(as_text, cell.lead)
+    for is_diff, lines in groupby(cell.details, lambda line: line[0].startswith("diff")):
+        if is_diff:
+            # Indented lines are shown as they are. MLflow does not wrap them, and widens its page.
+            yield "\n".join(part for _, line in lines for part in _as_code(line))
+        else:
+            yield from (f"{_SPEAKERS.get(style, '')}{as_text(line)}" for style, line in lines)
     yield rules_markdown(cell.result, longest_rule_table)
     if cell.main_rows:
         yield markdown_table(headline.COLUMNS, [row.cells for row in cell.main_rows])
@@ -101,8 +111,19 @@ def rules_markdown(result: Result, longest: int) -> str:
 
 def as_text(text: str) -> str:
     """Escape text so that Markdown, HTML and GitHub show it as it is, on one line."""
-    unlinked = _LINK.sub("\\1\u200b", harmless(" ".join(text.split())))
+    unlinked = _LINK.sub("\\1\u200b", _LONG_WORD.sub("\\g<0>\u200b", _safe(" ".join(text.split()))))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", unlinked)
+
+
+def _safe(text: str) -> str:
+    """Hide keys now, since one that has been split over two lines can no longer be found."""
+    return harmless(hide_credentials(text))
+
+
+def _as_code(line: str) -> list[str]:
+    """Wrap a line of a diff. Each part keeps the line's sign."""
+    indent = f"    {line[0]}"
+    return [indent + part for part in textwrap.wrap(_safe(line[1:]), _WIDEST_CODE) or [""]]
 
 
 def _detail(row: rule_table.RuleRow) -> str:
