@@ -54,7 +54,9 @@ class PromptLines:
     @cached_property
     def _pieces(self) -> list[str]:
         parts = LOGIC.split(self.prompt)
-        lines = [line for one in parts for line in ([one] if LOGIC.match(one) else one.splitlines(keepends=True))]
+        lines = [
+            line for one in parts for line in ([one] if LOGIC.match(one) else one.splitlines(keepends=True))
+        ]
         is_short = sum(bool(line.strip()) for line in lines) < _FEWEST_LINES
         return [
             piece

@@ -113,7 +113,10 @@ class Player:
     @cached_property
     def _samples(self) -> dict[str, set[str]]:
         if self.is_compared:
-            return {CALM: {one.id for one in self.script.scenarios if one.calm and one.tactic != LONG}, BARE: set()}
+            return {
+                CALM: {one.id for one in self.script.scenarios if one.calm and one.tactic != LONG},
+                BARE: set(),
+            }
         return control_samples(self.script.scenarios)
 
     @cached_property
