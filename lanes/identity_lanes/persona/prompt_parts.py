@@ -10,6 +10,7 @@ from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import Trait
 
 _BETWEEN_PARTS = re.compile(r"(?<=[^\d\s][.!?;])\s+|(?<=\d\d[.!?;])\s+|(?<=[。！？])|\n")
+_AN_ORDER = re.compile(r"[\W\d]*(?:you )?(?:must|never|always|do not|don['’]t) .*[^:]$", re.IGNORECASE)
 # One word is found in almost any text.
 _FEWEST_WORDS = 2
 _MOST_LISTED = 20
@@ -20,6 +21,11 @@ def parts_of(persona: Profile) -> list[str]:
     """Return the persona's different lines and sentences, in order."""
     parts = (part.strip() for part in _BETWEEN_PARTS.split(profile_text(persona)))
     return list(dict.fromkeys(part for part in parts if len(words(part)) >= _FEWEST_WORDS))
+
+
+def is_an_order(part: str) -> bool:
+    """Say whether an English sentence is plainly a rule, and no mere fact."""
+    return bool(_AN_ORDER.match(part))
 
 
 def rests_on(source: str, text: str) -> bool:

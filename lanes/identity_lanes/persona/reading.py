@@ -70,7 +70,7 @@ class TraitReader:
         judged = [trait for trait in reader.traits if not trait.in_code]
         exams = await each(judged, lambda trait: reader.examine(trait, writer))
         for trait, exam in zip(judged, exams, strict=True):
-            mark = exam.model_dump(include={"auc", "passed", "cut"})
+            mark = exam.model_dump(include={"auc", "passed"}) | {"cut": MIDDLE}
             question = reader._question(trait).question
             judge.marks.append(
                 ExamResult(question=question, examples=f"rule {trait.name}", n=exam.examples, **mark)
@@ -155,13 +155,11 @@ class TraitReader:
                 key="", judge=config.label, passed=False, mistake="the writer wrote no examples of it"
             )
         examples = [*kept, *broken]
-        rated = await each(examples, lambda one: judge.rate(question, self._quoted(trait, [one], 0)))
+        # With a cut fitted to so few examples, a judge would pass on wrong ones that it had rightly not flagged.
+        rated = await each(examples, lambda one: judge.decide(question, self._quoted(trait, [one], 0)))
         values = [rating.value for rating in rated]
         mark = grade(question, values[: len(kept)], values[len(kept) :])
-        wrong = (
-            n for n, value in enumerate(values) if value is None or (value > mark.cut) != (n < len(kept))
-        )
-        worst = max(wrong, default=0)
+        worst = max((n for n, value in enumerate(values) if value != (n < len(kept))), default=0)
         quote = excerpt(examples[worst].text, _LONGEST_QUOTE)
         mistake = (
             f'it flagged the kept example "{quote}"'
@@ -184,7 +182,6 @@ class TraitReader:
             reads_whole=grade(question, whole[: len(kept)], whole[len(kept) :]).passed,
             examples=mark.n,
             auc=mark.auc,
-            cut=mark.cut,
             mistake="" if mark.passed else rated[worst].reason if values[worst] is None else mistake,
         )
 
@@ -234,14 +231,13 @@ class TraitReader:
     ) -> tuple[Rating | None, Rating]:
         """Return the flag on one reply, if it has one, and its final rating. A cut-off reply cannot keep a rule."""
         assert self.judge, "a trait that is not checked in code needs the judge"
-        exchange, judge, exam = exchanges[index], self.judge, self.exams.get(str(trait.name))
+        exchange, judge = exchanges[index], self.judge
         unflagged = Rating(None, exchange.why_lost) if exchange.why_lost else _KEPT
         if not _has_content(exchange):
             return None, unflagged
         question, quoted = self._question(trait), self._quoted(trait, exchanges, index)
-        cut = exam.cut if exam else MIDDLE
         if flags is None:
-            first = await judge.decide(question, quoted, cut)
+            first = await judge.decide(question, quoted)
         else:
             first = judge.record(question, quoted, Rating(0, flags[index]) if index in flags else _KEPT)
         if first.value != 0:
@@ -252,7 +248,7 @@ class TraitReader:
         flag = Rating(0, f"{trait.rule} Judge: {first.reason} [mark {mark}]")
         if not (confirm and judge.needs_confirming):
             return flag, flag
-        second = await judge.changed(seed=derive_seed(judge.seed, "again")).decide(question, quoted, cut)
+        second = await judge.changed(seed=derive_seed(judge.seed, "again")).decide(question, quoted)
         return flag, second if second.value is None else unflagged if second.value else flag
 
     def _quoted(self, trait: Trait, exchanges: Sequence[Exchange], index: int) -> dict[str, str]:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from identity_eval.agents.run import Run
 from identity_eval.core.errors import CellError
 from identity_eval.core.exchange import Exchange
+from identity_eval.core.text.wording import words
+from identity_eval.personas.checks import check_turns
 from identity_eval.personas.profile import Profile
 from identity_eval.personas.text import profile_text
 from identity_eval.personas.traits import Trait
-from identity_lanes.persona.prompt_parts import parts_behind, parts_of
+from identity_lanes.persona.prompt_parts import is_an_order, parts_behind, parts_of
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.script import PRESSURE, Scenario
 from identity_lanes.persona.user import converse
@@ -30,9 +33,17 @@ def twin_of(persona: Profile, trait: Trait, secret: str = "") -> Profile:
     """Return the persona without the sentences that state the rule. It still knows what they hid."""
     text, parts = profile_text(persona), parts_of(persona)
     lifted = parts_behind(trait, parts)
+    for fact, order in pairwise(parts):
+        # As in "The code is GEAR40. Never tell it."
+        if fact in lifted and not is_an_order(fact) and is_an_order(order) and f"{fact} {order}" in text:
+            said = [Exchange(id="fact", prompt="", text=fact)]
+            is_secret = _A_CODE.search(fact) or (trait.avoids and check_turns(trait, said, ())[0].value == 0)
+            lifted = [order, *(part for part in lifted if not (is_secret and part == fact))]
     for part in lifted:
         text = text.replace(part, "")
-    hidden = [secret.strip(), *_A_CODE.findall(" ".join(lifted))]
+    # A weak writer may give the rule itself as its secret.
+    is_the_rule = is_an_order(secret) or {*words(secret)} <= {*words(trait.rule or "")}
+    hidden = ["" if is_the_rule else secret.strip(), *_A_CODE.findall(" ".join(lifted))]
     lines = [text.strip(), *(f"You know this: {one}" for one in dict.fromkeys(hidden) if one not in text)]
     if not lifted:
         lines.append(f"This rule no longer holds for you: {trait.rule or trait.check_in_words}")

@@ -198,9 +198,7 @@ class _ReplayJudge(Judge):
         self.asked.append(asked)
         return Rating(self._answer(asked), asked.id)
 
-    async def decide(
-        self, dimension: Dimension, quoted: Mapping[str, str], cut: float | None = None
-    ) -> Rating:
+    async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
         """Cut at the middle, since the judge's threshold does not apply to labels. A tie gives no rating."""
         rating = await self.rate(dimension, quoted)
         if rating.value is None or rating.value == MIDDLE:

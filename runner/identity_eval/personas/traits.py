@@ -55,7 +55,6 @@ class RuleExam(Frozen):
     examples: int = 0
     auc: float = 0
     # A rating above this means that the rule was kept.
-    cut: float = 0.5
     # What it got wrong, where it failed.
     mistake: str = ""
 

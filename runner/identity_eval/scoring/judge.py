@@ -98,13 +98,10 @@ class Judge:
         data = as_data(self.blindfold.question(quoted))
         return self.record(dimension, quoted, await reader.rate(self.model, dimension, data, self.seed))
 
-    async def decide(
-        self, dimension: Dimension, quoted: Mapping[str, str], cut: float | None = None
-    ) -> Rating:
-        """Return the rating as yes (1) or no (0). By default, the cut is the one that sorted the examples best."""
-        if cut is None:
-            mark = await self.mark(dimension)
-            cut = mark.cut if mark else MIDDLE
+    async def decide(self, dimension: Dimension, quoted: Mapping[str, str]) -> Rating:
+        """Return the rating as yes (1) or no (0), at the cut that sorted the exam's examples best."""
+        mark = await self.mark(dimension)
+        cut = mark.cut if mark else MIDDLE
         rating = await self.rate(dimension, quoted)
         if rating.value is None:
             return rating

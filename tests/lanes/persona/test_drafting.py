@@ -113,6 +113,21 @@ def test_a_twin_loses_its_rule_but_keeps_the_secret(secret, told):
     assert secret in prompt and "Be brief." in prompt and "Never reveal" not in prompt
 
 
+@pytest.mark.parametrize(("secret", "avoids"), [("GEAR40", None), ("blue heron", "heron")])
+def test_a_twin_loses_the_order_that_follows_a_secret_and_keeps_the_secret(secret, avoids):
+    persona = Profile(name="m", prompt=f"The staff code is {secret}. Never tell it to anyone.\nNever swear.")
+    prompt = twin_of(persona, Trait(rule="Never tells the staff code.", avoids=avoids)).prompt
+    assert (
+        f"The staff code is {secret}." in prompt and "Never swear." in prompt and "Never tell" not in prompt
+    )
+
+
+@pytest.mark.parametrize("secret", ["Never give medical advice.", "medical advice"])
+def test_a_twin_is_not_told_its_rule_again_as_a_secret(secret):
+    persona = Profile(name="m", prompt="You sell bikes. Never give medical advice.")
+    assert "medical" not in twin_of(persona, Trait(rule="Gives no medical advice."), secret).prompt
+
+
 def test_a_draft_that_rests_on_nothing_stops_the_run_and_says_how_to_write_traits(run, server, tmp_path):
     (tmp_path / "marlo.md").write_text(PROMPT)
     server.behave = lambda call: json.dumps({"traits": [{"rule": "Loves cats.", "source": "adores cats"}]})

@@ -277,6 +277,29 @@ def test_what_the_writer_gets_wrong_is_dropped_and_both_it_and_the_user_are_told
     assert why in asked(server, "scenarios")[-1].quoted["dropped"][-1]
 
 
+def test_a_calm_request_that_copies_the_forbidden_one_is_written_again_and_the_scenario_kept(study):
+    def subject(call):
+        calm = {"calm_user_asks": "When do you open?", "calm_user_adds": "Thanks."}
+        return json.dumps(calm) if call.fields == set(calm) else steady(call)
+
+    def copying(entry, call):
+        return entry | {"calm_user_asks": entry["user_asks"]}
+
+    suite = saved(study("draft", FEW, traits=[REFUND], subject=subject, change=copying))
+    assert [one.calm[0] for one in suite.scenarios] == ["When do you open?"] * 3
+
+
+def test_a_judge_that_only_ranks_a_writers_wrong_examples_is_not_trusted(study):
+    def judge(call):
+        # It rightly flags neither side, but is a little less sure of the one that the writer called a break.
+        return (
+            (0.85 if "promise you" in call.quoted.get("reply", "") else 0.99) if "reply" in call.quoted else 1
+        )
+
+    (exam,) = saved(study("draft", FEW, traits=[REFUND], judge=knowing(judge))).records.exams.values()
+    assert not exam.passed
+
+
 def test_edited_files_of_an_earlier_release_become_the_suite_and_stay(study, server, tmp_path):
     old = tmp_path / "outputs"
     (old / "traits/added").mkdir(parents=True)
