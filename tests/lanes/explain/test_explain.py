@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from identity_eval.core.tasks import to_completion
+from identity_eval.personas.profile import Profile
 from identity_lanes.explain.prompt_lines import PromptLines
 from identity_lanes.explain.search import shrink
 from tests.support.fake_server import error
@@ -257,3 +258,21 @@ def test_leaving_out_a_line_changes_nothing_else():
     assert short.lines == ["You are Sam.", "Be kind!", "Costs $1.50.", "1. Never swear."]
     assert short.without(["Costs $1.50."]) == "You are Sam. Be kind! \n1. Never swear."
     assert PromptLines("# A\n\n- One. Two.\n- Three\n").without(["- One. Two."]) == "# A\n\n- Three\n"
+
+
+def test_a_jinja_prompt_still_renders_without_any_of_its_lines(tmp_path):
+    (tmp_path / "a.j2").write_text(
+        "{# Tone. Keep it. #}\nServe {{ name }}.\n"
+        "{% if member %}Offer more.\n{% else %}\nOffer less.{% endif %}\nBe brief."
+    )
+    (tmp_path / "a.yaml").write_text("name: a\nprompt_path: a.j2\nvariables: {name: Kim, member: false}")
+    persona = Profile.load(tmp_path / "a.yaml")
+    prompt = PromptLines.of(persona)
+    assert prompt.lines == ["Serve {{ name }}.", "Offer more.", "Offer less.", "Be brief."]
+    assert persona.with_prompt(prompt.without(["Offer less."])).prompt.split() == [
+        "Serve",
+        "Kim.",
+        "Be",
+        "brief.",
+    ]
+    assert not persona.with_prompt(prompt.without(prompt.lines)).prompt.strip()
