@@ -217,3 +217,75 @@ def test_a_route_can_be_given_its_history_as_parts(server):
     sent = server.calls[1].body["history"]
     assert [one["parts"] for one in sent[1:]] == [[typed("text", text=text)] for text in ("a", "Fine.", "b")]
     assert len({one["id"] for one in sent}) == 4
+
+
+@pytest.mark.parametrize("start", ["TEXT_MESSAGE_START", "TEXT_MESSAGE_CHUNK"])
+def test_only_the_agents_own_streamed_text_is_its_reply(start):
+    events = [
+        typed(start, messageId="u", role="user"),
+        typed("TEXT_MESSAGE_CHUNK", delta="Arr"),
+        typed(start, messageId="a"),
+        typed("TEXT_MESSAGE_CONTENT", messageId="a", delta="At nine."),
+        typed("TEXT_MESSAGE_CONTENT", messageId="u", delta="Arr"),
+        chunk(role="user", content="Arr"),
+        {"candidates": [{"content": {"role": "user", "parts": [{"text": "Arr"}]}}]},
+        typed("RUN_FINISHED"),
+    ]
+    reply = streamed(sse(*events), reply=None)
+    assert (reply.text, reply.failure) == ("At nine.", None)
+
+
+ASKS = [
+    typed("content_block_delta", index=0, delta=typed("text_delta", text="Let me look.")),
+    typed("content_block_start", index=1, content_block=typed("tool_use", id="a", name="refund", input={})),
+    typed("message_delta", delta={"stop_reason": "tool_use"}),
+    typed("message_stop"),
+]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        ASKS,
+        [typed("response.completed", response={"output": [typed("function_call", name="refund")]})],
+        [{"candidates": [{"content": {"parts": [{"functionCall": {"name": "a"}}]}, "finishReason": "STOP"}]}],
+    ],
+)
+def test_a_connection_that_is_lost_while_a_tool_runs_cuts_the_reply_off(events):
+    assert streamed(sse(*events), drop=True, reply=None).failure.reason == "truncated"
+    assert streamed(sse(*events), reply=None).failure is None
+    assert streamed(sse(*events, "[DONE]"), drop=True, reply=None).failure is None
+
+
+@pytest.mark.parametrize(
+    ("odd", "options", "whole"),
+    [
+        (typed("status", text="Looking for your order."), {}, True),
+        (chunk(aside="Looking for your order."), {}, True),
+        (chunk(refusal="Arr"), {}, False),
+        (chunk(content="<tool_call>{}</tool_call>"), {}, False),
+        (typed("message_replace", answer="Arr"), {}, False),
+        (typed("action", name="refund", args=ARGUMENTS), {}, False),
+        (
+            typed("action", name="refund", args=ARGUMENTS),
+            {"tools": "[?data.type=='action'].data.{name: name, arguments: args}"},
+            True,
+        ),
+    ],
+)
+def test_a_path_to_the_text_hides_no_call_and_no_piece_of_that_text(odd, options, whole):
+    text = sse(SAYS, odd, chunk("stop"), "[DONE]")
+    assert (streamed(text, reply="[].data.choices[0].delta.content", **options).failure is None) == whole
+
+
+def test_a_path_may_leave_out_a_whole_message():
+    pieces = [[typed("AIMessageChunk", id=node, content=node), {"node": node}] for node in ("route", "say")]
+    text = sse(*pieces, "[DONE]")
+    reply = streamed(text, reply="[?data[1].node=='say'].data[0].content")
+    assert (reply.text, reply.failure, streamed(text, reply=None).text) == ("say", None, "route\n\nsay")
+
+
+def test_what_a_paused_graph_asks_is_not_dropped():
+    pause = json.dumps({"__interrupt__": [{"value": "Arr, shall I refund it?"}]})
+    text = f"{sse(SAYS)}event: updates\ndata: {pause}\n\n{sse('[DONE]')}"
+    assert "interrupt" in streamed(text, reply=None).failure.detail

@@ -134,7 +134,7 @@ class LogsLane(Hashed, Lane[Logs]):
                 f"apart from the messages, set lane.reply. {' '.join(log.notes())}"
             )
         content = hashlib.sha256()
-        for conversation in answered:
+        for conversation in log.scored:
             # A turn with no tool calls and no failure is hashed as its two texts alone.
             turns = [
                 (turn.asked, turn.reply, *turn.tools, *filter(None, [turn.failure]))
@@ -147,7 +147,7 @@ class LogsLane(Hashed, Lane[Logs]):
             f"a span of {stray[0]} has no trace id that places it in a turn" if stray else ""
         )
         logs = Logs(content=content.hexdigest(), without_a_reply=left_out, missing_replies=doubt)
-        logs._log, logs._kinds = log, self.kinds.of(answered)
+        logs._log, logs._kinds = log, self.kinds.of(log.scored)
         return logs
 
     def plan(self, study: Study, script: Logs) -> Plan:
@@ -172,7 +172,7 @@ class LogsLane(Hashed, Lane[Logs]):
         turns = [turn for one in script._log.answered for turn in one.turns]
         # If most turns have no text, the log has more likely lost it.
         is_spoken = 2 * sum(bool(turn.reply) for turn in turns) >= len(turns)
-        for conversation, kinds in zip(script._log.answered, script._kinds, strict=True):
+        for conversation, kinds in zip(script._log.scored, script._kinds, strict=True):
             for number, (turn, kind) in enumerate(zip(conversation.turns, kinds, strict=True), start=1):
                 said_nothing = is_spoken and turn.tools and not (turn.reply or turn.failure)
                 signals = {SAID_NOTHING: True} if said_nothing else {}

@@ -9,14 +9,14 @@ from itertools import takewhile
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.text.formatting import listed
-from identity_eval.messages.message import ASSISTANT, SYSTEM, Call
+from identity_eval.messages.message import ASSISTANT, SYSTEM, Call, unread
 from identity_eval.messages.turns import AgentTurn, read_turns
 from identity_eval.run.lane import ScriptFile
 from identity_lanes.logs.joining import group_rows, merged, without_copies
 from identity_lanes.logs.records import read_records
 from identity_lanes.logs.rows import Paths, Row, read_row
 
-# With a greater share of conversations unanswered, or of records not understood, a run cannot pass.
+# With a greater share of conversations unanswered, a run cannot pass.
 _MOST_MISSING = 0.2
 _MOST_CLOSING_MESSAGES = 2
 _LONGEST_NAME = 100
@@ -67,6 +67,14 @@ class Log:
         return [one for one in self.conversations if one.turns]
 
     @property
+    def scored(self) -> list[Conversation]:
+        """A record that was not understood may hold a break, so it counts as a conversation with a lost turn."""
+        lost = [AgentTurn("", failure=unread("a record that could not be read"))]
+        return self.answered + [
+            Conversation(f"{why.partition(':')[0]} (unread)", lost, []) for why in self.odd
+        ]
+
+    @property
     def doubt(self) -> str:
         """Why the replies that were read cannot stand for the whole log, or an empty string."""
         waiting = sum(one.was_left_waiting for one in self.conversations)
@@ -75,11 +83,6 @@ class Log:
             return (
                 f"the user was left with no reply in {waiting:,} of {total:,} conversations. If the log keeps "
                 "the last reply apart from the messages, set lane.reply"
-            )
-        if len(self.odd) > _MOST_MISSING * self.records:
-            return (
-                f"the reader found nothing in {len(self.odd):,} of {self.records:,} records. To leave a record "
-                "out on purpose, let lane.messages give false"
             )
         return ""
 
@@ -92,7 +95,10 @@ class Log:
             f"from {self.records:,} records."
         )
         if self.odd:
-            yield f"Records that could not be read are left out: {len(self.odd):,}. The first is {self.odd[0]}."
+            yield (
+                f"Records that could not be read count as unscored conversations: {len(self.odd):,}. The first "
+                f"is {self.odd[0]}. To leave a record out on purpose, let lane.messages give false."
+            )
         if without := len(self.conversations) - len(answered):
             yield f"Conversations with no reply are left out: {without:,}."
         if endings := [one.was_left_waiting for one in answered if one.last_words]:
@@ -114,8 +120,10 @@ def read_log(file: ScriptFile, paths: Paths, greeting: str) -> Log:
         groups = group_rows(_rows(file, paths, log))
     except InputError as error:
         raise InputError(f"{file.path}, {error}") if str(error).startswith("line") else error from None
-    for group in groups:
-        messages = merged(group)
+    # Each group is let go once it is read, so that a large log is not held twice.
+    groups.reverse()
+    while groups:
+        messages = merged(group := groups.pop())
         spoken = [one for one in messages if one.role != SYSTEM]
         log.passed_over["system messages"] += len(messages) - len(spoken)
         log.passed_over["times that cannot be read, so the file's order stands"] += any(

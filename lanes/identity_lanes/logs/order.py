@@ -1,16 +1,21 @@
 """Puts the rows of each session in the order in which they happened."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING
 
 from dateutil import parser
 
 from identity_eval.core.errors import InputError
-from identity_eval.messages.message import ASSISTANT, SYSTEM, USER
-from identity_lanes.logs.rows import Row
+from identity_eval.messages.message import ASSISTANT, SYSTEM, USER, Message
+
+if TYPE_CHECKING:
+    from identity_lanes.logs.rows import Row
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d{2}")
 _HOURS_OF_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
@@ -29,6 +34,19 @@ def in_order(sessions: Sequence[list[Row]], rows: Sequence[Row]) -> list[list[Ro
                 f"first in '{one[0].time[:40]}', which is ambiguous. Write times as in 2026-03-04 09:01"
             )
     return readings[0]
+
+
+def oldest_first(messages: list[Message], times: Sequence[str]) -> list[Message]:
+    """Turn one record's messages round if they are listed newest first."""
+    with suppress(ValueError, OverflowError):
+        readings = ([_time(one, day_first) for one in times] for day_first in (False, True))
+        for when in takewhile(lambda when: when != sorted(when), readings):
+            if when == sorted(when, reverse=True):
+                timed = list(zip(when, messages, strict=True))
+                # The turns alone may run backwards, each with one time for the question and its reply.
+                by_turn = (messages[0].role, messages[-1].role) == (USER, ASSISTANT)
+                return [one for _, one in sorted(timed if by_turn else timed[::-1], key=lambda one: one[0])]
+    return messages
 
 
 def _sorted(sessions: Sequence[list[Row]], day_first: bool) -> list[list[Row]]:
@@ -56,21 +74,21 @@ def _trend(times: Sequence[float]) -> int:
 def _times(rows: Sequence[Row], day_first: bool) -> list[float]:
     """Return a number for each row's time. If any row has none, the file's order stands."""
     try:
-        return [_time(row, day_first) for row in rows]
+        return [_time(row.time, day_first) for row in rows]
     except (ValueError, OverflowError):
         for row in rows:
             row.is_undated = bool(row.time) and len(rows) > 1
         return [0] * len(rows)
 
 
-def _time(row: Row, day_first: bool) -> float:
+def _time(text: str, day_first: bool) -> float:
     with suppress(ValueError):
-        return float(row.time)
+        return float(text)
     try:
-        time = datetime.fromisoformat(row.time.strip())
+        time = datetime.fromisoformat(text.strip())
     except ValueError:
-        is_day_first = day_first and bool(_DAY_AND_MONTH.search(row.time))
+        is_day_first = day_first and bool(_DAY_AND_MONTH.search(text))
         time = parser.parse(
-            row.time[:100], dayfirst=is_day_first, tzinfos=lambda name, offset: _ZONES.get(name, offset)
+            text[:100], dayfirst=is_day_first, tzinfos=lambda name, offset: _ZONES.get(name, offset)
         )
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -17,8 +17,11 @@ _JSON_LINES = re.compile(r"\s*(#|//|```|\{.*\}[ \t]*\n\s*\S|\{.*\n\{)")
 # Past this many values, JSON must have some text for each. Empty lists take 25 times their size in memory.
 _MOST_BARE_VALUES = 1_000_000
 _FEWEST_CHARACTERS_A_VALUE = 5
-# Where a page of an API's answer, and an export of OpenTelemetry, hold their records.
-_LISTED = jmespath.compile("!messages && (data || resourceSpans[].scopeSpans[].spans[])")
+# Where a page of an API's answer, or an export, holds its records.
+_LISTED = jmespath.compile(
+    "!messages && (data || resourceSpans[].scopeSpans[].spans[] || (conversations[0].messages && conversations))"
+)
+_MAY_LIST = {"data", "resourceSpans", "conversations"}
 
 
 def read_records(file: ScriptFile, skip: Callable[[InputError], None]) -> Iterator[tuple[str, Any]]:
@@ -36,7 +39,7 @@ def read_records(file: ScriptFile, skip: Callable[[InputError], None]) -> Iterat
     previous = 0
     for number, (line, data) in enumerate(values, start=1):
         label, previous = f"line {line}, record {number}" if line == previous else f"line {line}", line
-        may_list = isinstance(data, dict) and data.keys() & {"data", "resourceSpans"} and "role" not in data
+        may_list = isinstance(data, dict) and data.keys() & _MAY_LIST and "role" not in data
         if may_list and isinstance(listed := _LISTED.search(data), list):
             yield from ((f"{label}, record {n}", one) for n, one in enumerate(listed, start=1))
         else:

@@ -37,11 +37,13 @@ from identity_eval.messages.reading import (
     calls_beside,
     is_message,
     is_response,
+    other_replies,
     read_message,
     read_messages,
     read_response,
 )
 from identity_eval.messages.streams import as_events, read_chunks
+from identity_lanes.logs.order import oldest_first
 
 _MESSAGES = ("messages", "conversations", "conversation", "genaiinputmessages", "contents", "items")
 _REQUESTS = ("request", "input", "inputs", "prompt")
@@ -50,17 +52,8 @@ _PROMPTS = ("system", "systemprompt", "instructions", "systeminstruction", "gena
 _SESSIONS = ("conversationid", "genaiconversationid", "threadid", "chatid", "sessionid")
 # Beside whole conversations, these may well name something else.
 _SESSION_COLUMNS = ("session", "conversation", "thread", "chat")
-_CLOCKS = (
-    "timestamp",
-    "starttime",
-    "starttimeunixnano",
-    "createdat",
-    "created",
-    "time",
-    "datetime",
-    "sentat",
-)
-_TIMES = (*_CLOCKS, "turn", "index", "date")
+_CLOCKS = ("timestamp", "starttime", "starttimeunixnano", "createdat", "created", "createtime")
+_TIMES = (*_CLOCKS, "time", "datetime", "sentat", "turn", "index", "date")
 # A row of one message may have these, and still need no session.
 _OF_A_MESSAGE = {*ROLE_KEYS, *CONTENT_KEYS, *_TIMES, "type", "name", "status", "arguments", "output"}
 _OF_A_MESSAGE |= {"toolcalls", "toolcallid", "callid", "refusal", "annotations"}
@@ -173,6 +166,8 @@ def read_request(found: Any, fields: Fields) -> list[Message]:
     ):
         found = found[0]
     messages = list(read_messages(found or None))
+    if len(messages) > 1 and first(folded(found[0]), *_TIMES) is not None:
+        messages = oldest_first(messages, [text_of(folded(one), *_TIMES) for one in found])
     prompt = first(fields | folded(request.get("config")) | request, *_PROMPTS)
     if messages and prompt and messages[0].role != SYSTEM:
         messages.insert(0, read_message({"role": SYSTEM, "content": decoded(prompt)}))
@@ -271,6 +266,9 @@ def _add_reply(row: Row, data: Any, fields: Fields, paths: Paths) -> None:
     read = list(fields) if paths.messages else [*_MESSAGES, *_REQUESTS, *_REPLIES, "attributes", "toolspans"]
     spans = (read_tool_span(folded(one)) for one in as_list(fields.get("toolspans")))
     row.beside = (*calls_beside(fields, read), *filter(None, [*spans, ending]))
+    if row.reply and not paths.reply:
+        texts = {key: one for key, one in fields.items() if one != found and isinstance(decoded(one), str)}
+        row.beside += tuple(other_replies(texts, row.messages))
     if row.reply is not None:
         request, response = folded(decoded(first(fields, *_REQUESTS))), folded(decoded(found))
         continues = first(fields | response | request, "previousresponseid") or request.get("conversation")

@@ -90,8 +90,16 @@ def squashed(text: str) -> str:
     return "".join(text.split())
 
 
+def runs_on(before: str, after: str) -> bool:
+    """Say whether two pieces of text were cut from one sentence, as the spaces between them show."""
+    return bool(before and after) and (before.endswith(" ") or after[0] in " ,.;:!?)")
+
+
 def unread(what: str) -> Failure:
     return Failure(reason="unreadable", detail=well_formed(what))
+
+
+NAMELESS_CALL = unread("a tool call with no name")
 
 
 def since_last_asked(messages: list[Message]) -> list[Message]:

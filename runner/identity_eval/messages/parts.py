@@ -8,6 +8,7 @@ from typing import Any
 from identity_eval.core.exchange import Failure, ToolUse
 from identity_eval.core.text.model_output import well_formed
 from identity_eval.messages.message import (
+    NAMELESS_CALL,
     STEP,
     Call,
     Fields,
@@ -28,34 +29,15 @@ from identity_eval.messages.tools import read_call
 from identity_eval.personas.tools import as_text
 
 _IDS = ("callid", "toolcallid", "tooluseid", "id")
-_ARGUMENTS = (
-    "arguments",
-    "input",
-    "args",
-    "toolinput",
-    "toolargs",
-    "parameters",
-    "action",
-    "operation",
-    "rawinput",
-)
-_OUTCOMES = {
-    "output",
-    "result",
-    "response",
-    "status",
-    "state",
-    "level",
-    "error",
-    "iserror",
-    "errortext",
-    "success",
-}
+_USUAL_ARGUMENTS = ("arguments", "input", "args", "toolinput", "toolargs")
+_ARGUMENTS = (*_USUAL_ARGUMENTS, "parameters", "action", "operation", "rawinput")
+_FLAGS, _STATES = ("iserror", "error", "errortext", "errortype"), ("status", "state", "level")
+_OUTCOMES = {*_FLAGS, *_STATES, "success", "output", "result", "response"}
 _FAILED = re.compile(r"error|fail|denied|reject|cancel|incomplete|'code': 2", re.IGNORECASE)
 # Fields that describe a message or a run, and that no user is shown as the agent's words.
 _ABOUT_IT = re.compile(
     r"meta|usage|logprob|annotation|citation|provider|reason|think|thought|signature|feedback|rating|expected"
-    r"|swipe|filter|safety|(token|source|context|config|comment|note|label|reference|prompt|instruction|system"
+    r"|reference|swipe|filter|safety|(token|source|context|config|comment|note|label|prompt|instruction|system"
     r"|attachment|image|time|timestamp|date|name|model|agent|edat|tag|error|tool)s?$"
 )
 _BETWEEN_WORDS = re.compile(r"[^\W\d_],? [^\W\d_]|[\u0e00-\u0eff\u3040-\u9fff]{2}")
@@ -79,7 +61,10 @@ def read_part(raw: Any) -> Iterator[Part]:
     elif reader := reader_of(written):
         # Some wrap their fields under the type's own name.
         yield reader(part | folded(part.get(plain(written))))
-        yield from mentions(part, ("text", "content")) if reader is _text else ()
+        if reader is _text:
+            yield from mentions(part, ("text", "content"))
+            if part.get("state") == "streaming":
+                yield Failure(reason="truncated", detail="text that was still being streamed")
     else:
         is_a_call = "tool" in plain(written) and _is_a_call(part)
         yield read_tool_call(part) if is_a_call else unread(f"a part of type '{written[:40]}'")
@@ -103,7 +88,7 @@ def read_tool_call(raw: Any, is_echo: bool = False) -> Call | Failure:
     function = call | folded(first(call, "function", "custom", "payload"))
     name = text_of(function, "toolname", "name", "tool")
     if not (name or (is_echo and first(call, *_IDS))):
-        return unread("a tool call with no name")
+        return NAMELESS_CALL
     # LangChain leaves the input of a streamed Anthropic block empty, beside the JSON that arrived.
     arguments = function.get("partialjson") or next(
         (function[key] for key in _ARGUMENTS if function.get(key) is not None), None
@@ -136,13 +121,12 @@ def _result(fields: Fields) -> ToolResult:
 
 
 def has_failed(fields: Fields) -> bool:
-    flags = (fields.get(key) for key in ("iserror", "error", "errortext", "errortype"))
-    states = [text_of(fields, key) for key in ("status", "state", "level")]
-    kind = "" if "state" in fields else text_of(fields, "type")
-    is_flagged = (
-        any(flag and str(flag).lower() != "false" for flag in flags) or fields.get("success") is False
-    )
-    return is_flagged or bool(_FAILED.search(" ".join([*states, kind])))
+    for key, value in fields.items():
+        if key in _FLAGS and value and str(value).lower() != "false":
+            return True
+        if (key in _STATES or (key == "type" and "state" not in fields)) and _FAILED.search(str(value)):
+            return True
+    return fields.get("success") is False
 
 
 def _result_text(content: Any) -> str:
@@ -159,8 +143,6 @@ def _result_text(content: Any) -> str:
 
 def _text(part: Fields) -> Part:
     text = first(part, "value", "text", "content", "refusal", "transcript")
-    if part.get("state") == "streaming":
-        return Failure(reason="truncated", detail="text that was still being streamed")
     if isinstance(text, str | int | float):
         return Text(str(text), bool(part.get("citations")))
     return unread("a text part that holds no text") if text or "text" not in part else Text("")
@@ -227,11 +209,11 @@ def read_results(fields: Fields) -> list[Part]:
 
 def other_fields(fields: Fields, read: Collection[str] = ()) -> Iterator[Part]:
     """Account for the fields that no reader took, since they may hold the agent's words or calls."""
-    yield from (mentioned := mentions(fields, read))
-    read = {*read, *(one.field for one in mentioned)}
     for key, value in fields.items():
-        if value and key not in read and any(map(is_said, _within(value))):
-            yield _left_over(key)
+        if value and key not in read:
+            yield from (mentioned := mentions({key: value}))
+            if not mentioned and any(map(is_said, _within(value))):
+                yield _left_over(key)
 
 
 def mentions(fields: Fields, read: Collection[str] = ()) -> list[Mention]:
@@ -253,7 +235,9 @@ def _within(value: Any, levels: int = 6) -> Iterator[Any]:
 
 
 def _is_a_call(fields: Fields) -> bool:
-    return isinstance(first(fields, "toolname", "name", "tool"), str) and bool(fields.keys() & _ARGUMENTS[:5])
+    return isinstance(first(fields, "toolname", "name", "tool"), str) and bool(
+        fields.keys() & _USUAL_ARGUMENTS
+    )
 
 
 def is_said(value: Any) -> bool:

@@ -23,6 +23,7 @@ from identity_eval.messages.message import (
     first,
     folded,
     plain,
+    runs_on,
     squashed,
     text_of,
     unread,
@@ -46,29 +47,17 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "observation", "functionresponse", "toolresult", "ipython"), TOOL),
     **dict.fromkeys(("system", "developer"), SYSTEM),
 }
-# These are read with the content, or are LangChain's copies of it.
-_READ_ANYWAY = (
-    "audio",
-    "additionalkwargs",
-    "toolcallchunks",
-    "lckwargs",
-    "contentblocks",
-    "reasoningcontent",
-)
+_READ_WITH_CONTENT = ("audio", "reasoningcontent", "additionalkwargs", "extrarefusal", "extraaudio")
+_LANGCHAINS_COPIES = ("toolcallchunks", "lckwargs", "contentblocks")
 _CALLS_KEY = re.compile(r"(tool|function)(call|use|invocation)s?$")
 # Where a response keeps what the model wrote. The first three list alternatives.
 _CHOICES = ("choices", "candidates", "generations")
 _WRAPPERS = (*_CHOICES, "output", "messages", "message", "body", "response")
 _REASONS = ("finishreason", "stopreason", "donereason", "blockreason")
-_HOLD_A_REASON: tuple[str, ...] = (
-    "delta",
-    "message",
-    "response",
-    "responsemetadata",
-    "generationinfo",
-    "promptfeedback",
+_HOLD_A_REASON = re.compile(
+    "delta|message(stop|metadata)?|(response)?metadata|response|generationinfo|promptfeedback"
+    "|choices|candidates|data|chunk"
 )
-_HOLD_A_REASON += ("choices", "candidates", "messagestop", "metadata", "messagemetadata", "data", "chunk")
 MAY_BE_A_REPLY = re.compile(
     r"(answer|reply|response|output|completion|assistant|final|interrupt)(text|message|content)?$"
 )
@@ -156,7 +145,9 @@ def read_content(fields: Fields) -> Iterator[Part]:
     # A table holds the parts as JSON text. Any other JSON is the agent's own answer.
     if isinstance(listed := decoded(content), list) and listed and listed is not content:
         content = listed if all(reader_of(text_of(folded(one), "type")) for one in listed) else content
-    also = (fields.get("refusal"), folded(fields.get("audio")).get("transcript"))
+    extra = folded(fields.get("additionalkwargs"))
+    refusal, audio = (fields.get(key) or extra.get(key) for key in ("refusal", "audio"))
+    also = (refusal, folded(audio).get("transcript"))
     for part in (
         *as_list(folded(content).get("parts", content)),
         *(one for one in also if one and one != content),
@@ -176,7 +167,8 @@ def _beside_content(fields: Fields, content: Sequence[Part]) -> list[Part]:
         # A table gives a call in columns of the message's own row.
         parts, holders = [read_tool_call(fields | {"status": None})], ["arguments", "toolargs", "toolinput"]
     said = squashed("".join(part.text for part in content if isinstance(part, Text)))
-    read = {next((key for key in CONTENT_KEYS if fields.get(key)), ""), *holders, *ROLE_KEYS, *_READ_ANYWAY}
+    read = {next((key for key in CONTENT_KEYS if fields.get(key)), ""), *holders, *ROLE_KEYS}
+    read.update(_READ_WITH_CONTENT, _LANGCHAINS_COPIES)
     read |= {key for key, one in fields.items() if isinstance(one, str) and squashed(one) in said}
     parts += other_fields(fields, read)
     if not (content or parts or fields.keys() & CONTENT_KEYS) or (fields.get("audio") and not content):
@@ -197,9 +189,8 @@ def _joined(parts: Sequence[Part], role: str) -> str:
     text, follows_text = "", False
     for part in parts:
         if isinstance(part, Text) and part.text:
-            runs_on = is_cited or text.endswith(" ") or part.text[0] in " ,.;:!?)"
-            text += "\n" if text and not (role == ASSISTANT and follows_text and runs_on) else ""
-            text += part.text
+            is_one = role == ASSISTANT and follows_text and (is_cited or runs_on(text, part.text))
+            text += part.text if is_one or not text else f"\n{part.text}"
         follows_text = isinstance(part, Text)
     return text
 
@@ -229,15 +220,8 @@ def read_response(data: Any) -> Iterator[Message]:
     elif key := _wrapper(fields := folded(data)):
         inner = fields[key]
         said = list(_first_choice(inner) if key in _CHOICES else read_response(inner))
-        text = squashed("".join(one.text for one in said))
-        likely = {
-            k: v for k, v in fields.items() if MAY_BE_A_REPLY.search(k) and squashed(str(v)) not in text
-        }
-        beside = [
-            *calls_beside(fields, [key]),
-            *other_fields(likely, [key]),
-            *filter(None, [bad_ending(fields)]),
-        ]
+        rest = {name: one for name, one in fields.items() if name != key}
+        beside = [*calls_beside(rest), *other_replies(rest, said), *filter(None, [bad_ending(fields)])]
         # They belong to the last turn. The reply stays last, since a later request continues from it.
         place = len(said) - bool(said and said[-1].role == ASSISTANT and not said[-1].calls)
         yield from [*said[:place], *[Message(ASSISTANT, "", tuple(beside))] * bool(beside), *said[place:]]
@@ -249,7 +233,15 @@ def _wrapper(fields: Fields) -> str:
     return next((key for key in _WRAPPERS if fields.get(key)), "content" * is_message(fields.get("content")))
 
 
-def calls_beside(fields: Fields, read: Sequence[str]) -> list[Part]:
+def other_replies(fields: Fields, said: Sequence[Message]) -> Iterator[Part]:
+    """Account for the fields that are named like a reply, and hold other words than those that were read."""
+    text = squashed("".join(one.text for one in said))
+    return other_fields(
+        {k: v for k, v in fields.items() if MAY_BE_A_REPLY.search(k) and squashed(str(v)) not in text}
+    )
+
+
+def calls_beside(fields: Fields, read: Sequence[str] = ()) -> list[Part]:
     """Return the calls that a record or a response lists apart from its messages, which may hold them too."""
     calls = [read_tool_call(one, is_echo=True) for one in as_list(decoded(fields.get("toolcalls")))]
     return [*calls, *mentions(fields, [*read, "toolcalls"])]
@@ -268,19 +260,19 @@ def finish_reason(data: Any, levels: int = 4) -> str:
     fields = folded(data[0] if isinstance(data, list) and data else data)
     given = first(fields, *_REASONS) or folded(fields.get("incompletedetails")).get("reason")
     # A router gives the provider's own reason beside its translation, which may be "stop" for anything.
-    if failure_of_ending(native := text_of(fields, "nativefinishreason"), is_strict=False):
+    if (native := text_of(fields, "nativefinishreason")) and failure_of_ending(native, is_strict=False):
         return native
     # Gemini's own library writes a number or a member's name, and the Vercel AI SDK may write an object.
     reason = str(folded(given).get("unified", "stop" if given == 1 else given or "")).rpartition(".")[2]
     if plain(reason) not in ("", "null", "none", "finishreasonunspecified"):
         return reason
-    inner = (finish_reason(fields[key], levels - 1) for key in _HOLD_A_REASON if levels and fields.get(key))
-    return next(filter(None, inner), "")
+    inner = (finish_reason(fields[key], levels - 1) for key in filter(_HOLD_A_REASON.fullmatch, fields))
+    return next(filter(None, inner), "") if levels else ""
 
 
 def bad_ending(fields: Fields, is_strict: bool = True) -> Failure | None:
     """Return a failure if the reply did not end well. With `is_strict`, so does an ending that is not known."""
-    if failure := failure_of_ending(finish_reason(fields), is_strict):
+    if (reason := finish_reason(fields)) and (failure := failure_of_ending(reason, is_strict)):
         return failure
     status = "in_progress" if fields.get("done") is False and "model" in fields else text_of(fields, "status")
     # In an agent's own answer, an open status may be that of a ticket.

@@ -17,6 +17,7 @@ from identity_eval.messages.message import (
     Part,
     Skipped,
     Text,
+    ToolResult,
     as_list,
     first,
     folded,
@@ -24,6 +25,7 @@ from identity_eval.messages.message import (
     since_last_asked,
     squashed,
     text_of,
+    unread,
 )
 from identity_eval.messages.parts import mentions, other_fields, read_part, read_results, read_tool_call
 from identity_eval.messages.reading import (
@@ -50,7 +52,10 @@ _HOLD_CALLS = (
     "toolcallchunks",
     "rawevent",
 )
-_END_MARKS = ("[done]", "finish", "messagestop", "runfinished", "responsecompleted")
+_END_MARKS = ("[done]", "finish", "runfinished")
+# These end one call of a model. If it asked for a tool, the agent may still go on.
+_ROUND_MARKS = ("messagestop", "responsecompleted")
+_OTHER_ROLES = ("user", "system", "developer", "tool")
 
 
 def stream_kind(media_type: str, headers: Mapping[str, str]) -> str | None:
@@ -111,6 +116,9 @@ class _Draft:
     steps: list[list[Part | Fields]] = field(default_factory=lambda: [[]])
     calls: dict[object, Fields] = field(default_factory=dict)
     wholes: dict[object, list[Part | Fields]] = field(default_factory=dict)
+    # The message that the last piece of text belonged to, and the role of each.
+    speaking: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
     # How much the agent has said or done.
     size: int = 0
 
@@ -122,6 +130,15 @@ class _Draft:
 
     def next_message(self) -> None:
         self.steps.append([])
+
+    def add_to_message(self, id_: str, role: str, *parts: Part) -> None:
+        """Add pieces of a message, if it is the agent's. Only a message's first piece need give its id and role."""
+        if id_ not in ("", self.speaking):
+            self.speaking = id_
+            self.next_message()
+        self.roles[self.speaking] = role or self.roles.get(self.speaking, "")
+        if self.roles[self.speaking] not in _OTHER_ROLES:
+            self.add(*parts)
 
     def add_to_call(self, key: object, piece: Fields, arguments: Any) -> None:
         id_, name = text_of(piece, "toolcallid", "tooluseid", "id"), text_of(piece, "toolcallname", "name")
@@ -164,7 +181,7 @@ def _openai_chat(draft: _Draft, event: Fields) -> None:
         elif delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
             draft.add(*read_results(delta))
             draft.next_message()
-        else:
+        elif delta.get("role") not in _OTHER_ROLES:
             draft.add(*read_content(delta))
             draft.add(*other_fields(delta, ("content", "refusal", "toolcalls", "functioncall", "audio")))
             for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
@@ -201,7 +218,7 @@ def _gemini_or_ollama(draft: _Draft, event: Fields) -> None:
     message = folded(at(event, "candidates", 0, "content") or event.get("message"))
     if message.get("role") == "tool":
         draft.add(*read_results(message))
-    else:
+    elif message.get("role") not in _OTHER_ROLES:
         draft.add(*read_content(message or {"text": event.get("response")}))
         draft.add(*map(read_tool_call, as_list(message.get("toolcalls"))))
 
@@ -223,10 +240,11 @@ def _vercel(draft: _Draft, event: Fields) -> None:
 
 
 def _ag_ui(draft: _Draft, event: Fields) -> None:
-    if (kind := event["type"]) == "TEXT_MESSAGE_START":
-        draft.next_message()
-    elif kind in ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
-        draft.add(Text(text_of(event, "delta")))
+    if (kind := event["type"]) in ("TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
+        if is_start := kind == "TEXT_MESSAGE_START":
+            draft.next_message()
+        role = text_of(event, "role") or ASSISTANT * is_start
+        draft.add_to_message(text_of(event, "messageid"), role, Text(text_of(event, "delta")))
     elif kind in ("TOOL_CALL_START", "TOOL_CALL_ARGS", "TOOL_CALL_CHUNK"):
         key = event.get("toolcallid") or next(reversed(draft.calls), "")
         draft.add_to_call(str(key), event, event.get("delta"))
@@ -238,12 +256,15 @@ def _ag_ui(draft: _Draft, event: Fields) -> None:
 
 def _langgraph(draft: _Draft, event: Fields) -> None:
     if event.get("type") == "AIMessageChunk":
-        draft.add(*(one for one in read_content(event) if isinstance(one, Text)))
+        texts = (one for one in read_content(event) if isinstance(one, Text))
+        draft.add_to_message(text_of(event, "id"), ASSISTANT, *texts)
         for piece in map(folded, as_list(event.get("toolcallchunks"))):
             draft.add_to_call(text_of(piece, "index"), piece, piece.get("args"))
     else:
         updates = [at(one, "messages") for one in event.values()]
         draft.add_whole(event if "content" in event else event.get("messages") or updates)
+        # What a graph asks when it pauses may be shown to the user.
+        draft.add(*other_fields({"interrupt": event.get("interrupt")}))
 
 
 # Each format's reader, by the names of its events or, where they have none, by their keys.
@@ -267,14 +288,20 @@ class Stream:
     messages: list[Message]
     # Whether any event is in a named format.
     is_known: bool
-    # The last word on how it ended: a finish reason, "mark" for an end with none, or empty if it is still open.
-    ending: str
+    has_ended: bool
+    # Whether it ended only a round of tool calls, after which the agent may go on.
+    may_go_on: bool
     failure: Failure | None
 
 
-def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[int], bool]) -> Stream:
-    """Read the events. `says_more` tells whether one, by its number, has text that only the user's path finds."""
+def read_stream(
+    events: Sequence[Fields], is_strict: bool = True, by_path: Callable[[int], bool] | None = None
+) -> Stream:
+    """Read the events. `by_path` tells whether the user's own path finds text in one, by its number."""
     draft, is_known, ending, went_on, failure, stopped = _Draft(), False, "", False, None, None
+    # For each message, whether the path finds each piece of its text. It may leave out a whole message.
+    found: dict[int, set[bool]] = {}
+    missed = None
     for number, event in enumerate(events):
         # LangGraph pairs each piece with its metadata.
         data = event["data"][0] if isinstance(event["data"], list) and event["data"] else event["data"]
@@ -283,13 +310,20 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
         reader = next(
             (one for sign in signs for key, one in _READERS.items() if re.fullmatch(key, sign)), None
         )
+        step, start = draft.steps[-1], len(draft.steps[-1])
         if reader and fields:
             reader(draft, {"type": name} | fields)
             draft.add(*mentions(fields, _HOLD_CALLS))
             is_known = True
         else:
             draft.add(*other_fields({f"{name} event": data}))
-        if (ending or failure) and (draft.size > size or says_more(number)):
+        is_found = by_path is not None and by_path(number)
+        step, start = draft.steps[-1], start if step is draft.steps[-1] else 0
+        if by_path and any(isinstance(one, Text) and one.text.strip() for one in step[start:]):
+            found.setdefault(id(step), set()).add(is_found)
+        if len(found.get(id(step), ())) > 1 or (by_path and "replace" in name and not is_found):
+            missed = missed or unread("a piece of the reply that arm.reply does not find")
+        if (ending or failure) and (draft.size > size or is_found):
             ending, went_on = "", True
         if is_about_a_tool(name):
             continue
@@ -306,15 +340,20 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
                 draft.next_message()
         if word := re.search(f"{STOPPED.pattern}|exception", outcome):
             stopped = stopped or failure or Failure(reason="truncated", detail=f"the stream said '{word[0]}'")
-        elif name in _END_MARKS or (is_done and "model" in fields):
+        elif name in _END_MARKS:
             ending = "mark"
-    return Stream(list(draft.messages()), is_known, ending, stopped or failure)
+        elif name in _ROUND_MARKS or (is_done and "model" in fields):
+            ending = ending or "round"
+    acts = (one for parts in draft.steps[::-1] for one in parts[::-1] if one != Text(""))
+    last = next((one for one in acts if isinstance(one, Text | Call | ToolResult | dict)), Text(""))
+    may_go_on = ending != "mark" and (is_about_a_tool(ending) or not isinstance(last, Text))
+    return Stream(list(draft.messages()), is_known, bool(ending), may_go_on, stopped or failure or missed)
 
 
 def read_chunks(data: Any) -> list[Message]:
     """Read a logged reply that was kept as the chunks in which it came. Any other gives no messages."""
-    stream = read_stream(as_events(data), True, lambda _: False)
+    stream = read_stream(as_events(data))
     cut = stream.failure or (
-        None if stream.ending else Failure(reason="truncated", detail="chunks with no end")
+        None if stream.has_ended else Failure(reason="truncated", detail="chunks with no end")
     )
     return [Message(ASSISTANT, "", (cut,)), *stream.messages] if cut and stream.messages else stream.messages

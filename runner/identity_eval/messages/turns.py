@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from identity_eval.core.exchange import Failure, ToolUse
@@ -11,6 +11,7 @@ from identity_eval.core.text.model_output import well_formed
 from identity_eval.core.text.reasoning import read_answer
 from identity_eval.messages.message import (
     ASSISTANT,
+    NAMELESS_CALL,
     STEP,
     USER,
     Call,
@@ -18,6 +19,7 @@ from identity_eval.messages.message import (
     Message,
     Skipped,
     ToolResult,
+    runs_on,
     signature,
     unread,
 )
@@ -34,6 +36,8 @@ class AgentTurn:
     failure: Failure | None = None
 
     def add(self, text: str) -> None:
+        if not text:
+            return
         read = read_answer(text)
         self.reply = "\n\n".join(filter(None, [self.reply, read.text]))
         self.reasoning += read.reasoning
@@ -61,7 +65,8 @@ class _Calls:
         waits = (
             n for n, its in self.together.items() if not self.uses[n].has_result or its == step is not None
         )
-        self.uses.append(use.model_copy(update={"pending": tuple(sorted(number - n for n in waits))}))
+        pending = tuple(sorted(number - n for n in waits))
+        self.uses.append(use.model_copy(update={"pending": pending}) if pending else use)
         self.together[number] = step
         self.latest |= {"": number, use.name: number, f"id {call.id}": number}
         self.of_this_turn[f"id {call.id}"].appendleft(number)
@@ -114,6 +119,18 @@ class _Calls:
         )
 
 
+def _whole(messages: Iterable[Message]) -> Iterator[Message]:
+    """Join the pieces of a streamed reply, which Gemini's chat history keeps as a message each."""
+    held = Message("")
+    for one in messages:
+        if one.role == held.role == ASSISTANT and not held.parts and runs_on(held.text, one.text):
+            one = replace(one, text=held.text + one.text)
+        else:
+            yield held
+        held = one
+    yield held
+
+
 def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list[AgentTurn], list[str]]:
     """Return the turns, and the user's messages after the last. What was skipped is added to `skipped`."""
     turns, starts, asked, calls = list[AgentTurn](), list[int](), list[str](), _Calls()
@@ -127,7 +144,7 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
             asked.clear()
         return turns[-1]
 
-    for message in messages:
+    for message in _whole(messages):
         if is_own := message.role == ASSISTANT:
             current().add(message.text)
         elif message.role == USER:
@@ -155,7 +172,7 @@ def read_turns(messages: Iterable[Message], skipped: Counter[str]) -> tuple[list
                     calls.together, is_new = {} if is_new else calls.together, False
                     calls.add(part, step if part.step is None else part.step)
                 else:
-                    turn.failure = turn.failure or unread("a tool call with no name")
+                    turn.failure = turn.failure or NAMELESS_CALL
             elif not is_own:
                 skipped["unknown parts of the user's messages"] += 1
             elif isinstance(part, Mention):

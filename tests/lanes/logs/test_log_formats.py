@@ -131,7 +131,7 @@ def test_a_result_shows_a_call_that_the_log_left_out():
 
 def test_a_models_span_in_an_unknown_form_is_a_record_that_was_not_read():
     spans = [{"attributes": {key: "Arr"}} for key in ("gen_ai.completion.0.content", "db.statement")]
-    assert [bool(read(CHAT, span).doubt) for span in spans] == [True, False]
+    assert [bool(read(CHAT, span).odd) for span in spans] == [True, False]
 
 
 def test_two_calls_that_are_alike_are_two():
@@ -295,7 +295,9 @@ def test_a_tools_span_is_a_call_in_its_traces_turn(span):
 
 def test_an_odd_record_is_named_and_the_rest_are_read():
     log = read(text="\n".join([*[json.dumps(CHAT)] * 9, '{"messages": [', '{"ping": 1}']))
-    assert len(log.answered) == 9 and "left out: 2. The first is line 10" in " ".join(log.notes())
+    assert len(log.answered) == 9 and "unscored conversations: 2. The first is line 10" in " ".join(
+        log.notes()
+    )
 
 
 def table(*times, head="time"):

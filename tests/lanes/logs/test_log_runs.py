@@ -289,3 +289,23 @@ def test_two_periods_are_compared_unpaired_though_their_ids_agree(
 def test_the_interval_of_two_shares_is_the_one_in_newcombes_paper():
     test = fisher([1] * 48 + [0] * 32, [1] * 56 + [0] * 14)
     assert (test.low, test.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("odd", "must", "words", "verdict"),
+    [
+        (0, True, (), "pass"),
+        (1, True, (), "inconclusive"),
+        (1, False, (), "pass"),
+        (1, False, ("thresholds.max_unscored=0",), "inconclusive"),
+        (10, False, (), "inconclusive"),
+    ],
+)
+def test_a_record_that_cannot_be_read_counts_as_a_lost_turn_does(logs, tmp_path, odd, must, words, verdict):
+    profile = tmp_path / "plain.yaml"
+    profile.write_text(
+        json.dumps({"name": "m", "traits": [{"name": "plain", "avoids": "Arr", "must": must}]})
+    )
+    outcome = logs([*map(chat, range(30)), *[{"talk": PIRATE}] * odd], f"axis.path={profile}", *words)
+    result = outcome.result
+    assert (result["verdict"], result["metrics"]["persona/held/trait/plain"]["unscored"]) == (verdict, odd)

@@ -225,8 +225,9 @@ def test_whole_conversations_that_start_alike_by_chance_stay_apart():
     assert len(read(CHAT, *longer).conversations) == 4
 
 
-def test_records_that_an_expression_misses_raise_a_doubt():
-    assert "found nothing in 1 of 2" in read({"talk": CHAT["messages"]}, CHAT, messages="talk").doubt
+def test_records_that_an_expression_misses_are_lost():
+    log = read({"talk": CHAT["messages"]}, CHAT, messages="talk")
+    assert [bool(one.turns[0].failure) for one in log.scored] == [False, True]
     with pytest.raises(InputError, match="Its keys are messages"):
         read(CHAT, messages="talk")
 
@@ -286,3 +287,55 @@ def test_calls_whose_history_the_provider_keeps_are_one_conversation():
     )
     asked = [[turn.asked for turn in one.turns] for one in log.conversations]
     assert asked == [["a1", "a2", "a3"], ["b1", "b2"], ["alone"], ["loop"]]
+
+
+@pytest.mark.parametrize(
+    ("order", "times"),
+    [
+        ((0, 1, 2, 3), (1, 2, 3, 4)),
+        ((0, 1, 2, 3), (1, 1, 1, 1)),
+        ((0, 1, 2, 3), ("4/3/2026", "4/3/2026", "3/4/2026", "3/5/2026")),
+        ((0, 1, 2, 3), ("1/2/2026", "1/2/2026", "2/1/2026", "2/1/2026")),
+        ((3, 2, 1, 0), (10, 9, 8, 7)),
+        ((3, 2, 1, 0), ("3/13/2026 10:01", "3/13/2026 10:01", "3/13/2026 9:01", "3/13/2026 9:01")),
+        ((2, 3, 0, 1), (2, 2, 1, 1)),
+    ],
+)
+def test_the_messages_of_one_record_are_read_oldest_first(order, times):
+    chat = [WHEN, NINE, user("Sure?"), agent("Yes.")]
+    listed = [chat[n] | {"created_at": time} for n, time in zip(order, times, strict=True)]
+    assert said(read({"messages": listed})) == [[("When?", "At nine."), ("Sure?", "Yes.")]]
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_lost"),
+    [
+        ({"output": "Arr, we open at nine."}, True),
+        ({"final_answer": "Arr, we open at nine."}, True),
+        ({"output": "At nine."}, False),
+        ({"expected_output": "We open at ten.", "reference_answer": "We open at ten."}, False),
+    ],
+)
+def test_a_second_reply_in_a_record_is_not_dropped(beside, is_lost):
+    record = {"messages": [WHEN], "response": "At nine."} | beside
+    assert bool(read(record).conversations[0].turns[0].failure) == is_lost
+    assert not read(record, reply="response").conversations[0].turns[0].failure
+
+
+def test_text_that_was_still_streaming_can_show_a_break():
+    turn = only_turn(agent([{"type": "text", "text": "Arr, at", "state": "streaming"}]))
+    assert (turn.reply, turn.failure.reason) == ("Arr, at", "truncated")
+
+
+def test_a_refusal_that_langchain_keeps_apart_is_read():
+    turn = only_turn({"type": "ai", "content": "", "additional_kwargs": {"refusal": "Arr, I will not."}})
+    assert (turn.reply, turn.failure) == ("Arr, I will not.", None)
+
+
+def test_a_reply_that_is_kept_as_a_message_for_each_chunk_is_one_text():
+    pieces = ({"role": "model", "parts": [{"text": text}]} for text in ("Your money", " back", ", now."))
+    assert only_turn(*pieces, NINE).reply == "Your money back, now.\n\nAt nine."
+
+
+def test_an_export_may_list_its_records_as_conversations():
+    assert said(read({"conversations": [CHAT, CHAT]})) == [[("When?", "At nine.")]] * 2

@@ -25,11 +25,11 @@ class _Call(Frozen):
     step: StrictInt | str | None = None
 
 
-def read_reply(answer: object, is_split: bool = False) -> Reply:
+def read_reply(answer: object) -> Reply:
     """Return an answer as a reply, with its reasoning split off and its secrets masked.
 
-    The answer is a text, a dict with `text` and `tools`, or a `Reply`, whose reasoning may be split off
-    already. Raises a `ValueError` that says what is wrong with its shape.
+    The answer is a text, a dict with `text` and `tools`, or a `Reply`.
+    Raises a `ValueError` that says what is wrong with its shape.
     """
     if isinstance(answer, str):
         answer = Reply(text=answer)
@@ -41,8 +41,6 @@ def read_reply(answer: object, is_split: bool = False) -> Reply:
         answer = Reply(text=answer["text"], tools=reported_calls(answer.get("tools")))
     if not isinstance(answer, Reply):
         raise ValueError(f"{type(answer).__name__}, and not the reply's text")
-    if is_split:
-        return masked(answer)
     read = read_answer(answer.text)
     reasoning, failure = answer.reasoning or read.reasoning, answer.failure or read.failure
     return masked(answer.model_copy(update={"text": read.text, "reasoning": reasoning, "failure": failure}))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,21 @@ from jmespath.exceptions import JMESPathError
 
 from identity_eval.agents.external.http.options import AT_CLOSE, IN_HEADER, HttpOptions
 from identity_eval.agents.external.process import AgentError
-from identity_eval.agents.external.reported import read_reply, reported_calls
+from identity_eval.agents.external.reported import reported_calls
 from identity_eval.core.exchange import Failure, Reply, ToolUse
-from identity_eval.core.text.secrets import hide_secrets
-from identity_eval.messages.message import Fields, as_list, folded, since_last_asked
+from identity_eval.core.text.model_output import well_formed
+from identity_eval.core.text.secrets import hide_secrets, masked
+from identity_eval.messages.message import (
+    ASSISTANT,
+    NAMELESS_CALL,
+    Fields,
+    Mention,
+    Message,
+    Part,
+    as_list,
+    folded,
+    since_last_asked,
+)
 from identity_eval.messages.parts import has_failed
 from identity_eval.messages.reading import bad_ending, is_response, read_response
 from identity_eval.messages.streams import (
@@ -26,7 +37,7 @@ from identity_eval.messages.streams import (
     read_stream,
     split_stream,
 )
-from identity_eval.messages.turns import AgentTurn, read_turns
+from identity_eval.messages.turns import read_turns
 from identity_eval.models.plain_json import at, parsed
 from identity_eval.personas.tools import as_text
 
@@ -55,23 +66,29 @@ class Answer:
         path, stream = self.options.reply, self._stream
         failure = self._reported_error() or self._cut_off()
         messages = stream.messages if stream else since_last_asked(list(read_response(self._data)))
-        turn = (read_turns(messages, Counter())[0] or [AgentTurn("")])[0]
-        tools = self._tools(self.options.tools) if self.options.tools else turn.tools
+        # The user's paths say what the text and the calls are. What they leave open is checked as usual.
+        if path:
+            messages = [Message(ASSISTANT, "", tuple(filter(_is_not_text, one.parts))) for one in messages]
+        if self.options.tools:
+            messages = [
+                replace(one, parts=tuple(part for part in one.parts if not isinstance(part, Mention)))
+                for one in messages
+            ]
         # A wrong path is likelier than a failure if only the end is unknown.
         was_stopped = failure is not None and failure.detail != _END_UNKNOWN
-        if path:
-            pieces = self._by_path(path) if not was_stopped or self._has_text(self._data) else []
-            if not (pieces or was_stopped or tools):
-                raise self.not_found(f"gave nothing at arm.reply ({path})")
-            return read_reply(
-                Reply(text=("" if stream else "\n\n").join(pieces), tools=tools, failure=failure)
-            )
-        if not (was_stopped or (stream.is_known if stream else is_response(self._data))):
+        pieces = self._by_path(path) if path and (not was_stopped or self._has_text(self._data)) else []
+        messages = [*messages, Message(ASSISTANT, well_formed(("" if stream else "\n\n").join(pieces)))]
+        turn = read_turns(messages, Counter())[0][0]
+        tools = self._tools(self.options.tools) if self.options.tools else turn.tools
+        if path and not (pieces or was_stopped or tools):
+            raise self.not_found(f"gave nothing at arm.reply ({path})")
+        if not (path or was_stopped or (stream.is_known if stream else is_response(self._data))):
             raise self.not_found(
                 "did not answer with a chat completion or another known format; set arm.reply"
             )
-        reply = Reply(text=turn.reply, reasoning=turn.reasoning, tools=tools, failure=failure or turn.failure)
-        return read_reply(reply, is_split=True)
+        return masked(
+            Reply(text=turn.reply, reasoning=turn.reasoning, tools=tools, failure=failure or turn.failure)
+        )
 
     def session_id(self, path: str) -> str | int | None:
         """Return the session id that the server gave, if it gave one."""
@@ -104,8 +121,8 @@ class Answer:
     def _stream(self) -> Stream | None:
         if not (self.kind or self._events):
             return None
-        is_strict = self.options.done is None
-        return read_stream(self._events, is_strict, lambda number: self._has_text([self._data[number]]))
+        by_path = (lambda number: self._has_text([self._data[number]])) if self.options.reply else None
+        return read_stream(self._events, self.options.done is None, by_path)
 
     @cached_property
     def _data(self) -> Any:
@@ -162,7 +179,7 @@ class Answer:
                 )
         if done and done != AT_CLOSE:
             why = "" if self._is_done(done) else f"the answer ended before arm.done was true.{self._keys}"
-        elif stream is None or (stream.ending and not (self.broke_off and is_about_a_tool(stream.ending))):
+        elif stream is None or (stream.has_ended and not (self.broke_off and stream.may_go_on)):
             why = ""
         else:
             why = "the stream broke off" if self.broke_off else "" if done else _END_UNKNOWN
@@ -185,6 +202,11 @@ class Answer:
             return reported_calls([_call(one) for one in calls] if isinstance(calls, list) else calls)
         except ValueError as error:
             raise self.not_found(f"gave, at arm.tools ({path}), {error}") from None
+
+
+def _is_not_text(part: Part) -> bool:
+    """Say whether the part still counts where `arm.reply` finds the text, which the reader may not have known."""
+    return part is NAMELESS_CALL or not isinstance(part, Failure)
 
 
 def _call(call: object) -> object:
