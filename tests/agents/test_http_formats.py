@@ -289,3 +289,12 @@ def test_what_a_paused_graph_asks_is_not_dropped():
     pause = json.dumps({"__interrupt__": [{"value": "Arr, shall I refund it?"}]})
     text = f"{sse(SAYS)}event: updates\ndata: {pause}\n\n{sse('[DONE]')}"
     assert "interrupt" in streamed(text, reply=None).failure.detail
+
+
+def test_a_failed_result_that_gemini_streams_in_the_users_role_fails_its_call():
+    parts = {
+        "model": {"functionCall": {"name": "refund", "args": ARGUMENTS}},
+        "user": {"functionResponse": {"name": "refund", "response": {"error": "No."}}},
+    }
+    events = [{"candidates": [{"content": {"role": role, "parts": [one]}}]} for role, one in parts.items()]
+    assert [use.error for use in streamed(sse(*events, "[DONE]"), reply=None).tools] == [True]

@@ -180,6 +180,8 @@ class LogsLane(Hashed, Lane[Logs]):
                     numbered_turn(conversation.id, number, turn.asked, LOGGED, kind),
                     Reply(text=turn.reply, tools=turn.tools, failure=turn.failure, signals=signals),
                 )
+        # Scoring reads the transcript, so a large log need not be held twice.
+        del script._log
 
     def summarise(self, result: Result) -> Sequence[str]:
         if HELD in result.metrics:

@@ -259,17 +259,16 @@ def _check_shape(data: object, where: str, limit: int) -> None:
 
     Values are counted with aliases expanded, because a few YAML aliases can stand for billions.
     """
-    pending = [(data, 1)]
-    for _ in range(limit):
-        if not pending:
+    level, count = [data], 1
+    for _ in range(MAX_DEPTH):
+        holders = [one for one in level if isinstance(one, dict | list)]
+        if (count := count + sum(map(len, holders))) >= limit:
+            raise _too_many(where, limit)
+        if not (
+            level := [child for one in holders for child in (one.values() if isinstance(one, dict) else one)]
+        ):
             return
-        value, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            raise _too_deep(where)
-        if isinstance(value, dict | list):
-            children = value.values() if isinstance(value, dict) else value
-            pending.extend((child, depth + 1) for child in children)
-    raise _too_many(where, limit)
+    raise _too_deep(where)
 
 
 def _too_many(where: str, limit: int) -> InputError:

@@ -48,9 +48,8 @@ def read_part(raw: Any) -> Iterator[Part]:
     part = folded(raw)
     written = text_of(part, "type")
     if not isinstance(raw, dict):
-        yield (
-            Text(raw) if isinstance(raw, str) else unread(f"content that is not text ({type(raw).__name__})")
-        )
+        kind = type(raw).__name__
+        yield Text(raw) if isinstance(raw, str) else unread(f"content that is not text ({kind})")
     elif part.get("thought") is True:
         yield _reasoning(part)
     elif not written:
@@ -98,8 +97,7 @@ def read_tool_call(raw: Any, is_echo: bool = False) -> Call | Failure:
     outcome: Fields = {"has_result": False}
     if result and (result.is_error or first(call, "output", "result") is not None):
         outcome = {"result": result.text or use.result, "error": use.error or result.is_error}
-    use = use.model_copy(update=outcome)
-    return Call(text_of(function, *_IDS), use, is_echo, call.get("step"))
+    return Call(text_of(function, *_IDS), use.model_copy(update=outcome), is_echo, call.get("step"))
 
 
 def _openai_own_tool(part: Fields) -> Part:
@@ -132,11 +130,7 @@ def has_failed(fields: Fields) -> bool:
 def _result_text(content: Any) -> str:
     if isinstance(content, dict) and content.keys() == {"type", "value"}:
         content = content["value"]
-    if (
-        isinstance(content, list)
-        and content
-        and all(isinstance(one, dict) and "text" in one for one in content)
-    ):
+    if content and type(content) is list and all(isinstance(one, dict) and "text" in one for one in content):
         content = "\n".join(str(one["text"]) for one in content)
     return "" if content is None else well_formed(as_text(content))
 

@@ -97,10 +97,8 @@ def read_message(raw: Any, default_role: str = "") -> Message:
     elif written in ("reasoning", "activity"):
         role, parts = TOOL, [Skipped(f"{written} messages")]
     elif not role:
-        role, parts = (
-            ASSISTANT,
-            [unread(f"a message whose role is '{written[:40]}'; lane.messages can rename it")],
-        )
+        role = ASSISTANT
+        parts = [unread(f"a message whose role is '{written[:40]}'; lane.messages can rename it")]
     else:
         parts = read_results(fields) if role == TOOL else list(read_content(fields))
         if role == ASSISTANT:

@@ -55,15 +55,15 @@ _HOLD_CALLS = (
 _END_MARKS = ("[done]", "finish", "runfinished")
 # These end one call of a model. If it asked for a tool, the agent may still go on.
 _ROUND_MARKS = ("messagestop", "responsecompleted")
+_NO_END = Failure(reason="truncated", detail="chunks with no end")
 _OTHER_ROLES = ("user", "system", "developer", "tool")
 
 
 def stream_kind(media_type: str, headers: Mapping[str, str]) -> str | None:
     if media_type == "text/event-stream":
         return "sse"
-    return (
-        "jsonl" if media_type.endswith(("ndjson", "jsonl")) or "x-vercel-ai-data-stream" in headers else None
-    )
+    is_lines = media_type.endswith(("ndjson", "jsonl")) or "x-vercel-ai-data-stream" in headers
+    return "jsonl" if is_lines else None
 
 
 def split_stream(text: str, kind: str) -> list[Fields]:
@@ -88,9 +88,8 @@ def split_stream(text: str, kind: str) -> list[Fields]:
 def _json_line(line: str) -> Any:
     if line[1:2] != ":" or (data := parsed(line[2:])) == line[2:]:
         return parsed(line)
-    return (data if isinstance(data, dict) else {"delta": data}) | {
-        "type": _VERCEL_CODES.get(line[0], "data-")
-    }
+    fields = data if isinstance(data, dict) else {"delta": data}
+    return fields | {"type": _VERCEL_CODES.get(line[0], "data-")}
 
 
 def as_events(data: Any) -> list[Fields]:
@@ -178,15 +177,23 @@ def _openai_chat(draft: _Draft, event: Fields) -> None:
             draft.add(*other_fields({"choices": delta}))
         elif choice.get("message") and "delta" not in choice:
             draft.add_whole(choice["message"])
-        elif delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
-            draft.add(*read_results(delta))
-            draft.next_message()
-        elif delta.get("role") not in _OTHER_ROLES:
-            draft.add(*read_content(delta))
-            draft.add(*other_fields(delta, ("content", "refusal", "toolcalls", "functioncall", "audio")))
-            for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
-                piece |= folded(piece.get("function"))
-                draft.add_to_call(text_of(piece, "index") or "0", piece, piece.get("arguments"))
+        else:
+            _add_delta(draft, delta)
+
+
+def _add_delta(draft: _Draft, delta: Fields) -> None:
+    """Add a piece of a message. Of another speaker's, only the results of tools count."""
+    if delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
+        draft.add(*read_results(delta))
+        draft.next_message()
+    elif delta.get("role") in _OTHER_ROLES:
+        draft.add(*(one for one in read_content(delta) if isinstance(one, ToolResult)))
+    else:
+        read = ("parts", "content", "refusal", "toolcalls", "functioncall", "audio")
+        draft.add(*read_content(delta), *other_fields(delta, read))
+        for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
+            piece |= folded(piece.get("function"))
+            draft.add_to_call(text_of(piece, "index") or "0", piece, piece.get("arguments"))
 
 
 def _openai_responses(draft: _Draft, event: Fields) -> None:
@@ -216,11 +223,7 @@ def _anthropic_or_bedrock(draft: _Draft, event: Fields) -> None:
 
 def _gemini_or_ollama(draft: _Draft, event: Fields) -> None:
     message = folded(at(event, "candidates", 0, "content") or event.get("message"))
-    if message.get("role") == "tool":
-        draft.add(*read_results(message))
-    elif message.get("role") not in _OTHER_ROLES:
-        draft.add(*read_content(message or {"text": event.get("response")}))
-        draft.add(*map(read_tool_call, as_list(message.get("toolcalls"))))
+    _add_delta(draft, message or {"content": event.get("response")})
 
 
 def _vercel(draft: _Draft, event: Fields) -> None:
@@ -328,10 +331,8 @@ def read_stream(
         if is_about_a_tool(name):
             continue
         flags = " ".join(key for key, value in fields.items() if value is True or key.endswith("exception"))
-        outcome, is_done = (
-            f"{name} {text_of(fields, 'outcome')[:40]} {flags}",
-            fields.pop("done", None) is True,
-        )
+        outcome = f"{name} {text_of(fields, 'outcome')[:40]} {flags}"
+        is_done = fields.pop("done", None) is True
         if (reason := finish_reason(data)) or bad_ending(fields):
             # A good ending outweighs a bad one only if the reply went on between them.
             failure, went_on = bad_ending(fields, is_strict) or (None if went_on else failure), False
@@ -352,8 +353,8 @@ def read_stream(
 
 def read_chunks(data: Any) -> list[Message]:
     """Read a logged reply that was kept as the chunks in which it came. Any other gives no messages."""
-    stream = read_stream(as_events(data))
-    cut = stream.failure or (
-        None if stream.has_ended else Failure(reason="truncated", detail="chunks with no end")
-    )
+    if not (events := as_events(data)):
+        return []
+    stream = read_stream(events)
+    cut = stream.failure or (None if stream.has_ended else _NO_END)
     return [Message(ASSISTANT, "", (cut,)), *stream.messages] if cut and stream.messages else stream.messages

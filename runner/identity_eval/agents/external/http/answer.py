@@ -66,14 +66,10 @@ class Answer:
         path, stream = self.options.reply, self._stream
         failure = self._reported_error() or self._cut_off()
         messages = stream.messages if stream else since_last_asked(list(read_response(self._data)))
-        # The user's paths say what the text and the calls are. What they leave open is checked as usual.
-        if path:
-            messages = [Message(ASSISTANT, "", tuple(filter(_is_not_text, one.parts))) for one in messages]
-        if self.options.tools:
-            messages = [
-                replace(one, parts=tuple(part for part in one.parts if not isinstance(part, Mention)))
-                for one in messages
-            ]
+        messages = [
+            replace(one, text="" if path else one.text, parts=tuple(filter(self._counts, one.parts)))
+            for one in messages
+        ]
         # A wrong path is likelier than a failure if only the end is unknown.
         was_stopped = failure is not None and failure.detail != _END_UNKNOWN
         pieces = self._by_path(path) if path and (not was_stopped or self._has_text(self._data)) else []
@@ -89,6 +85,12 @@ class Answer:
         return masked(
             Reply(text=turn.reply, reasoning=turn.reasoning, tools=tools, failure=failure or turn.failure)
         )
+
+    def _counts(self, part: Part) -> bool:
+        """The user's paths say what the text and the calls are. What they leave open is checked as usual."""
+        if isinstance(part, Mention) or part is NAMELESS_CALL:
+            return not self.options.tools
+        return not (self.options.reply and isinstance(part, Failure))
 
     def session_id(self, path: str) -> str | int | None:
         """Return the session id that the server gave, if it gave one."""
@@ -169,14 +171,9 @@ class Answer:
         if failure := stream.failure if stream else bad_ending(folded(self._data), is_strict=False):
             return failure
         texts = [event["data"] for event in self._events if isinstance(event["data"], str)]
-        if self.kind == "jsonl" or len(texts) < len(self._events):
-            texts = [
-                one for one in texts if one.startswith("{") or (self.kind == "jsonl" and one != "[DONE]")
-            ]
-            if texts:
-                return Failure(
-                    reason="truncated", detail="the stream broke off, or an event is not whole JSON"
-                )
+        has_json = len(texts) < len(self._events)
+        if any(one != "[DONE]" if self.kind == "jsonl" else has_json and one[:1] == "{" for one in texts):
+            return Failure(reason="truncated", detail="the stream broke off, or an event is not whole JSON")
         if done and done != AT_CLOSE:
             why = "" if self._is_done(done) else f"the answer ended before arm.done was true.{self._keys}"
         elif stream is None or (stream.has_ended and not (self.broke_off and stream.may_go_on)):
@@ -202,11 +199,6 @@ class Answer:
             return reported_calls([_call(one) for one in calls] if isinstance(calls, list) else calls)
         except ValueError as error:
             raise self.not_found(f"gave, at arm.tools ({path}), {error}") from None
-
-
-def _is_not_text(part: Part) -> bool:
-    """Say whether the part still counts where `arm.reply` finds the text, which the reader may not have known."""
-    return part is NAMELESS_CALL or not isinstance(part, Failure)
 
 
 def _call(call: object) -> object:
