@@ -73,6 +73,11 @@ def test_a_scenarios_variables_choose_another_branch_also_in_an_edited_prompt(lo
             "file_search",
         ),
         ("a.json", json.dumps({"description": "Seeds", "system": [{"text": "Be dry."}]}), "as one text"),
+        (
+            "a.json",
+            json.dumps({"instructions": "Hi.", "additional_instructions": "Be dry."}),
+            "move its text",
+        ),
     ],
 )
 def test_what_cannot_be_played_is_refused(load, name, text, complaint):

@@ -43,7 +43,7 @@ from identity_eval.messages.reading import (
     read_response,
 )
 from identity_eval.messages.streams import as_events, read_chunks
-from identity_lanes.logs.order import oldest_first
+from identity_lanes.logs.times import oldest_first
 
 _MESSAGES = ("messages", "conversations", "conversation", "genaiinputmessages", "contents", "items")
 _REQUESTS = ("request", "input", "inputs", "prompt")

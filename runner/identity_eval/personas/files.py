@@ -89,6 +89,9 @@ def card_fields(data: object, path: Path) -> Fields:
     if keys and not fields.keys() & {*_YAML_CARD_KEYS, "personality", "system_prompt"}:
         if len(keys) > 1 or not isinstance(fields[keys[0]], str) or fields.get("messages"):
             raise InputError(f"{path}: give the prompt as one text under '{keys[0]}', with no other messages")
+        for key, value in fields.items():
+            if value and key != keys[0] and re.search("(?i)(instruction|prompt|rule|example)s?$", str(key)):
+                raise InputError(f"{path}: '{key}' cannot be played; move its text under '{keys[0]}'")
         return _prompt(well_formed(fields[keys[0]]), path) | _name_and_tools(fields, path)
     card = read_card(data, path)
     return {"name": card.name, "card": card}
