@@ -51,8 +51,8 @@ def test_a_scenarios_variables_choose_another_branch_also_in_an_edited_prompt(lo
     profile = load("a.j2", TEMPLATE, "{name: dana, member: false, limit: 2}")
     expected = "You are Marlo. Greet Dana. Lend up to 2 packets."
     assert words(profile.with_variables({"member": "true"})) == f"{expected} Be brief."
-    for line, left in (("Be brief.", expected), ("Lend nothing.", "You are Marlo. Greet Dana. Be brief.")):
-        edited = profile.model_copy(update={"prompt": profile.prompt.replace(line, "")})
+    for line, left in (("Be brief.", expected), ("Lend nothing.", f"{expected} Be brief.")):
+        edited = profile.with_prompt(profile.written_prompt.replace(line, ""))
         assert words(edited.with_variables({"member": "true"})) == left
 
 
