@@ -30,7 +30,7 @@ def shares(preset, caching, words):
     with FakeServer() as server, tempfile.TemporaryDirectory() as output_dir:
         server.behave = caching(lambda call: verdict(1) if call.judging else briefly(call))
         server.latency = 0.2
-        model = [f"model={preset}", "model.name=claude-sonnet-4-5", f"model.api_base={server.root}"]
+        model = [f"model={preset}", "model.name=claude-sonnet-4-6", f"model.api_base={server.root}"]
         [result] = run(*words, *model, "mlflow.enabled=false", f"output_dir={output_dir}").results
     found = (result.metrics.get(name) for name in ("usage/cached_share", "usage/judge/cached_share"))
     return [f"{metric.value if metric else 0:.0%}" for metric in found]

@@ -92,7 +92,7 @@ def test_a_whole_run_has_most_of_its_input_cached(cli, server, monkeypatch, tmp_
     if (lane, preset) == ("persona", "anthropic"):
         # The shipped persona is so short that each turn's new words are over a fifth of its prompt.
         study += long_persona(tmp_path)
-    model = [f"model={preset}", "model.name=claude-sonnet-4-5", f"model.api_base={server.root}"]
+    model = [f"model={preset}", "model.name=claude-sonnet-4-6", f"model.api_base={server.root}"]
     outcome = cli(*study, *model, "mlflow.enabled=false")
     share = outcome.values["usage/cached_share"]
     assert share >= 0.8

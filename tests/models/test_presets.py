@@ -53,14 +53,14 @@ def test_openai(cli, server, study):
 
 
 def test_a_refused_temperature_is_left_out_and_reported(cli, server, study):
-    outcome = cli(*study, "model=openai", "model.name=o3", f"model.api_base={server.url}")
+    outcome = cli(*study, "model=openai", "model.name=gpt-5.6", f"model.api_base={server.url}")
     assert "temperature" not in server.calls[0].body
     assert "takes no temperature" in outcome.out
 
 
 def test_a_presets_key_does_not_follow_a_name_to_another_provider(cli, server, study, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-deepseek-0123456789")
-    cli(*study, "model=openai", "model.name=deepseek/deepseek-chat", f"model.api_base={server.url}")
+    cli(*study, "model=openai", "model.name=deepseek/deepseek-v4-flash", f"model.api_base={server.url}")
     assert server.calls[0].headers["authorization"] == "Bearer sk-deepseek-0123456789"
 
 

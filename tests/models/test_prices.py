@@ -9,7 +9,7 @@ from tests.support.fake_server import chat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt-5.4", "gemini/gemini-2.5-pro", "dashscope/qwen-flash"])
+@pytest.mark.parametrize("name", ["gpt-5.4", "gemini/gemini-3.1-pro-preview", "dashscope/qwen-flash"])
 @pytest.mark.parametrize(
     ("tokens", "tier"), [(1000, ""), (1000, "priority"), (300_000, ""), (300_000, "flex")]
 )

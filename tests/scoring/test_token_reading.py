@@ -133,7 +133,7 @@ def test_ollamas_probabilities_are_read_from_its_own_format(run, server, tmp_pat
     assert (sent["logprobs"], sent["top_logprobs"], sent["options"]["num_predict"]) == (True, 20, 1)
 
 
-@pytest.mark.parametrize(("name", "reading"), [("gpt-4.1-mini", "tokens"), ("o3", "reasoning")])
+@pytest.mark.parametrize(("name", "reading"), [("gpt-4.1-mini", "tokens"), ("gpt-5.6", "reasoning")])
 def test_openais_models_are_read_as_each_allows(run, server, tmp_path, monkeypatch, name, reading):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
     plant(server, knowing(), logprobs=True)

@@ -5,6 +5,7 @@ keeps out inherited docstrings, and those that `dataclass` makes up.
 """
 
 import ast
+import copy
 import inspect
 import re
 from collections.abc import Iterator
@@ -19,7 +20,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "api.md"
 _INTRODUCTION = """# API reference
 
 Import every name from `identity_eval.api`. Most programs need only the first topic. [Extending](extending.md) and
-[From Python](python.md) show the names in use. `make api-docs` writes this page from the docstrings."""
+[From Python](python.md) show the names in use. `help(NAME)` gives the types and the whole docstring.
+`make api-docs` writes this page."""
+# Almost every class has one of these, so naming them says nothing.
+_COMMON_BASES = {"Frozen", "Authored", "Hashed"}
 _TOPIC = re.compile(r" +# (.+)")
 _NAME = re.compile(r' +"(\w+)",(?: +# (.+))?')
 
@@ -49,15 +53,10 @@ def topics() -> dict[str, list[Entry]]:
 
 def page() -> str:
     """Return the whole reference as Markdown."""
-    by_topic = topics()
-    contents = ["| Topic | Names |", "|---|---|"]
-    blocks = []
-    for topic, entries in by_topic.items():
-        names = ", ".join(f"`{entry.name}`" for entry in entries)
-        contents.append(f"| [{topic}](#{topic.lower().replace(' ', '-')}) | {names} |")
-        blocks.append(f"## {topic}")
-        blocks.extend(block for entry in entries for block in _blocks(entry) if block)
-    return "\n\n".join([_INTRODUCTION, "\n".join(contents), *blocks]) + "\n"
+    blocks = [_INTRODUCTION]
+    for topic, entries in topics().items():
+        blocks += [f"## {topic}", "\n".join(line for entry in entries for line in _lines(entry))]
+    return "\n\n".join(blocks) + "\n"
 
 
 def _from_source(name: str) -> Entry:
@@ -74,35 +73,44 @@ def _parsed(path: str) -> ast.Module:
     return ast.parse(Path(path).read_text(encoding="utf-8"))
 
 
-def _blocks(entry: Entry) -> Iterator[str]:
-    yield f"### `{entry.name}`"
-    if isinstance(entry.definition, Function):
-        yield f"`{_signature(entry.definition, entry.name)}`"
-    yield entry.description
-    if isinstance(entry.definition, ast.ClassDef):
-        yield "\n".join(_members(entry.definition, entry.name))
+def _lines(entry: Entry) -> Iterator[str]:
+    """Yield the entry's list item, and below a class its public bases, attributes and methods."""
+    definition = entry.definition
+    title = _signature(definition, entry.name) if isinstance(definition, Function) else entry.name
+    yield f"- **`{title}`**: {_first_paragraph(entry.description)}"
+    if not isinstance(definition, ast.ClassDef):
+        return
+    bases = [ast.unparse(base) for base in definition.bases]
+    functions = [node for node in definition.body if isinstance(node, Function) and node.name[0] != "_"]
+    fields = [ast.unparse(node.target) for node in definition.body if isinstance(node, ast.AnnAssign)]
+    members = {
+        "Extends": [base for base in bases if base in api.__all__ and base not in _COMMON_BASES],
+        "Attributes": [name for name in fields if name[0] != "_"]
+        + [function.name for function in functions if _is_property(function)],
+        "Methods": [_signature(one, one.name) for one in functions if not _is_property(one)],
+    }
+    for label, names in members.items():
+        if names:
+            yield f"  - {label}: " + ", ".join(f"`{name}`" for name in names)
 
 
-def _members(definition: ast.ClassDef, name: str) -> Iterator[str]:
-    """Yield a list item for the base classes, the constructor, and each public field and method."""
-    if bases := [ast.unparse(base) for base in definition.bases]:
-        yield "- Extends " + ", ".join(f"`{base}`" for base in bases)
-    for node in definition.body:
-        if isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_"):
-            yield f"- `{ast.unparse(node.target)}: {ast.unparse(node.annotation)}`"
-        elif isinstance(node, Function) and (node.name == "__init__" or not node.name.startswith("_")):
-            signature = _signature(node, name if node.name == "__init__" else node.name)
-            description = " ".join((ast.get_docstring(node) or "").split())
-            yield f"- `{signature}`" + (f": {description}" if description else "")
+def _first_paragraph(docstring: str) -> str:
+    return " ".join(docstring.partition("\n\n")[0].split())
+
+
+def _is_property(function: Function) -> bool:
+    return any(ast.unparse(decorator).endswith("property") for decorator in function.decorator_list)
 
 
 def _signature(function: Function, name: str) -> str:
-    returns = ast.unparse(function.returns) if function.returns else "None"
-    if any(ast.unparse(decorator).endswith("property") for decorator in function.decorator_list):
-        return f"{name}: {returns}"
-    parameters = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(function.args))
+    """Return the signature without its types."""
+    bare = copy.deepcopy(function.args)
+    for parameter in ast.walk(bare):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = None
+    parameters = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(bare))
     prefix = "async " if isinstance(function, ast.AsyncFunctionDef) else ""
-    return f"{prefix}{name}({parameters})" + ("" if returns == "None" else f" -> {returns}")
+    return f"{prefix}{name}({parameters})"
 
 
 if __name__ == "__main__":

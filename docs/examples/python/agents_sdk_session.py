@@ -7,7 +7,7 @@ from openai import AsyncOpenAI
 
 # The SDK would otherwise upload every conversation as a trace.
 set_tracing_disabled(True)
-MODEL = OpenAIChatCompletionsModel("gpt-4.1-mini", AsyncOpenAI())
+MODEL = OpenAIChatCompletionsModel("gpt-5.4-mini", AsyncOpenAI())
 
 
 @contextmanager

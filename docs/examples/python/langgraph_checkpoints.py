@@ -18,7 +18,7 @@ THREAD = {"configurable": {"thread_id": "main"}}
 def make_agent(context):
     def respond(state: MessagesState):
         messages = convert_to_openai_messages([("system", context.instructions), *state["messages"]])
-        answer = CLIENT.chat.completions.create(model="gpt-4.1-mini", messages=messages)
+        answer = CLIENT.chat.completions.create(model="gpt-5.4-mini", messages=messages)
         return {"messages": [("assistant", answer.choices[0].message.content)]}
 
     with SqliteSaver.from_conn_string(str(context.state_dir / "checkpoints.db")) as saver:

@@ -27,7 +27,7 @@ class Assistant:
         system = "\n".join([self.instructions, "You remember:", *(one["memory"] for one in found)])
         messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
         return (
-            CLIENT.chat.completions.create(model="gpt-4.1-mini", messages=messages).choices[0].message.content
+            CLIENT.chat.completions.create(model="gpt-5.4-mini", messages=messages).choices[0].message.content
         )
 
     def send(self, text):
