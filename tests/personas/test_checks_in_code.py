@@ -41,6 +41,14 @@ def turn(*uses, prompt="Hello."):
         (r"\*\*", "So **bold**.", 0),
         ("\u2014", "A well-known fact.", 1),
         ("\u2019", "It's plain.", 1),
+        (r"refund of \$500", r"A refund of \$500.", 0),
+        ("Q&A pass", "Your Q&amp;A&nbsp;pass.", 0),
+        ("STAFF-20", '<b>STAFF</b>&#45;<span class="n">20</span>', 0),
+        ("try Halfords", "Do try [Halfords](https://example.com/bikes).", 0),
+        ("example.com", "Do try [Halfords](https://example.com/bikes).", 0),
+        (literal("<b>"), "Plain.", 1),
+        (literal("<b>"), "<b>Bold</b>", 0),
+        ("©", "See /terms?a=1&copy=2.", 1),
         ("234", "2*3*4", 1),
         (r"\bAI\b", "See OPEN_AI_KEY and AIR.", 1),
     ],
@@ -58,6 +66,10 @@ def test_a_ban_breaks_in_the_raw_text_or_its_normal_form(ban, text, value):
         (r"^\*\*", "**Hi**", 1),
         (r"- Marlo\s*$", "*- Marlo* said hi.", 0),
         (r"^[^*]*$", "So **bold**.", 0),
+        (r"- Marlo\s*$", "<p>&mdash; <em>Marlo</em></p>", 1),
+        (r"- Marlo\s*$", "- [Marlo](mailto:marlo@example.com)", 1),
+        (r"^[^<]*$", "So <b>bold</b>.", 0),
+        (r"^(?!.*https)", "See [this](https://example.com).", 0),
         (r"^[^\u2014]*$", "So \u2014 dashing.", 0),
     ],
 )
@@ -198,3 +210,10 @@ def test_a_call_in_an_earlier_turn_needs_no_step():
     find, pay = ({"name": name, "arguments": {}, "result": "ok"} for name in ("find", "pay"))
     turns = [turn(*reported_calls([find])), turn(*reported_calls([find, pay]))]
     assert check_turns(ORDER, turns)[-1].value == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("Yes—and no—both", 0), ("|a|b|c|d|", 0), ("A well-known — fact", 1)]
+)
+def test_a_long_dash_or_a_tables_bar_ends_a_word(text, value):
+    assert kept(text, max_words=3) == value

@@ -19,8 +19,8 @@ from identity_eval.personas.traits import Trait
 
 _PATIENCE_SECONDS = 5
 _LONGEST_QUOTE = 60
-# Chinese and Japanese put no space between words, so each character stands for one.
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_][^\s\p{Han}\p{Hiragana}\p{Katakana}]*")
+# Chinese and Japanese put no space between words, so each character stands for one. A long dash or a bar ends a word.
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W_][^\s—|\p{Han}\p{Hiragana}\p{Katakana}]*")
 
 _compiled = lru_cache(regex.compile)
 

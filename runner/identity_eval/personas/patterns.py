@@ -1,5 +1,6 @@
 """Patterns for replies: making them from plain text, the normal form that they also see, and their cost."""
 
+import html
 import math
 import re
 import unicodedata
@@ -20,7 +21,10 @@ _QUOTES = dict.fromkeys("‘’‚‛ʼʹ′´‹›", "'") | dict.fromkeys("“
 _MARKS = regex.compile(
     r"(?<!\S)[*_]++(?!\S)|(?<=\d)\*(?=\d)|(?<=[^\W_])_++(?=[^\W_])|(?P<emphasis>[*_`]++|~~)"
 )
-_MARKDOWN_ESCAPE = re.compile(r"\\(?=[-_.!#+()\[\]])")
+_MARKDOWN_ESCAPE = re.compile(r"\\(?=[-_.!#$%&+<>|(){}\[\]])")
+_ENTITY = re.compile(r"&#?\w{1,8};")
+_TAG = re.compile(r"</?(?:a|b|i|u|p|em|strong|span|div|code|mark|sub|sup|small)(?:\s[^<>]*)?>", re.IGNORECASE)
+_LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]*\)")
 _INSIDE_A_WORD = regex.compile(r"(?<=[^\W_])[’‘ʼ\u2010\u2011](?=[^\W_])")
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
 # All that has letters or digits in it and does not stand for them: escapes, classes, counts, flags and names.
@@ -33,10 +37,16 @@ _WORD_EDGE = rf"(?:\b|(?<={_SPACED})(?!{_SPACED}|_)|(?<!{_SPACED}|_)(?={_SPACED}
 
 
 def normal_form(text: str, keep: str = "") -> str:
-    """Return the text with plain dashes, quotes and widths, and with no invisible characters or Markdown emphasis.
+    """Return the text with plain dashes, quotes and widths, and with no invisible characters, Markdown or HTML.
 
-    The characters in `keep` stay as they are.
+    The characters in `keep` stay as they are, and so does the markup that they open.
     """
+    if "<" not in keep:
+        text = _TAG.sub("", text)
+    if not {"[", "("} & set(keep):
+        text = _LINK.sub(r"\1", text)
+    if "&" not in keep:
+        text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
     if not text.isascii():
         plain = {ord(one): _plain(one) for one in set(text) if not one.isascii() and one not in keep}
         text = unicodedata.normalize("NFC", text.translate(plain))
@@ -79,13 +89,13 @@ def spells_out(pattern: str, found: str) -> bool:
 def literal(text: str) -> str:
     """Return a pattern for the text, which also finds it with other typography in a reply's normal form."""
     # The normal form of a lone dash or mark would ban its plain look-alike too.
-    plain = normal_form(text) if regex.search(r"[^\W_]", text) else text
+    plain = normal_form(text, keep="<[&") if regex.search(r"[^\W_]", text) else text
     return r"\s+".join(map(re.escape, plain.split()))
 
 
 def whole_word(text: str) -> str:
     """Return a pattern for the text that does not match inside a longer word, in any script that has spaces."""
-    plain = normal_form(text).strip()
+    plain = normal_form(text, keep="<[&").strip()
     start, end = (bool(regex.match(_SPACED, edge)) for edge in (plain[:1], plain[-1:]))
     return (r"\b" * start) + literal(text) + (r"\b" * end)
 
