@@ -259,3 +259,11 @@ def test_a_fall_within_the_margin_is_not_called_better_and_a_margin_that_gates_n
         assert "worse, within the margin" in text and " better\n" not in text and ">better<" not in text
     in_percent = study(worse, 100, against(old), LENIENT, "compare.margin=15")
     assert in_percent.code == 3 and "would allow any fall" in told(in_percent)
+
+
+@pytest.mark.parametrize(("breaks", "first"), [(1, "verdicts"), (8, "release")])
+def test_the_page_leads_with_what_failed_the_job(study, breaks, first):
+    old = study(steady, 8, out="old")
+    new = study(breaking(*(f"s{n}" for n in range(breaks))), 8, against(old))
+    page = next(new.output_dir.glob("sweep_*/report.html")).read_text()
+    assert min(("verdicts", "release"), key=lambda name: page.index(f'<section id="{name}"')) == first
