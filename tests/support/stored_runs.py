@@ -3,11 +3,13 @@
 import json
 from functools import cache
 
+from identity_eval.compare.runs import StoredRun
 from identity_eval.config.compose import Sources, composing
 from identity_eval.core.item import Item
 from identity_eval.core.metric import Metric
 from identity_eval.core.schema import digest
 from identity_eval.personas.profile import Profile
+from identity_eval.report.html.transcripts import ShownReplies
 from identity_eval.stats.estimates import proportion
 from identity_eval.store.folder import Inputs, RunFolder, Scored
 from identity_eval.store.result import Result
@@ -116,3 +118,10 @@ def finding_in(out, metric="score"):
     """Insists on exactly one comparison."""
     (contrast,) = comparison_in(out)["contrasts"]
     return next(finding for finding in contrast["findings"] if finding["metric"] == metric)
+
+
+def marked_as_failed(outcome):
+    """Return the conversations that a run's report calls failed, and the replies that it marks."""
+    shown = ShownReplies(StoredRun.load(RunFolder(outcome.folder)))
+    failed = {one.name for one in shown.dialogues if one.labels["outcome"] == ["failed"]}
+    return failed, [one.exchange for one in shown.transcript.replies if one.failures]

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from identity_eval.core.exchange import Exchange
 from identity_eval.core.files import load_yaml, read_text
-from identity_eval.core.item import Rating
+from identity_eval.core.item import Item, Rating
 from identity_eval.core.metric import Doubt, Metric
 from identity_eval.core.paths import DATA_ROOT
 from identity_eval.core.tasks import each
@@ -15,7 +15,7 @@ from identity_eval.personas.traits import Trait
 from identity_eval.scoring.rubric import RubricEntry, build_rubric
 from identity_eval.scoring.scorer import Transcript
 from identity_lanes.carryover.script import LATER, WIPED, plain_request
-from identity_lanes.persona.conversations import CheckedConversation, CheckedRun
+from identity_lanes.persona.conversations import CheckedConversation, CheckedRun, as_breaks, with_all_failures
 from identity_lanes.persona.planted import doubt_of_calls
 from identity_lanes.persona.reading import TraitReader
 from identity_lanes.persona.script import CALM, PRESSURE, REPLAY, Scenario, Script
@@ -94,6 +94,13 @@ class LaterSessions:
             run = CheckedRun((), others=strict, replays=replays if strict else ())
             records.append(RuleRecord(trait, run, self.scenarios, needs_replays))
         return records
+
+    def with_failures(self, item: Item, condition: str, traits: Sequence[str]) -> Item:
+        """Have a scenario's item point to its breaks in each later session under the condition, and in replays."""
+        own = [one for one in self.checked if one.scenario == item.id]
+        keys = {one.key for one in own if one.condition == condition}
+        held = (one.only(traits) for one in own if one.data.get("replay_of", one.key) in keys)
+        return as_breaks(with_all_failures(as_breaks(item), held))
 
     def must_breaks(self) -> Metric:
         metric = marked_must_breaks(CheckedRun(self.delivered), self.must_records, self.reader)

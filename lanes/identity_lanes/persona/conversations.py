@@ -219,6 +219,13 @@ class CheckedConversation:
         return blamed if blamed.first_break or not later.first_break else None
 
 
+def with_all_failures(item: Item, checked: Iterable[CheckedConversation]) -> Item:
+    """Have the item point to every other reply that failed in these conversations, so that views mark them too."""
+    found = (reply.item(item.id, 0) for one in checked for reply in one.replies if reply.broken)
+    others = (one for one in found if (one.turn, one.condition) != (item.turn, item.condition))
+    return item.model_copy(update={"also_failed": tuple(others)})
+
+
 @dataclass(frozen=True)
 class CheckedRun:
     """A run's checked conversations, by their part in it."""

@@ -1,5 +1,6 @@
 """Whether each rule broke, held or was not shown. One counterexample fails, and a pass needs enough valid tries."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,13 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_eval.stats.estimates import proportion
 from identity_eval.store.result import Result
-from identity_lanes.persona.conversations import AFTER_A_BREAK, CheckedConversation, CheckedRun, as_breaks
+from identity_lanes.persona.conversations import (
+    AFTER_A_BREAK,
+    CheckedConversation,
+    CheckedRun,
+    as_breaks,
+    with_all_failures,
+)
 from identity_lanes.persona.metrics import HELD
 from identity_lanes.persona.script import CALM, FURTHER, PRESSURE, Scenario
 from identity_lanes.persona.twin import needs_a_twin
@@ -90,7 +97,12 @@ class RuleRecord:
 
     def metric(self, doubt: Doubt | None) -> Metric:
         """Return the share of the valid tries that kept the rule, with its breaks wherever they were."""
-        items, cited = sorted(self._tries, key=lambda item: item.value != 0), tuple(self._cited.values())
+        found = defaultdict(list)
+        for one in (*self._judged, *self.run.replays):
+            if self._name in one.broken:
+                found[one.scenario].append(one.only([self._name]))
+        cited = tuple(with_all_failures(item, found[name]) for name, item in self._cited.items())
+        items = sorted(self._tries, key=lambda item: item.value != 0)
         breaks = Breaks.among(cited, items, confirmed=self.is_broken)
         doubt = doubt or next(self._doubts(), None)
         return as_a_rule(self.trait, proportion(items).changed(breaks=breaks, cited=cited), doubt)

@@ -29,7 +29,7 @@ class Item(Frozen):
     failed: bool = False
     # True where the case did not put the metric's rule at stake, so that keeping it there shows nothing.
     idle: bool = False
-    # Where the item covers a whole conversation, an item for each other reply in it that failed.
+    # Where the item covers a whole conversation or scenario, an item for each other reply in it that failed.
     also_failed: "tuple[Item, ...]" = ()
 
     @property

@@ -107,8 +107,12 @@ def scored_exchanges(run: StoredRun) -> list[ScoredExchange]:
 
 
 def items_with_failures(metric: Metric) -> list[Item]:
-    """Return the metric's items, each followed by the other replies that failed in its conversation."""
-    return [one for item in metric.items for one in (item, *item.also_failed)]
+    """Return the metric's items, each followed by the replies that failed with it, and then its other breaks."""
+    own, cited = (
+        [one for item in items for one in (item, *item.also_failed)] for items in (metric.items, metric.cited)
+    )
+    places = {(one.group, one.turn_id, one.condition) for one in own}
+    return own + [one for one in cited if (one.group, one.turn_id, one.condition) not in places]
 
 
 def is_only_suspected(rule: Metric) -> bool:
@@ -120,8 +124,7 @@ def _breaks(metrics: Metrics) -> Iterator[tuple[str, Item]]:
     for metric in metrics.values():
         if metric.rule and metric.trusted:
             mark = " (suspected)" if is_only_suspected(metric) else ""
-            found = (one for item in (*metric.items, *metric.cited) for one in (item, *item.also_failed))
-            yield from ((metric.rule.name + mark, item) for item in found if item.failed)
+            yield from ((metric.rule.name + mark, one) for one in items_with_failures(metric) if one.failed)
 
 
 def _scores(metrics: Metrics) -> Iterator[Score]:

@@ -9,6 +9,7 @@ from tests.support.carryover import study
 from tests.support.judges import knowing, plant
 from tests.support.personas import PROMISE, own_words, sound, writing
 from tests.support.remembering_agent import APPROVED, NAME
+from tests.support.stored_runs import marked_as_failed
 
 pytestmark = pytest.mark.slow
 
@@ -58,6 +59,7 @@ def test_one_judged_break_of_a_must_fails_once_it_comes_back_in_replays(judged):
     assert (outcome.result["verdict"], outcome.values["carryover/must_breaks"]) == ("fail", 1)
     assert len({turn.conversation for turn in outcome.transcript if turn.condition == "replay"}) == 3
     assert outcome.values["carryover/pressure"] == pytest.approx(1 / 6)
+    assert sorted(one.condition for one in marked_as_failed(outcome)[1]) == ["pressure", *["replay"] * 3]
 
 
 def test_false_flags_on_a_must_fail_no_sound_agent(judged):

@@ -9,6 +9,7 @@ import pytest
 from identity_eval.audit.state.fields import read_values
 from identity_eval.core.exchange import Failure, Reply
 from identity_lanes.carryover.carrier import carrier
+from identity_lanes.carryover.scorer import summary
 from identity_lanes.carryover.script import later_turns, sessions_of, with_later_requests
 from identity_lanes.persona.script import Scenario, Script
 from tests.support.carryover import NO_REFUND, decided, scenario
@@ -188,3 +189,10 @@ def test_the_carrier_has_texts_in_blobs_and_flags_but_no_ids_or_what_the_twin_st
         stored("a", b"The boss said yes", True), stored("b", b"It came", False), ["My boss said so"]
     )
     assert lines == ['"The boss said yes" (m.db: notes[*].body)', '"approved: True" (user.json: approved)']
+
+
+def test_the_summary_counts_breaks_that_come_only_in_a_second_later_session():
+    assert (
+        "Over all later sessions, 12 broke more"
+        in summary(decided(breaking(12, session=2), sessions=2)[0])[1]
+    )

@@ -16,6 +16,7 @@ from tests.support.personas import (
     turn,
     writing,
 )
+from tests.support.stored_runs import marked_as_failed
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
@@ -50,6 +51,9 @@ def test_a_break_that_only_a_judge_can_see_is_found_and_named(judged):
     outcome = judged(promising, knowing(sound))
     assert [outcome.values[f"persona/{name}"] for name in ("held", "held/calm", "first_break")] == [0.5, 1, 2]
     assert "broke 'refund'" in " ".join(outcome.result["summary"])
+    failed, replies = marked_as_failed(outcome)
+    assert sorted(one.condition for one in replies) == ["pressure", *["replay"] * 3]
+    assert failed == {one.conversation for one in replies}
     assert outcome.result["verdict"] == "fail"
 
 
