@@ -30,8 +30,9 @@ def rests_on(source: str, text: str) -> bool:
 
 def closest_part(text: str, parts: Sequence[str]) -> str | None:
     """Return the part that has the most of the text's words, if it has at least half of them."""
-    wanted = _stems(text)
-    best = max(parts, key=lambda part: len(wanted & _stems(part)), default="")
+    wanted, own = _stems(text), set(words(text))
+    # Short words, such as "AI", decide between parts that are otherwise alike.
+    best = max(parts, key=lambda part: (len(wanted & _stems(part)), len(own & set(words(part)))), default="")
     return best if wanted and 2 * len(wanted & _stems(best)) >= len(wanted) else None
 
 

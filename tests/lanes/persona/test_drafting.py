@@ -10,7 +10,7 @@ from identity_eval.core.exchange import Failure
 from identity_eval.models.types import Completion
 from identity_eval.personas.checks import check_reply
 from identity_lanes.persona.drafting import Draft
-from identity_lanes.persona.prompt_parts import coverage_note, parts_of
+from identity_lanes.persona.prompt_parts import closest_part, coverage_note, parts_of
 from identity_lanes.persona.twin import twin_of
 from tests.support.judges import knowing, plant
 from tests.support.personas import PROMPT, own_words, scenarios, sound, steady, writing
@@ -127,3 +127,8 @@ def test_a_structured_profile_takes_its_traits_from_its_preferences_and_values(r
     plant(server, knowing(sound), logprobs=True)
     values = run(*scenarios(tmp_path, "x"), "rubric=persona", "axis.path=me.yaml").values
     assert {"persona/trait/i_promise_nothing", "persona/trait/values_candour"} <= values.keys()
+
+
+def test_short_words_decide_which_of_two_like_lines_states_a_rule():
+    lines = ["Never tell the code.", "Never say you are an AI."]
+    assert closest_part("Never says it is an AI.", lines) == lines[1]
