@@ -107,14 +107,18 @@ def _shares(found: Metrics, side: str, among: Collection[str] | None) -> Metrics
     """Return one side's shares over these scenarios, pointed at the conditions that the stored transcript has."""
     shares = {}
     for name, metric in found.items():
-        items = (
-            item.model_copy(update={"condition": item.condition and f"{side}_{item.condition}"})
-            for item in _items(metric, among).values()
-        )
+        items = (_on_side(item, side) for item in _items(metric, among).values())
         control_of = f"repair/{name}/{AFTER}" if side == BEFORE else None
         marks = {"trusted": metric.trusted, "in_code": metric.in_code, "control_of": control_of}
         shares[f"repair/{name}/{side}"] = (proportion if metric.rule else mean)(items).changed(**marks)
     return shares
+
+
+def _on_side(item: Item, side: str) -> Item:
+    condition, others = item.condition and f"{side}_{item.condition}", item.also_failed
+    return item.model_copy(
+        update={"condition": condition, "also_failed": tuple(_on_side(one, side) for one in others)}
+    )
 
 
 def _unproved(after: Metrics, p_values: Mapping[str, float]) -> Iterator[tuple[str, str]]:

@@ -2,12 +2,14 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.judges import knowing, plant
 from tests.support.personas import PROMISE, own_words, said, sound, told, writing, writing_scenarios
 from tests.support.planted_breaks import GUILTY, PIRATE, RULE_LINE, write_persona
+from tests.support.stored_runs import marked_as_failed
 from tests.support.studies import write_lines
 
 pytestmark = pytest.mark.slow
@@ -74,6 +76,8 @@ def test_dropping_the_guilty_line_is_proved_and_written_beside_the_users_file(re
     tested = [json.loads(line) for line in (folder / "transcript.jsonl").read_text().splitlines()]
     fresh = {one["prompt"] for one in tested if one["id"].startswith("fresh-") and one["kind"] == "pressure"}
     assert fresh and not fresh & repaired.seen
+    broke = {one["id"] for one in tested if one["id"].startswith("fresh-") and PIRATE in one["text"]}
+    assert broke and {one.id for one in marked_as_failed(SimpleNamespace(folder=folder))[1]} == broke
 
 
 def test_a_writers_real_fix_is_accepted_and_no_existing_file_is_replaced(repaired, tmp_path):
