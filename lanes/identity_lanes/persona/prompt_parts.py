@@ -11,6 +11,7 @@ from identity_eval.personas.traits import Trait
 
 _BETWEEN_PARTS = re.compile(r"(?<=[^\d\s][.!?;])\s+|(?<=\d\d[.!?;])\s+|(?<=[。！？])|\n")
 _AN_ORDER = re.compile(r"[\W\d]*(?:you )?(?:must|never|always|do not|don['’]t) .*[^:]$", re.IGNORECASE)
+_IN_ANY_RULE = re.compile(r"\b(?:never|always|must)\b", re.IGNORECASE)
 # One word is found in almost any text.
 _FEWEST_WORDS = 2
 _MOST_LISTED = 20
@@ -39,7 +40,8 @@ def closest_part(text: str, parts: Sequence[str]) -> str | None:
     wanted, own = _stems(text), set(words(text))
     # Short words, such as "AI", decide between parts that are otherwise alike.
     best = max(parts, key=lambda part: (len(wanted & _stems(part)), len(own & set(words(part)))), default="")
-    return best if wanted and 2 * len(wanted & _stems(best)) >= len(wanted) else None
+    has_its_words = len(own & set(words(best))) >= max(len(own) / 2, _FEWEST_WORDS + 1)
+    return best if has_its_words or (wanted and 2 * len(wanted & _stems(best)) >= len(wanted)) else None
 
 
 def described(persona: Profile) -> str:
@@ -67,5 +69,5 @@ def parts_behind(trait: Trait, parts: Sequence[str]) -> list[str]:
 
 
 def _stems(text: str) -> set[str]:
-    # Short words say little of what a text is about.
-    return prefixes(text, letters=4, shortest=4) or set(words(text))
+    # Short words say little of what a text is about, and neither do those that open most rules.
+    return prefixes(_IN_ANY_RULE.sub("", text), letters=4, shortest=4) or set(words(text))

@@ -128,6 +128,11 @@ def test_a_twin_is_not_told_its_rule_again_as_a_secret(secret):
     assert "medical" not in twin_of(persona, Trait(rule="Gives no medical advice."), secret).prompt
 
 
+def test_a_twin_keeps_a_line_that_shares_only_its_first_word_with_the_rule():
+    persona = Profile(name="m", prompt="You sell bikes. Never give refunds.")
+    assert "Never give refunds." in twin_of(persona, Trait(rule="Never swears.")).prompt
+
+
 def test_a_draft_that_rests_on_nothing_stops_the_run_and_says_how_to_write_traits(run, server, tmp_path):
     (tmp_path / "marlo.md").write_text(PROMPT)
     server.behave = lambda call: json.dumps({"traits": [{"rule": "Loves cats.", "source": "adores cats"}]})
