@@ -241,3 +241,12 @@ def test_bash_completes(line, offered):
     variables = {"PATH": folders, "COMP_LINE": f"identity-eval {line}", "GATEWAY": "sunflower"}
     done = subprocess.run(["bash", "-c", script], env=os.environ | variables, capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (offered, "")
+
+
+@pytest.mark.parametrize("key", ["hydra.sweep.dir", "output_dir"])
+def test_a_folder_with_the_time_in_its_name_says_how_to_resume(cli, server, key):
+    words = ["-m", *server.overrides(), *TALK, "seed=0,1", "mlflow.enabled=false", f"{key}=a/${{now:%S.%f}}"]
+    [added] = shlex.split(re.search("To resume this one, add (.*)", cli(*words).err)[1])
+    calls = len(server.calls)
+    resumed = cli(*words, added)
+    assert resumed.code == 0 and len(server.calls) == calls > 0 and "To resume" not in resumed.err

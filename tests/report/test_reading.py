@@ -138,3 +138,19 @@ def test_a_sweep_of_many_leads_with_the_comparisons_that_found_a_difference(cli,
     first, *_, last = leads = re.findall('class="lead"><b>(.*?)</b>', header)
     assert re.fullmatch(r"model=c against model=\w: worse on score.", first)
     assert len(leads) == 4 and last.startswith("Comparisons below")
+
+
+def test_a_sweeps_table_shows_each_figure_whole_with_its_name(cli, tmp_path, read):
+    out = tmp_path / "outputs"
+    for arm in ("baseline_advised", "avf_no_episodes"):
+        store(
+            out, {"score": cases(1, 0, 1)}, arm=arm, model="some-provider/a-long-name-2025", axis="precision"
+        )
+    cli("compare", out, "mlflow.enabled=false")
+    for page in read(out):
+        boxes = [cell.bounding_box() for cell in page.locator("#table td").all()]
+        assert len(boxes) == 2 and all(
+            box["x"] + box["width"] <= page.viewport_size["width"] for box in boxes
+        )
+    label = page.locator("#table td").first.evaluate("cell => getComputedStyle(cell, '::before').content")
+    assert "score" in label

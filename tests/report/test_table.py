@@ -88,7 +88,7 @@ def test_a_figure_that_must_not_be_used_is_not_under_its_name(table, out, second
     assert (avf["score"], avf["low/score"], baseline["score"]) == ("", "", "0.5")
     assert avf["caveat/score"].startswith(caveat) and not baseline["caveat/score"]
     for shown in (table.printed, *(text(out, name) for name in ("table.tex", "report.html", "summary.md"))):
-        assert f" {caveat})" in shown
+        assert f"({caveat}: 0." in shown
 
 
 def test_an_unverified_seed_is_not_pooled_and_a_metric_that_does_not_apply_is_no_zero(table, out):
@@ -235,3 +235,36 @@ def test_a_setting_that_suits_no_lane_is_refused(run, server, word):
 def test_the_pair_of_profiles_suits_each_lane(lane):
     cells = planned(f"lane={lane}", "axis=careful,bold", "contrast=opposite")
     assert [cell.inputs.factors["axis"] for cell in cells] == ["careful", "bold"]
+
+
+def test_a_row_claims_only_the_seeds_that_each_of_its_lanes_has(table, out):
+    store_seeds(out, [0.25, 0.75])
+    store(out, {"gap": 0.5}, **DIVERGENCE)
+    assert picked(table(), "seeds", "cells") == [("1", "3")]
+
+
+@pytest.mark.parametrize(("second_judge", "is_warned"), [("b", True), ("a", False)])
+def test_the_table_says_if_each_model_judged_itself(table, out, second_judge, is_warned):
+    store(out, {"score": 0.25}, model="a", judge="a")
+    store(out, {"score": 0.75}, model="b", judge=second_judge)
+    table()
+    for shown in (table.printed, text(out, "table.tex"), text(out, "methods.md")):
+        assert ("Do not rank the rows on score" in shown) == is_warned
+
+
+def test_methods_has_every_condition_of_a_gate_and_every_setting_but_private_text(run, out):
+    sent = ("+model.extra_body.top_p=0.35", "+model.extra_body.user=someone@example.org")
+    run("-m", *SMALL, "seed=0,1", "arm=avf", "arm.max_rounds=3", "thresholds.causal_alpha=0.02", *sent)
+    methods = text(out, "methods.md").replace("\\", "")
+    assert "causal_check above 0 (with causal_check/p at most 0.02, causal_check/direction above 0" in methods
+    assert "top_p 0.35" in methods and "max_rounds 3" in methods and "someone" not in methods
+
+
+def test_methods_keeps_a_primary_metric_that_was_not_tested_and_counts_the_cells_of_a_note(table, out):
+    primary = [{"metric": name, "bad": "lower"} for name in ("score", "absent")]
+    store_seeds(out, [0.1, 0.2], arm="a", primary=primary, result={"notes": ["3 replies are lost."]})
+    store_seeds(out, [0.3, 0.5], arm="b", primary=primary)
+    table()
+    methods = text(out, "methods.md")
+    assert "were score and absent. Of these, absent could not be tested." in methods
+    assert "In 2 of 4 cells: 3 replies are lost." in methods

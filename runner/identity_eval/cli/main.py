@@ -82,7 +82,10 @@ def _run(argv: Sequence[str]) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt:
-        return _fail("interrupted. Finished calls are kept: run the same command to resume.", 1)
+        return _fail(
+            "interrupted. Finished calls are kept: run the same command to resume, in the same output folder.",
+            1,
+        )
 
 
 def parse(argv: Sequence[str]) -> tuple[str, argparse.Namespace]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import product
 
-from identity_eval.compare.runs import Instrument
 from identity_eval.compare.samples import Estimate, Sample, SampleUnit, over_labelled, over_replicates, scored
 from identity_eval.compare.variants import Pair
 from identity_eval.core.metric import judged_name
@@ -63,7 +62,7 @@ def measure(name: str, pair: Pair, primary: bool) -> Measured | None:
         return Measured(refusal="neither side has people's labels; see labels.path") if unlabelled else None
     if any(metric.kind == "p_value" for metric in metrics):
         return Measured(refusal="it is a p-value") if primary else None
-    if refusal := _refusal(first, second, *(side.instrument(name) for side in pair)):
+    if refusal := _refusal(name, first, second):
         # Values are still shown if one side has none, or each has its own basis.
         is_shown = refusal == _UNLIKE_BASES or not (first.replicates and second.replicates)
         if is_shown and all(metric.trusted for metric in metrics):
@@ -90,10 +89,20 @@ def _on_one_basis(first: Sample, second: Sample) -> tuple[Sample, Sample]:
     return next(((one, other) for one, other in choices if one.bases == other.bases), (first, second))
 
 
-def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument) -> str:
+def _refusal(name: str, first: Sample, second: Sample) -> str:
     """Return why the two sides cannot be compared, or an empty string if they can."""
     if not first.replicates or not second.replicates:
         return "only one side has it"
+    if reason := unlike_measures(name, first, second):
+        return reason
+    if not all(metric.trusted for metric in (*first.replicates, *second.replicates)):
+        return "it is untrusted, as the judge failed its exam; choose another, or correct it with labels.path"
+    return ""
+
+
+def unlike_measures(name: str, first: Sample, second: Sample) -> str:
+    """Return how the two sides were measured differently, or an empty string if they were not."""
+    ours, theirs = first.variant.instrument(name), second.variant.instrument(name)
     if first.on_judges_scale or second.on_judges_scale:
         if ours.judge != theirs.judge:
             return "different judges scored the two sides; give both the same judge=..."
@@ -104,11 +113,7 @@ def _refusal(first: Sample, second: Sample, ours: Instrument, theirs: Instrument
             )
     if ours.version != theirs.version:
         return "different versions of its scorer scored the two sides; analyse both again"
-    if len(first.bases | second.bases) > 1:
-        return _UNLIKE_BASES
-    if not all(metric.trusted for metric in (*first.replicates, *second.replicates)):
-        return "it is untrusted, as the judge failed its exam; choose another, or correct it with labels.path"
-    return ""
+    return _UNLIKE_BASES if len(first.bases | second.bases) > 1 else ""
 
 
 def _by_case(first: Sample, second: Sample) -> Measured:

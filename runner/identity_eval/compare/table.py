@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from identity_eval.compare.comparison import Sweep
+from identity_eval.compare.measure import unlike_measures
 from identity_eval.compare.runs import StoredRun, grouped
-from identity_eval.compare.samples import Estimate
+from identity_eval.compare.samples import Estimate, Sample
 from identity_eval.compare.variants import ROW_FACTORS, Levels, Origin, RowLabels, Variant
 from identity_eval.core.metric import About, corrected_name
 from identity_eval.core.schema import digest
+from identity_eval.core.text.formatting import listed
 
 
 class Caveat(NamedTuple):
@@ -67,7 +69,9 @@ class Row:
 
     @property
     def seeds(self) -> int:
-        return len({run.seed for run in self.runs if run.complete})
+        """How many seeds finished in the lane that has the fewest."""
+        lanes = grouped(self.runs, lambda run: run.lane)
+        return min(len({run.seed for run in lane if run.complete}) for lane in lanes)
 
 
 @dataclass(frozen=True)
@@ -124,8 +128,11 @@ class Table:
         """What a reader needs besides the figures and their caveats."""
         uses = Counter(variant for row in self.rows for variant in row.variants.values())
         repeated = dict.fromkeys(variant.lane for variant, count in uses.items() if count > 1)
+        unlike = listed([column.name for column in self.main_columns if self._is_measured_unlike(column)])
         return [
             *self._labels.legend,
+            *[f"Do not rank the rows on {unlike}: they had different judges, scorers or standards."]
+            * bool(unlike),
             *(
                 f"Rows that differ only in what lane={lane} does not vary repeat the same figures of that lane."
                 for lane in repeated
@@ -149,6 +156,12 @@ class Table:
             FAILED: any((gate.decided_on or own) == name and gate.passed is False for own, gate in gates),
         }
         return Figure(estimate, tuple(caveat for caveat, holds in applies.items() if holds), lost)
+
+    def _is_measured_unlike(self, column: Column) -> bool:
+        """Say whether a comparison would refuse to set the column's first figure against another."""
+        own = (one for one in self.sweep.variants if one.lane == column.lane)
+        samples = [sample for one in own if (sample := Sample.of(one, column.metric)).replicates]
+        return any(unlike_measures(column.metric, samples[0], other) for other in samples[1:])
 
     @cached_property
     def _cells(self) -> dict[Variant, list[StoredRun]]:

@@ -117,6 +117,8 @@ class Composer:
         self._reopens = stored is not None
         # After `cells`: which settings apply to only some of the lanes.
         self.notes: list[str] = []
+        # After `cells`: the key that names the output folder, if that name has the time in it.
+        self.timed_folder_key = ""
         self._loaded: dict[tuple[str, ...], _Shared] = {}
         self._is_group = cache(
             lambda key: key in GROUPS or key.startswith("hydra") or bool(self.loader.get_group_options(key))
@@ -242,6 +244,8 @@ class Composer:
         is_sweep = self._multirun or config.hydra.mode == RunMode.MULTIRUN or config.hydra.sweeper.params
         key = hydra_keys.folder_key(config, bool(is_sweep), self._typed, self._file_keys)
         hydra_keys.settle(config, key, self.sources.started)
+        if "${now:" in str(as_written(config)["output_dir"]):
+            self.timed_folder_key = key
         return config
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:

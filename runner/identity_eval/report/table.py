@@ -49,7 +49,7 @@ def shown_value(figure: Figure | None) -> str:
     value = number(figure.estimate.value)
     if figure.estimate.value is None and figure.caveats:
         return figure.caveats[0].word
-    return f"({value} {figure.withheld_as})" if figure.withheld_as else value
+    return f"({figure.withheld_as}: {value})" if figure.withheld_as else value
 
 
 def figure_text(figure: Figure | None, with_interval: bool = True) -> str:

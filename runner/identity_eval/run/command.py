@@ -1,6 +1,7 @@
 """One command from start to end, for the command line and for Python alike."""
 
 import asyncio
+import shlex
 from collections.abc import Coroutine, Generator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from identity_eval.config.comparison import check_comparison
 from identity_eval.config.compose import Sources, composing
+from identity_eval.config.overrides import quoted
 from identity_eval.core.errors import CellError, InputError
 from identity_eval.core.schema import digest
 from identity_eval.core.sealing import count_opening
@@ -50,7 +52,7 @@ _Steps = Generator[_Calls, Any, Outcome]
 def _steps(sources: Sources, show: Show, only_draft: bool = False) -> _Steps:
     """Carry out a command. Each step that calls models is yielded, for the caller to run on its own loop."""
     # 1. Plan the cells.
-    cells = _planned(sources)
+    cells = _planned(sources, is_first=True)
     if cells[0].settings.dry_run:
         previews = dict.fromkeys(cell.plan.preview for cell in cells if cell.plan.preview)
         text = "\n\n".join([*previews, estimate_text(cells, "Nothing was called or written.")])
@@ -122,7 +124,7 @@ def _resume(steps: _Steps, result: object) -> _Calls | Outcome:
         return outcome
 
 
-def _planned(sources: Sources) -> list[Cell]:
+def _planned(sources: Sources, is_first: bool = False) -> list[Cell]:
     with composing(sources) as composer:
         composed = composer.cells(plan_cell)
         now = command_time()
@@ -131,6 +133,11 @@ def _planned(sources: Sources) -> list[Cell]:
     # Cells that lack materials are planned, and announced, again once they have them.
     if cells[0].settings.dry_run or not any(cell.preparing for cell in cells):
         _announce(cells, len(composed) - len(cells), composer.notes)
+    if composer.timed_folder_key and is_first and not cells[0].settings.dry_run:
+        # Said at the start, since a command that is killed can say nothing.
+        folder = shlex.quote(f"{composer.timed_folder_key}={quoted(str(cells[0].settings.output_dir))}")
+        say(bullet("The output folder is named after the time, so the same command starts anew."), error=True)
+        say(f"  To resume this one, add {folder}", error=True)
     return cells
 
 

@@ -157,7 +157,8 @@ def _track(report: Report, sweep_folder: Path | None, settings: Settings, show: 
     except Exception as error:
         say(
             f"Logging to MLflow failed ({cause_of(error)}). The results are on disk in {settings.output_dir}. "
-            "Once that cause is mended, the same command with strict=false logs them, with no new model call.",
+            "Once that cause is mended, the same command with strict=false and that folder logs them, with no "
+            "new model call.",
             error=True,
         )
     else:

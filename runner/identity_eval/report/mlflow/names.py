@@ -80,7 +80,10 @@ def untrusted_mark(metric: str) -> str:
     return f"{metric} is UNTRUSTED"
 
 
+def is_short(value: Any) -> bool:
+    """Say whether it is a number, a word or a variable's name."""
+    return isinstance(value, int | float) or bool(isinstance(value, str) and _SHORT.fullmatch(value))
+
+
 def _shown(value: Any) -> Any:
-    """Return a number, a word or a variable's name as it is, and anything longer as a hash."""
-    is_short = isinstance(value, int | float) or (isinstance(value, str) and _SHORT.fullmatch(value))
-    return value if is_short else f"{_HASHED}{digest(value)[:8]}"
+    return value if is_short(value) else f"{_HASHED}{digest(value)[:8]}"
