@@ -88,7 +88,7 @@ def test_a_figure_that_must_not_be_used_is_not_under_its_name(table, out, second
     assert (avf["score"], avf["low/score"], baseline["score"]) == ("", "", "0.5")
     assert avf["caveat/score"].startswith(caveat) and not baseline["caveat/score"]
     for shown in (table.printed, *(text(out, name) for name in ("table.tex", "report.html", "summary.md"))):
-        assert f"({caveat}: 0." in shown
+        assert ", withheld)" in shown and f", {caveat}: " in shown
 
 
 def test_an_unverified_seed_is_not_pooled_and_a_metric_that_does_not_apply_is_no_zero(table, out):
@@ -268,3 +268,24 @@ def test_methods_keeps_a_primary_metric_that_was_not_tested_and_counts_the_cells
     methods = text(out, "methods.md")
     assert "were score and absent. Of these, absent could not be tested." in methods
     assert "In 2 of 4 cells: 3 replies are lost." in methods
+
+
+def test_analyse_of_the_output_folder_keeps_the_sides_of_its_sweep(run, cli, out):
+    run("-m", *SMALL, "arm=baseline,avf")
+    assert cli("analyse", out, "thresholds.divergence=0.9").code == 0
+    assert {row["comparison"] for row in records(out, "differences.csv")} == {"arm=avf against arm=baseline"}
+
+
+def test_shares_that_never_vary_have_no_effect_size(table, out):
+    for arm in "ab":
+        store(out, {"score": cases(1, 1, 1)}, arm=arm)
+    table()
+    assert picked(records(out, "differences.csv"), "effect_size") == [("",)]
+
+
+def test_the_title_names_only_what_was_swept(table, out):
+    for arm in "ab":
+        store(out, {"score": 0.25}, arm=arm)
+        store(out, {"gap": 0.5}, arm=arm, **DIVERGENCE)
+    table()
+    assert " by arm <small>" in text(out, "report.html")

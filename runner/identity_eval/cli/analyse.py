@@ -14,6 +14,7 @@ from identity_eval.core.tasks import Progress, to_completion
 from identity_eval.labels.replay import Replay
 from identity_eval.labels.sources import Sheet, for_a_copy, from_turns
 from identity_eval.labels.table import Labels
+from identity_eval.report.export import in_sweep_order
 from identity_eval.report.mlflow.labels import labels_in_mlflow
 from identity_eval.report.terminal import progress, say
 from identity_eval.run.estimate import check_ready
@@ -45,6 +46,7 @@ def main(arguments: Namespace) -> int:
         check_writable(folder.path, _READ_ONLY)
     plans = plan_rescoring(folders, sources_of(arguments), only)
     check_comparison([plan.settings for plan in plans])
+    plans = in_sweep_order({plan.folder.path: plan for plan in plans}, plans[0].settings.output_dir)
     plans = _with_labels(plans)
     for plan in plans:
         if any(entry.judged for entry in plan.entries):

@@ -14,7 +14,7 @@ from identity_eval.config.stored import reopened
 from identity_eval.core.errors import InputError
 from identity_eval.core.paths import user_path
 from identity_eval.report.cell_text import status_table
-from identity_eval.report.export import sweep_folder
+from identity_eval.report.export import in_sweep_order
 from identity_eval.report.terminal import say
 from identity_eval.run.outcome import CellResult, Outcome
 from identity_eval.run.publish import exit_code, publish_comparison
@@ -48,7 +48,7 @@ def main(arguments: Namespace) -> int:
         reported = {name: metric for run in runs for name, metric in run.metrics.items()}
         check_primary(settings.compare.primary, reported)
     if len(directories) == 1:
-        runs = _in_sweep_order(runs, settings.output_dir)
+        runs = in_sweep_order({run.folder.path: run for run in runs}, settings.output_dir)
     say(status_table([run.name for run in runs], [run.result for run in runs]))
     sweep = publish_comparison(runs, settings, [run.lane for run in runs] if chosen else [], say)
     if not all(run.complete for run in runs):
@@ -68,15 +68,3 @@ def _settings(folder: RunFolder, sources: Sources) -> Settings:
             raise InputError(f"compare cannot change {key}; it takes {', '.join(_MAY_CHANGE)}. See analyse.")
     with composing(sources, reopened(folder)) as composer:
         return validate(composer.cells()[0])
-
-
-def _in_sweep_order(runs: list[StoredRun], output_dir: Path) -> list[StoredRun]:
-    """Put the runs in the order of their sweep, if it was compared before.
-
-    Folders are listed by name, which could swap the sides of a comparison.
-    """
-    earlier = sweep_folder(runs, output_dir)
-    if not (earlier / "sweep.json").exists():
-        return runs
-    by_path = {run.folder.path: run for run in runs}
-    return [by_path[folder.path.resolve()] for folder in find_runs(earlier)]

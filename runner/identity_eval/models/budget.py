@@ -37,7 +37,8 @@ class Budget:
             if not self._in_flight:
                 raise CellError(
                     f"budget_usd={self._cap:g} is used up: ${self._spent:.4f} is spent and the next call may "
-                    f"cost ${most_usd:.4f}. Raise budget_usd and run the same command to resume, in the same output folder."
+                    f"cost ${most_usd:.4f}. Raise budget_usd and run the same command to resume, "
+                    "in the same output folder."
                 )
             self._settled.clear()
             await self._settled.wait()

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from identity_eval.compare.comparison import Sweep
 from identity_eval.compare.findings import Rules
@@ -19,8 +20,10 @@ from identity_eval.report.methods import methods_markdown
 from identity_eval.report.model import Report
 from identity_eval.report.spreadsheet import to_csv
 from identity_eval.report.table import differences_csv, table_csv, table_tex
-from identity_eval.store.folder import sweeps_that_hold
+from identity_eval.store.folder import find_runs, sweeps_that_hold
 from identity_eval.store.result import FORMAT, Result
+
+T = TypeVar("T")
 
 REPORT = "report.html"
 # What a sweep's folder holds for a paper, beside its figures.
@@ -65,6 +68,20 @@ def sweep_folder(runs: Sequence[StoredRun], output_dir: Path) -> Path:
 
 def sweep_folder_named(names: Sequence[str], output_dir: Path) -> Path:
     return output_dir / f"sweep_{digest(sorted(names))[:10]}"
+
+
+def in_sweep_order(by_folder: Mapping[Path, T], output_dir: Path) -> list[T]:
+    """Return the values in the order of their runs' sweep, if these runs were compared before.
+
+    Folders are listed by name, which could swap the sides of a comparison.
+    """
+    by_path = {path.resolve(): value for path, value in by_folder.items()}
+    earlier = sweep_folder_named(
+        [os.path.relpath(path, output_dir.resolve()) for path in by_path], output_dir
+    )
+    if not (earlier / "sweep.json").exists():
+        return list(by_path.values())
+    return [by_path[folder.path.resolve()] for folder in find_runs(earlier)]
 
 
 def write_sweep(report: Report, output_dir: Path) -> Path:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from identity_eval.compare.comparison import Comparison, Sweep
-from identity_eval.compare.runs import StoredRun
+from identity_eval.compare.runs import StoredRun, grouped
 from identity_eval.compare.table import Table
 from identity_eval.core.gate import Evidence
 from identity_eval.core.metric import Groups
@@ -226,7 +226,8 @@ class Report:
         lanes = ", ".join(dict.fromkeys(run.lane for run in self.cells))
         against = f"{release.verdict} against the baseline" if release and release.verdict != "pass" else ""
         if others:
-            varied = f"{lanes} by {', '.join(self.varying) or 'version'}"
+            by = ", ".join(self.varying_in_a_lane) or "version" * ("lane" not in self.varying)
+            varied = f"{lanes} by {by}" if by else lanes
             return f"{varied}: {against}" if against else varied
         is_left_out = first.outcome == "no gate" or (first.outcome == "pass" and against)
         verdict = ", ".join(filter(None, ["" if is_left_out else first.outcome, against]))
@@ -243,6 +244,12 @@ class Report:
     @cached_property
     def varying(self) -> list[str]:
         return varying_factors(self.results)
+
+    @property
+    def varying_in_a_lane(self) -> list[str]:
+        """What was swept besides the lane. A script that only follows its lane was not."""
+        lanes = grouped(self.results, lambda result: result.factors["lane"])
+        return list(dict.fromkeys(key for lane in lanes for key in varying_factors(lane)))
 
     @property
     def shared_factors(self) -> dict[str, Any]:

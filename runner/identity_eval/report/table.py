@@ -43,13 +43,13 @@ def bounds(figure: Figure) -> str:
 
 
 def shown_value(figure: Figure | None) -> str:
-    """Return the value. One that must not be used is in brackets, and says why in a word."""
+    """Return the value. One that must not be used is in brackets, and its mark says why."""
     if figure is None:
         return "n/a"
     value = number(figure.estimate.value)
     if figure.estimate.value is None and figure.caveats:
         return figure.caveats[0].word
-    return f"({figure.withheld_as}: {value})" if figure.withheld_as else value
+    return f"({value}, withheld)" if figure.withheld_as else value
 
 
 def figure_text(figure: Figure | None, with_interval: bool = True) -> str:

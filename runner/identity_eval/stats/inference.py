@@ -114,7 +114,8 @@ def paired(first: Sequence[float], second: Sequence[float]) -> Test:
     spread = math.sqrt(variance(differences)) if varies(differences) else 0
     if {*first, *second} <= {0, 1}:
         p = mcnemar(differences.count(-1), differences.count(1))
-        effect, floor = cohens_h(fmean(first), fmean(second)), 2 * 0.5 ** sum(map(bool, differences))
+        effect = cohens_h(fmean(first), fmean(second)) if varies([*first, *second]) else None
+        floor = 2 * 0.5 ** sum(map(bool, differences))
         return Test("exact McNemar", p, least, spread, effect=effect, floor=floor)
     dz = Effect("Cohen's dz", fmean(differences) / spread) if spread else None
     upward = differences if fmean(differences) > 0 else [-gap for gap in differences]

@@ -61,7 +61,7 @@ def sweep_views(report: Report, folder: Path) -> list[View]:
     """Return the sweep's parent run, and then a run for each row. A sweep of one row is that row's run."""
     sweep, comparison = report.sweep, report.comparison
     levels = _levels(sweep.runs)
-    by = " x ".join(key for key, values in levels.items() if len(values) > 1 and key != "lane")
+    by = " x ".join(report.varying_in_a_lane)
     sentences = [f"- {one.sentence}" for contrast in comparison.contrasts for one in contrast.primary]
     cell_tags = _cell_tags(report.results)
     parent = View(
