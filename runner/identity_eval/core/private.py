@@ -94,3 +94,9 @@ def _write_once(path: Path, text: str) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as whole, suppress(FileExistsError):
         whole.write(text.encode(errors="replace"))
         os.link(whole.name, path)
+
+
+def is_short(value: object) -> bool:
+    """Say whether a setting is a number, a word or a variable's name. Longer text may be private."""
+    short = rf"[\w.-]{{1,15}}|{REFERENCE.pattern}{TAG.pattern}"
+    return isinstance(value, int | float) or bool(isinstance(value, str) and re.fullmatch(short, value))

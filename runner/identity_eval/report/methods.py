@@ -6,12 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from identity_eval.compare.runs import StoredRun, grouped
-from identity_eval.core.private import TAG
+from identity_eval.core.private import TAG, is_short
 from identity_eval.core.schema import flatten
 from identity_eval.core.text.formatting import listed, number
 from identity_eval.core.text.wording import excerpt
 from identity_eval.report.markdown import as_text, bullets, markdown_table
-from identity_eval.report.mlflow.names import is_short
 from identity_eval.report.model import Report
 from identity_eval.report.table import legend
 from identity_eval.scoring.exam import PASS_AUC
@@ -106,7 +105,7 @@ def _lane(runs: Sequence[StoredRun]) -> Iterator[str]:
 def _gates(run: StoredRun) -> Iterator[str]:
     """Yield each gate that applied to the run, with the further conditions that applied."""
     written = [one for key in ("lane.gates", "rubric.gates", "gates") for one in run.settings.get(key) or ()]
-    by_metric = {one["metric"]: one for one in written}
+    by_metric: dict[str, dict[str, Any]] = {one["metric"]: one for one in written}
     for name, gate in run.result.gates.items():
         matching = (one for pattern, one in reversed(by_metric.items()) if fnmatchcase(name, pattern))
         further = _all(

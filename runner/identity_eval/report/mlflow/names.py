@@ -1,17 +1,14 @@
 """Names runs, params and metrics so that they can be told apart in MLflow's UI."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from identity_eval.compare.runs import SCORING_FACTORS, StoredRun
-from identity_eval.core.private import REFERENCE, TAG
+from identity_eval.core.private import TAG, is_short
 from identity_eval.core.schema import digest, flatten
 
 # A run's name shows these factors by value alone, without `key=`.
 _NAMED_FACTORS = ("lane", "model", "arm", "axis")
-# Text that is short enough to stand in a run's name.
-_SHORT = re.compile(rf"[\w.-]{{1,15}}|{REFERENCE.pattern}{TAG.pattern}")
 _HASHED = "hash "
 # The UI makes a section of each prefix, in alphabetical order, so this one comes first.
 _MAIN_SECTION = "0 main"
@@ -80,10 +77,6 @@ def untrusted_mark(metric: str) -> str:
     return f"{metric} is UNTRUSTED"
 
 
-def is_short(value: Any) -> bool:
-    """Say whether it is a number, a word or a variable's name."""
-    return isinstance(value, int | float) or bool(isinstance(value, str) and _SHORT.fullmatch(value))
-
-
 def _shown(value: Any) -> Any:
+    """Return a short value as it is, and anything longer as a hash."""
     return value if is_short(value) else f"{_HASHED}{digest(value)[:8]}"
