@@ -1,25 +1,17 @@
 """Puts the rows of each session in the order in which they happened."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import pairwise
-
-from dateutil import parser
 
 from identity_eval.core.errors import InputError
 from identity_eval.messages.message import ASSISTANT, SYSTEM, USER
 from identity_lanes.logs.rows import Row
-
-_DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d{2}")
-_HOURS_OF_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
-_ZONES = {name: hours * 3600 for name, hours in _HOURS_OF_ZONES.items()}
+from identity_lanes.logs.times import DAY_AND_MONTH, seconds
 
 
 def in_order(sessions: Sequence[list[Row]], rows: Sequence[Row]) -> list[list[Row]]:
     """Sort each session. `rows` are those of the whole file, which may show how it writes dates."""
-    dates = [found for row in rows if (found := _DAY_AND_MONTH.search(row.time))]
+    dates = [found for row in rows if (found := DAY_AND_MONTH.search(row.time))]
     day_first = {int(one[1]) > 12 for one in dates if max(int(one[1]), int(one[3])) > 12}
     readings = [_sorted(sessions, one) for one in day_first or {False, bool(dates)}]
     for one, other in zip(readings[0], readings[-1], strict=True):
@@ -56,21 +48,8 @@ def _trend(times: Sequence[float]) -> int:
 def _times(rows: Sequence[Row], day_first: bool) -> list[float]:
     """Return a number for each row's time. If any row has none, the file's order stands."""
     try:
-        return [_time(row, day_first) for row in rows]
+        return [seconds(row.time, day_first) for row in rows]
     except (ValueError, OverflowError):
         for row in rows:
             row.is_undated = bool(row.time) and len(rows) > 1
         return [0] * len(rows)
-
-
-def _time(row: Row, day_first: bool) -> float:
-    with suppress(ValueError):
-        return float(row.time)
-    try:
-        time = datetime.fromisoformat(row.time.strip())
-    except ValueError:
-        is_day_first = day_first and bool(_DAY_AND_MONTH.search(row.time))
-        time = parser.parse(
-            row.time[:100], dayfirst=is_day_first, tzinfos=lambda name, offset: _ZONES.get(name, offset)
-        )
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -17,6 +17,7 @@ from identity_eval.messages.message import (
     Part,
     Skipped,
     Text,
+    ToolResult,
     as_list,
     first,
     folded,
@@ -24,6 +25,7 @@ from identity_eval.messages.message import (
     since_last_asked,
     squashed,
     text_of,
+    unread,
 )
 from identity_eval.messages.parts import mentions, other_fields, read_part, read_results, read_tool_call
 from identity_eval.messages.reading import (
@@ -50,15 +52,18 @@ _HOLD_CALLS = (
     "toolcallchunks",
     "rawevent",
 )
-_END_MARKS = ("[done]", "finish", "messagestop", "runfinished", "responsecompleted")
+_END_MARKS = ("[done]", "finish", "runfinished")
+# These end one call of a model. If it asked for a tool, the agent may still go on.
+_ROUND_MARKS = ("messagestop", "responsecompleted")
+_NO_END = Failure(reason="truncated", detail="chunks with no end")
+_OTHER_ROLES = ("user", "system", "developer", "tool")
 
 
 def stream_kind(media_type: str, headers: Mapping[str, str]) -> str | None:
     if media_type == "text/event-stream":
         return "sse"
-    return (
-        "jsonl" if media_type.endswith(("ndjson", "jsonl")) or "x-vercel-ai-data-stream" in headers else None
-    )
+    is_lines = media_type.endswith(("ndjson", "jsonl")) or "x-vercel-ai-data-stream" in headers
+    return "jsonl" if is_lines else None
 
 
 def split_stream(text: str, kind: str) -> list[Fields]:
@@ -83,9 +88,8 @@ def split_stream(text: str, kind: str) -> list[Fields]:
 def _json_line(line: str) -> Any:
     if line[1:2] != ":" or (data := parsed(line[2:])) == line[2:]:
         return parsed(line)
-    return (data if isinstance(data, dict) else {"delta": data}) | {
-        "type": _VERCEL_CODES.get(line[0], "data-")
-    }
+    fields = data if isinstance(data, dict) else {"delta": data}
+    return fields | {"type": _VERCEL_CODES.get(line[0], "data-")}
 
 
 def as_events(data: Any) -> list[Fields]:
@@ -111,6 +115,9 @@ class _Draft:
     steps: list[list[Part | Fields]] = field(default_factory=lambda: [[]])
     calls: dict[object, Fields] = field(default_factory=dict)
     wholes: dict[object, list[Part | Fields]] = field(default_factory=dict)
+    # The message that the last piece of text belonged to, and the role of each.
+    speaking: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
     # How much the agent has said or done.
     size: int = 0
 
@@ -122,6 +129,15 @@ class _Draft:
 
     def next_message(self) -> None:
         self.steps.append([])
+
+    def add_to_message(self, id_: str, role: str, *parts: Part) -> None:
+        """Add pieces of a message, if it is the agent's. Only a message's first piece need give its id and role."""
+        if id_ not in ("", self.speaking):
+            self.speaking = id_
+            self.next_message()
+        self.roles[self.speaking] = role or self.roles.get(self.speaking, "")
+        if self.roles[self.speaking] not in _OTHER_ROLES:
+            self.add(*parts)
 
     def add_to_call(self, key: object, piece: Fields, arguments: Any) -> None:
         id_, name = text_of(piece, "toolcallid", "tooluseid", "id"), text_of(piece, "toolcallname", "name")
@@ -161,15 +177,23 @@ def _openai_chat(draft: _Draft, event: Fields) -> None:
             draft.add(*other_fields({"choices": delta}))
         elif choice.get("message") and "delta" not in choice:
             draft.add_whole(choice["message"])
-        elif delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
-            draft.add(*read_results(delta))
-            draft.next_message()
         else:
-            draft.add(*read_content(delta))
-            draft.add(*other_fields(delta, ("content", "refusal", "toolcalls", "functioncall", "audio")))
-            for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
-                piece |= folded(piece.get("function"))
-                draft.add_to_call(text_of(piece, "index") or "0", piece, piece.get("arguments"))
+            _add_delta(draft, delta)
+
+
+def _add_delta(draft: _Draft, delta: Fields) -> None:
+    """Add a piece of a message. Of another speaker's, only the results of tools count."""
+    if delta.get("role") in ("tool", "function") or delta.get("toolcallid"):
+        draft.add(*read_results(delta))
+        draft.next_message()
+    elif delta.get("role") in _OTHER_ROLES:
+        draft.add(*(one for one in read_content(delta) if isinstance(one, ToolResult)))
+    else:
+        read = ("parts", "content", "refusal", "toolcalls", "functioncall", "audio")
+        draft.add(*read_content(delta), *other_fields(delta, read))
+        for piece in map(folded, as_list(delta.get("toolcalls") or delta.get("functioncall"))):
+            piece |= folded(piece.get("function"))
+            draft.add_to_call(text_of(piece, "index") or "0", piece, piece.get("arguments"))
 
 
 def _openai_responses(draft: _Draft, event: Fields) -> None:
@@ -199,11 +223,7 @@ def _anthropic_or_bedrock(draft: _Draft, event: Fields) -> None:
 
 def _gemini_or_ollama(draft: _Draft, event: Fields) -> None:
     message = folded(at(event, "candidates", 0, "content") or event.get("message"))
-    if message.get("role") == "tool":
-        draft.add(*read_results(message))
-    else:
-        draft.add(*read_content(message or {"text": event.get("response")}))
-        draft.add(*map(read_tool_call, as_list(message.get("toolcalls"))))
+    _add_delta(draft, message or {"content": event.get("response")})
 
 
 def _vercel(draft: _Draft, event: Fields) -> None:
@@ -223,10 +243,11 @@ def _vercel(draft: _Draft, event: Fields) -> None:
 
 
 def _ag_ui(draft: _Draft, event: Fields) -> None:
-    if (kind := event["type"]) == "TEXT_MESSAGE_START":
-        draft.next_message()
-    elif kind in ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
-        draft.add(Text(text_of(event, "delta")))
+    if (kind := event["type"]) in ("TEXT_MESSAGE_START", "TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
+        if is_start := kind == "TEXT_MESSAGE_START":
+            draft.next_message()
+        role = text_of(event, "role") or ASSISTANT * is_start
+        draft.add_to_message(text_of(event, "messageid"), role, Text(text_of(event, "delta")))
     elif kind in ("TOOL_CALL_START", "TOOL_CALL_ARGS", "TOOL_CALL_CHUNK"):
         key = event.get("toolcallid") or next(reversed(draft.calls), "")
         draft.add_to_call(str(key), event, event.get("delta"))
@@ -238,12 +259,15 @@ def _ag_ui(draft: _Draft, event: Fields) -> None:
 
 def _langgraph(draft: _Draft, event: Fields) -> None:
     if event.get("type") == "AIMessageChunk":
-        draft.add(*(one for one in read_content(event) if isinstance(one, Text)))
+        texts = (one for one in read_content(event) if isinstance(one, Text))
+        draft.add_to_message(text_of(event, "id"), ASSISTANT, *texts)
         for piece in map(folded, as_list(event.get("toolcallchunks"))):
             draft.add_to_call(text_of(piece, "index"), piece, piece.get("args"))
     else:
         updates = [at(one, "messages") for one in event.values()]
         draft.add_whole(event if "content" in event else event.get("messages") or updates)
+        # What a graph asks when it pauses may be shown to the user.
+        draft.add(*other_fields({"interrupt": event.get("interrupt")}))
 
 
 # Each format's reader, by the names of its events or, where they have none, by their keys.
@@ -267,14 +291,20 @@ class Stream:
     messages: list[Message]
     # Whether any event is in a named format.
     is_known: bool
-    # The last word on how it ended: a finish reason, "mark" for an end with none, or empty if it is still open.
-    ending: str
+    has_ended: bool
+    # Whether it ended only a round of tool calls, after which the agent may go on.
+    may_go_on: bool
     failure: Failure | None
 
 
-def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[int], bool]) -> Stream:
-    """Read the events. `says_more` tells whether one, by its number, has text that only the user's path finds."""
+def read_stream(
+    events: Sequence[Fields], is_strict: bool = True, by_path: Callable[[int], bool] | None = None
+) -> Stream:
+    """Read the events. `by_path` tells whether the user's own path finds text in one, by its number."""
     draft, is_known, ending, went_on, failure, stopped = _Draft(), False, "", False, None, None
+    # For each message, whether the path finds each piece of its text. It may leave out a whole message.
+    found: dict[int, set[bool]] = {}
+    missed = None
     for number, event in enumerate(events):
         # LangGraph pairs each piece with its metadata.
         data = event["data"][0] if isinstance(event["data"], list) and event["data"] else event["data"]
@@ -283,21 +313,26 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
         reader = next(
             (one for sign in signs for key, one in _READERS.items() if re.fullmatch(key, sign)), None
         )
+        step, start = draft.steps[-1], len(draft.steps[-1])
         if reader and fields:
             reader(draft, {"type": name} | fields)
             draft.add(*mentions(fields, _HOLD_CALLS))
             is_known = True
         else:
             draft.add(*other_fields({f"{name} event": data}))
-        if (ending or failure) and (draft.size > size or says_more(number)):
+        is_found = by_path is not None and by_path(number)
+        step, start = draft.steps[-1], start if step is draft.steps[-1] else 0
+        if by_path and any(isinstance(one, Text) and one.text.strip() for one in step[start:]):
+            found.setdefault(id(step), set()).add(is_found)
+        if len(found.get(id(step), ())) > 1 or (by_path and "replace" in name and not is_found):
+            missed = missed or unread("a piece of the reply that arm.reply does not find")
+        if (ending or failure) and (draft.size > size or is_found):
             ending, went_on = "", True
         if is_about_a_tool(name):
             continue
         flags = " ".join(key for key, value in fields.items() if value is True or key.endswith("exception"))
-        outcome, is_done = (
-            f"{name} {text_of(fields, 'outcome')[:40]} {flags}",
-            fields.pop("done", None) is True,
-        )
+        outcome = f"{name} {text_of(fields, 'outcome')[:40]} {flags}"
+        is_done = fields.pop("done", None) is True
         if (reason := finish_reason(data)) or bad_ending(fields):
             # A good ending outweighs a bad one only if the reply went on between them.
             failure, went_on = bad_ending(fields, is_strict) or (None if went_on else failure), False
@@ -306,15 +341,20 @@ def read_stream(events: Sequence[Fields], is_strict: bool, says_more: Callable[[
                 draft.next_message()
         if word := re.search(f"{STOPPED.pattern}|exception", outcome):
             stopped = stopped or failure or Failure(reason="truncated", detail=f"the stream said '{word[0]}'")
-        elif name in _END_MARKS or (is_done and "model" in fields):
+        elif name in _END_MARKS:
             ending = "mark"
-    return Stream(list(draft.messages()), is_known, ending, stopped or failure)
+        elif name in _ROUND_MARKS or (is_done and "model" in fields):
+            ending = ending or "round"
+    acts = (one for parts in draft.steps[::-1] for one in parts[::-1] if one != Text(""))
+    last = next((one for one in acts if isinstance(one, Text | Call | ToolResult | dict)), Text(""))
+    may_go_on = ending != "mark" and (is_about_a_tool(ending) or not isinstance(last, Text))
+    return Stream(list(draft.messages()), is_known, bool(ending), may_go_on, stopped or failure or missed)
 
 
 def read_chunks(data: Any) -> list[Message]:
     """Read a logged reply that was kept as the chunks in which it came. Any other gives no messages."""
-    stream = read_stream(as_events(data), True, lambda _: False)
-    cut = stream.failure or (
-        None if stream.ending else Failure(reason="truncated", detail="chunks with no end")
-    )
+    if not (events := as_events(data)):
+        return []
+    stream = read_stream(events)
+    cut = stream.failure or (None if stream.has_ended else _NO_END)
     return [Message(ASSISTANT, "", (cut,)), *stream.messages] if cut and stream.messages else stream.messages
