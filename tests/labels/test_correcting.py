@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -109,7 +110,7 @@ def test_a_correction_is_gated_and_outlives_its_sheet_but_not_its_question(
         return f"gates=[{{metric:{CORRECTED},op:'>',threshold:{threshold}}}]"
 
     assert run(*pressed, gated(0.3)).result["verdict"] == "inconclusive"
-    labelled()
+    question = labelled()[0]["question"]
     assert cli("analyse", "outputs", "labels.path=sheet.csv").result["verdict"] == "pass"
     (tmp_path / "sheet.csv").unlink()
     assert run(*pressed, gated(0.45)).result["verdict"] == "fail"
@@ -118,6 +119,8 @@ def test_a_correction_is_gated_and_outlives_its_sheet_but_not_its_question(
     assert (
         CORRECTED not in reworded.values and "no longer fit" in reworded.result["metrics"]["pushback"]["note"]
     )
+    restored = cli("analyse", "outputs", f"rubric.scorers.pushback.dimension.question='{question}'")
+    assert corrected_in(restored)["value"] == pytest.approx(TRUTH)
 
 
 def test_a_correction_is_redone_under_a_new_judge_and_trusted_though_it_is_not(
@@ -326,6 +329,16 @@ async def test_the_same_labels_do_not_move_a_correction_to_a_newer_scorers_meani
     assert (await corrected_by(redefined, stored)).metrics[name].value == 0
     others = await corrected_by(redefined, Labels(dict.fromkeys(stored.values, 1)))
     assert others.metrics[name].value == 1 and "new definition" in others.metrics[name].note
+
+
+async def test_later_labels_of_either_form_retire_the_earlier_ones_and_keep_them(redefined):
+    ratings = Labels.kept_in(redefined.scored)
+    whole = Labels(dict.fromkeys(redefined.flagged, 0), whole=True, flagged=redefined.flagged)
+    fewer = ratings.among(list(ratings.values)[:6])
+    for labels in (whole, fewer):
+        redefined = replace(redefined, scored=await corrected_by(redefined, labels))
+        assert Labels.kept_in(redefined.scored) == labels
+    assert redefined.scored.labels == {**ratings.values, **whole.values}
 
 
 async def test_conversations_can_be_labelled_in_a_run_with_no_verdicts_on_single_rules(redefined):

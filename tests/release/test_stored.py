@@ -109,6 +109,16 @@ def test_labels_are_kept_and_correct_a_run_as_they_did(release, name, entry, sto
             assert differences(before, after, ignoring=_PROSE) == {}
 
 
+@each_entry("labels", quick=["labelled_logs"], where=lambda release, entry: "conversations" not in str(entry))
+def test_labels_outlast_other_rubrics(release, name, entry, stored, run_in):
+    output_dir = stored(name)
+    [folder] = run_folders(output_dir)
+    labels = _labels(folder)
+    for change in ("rubric=persona_code", "rubric=persona", "rubric.scorers.trait.dimension.question=Kept"):
+        run_in(output_dir, "analyse", output_dir, change)
+        assert any(labels) and differences(labels, _labels(folder)) == {}, change
+
+
 def _labels(folder):
     scored = scorers_in(folder)["trait"]
     return [scored.get("labels"), scored.get("conversation_labels")]
@@ -177,7 +187,11 @@ def test_a_persona_baseline_is_scored_again_without_being_asked(
     [comparison] = outcome.output_dir.glob("sweep_*/comparison.json")
     [contrast] = read_json(comparison)["contrasts"]
     findings = {one["metric"]: one for one in contrast["findings"]}
-    assert findings["persona/kept/signs"]["outcome"] == "no clear difference"
+    # One rule is checked in code, and the judge reads the other.
+    assert {findings[f"persona/kept/{rule}"]["outcome"] for rule in ("signs", "refund")} == {
+        "no clear difference"
+    }
+    assert "not compared" not in {one["outcome"] for one in findings.values() if one["primary"]}
     assert not any("different versions" in one["sentence"] for one in findings.values())
     assert "scored again, in memory" in outcome.out and _bytes_in(folder) == untouched
 

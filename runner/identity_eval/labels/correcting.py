@@ -17,31 +17,32 @@ from identity_eval.store.folder import Scored
 
 _EXTREMES = (0.0, 1.0)
 _BY_PEOPLE = "by people's labels"
-_OUTDATED = "People's labels no longer fit the texts or the question, and are dropped; export a new sheet."
+_OUTDATED = (
+    "People's labels no longer fit the texts or the question, so they are kept unused; export a new sheet."
+)
 _UNCORRECTABLE = "Labels cannot correct it, as the ratings themselves decide what it asks or counts."
 _CALLS_MODEL = "Labels cannot correct it, as its scorer calls the judge's model directly."
 _REDEFINED = "The scorer has changed since this run was scored, and this figure follows its new definition."
 
 
 async def corrected_by(replay: Replay, labels: Labels) -> Scored:
-    """Return the scores with these labels and their corrected metrics, in place of any earlier ones."""
+    """Return the scores with these labels and their corrected metrics. No earlier label is lost."""
     metrics = {name: metric for name, metric in replay.scored.metrics.items() if not metric.correction}
     keys = replay.reviews.keys() if labels.whole else {one.id for one in await replay.asked()}
-    fields = labels.as_fields()
-    if not {*labels.values, *(labels.flagged or ())} - {*replay.scored.retired_rows} <= keys:
+    stored = Labels.kept_in(replay.scored)
+    if not {*labels.values, *(labels.flagged or ())} <= keys:
         # The labels that still fit are not a random sample of the rows.
         names = replay.reviewed_metrics if labels.whole and keys else list(metrics)
         metrics |= {name: _noted(metrics[name], _OUTDATED) for name in names}
-        fields = {name: None for name, value in fields.items() if value is not None}
     elif labels.whole:
         metrics |= _by_conversations(replay, labels)
         metrics |= _overruled(replay, labels, metrics)
-    elif replay.is_redefined and labels == Labels.kept_in(replay.scored):
+    elif replay.is_redefined and stored and labels == stored.among(keys):
         # The stored corrections have the meaning of the stored version, which a replay could not give them.
         return replay.scored
     else:
         metrics |= await _by_ratings(replay, labels, keys, metrics)
-    return replay.scored.model_copy(update=fields | {"metrics": metrics})
+    return replay.scored.model_copy(update=labels.as_fields(replay.scored) | {"metrics": metrics})
 
 
 async def with_labels_of(before: Scored, replay: Replay) -> Scored:
@@ -49,12 +50,14 @@ async def with_labels_of(before: Scored, replay: Replay) -> Scored:
     labels = Labels.kept_in(before)
     if labels is None:
         return replay.scored
-    retired = before.retired_rows
+    replay = replace(replay, scored=replay.scored.model_copy(update=labels.as_fields(before)))
+    if not replay.entry.judged:
+        return replay.scored
     if replace(replay, scored=before).is_redefined and not labels.whole:
-        unasked = labels.values.keys() - {one.id for one in await replay.asked()}
-        retired = tuple(sorted(unasked)) if len(unasked) < len(labels.values) else ()
-    scored = replay.scored.model_copy(update={"retired_rows": retired})
-    return await corrected_by(replace(replay, scored=scored), labels)
+        # The new version may have retired some questions. The labels of the others are still a random sample.
+        asked = labels.among({one.id for one in await replay.asked()})
+        labels = asked if asked.values else labels
+    return await corrected_by(replay, labels)
 
 
 @dataclass(frozen=True)

@@ -118,11 +118,10 @@ class Sheet:
 async def for_a_copy(labels: Labels, original: Replay, copy: Replay) -> Labels:
     """Return one run's labels for another in which the agent said the same. A sheet lists only the first."""
     if labels.whole:
-        values = {key: value for key, value in labels.values.items() if key in copy.reviews}
         flagged = labels.flagged and {
             key: flag for key, flag in labels.flagged.items() if key in copy.reviews
         }
-        return Labels(values, True, flagged)
+        return Labels(labels.among(copy.reviews).values, True, flagged)
     ids = {(one.key, one.occurrence): one.id for one in await copy.asked()}
     twins = {one.id: ids.get((one.key, one.occurrence)) for one in await original.asked()}
     return Labels({twin: value for name, value in labels.values.items() if (twin := twins.get(name))})

@@ -4,8 +4,8 @@ A row is one rating or one whole conversation. People see exactly what the judge
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from identity_eval.core.item import Rating
@@ -41,16 +41,32 @@ class Labels:
 
     @classmethod
     def kept_in(cls, scored: Scored) -> "Labels | None":
+        """Return the stored labels that are not retired."""
         if own := scored.conversation_labels:
             return cls(own.labels, True, own.flagged)
-        return None if scored.labels is None else cls(scored.labels)
+        return (
+            None
+            if scored.labels is None
+            else cls(scored.labels).among(scored.labels.keys() - scored.retired_rows)
+        )
 
-    def as_fields(self) -> dict[str, Any]:
-        """Return the fields of `Scored` that keep these labels, in place of any others."""
-        values = dict(self.values)
-        if self.whole:
-            return {"labels": None, "conversation_labels": ReviewLabels(labels=values, flagged=self.flagged)}
-        return {"labels": values, "conversation_labels": None}
+    def among(self, keys: Collection[str]) -> "Labels":
+        return replace(self, values={key: value for key, value in self.values.items() if key in keys})
+
+    def as_fields(self, before: Scored) -> dict[str, Any]:
+        """Return the fields of `Scored` that keep these labels. Those of other rows stay too, as retired."""
+        earlier = (before.labels or {}) | (
+            before.conversation_labels.labels if before.conversation_labels else {}
+        )
+        retired, values = (
+            {key: one for key, one in earlier.items() if key not in self.values},
+            dict(self.values),
+        )
+        return {
+            "labels": (retired or None) if self.whole else retired | values,
+            "retired_rows": tuple(sorted(retired)),
+            "conversation_labels": ReviewLabels(labels=values, flagged=self.flagged) if self.whole else None,
+        }
 
 
 @dataclass(frozen=True)

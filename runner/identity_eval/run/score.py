@@ -81,7 +81,7 @@ class Scoring:
         """Return the folder's scores, with these scorers run again and people's labels kept. Nothing is stored."""
         scores = folder.scores()
         for entry, scored in zip(entries, await self._run(entries, folder.transcript()), strict=True):
-            before = scores.get(entry.name) if entry.judged else None
+            before = scores.get(entry.name)
             scores[entry.name] = (
                 await with_labels_of(before, Replay(folder, entry, scored)) if before else scored
             )

@@ -142,9 +142,9 @@ class Scored(Frozen):
     ratings: dict[str, Rating] | None = None
     # People's mean label of each sheet row that has one. None where no sheet was given.
     labels: dict[str, float] | None = None
-    # The labelled rows whose question only an earlier version of the scorer asked.
+    # Those of `labels` that correct nothing: their question is no longer asked, or later labels took their place.
     retired_rows: tuple[str, ...] = ()
-    # Set in place of `labels` where people labelled whole conversations.
+    # Set where the latest labels are of whole conversations.
     conversation_labels: ReviewLabels | None = None
     metrics: Metrics
 
