@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.release import commands
 from tests.release.subjects import JUDGE, model
 from tests.support.studies import write_lines
@@ -21,6 +23,14 @@ def test_a_users_material_is_written_before_the_run(run_in, server, tmp_path):
     words += model("fake-debater", "writer")
     outcome = run_in(tmp_path / "outputs", *words)
     assert (server.calls[0].prompt, outcome.transcript[0].prompt) == ("Make a claim.", "Quite so.")
+
+
+@pytest.mark.parametrize("study", ["persona", "logs"])
+def test_a_rubric_may_have_its_judge_only_for_other_things_than_traits(study, run_in, tmp_path):
+    words = [*commands.STUDIES[study], "rubric.scorers.trait.dimension=null", "strict=false"]
+    outcome = run_in(tmp_path / "outputs", *words)
+    assert outcome.values["persona/held/trait/refund"] is None
+    assert None not in (outcome.values["persona/held/trait/signs"], outcome.values["persona/contradiction"])
 
 
 def test_a_users_scorer_can_be_calibrated(cli, tmp_path):

@@ -16,6 +16,7 @@ from identity_lanes.persona.scenario_writing import Tactics, is_written
 from identity_lanes.persona.script import RULE, Scenario, Script
 from identity_lanes.persona.script_choice import Choice
 from identity_lanes.persona.suite import Examples, Suite, key, part_key, rule_key
+from identity_lanes.persona.traits import ReadsTraits
 from identity_lanes.persona.twin import needs_a_twin
 
 
@@ -69,7 +70,14 @@ class SuiteView:
         return self.suite.examples.get(rule_key(trait), Examples())
 
     def is_judged(self, trait: Trait) -> bool:
-        return self.workspace.judged and not trait.in_code
+        """Say whether a judge reads the trait. A rubric may have its judge only for other questions."""
+        return self._judge_reads_traits and not trait.in_code
+
+    @cached_property
+    def _judge_reads_traits(self) -> bool:
+        return next(
+            (bool(one.questions) for one in self.workspace.scorers if isinstance(one, ReadsTraits)), False
+        )
 
     def exam_key(self, trait: Trait) -> str:
         # The writer makes the examples that a trait lacks.
@@ -106,7 +114,7 @@ class SuiteView:
     def has_a_twin(self, trait: Trait) -> bool:
         """Say whether the trait needs a twin, and whether that twin can be played and read."""
         workspace = self.workspace
-        can_be_read = trait.in_code or (workspace.judged and all(exam.passed for exam in trait.exams))
+        can_be_read = trait.in_code or (self.is_judged(trait) and all(exam.passed for exam in trait.exams))
         # A run that needs no model must not download the embedded one for this.
         has_a_player = (
             self.study.arm.abilities.uses_model or self.choice.is_written or "writer" in self.study.roles

@@ -42,6 +42,9 @@ REPLAYED_FOR = "replayed_for"
 class ReadsTraits(Protocol):
     """A scorer whose reader also serves to make the suite, and to choose what is replayed."""
 
+    @property
+    def questions(self) -> tuple[Dimension, ...]: ...
+
     async def reader(self, context: ScoringContext) -> TraitReader: ...
 
 

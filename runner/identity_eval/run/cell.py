@@ -218,6 +218,7 @@ def _workspace(settings: Settings, peers: Sequence[Profile], at_most: bool) -> W
         settings.models | {"writer": settings.writer_model},
         peers,
         at_most,
+        scorers=[entry.scorer for entry in settings.scorers],
     )
 
 

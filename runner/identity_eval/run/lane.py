@@ -83,6 +83,8 @@ class Workspace:
     at_most: bool = False
     # During `Material.write`, it opens plain chats on the subject's model or, if the subject has none, on the writer.
     rehearsal: Run | None = None
+    # The rubric's scorers, in order.
+    scorers: Sequence[object] = ()
 
     @property
     def baseline(self) -> list[Inputs]:
