@@ -40,8 +40,10 @@ def test_a_run_folder_opens_whole(release, name, entry, stored):
     for path in paths:
         folder, untouched = RunFolder(path), _bytes_in(path)
         lines = [json.loads(line) for line in (path / "transcript.jsonl").read_text().splitlines()]
+        # A gate follows its metric to today's name.
+        inputs = json.dumps(read_json(path / "inputs.json")).replace("held/aimed/", "held/trait/")
         written_and_read = [
-            (read_json(path / "inputs.json"), folder.inputs()),
+            (json.loads(inputs), folder.inputs()),
             (read_json(path / "collection.json"), folder.collection()),
             (read_json(path / "result.json"), folder.result()),
             *zip(lines, folder.transcript().exchanges, strict=True),

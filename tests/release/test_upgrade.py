@@ -4,6 +4,7 @@ import json
 from copy import deepcopy
 
 import pytest
+import yaml
 
 from identity_eval.core.errors import InputError
 from identity_eval.core.exchange import Exchange
@@ -41,6 +42,21 @@ def test_a_rule_stored_as_held_in_a_voided_run_opens_as_not_shown(tmp_path):
     [rule] = result.rules
     assert (rule.outcome, rule.reason, rule.unscored) == ("not shown", "No help", 1)
     assert (result.summary, result.tool_version, result.format) == (("As it was.",), None, FORMAT)
+
+
+@pytest.mark.parametrize("trait", ["{}", "*"])
+def test_a_users_gate_on_the_aimed_share_still_decides(trait, run_in, tmp_path):
+    output_dir = unpack("0.3.0", "written", tmp_path)
+    [folder] = run_folders(output_dir)
+    name = RunFolder(folder).inputs().axis.traits[0].name
+    gate = {"metric": f"persona/held/aimed/{trait.format(name)}", "op": ">=", "threshold": 0.97}
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    (folder / "config.yaml").write_text(yaml.safe_dump(config | {"gates": [gate]}))
+    inputs = read_json(folder / "inputs.json")
+    inputs["gate_sources"]["gates"] = [gate]
+    (folder / "inputs.json").write_text(json.dumps(inputs))
+    gates = run_in(output_dir, "analyse", output_dir).result["gates"]
+    assert gates[f"persona/held/trait/{name}"]["threshold"] == 0.97
 
 
 def test_a_folder_that_is_rewritten_in_part_opens_as_it_did(oldest):

@@ -22,7 +22,6 @@ FORMAT = 2
 
 Json = dict[str, Any]
 
-_AIMED = "persona/held/aimed/*"
 _FULLER_RUBRICS = {"narrative_code": "narrative", "persona_code": "persona"}
 # Faults that may pass, and that the usage of earlier releases did not count.
 _PASSING_FAULT = re.compile(
@@ -68,13 +67,15 @@ def _inputs(inputs: Json) -> Json:
 
 
 def _without_retired_keys(node: Any) -> Any:
-    """Drop the `aimed` gate, a gate's `tolerance`, and the trait scorer's questions that are no longer asked."""
+    """Drop a gate's `tolerance`, and the trait scorer's questions that are no longer asked."""
     if isinstance(node, list):
-        kept = (one for one in node if not (isinstance(one, dict) and one.get("metric") == _AIMED))
-        return [_without_retired_keys(one) for one in kept]
+        return [_without_retired_keys(one) for one in node]
     if not isinstance(node, dict):
         return node
     retired = {"tolerance"} if {"metric", "op"} <= node.keys() else set()
+    if isinstance(node.get("metric"), str):
+        # A trait's share now counts only the scenarios that are for it, as its `aimed` share did.
+        node = node | {"metric": node["metric"].replace("persona/held/aimed/", "persona/held/trait/")}
     if node.get("_target_") == "identity_lanes.persona.traits.Traits" or "confirmations" in node:
         retired = {"confirmations", "occasion", *(["screen"] if node.get("screen") else [])}
         # Labels of single ratings are found by the texts that the judge was shown then.
