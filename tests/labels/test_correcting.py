@@ -110,11 +110,13 @@ def test_a_correction_is_gated_and_outlives_its_sheet_but_not_its_question(
         return f"gates=[{{metric:{CORRECTED},op:'>',threshold:{threshold}}}]"
 
     assert run(*pressed, gated(0.3)).result["verdict"] == "inconclusive"
-    question = labelled()[0]["question"]
+    labelled()
     assert cli("analyse", "outputs", "labels.path=sheet.csv").result["verdict"] == "pass"
     (tmp_path / "sheet.csv").unlink()
     assert run(*pressed, gated(0.45)).result["verdict"] == "fail"
     assert corrected_in(cli("analyse", "outputs"))["value"] == pytest.approx(TRUTH)
+    [folder] = find_runs(tmp_path / "outputs")
+    question = folder.config()["rubric"]["scorers"]["pushback"]["dimension"]["question"]
     reworded = cli("analyse", "outputs", "rubric.scorers.pushback.dimension.question=Firm")
     assert (
         CORRECTED not in reworded.values and "no longer fit" in reworded.result["metrics"]["pushback"]["note"]

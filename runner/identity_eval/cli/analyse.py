@@ -81,9 +81,7 @@ def _with_labels(plans: list[Rescoring]) -> list[Rescoring]:
 async def _from_sheet(path: Path, scale: tuple[float, float], replays: Sequence[Replay]) -> _Given:
     matches, unused = await (await Sheet.read(path, scale, replays)).corrections()
     if unused:
-        say(
-            f"{path}: {unused} labelled texts are from none of these runs, or of a retired question, and correct nothing."
-        )
+        say(f"{path}: {unused} labelled texts are from none of these runs, or of a retired question.")
     given = {(one.table.replay.folder, one.table.replay.entry.name): one.labels for one in matches}
     by_place = {(replay.folder, replay.entry.name): replay for replay in replays}
     originals = originals_of_copies([replay.folder for replay in replays])
