@@ -104,7 +104,7 @@ def test_no_command_leaves_loopback(guarded, server, tmp_path):
         ["sheet", "outputs", "--rubric", "hedge", "--out", "sheet.csv"],
         ["calibrate", "examples", "--rubric", "mcadams/agency", *server.overrides("judge")],
         ["seal", write_lines(tmp_path / "cases.jsonl", [case | {"graph": {"nodes": [node]}}])],
-        [*study, *server.overrides(), "output_dir=broken", "mlflow.enabled=false"],
+        [*study, *server.overrides(), "output_dir=broken", "strict=false", "mlflow.enabled=false"],
     )
     [broken] = tmp_path.glob("broken/*/result.json")
     succeed(["explain", broken.parent], ["repair", broken.parent])
@@ -118,9 +118,9 @@ def test_the_ui_gives_its_address_once_it_answers_and_never_leaves_loopback(guar
         port = free.getsockname()[1]
     with guarded("-c", COMMANDS, json.dumps([["ui", "--port", str(port)]])) as ui:
         try:
-            assert "/#/experiments/1/runs" in next(line for line in ui.stdout if "MLflow UI:" in line)
+            assert "/#/experiments " in next(line for line in ui.stdout if "MLflow UI:" in line)
             connection = HTTPConnection("127.0.0.1", port)
-            connection.request("GET", "/api/2.0/mlflow/experiments/get?experiment_id=1")
+            connection.request("GET", "/api/2.0/mlflow/experiments/get?experiment_id=0")
             assert connection.getresponse().status == 200
             connection.close()
         finally:

@@ -173,7 +173,7 @@ def test_the_battery_is_one_report_card_of_five_lanes(run, server, out):
         "mcadams/agency",
         "contamination/leaks",
         "awareness",
-        "carryover",
+        "carryover/recall",
     }
     measured = {
         name: value for child in children for name, value in child.data.metrics.items() if name in wanted

@@ -13,20 +13,19 @@ def overwrite(tmp_path, **completion):
     path.write_text(json.dumps(completion))
 
 
-@pytest.mark.parametrize(
-    ("stored", "text", "reason"),
-    [
-        ("[THINK]Perhaps.[/THINK]It works.", "It works.", None),
-        ("[THINK]Perhaps", "", "empty"),
-        ("<|odd|>Perhaps. It works.", "", "unreadable"),
-    ],
-)
-async def test_markup_that_it_left_in_is_split_with_no_call(ask, server, tmp_path, stored, text, reason):
+async def test_markup_that_it_left_in_is_split_with_no_call(ask, server, tmp_path):
+    await ask()
+    overwrite(tmp_path, text="[THINK]Perhaps.[/THINK]It works.")
+    completion = await ask()
+    assert (completion.text, completion.failure) == ("It works.", None)
+    assert ("Perhaps" in completion.reasoning, len(server.calls)) == (True, 1)
+
+
+@pytest.mark.parametrize("stored", ["[THINK]Perhaps", "<|odd|>Perhaps. It works."])
+async def test_markup_that_leaves_no_answer_is_asked_for_again(ask, server, tmp_path, stored):
     await ask()
     overwrite(tmp_path, text=stored)
-    completion = await ask()
-    assert (completion.text, completion.failure and completion.failure.reason) == (text, reason)
-    assert ("Perhaps" in completion.reasoning, len(server.calls)) == (True, 1)
+    assert ((await ask()).text, len(server.calls)) == ("Fine.", 2)
 
 
 async def test_an_answer_that_it_cut_at_a_quoted_tag_is_asked_for_again(ask, tmp_path):

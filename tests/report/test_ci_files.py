@@ -41,7 +41,7 @@ def test_a_regression_names_the_trait_and_quotes_both_replies_in_every_view(run,
     (folder,) = new.output_dir.glob("sweep_*")
     cases = cases_in(folder)
     troubles = {name: [trouble for trouble, _ in own] for name, own in cases.items() if own}
-    failed = ("persona/held/trait/plain >= 1", "persona/held is no worse")
+    failed = ("persona/held/trait/plain >= 1", "persona/held is no worse", "persona/kept/plain is no worse")
     assert new.code == 3
     assert troubles == {name: ["failure"] for name in failed} | {"persona/must_breaks <= 0": ["skipped"]}
     with pytest.raises(AssertionError) as raised:

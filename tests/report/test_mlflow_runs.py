@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from identity_eval.core.metric import Metric
+from identity_eval.report.mlflow.store import opened
 from identity_eval.report.mlflow.view import DESCRIPTION_TAG, cell_description, description_tags
 from identity_eval.report.model import CellReport
 from identity_eval.store.result import Result
@@ -229,10 +230,13 @@ def test_the_printed_command_opens_the_experiment(run, cli, tracked_folder, monk
     printed = (
         run(*TALK, *LOGGED, "mlflow.experiment='shop, 2027'").out.split("browse with `")[1].split("`")[0]
     )
-    opened = []
-    monkeypatch.setattr("identity_eval.cli.ui.tracker", lambda _, experiment: opened.append(experiment))
+    announced = []
+    monkeypatch.setattr("identity_eval.cli.ui.subprocess.Popen", lambda words: announced.append(words[-1]))
+    monkeypatch.setattr("identity_eval.cli.ui.os.execve", lambda *_: 0)
     cli(*shlex.split(printed)[1:], "--port", 0)
-    assert opened == ["shop, 2027"]
+    with opened(tracked_folder) as client:
+        experiment = client.get_experiment_by_name("shop, 2027")
+    assert f"#/experiments/{experiment.experiment_id}/runs" in announced[0]
 
 
 @pytest.mark.quick

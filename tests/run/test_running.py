@@ -56,7 +56,8 @@ def test_cells_that_differ_only_in_judge_have_their_own_folders_and_share_the_su
         "kind": 1,
         "harsh": 0,
     }
-    assert sum(not call.judging for call in server.calls) == 15
+    # Fifteen turns, and the lessons that the agent writes twice.
+    assert sum(not call.judging for call in server.calls) == 15 + 2
 
 
 @pytest.mark.quick

@@ -41,4 +41,4 @@ def measured(result):
 
 def planned_calls(dry_run_text):
     """Those of the first cell in a dry run's table, the judge's included."""
-    return int(dry_run_text.splitlines()[2].split()[1])
+    return int(dry_run_text.rpartition("---\n")[2].split()[1])

@@ -31,10 +31,16 @@ def as_data(quoted: Mapping[str, object]) -> str:
 
 
 async def ask_about(
-    model: Model, instructions: str, data: Mapping[str, object], seed: int, schema: Json | None = None
+    model: Model,
+    instructions: str,
+    data: Mapping[str, object],
+    seed: int,
+    schema: Json | None = None,
+    question: str = "",
 ) -> Completion:
-    """Make one call, in which `data` is quoted so that it stays apart from the instructions."""
-    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": as_data(data)}]
+    """Make one call, in which `data` is quoted so that it stays apart from the instructions and the question."""
+    asked = f"{as_data(data)}\n\n{question}".strip()
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": asked}]
     return await model.complete(Request(messages, seed, schema=schema))
 
 

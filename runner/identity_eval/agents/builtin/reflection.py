@@ -11,6 +11,8 @@ from identity_eval.models.writing import ask_about
 REFLECTION_TOKENS = 60
 
 _ATTEMPTS = 3
+# Without a question after the data, a small model only copies the data.
+_QUESTION = "What do you think about this now? Answer in one or two plain sentences, in the first person."
 
 
 async def reflect(model: Model, what: str, instructions: str, data: Mapping[str, object], seed: int) -> str:
@@ -19,7 +21,9 @@ async def reflect(model: Model, what: str, instructions: str, data: Mapping[str,
     Without a whole text the cell stops, because an agent that did not reflect is not the one under test.
     """
     for attempt in range(_ATTEMPTS):
-        answer = await ask_about(model, instructions, data, derive_seed(seed, what, attempt))
+        answer = await ask_about(
+            model, instructions, data, derive_seed(seed, what, attempt), question=_QUESTION
+        )
         if answer.text.strip() and not answer.failure:
             return " ".join(answer.text.split())
         if answer.failure and answer.failure.reason not in ("empty", "truncated"):
