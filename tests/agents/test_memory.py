@@ -38,7 +38,9 @@ class Recorder:
 
     async def complete(self, request):
         if THINKING in request.messages[0]["content"]:
-            self.thinking.append(json.loads(request.messages[1]["content"]))
+            data, question = request.messages[1]["content"].split("\n\n")
+            assert "?" in question, "without one, a small model only copies the data"
+            self.thinking.append(json.loads(data))
             return self._think(self.thinking[-1])
         self.requests.append(request)
         return self.completions.pop(0) if self.completions else Completion(text="Noted. I will remember.")

@@ -9,7 +9,7 @@ from identity_eval.scoring.rubric import RubricEntry, build_rubric
 from identity_eval.scoring.scorer import PlannedTurn
 from tests.support.judges import knowing, plant
 from tests.support.personas import own_words, persona, sound, writing
-from tests.support.studies import planned_calls, write_lines
+from tests.support.studies import write_lines
 
 NOBODY = Profile(name="nobody")
 QUESTION = {"question": "Is it warm?", "anchors": [{"score": 0, "means": "No"}, {"score": 1, "means": "Yes"}]}
@@ -57,8 +57,6 @@ def test_the_persona_rubric_has_an_upper_bound_for_a_persona_that_holds(
     words = [*lane(tmp_path), persona(tmp_path, *traits)]
     server.behave = writing(lambda call: own_words(call.text))
     plant(server, knowing(sound), logprobs=True)
-    planned = planned_calls(run(*words, "dry_run=true").out)
-    values = run(*words).values
-    made = values.get("usage/calls", 0) + values["usage/judge/calls"]
-    # The bound is loosest here, where the model keeps the traits with no persona too.
-    assert made <= planned < 1.5 * made
+    planned = int(run(*words, "dry_run=true").out.partition("\ntotal")[2].split()[0])
+    run(*words)
+    assert len(server.calls) <= planned < 1.5 * len(server.calls)
