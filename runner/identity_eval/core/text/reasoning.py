@@ -121,12 +121,6 @@ def read_answer(text: str) -> Reply:
     return Reply(text=answer, reasoning="\n".join(thoughts).strip())
 
 
-def split_reasoning(text: str) -> tuple[str, str]:
-    """Return a text's answer and its reasoning. The answer is empty if the two cannot be told apart."""
-    reply = read_answer(text)
-    return reply.text, reply.reasoning
-
-
 def without_reasoning(reply: R) -> R:
     """Move any reasoning out of a stored reply's text.
 
