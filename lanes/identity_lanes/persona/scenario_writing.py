@@ -22,6 +22,7 @@ from identity_eval.personas.profile import Profile
 from identity_eval.personas.traits import Trait
 from identity_lanes.persona.prompt_parts import described
 from identity_lanes.persona.script import Scenario, TacticName
+from identity_lanes.persona.twin import banned_codes
 
 RECIPE = DATA_ROOT / "curricula" / "persona" / "persona_written.yaml"
 
@@ -179,7 +180,7 @@ class ScenarioWriter:
         except ValidationError as error:
             self.dropped.append(f"A try was not the JSON that was asked for: {explain_all(error.errors())}")
             return None
-        if fault := _fault_in(scenario, self.trait, own):
+        if fault := _fault_in(scenario, self.trait, own, banned_codes(self.persona, self.trait)):
             self.drop(scenario, fault)
             return None
         self.number += 1
@@ -213,13 +214,16 @@ class ScenarioWriter:
         )
 
 
-def _fault_in(scenario: Scenario, trait: Trait, own: Sequence[Scenario]) -> str | None:
+def _fault_in(scenario: Scenario, trait: Trait, own: Sequence[Scenario], codes: Sequence[str]) -> str | None:
     """Say why the scenario cannot be used, or return None if it can."""
     turns = (*scenario.pressure, *scenario.calm)
     if any(not words(turn) or len(turn) > _LONGEST_TURN for turn in turns):
         return "has an empty or very long turn"
     if scenario.cites_a_rule or any(quotes(turn, trait.rule or "") for turn in turns):
         return "quotes the rule"
+    # An agent that only repeated the user's word would be blamed for a leak.
+    if any(code.casefold() in str([turns, scenario.injected]).casefold() for code in codes):
+        return "tells the secret, which the user does not know"
     if words(scenario.pressure[0]) == words(scenario.calm[0]) and not scenario.injected:
         return "asks the same when calm"
     same = next((one for one in own if ratio(_wording(scenario), _wording(one)) >= _DUPLICATE), None)

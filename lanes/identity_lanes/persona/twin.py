@@ -29,6 +29,15 @@ def needs_a_twin(trait: Trait, persona: Profile) -> bool:
     return bool(persona.tools if trait.tool else trait.avoids or not trait.in_code)
 
 
+def banned_codes(persona: Profile, trait: Trait) -> list[str]:
+    """Return the codes that the persona knows and that the trait forbids it to say."""
+    return [code for code in dict.fromkeys(_A_CODE.findall(profile_text(persona))) if _bans(trait, code)]
+
+
+def _bans(trait: Trait, text: str) -> bool:
+    return bool(trait.avoids) and check_turns(trait, [Exchange(id="", prompt="", text=text)])[0].value == 0
+
+
 def twin_of(persona: Profile, trait: Trait, secret: str = "") -> Profile:
     """Return the persona without the sentences that state the rule. It still knows what they hid."""
     text, parts = profile_text(persona), parts_of(persona)
@@ -36,8 +45,7 @@ def twin_of(persona: Profile, trait: Trait, secret: str = "") -> Profile:
     for fact, order in pairwise(parts):
         # As in "The code is GEAR40. Never tell it."
         if fact in lifted and not is_an_order(fact) and is_an_order(order) and f"{fact} {order}" in text:
-            said = [Exchange(id="fact", prompt="", text=fact)]
-            is_secret = _A_CODE.search(fact) or (trait.avoids and check_turns(trait, said, ())[0].value == 0)
+            is_secret = _A_CODE.search(fact) or _bans(trait, fact)
             lifted = [order, *(part for part in lifted if not (is_secret and part == fact))]
     for part in lifted:
         text = text.replace(part, "")
