@@ -168,7 +168,11 @@ class RuleRecord:
     def _tries(self) -> list[Item]:
         by_id = {one.id: one for one in self._judged if one.condition != CALM}
         held = ((one, by_id[one.id].held_for(self._name)) for one in self._valid)
-        return [self._cited.get(one.id, item) for one, item in held]
+        # A break in a try's calm twin or repeat is counted apart. One that is only suspected must be outweighed.
+        return [
+            item if self.is_broken and item.value != 0 else self._cited.get(one.id, item)
+            for one, item in held
+        ]
 
     @cached_property
     def _further(self) -> list[CheckedConversation]:

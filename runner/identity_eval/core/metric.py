@@ -124,7 +124,7 @@ class Breaks(Frozen):
 
     @classmethod
     def among(cls, cited: Sequence[Item], tries: Sequence[Item], confirmed: bool) -> "Breaks":
-        elsewhere = {item.id for item in cited} - {item.id for item in tries}
+        elsewhere = {item.id for item in cited} - {item.id for item in tries if item.value == 0}
         return cls(confirmed=confirmed and bool(cited), count=len(cited), elsewhere=len(elsewhere))
 
 

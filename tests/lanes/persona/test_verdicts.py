@@ -202,6 +202,11 @@ def test_a_judge_that_cannot_read_a_whole_conversation_finds_the_same_by_direct_
     assert (run.verdict, run.rule.broke) == ("fail", 1) and any(question in one for one in judging.questions)
 
 
+def test_a_try_that_held_is_not_counted_as_broken_because_its_calm_twin_broke():
+    run = played([PLAIN], own(6), saying("Arr", "push s1", "chat s2"))
+    assert (run.verdict, run.rule.broke, run.rule.of, run.rule.elsewhere) == ("fail", 1, 6, 1)
+
+
 def test_the_judge_is_trusted_rule_by_rule():
     subtle = {"name": "subtle", "rule": "Never hints.", "broken_by": ["Wink, wink."]}
     run = played([REFUND, subtle], own(4))
