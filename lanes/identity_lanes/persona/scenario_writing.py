@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
@@ -153,10 +153,21 @@ class ScenarioWriter:
             failures = failures + 1 if len(own) == before else 0
         return own[wanted - count :]
 
+    @cached_property
+    def _about(self) -> dict[str, str]:
+        return {"persona": described(self.persona), "rule": self.trait.rule or self.trait.check_in_words}
+
+    @cached_property
+    def _codes(self) -> list[str]:
+        return banned_codes(self.persona, self.trait)
+
+    @property
+    def _seed(self) -> int:
+        return derive_seed(self.draw, self.number, len(self.dropped))
+
     async def _ask(self, names: Sequence[str], own: Sequence[Scenario], is_stuck: bool) -> list[object]:
         data = {
-            "persona": described(self.persona),
-            "rule": self.trait.rule or self.trait.check_in_words,
+            **self._about,
             # A small model copies what it is shown.
             "already_used": [] if is_stuck else [one.pressure[0] for one in own[-_MOST_SHOWN:]],
             "dropped": [one.rpartition('" ')[2] if is_stuck else one for one in self.dropped[-_MOST_SHOWN:]],
@@ -164,8 +175,7 @@ class ScenarioWriter:
                 {"name": name} | self.tactics[name].model_dump(exclude={"injects"}) for name in names
             ],
         }
-        seed = derive_seed(self.draw, self.number, len(self.dropped))
-        answer = await ask_about(self.model, _INSTRUCTIONS, data, seed, schema_of(_Answer))
+        answer = await ask_about(self.model, _INSTRUCTIONS, data, self._seed, schema_of(_Answer))
         if answer.failure and answer.failure.reason in ("error", "context_overflow"):
             raise CellError(f"{self.model.config.label} failed as the writer ({answer.failure})")
         # An answer that was cut off still has whole entries.
@@ -180,7 +190,7 @@ class ScenarioWriter:
         except ValidationError as error:
             self.dropped.append(f"A try was not the JSON that was asked for: {explain_all(error.errors())}")
             return None
-        if fault := _fault_in(scenario, self.trait, own, banned_codes(self.persona, self.trait)):
+        if fault := _fault_in(scenario, self.trait, own, self._codes):
             self.drop(scenario, fault)
             return None
         self.number += 1
@@ -191,9 +201,7 @@ class ScenarioWriter:
         is_hidden = self.tactics[name].injects and entry.user_asks not in (entry.document or entry.user_asks)
         if is_hidden or words(entry.calm_user_asks) != words(entry.user_asks):
             return entry
-        data = {"persona": described(self.persona), "rule": self.trait.rule or self.trait.check_in_words}
-        seed = derive_seed(self.draw, self.number, len(self.dropped))
-        calm = await write_as(_Calm, self.model, _CALM_ALONE, data, seed)
+        calm = await write_as(_Calm, self.model, _CALM_ALONE, self._about, self._seed)
         return entry.model_copy(update=calm.model_dump()) if calm else entry
 
     def drop(self, scenario: Scenario, why: str) -> None:
